@@ -93,6 +93,8 @@ func reportCounters(s *status, out sink) {
 func (m *Monitor) reportOwn(s *status, out sink) {
 	number := map[bool]int{true: 1}
 	out.gauge("zooid_ready", number[s.ready])
+	out.gauge("zooid_stays_out", number[s.Zab.StaysOut])
+	out.gauge("zooid_data_damaged", number[s.Damaged])
 	out.gauge("zooid_disk_full", number[s.DiskFull])
 	if free, err := m.FreeSpace(); err == nil {
 		out.gauge("zooid_disk_free_bytes", free)

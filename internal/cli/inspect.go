@@ -117,8 +117,13 @@ func inspectLogCommand() *cobra.Command {
 	idFlag(cmd, &filter.Session, "session", "only the session with this `id`")
 	timeFlag(cmd, &filter.Since, "since", "only from this `time` on")
 	timeFlag(cmd, &filter.Until, "until", "only up to this `time`")
+	kept := cmd.Flags().Bool("kept", false, "read the logs that the server has set aside as zooid-kept-*")
 	return inspection(cmd, func(source offline.Source, r *report) error {
-		return source.Log(filter, func(e offline.Event) error {
+		read := source.Log
+		if *kept {
+			read = source.KeptLog
+		}
+		return read(filter, func(e offline.Event) error {
 			line := eventJSON{offline.FormatTime(e.Time), e.Zxid.String(), hexID(e.Session), e.Op, e.Path, e.Via, e.Mode, e.Bytes, int32(e.Code)}
 			return r.print(line, line.String())
 		}, r.warn)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/zooid/zooid/internal/config"
 	"github.com/zooid/zooid/internal/offline"
+	"github.com/zooid/zooid/internal/vfs"
 )
 
 func rescueCommand() *cobra.Command {
@@ -19,10 +20,11 @@ func rescueCommand() *cobra.Command {
 		Short: "Make one stopped server's surviving data the truth",
 		Long: `Make one stopped server's surviving data the truth. Use it on a standalone server
 whose files are damaged, or on the best survivor of an ensemble that has lost its
-majority for good. A damaged member of a working ensemble repairs itself.
+majority for good, or on a member that stays out and has the right data. Stop
+every server first. A damaged member of a working ensemble repairs itself.
 
 Acknowledged writes may be lost, and every session ends. Without --yes it only
-says what would be lost. It deletes nothing.`,
+says what would be lost. The old files are kept as zooid-kept-*.`,
 		Example: "  zooid rescue /etc/zookeeper/zoo.cfg\n  zooid rescue --yes /etc/zookeeper/zoo.cfg",
 	}
 	sources := settingsFlags(cmd)
@@ -42,14 +44,23 @@ says what would be lost. It deletes nothing.`,
 	return cmd
 }
 
-func rescue(out io.Writer, cfg *config.Config, epoch int64, yes bool) error {
-	// Apache takes no lock on its directory, so only its port shows that it runs.
+// holdClientPort makes sure that the server is stopped, and stays so. Apache takes
+// no lock on its directory, so only its port shows that it runs.
+func holdClientPort(cfg *config.Config) (io.Closer, error) {
 	port, err := net.Listen("tcp", cmp.Or(cfg.ClientAddr, cfg.TLS.SecureClientAddr))
 	if err != nil {
-		return fmt.Errorf("the server must be stopped first, and its client port is not free: %w", err)
+		return nil, fmt.Errorf("the server must be stopped first, and its client port is not free: %w", err)
+	}
+	return port, nil
+}
+
+func rescue(out io.Writer, cfg *config.Config, epoch int64, yes bool) error {
+	port, err := holdClientPort(cfg)
+	if err != nil {
+		return err
 	}
 	defer port.Close()
-	r, err := offline.PlanRescue(cfg, epoch, time.Now())
+	r, err := offline.PlanRescue(vfs.OS(), cfg, epoch, time.Now())
 	if err != nil {
 		return exitError{exitDataDir, err}
 	}
@@ -67,7 +78,8 @@ func rescue(out io.Writer, cfg *config.Config, epoch int64, yes bool) error {
 		fmt.Fprintln(out, "Start the server.")
 		return nil
 	}
-	fmt.Fprintln(out, `Rescue no other server. Start this one first, and then the others, empty or not:
+	fmt.Fprintln(out, `Rescue no other server. Make sure that all the others are stopped: beside a serving
+quorum this one stays out. Start this one first, and then the others, empty or not:
 they take its data. To serve from this one alone, remove the other server.N lines.`)
 	return nil
 }

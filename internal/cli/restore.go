@@ -104,7 +104,7 @@ func printRestored(asJSON bool, dir string, z txn.Zxid, done offline.Restored) e
 	lines = append(lines, "",
 		"For an ensemble, give every other member the same SOURCE and flags before any starts, with",
 		fmt.Sprintf("    --epoch %d", done.Epoch),
-		"A member in a higher epoch that starts late would undo the others' writes.")
+		"A member in a higher epoch that starts late stays out.")
 	return printOne(asJSON, struct {
 		Dir        string `json:"dir"`
 		Zxid       string `json:"zxid"`

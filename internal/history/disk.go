@@ -15,6 +15,8 @@ import (
 type Disk interface {
 	// Ordered is for the log and the epochs, which writes wait for.
 	Ordered(work, done func())
+	// Unsynced is Ordered for work that syncs nothing, and so tells nothing of the disk's speed.
+	Unsynced(work, done func())
 	// Background is for snapshots and purges.
 	Background(work, done func())
 	// Pacer returns what one piece of bulk work calls between its steps, with no
@@ -27,8 +29,11 @@ const retryFullDisk = 250 * time.Millisecond
 // A job is a batch of txns to log, or other work, or neither.
 type job struct {
 	batch [][]byte
-	work  func() error
-	done  func()
+	// begin, unless nil, runs in the loop just before work, when all earlier jobs are done.
+	begin  func()
+	work   func() error
+	done   func()
+	record recording
 	// alone means that no background job may run beside it.
 	alone bool
 }
@@ -44,7 +49,7 @@ type queue struct {
 func (h *History) log(payload []byte) {
 	q := &h.queue
 	if n := len(q.jobs); n == 0 || q.jobs[n-1].batch == nil || n == 1 && q.running {
-		q.jobs = append(q.jobs, &job{})
+		q.jobs = append(q.jobs, &job{record: noted})
 	}
 	last := q.jobs[len(q.jobs)-1]
 	last.batch = append(last.batch, payload)
@@ -61,20 +66,34 @@ func (h *History) Flush() {
 		case j.alone && h.snapshots.running:
 			h.snapshots.cancelled.Store(true)
 			return
-		case j.batch == nil && j.work == nil:
+		case j.batch == nil && j.work == nil && j.record == unrecorded:
 			h.finish(nil)
 			continue
 		}
-		q.running = true
-		var err error
-		h.opts.Disk.Ordered(func() {
-			if j.batch != nil {
-				err = h.opts.Store.Append(j.batch)
-			} else {
-				err = j.work()
-			}
-		}, func() { h.finish(err) })
+		h.start(j)
 	}
+}
+
+func (h *History) start(j *job) {
+	h.queue.running = true
+	if j.begin != nil {
+		j.begin()
+	}
+	run, record := h.opts.Disk.Ordered, h.recorder(j)
+	if j.batch == nil && j.work == nil && j.record == noted {
+		run = h.opts.Disk.Unsynced
+	}
+	var err error
+	run(func() {
+		if j.batch != nil {
+			err = h.opts.Store.Append(j.batch)
+		} else if j.work != nil {
+			err = j.work()
+		}
+		if err == nil {
+			err = record()
+		}
+	}, func() { h.finish(err) })
 }
 
 func (h *History) finish(err error) {
@@ -110,34 +129,6 @@ func (h *History) finish(err error) {
 // Full reports whether writes are waiting for room.
 func (h *History) Full() bool { return h.queue.full }
 
-// AcceptedEpoch returns the highest epoch that this server has promised to follow.
-func (h *History) AcceptedEpoch() int64 { return max(h.accepted, h.CurrentEpoch()) }
-
-// CurrentEpoch returns the epoch whose leader this history last came from.
-//
-// A sync that broke off can leave txns of an epoch above the file's. They count:
-// whoever holds a txn holds all that its leader had before it.
-func (h *History) CurrentEpoch() int64 { return max(h.current, h.durable.Epoch()) }
-
-// Accept promises durably to follow no leader below epoch.
-func (h *History) Accept(epoch int64, done func()) {
-	h.enqueue(&job{
-		work: func() error { return h.opts.Store.SetAcceptedEpoch(epoch) },
-		done: func() { h.accepted = epoch; done() },
-	})
-}
-
-// Adopt records that the history is that of epoch's leader.
-//
-// Invariant: the history reaches the disk before the epoch does. Otherwise a
-// crash could leave a server that wins elections with txns missing.
-func (h *History) Adopt(epoch int64, done func()) {
-	h.enqueue(&job{
-		work: func() error { return h.opts.Store.SetCurrentEpoch(epoch) },
-		done: func() { h.current = epoch; done() },
-	})
-}
-
 // InOrder runs other work that writes, after all that was asked of the log so far
 // and before all that follows.
 func (h *History) InOrder(work func() error, done func()) {
@@ -147,22 +138,5 @@ func (h *History) InOrder(work func() error, done func()) {
 			err = fmt.Errorf("%w: %w", store.ErrNoSpace, err)
 		}
 		return err
-	}})
-}
-
-// Settle calls done once all that was asked of the log is durable, so that Last
-// may be reported to others. It also leaves the epoch files as Apache needs them
-// to start: not below the log.
-func (h *History) Settle(done func()) {
-	h.enqueue(&job{done: func() {
-		accepted, current := h.AcceptedEpoch(), h.CurrentEpoch()
-		switch {
-		case !h.opts.Member || max(h.current, 0) == current:
-			done()
-		case h.accepted < accepted:
-			h.Accept(accepted, func() { h.Adopt(current, done) })
-		default:
-			h.Adopt(current, done)
-		}
 	}})
 }

@@ -5,53 +5,67 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"strings"
 
-	"github.com/zooid/zooid/internal/store"
 	"github.com/zooid/zooid/internal/vfs"
 )
+
+const markPrefix = "zooid-diverged-"
+
+// Damage returns why the history cannot be trusted, or nil.
+func (h *History) Damage() error { return h.damage }
 
 // Distrust makes the history count as lost until a leader has replaced it.
 //
 // Unlike damage, a wrong tree loads well. So a mark on the disk keeps a restart
 // from voting with it, and from passing it on as leader.
-func (h *History) Distrust() {
-	h.lost, h.provisional = true, true
-	path := h.markPath()
-	h.enqueue(&job{done: func() {}, work: func() error {
-		f, err := h.opts.FS.Create(path)
-		if err == nil {
-			err = errors.Join(f.Close(), h.opts.FS.SyncDir(h.opts.MarkDir))
-		}
-		if vfs.IsNoSpace(err) {
-			return fmt.Errorf("%w: %w", store.ErrNoSpace, err)
-		}
-		return err
-	}})
+func (h *History) Distrust(cause error) {
+	h.distrust(cause)
+	epoch := h.current
+	h.InOrder(func() error { return WriteMark(h.opts.FS, h.opts.MarkDir, epoch) }, func() {})
+}
+
+func (h *History) distrust(cause error) {
+	h.lost, h.provisional, h.damage = true, true, cause
+	h.opts.Log.Error("the data is damaged; this server votes again once a leader has synced it", "error", cause)
 }
 
 // markPath names the epoch. Only a sync or a rescue raises that, so a mark lapses
 // even when Apache or a rescue, which know nothing of it, has replaced the history.
-func (h *History) markPath() string {
-	return filepath.Join(h.opts.MarkDir, fmt.Sprint("zooid-diverged-", h.current))
+func markPath(dir string, currentEpoch int64) string {
+	return filepath.Join(dir, fmt.Sprint(markPrefix, currentEpoch))
+}
+
+// WriteMark durably marks the history in dir as not to be trusted.
+func WriteMark(files vfs.FS, dir string, currentEpoch int64) error {
+	f, err := files.Create(markPath(dir, currentEpoch))
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Close(), files.SyncDir(dir))
 }
 
 func (h *History) readMark() error {
-	_, err := h.opts.FS.Size(h.markPath())
+	path := markPath(h.opts.MarkDir, h.current)
+	_, err := h.opts.FS.Size(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	if h.lost = err == nil; h.lost {
-		h.opts.Log.Error("the tree was found to differ from a quorum's; this server votes again once a leader has synced it", "file", h.markPath())
+	if err == nil && !h.lost {
+		h.distrust(fmt.Errorf("%s marks it as found wrong in an earlier run", path))
 	}
 	return err
 }
 
-func (h *History) removeMark(path string) error {
-	switch err := h.opts.FS.Remove(path); {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil
-	case err != nil:
-		return err
+// RemoveMarks removes every mark of distrust, after the history has been replaced.
+func RemoveMarks(files vfs.FS, dir string) error {
+	names, err := files.List(dir)
+	for _, name := range names {
+		if err == nil && strings.HasPrefix(name, markPrefix) {
+			if err = files.Remove(filepath.Join(dir, name)); err == nil {
+				err = files.SyncDir(dir)
+			}
+		}
 	}
-	return h.opts.FS.SyncDir(h.opts.MarkDir)
+	return err
 }

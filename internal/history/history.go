@@ -91,6 +91,11 @@ type History struct {
 	provisional bool
 	// lost means that the data cannot be trusted until a leader replaces it.
 	lost bool
+	// damage is why, unless there never was any data. unloaded means that the files
+	// hold a history that did not load.
+	damage   error
+	unloaded bool
+	knowledge
 	// The epochs as their files have them, or -1.
 	accepted, current int64
 
@@ -98,6 +103,7 @@ type History struct {
 	snapshots snapshots
 	decoded   txn.Txn
 	diverging bool
+	compared  int64
 	stats     Stats
 	digests   []Digest
 }
@@ -164,6 +170,8 @@ func (h *History) Append(payload []byte) {
 		h.opts.Appended(h.Last(), payload)
 	}
 	h.entries = append(h.entries, payload)
+	h.lineage.Extend(payload)
+	h.newest = max(h.newest, txn.TimeOf(payload))
 	h.size += len(payload)
 	h.unapplied += len(payload)
 	h.unwritten += len(payload)
@@ -173,7 +181,7 @@ func (h *History) Append(payload []byte) {
 // Commit applies the txns up to z, which no later leader can take back.
 func (h *History) Commit(z txn.Zxid) {
 	h.apply(z)
-	if h.Applied() <= z && !h.lost {
+	if h.noteCommitted(z); h.Applied() <= z && !h.lost {
 		h.provisional = false
 	}
 	h.snapshotIfDue()
@@ -223,7 +231,12 @@ func (h *History) applyOne(payload []byte) {
 		}
 	}
 	h.diverging = differs
+	h.compared++
 }
+
+// Agreement returns how many txns have had their digest compared with the tree's,
+// and whether the last one differed.
+func (h *History) Agreement() (compared int64, differs bool) { return h.compared, h.diverging }
 
 func (h *History) trim() {
 	for h.next > 0 && h.size-max(h.unapplied, h.unwritten) > h.opts.Limits.Recent {
@@ -239,6 +252,7 @@ func (h *History) trim() {
 
 // Tick starts the work that depends on time.
 func (h *History) Tick() {
+	h.noteIfIdle()
 	h.snapshotIfDue()
 	h.purgeIfDue()
 }

@@ -2,6 +2,7 @@ package history
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"sync/atomic"
 
@@ -42,6 +43,9 @@ func (b *Builder) Apply(x *txn.Txn) { b.Tree.Apply(x, nil) }
 // Digest implements store.Sink.
 func (b *Builder) Digest() uint64 { return b.Tree.Digest() }
 
+// DigestIsPortable implements store.Sink.
+func (b *Builder) DigestIsPortable() bool { return b.Tree.HasOnlyASCIIPaths() }
+
 // Close frees the tree, if there is one.
 func (b *Builder) Close() {
 	if b.Tree != nil {
@@ -68,15 +72,6 @@ func (w *bodyWriter) Write(p []byte) (n int, err error) {
 // Open loads the store. It waits for the disk, and so precedes the loop.
 func Open(opts Options) (*History, error) {
 	h := &History{opts: opts, accepted: -1, current: -1}
-	var err error
-	if opts.Member {
-		if h.accepted, h.current, err = opts.Store.Epochs(); err != nil {
-			return nil, err
-		}
-		if err = h.readMark(); err != nil {
-			return nil, err
-		}
-	}
 	t, loaded, err := h.load()
 	if err != nil && !h.survives(err) {
 		return nil, err
@@ -85,18 +80,46 @@ func Open(opts Options) (*History, error) {
 		t = tree.New(opts.Tree)
 	}
 	h.reset(t, loaded)
-	switch {
-	case err != nil || !loaded.NoSnapshot:
-	case loaded.Empty && opts.Member && !opts.AutoCreate && !loaded.Initialize:
-		h.lost = true
-		opts.Log.Warn("there is no data, and db.autocreate is off; this server votes once a leader has synced it")
-	default:
-		if err := h.writeWhole(t, opts.Store.WriteSnapshot); err != nil {
-			h.Close()
-			return nil, err
-		}
+	if err := h.takeStock(loaded); err != nil {
+		h.Close()
+		return nil, err
 	}
 	return h, nil
+}
+
+// takeStock decides what the files are good for, and completes them.
+func (h *History) takeStock(loaded store.Loaded) (err error) {
+	o, recorded := &h.opts, loaded.Recorded
+	h.knowledge = knowledgeOf(loaded.Progress)
+	if h.unloaded {
+		if recorded, err = o.Store.RecordedProgress(); recorded != nil {
+			h.knowledge, h.truth = knowledgeOf(*recorded), false
+		}
+	}
+	if o.Member && err == nil {
+		if err = h.openEpochs(recorded); err == nil {
+			err = h.readMark()
+		}
+	}
+	switch {
+	case err != nil || h.unloaded:
+		return err
+	case !loaded.NoSnapshot:
+	case loaded.Empty && o.Member && h.current > 0:
+		// Every sync leaves a snapshot before it raises the epoch.
+		h.unloaded = true
+		h.distrust(fmt.Errorf("there are no snapshots and logs, though this server has been in epoch %d", h.current))
+		return nil
+	case loaded.Empty && o.Member && !o.AutoCreate && !loaded.Initialize:
+		h.lost, h.unloaded = true, true
+		o.Log.Warn("there is no data, and db.autocreate is off; this server votes once a leader has synced it")
+		return nil
+	default:
+		if err := h.writeWhole(h.tree, o.Store.WriteSnapshot); err != nil {
+			return err
+		}
+	}
+	return unlessFull(o.Store.SaveProgress(h.progressAt(h.durable)))
 }
 
 func (h *History) load() (*tree.Tree, store.Loaded, error) {
@@ -116,8 +139,8 @@ func (h *History) survives(err error) bool {
 	if damage := new(store.DamageError); !h.opts.Member || !errors.As(err, &damage) {
 		return false
 	}
-	h.opts.Log.Error("the data is damaged; this server votes again once a leader has synced it", "error", err)
-	h.lost, h.provisional = true, true
+	h.distrust(err)
+	h.unloaded = true
 	return true
 }
 
@@ -155,19 +178,41 @@ func (h *History) NewLoader(zxid txn.Zxid) *tree.Loader { return tree.NewLoader(
 
 // Install replaces the whole history by t, which it takes over. Nothing may be
 // appended until done. Until then the old history stands, in memory as on disk.
-func (h *History) Install(t *tree.Tree, done func()) {
-	mark := h.markPath()
+//
+// source is the lineage of the history that t is from, as far as that is known.
+// The old files are kept unless it proves to hold all of theirs.
+func (h *History) Install(t *tree.Tree, source txn.Lineage, done func()) {
+	var (
+		next knowledge
+		keep bool
+	)
 	h.enqueue(&job{
 		alone: true,
+		begin: func() {
+			keep = !source.Holds(h.lineage, h.lineage.Last()) || h.damage != nil
+			next = knowledge{lineage: source.UpTo(t.Zxid()), newest: h.newest}
+			if next.lineage.Last() != t.Zxid() {
+				next.lineage = txn.LineageAt(t.Zxid())
+			}
+			if !keep && h.committed <= t.Zxid() {
+				next.committed = h.committed
+			}
+		},
 		work: func() error {
+			if keep {
+				h.opts.Store.KeepReplaced()
+			}
 			if err := h.writeWhole(t, h.opts.Store.Install); err != nil {
 				return err
 			}
-			return h.removeMark(mark)
+			if err := RemoveMarks(h.opts.FS, h.opts.MarkDir); err != nil {
+				return err
+			}
+			return unlessFull(h.opts.Store.SaveProgress(next.progressAt(t.Zxid())))
 		},
 		done: func() {
 			h.reset(t, store.Loaded{})
-			h.lost = false
+			h.knowledge, h.lost, h.damage, h.unloaded = next, false, nil, false
 			done()
 		},
 	})
@@ -177,13 +222,18 @@ func (h *History) Install(t *tree.Tree, done func()) {
 // says whether the history now ends at z. If not, only a snapshot can help.
 func (h *History) Truncate(z txn.Zxid, done func(ok bool)) {
 	var (
+		lowered  store.Progress
 		reloaded *tree.Tree
 		loaded   store.Loaded
 		refusal  error
 	)
 	reload := z < h.Applied()
 	work := func() error {
-		err := h.opts.Store.Truncate(z)
+		// The record goes first, since it may never claim more than the log has.
+		err := h.opts.Store.SaveProgress(lowered)
+		if err == nil {
+			err = h.opts.Store.Truncate(z)
+		}
 		if err == nil && reload {
 			reloaded, loaded, err = h.load()
 		}
@@ -192,14 +242,16 @@ func (h *History) Truncate(z txn.Zxid, done func(ok bool)) {
 		}
 		return err
 	}
-	h.enqueue(&job{alone: true, work: work, done: func() {
+	h.enqueue(&job{alone: true, begin: func() { lowered = h.progressAt(z) }, work: work, done: func() {
 		switch {
 		case refusal != nil:
 			h.survives(refusal)
 		case reload:
 			h.reset(reloaded, loaded)
+			h.lineage, h.committed = loaded.Progress.Lineage, lowered.Committed
 		default:
 			h.cut(z)
+			h.lineage, h.committed = lowered.Lineage, lowered.Committed
 		}
 		done(refusal == nil && (h.Last() == z || z.Counter() == 0))
 	}})

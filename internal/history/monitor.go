@@ -50,11 +50,7 @@ func (h *History) Snapshot(done func(txn.Zxid, error)) {
 	h.snapshotIfDue()
 }
 
-// Restore is Install for a tree that no leader vouches for, and so keeps the old files.
+// Restore is Install for a tree that begins a history of its own.
 func (h *History) Restore(t *tree.Tree, done func()) {
-	h.enqueue(&job{done: func() {}, work: func() error {
-		h.opts.Store.KeepReplaced()
-		return nil
-	}})
-	h.Install(t, done)
+	h.Install(t, txn.Lineage{Base: t.Zxid(), Whole: true}, done)
 }

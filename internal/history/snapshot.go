@@ -75,7 +75,8 @@ func (h *History) snapshotIfDue() {
 
 	// Behind the roll, all that the view holds is durable in the log. A snapshot
 	// ahead of the log would leave a hole in it after a crash.
-	h.enqueue(&job{work: h.opts.Store.Roll, done: func() {
+	// A load from this snapshot learns the lineage before it from the record.
+	h.enqueue(&job{work: h.opts.Store.Roll, record: savedIfRoom, done: func() {
 		var err error
 		h.opts.Disk.Background(func() {
 			err = h.opts.Store.WriteSnapshot(view.Zxid(), view.Digest(), h.body(view, &s.cancelled, h.Pacer()))

@@ -7,10 +7,10 @@ import (
 
 	"github.com/zooid/zooid/internal/config"
 	"github.com/zooid/zooid/internal/history"
-	"github.com/zooid/zooid/internal/replica"
 	"github.com/zooid/zooid/internal/store"
 	"github.com/zooid/zooid/internal/tree"
 	"github.com/zooid/zooid/internal/txn"
+	"github.com/zooid/zooid/internal/vfs"
 )
 
 // A Rescue is what survives in one server's directory, which it keeps locked.
@@ -29,10 +29,8 @@ type Rescue struct {
 }
 
 // PlanRescue reads the directory and changes nothing. An epoch of 0 is chosen by the time.
-func PlanRescue(cfg *config.Config, epoch int64, now time.Time) (*Rescue, error) {
-	opts := replica.StoreOptions(cfg, nil, nil)
-	opts.AutoCreate = false
-	s, err := store.Open(opts)
+func PlanRescue(files vfs.FS, cfg *config.Config, epoch int64, now time.Time) (*Rescue, error) {
+	s, err := openExisting(files, cfg)
 	if err != nil {
 		return nil, err
 	}
@@ -58,6 +56,13 @@ func (r *Rescue) survey(cfg *config.Config, epoch int64, now time.Time) error {
 	accepted, current, err := r.store.Epochs()
 	r.member = len(cfg.Members) > 0 || err != nil || current >= 0
 	seen := max(accepted, current, r.Last.Epoch())
+	recorded, err := r.store.RecordedProgress()
+	if err != nil {
+		return err
+	}
+	if recorded != nil {
+		seen = max(seen, recorded.Accepted, recorded.Lineage.Last().Epoch())
+	}
 	for _, d := range damage {
 		seen = max(seen, d.Beyond.Epoch())
 	}
@@ -72,8 +77,15 @@ func errorsOf(damage []*store.DamageError) (err error) {
 	return err
 }
 
-// Commit makes what survives the whole history. The old files are renamed.
-func (r *Rescue) Commit() error { return rebase(r.store, r.builder.Tree, r.Epoch, r.member) }
+// Commit makes what survives the whole history, and one that the other members
+// take in place of their own. The old files are renamed.
+func (r *Rescue) Commit() error {
+	if err := rebase(r.store, r.builder.Tree, r.Epoch, r.member); err != nil {
+		return err
+	}
+	lineage := txn.Lineage{Base: txn.MakeZxid(r.Epoch, 0), Whole: true, Rescue: r.Epoch}
+	return r.store.SaveProgress(store.Progress{Lineage: lineage, Truth: true})
+}
 
 // Close unlocks the directory.
 func (r *Rescue) Close() {

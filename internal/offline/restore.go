@@ -15,6 +15,7 @@ import (
 	"github.com/zooid/zooid/internal/history"
 	"github.com/zooid/zooid/internal/store"
 	"github.com/zooid/zooid/internal/tree"
+	"github.com/zooid/zooid/internal/txn"
 )
 
 // Restored describes a new data directory.
@@ -79,6 +80,10 @@ func (st *State) Restore(dir string, epoch int64, now time.Time) (Restored, erro
 	}
 	if err == nil {
 		err = writeTree(st.builder.Tree, s.WriteSnapshot, st.source.progress)
+	}
+	if err == nil {
+		// This tells the members of an older history that this one does not continue theirs.
+		err = s.SaveProgress(store.Progress{Lineage: txn.Lineage{Base: txn.MakeZxid(epoch, 0), Whole: true}})
 	}
 	done := Restored{Epoch: epoch, Nodes: after.Nodes, TTLNodes: after.Ephemerals, Sessions: before.Sessions, Ephemerals: before.Nodes - after.Nodes}
 	return done, errors.Join(err, s.Close())

@@ -96,6 +96,16 @@ func (s *socket) sayBusy() {
 	}
 }
 
+func (s *socket) Remote() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.conn == nil {
+		return ""
+	}
+	host, _, _ := net.SplitHostPort(s.conn.RemoteAddr().String())
+	return host
+}
+
 func (s *socket) Backlog() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()

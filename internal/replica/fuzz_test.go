@@ -27,6 +27,7 @@ type deafSocket struct{}
 
 func (deafSocket) Send([]byte) []byte       { return nil }
 func (deafSocket) Stream(source zab.Source) { source.Close() }
+func (deafSocket) Remote() string           { return "" }
 func (deafSocket) Backlog() int             { return 0 }
 func (deafSocket) WhileBusy([]byte)         {}
 func (deafSocket) Hold(bool)                {}
@@ -39,6 +40,7 @@ func (b *bench) Dial(port zab.Port, _ []string, _ []byte, link *zab.Link) zab.So
 	return deafSocket{}
 }
 
+func (b *bench) Unsynced(work, done func())   { b.Ordered(work, done) }
 func (b *bench) Ordered(work, done func())    { b.jobs = append(b.jobs, work, done) }
 func (b *bench) Pacer() func()                { return func() {} }
 func (b *bench) Background(work, done func()) { b.Ordered(work, done) }

@@ -45,10 +45,13 @@ func (r *Replica) tickLocal() {
 		r.locals.Prune(now)
 	}
 	leaderless := !r.serving && !r.stopping && now-r.halted > max(leastLeaderless, r.cfg.TickTime)
-	if readOnly := r.cfg.Sessions.ReadOnlyMode && leaderless && !r.history.Lost(); readOnly != r.readOnly {
+	if readOnly := r.cfg.Sessions.ReadOnlyMode && leaderless && r.mayAnswerAlone(); readOnly != r.readOnly {
 		r.setReadOnly(readOnly)
 	}
 }
+
+// mayAnswerAlone reports whether the tree is one that the ensemble once had.
+func (r *Replica) mayAnswerAlone() bool { return !r.history.Lost() && r.node.StaysOut() == nil }
 
 // setReadOnly lets no connection cross from one mode to the other. So only local
 // sessions, which hold no locks, are answered without a quorum's lease.

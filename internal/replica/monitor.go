@@ -29,9 +29,11 @@ func (r *Replica) notePropagation(x *txn.Txn) {
 // Ready returns nil if this server is in a quorum, has caught up and holds a
 // lease, or else why not.
 func (r *Replica) Ready() error {
-	switch {
+	switch obstacle := r.node.Obstacle(); {
 	case r.stopping:
 		return errors.New("this server is stopping")
+	case obstacle != nil && (!r.serving || !r.hub.Leased(r.clock.Now)):
+		return obstacle
 	case r.readOnly:
 		return errors.New("this server has no quorum, and is in read-only mode")
 	case !r.serving:

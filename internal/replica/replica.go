@@ -100,6 +100,9 @@ func StoreOptions(cfg *config.Config, fs vfs.FS, log *slog.Logger) store.Options
 	}
 }
 
+// MarkDir returns history.Options.MarkDir.
+func MarkDir(cfg *config.Config) string { return filepath.Join(cfg.DataDir, "version-2") }
+
 // Open loads the data directory. The first turn of the loop then calls Start.
 func Open(cfg *config.Config, env Env) (*Replica, error) {
 	r := &Replica{cfg: cfg, env: env, nextWarning: map[string]time.Duration{}, locals: session.Locals{}, passwords: session.Passwords{
@@ -131,7 +134,7 @@ func (r *Replica) historyOptions() history.Options {
 	return history.Options{
 		Store: r.store, Disk: r.env.Disk, Clock: &r.clock, Log: r.env.Log, Limits: r.env.Limits.History,
 		Tree: tree.Options{ExtendedTypes: cfg.ExtendedTypes}, TreeLock: &r.treeLock,
-		FS: r.env.FS, MarkDir: filepath.Join(cfg.DataDir, "version-2"),
+		FS: r.env.FS, MarkDir: MarkDir(cfg),
 		Member: len(cfg.Members) > 0, AutoCreate: cfg.AutoCreateDB,
 		SnapCount: stagger(int64(cfg.SnapCount)), SnapSize: stagger(cfg.SnapSizeLimit),
 		PurgeInterval: cfg.PurgeInterval, Retain: cfg.SnapRetainCount,

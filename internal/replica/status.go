@@ -20,6 +20,8 @@ type Status struct {
 	Digest uint64
 	// Lost means that it waits for a leader to replace its data.
 	Lost, DiskFull bool
+	// Damaged means that it is Lost, and did have data.
+	Damaged bool
 	// ReadOnly means that it has no leader, and serves read-only clients.
 	ReadOnly      bool
 	LocalSessions int
@@ -31,7 +33,7 @@ func (r *Replica) Status() Status {
 	return Status{
 		Stats: r.stats, Zab: r.node.Status(), Clients: r.hub.Status(), Tree: t.Stats(), History: r.history.Stats(),
 		Zxid: r.zxid(), Digest: t.Digest(), Lost: r.history.Lost(), DiskFull: r.history.Full(),
-		ReadOnly: r.readOnly, LocalSessions: len(r.locals),
+		Damaged: r.history.Damage() != nil, ReadOnly: r.readOnly, LocalSessions: len(r.locals),
 	}
 }
 

@@ -11,7 +11,11 @@ import (
 	"github.com/zooid/zooid/internal/pace"
 )
 
-type diskJob struct{ work, done func() }
+type diskJob struct {
+	work, done func()
+	// untimed keeps the job out of the figures on syncs.
+	untimed bool
+}
 
 // disk is a history.Disk with one goroutine for each lane.
 type disk struct {
@@ -31,6 +35,11 @@ func newDisk(turn func(func()), slow time.Duration, log *slog.Logger) *disk {
 	var lanes sync.WaitGroup
 	lanes.Go(func() {
 		for job := range d.ordered {
+			if job.untimed {
+				job.work()
+				turn(job.done)
+				continue
+			}
 			began := time.Now()
 			d.jobs.Add(1)
 			job.work()
@@ -70,8 +79,9 @@ func newDisk(turn func(func()), slow time.Duration, log *slog.Logger) *disk {
 	return d
 }
 
-func (d *disk) Ordered(work, done func())    { d.ordered <- diskJob{work, done} }
-func (d *disk) Background(work, done func()) { d.background <- diskJob{work, done} }
+func (d *disk) Ordered(work, done func())    { d.ordered <- diskJob{work: work, done: done} }
+func (d *disk) Unsynced(work, done func())   { d.ordered <- diskJob{work, done, true} }
+func (d *disk) Background(work, done func()) { d.background <- diskJob{work: work, done: done} }
 
 // Pacer makes bulk work rest if the log was written in the last tenth of a second.
 func (d *disk) Pacer() func() {

@@ -3,20 +3,12 @@ package sim
 import (
 	"maps"
 	"path/filepath"
-	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/zooid/zooid/internal/history"
 	"github.com/zooid/zooid/internal/store"
-	"github.com/zooid/zooid/internal/vfs/memfs"
 	"github.com/zooid/zooid/internal/wire"
 )
-
-// files returns the paths of the server's files whose names have a prefix.
-func (s *Server) files(prefix string) []string {
-	return slices.DeleteFunc(s.FS.Names(), func(path string) bool { return !strings.HasPrefix(filepath.Base(path), prefix) })
-}
 
 func (s *scene) contents(v *Server, path string) string {
 	s.t.Helper()
@@ -40,11 +32,6 @@ func (s *scene) currentEpoch(v *Server) (epoch int64) {
 		}
 	}
 	return epoch
-}
-
-func (s *Server) wipe() {
-	s.Kill()
-	s.FS = memfs.New()
 }
 
 // wantExactSnapshots checks that each of a server's snapshots, with no log, is

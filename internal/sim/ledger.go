@@ -255,3 +255,20 @@ func (l *ledger) change(r *record, c *txn.Change) {
 	v.zxid = r.Zxid
 	l.nodes[path] = append(l.nodes[path], v)
 }
+
+// rewind makes the history end at z again, for a story in which an accident that
+// nobody can detect makes a quorum lose what followed. Every client is gone.
+func (l *ledger) rewind(z txn.Zxid) {
+	for _, c := range l.world.Clients {
+		c.Vanish()
+	}
+	var kept []*record
+	for r := l.records[z]; r.Zxid != 0; r = l.records[r.prev] {
+		kept = append(kept, r)
+	}
+	*l = newLedger(l.world)
+	for _, r := range slices.Backward(kept) {
+		l.records[r.Zxid] = r
+		l.commit(r)
+	}
+}

@@ -159,6 +159,8 @@ func (e *end) Stream(source zab.Source) {
 
 func (e *end) WhileBusy(message []byte) { e.busy = message }
 
+func (e *end) Remote() string { return fmt.Sprint("s", e.out.to) }
+
 func (e *end) Backlog() int { return e.out.backlog }
 
 func (e *end) Hold(held bool) {

@@ -32,11 +32,8 @@ var planted = []struct {
 	{"half is a quorum", []edit{{"config/membership.go", "2*t.agreeing > t.all", "2*t.agreeing >= t.all"}}},
 	{"TRUNC skipped", []edit{{"zab/sync.go", "f.truncate(pk.zxid)", "f.committed = pk.zxid"}}},
 	{"shorter history wins", []edit{{"zab/contact.go", "v.zxid > other.zxid", "v.zxid < other.zxid"}}},
-	{"accepted epoch is not stored", []edit{{"history/disk.go", "h.opts.Store.SetAcceptedEpoch(epoch)", "nil"}}},
-	{"damaged member votes", []edit{
-		{"zab/election.go", "case n.history.Lost():", "case false:"},
-		{"zab/follower.go", "f.epoch == accepted || f.history.Lost()", "f.epoch == accepted"},
-	}},
+	{"accepted epoch is not stored", []edit{{"history/epochs.go", "h.opts.Store.SetAcceptedEpoch(epoch)", "nil"}}},
+	{"damaged member votes", []edit{{"history/profile.go", "return Damaged", "return Trusted"}}},
 	{"answers without a lease", []edit{{"replica/machine.go", "m.hub.Lease(until,", "m.hub.Lease(1<<62,"}}},
 	{"sync asks no quorum", []edit{{"zab/broadcast.go", "confirm && !l.alone", "false"}}},
 	{"write resent in the same epoch", []edit{{"replica/machine.go", "c.InFlight()", "false"}}},

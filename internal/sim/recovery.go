@@ -10,10 +10,19 @@ import (
 const recovery = 20 * time.Second
 
 // recoverMajority checks that the least majority serves, while the other voters
-// are dead or cut off. Those with rotten files are among the others.
+// are dead or cut off. Those that cannot vouch for their data are among the others:
+// the victims of accidents, and servers that no leader has synced yet.
 func (s *storm) recoverMajority() {
 	s.Heal()
 	absent := slices.Clone(s.rotten)
+	for _, v := range s.Servers[:s.opts.Voters] {
+		if !v.synced && !slices.Contains(absent, v) && len(s.members) > 0 {
+			absent = append(absent, v)
+		}
+	}
+	if len(absent) > (s.opts.Voters-1)/2 {
+		return
+	}
 	for len(absent) < (s.opts.Voters-1)/2 {
 		if v := s.victim(); v.ID <= int64(s.opts.Voters) && !slices.Contains(absent, v) {
 			absent = append(absent, v)

@@ -99,8 +99,12 @@ func (s *scene) impersonate(v, peer *Server) *script {
 // playLeader tells a story in which a script leads server 1.
 func playLeader(t *testing.T, story func(a *script, f *Server)) {
 	play(t, Options{Voters: 3}, func(s *scene) {
+		// A server that has never been synced would not vote while another is dead.
+		s.settle()
 		s.Servers[1].Kill()
-		story(s.impersonate(s.Servers[2], s.Servers[0]), s.Servers[0])
+		a := s.impersonate(s.Servers[2], s.Servers[0])
+		a.peer.restart()
+		story(a, a.peer)
 	})
 }
 

@@ -35,6 +35,8 @@ type Server struct {
 	script func(*end)
 	// diverged excuses a tree that a test has made wrong.
 	diverged bool
+	// synced means that it has served at some time.
+	synced bool
 	// off means that the machine has no power, and so refuses no connection.
 	off bool
 	// Its monotonic clock runs at rate, and its wall clock is wrong by offset.
@@ -267,6 +269,7 @@ func (p *process) turn(f func()) {
 		p.heard = p.world.now
 	}
 	if t, serving := p.replica.Tree(); serving {
+		p.synced = true
 		p.world.served(p.Server, t)
 	}
 }
@@ -283,6 +286,9 @@ func (p *process) tick() {
 
 // Ordered implements history.Disk.
 func (p *process) Ordered(work, done func()) { p.job(p.DiskTime, time.Millisecond, work, done) }
+
+// Unsynced implements history.Disk.
+func (p *process) Unsynced(work, done func()) { p.job(0, 100*time.Microsecond, work, done) }
 
 // Pacer implements history.Disk.
 func (p *process) Pacer() func() { return func() {} }

@@ -129,20 +129,6 @@ func (d directory) syncBoth() error {
 	return nil
 }
 
-// removeNewestFirst makes each removal durable before the next, so that a crash
-// leaves a shorter history and not one with a hole.
-func (d directory) removeNewestFirst(list []entry) error {
-	for _, e := range slices.Backward(list) {
-		if err := d.Remove(e.path); err != nil {
-			return err
-		}
-		if err := d.SyncDir(filepath.Dir(e.path)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func (d directory) removeIfPresent(path string) error {
 	if err := d.Remove(path); !errors.Is(err, fs.ErrNotExist) {
 		return err

@@ -2,7 +2,6 @@ package store
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"path/filepath"
@@ -17,7 +16,8 @@ const (
 	currentEpochName  = "currentEpoch"
 )
 
-// Epochs reads the two epoch files. A missing one gives -1.
+// Epochs reads the two epoch files. A missing one gives -1, and one that holds
+// no epoch a *DamageError.
 func (s *Store) Epochs() (accepted, current int64, err error) { return s.dir.epochs() }
 
 func (d directory) epochs() (accepted, current int64, err error) {
@@ -28,10 +28,22 @@ func (d directory) epochs() (accepted, current int64, err error) {
 }
 
 // SetAcceptedEpoch durably records the newest epoch promised to a leader.
-func (s *Store) SetAcceptedEpoch(epoch int64) error { return s.writeEpoch(acceptedEpochName, epoch) }
+func (s *Store) SetAcceptedEpoch(epoch int64) error {
+	err := s.writeEpoch(acceptedEpochName, epoch)
+	if err == nil {
+		s.progress.accepted = epoch
+	}
+	return err
+}
 
 // SetCurrentEpoch durably records the epoch whose leader's history this is.
-func (s *Store) SetCurrentEpoch(epoch int64) error { return s.writeEpoch(currentEpochName, epoch) }
+func (s *Store) SetCurrentEpoch(epoch int64) error {
+	err := s.writeEpoch(currentEpochName, epoch)
+	if err == nil {
+		s.progress.current = epoch
+	}
+	return err
+}
 
 func (d directory) readEpoch(name string) (int64, error) {
 	path := filepath.Join(d.snapDir, name)
@@ -48,9 +60,9 @@ func (d directory) readEpoch(name string) (int64, error) {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return 0, err
 	}
-	epoch, err := strconv.ParseUint(strings.TrimSpace(string(text[:n])), 10, 63)
+	epoch, err := strconv.ParseUint(strings.TrimSpace(string(text[:n])), 10, 31)
 	if err != nil {
-		return 0, fmt.Errorf("%s holds %q, which is not an epoch; copy that file from the current leader", path, text[:n])
+		return 0, damagef(path, 0, "it holds %q, which is not an epoch", text[:n])
 	}
 	return int64(epoch), nil
 }

@@ -60,6 +60,8 @@ func (l *ledger) Begin(_ txn.Zxid, body io.Reader) error {
 
 func (l *ledger) Apply(t *txn.Txn) { *l = append(*l, t.Zxid) }
 
+func (*ledger) DigestIsPortable() bool { return true }
+
 func (l *ledger) Digest() (sum uint64) {
 	for _, z := range *l {
 		sum = sum*31 + uint64(z)

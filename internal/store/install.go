@@ -9,12 +9,9 @@ import (
 	"github.com/zooid/zooid/internal/txn"
 )
 
-// These go before a number, a dot and a file's own name. The number tells one
-// set of kept files from another; an install numbered 0 keeps nothing.
-const (
-	installPrefix = "zooid-install-"
-	keptPrefix    = "zooid-kept-"
-)
+// installPrefix, like keptPrefix, goes before a number, a dot and a file's own name.
+// The number is that of the set of kept files; an install numbered 0 keeps nothing.
+const installPrefix = "zooid-install-"
 
 func privateName(prefix string, set int, name string) string {
 	return prefix + strconv.Itoa(set) + "." + name
@@ -31,8 +28,8 @@ func parsePrivate(private, prefix string) (set int, name string, ok bool) {
 }
 
 // Install replaces every snapshot and log by one snapshot, written as by
-// WriteSnapshot. A crash leaves the old history or the new one. After Salvage, or
-// a Load that met damage, the old files are renamed instead of removed.
+// WriteSnapshot. A crash leaves the old history or the new one. After Salvage,
+// KeepReplaced or a Load that met damage, the old files are renamed instead of removed.
 //
 // The new history begins to count when the snapshot gets its install name. From
 // then on readers ignore all other files, and Load finishes the job.
@@ -40,9 +37,12 @@ func (s *Store) Install(z txn.Zxid, digest uint64, body func(io.Writer) error) e
 	if err := s.dir.finishInstall(); err != nil {
 		return err
 	}
-	set, err := s.nextKeptSet()
+	set, err := s.dir.nextKeptSet()
 	if err != nil {
 		return err
+	}
+	if !s.keepOld {
+		set = 0
 	}
 	name := privateName(installPrefix, set, fileName(snapshotKind, z, s.opts.Compression))
 	if err := s.writeSnapshotFile(filepath.Join(s.dir.snapDir, name), z, digest, body); err != nil {
@@ -50,13 +50,15 @@ func (s *Store) Install(z txn.Zxid, digest uint64, body func(io.Writer) error) e
 	}
 	s.suspend()
 	s.log.abandon()
+	s.progress.close()
 	s.keepOld = false
 	if err := s.dir.finishInstall(); err != nil {
 		return err
 	}
 	if set > 0 {
-		s.opts.Log.Warn("kept the replaced snapshots and logs; delete them when they are of no more use",
-			"files", privateName(keptPrefix, set, "*"), "directories", s.dir.both())
+		if err := s.reportKept(set, "the replaced snapshots and logs"); err != nil {
+			return err
+		}
 	}
 	if err := s.dir.removeIfPresent(s.dir.initializeFile()); err != nil {
 		return err
@@ -66,25 +68,6 @@ func (s *Store) Install(z txn.Zxid, digest uint64, body func(io.Writer) error) e
 	s.mu.Unlock()
 	s.resume(state{base: z, last: z})
 	return nil
-}
-
-func (s *Store) nextKeptSet() (int, error) {
-	if !s.keepOld {
-		return 0, nil
-	}
-	next := 1
-	for _, dir := range s.dir.both() {
-		names, err := s.dir.List(dir)
-		if err != nil {
-			return 0, err
-		}
-		for _, name := range names {
-			if set, _, ok := parsePrivate(name, keptPrefix); ok {
-				next = max(next, set+1)
-			}
-		}
-	}
-	return next, nil
 }
 
 // An install is a snapshot that has superseded the other files.
@@ -128,6 +111,10 @@ func (d directory) finishInstall() error {
 		if err != nil {
 			return err
 		}
+	}
+	// The record of progress is about the history that has been replaced.
+	if err := d.removeIfPresent(d.progressFile()); err != nil {
+		return err
 	}
 	if err := d.syncBoth(); err != nil {
 		return err

@@ -18,6 +18,9 @@ type Sink interface {
 	Apply(*txn.Txn)
 	// Digest returns the tree's digest.
 	Digest() uint64
+	// DigestIsPortable reports whether every server computes that digest for this
+	// tree. Apache's depends on its JVM's charset where a path is not ASCII.
+	DigestIsPortable() bool
 }
 
 // Loaded describes the history that a sink was given.
@@ -35,6 +38,10 @@ type Loaded struct {
 	LogTxns          int
 	LogBytes         int64
 	DigestMismatches int
+	// Progress describes the history. Recorded, unless nil, is what SaveProgress
+	// and NoteProgress had stored about it.
+	Progress Progress
+	Recorded *Progress
 }
 
 // Load feeds sink the whole history, cuts a torn tail, and makes sure that all
@@ -100,11 +107,7 @@ func (s *Store) settle(r *replay) error {
 		s.setUsable(bad.path, false)
 		s.opts.Log.Warn("passed over a damaged snapshot; the logs make up for it", "error", bad.damage)
 	}
-	h := r.history
-	if h.torn > 0 {
-		s.opts.Log.Warn("cutting a torn tail off the log", "file", h.logs[len(h.logs)-1].path, "bytes", h.torn, "last", r.Last)
-	}
-	if err := s.dir.cutLogs(h.logs, h.end, maxUnsynced); err != nil {
+	if err := s.cutTornTail(r.history); err != nil {
 		return err
 	}
 	if !r.NoSnapshot {
@@ -123,6 +126,25 @@ func (s *Store) settle(r *replay) error {
 		}
 	}
 	return nil
+}
+
+// cutTornTail keeps what it cuts, since damage can look like a torn tail.
+func (s *Store) cutTornTail(h *history) error {
+	if h.torn == 0 {
+		return s.dir.cutLogs(h.logs, h.end, maxUnsynced, 0)
+	}
+	s.opts.Log.Warn("cutting a torn tail off the log", "file", h.logs[len(h.logs)-1].path, "bytes", h.torn, "last", h.last)
+	set, err := s.dir.nextKeptSet()
+	if err == nil {
+		err = s.dir.keepTail(h.logs, h.end, set)
+	}
+	if err == nil {
+		err = s.dir.cutLogs(h.logs, h.end, maxUnsynced, set)
+	}
+	if err != nil {
+		return err
+	}
+	return s.reportKept(set, "the bytes of the torn tail")
 }
 
 // syncFile is for snapshots, which Apache does not sync.

@@ -23,6 +23,8 @@ type replay struct {
 	// Apache's snapshots are fuzzy: digests mean nothing below exactFrom.
 	exactFrom  txn.Zxid
 	mismatches int
+	// differsAt is the zxid of the last digest, if the tree did not match it.
+	differsAt txn.Zxid
 	// covered says that the logs led through the newest skipped snapshot, and
 	// unproven that they changed epoch on the way with no digest since.
 	covered, unproven bool
@@ -36,6 +38,28 @@ type skipped struct {
 
 // run loads all that is there, or fails.
 func (r *replay) run() error {
+	recorded, err := r.readRecord()
+	if err == nil {
+		err = r.feed()
+	}
+	if err == nil {
+		err = r.checkProgress(recorded)
+	}
+	if err == nil {
+		err = r.checkDigest()
+	}
+	return err
+}
+
+// readRecord comes before the other files are read, since a live server only adds to them.
+func (r *replay) readRecord() (*Progress, error) {
+	if pending, err := r.dir.pendingInstall(); err != nil || pending != nil {
+		return nil, err
+	}
+	return r.dir.readProgress()
+}
+
+func (r *replay) feed() error {
 	if err := r.loadSnapshot(); err != nil {
 		return err
 	}
@@ -145,6 +169,7 @@ func (r *replay) applyLogs() error {
 	}
 	r.history = r.dir.historyAfter(logs, r.Snapshot)
 	defer r.history.close()
+	r.Progress.Lineage = txn.LineageAt(r.Snapshot)
 	r.covered = len(r.skipped) == 0 || r.skipped[0].zxid == r.Snapshot
 	var t txn.Txn
 	for {
@@ -159,6 +184,8 @@ func (r *replay) applyLogs() error {
 		if err := r.history.decode(&t, payload); err != nil {
 			return err
 		}
+		r.Progress.Lineage.Extend(payload)
+		r.Progress.Newest = max(r.Progress.Newest, t.Time)
 		r.apply(&t)
 		r.LogBytes += recordOverhead + int64(len(payload))
 	}
@@ -185,9 +212,10 @@ func (r *replay) compare(digest uint64) {
 		return
 	}
 	if r.sink.Digest() == digest {
-		r.unproven = false
+		r.unproven, r.differsAt = false, 0
 		return
 	}
+	r.differsAt = r.Last
 	r.mismatches++
 	if r.opts.Digests {
 		r.DigestMismatches++

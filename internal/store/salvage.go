@@ -12,10 +12,14 @@ import (
 func (s *Store) Salvage(sink Sink) (Loaded, []*DamageError, error) {
 	s.keepOld = true
 	r := replay{opts: s.opts, dir: s.dir, sink: sink}
-	if err := r.loadSnapshot(); err != nil {
+	recorded, err := r.readRecord()
+	if err == nil {
+		err = r.loadSnapshot()
+	}
+	if err != nil {
 		return Loaded{}, nil, err
 	}
-	err := r.applyLogs()
+	err = r.applyLogs()
 	stop := asDamage(err)
 	if err != nil && stop == nil {
 		return Loaded{}, nil, err
@@ -31,6 +35,11 @@ func (s *Store) Salvage(sink Sink) (Loaded, []*DamageError, error) {
 		report = append(report, r.missingSnapshot())
 	}
 	if stop == nil {
+		for _, err := range []error{r.checkProgress(recorded), r.checkDigest()} {
+			if damage := asDamage(err); damage != nil && len(report) == 0 {
+				report = append(report, damage)
+			}
+		}
 		return r.Loaded, report, nil
 	}
 	lost, err := r.surveyFrom(stop)
@@ -59,8 +68,17 @@ func (r *replay) surveyFrom(stop *DamageError) (lost []*DamageError, err error) 
 	return lost, nil
 }
 
-// highestIntact looks for good records at every offset from off on.
+// highestIntact returns the highest zxid of the good records from off on.
 func (d directory) highestIntact(path string, off int64) (highest txn.Zxid, err error) {
+	_, err = d.eachIntact(path, off, func(payload []byte) error {
+		highest = max(highest, txn.ZxidOf(payload))
+		return nil
+	})
+	return highest, err
+}
+
+// eachIntact looks for good records at every offset from off on, and counts the other bytes.
+func (d directory) eachIntact(path string, off int64, visit func(payload []byte) error) (skipped int64, err error) {
 	f, err := d.openLog(path)
 	if err != nil {
 		return 0, err
@@ -70,10 +88,11 @@ func (d directory) highestIntact(path string, off int64) (highest txn.Zxid, err 
 	for err == nil && off < end {
 		var payload []byte
 		if payload, err = f.record(off); err == nil {
-			highest, off = max(highest, txn.ZxidOf(payload)), off+recordOverhead+int64(len(payload))
+			off += recordOverhead + int64(len(payload))
+			err = visit(payload)
 		} else if errors.Is(err, errNoRecord) {
-			off, err = off+1, nil
+			off, skipped, err = off+1, skipped+1, nil
 		}
 	}
-	return highest, err
+	return skipped, err
 }

@@ -36,6 +36,8 @@ func newTreeSink(t testing.TB) *treeSink {
 
 func (s *treeSink) Apply(t *txn.Txn) { s.Tree.Apply(t, nil) }
 
+func (s *treeSink) DigestIsPortable() bool { return s.HasOnlyASCIIPaths() }
+
 func (s *treeSink) Begin(z txn.Zxid, body io.Reader) error {
 	o := tree.Options{ExtendedTypes: true}
 	s.Close()

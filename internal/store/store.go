@@ -6,8 +6,8 @@
 // reported and never skipped. The store has no goroutine, clock or randomness,
 // and does not look inside the body of a snapshot.
 //
-// One goroutine calls Load, Append, Roll, Truncate, Install and the epoch
-// methods. A second may call WriteSnapshot and Purge, except during Load,
+// One goroutine calls Load, Append, Roll, Truncate, Install, and the epoch and
+// progress methods. A second may call WriteSnapshot and Purge, except during Load,
 // Truncate and Install. Any may call Since and FreeSpace.
 package store
 
@@ -71,6 +71,8 @@ type Store struct {
 	dir   directory
 	locks []io.Closer
 	log   logWriter
+
+	progress progressWriter
 	// keepOld makes the next Install keep the files that it replaces.
 	keepOld bool
 
@@ -135,6 +137,7 @@ func (s *Store) claim() error {
 // Close gives back the log's spare space and unlocks the directories.
 func (s *Store) Close() error {
 	s.suspend()
+	s.progress.close()
 	err := s.log.finish()
 	for _, lock := range s.locks {
 		err = errors.Join(err, lock.Close())

@@ -5,6 +5,7 @@ import (
 	"io"
 	"io/fs"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"strings"
 	"syscall"
@@ -83,11 +84,12 @@ func TestInspectBesideAGrowingLog(t *testing.T) {
 }
 
 func TestLoadDescribesTheHistory(t *testing.T) {
-	if got := emptyRig(t).load(); got != (Loaded{Empty: true, NoSnapshot: true}) {
+	files := func(l Loaded) Loaded { l.Progress = Progress{}; return l }
+	if got := files(emptyRig(t).load()); !reflect.DeepEqual(got, Loaded{Empty: true, NoSnapshot: true}) {
 		t.Errorf("empty directory: %+v", got)
 	}
 	want := Loaded{Snapshot: zx(2, 2), Last: zx(3, 3), LogTxns: 5, LogBytes: int64(recordAt(5) - recordAt(0))}
-	if got := busyRig(t).restart().load(); got != want {
+	if got := files(busyRig(t).restart().load()); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }
@@ -301,10 +303,11 @@ func TestOnlyPurgeTruncateAndInstallDeleteHistory(t *testing.T) {
 	r.wantFiles(logs[2], logs[3], logs[4], snapPath(zx(2, 2)), snapPath(zx(3, 3)), snapPath(zx(3, 4)))
 
 	r.must(r.Truncate(zx(3, 1)))
-	r.wantFiles(logs[2], logs[3], snapPath(zx(2, 2)))
+	kept := []string{cutPath(snapPath(zx(3, 3)), 1), cutPath(snapPath(zx(3, 4)), 1), cutPath(logs[3], 1), cutPath(logs[4], 1)}
+	r.wantFiles(append(kept, logs[2], logs[3], snapPath(zx(2, 2)))...)
 
 	r.must(r.Install(zx(4, 0), r.want.Digest(), r.want.body))
-	r.wantFiles(snapPath(zx(4, 0)))
+	r.wantFiles(append(kept, snapPath(zx(4, 0)))...)
 	r.append(zx(4, 1))
 	r.restart().load()
 }

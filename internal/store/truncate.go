@@ -8,9 +8,9 @@ import (
 	"github.com/zooid/zooid/internal/txn"
 )
 
-// Truncate drops every txn and snapshot above z. A crash leaves a history that
-// ends between z and the old end. After an error other than ErrCannotTruncate,
-// the store needs a Load.
+// Truncate moves every txn and snapshot above z to a set of kept files. A crash
+// leaves a history that ends between z and the old end. After an error other than
+// ErrCannotTruncate or ErrNoSpace, the store needs a Load.
 func (s *Store) Truncate(z txn.Zxid) error {
 	st, err := s.current()
 	if err != nil {
@@ -43,15 +43,25 @@ func (s *Store) Truncate(z txn.Zxid) error {
 		return fmt.Errorf("truncate to %v: %w: the logs lead to %v", z, ErrCannotTruncate, last)
 	}
 
-	s.suspend()
 	if err := s.log.finish(); err != nil {
 		return err
 	}
-	// Snapshots go first: one that outlived the logs would bring its txns back.
-	if err := s.dir.removeNewestFirst(doomed); err != nil {
+	set, err := s.dir.nextKeptSet()
+	if err == nil {
+		err = s.dir.keepTail(logs, end, set)
+	}
+	if err != nil {
 		return err
 	}
-	if err := s.dir.cutLogs(logs, end, 0); err != nil {
+	s.suspend()
+	// Snapshots go first: one that outlived the logs would bring its txns back.
+	if err := s.dir.retireNewestFirst(doomed, set); err != nil {
+		return err
+	}
+	if err := s.dir.cutLogs(logs, end, 0, set); err != nil {
+		return err
+	}
+	if err := s.reportKept(set, "the txns that the leader's history lacks"); err != nil {
 		return err
 	}
 	if from.zxid < st.base {
@@ -84,11 +94,12 @@ func (h *history) findCut(z txn.Zxid) (txn.Zxid, position, error) {
 // failed sync they read back well, yet no later sync would store them.
 //
 // It leaves no log without records, whose name could hide another log's txns.
-func (d directory) cutLogs(logs []entry, end position, rewrite int64) error {
+// Later logs go to the given set of kept files, unless that is 0.
+func (d directory) cutLogs(logs []entry, end position, rewrite int64, set int) error {
 	if end.off == 0 {
-		return d.removeNewestFirst(logs[end.file:])
+		return d.retireNewestFirst(logs[end.file:], set)
 	}
-	if err := d.removeNewestFirst(logs[end.file+1:]); err != nil {
+	if err := d.retireNewestFirst(logs[end.file+1:], set); err != nil {
 		return err
 	}
 	f, err := d.OpenWrite(logs[end.file].path)

@@ -14,6 +14,7 @@ import (
 	"hash/maphash"
 	"iter"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/zooid/zooid/internal/txn"
 	"github.com/zooid/zooid/internal/wire"
@@ -191,6 +192,16 @@ func (t *Tree) subtree(top Node) iter.Seq2[Node, *record] {
 			n = r.next
 		}
 	}
+}
+
+// HasOnlyASCIIPaths reports whether no path has a character beyond ASCII. It visits every node.
+func (t *Tree) HasOnlyASCIIPaths() bool {
+	for _, r := range t.subtree(t.root) {
+		if slices.ContainsFunc(t.nodes.name(r), func(b byte) bool { return b >= utf8.RuneSelf }) {
+			return false
+		}
+	}
+	return true
 }
 
 // AppendPath appends n's path to dst.

@@ -138,7 +138,7 @@ func (l *leader) flush() {
 		if id == l.opts.ID {
 			return l.history.Durable()
 		}
-		if p := l.learner(id); p != nil && !p.observer {
+		if p := l.learner(id); p != nil && p.counts() {
 			return p.acked
 		}
 		return math.MinInt64

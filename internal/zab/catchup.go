@@ -13,8 +13,11 @@ import (
 )
 
 // sync sends a learner what it lacks and NEWLEADER, and from then on the broadcast.
-// If that has to wait for a commit, it does nothing and is called again.
+// If that has to wait for a commit or a round, it does nothing and is called again.
 func (l *leader) sync(p *learner) {
+	if !l.admits(p) {
+		return
+	}
 	point, inMemory := l.history.Find(p.from)
 	fits := point == p.from || p.from.Counter() == 0
 	wantSnap := p.features&wantsSnap != 0 || p.from == 0 && l.committed > 0
@@ -97,6 +100,9 @@ func (l *leader) finishSync(p *learner, from txn.Zxid) {
 	members := l.text
 	if l.phase != broadcasting && l.next != nil {
 		members = []byte(l.next.Text())
+	}
+	if own := l.history.Profile(); p.profile != nil {
+		p.send(leaderProfile, 0, own.Append(nil))
 	}
 	p.send(newLeader, txn.MakeZxid(l.epoch, 0), members)
 	if !p.observer {

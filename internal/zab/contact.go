@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/zooid/zooid/internal/config"
+	"github.com/zooid/zooid/internal/history"
 	"github.com/zooid/zooid/internal/txn"
 	"github.com/zooid/zooid/internal/wire"
 )
@@ -38,7 +39,7 @@ type vote struct {
 	epoch  int64
 }
 
-// abstention is the zxid in the vote of a server whose history is lost.
+// abstention is the zxid in the vote of a server that backs no candidate.
 const abstention txn.Zxid = -1
 
 func (v vote) beats(other vote) bool {
@@ -82,6 +83,22 @@ type contact struct {
 	runs implementation
 	// said is its latest notification on link, or nil.
 	said *notification
+	// profile came with its latest notification. It is nil for Apache and for older releases of zooid.
+	profile *history.Profile
+	// refuses means that it would not vote for this server. toldRefused is the
+	// converse, as it was last told at notified.
+	refuses, toldRefused bool
+	notified             time.Duration
+	// hasHistory means that it had data, or knew of a server with data, when last heard from.
+	hasHistory bool
+	// claimedEpoch is the epoch in its last vote for itself.
+	claimedEpoch int64
+	// misses and passedOverUntil belong to Node.missed.
+	misses          int
+	passedOverUntil time.Duration
+	// failure is how the last connection to it ended, and origins are those of its last hellos.
+	failure error
+	origins [2]origin
 	// suspect marks a leader that was lost, until it speaks again.
 	suspect bool
 	// doubted, unless 0, is where an Apache server's log ended when it had
@@ -101,6 +118,26 @@ func (n *Node) contact(id int64) *contact {
 	return nil
 }
 
+func (c *contact) address() string { return strings.Join(c.addrs, "|") }
+
+// hears reports whether c's latest notification can be taken for its present stance.
+func (n *Node) hears(c *contact) bool {
+	return c.said != nil && (c.profile == nil || c.link.silence() <= n.opts.SilenceLimit)
+}
+
+// keepInTouch notifies c often enough for it to tell silence from slowness.
+func (n *Node) keepInTouch(c *contact) {
+	if c != nil && c.profile != nil && n.clock.Awake-c.notified >= n.opts.SilenceLimit/4 {
+		n.notify(c)
+	}
+}
+
+// cutOff reports whether c is silent on both ports. On the quorum port alone, a
+// sync may be silent for as long as a disk takes.
+func (n *Node) cutOff(c *contact, quorumLink *Link) bool {
+	return c != nil && c.profile != nil && c.link != nil && min(c.link.silence(), quorumLink.silence()) > n.opts.SilenceLimit
+}
+
 // connect dials c. Only a connection from the higher id is kept, so a lower id's
 // call merely asks for one.
 func (n *Node) connect(c *contact) {
@@ -118,6 +155,7 @@ func (n *Node) connect(c *contact) {
 	// A server for which SASL is optional waits for eight more bytes to see whether it follows.
 	l.out = make([]byte, 8)
 	l.read = func([]byte) (int, error) { return 0, errors.New("a hello was answered") }
+	l.lost = func(reason error) { c.failure = reason }
 	l.deadline = n.clock.Awake + n.opts.DialLimit
 }
 
@@ -130,6 +168,10 @@ func (n *Node) readHello(l *Link, p []byte) (int, error) {
 	}
 	if r.Err() != nil {
 		return 0, r.Err()
+	}
+	from := origin{host: l.socket.Remote(), address: addr}
+	if id == n.opts.ID {
+		n.warnOfTwin(id, n.self.ElectionAddr+" here", from.String())
 	}
 	if id < 0 || id == n.opts.ID {
 		return 0, fmt.Errorf("a hello from server %d", id)
@@ -146,7 +188,7 @@ func (n *Node) readHello(l *Link, p []byte) (int, error) {
 	if _, listed := n.find(id); !listed {
 		c.addrs = strings.SplitN(addr, "|", maxAddresses)
 	}
-	if id > n.opts.ID {
+	if n.noteHello(c, from); id > n.opts.ID {
 		n.attach(c, l)
 	} else {
 		l.close()
@@ -161,8 +203,8 @@ func (n *Node) attach(c *contact, l *Link) {
 	}
 	c.link, c.told, l.deadline, l.limit = l, 0, 0, maxNotification+4
 	l.read = func(p []byte) (int, error) { return n.readNotification(c, p) }
-	l.lost = func(error) {
-		c.link, c.said = nil, nil
+	l.lost = func(reason error) {
+		c.link, c.said, c.failure = nil, nil, reason
 		if _, listed := n.find(c.id); !listed {
 			n.contacts = slices.DeleteFunc(slices.Clone(n.contacts), func(other *contact) bool { return other == c })
 		}
@@ -188,9 +230,24 @@ func (n *Node) readNotification(c *contact, p []byte) (int, error) {
 	if m := n.newer(r.Buf()); m != nil {
 		c.knows = m
 	}
-	c.runs, c.said, c.suspect = implementationOf(readFeatures(&r)), &said, false
+	sender := readFeatures(&r)
+	nextText := r.Buf()
+	if c.profile = nil; sender&profiled != 0 {
+		profile, refuses := history.ReadProfile(&r), r.Bool()
+		if r.Err() != nil {
+			return 0, wire.ErrMalformed
+		}
+		c.profile, c.refuses = profile, refuses
+	}
+	c.runs, c.said, c.suspect, c.failure = implementationOf(sender), &said, false, nil
+	if c.hasHistory = said.hasHistory(); c.profile != nil {
+		c.hasHistory = !c.profile.HasNothing()
+	}
+	if said.state == looking && said.leader == c.id {
+		c.claimedEpoch = said.epoch
+	}
 	if _, electing := n.role.(*election); electing && n.self.Observer && c.runs == zooid {
-		if next := n.newer(r.Buf()); next != nil && next.IsVoter(n.opts.ID) {
+		if next := n.newer(nextText); next != nil && next.IsVoter(n.opts.ID) {
 			n.drafted = true
 			n.meet()
 			n.rest(0)
@@ -213,13 +270,18 @@ func (n *Node) notify(c *contact) {
 	}
 	const format int32 = 2
 	s := &n.stance
-	c.told = n.members.Version
+	e, electing := n.role.(*election)
+	c.told, c.notified, c.toldRefused = n.members.Version, n.clock.Awake, electing && e.refuses(c)
 	b, mark := wire.BeginFrame(c.link.out)
 	b = wire.AppendLong(wire.AppendLong(wire.AppendInt(b, s.state), s.leader), s.zxid)
 	b = wire.AppendInt(wire.AppendLong(wire.AppendLong(b, s.round), s.epoch), format)
-	if b = appendFeatures(wire.AppendBuf(b, n.text), extended); n.next != nil {
-		b = wire.AppendString(b, n.next.Text())
+	var next []byte
+	if n.next != nil {
+		next = []byte(n.next.Text())
 	}
+	own := n.history.Profile()
+	b = wire.AppendBuf(appendFeatures(wire.AppendBuf(b, n.text), extended|profiled), next)
+	b = wire.AppendBool(own.Append(b), c.toldRefused)
 	c.link.out = wire.EndFrame(b, mark)
 }
 

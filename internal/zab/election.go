@@ -3,6 +3,8 @@ package zab
 import (
 	"math"
 	"time"
+
+	"github.com/zooid/zooid/internal/history"
 )
 
 const (
@@ -19,77 +21,77 @@ const (
 // pick one that is likely to succeed: safety rests on discovery.
 type election struct {
 	*Node
-	candidacy vote
-	// voting is false for an observer, and while the history is lost.
-	voting   bool
 	began    time.Duration
 	decideAt time.Duration // 0 while no quorum agrees
 	resendAt time.Duration
 	interval time.Duration
+	// outvotedAt, unless 0, is since when a server without profiles has held to a
+	// better vote that this one cannot share.
+	outvotedAt time.Duration
 }
 
 func (n *Node) elect() {
 	e := &election{Node: n, began: n.clock.Awake, interval: firstResend}
-	switch {
-	case n.self.Observer:
-		e.candidacy = vote{math.MinInt64, math.MinInt64, math.MinInt64}
-	case n.history.Lost():
-		e.candidacy = vote{n.opts.ID, abstention, n.history.CurrentEpoch()}
-	case !n.members.CanLead(n.opts.ID):
-		e.candidacy, e.voting = vote{math.MinInt64, math.MinInt64, math.MinInt64}, true
-	default:
-		e.candidacy, e.voting = vote{n.opts.ID, n.history.Last(), n.history.CurrentEpoch()}, true
-	}
 	n.role = e
 	n.stats.Elections++
-	n.stance = notification{looking, e.candidacy, n.stance.round + 1}
+	n.stance = notification{state: looking, round: n.stance.round + 1}
 
 	// A vote that came just before this server began to look still counts.
 	for _, c := range n.contacts {
 		if c.said != nil && (c.said.state != looking || c.link.silence() > maxResend) {
 			c.said = nil
 		}
-		if e.counts(c) {
-			e.consider(c.said)
+		if e.takesPart(c) {
+			n.stance.round = max(n.stance.round, c.said.round)
 		}
 	}
+	n.stance.vote = e.choose()
 	e.resend()
 	e.decide()
 }
 
-// counts reports whether c's latest word is a vote in a running election.
-func (e *election) counts(c *contact) bool {
-	return e.voting && c.said != nil && c.said.state == looking && c.said.zxid != abstention && e.isVoter(c.id)
-}
-
-// consider reports whether a vote changed this server's.
-func (e *election) consider(said *notification) bool {
-	before := e.stance
-	if said.round > e.stance.round {
-		e.stance.round, e.stance.vote = said.round, e.candidacy
-	}
-	if said.round == e.stance.round && said.beats(e.stance.vote) && e.members.CanLead(said.leader) {
-		e.stance.vote = said.vote
-	}
-	if e.stance == before {
-		return false
-	}
-	e.decideAt = 0
-	return true
+// takesPart reports whether c's latest word is that of a voter in a running election.
+func (e *election) takesPart(c *contact) bool {
+	return !e.self.Observer && e.isVoter(c.id) && e.hears(c) && c.said.state == looking &&
+		(c.said.zxid != abstention || c.profile != nil)
 }
 
 func (e *election) heard(c *contact) {
-	switch {
-	case c.outdates(e.members):
+	if c.outdates(e.members) {
 		e.rest(0)
 		return
-	case !e.counts(c):
-	case e.consider(c.said):
-		e.broadcast()
-	case c.said.round < e.stance.round, e.stance.beats(c.said.vote):
+	}
+	round := e.stance.round
+	if e.takesPart(c) {
+		round = max(round, c.said.round)
+	}
+	// A server that sends profiles hears of every change, and needs no reminder of a better vote.
+	if !e.revote(round) && e.takesPart(c) && (c.said.round < round || c.profile == nil && e.votes() && e.stance.beats(c.said.vote)) {
 		e.notify(c)
 	}
 	e.decide()
+}
+
+// revote chooses again, tells the others what is new to them, and reports whether the stance changed.
+func (e *election) revote(round int64) bool {
+	before := e.stance
+	e.stance.round = round
+	if e.stance.vote = e.choose(); e.stance != before {
+		e.decideAt = 0
+		e.broadcast()
+		return true
+	}
+	for _, c := range e.contacts {
+		if e.takesPart(c) && c.profile != nil && c.toldRefused != e.refuses(c) {
+			e.notify(c)
+		}
+	}
+	return false
+}
+
+// votes reports whether the stance names a candidate.
+func (e *election) votes() bool {
+	return e.stance.zxid != abstention && e.stance.leader != math.MinInt64
 }
 
 func (e *election) broadcast() {
@@ -113,53 +115,89 @@ func (e *election) resend() {
 }
 
 func (e *election) tick() {
+	e.revote(e.nextRound())
 	if e.clock.Awake >= e.resendAt {
 		e.resend()
 	}
+	for _, c := range e.contacts {
+		if e.isVoter(c.id) {
+			e.keepInTouch(c)
+		}
+	}
+	e.warnIfStuck()
 	e.decide()
 }
 
+// nextRound raises the round to make Apache forget a vote. Within a round it never
+// goes back to a lesser candidate, even when the better one is gone.
+func (e *election) nextRound() int64 {
+	outvoted := e.history.Standing() == history.Trusted && e.anyMember(func(c *contact) bool {
+		return e.takesPart(c) && c.profile == nil && c.said.round == e.stance.round && c.said.beats(e.stance.vote)
+	})
+	switch now := e.clock.Awake; {
+	case !outvoted:
+		e.outvotedAt = 0
+	case e.outvotedAt == 0:
+		e.outvotedAt = now
+	case now-e.outvotedAt > 2*e.opts.SilenceLimit:
+		e.outvotedAt = 0
+		return e.stance.round + 1
+	}
+	return e.stance.round
+}
+
 func (e *election) said(id int64) *notification {
-	if c := e.contact(id); c != nil {
+	if c := e.contact(id); c != nil && e.hears(c) {
 		return c.said
 	}
 	return nil
 }
 
 func (e *election) decide() {
-	if e.join() || !e.voting {
+	if e.join() {
 		return
 	}
 	agrees := func(id int64) bool {
 		said := e.said(id)
 		return id == e.opts.ID || said != nil && said.round == e.stance.round && said.vote == e.stance.vote
 	}
-	if !e.quorum(agrees) || !e.members.CanLead(e.stance.leader) {
+	if !e.votes() || !e.quorum(agrees) {
 		e.decideAt = 0
 		return
 	}
 	if e.decideAt == 0 {
 		e.decideAt = e.clock.Awake + finalWait
 	}
-	// Only a voter that can still be heard from could bring a better vote.
-	undecided := e.anyMember(func(c *contact) bool {
-		abstains := c.said != nil && c.said.zxid == abstention
-		return e.isVoter(c.id) && c.link != nil && !c.suspect && !abstains && !agrees(c.id)
-	})
+	undecided := e.anyMember(func(c *contact) bool { return e.isVoter(c.id) && !agrees(c.id) && e.mayOutbid(c) })
 	if (undecided || !agrees(e.stance.leader)) && e.clock.Awake < e.decideAt {
 		return
 	}
 	if e.stance.leader == e.opts.ID {
 		e.newLeader().begin()
 	} else {
-		e.follow()
+		e.follow().voted = true
 	}
 }
 
-// join follows a leader that a quorum has settled on already.
+// mayOutbid reports whether a voter could still bring a better vote.
+func (e *election) mayOutbid(c *contact) bool {
+	switch {
+	case c.said == nil && e.stats.Elections == 1:
+		return true // Servers that start together take a moment to find each other.
+	case c.link == nil || c.suspect:
+		return false
+	case c.said == nil:
+		return true
+	case c.profile != nil:
+		return e.hears(c) && c.profile.Standing == history.Trusted
+	}
+	return c.said.zxid != abstention
+}
+
+// join follows a leader that a quorum has settled on already, or would have with this server.
 func (e *election) join() bool {
 	for _, c := range e.contacts {
-		leader := c.said
+		leader := e.said(c.id)
 		if leader == nil || leader.state != leading || leader.leader != c.id || !e.members.IsVoter(c.id) {
 			continue
 		}
@@ -167,11 +205,13 @@ func (e *election) join() bool {
 			said := e.said(id)
 			return said != nil && said.state != looking && said.leader == c.id && said.epoch == leader.epoch
 		}
-		if e.members.Quorum(settled) {
-			e.stance = *leader
-			e.follow()
-			return true
+		backs := e.backs(c, leader.vote)
+		if !e.members.Quorum(func(id int64) bool { return settled(id) || id == e.opts.ID && backs }) || e.shuns(c) {
+			continue
 		}
+		e.stance = *leader
+		e.follow().voted = backs
+		return true
 	}
 	return false
 }

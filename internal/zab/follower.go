@@ -6,6 +6,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/zooid/zooid/internal/history"
 	"github.com/zooid/zooid/internal/txn"
 	"github.com/zooid/zooid/internal/wire"
 )
@@ -31,6 +32,13 @@ type follower struct {
 	extended bool
 	// observer is how it introduced itself, and unelected is as in the leader.
 	observer, unelected bool
+	// voted means that this server backed the leader, and did not merely find it in office.
+	voted bool
+	// source is the lineage of the leader's history, if the leader has sent it.
+	source txn.Lineage
+	// probe, unless nil, is how many digests had been compared when a leader that
+	// compares no trees took this history for a part of its own.
+	probe *int64
 
 	// reported is the zxid in ACKEPOCH.
 	reported txn.Zxid
@@ -72,7 +80,7 @@ func (f *follower) connect() {
 	f.link.limit, f.link.lost = maxFromLeader, f.lose
 	f.link.packets(f.receive)
 
-	kind, wanted := followerInfo, extended
+	kind, wanted := followerInfo, extended|profiled
 	if f.observer {
 		kind = observerInfo
 	}
@@ -80,7 +88,8 @@ func (f *follower) connect() {
 		wanted |= wantsSnap
 	}
 	data := wire.AppendLong(wire.AppendInt(wire.AppendLong(nil, f.opts.ID), protocolVersion), f.members.Version)
-	f.link.send(kind, txn.MakeZxid(f.history.AcceptedEpoch(), 0), appendFeatures(data, wanted))
+	own := f.history.Profile()
+	f.link.send(kind, txn.MakeZxid(f.history.AcceptedEpoch(), 0), own.Append(appendFeatures(data, wanted)))
 }
 
 func (f *follower) lose(reason error) {
@@ -89,7 +98,9 @@ func (f *follower) lose(reason error) {
 		f.link = nil
 		return
 	}
-	f.leader.suspect = true
+	if f.leader.suspect = true; f.phase == introducing {
+		f.missed(f.leader)
+	}
 	f.leave(fmt.Errorf("lost the leader, server %d: %w", f.leader.id, reason))
 }
 
@@ -108,11 +119,14 @@ func (f *follower) tick() {
 		f.connect()
 		return
 	}
+	if f.phase != broadcasting {
+		f.keepInTouch(f.leader)
+	}
 	limit := f.opts.InitLimit
 	switch {
 	case f.link.held && f.phase != broadcasting:
 		return
-	case f.phase == introducing && f.leader.runs == zooid, f.phase >= synced && f.extended:
+	case f.phase == introducing && f.leader.runs == zooid, f.phase >= synced && f.extended, f.cutOff(f.leader, f.link):
 		limit = f.opts.SilenceLimit
 	case f.phase == broadcasting:
 		limit = f.opts.SyncLimit
@@ -128,6 +142,8 @@ func (f *follower) receive(pk *packet) error {
 		return nil
 	case f.phase == introducing && pk.kind == leaderInfo:
 		return f.promise(pk)
+	case f.phase == introducing && pk.kind == refuse:
+		return f.refused(pk)
 	case f.phase == promised:
 		return f.beginSync(pk)
 	case f.phase < syncing:
@@ -146,6 +162,8 @@ func (f *follower) receive(pk *packet) error {
 		return f.commit(pk.zxid)
 	case commitAndActivate, informAndActivate:
 		return f.commitChange(pk)
+	case leaderProfile:
+		f.source = history.ReadProfile(&r).Lineage
 	case newLeader:
 		return f.adopt(pk.zxid, f.newer(pk.data))
 	case upToDate:
@@ -162,7 +180,7 @@ func (f *follower) receive(pk *packet) error {
 		}
 	case resync:
 		if f.extended {
-			f.diverged(pk.zxid)
+			f.diverged(fmt.Errorf("its tree differs from a quorum's at %v", pk.zxid))
 		}
 	}
 	return r.Err()
@@ -182,7 +200,8 @@ func (f *follower) after(then func()) func() {
 func (f *follower) promise(pk *packet) error {
 	r := wire.NewReader(pk.data)
 	r.Int()
-	f.leader.runs, f.phase = implementationOf(readFeatures(&r)), promising
+	leader := readFeatures(&r)
+	f.leader.runs, f.leader.misses, f.phase = implementationOf(leader), 0, promising
 	f.epoch, f.extended = pk.zxid.Epoch(), f.leader.runs == zooid
 	if f.extended {
 		f.learn(f.newer(r.Buf()))
@@ -192,15 +211,7 @@ func (f *follower) promise(pk *packet) error {
 	if f.epoch < accepted {
 		return fmt.Errorf("its epoch is %d, and this server has accepted %d", f.epoch, accepted)
 	}
-	// An epoch of -1 keeps the answer from counting. A promise counts once, or two
-	// leaders could share an epoch; a lost history proves nothing about the leader's.
-	epoch, last := f.history.CurrentEpoch(), f.history.Last()
-	if f.epoch == accepted || f.history.Lost() {
-		epoch = -1
-		if f.wantSnap || f.history.Lost() {
-			last = 0
-		}
-	}
+	epoch, last := f.report(f.epoch > accepted, leader&profiled != 0)
 	answer := func() {
 		f.phase, f.reported = promised, last
 		f.link.send(ackEpoch, last, wire.AppendInt(nil, int32(epoch)))
@@ -211,6 +222,30 @@ func (f *follower) promise(pk *packet) error {
 		f.history.Accept(f.epoch, f.after(answer))
 	}
 	return nil
+}
+
+// report returns the current epoch and the zxid for ACKEPOCH. An epoch of -1 keeps the
+// answer from counting, and with a zxid of 0 it asks for the leader's whole history.
+func (f *follower) report(fresh, leaderReadsProfiles bool) (epoch int64, last txn.Zxid) {
+	epoch, last = f.history.CurrentEpoch(), f.history.Last()
+	if f.history.Lost() {
+		epoch, last = 0, 0
+	}
+	// A promise counts once, or two leaders could share an epoch.
+	counts := fresh
+	if leaderReadsProfiles {
+		counts = counts && !f.history.Lost()
+	} else if f.history.Standing() != history.Trusted {
+		// This leader counts every promise, so the election has to decide whether this one may.
+		counts = counts && f.voted
+	}
+	switch {
+	case counts:
+		return epoch, last
+	case f.wantSnap:
+		return -1, 0
+	}
+	return -1, last
 }
 
 func (f *follower) propose(z txn.Zxid, payload []byte) error {
@@ -295,7 +330,11 @@ func (f *follower) flush() {
 			return
 		}
 	}
-	if f.apply(); f.observer != f.self.Observer {
+	if f.apply(); f.probeFailed() {
+		f.diverged(fmt.Errorf("its tree does not match the digests in the leader's txns, at %v", f.history.Applied()))
+		return
+	}
+	if f.observer != f.self.Observer {
 		f.leave(errReconfigured)
 		return
 	}

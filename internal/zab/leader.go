@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/zooid/zooid/internal/config"
+	"github.com/zooid/zooid/internal/history"
 	"github.com/zooid/zooid/internal/txn"
 	"github.com/zooid/zooid/internal/wire"
 )
@@ -36,17 +37,24 @@ type learner struct {
 	features features
 	accepted int64    // its accepted epoch, before this leader's
 	from     txn.Zxid // the end of its history, at ACKEPOCH
-	// vouches is false if its ACKEPOCH does not count toward a quorum.
-	vouches bool
+	vetting
 	catchup *catchup
 	snapped bool // its sync began with a snapshot
 
 	acked   txn.Zxid
 	ackedAt time.Duration // when it last was, or got closer to being, up to date
 	echo
+	// differs means that its tree was not the leader's when they were last compared.
+	differs bool
 }
 
 func (p *learner) extended() bool { return p.features&extended != 0 }
+
+// counts reports whether its ACKs and echoes count toward a commit or a lease.
+//
+// Invariant: two different trees are never both served. So a zooid learner counts
+// only from its first echo, which shows its tree, and while that is the leader's.
+func (p *learner) counts() bool { return !p.observer && !p.differs && (p.round > 0 || !p.extended()) }
 
 // A leader is the role of the elected server.
 type leader struct {
@@ -61,6 +69,10 @@ type leader struct {
 	writing   bool
 	learners  []*learner
 	strangers []*Link // yet to send FOLLOWERINFO
+	// admitted has, until the broadcast begins, the learners that need no probation.
+	admitted map[int64]bool
+	// inherited is how recent the history was when this server was elected.
+	inherited vote
 
 	// committed is, until the broadcast begins, the end of the inherited history.
 	committed txn.Zxid
@@ -82,6 +94,7 @@ type leader struct {
 func (n *Node) newLeader() *leader {
 	n.noteElected()
 	l := &leader{Node: n, phaseBegan: n.clock.Awake, committed: n.history.Last(), lastSize: -1, minSize: -1, maxSize: -1}
+	l.admitted, l.inherited = map[int64]bool{}, n.candidacy().recency()
 	n.role, n.stance.state = l, leading
 	return l
 }
@@ -155,7 +168,11 @@ func (l *leader) introduce(link *Link, pk *packet) error {
 		l.opts.Log.Warn("refused a server with a newer membership", "server", p.id, "version", txn.Zxid(version))
 		return errors.New("newer membership")
 	}
-	p.features = readFeatures(&r)
+	if p.features = readFeatures(&r); p.features&profiled != 0 {
+		if p.profile = history.ReadProfile(&r); r.Err() != nil {
+			return wire.ErrMalformed
+		}
+	}
 	// What is still queued on an older link must not be taken for this one's.
 	if old := l.learner(p.id); old != nil {
 		if old.Fail(errors.New("it connected again")); l.role != l {
@@ -165,9 +182,8 @@ func (l *leader) introduce(link *Link, pk *packet) error {
 	if c := l.contact(p.id); c != nil {
 		c.runs = implementationOf(p.features)
 	}
-	if _, listed := l.find(p.id); listed {
-		l.epochFloor = max(l.epochFloor, p.accepted)
-	}
+	l.screen(p)
+	p.probation, l.roundWanted = l.round+1, true
 	if p.extended() {
 		link.excuseLongTurns()
 	}
@@ -182,7 +198,9 @@ func (l *leader) introduce(link *Link, pk *packet) error {
 func (l *leader) lose(p *learner, reason error) {
 	// Its ACKs go with it: it may come back without the txns that they were for.
 	l.learners = slices.DeleteFunc(slices.Clone(l.learners), func(other *learner) bool { return other == p })
-	l.opts.Log.Info("lost a learner", "server", p.id, "because", reason)
+	if !errors.Is(reason, errRefused) {
+		l.opts.Log.Info("lost a learner", "server", p.id, "because", reason)
+	}
 	if p.catchup != nil && p.catchup.failed.Load() {
 		l.history.WantSnapshot()
 	}
@@ -215,7 +233,7 @@ func (l *leader) checkSupport() {
 		case l.phase == broadcasting:
 			return p != nil && !p.observer && p.phase >= streaming
 		case p != nil:
-			return !p.observer
+			return !p.observer && p.objection == nil
 		case l.unelected && (c.said == nil || c.said.state != looking):
 			return true
 		}
@@ -251,17 +269,17 @@ func (l *leader) promise(p *learner, pk *packet) error {
 	if r.Err() != nil {
 		return r.Err()
 	}
-	p.phase, p.from, p.vouches = promised, pk.zxid, epoch != -1 && pk.zxid != abstention
-	if !p.vouches && p.from <= 0 {
-		p.features |= wantsSnap
-	}
+	p.phase, p.from = promised, pk.zxid
+	p.vet(epoch, l.epoch)
 	// Invariant: a leader's history is at least as recent as each of a quorum's.
 	// Every committed txn is in one of those, and would otherwise be lost.
-	current := l.history.CurrentEpoch()
-	own := vote{epoch: current, zxid: max(l.history.Last(), txn.MakeZxid(current, 0))}
+	//
+	// A late promise is heeded too, in case an earlier one came from a server that
+	// has been wiped since, and has helped another leader to commit.
+	inTime := l.phase <= promising || l.phase != broadcasting && p.profile != nil
 	// One that cannot lead has nothing committed that the others' quorum lacks.
 	rival := l.members.CanLead(p.id) || p.observer && l.members.Version == 0
-	if l.phase <= promising && p.vouches && rival && (vote{epoch: epoch, zxid: p.from}).beats(own) {
+	if inTime && p.vouches() && rival && (vote{epoch: epoch, zxid: p.from}).beats(l.inherited) {
 		l.leave(fmt.Errorf("server %d has a more recent history", p.id))
 		return nil
 	}
@@ -272,7 +290,7 @@ func (l *leader) promise(p *learner, pk *packet) error {
 // advance takes the leader, and then each learner, as far as a quorum allows.
 func (l *leader) advance() {
 	enter := func(next phase) func() {
-		l.writing = true
+		l.writing, l.phaseBegan = true, l.clock.Awake
 		return func() {
 			if l.role == l {
 				l.phase, l.phaseBegan, l.writing = next, l.clock.Awake, false
@@ -284,10 +302,11 @@ func (l *leader) advance() {
 	case l.role != l:
 		return
 	case l.writing:
-	case l.phase == introducing && l.backed(func(*learner) bool { return true }):
+	case l.phase == introducing && l.backed(func(p *learner) bool { return p.objection == nil }):
 		l.epoch = max(l.history.AcceptedEpoch(), l.epochFloor, l.versionEpoch()) + 1
 		l.history.Accept(l.epoch, enter(promising))
-	case l.phase == promising && l.backed(func(p *learner) bool { return p.vouches }):
+	case l.phase == promising && l.decisive():
+		l.admitPromisers()
 		l.phase = promised
 		l.versionFirst()
 		l.history.Adopt(l.epoch, enter(syncing))
@@ -301,13 +320,13 @@ func (l *leader) advance() {
 
 func (l *leader) advanceLearner(p *learner) {
 	switch {
-	case p.closed:
+	case p.closed, p.objection != nil:
 	case p.phase == introducing && l.phase == broadcasting && p.accepted > l.epoch && l.epochFloor > l.epoch:
 		// It promised a candidate that failed, and can never join this epoch.
 		l.handOver(fmt.Errorf("server %d needs an epoch above %d", p.id, l.epoch))
 	case p.phase == introducing && l.phase >= promising:
 		p.phase = promising
-		p.send(leaderInfo, txn.MakeZxid(l.epoch, 0), wire.AppendBuf(appendFeatures(wire.AppendInt(nil, protocolVersion), extended), l.text))
+		p.send(leaderInfo, txn.MakeZxid(l.epoch, 0), wire.AppendBuf(appendFeatures(wire.AppendInt(nil, protocolVersion), extended|profiled), l.text))
 	case p.phase == promised && l.phase >= syncing:
 		l.sync(p)
 	case p.phase == synced && l.phase == broadcasting:
@@ -319,7 +338,14 @@ func (l *leader) advanceLearner(p *learner) {
 
 func (l *leader) establish() {
 	l.phase, l.phaseBegan, l.diskMovedAt = broadcasting, l.clock.Awake, l.clock.Awake
+	l.history.Confirm()
 	l.history.Commit(l.committed)
+	clear(l.admitted)
+	for _, p := range l.learners {
+		if p.objection != nil {
+			l.screen(p)
+		}
+	}
 	if l.next != nil {
 		if !l.staysLeader() {
 			l.handOver(errReconfigured)
@@ -346,6 +372,11 @@ func (l *leader) tick() {
 			}
 		} else if p.phase == streaming && p.catchup.ended.Load() {
 			l.continueSync(p)
+		} else if l.reviewProbation(p); l.role != l {
+			return
+		}
+		if p.phase != broadcasting {
+			l.keepInTouch(l.contact(p.id))
 		}
 	}
 	if err := l.checkSelf(); err != nil {
@@ -364,6 +395,9 @@ func (l *leader) checkLearner(p *learner) error {
 		limit = l.opts.InitLimit
 		if p.catchup != nil && p.catchup.moved.Swap(false) {
 			p.heard = l.clock.Awake
+		}
+		if l.phase != broadcasting && l.cutOff(l.contact(p.id), p.Link) {
+			limit = l.opts.SilenceLimit
 		}
 	case p.observer || p.acked >= l.committed || l.committed.Epoch() < l.epoch:
 		p.ackedAt = l.clock.Awake
@@ -386,21 +420,37 @@ func (l *leader) checkLearner(p *learner) error {
 	return nil
 }
 
+// checkStart makes way for another candidate if this one cannot begin its epoch.
+func (l *leader) checkStart() error {
+	// A long sync is bounded by each learner's silence instead.
+	if l.phase == syncing && l.backed(func(p *learner) bool { return p.phase >= syncing }) {
+		l.phaseBegan = l.clock.Awake
+	}
+	// The limit doubles with each failure, so that an ensemble whose disks are all slow gets a leader.
+	const mostDoublings = 8
+	limit := min(l.opts.SilenceLimit<<min(l.slowStarts, mostDoublings), l.opts.InitLimit)
+	if !l.writing && l.anyMember(func(c *contact) bool { return c.runs == apache }) {
+		limit = l.opts.InitLimit
+	}
+	switch {
+	case l.writing && l.history.Full():
+		return errors.New("this server's disk is full, so it cannot begin an epoch")
+	case l.clock.Awake-l.phaseBegan <= limit:
+		return nil
+	}
+	if l.phase != introducing || l.writing {
+		l.slowStarts++
+	}
+	if l.writing {
+		return fmt.Errorf("this server's disk did not store the epoch within %v", limit)
+	}
+	return fmt.Errorf("no quorum joined within %v", limit)
+}
+
 func (l *leader) checkSelf() error {
 	now := l.clock.Awake
 	if l.phase != broadcasting {
-		limit := l.opts.InitLimit
-		if l.phase == introducing && !l.writing && !l.anyMember(func(c *contact) bool { return c.runs == apache }) {
-			limit = l.opts.SilenceLimit
-		}
-		// A long sync is bounded by each learner's silence instead.
-		if l.phase == syncing && l.backed(func(p *learner) bool { return p.phase >= syncing }) {
-			l.phaseBegan = now
-		}
-		if now-l.phaseBegan > limit {
-			return fmt.Errorf("no quorum joined within %v", limit)
-		}
-		return nil
+		return l.checkStart()
 	}
 	if durable := l.history.Durable(); durable != l.diskAt || durable >= l.committed {
 		l.diskAt, l.diskMovedAt = durable, now

@@ -39,6 +39,8 @@ type Socket interface {
 	Backlog() int
 	// Hold stops or restarts reading.
 	Hold(held bool)
+	// Remote returns the host at the other end of a connection that a peer made.
+	Remote() string
 	// Close ends the connection, after a brief try to send what is queued.
 	Close()
 }

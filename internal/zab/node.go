@@ -111,20 +111,25 @@ type Node struct {
 	serving bool
 	// failures counts the roles in a row that ended before they served.
 	failures int
+	// slowStarts counts the times since it last served that it was too slow to begin as leader.
+	slowStarts int
+	refusal    refusal
 	// wantSnap is set when no DIFF or TRUNC can bring this history to the leader's.
 	wantSnap bool
 	// epochFloor is the highest epoch that a member is known to have accepted.
 	epochFloor int64
 	// appointed, unless nil, takes the place of the next election.
-	appointed *vote
-	stopping  func()
-	stats     Stats
-	electedAt time.Duration
+	appointed            *vote
+	stopping             func()
+	stats                Stats
+	startedAt, electedAt time.Duration
+	// nextWarning is, by topic, when a warning may be repeated.
+	nextWarning map[string]time.Duration
 }
 
 // New returns a Node that does nothing until Start.
 func New(opts Options) *Node {
-	n := &Node{opts: opts, clock: opts.Clock, history: opts.History, machine: opts.Machine}
+	n := &Node{opts: opts, clock: opts.Clock, history: opts.History, machine: opts.Machine, nextWarning: map[string]time.Duration{}}
 	n.roster = roster{members: opts.Membership, self: opts.Self, text: []byte(opts.Membership.Text())}
 	if opts.Next != nil && opts.Next.Version > n.members.Version {
 		n.next = opts.Next
@@ -136,7 +141,7 @@ func New(opts Options) *Node {
 
 // Start begins to look for a leader, or to serve alone.
 func (n *Node) Start() {
-	if len(n.members.Members) == 0 {
+	if n.startedAt = n.clock.Awake; len(n.members.Members) == 0 {
 		n.standAlone()
 	} else {
 		n.rest(0)
@@ -169,7 +174,7 @@ func (r *resting) tick() {
 	case !r.settled:
 	case r.stopping != nil:
 		r.settled = false
-		r.stopping()
+		r.history.Checkpoint(r.stopping)
 	case r.clock.Awake < r.until:
 	case r.appointed != nil:
 		r.takeAppointment()
@@ -215,7 +220,7 @@ func (n *Node) leave(reason error) {
 }
 
 func (n *Node) serve(term Term) {
-	n.serving, n.failures = true, 0
+	n.serving, n.failures, n.slowStarts, n.refusal = true, 0, 0, refusal{}
 	n.noteServing(term)
 	term.ApacheMembers = n.anyMember(func(c *contact) bool { return c.runs != zooid })
 	term.ApacheVoters = n.anyMember(func(c *contact) bool { return c.runs != zooid && n.isVoter(c.id) })
@@ -249,6 +254,7 @@ func (n *Node) Flush() {
 	n.history.Flush()
 	n.role.flush()
 	n.history.Flush()
+	n.checkInvariants()
 	for _, l := range n.links {
 		l.flush()
 	}

@@ -42,6 +42,10 @@ const (
 	// localRequest is a request of a local session. Apache does not tell those from
 	// others, so its leaders must take an expired session's write for one.
 	localRequest packetType = 0x7a04
+	// refuse tells a learner that its history is not the leader's. Its data is the leader's profile.
+	refuse packetType = 0x7a05
+	// leaderProfile precedes NEWLEADER, so that a snapshot comes with its lineage.
+	leaderProfile packetType = 0x7a06
 )
 
 const (
@@ -107,6 +111,10 @@ const (
 	extended features = 1 << iota
 	// wantsSnap is a learner's request for a SNAP, whatever its zxid.
 	wantsSnap
+	// profiled says that the sender tells of its history in profiles, and reads those
+	// of others. While it looks for a leader or syncs, it also speaks on the election
+	// port often enough for silence to mean failure.
+	profiled
 )
 
 const featuresMagic = "zooid\x00\x00\x01"

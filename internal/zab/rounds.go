@@ -99,8 +99,12 @@ func (l *leader) echoed(p *learner, pk *packet) error {
 		return r.Err()
 	}
 	p.echo = echo{round: number, reported: rd.awake, stamp: stamp, owed: p.extended()}
-	if p.extended() && zxid == rd.zxid {
-		rd.digests[p.id] = digest
+	// A zxid with counter 0 is a snapshot's label, and another name for the last txn of the epoch before.
+	if p.extended() && (zxid == rd.zxid || max(zxid, rd.zxid).Counter() == 0) {
+		rd.digests[p.id], p.differs = digest, digest != rd.digests[l.opts.ID]
+		if p.differs {
+			l.warn(fmt.Sprint("differs ", p.id), "a server's tree differs from this one's, so it counts toward no quorum", "server", p.id, "zxid", zxid)
+		}
 		if l.judge(rd); l.role != l {
 			return nil
 		}
@@ -114,7 +118,7 @@ func (l *leader) confirm() {
 		if id == l.opts.ID {
 			return l.round
 		}
-		if p := l.learner(id); p != nil && !p.observer {
+		if p := l.learner(id); p != nil && p.counts() {
 			return p.round
 		}
 		return 0
@@ -138,7 +142,7 @@ func (l *leader) renewLeases() {
 	}
 	l.machine.Lease(l.leaseEnd)
 	for _, p := range l.learners {
-		if p.owed && p.round <= l.confirmed {
+		if p.owed && !p.differs && p.round <= l.confirmed {
 			p.owed = false
 			p.send(grant, txn.Zxid(p.stamp), wire.AppendLong(nil, left))
 		}
@@ -157,7 +161,7 @@ func (l *leader) judge(rd *round) {
 			continue
 		}
 		if differs(l.opts.ID) {
-			l.diverged(rd.zxid)
+			l.diverged(fmt.Errorf("its tree differs from a quorum's at %v", rd.zxid))
 			return
 		}
 		for _, p := range l.learners {
@@ -171,9 +175,8 @@ func (l *leader) judge(rd *round) {
 	}
 }
 
-// diverged gives up a tree that a quorum contradicts.
-func (n *Node) diverged(at txn.Zxid) {
-	n.opts.Log.Error("this server's tree differs from a quorum's; it takes the leader's and keeps out of elections until then", "zxid", at)
-	n.history.Distrust()
+// diverged gives up a tree that has proved wrong.
+func (n *Node) diverged(cause error) {
+	n.history.Distrust(cause)
 	n.leave(errors.New("its tree has diverged"))
 }

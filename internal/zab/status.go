@@ -57,6 +57,8 @@ type Status struct {
 	// Membership is the one that has committed, and Self this server's line.
 	Membership *config.Membership
 	Self       config.Member
+	// StaysOut means that the server's history is not its ensemble's, and that it waits for an operator.
+	StaysOut bool
 	// Leader is the id of the leader, while serving.
 	Leader int64
 
@@ -70,7 +72,7 @@ type Status struct {
 
 // Status returns the Node's figures.
 func (n *Node) Status() Status {
-	s := Status{Stats: n.stats, Membership: n.members, Self: n.self, Leader: n.stance.leader}
+	s := Status{Stats: n.stats, Membership: n.members, Self: n.self, Leader: n.stance.leader, StaysOut: n.StaysOut() != nil}
 	l, leads := n.role.(*leader)
 	switch {
 	case !n.serving:

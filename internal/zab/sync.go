@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/zooid/zooid/internal/config"
+	"github.com/zooid/zooid/internal/history"
 	"github.com/zooid/zooid/internal/tree"
 	"github.com/zooid/zooid/internal/txn"
 	"github.com/zooid/zooid/internal/wire"
@@ -17,6 +18,9 @@ func (f *follower) beginSync(pk *packet) error {
 	f.phase = syncing
 	// The leader says what is open. If the sync breaks off, review finds it again.
 	f.setRoster(f.members, nil)
+	if compared, differs := f.history.Agreement(); !f.extended && !differs {
+		f.probe = &compared
+	}
 	switch {
 	case pk.kind == snap:
 		f.stats.Snaps++
@@ -27,6 +31,9 @@ func (f *follower) beginSync(pk *packet) error {
 	case f.history.Lost(), f.reported != last:
 		// Apache sends an empty DIFF for zxid 0 when its own tree is fresh.
 		f.incoming = &incoming{tree: f.history.NewTree()}
+	case f.history.Standing() == history.Empty && pk.zxid.Counter() != 0:
+		// After a crash, the first part of a DIFF would pass for a history that had only lagged.
+		f.incoming = &incoming{tree: f.history.NewTree()}
 	case pk.kind == diff:
 		f.stats.Diffs++
 		f.committed = last
@@ -36,10 +43,24 @@ func (f *follower) beginSync(pk *packet) error {
 		f.stats.Truncs++
 		f.kept, f.committed = last, pk.zxid
 	default:
+		if err := f.keepCommitted(pk.zxid); err != nil {
+			return err
+		}
 		f.stats.Truncs++
 		f.truncate(pk.zxid)
 	}
 	return nil
+}
+
+// probeFailed reports whether the first digests after a sync have shown that this
+// history was not a part of the leader's after all.
+func (f *follower) probeFailed() bool {
+	compared, differs := f.history.Agreement()
+	if f.probe == nil || compared == *f.probe {
+		return false
+	}
+	f.probe = nil
+	return differs && f.history.Tree().HasOnlyASCIIPaths()
 }
 
 func (f *follower) truncate(z txn.Zxid) {
@@ -52,7 +73,7 @@ func (f *follower) truncate(z txn.Zxid) {
 		f.opts.Log.Info("the log cannot be cut back, so this server asks for a snapshot", "zxid", z)
 		f.wantSnap = true
 		f.end()
-		f.follow()
+		f.follow().voted = f.voted
 	})
 	f.history.Truncate(z, func(ok bool) {
 		reached = ok
@@ -121,19 +142,25 @@ func (f *follower) adopt(z txn.Zxid, next *config.Membership) error {
 	if f.phase != syncing || z != txn.MakeZxid(f.epoch, 0) {
 		return fmt.Errorf("it sent NEWLEADER %v out of turn", z)
 	}
+	in := f.incoming
+	if in != nil {
+		if err := f.keepCommitted(in.last); err != nil {
+			return err
+		}
+	}
 	acknowledge := f.after(func() {
 		f.phase, f.wantSnap, f.acked = synced, false, max(f.committed, z)
 		f.link.send(ack, z, nil)
 		f.announce(f.epoch)
 	})
-	in := f.incoming
 	if in == nil {
+		f.history.Confirm()
 		f.expect(next)
 		f.history.Adopt(f.epoch, acknowledge)
 		return nil
 	}
-	f.incoming = nil
-	f.history.Install(in.tree, func() {
+	f.incoming, f.probe = nil, nil
+	f.history.Install(in.tree, f.source, func() {
 		if f.role != f {
 			return
 		}

@@ -1,0 +1,131 @@
+package zab
+
+import (
+	"math"
+
+	"github.com/zooid/zooid/internal/history"
+	"github.com/zooid/zooid/internal/txn"
+)
+
+// This file decides whom a server votes for. Apache only ever raises its vote to
+// the best that it hears of. zooid chooses afresh whenever something changes, and
+// only among candidates that it can reach and may follow, so one that cannot win
+// does not hold up the others.
+
+// choose returns the best vote that this server can give now.
+func (e *election) choose() vote {
+	nobody := vote{math.MinInt64, math.MinInt64, math.MinInt64}
+	best := nobody
+	if e.stands() {
+		best = e.candidacy()
+	}
+	for _, c := range e.contacts {
+		if candidate := e.proposedBy(c); candidate != nil && c.said.beats(best) && e.backs(candidate, c.said.vote) {
+			best = c.said.vote
+		}
+	}
+	if best == nobody && !e.self.Observer && (e.members.CanLead(e.opts.ID) || e.history.Standing() != history.Trusted) {
+		return vote{e.opts.ID, abstention, e.history.CurrentEpoch()}
+	}
+	return best
+}
+
+func (n *Node) candidacy() vote { return vote{n.opts.ID, n.history.Last(), n.history.CurrentEpoch()} }
+
+// proposedBy returns the candidate that c puts forward in this round, or nil.
+func (e *election) proposedBy(c *contact) *contact {
+	if !e.isVoter(c.id) || !e.hears(c) || c.said.round != e.stance.round || c.said.zxid == abstention {
+		return nil
+	}
+	if c.said.leader == c.id {
+		return c
+	}
+	// Apache repeats its own vote rarely, so another's word for it has to do.
+	other := e.contact(c.said.leader)
+	if c.said.state != looking || other == nil || other.link == nil || other.suspect || other.profile != nil {
+		return nil
+	}
+	if other.said != nil && other.said.round >= c.said.round {
+		return nil // It has spoken for itself.
+	}
+	return other
+}
+
+// stands reports whether this server is a candidate. After a grace, it steps aside
+// for as long as no quorum could vote for it, which frees those that have.
+func (e *election) stands() bool {
+	standing := e.history.Standing()
+	if e.self.Observer || !e.members.CanLead(e.opts.ID) || standing != history.Trusted && (standing != history.Empty || !e.mayFound()) {
+		return false
+	}
+	if e.clock.Awake-e.began <= e.opts.SilenceLimit {
+		return true
+	}
+	return e.quorum(func(id int64) bool {
+		c := e.contact(id)
+		switch {
+		case id == e.opts.ID:
+			return true
+		case c.profile == nil:
+			return c.link != nil
+		}
+		return e.hears(c) && !c.refuses && (c.said.state == looking || c.said.leader == e.opts.ID)
+	})
+}
+
+// refuses reports whether this server would not vote for c, even if c stood.
+func (e *election) refuses(c *contact) bool { return c.profile == nil || !e.backs(c, vote{}) }
+
+// backs reports whether this server may vote for c. said is the vote for c, which
+// is all that is known of its history unless it sends profiles.
+func (e *election) backs(c *contact, said vote) bool {
+	if e.self.Observer || !e.members.CanLead(c.id) || e.clock.Awake < c.passedOverUntil {
+		return false
+	}
+	own := e.history.Profile()
+	if p := c.profile; p != nil {
+		if !e.hears(c) || p.Standing != history.Trusted && p.Standing != history.Empty || own.Objection(p, false) != nil {
+			return false
+		}
+		if p.Truth && p.Lineage.Rescue > own.Epoch {
+			return true
+		}
+		said = vote{c.id, p.Lineage.Last(), p.Epoch}
+	}
+	switch {
+	case own.Standing == history.Trusted:
+		return !e.members.CanLead(e.opts.ID) || !e.candidacy().recency().beats(said.recency())
+	case !said.hasHistory():
+		return own.Standing == history.Empty && e.mayFound()
+	case own.Standing == history.Conflicting && c.profile == nil:
+		return false
+	}
+	// This server may have forgotten a txn that only an unheard voter still has.
+	return e.hearsAll()
+}
+
+// recency is the vote without its candidate. A history is at least as recent as the start of its epoch.
+func (v vote) recency() vote {
+	return vote{zxid: max(v.zxid, txn.MakeZxid(v.epoch, 0)), epoch: v.epoch}
+}
+
+func (v vote) hasHistory() bool { return v.epoch > 0 || v.zxid > 0 }
+
+// mayFound reports whether servers without data may begin a new history. They
+// first give the others a moment to speak, and never do so beside one that has data.
+func (e *election) mayFound() bool {
+	return !e.anyMember(func(c *contact) bool { return e.isVoter(c.id) && c.hasHistory }) &&
+		(e.hearsAll() || e.clock.Awake-e.startedAt >= e.opts.SilenceLimit)
+}
+
+func (e *election) hearsAll() bool {
+	return !e.anyMember(func(c *contact) bool { return e.isVoter(c.id) && !e.hears(c) })
+}
+
+// missed notes that c was elected, and did not take this server as a follower.
+// After two such times in a row it is passed over for a while.
+func (n *Node) missed(c *contact) {
+	if c.misses++; c.misses >= 2 {
+		c.passedOverUntil = n.clock.Awake + 2*n.opts.SilenceLimit
+	}
+}
