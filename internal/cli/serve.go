@@ -74,7 +74,7 @@ func serve(ctx context.Context, src config.Sources, stderr io.Writer) error {
 		}
 	})
 	if _, damaged := errors.AsType[*store.DamageError](err); damaged {
-		err = fmt.Errorf("%w\nnothing was changed; put back a copy of the directory, or see what can be saved with: zooid rescue %s", err, src.File)
+		err = fmt.Errorf("%w\nthe damaged files were not changed; put back a copy of the directory, or see what can be saved with: zooid rescue %s", err, src.File)
 	}
 	if errors.Is(err, server.ErrCredentials) {
 		return exitError{exitConfig, err}

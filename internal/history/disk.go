@@ -63,7 +63,7 @@ func (h *History) Flush() {
 	for !q.running && len(q.jobs) > 0 && h.opts.Clock.Now >= q.retryAt {
 		j := q.jobs[0]
 		switch {
-		case j.alone && h.snapshots.running:
+		case j.alone && (h.snapshots.running || h.upkeep.running):
 			h.snapshots.cancelled.Store(true)
 			return
 		case j.batch == nil && j.work == nil && j.record == unrecorded:
@@ -104,7 +104,7 @@ func (h *History) finish(err error) {
 		return
 	}
 	if full && !q.full {
-		h.opts.Log.Error("the disk is full; writes wait until there is room", "error", err)
+		h.opts.Log.Error("the disk is full; writes wait until there is room; "+h.spaceAdvice(), "error", err)
 	} else if q.full && !full {
 		h.opts.Log.Info("the disk has room again")
 	}

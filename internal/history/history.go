@@ -30,11 +30,13 @@ type Limits struct {
 	Unwritten int
 	// SnapshotFloor is the least weight of log that is worth a snapshot.
 	SnapshotFloor int64
+	Space         SpaceLimits
 }
 
 // DefaultLimits returns the limits of a real server.
 func DefaultLimits() Limits {
-	return Limits{Recent: 8 << 20, Unapplied: 64 << 20, Unwritten: 64 << 20, SnapshotFloor: 256 << 20}
+	return Limits{Recent: 8 << 20, Unapplied: 64 << 20, Unwritten: 64 << 20, SnapshotFloor: 256 << 20,
+		Space: SpaceLimits{Reserve: 1 << 20, Low: 2 << 30}}
 }
 
 // Options configure a History.
@@ -101,6 +103,8 @@ type History struct {
 
 	queue     queue
 	snapshots snapshots
+	upkeep    upkeep
+	space     space
 	decoded   txn.Txn
 	diverging bool
 	compared  int64
@@ -254,7 +258,7 @@ func (h *History) trim() {
 func (h *History) Tick() {
 	h.noteIfIdle()
 	h.snapshotIfDue()
-	h.purgeIfDue()
+	h.upkeepIfDue()
 }
 
 // Close frees the tree. No job of the Disk may be running.

@@ -72,6 +72,7 @@ func (w *bodyWriter) Write(p []byte) (n int, err error) {
 // Open loads the store. It waits for the disk, and so precedes the loop.
 func Open(opts Options) (*History, error) {
 	h := &History{opts: opts, accepted: -1, current: -1}
+	h.purgeAtStart()
 	t, loaded, err := h.load()
 	if err != nil && !h.survives(err) {
 		return nil, err

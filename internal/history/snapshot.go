@@ -25,8 +25,8 @@ type snapshots struct {
 	txns, bytes int64 // applied since the last snapshot
 	wanted      bool
 	notBefore   time.Duration
-	nextPurge   time.Duration
 	running     bool
+	writing     bool // it has the background lane, which it lacks while it waits for the roll
 	cancelled   atomic.Bool
 	waiting     []func(txn.Zxid, error) // for the next snapshot
 }
@@ -40,7 +40,7 @@ func (h *History) CancelSnapshot() { h.snapshots.cancelled.Store(true) }
 func (h *History) snapshotDue() bool {
 	s, o := &h.snapshots, &h.opts
 	switch {
-	case s.wanted, o.SnapSize > 0 && s.bytes >= o.SnapSize:
+	case s.wanted, o.SnapSize > 0 && s.bytes >= o.SnapSize, h.spaceWantsSnapshot():
 		return true
 	case o.SnapCount > 0:
 		return s.txns >= o.SnapCount
@@ -77,10 +77,9 @@ func (h *History) snapshotIfDue() {
 	// ahead of the log would leave a hole in it after a crash.
 	// A load from this snapshot learns the lineage before it from the record.
 	h.enqueue(&job{work: h.opts.Store.Roll, record: savedIfRoom, done: func() {
-		var err error
-		h.opts.Disk.Background(func() {
-			err = h.opts.Store.WriteSnapshot(view.Zxid(), view.Digest(), h.body(view, &s.cancelled, h.Pacer()))
-		}, func() {
+		h.writeInBackground(func() error {
+			return h.opts.Store.WriteSnapshot(view.Zxid(), view.Digest(), h.body(view, &s.cancelled, h.Pacer()))
+		}, func(err error) {
 			h.snapshotted(view, began, err)
 			for _, done := range waiting {
 				done(view.Zxid(), err)
@@ -99,7 +98,7 @@ func (h *History) snapshotted(view *tree.View, began time.Duration, err error) {
 		h.stats.Snapshots++
 		h.stats.SnapshotTime.Add(h.opts.Clock.Now-began, 1)
 		// The next snapshot may be due already, and so on for ever.
-		h.purgeIfDue()
+		h.upkeepIfDue()
 		return
 	}
 	s.wanted = true
@@ -128,19 +127,4 @@ func (h *History) body(view *tree.View, cancelled *atomic.Bool, yield func()) fu
 		}
 		return nil
 	}
-}
-
-func (h *History) purgeIfDue() {
-	s := &h.snapshots
-	if h.opts.PurgeInterval == 0 || h.opts.Clock.Now < s.nextPurge || !h.backgroundFree() {
-		return
-	}
-	s.running, s.nextPurge = true, h.opts.Clock.Now+h.opts.PurgeInterval
-	var err error
-	h.opts.Disk.Background(func() { err = h.opts.Store.Purge(h.opts.Retain) }, func() {
-		s.running = false
-		if err != nil {
-			h.opts.Log.Error("a purge failed", "error", err)
-		}
-	})
 }

@@ -32,6 +32,8 @@ func (r *Replica) Ready() error {
 	switch obstacle := r.node.Obstacle(); {
 	case r.stopping:
 		return errors.New("this server is stopping")
+	case r.history.CheckSpace() != nil:
+		return r.history.CheckSpace()
 	case obstacle != nil && (!r.serving || !r.hub.Leased(r.clock.Now)):
 		return obstacle
 	case r.readOnly:

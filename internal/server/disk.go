@@ -1,7 +1,6 @@
 package server
 
 import (
-	"context"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -92,32 +91,4 @@ func (d *disk) Pacer() func() {
 		}
 		return time.Since(written) < 100*time.Millisecond
 	})
-}
-
-const (
-	spaceCheck = 10 * time.Second
-	// lowSpace is the least free space that draws no warning, with a small tree.
-	lowSpace = 2 << 30
-)
-
-// watchSpace warns while there is still room for a few snapshots and their logs,
-// and again each time that room has halved.
-func (s *server) watchSpace(ctx context.Context) {
-	var warnedAt int64
-	for alive := true; alive; alive = pace.Sleep(ctx, spaceCheck) {
-		var needed int64
-		s.turn(func() {
-			t, _ := s.replica.Tree()
-			needed = lowSpace + 4*t.Stats().SnapshotSize
-		})
-		free, err := s.replica.FreeSpace()
-		switch {
-		case err != nil || free >= needed:
-			warnedAt = 0
-		case warnedAt == 0 || free+1 < warnedAt/2:
-			warnedAt = free + 1
-			s.log.Warn("the disk is filling, and writes stop when it is full; free some space, or set autopurge.purgeInterval",
-				"freeMiB", free>>20)
-		}
-	}
 }

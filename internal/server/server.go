@@ -145,7 +145,6 @@ func (h Host) Run(ctx context.Context, cfg *config.Config, log *slog.Logger) err
 	var tasks sync.WaitGroup
 	tasks.Go(func() { s.tick(running) })
 	tasks.Go(func() { s.excuseLongTurns(running) })
-	tasks.Go(func() { s.watchSpace(running) })
 	s.accept(running, ports, &tasks)
 	s.serveHTTP(running, &tasks)
 	h.Started(func(f func(*replica.Replica)) { s.turn(func() { f(s.replica) }) })

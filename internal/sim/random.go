@@ -70,6 +70,7 @@ func randomOptions(seed uint64, trace io.Writer) Options {
 		History: history.Limits{
 			Recent: pick(0, 1000, plenty), Unapplied: pick(500, plenty), Unwritten: pick(2000, plenty, plenty),
 			SnapshotFloor: int64(pick(10_000, 100_000, plenty)),
+			Space:         history.SpaceLimits{Reserve: 256, Low: plenty},
 		},
 		Backlog: plenty, LastCounter: uint32(pick(100, plenty, plenty, plenty)),
 	}

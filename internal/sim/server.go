@@ -84,7 +84,7 @@ func (s *Server) Config() (*config.Config, replica.Limits) {
 	}
 	cfg.TickTime, cfg.InitLimit, cfg.SyncLimit, cfg.SilenceLimit = TickTime, 10, 4, SilenceLimit
 	cfg.MinSessionTimeout, cfg.MaxSessionTimeout, cfg.CnxTimeout = SessionTimeout, time.Hour, time.Second
-	cfg.PreAllocSize = 2 << 10
+	cfg.PreAllocSize, limits.History.Space.Reserve, limits.History.Space.Low = 2<<10, 256, 1<<20
 	if s.world.opts.Configure != nil {
 		s.world.opts.Configure(cfg, &limits)
 	}

@@ -69,9 +69,11 @@ func (d directory) readEpoch(name string) (int64, error) {
 
 func (s *Store) writeEpoch(name string, epoch int64) error {
 	path := filepath.Join(s.dir.snapDir, name)
-	err := s.dir.writeWhole(path+".tmp", path, func(f vfs.File) error {
-		_, err := f.WriteAt(strconv.AppendInt(nil, epoch, 10), 0)
-		return err
+	err := s.WithReserve(func() error {
+		return s.dir.writeWhole(path+".tmp", path, func(f vfs.File) error {
+			_, err := f.WriteAt(strconv.AppendInt(nil, epoch, 10), 0)
+			return err
+		})
 	})
 	if err != nil {
 		return err

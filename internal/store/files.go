@@ -106,7 +106,7 @@ func (f *Files) Scan(log File, visit func(t *txn.Txn, size int) error) (torn int
 }
 
 // CheckUnused fails if the store's directories hold anything but what an
-// interrupted first snapshot leaves.
+// interrupted first snapshot leaves, and the reserve.
 func (s *Store) CheckUnused() error {
 	for _, dir := range s.dir.both() {
 		names, err := s.dir.List(dir)
@@ -114,7 +114,7 @@ func (s *Store) CheckUnused() error {
 			return err
 		}
 		for _, name := range names {
-			if name != snapshotTempName {
+			if name != snapshotTempName && name != reserveName {
 				return fmt.Errorf("%s already holds %s", dir, name)
 			}
 		}

@@ -96,6 +96,7 @@ func (w *logWriter) append(payloads [][]byte, size int64) error {
 			return retryable(err)
 		}
 	}
+	start := w.end
 	err := retryable(w.reserve(int64(len(w.buf)) + size))
 	if err == nil {
 		err = w.write(payloads)
@@ -105,7 +106,29 @@ func (w *logWriter) append(payloads [][]byte, size int64) error {
 		w.dir.discard(w.dir.logTemp())
 		return retryable(err)
 	}
+	// Without syncs, a write can report the failure of an earlier one that was acknowledged.
+	if errors.Is(err, errWrite) && vfs.IsNoSpace(err) && !w.noSync {
+		return w.undo(start, err)
+	}
 	return err
+}
+
+// errWrite tells a failed write from a failed sync, which can never be retried.
+var errWrite = errors.New("cannot write the log")
+
+// undo ends the log at start again, after a write into claimed space found no
+// room, as it can on a file system that copies on write. All before start has been
+// synced, so once the cut is synced too the file is as it was before the append.
+func (w *logWriter) undo(start int64, cause error) error {
+	err := w.file.Truncate(start)
+	if err == nil {
+		err = w.file.Sync()
+	}
+	if err != nil {
+		return fmt.Errorf("%w, and the write cannot be undone: %w", cause, err)
+	}
+	w.end, w.written, w.allocated, w.buf = start, start, start, w.buf[:0]
+	return retryable(cause)
 }
 
 func (w *logWriter) create(first txn.Zxid) error {
@@ -174,7 +197,7 @@ func (w *logWriter) flush() error {
 		w.buf = append(w.buf, make([]byte, min(zeroAhead, w.allocated-end))...)
 	}
 	if _, err := w.file.WriteAt(w.buf, w.end); err != nil {
-		return err
+		return fmt.Errorf("%w: %w", errWrite, err)
 	}
 	w.end, w.written, w.buf = end, max(w.written, w.end+int64(len(w.buf))), w.buf[:0]
 	if w.noSync && w.name == "" {

@@ -1,56 +1,157 @@
 package store
 
 import (
+	"errors"
+	"fmt"
+	"io/fs"
 	"slices"
-
-	"github.com/zooid/zooid/internal/txn"
 )
+
+// A Purged lists, oldest first, what a purge removes and the snapshots that it retains.
+type Purged struct {
+	Removed, Retained []File
+	// Bytes is the size of the removed files.
+	Bytes int64
+}
 
 // Purge keeps the newest retain snapshots, at least one, and the logs that they
 // need. It removes older files. Partial and damaged snapshots do not count.
+//
+// It also works before the first Load. After a Load or a write that failed it
+// refuses, because the files are then evidence.
 func (s *Store) Purge(retain int) error {
-	if _, err := s.current(); err != nil {
+	if _, err := s.current(); err != nil && s.era.Load() > 0 {
 		return err
+	}
+	purged, err := s.purge(retain, false)
+	if err == nil && len(purged.Removed) > 0 {
+		s.opts.Log.Info("purged old snapshots and logs", "files", len(purged.Removed), "bytes", purged.Bytes)
+	}
+	return err
+}
+
+// PurgeFiles is Purge without a lock, so it works beside a running server. With
+// dryRun it only says what it would remove.
+func PurgeFiles(o Options, retain int, dryRun bool) (Purged, error) {
+	o = o.withDefaults()
+	s := &Store{opts: o, dir: newDirectory(o), unusable: map[string]bool{}}
+	if err := s.dir.checkLayout(); err != nil {
+		return Purged{}, err
+	}
+	return s.purge(retain, dryRun)
+}
+
+// ErrInstallPending means that a purge found the history being replaced, and stopped.
+var ErrInstallPending = errors.New("a leader's snapshot is replacing the history, and the server removes the old files itself")
+
+func (s *Store) purge(retain int, dryRun bool) (Purged, error) {
+	p, err := s.planPurge(max(retain, 1))
+	if err != nil {
+		return Purged{}, err
+	}
+	purged := Purged{Removed: filesOf(slices.Concat(p.snaps, p.logs)), Retained: filesOf(p.retained)}
+	for _, f := range purged.Removed {
+		size, err := s.dir.Size(f.Path)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return Purged{}, err
+		}
+		purged.Bytes += size
+	}
+	if dryRun || len(purged.Removed) == 0 {
+		return purged, nil
+	}
+	return purged, s.dir.carryOut(p)
+}
+
+// A purgePlan has the snapshots that stay, and the snapshots and logs that go.
+type purgePlan struct{ retained, snaps, logs []entry }
+
+// planPurge verifies the oldest snapshot that stays, if anything is to go. Then
+// every history that loaded before the purge also loads after it.
+func (s *Store) planPurge(retain int) (purgePlan, error) {
+	if err := s.dir.checkNoInstall(); err != nil {
+		return purgePlan{}, err
 	}
 	snaps, logs, err := s.dir.snapshotsAndLogs()
-	if err != nil {
-		return err
+	for err == nil {
+		var p purgePlan
+		if p.retained, err = s.newestWhole(snaps, retain); err != nil || len(p.retained) == 0 {
+			break
+		}
+		oldest := p.retained[0]
+		p.snaps, p.logs = snaps[:countUpTo(snaps, oldest.zxid-1)], logs[:max(countUpTo(logs, oldest.zxid)-1, 0)]
+		if len(p.snaps)+len(p.logs) == 0 {
+			return p, nil
+		}
+		if err = s.dir.verifySnapshot(oldest.path); asDamage(err) == nil {
+			return p, err
+		}
+		s.opts.Log.Warn("a purge does not count a damaged snapshot", "error", err)
+		s.setUsable(oldest.path, false)
+		err = nil
 	}
-	oldest, err := s.oldestRetained(snaps, max(retain, 1))
-	if err != nil {
-		return err
+	return purgePlan{}, err
+}
+
+// newestWhole returns, oldest first, up to n snapshots that are not known to be damaged.
+func (s *Store) newestWhole(snaps []entry, n int) (found []entry, err error) {
+	for _, e := range slices.Backward(snaps) {
+		whole, err := s.dir.looksWhole(e.path)
+		if err != nil {
+			return nil, err
+		}
+		if whole && s.usable(e.path) {
+			found = append(found, e)
+		}
+		if len(found) == n {
+			break
+		}
 	}
-	snaps, logs = snaps[:countUpTo(snaps, oldest-1)], logs[:max(countUpTo(logs, oldest)-1, 0)]
-	if len(snaps)+len(logs) == 0 {
-		return nil
+	slices.Reverse(found)
+	return found, nil
+}
+
+func (d directory) carryOut(p purgePlan) error {
+	// Apache does not sync its snapshots, and no load may have done so yet.
+	if err := d.syncFile(p.retained[0].path); err != nil {
+		return err
 	}
 	// Each sync makes a step safe: what stays is durable before anything goes, and
 	// no snapshot outlives the logs that continue it.
-	for _, doomed := range [][]entry{snaps, logs} {
-		if err := s.dir.SyncDir(s.dir.snapDir); err != nil {
+	for _, doomed := range [][]entry{p.snaps, p.logs} {
+		if err := d.SyncDir(d.snapDir); err != nil {
 			return err
 		}
 		for _, e := range doomed {
-			if err := s.dir.Remove(e.path); err != nil {
+			if err := d.checkRetained(p.retained); err != nil {
+				return err
+			}
+			if err := d.removeIfPresent(e.path); err != nil {
 				return err
 			}
 		}
 	}
-	return s.dir.SyncDir(s.dir.logDir)
+	return d.SyncDir(d.logDir)
 }
 
-// oldestRetained returns 0 if no snapshot counts.
-func (s *Store) oldestRetained(snaps []entry, retain int) (oldest txn.Zxid, err error) {
-	for _, e := range slices.Backward(snaps) {
-		whole, err := s.dir.looksWhole(e.path)
-		if err != nil {
-			return 0, err
-		}
-		if whole && s.usable(e.path) {
-			if oldest, retain = e.zxid, retain-1; retain == 0 {
-				break
-			}
+// checkRetained notices a server in another process that has truncated or
+// replaced its history since the plan was made.
+func (d directory) checkRetained(retained []entry) error {
+	if err := d.checkNoInstall(); err != nil {
+		return err
+	}
+	for _, e := range retained {
+		if _, err := d.Size(e.path); err != nil {
+			return fmt.Errorf("the purge stopped, because a snapshot that was to stay cannot be found: %w", err)
 		}
 	}
-	return oldest, nil
+	return nil
+}
+
+func (d directory) checkNoInstall() error {
+	pending, err := d.pendingInstall()
+	if pending != nil {
+		return ErrInstallPending
+	}
+	return err
 }

@@ -75,6 +75,7 @@ type Store struct {
 	progress progressWriter
 	// keepOld makes the next Install keep the files that it replaces.
 	keepOld bool
+	reserve reserve
 
 	// era changes before and after history is rewritten, which ends every Catchup.
 	era atomic.Int64

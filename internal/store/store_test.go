@@ -155,11 +155,11 @@ func TestFullDiskPausesWritesAndLosesNothing(t *testing.T) {
 }
 
 func TestFailedLogWriteOrSyncIsFinal(t *testing.T) {
-	for _, failing := range []string{"write", "sync"} {
+	for failing, errno := range map[string]error{"write": syscall.EIO, "sync": syscall.ENOSPC} {
 		r := busyRig(t)
 		r.fs.SetFault(func(op, _ string) error {
 			if op == failing {
-				return syscall.ENOSPC
+				return errno
 			}
 			return nil
 		})

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -83,6 +84,10 @@ func (osFS) FreeSpace(dir string) (int64, error) {
 	var st unix.Statfs_t
 	if err := unix.Statfs(dir, &st); err != nil {
 		return 0, &fs.PathError{Op: "statfs", Path: dir, Err: err}
+	}
+	// A file system with no limit, or none that it can tell, reports no blocks at all.
+	if st.Blocks == 0 {
+		return math.MaxInt64, nil
 	}
 	return int64(st.Bavail * uint64(st.Bsize)), nil
 }

@@ -103,6 +103,6 @@ func (m *FS) Kill() *FS {
 
 func (m *FS) successor() *FS {
 	after := New()
-	after.dirs, after.full = maps.Clone(m.dirs), m.full
+	after.dirs, after.full, after.capacity = maps.Clone(m.dirs), m.full, m.capacity
 	return after
 }

@@ -33,7 +33,7 @@ func (f *file) modify(op string, end int64, run func()) error {
 			return fs.ErrClosed
 		case !f.writable:
 			return syscall.EBADF
-		case f.fs.full && end > f.node.cache.size:
+		case end-f.node.cache.size > f.fs.free():
 			return syscall.ENOSPC
 		}
 		run()

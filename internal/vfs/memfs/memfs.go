@@ -30,7 +30,9 @@ type FS struct {
 	pending []nameChange      // what turns durable into files, oldest first
 	locks   map[string]bool
 	full    bool
-	fault   func(op, name string) error
+	// capacity is 0 for no limit.
+	capacity int64
+	fault    func(op, name string) error
 }
 
 // New returns an empty file system.
@@ -62,6 +64,38 @@ func (m *FS) SetFull(full bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.full = full
+}
+
+// SetCapacity limits the sum of the files' sizes. Unlike with SetFull, the space
+// that a removal frees can be used again. A capacity of 0 lifts the limit.
+func (m *FS) SetCapacity(bytes int64) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.capacity = bytes
+}
+
+// Used returns the sum of the files' sizes.
+func (m *FS) Used() int64 {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.used()
+}
+
+func (m *FS) used() (bytes int64) {
+	for _, n := range m.files {
+		bytes += n.cache.size
+	}
+	return bytes
+}
+
+func (m *FS) free() int64 {
+	switch {
+	case m.full:
+		return 0
+	case m.capacity == 0:
+		return roomy
+	}
+	return max(0, m.capacity-m.used())
 }
 
 // Names returns the sorted paths of all files.
@@ -255,9 +289,7 @@ func (l *lock) Close() error {
 // FreeSpace implements vfs.FS.
 func (m *FS) FreeSpace(dir string) (free int64, err error) {
 	err = m.onDir("freespace", dir, func(string) error {
-		if !m.full {
-			free = roomy
-		}
+		free = m.free()
 		return nil
 	})
 	return free, err
