@@ -46,7 +46,7 @@ func Main() int {
 		}
 	}
 	cobra.EnableCommandSorting = false
-	group("Servers:", serveCommand(), devCommand(), checkCommand(), rescueCommand(), discardCommand())
+	group("Servers:", serveCommand(), devCommand(), checkCommand(), purgeCommand(), rescueCommand(), discardCommand())
 	group("Ensembles:", statusCommand(), consoleCommand(), memberCommand(), syncCommand())
 	group("Nodes:", lsCommand(), getCommand(), setCommand(), createCommand(), rmCommand(), statCommand(), aclCommand(), watchCommand())
 	group("Subtrees:", treeCommand(), findCommand(), duCommand(), quotaCommand(), exportCommand(), importCommand())

@@ -72,8 +72,7 @@ func (h *History) upkeepIfDue() {
 		if scheduled || mayPurge && (refused || unknown != nil || free < low) {
 			purgeFail = o.Store.Purge(o.Retain)
 		}
-		// A reserve that cannot be claimed shows as a full disk, or fails the next write too.
-		_ = o.Store.KeepReserve(o.Limits.Space.Reserve)
+		h.KeepReserve()
 		free, unknown = o.Store.FreeSpace()
 	}, func() {
 		u.running, u.next = false, o.Clock.Now+upkeepInterval

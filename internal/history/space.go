@@ -22,6 +22,10 @@ type space struct {
 	warnedAt int64
 }
 
+// KeepReserve claims the store's reserve, which must exist before the first election.
+// It waits for the disk. A failure shows as a full disk, or fails the next write too.
+func (h *History) KeepReserve() { _ = h.opts.Store.KeepReserve(h.opts.Limits.Space.Reserve) }
+
 // lowSpace leaves room for a few snapshots and their logs.
 func (h *History) lowSpace() int64 { return h.opts.Limits.Space.Low + 4*h.tree.Stats().SnapshotSize }
 

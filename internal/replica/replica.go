@@ -123,6 +123,7 @@ func Open(cfg *config.Config, env Env) (*Replica, error) {
 		r.store.Close()
 		return nil, err
 	}
+	r.history.KeepReserve()
 	r.node = zab.New(r.zabOptions())
 	return r, nil
 }

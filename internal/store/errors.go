@@ -48,7 +48,7 @@ func asDamage(err error) *DamageError {
 
 // retryable marks a full disk as ErrNoSpace. It is for steps that can be redone.
 func retryable(err error) error {
-	if vfs.IsNoSpace(err) {
+	if vfs.IsNoSpace(err) && !errors.Is(err, ErrNoSpace) {
 		return fmt.Errorf("%w: %w", ErrNoSpace, err)
 	}
 	return err
