@@ -138,7 +138,8 @@ func TestServerWithNoLeaderPurgesWhenSpaceRunsLow(t *testing.T) {
 func TestReserveLetsFullDisksElectAgainAndAgain(t *testing.T) {
 	play(t, Options{Voters: 3}, func(s *scene) {
 		s.create(s.connect(s.settle()), "/before")
-		s.settle()
+		// A server that loses a txn in the power cut would need room in its log too.
+		s.Run(time.Second)
 		whole := s.Servers[0].reserved()
 		for range 3 {
 			for _, v := range s.Servers {
@@ -152,6 +153,15 @@ func TestReserveLetsFullDisksElectAgainAndAgain(t *testing.T) {
 			v.FS.SetCapacity(0)
 			s.await("the reserve is whole again", func() bool { return whole > 0 && v.reserved() == whole })
 		}
+	})
+}
+
+func TestReserveIsThereBeforeTheFirstElection(t *testing.T) {
+	play(t, Options{Voters: 3}, func(s *scene) {
+		for _, v := range s.Servers {
+			v.fill()
+		}
+		s.settle()
 	})
 }
 
