@@ -2,6 +2,7 @@ package test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -195,4 +196,12 @@ const userSecret, userDigest = "u:p", "u:Jq7wMyA/w2Vd5WIDAKdu4OIIFEQ="
 
 func aclOf(perms wire.Perm, scheme, id string) wire.ACL {
 	return wire.NewACL(wire.ACLEntry{Perms: perms, Scheme: []byte(scheme), ID: []byte(id)})
+}
+
+// adminAddr returns the admin port that the system chose for the server's latest run.
+func adminAddr(t *testing.T, s *cluster.Server) string {
+	t.Helper()
+	awaitLog(t, s, " admin=")
+	log := s.Log()
+	return strings.Fields(log[strings.LastIndex(log, " admin=")+len(" admin="):])[0]
 }

@@ -71,6 +71,9 @@ func (m *Monitor) serveMetrics(w http.ResponseWriter, _ *http.Request) {
 	e.info("zooid_state_info", "state", s.mode())
 	e.info("zooid_largest_child_list_info", "path", s.extremes.ChildrenPath)
 	e.info("zooid_sequence_room_info", "path", s.extremes.SequencePath)
+	if m.LogLinesLost != nil {
+		e.counter("zooid_log_lines_lost", m.LogLinesLost())
+	}
 	e.gauge("process_start_time_seconds", m.Started.Unix())
 	respond(w, http.StatusOK, "text/plain; version=0.0.4; charset=utf-8", e)
 }

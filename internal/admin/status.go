@@ -30,6 +30,8 @@ type Options struct {
 	Started time.Time
 	Log     *slog.Logger
 	Audit   *audit.Log // may be nil
+	// LogLinesLost may be nil.
+	LogLinesLost func() int64
 }
 
 // Shell holds the figures that are kept outside the replica.

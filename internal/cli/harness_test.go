@@ -1,6 +1,7 @@
 package cli_test
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -43,6 +44,12 @@ func start(t *testing.T, args ...string) *process {
 
 func startWithEnv(t *testing.T, env []string, args ...string) *process {
 	t.Helper()
+	return startWithStderr(t, nil, env, args...)
+}
+
+// startWithStderr sends standard error to the process's output if stderr is nil.
+func startWithStderr(t *testing.T, stderr *os.File, env []string, args ...string) *process {
+	t.Helper()
 	self, err := os.Executable()
 	if err != nil {
 		t.Fatal(err)
@@ -55,7 +62,7 @@ func startWithEnv(t *testing.T, env []string, args ...string) *process {
 	p := &process{t: t, cmd: exec.Command(self, args...), outFile: out.Name(), tempDir: t.TempDir(), done: make(chan struct{})}
 	p.cmd.Env = append(os.Environ(), asZooid+"=1", "TMPDIR="+p.tempDir, "JVMFLAGS=", "SERVER_JVMFLAGS=", "GORACE=atexit_sleep_ms=0")
 	p.cmd.Env = append(p.cmd.Env, env...)
-	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = t.TempDir(), out, out
+	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = t.TempDir(), out, cmp.Or(stderr, out)
 	if err := p.cmd.Start(); err != nil {
 		t.Fatal(err)
 	}

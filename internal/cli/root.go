@@ -58,16 +58,26 @@ func Main() int {
 	if err == nil {
 		return 0
 	}
-	for line := range strings.Lines(err.Error()) {
-		if line = strings.TrimSpace(line); line != "" {
-			warn(line)
-		}
+	// Even a write of nothing would wait behind one that the reader has stalled.
+	if text := errorText(err); text != "" {
+		fmt.Fprint(os.Stderr, text)
 	}
 	if !accepted {
 		fmt.Fprintf(os.Stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
 		return exitConfig
 	}
 	return exitCode(err)
+}
+
+// errorText returns the lines that report err on standard error.
+func errorText(err error) string {
+	var text strings.Builder
+	for line := range strings.Lines(err.Error()) {
+		if line = strings.TrimSpace(line); line != "" {
+			fmt.Fprintln(&text, "zooid:", printable(line))
+		}
+	}
+	return text.String()
 }
 
 // printable quotes text that would otherwise act on a terminal.

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"os/signal"
+	"syscall"
 
 	"github.com/coreos/go-systemd/v22/daemon"
 	"github.com/spf13/cobra"
@@ -56,8 +58,15 @@ Exit codes: 0 stopped, 2 bad configuration, 3 bad data directory,
 }
 
 func serve(ctx context.Context, src config.Sources, stderr io.Writer) error {
+	// Go would otherwise end the process when the reader of its log has gone.
+	signal.Ignore(syscall.SIGPIPE)
 	report, err := config.Load(src)
-	log := newLogger(stderr, &report.Config.Monitoring)
+	queue := newLogQueue()
+	log := newLogger(queue, &report.Config.Monitoring)
+	go queue.drain(stderr, func(lost int64) {
+		log.Error("log lines were lost, because standard error did not take them", "lines", lost)
+	})
+	defer queue.close()
 	for _, w := range report.Warnings {
 		log.Warn(w.Text, "at", w.Origin.String())
 	}
@@ -65,16 +74,25 @@ func serve(ctx context.Context, src config.Sources, stderr io.Writer) error {
 		err = report.Config.Reconfig.CheckWritable()
 	}
 	if err != nil {
-		return exitError{exitConfig, err}
+		err = exitError{exitConfig, err}
+	} else if err = runServer(ctx, report.Config, src.File, log, queue.lost.Load); err == nil {
+		return nil
 	}
+	// The last words take the queue too, so that a stalled reader cannot prevent the exit.
+	queue.writeLast(errorText(err))
+	return exitWith(exitCode(err))
+}
+
+// runServer gives the server's error its exit code.
+func runServer(ctx context.Context, cfg *config.Config, file string, log *slog.Logger, linesLost func() int64) error {
 	go heap.Manage(ctx)
-	err = server.Run(ctx, report.Config, log, func() {
+	err := server.Run(ctx, cfg, log, linesLost, func() {
 		if _, err := daemon.SdNotify(false, daemon.SdNotifyReady); err != nil {
 			log.Warn("cannot tell systemd that the server has started", "error", err)
 		}
 	})
 	if _, damaged := errors.AsType[*store.DamageError](err); damaged {
-		err = fmt.Errorf("%w\nthe damaged files were not changed; put back a copy of the directory, or see what can be saved with: zooid rescue %s", err, src.File)
+		err = fmt.Errorf("%w\nthe damaged files were not changed; put back a copy of the directory, or see what can be saved with: zooid rescue %s", err, file)
 	}
 	if errors.Is(err, server.ErrCredentials) {
 		return exitError{exitConfig, err}

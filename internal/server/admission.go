@@ -80,9 +80,14 @@ type refusals struct {
 }
 
 func (r *refusals) refused(client netip.AddrPort, why string) {
+	r.refusedFor(reasonOf(why), client, why)
+}
+
+// refusedFor takes an index of refusalReasons.
+func (r *refusals) refusedFor(reason int, client netip.AddrPort, why string) {
 	r.refusalsMu.Lock()
 	defer r.refusalsMu.Unlock()
-	r.counts[reasonOf(why)]++
+	r.counts[reason]++
 	if now := time.Now(); now.Sub(r.window) > refusalWindow {
 		r.window, r.logged = now, 0
 	}

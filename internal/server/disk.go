@@ -29,7 +29,8 @@ type disk struct {
 	slow  int64
 }
 
-func newDisk(turn func(func()), slow time.Duration, log *slog.Logger) *disk {
+// newDisk takes a count of the waits for a descriptor, which are not the disk's fault.
+func newDisk(turn func(func()), slow time.Duration, waits func() int64, log *slog.Logger) *disk {
 	d := &disk{ordered: make(chan diskJob, 1), background: make(chan diskJob, 1)}
 	var lanes sync.WaitGroup
 	lanes.Go(func() {
@@ -39,15 +40,16 @@ func newDisk(turn func(func()), slow time.Duration, log *slog.Logger) *disk {
 				turn(job.done)
 				continue
 			}
-			began := time.Now()
+			began, waited := time.Now(), waits()
 			d.jobs.Add(1)
 			job.work()
 			took := time.Since(began)
-			if took > slow {
+			wasSlow := took > slow && waits() == waited
+			if wasSlow {
 				log.Warn("the disk is slow, and writes wait for it", "took", took.Round(time.Millisecond))
 			}
 			turn(func() {
-				if d.times.Add(took, 1); took > slow {
+				if d.times.Add(took, 1); wasSlow {
 					d.slow++
 				}
 				job.done()

@@ -165,7 +165,11 @@ func (s *server) listen(ctx context.Context, b binding, listener net.Listener, s
 		}
 	}
 	context.AfterFunc(ctx, func() { listener.Close() })
-	s.acceptFrom(ctx, listener, serve)
+	left := leftByPeers
+	if b.use <= forSecureClients {
+		left = leftByClients
+	}
+	s.acceptFrom(ctx, sparingListener{listener, s, left}, serve)
 }
 
 func (s *server) dispatch(ctx context.Context, u use, conn net.Conn) {

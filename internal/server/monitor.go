@@ -54,7 +54,7 @@ func (s *server) openMonitor() (err error) {
 	}
 	s.monitor = admin.New(admin.Options{
 		Config: s.cfg, Replica: s.replica, Turn: s.turn, Shell: s.figures, FreeSpace: s.replica.FreeSpace,
-		Started: s.started, Log: s.log, Audit: s.audit,
+		Started: s.started, Log: s.log, Audit: s.audit, LogLinesLost: s.host.LogLinesLost,
 	})
 	return nil
 }
@@ -70,10 +70,10 @@ func (s *server) serveHTTP(ctx context.Context, tasks *sync.WaitGroup) {
 		})
 	}
 	if s.adminPort != nil {
-		serve("admin", s.monitor.AdminServer(), s.encryption.adminListener(s.adminPort))
+		serve("admin", s.monitor.AdminServer(), s.encryption.adminListener(sparingListener{s.adminPort, s, leftByHTTP}))
 	}
 	if s.metricsPort != nil {
-		serve("metrics", s.monitor.MetricsServer(), s.metricsPort)
+		serve("metrics", s.monitor.MetricsServer(), sparingListener{s.metricsPort, s, leftByHTTP})
 	}
 }
 

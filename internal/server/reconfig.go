@@ -17,7 +17,7 @@ func (s *server) reconfigured(self config.Member) {
 
 func (s *server) saveMembership(self config.Member, members, next *config.Membership) error {
 	s.noteMembers(members, next)
-	return s.cfg.Reconfig.Save(self, members, next)
+	return s.files.retry(func() error { return s.cfg.Reconfig.Save(self, members, next) })
 }
 
 func (s *server) noteMembers(members, next *config.Membership) {

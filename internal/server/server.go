@@ -76,6 +76,7 @@ type server struct {
 
 	network peer.Network
 	disk    *disk
+	files   *patientFS
 	failed  chan error
 	// lines holds this server's newest line, until the ports have followed it.
 	lines   chan config.Member
@@ -90,12 +91,17 @@ type Host struct {
 	Dial   func(ctx context.Context, network, address string) (net.Conn, error)
 	// Started is given the means to take turns of the loop. After the end they do nothing.
 	Started func(turn func(func(*replica.Replica)))
+	// LogLinesLost counts the lines that the log has dropped. It may be nil.
+	LogLinesLost func() int64
 }
 
 // Run runs one server until ctx ends, which is no error, or its disk fails. It calls
 // listening once the data is loaded and the ports answer, with or without a quorum.
-func Run(ctx context.Context, cfg *config.Config, log *slog.Logger, listening func()) error {
-	return Host{Listen: net.Listen, Dial: new(net.Dialer).DialContext, Started: func(func(func(*replica.Replica))) { listening() }}.Run(ctx, cfg, log)
+func Run(ctx context.Context, cfg *config.Config, log *slog.Logger, logLinesLost func() int64, listening func()) error {
+	return Host{
+		Listen: net.Listen, Dial: new(net.Dialer).DialContext, LogLinesLost: logLinesLost,
+		Started: func(func(func(*replica.Replica))) { listening() },
+	}.Run(ctx, cfg, log)
 }
 
 // Run is the package's Run, on this Host.
@@ -119,15 +125,23 @@ func (h Host) Run(ctx context.Context, cfg *config.Config, log *slog.Logger) err
 		return err
 	}
 	loading := s.now()
-	s.disk = newDisk(s.turn, cfg.FsyncWarning, log)
+	patience, giveUp := context.WithCancel(context.Background())
+	defer giveUp()
+	s.files = &patientFS{FS: vfs.OS(), ended: patience, log: log}
+	s.disk = newDisk(s.turn, cfg.FsyncWarning, s.files.waits.Load, log)
 	defer s.disk.stop()
+	// A stop ends a wait for a descriptor at once during the load, and later only after the hand-over.
+	opened := context.AfterFunc(ctx, giveUp)
 	s.replica, err = replica.Open(cfg, replica.Env{
-		FS: vfs.OS(), Disk: s.disk, Network: &s.network, Log: log, Limits: replica.DefaultLimits(), Pool: true,
+		FS: s.files, Disk: s.disk, Network: &s.network, Log: log, Limits: replica.DefaultLimits(), Pool: true,
 		Reconfigured:   s.reconfigured,
 		SaveMembership: s.saveMembership,
 		Auth:           s.auth, Refused: s.refused, Fail: s.fail,
 	})
-	if err != nil {
+	opened()
+	if lacksDescriptor(err) {
+		return fmt.Errorf("%w: %w", errNoDescriptor, err)
+	} else if err != nil {
 		return fmt.Errorf("%w: %w", ErrDataDir, err)
 	}
 	s.shell.Load.Add(s.now()-loading, 1)
@@ -155,6 +169,7 @@ func (h Host) Run(ctx context.Context, cfg *config.Config, log *slog.Logger) err
 		err = s.leave()
 	}
 	stop()
+	giveUp()
 	ports.close()
 	tasks.Wait()
 	return errors.Join(err, s.close())

@@ -22,8 +22,12 @@ var refusalReasons = [...]struct{ label, phrases string }{
 	{"other", ""},
 }
 
-// overLimit is how many of the first reasons are a limit on connections.
-const overLimit = 2
+const (
+	// overLimit is how many of the first reasons are a limit on connections.
+	overLimit = 2
+	// serverFull is the reason max_cnxns, which also stands for the limit on descriptors.
+	serverFull = 1
+)
 
 func reasonOf(why string) int {
 	return slices.IndexFunc(refusalReasons[:], func(r struct{ label, phrases string }) bool {

@@ -1,0 +1,125 @@
+package test
+
+import (
+	"net"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/zooid/zooid/internal/cluster"
+	"github.com/zooid/zooid/internal/rawclient"
+)
+
+// limitDescriptors sets the soft limit of a running server.
+func limitDescriptors(t *testing.T, s *cluster.Server, n uint64) {
+	t.Helper()
+	var limit unix.Rlimit
+	check(t, unix.Prlimit(s.Pid(), unix.RLIMIT_NOFILE, nil, &limit))
+	limit.Cur = n
+	check(t, unix.Prlimit(s.Pid(), unix.RLIMIT_NOFILE, &limit, nil))
+}
+
+// leak opens n connections that say nothing, and returns what closes them.
+func leak(t *testing.T, addr string, n int) (release func()) {
+	t.Helper()
+	var conns []net.Conn
+	release = func() {
+		for _, conn := range conns {
+			conn.Close()
+		}
+	}
+	t.Cleanup(release)
+	for range n {
+		conn, err := net.Dial("tcp", addr)
+		check(t, err)
+		conns = append(conns, conn)
+	}
+	return release
+}
+
+// writeUntilSnapshots returns once each server has written two more.
+func writeUntilSnapshots(t *testing.T, c *client, servers ...*cluster.Server) {
+	t.Helper()
+	for _, s := range servers {
+		goal := len(historyFiles(t, s, "snapshot.*")) + 2
+		eventually(t, s.String()+" writes snapshots", func() bool {
+			c.ok(set("/", "x"))
+			return len(historyFiles(t, s, "snapshot.*")) >= goal
+		})
+	}
+}
+
+func TestLeakedConnectionsLeaveDescriptorsForFilesAndPeers(t *testing.T) {
+	t.Parallel()
+	const limit = 128
+	servers, leader := start(t, cluster.Options{Voters: cluster.Zooid.Times(3), Settings: map[string]string{"snapCount": "20"}})
+	followers := servers.VotersBut(leader)
+	c := connect(t, followers[0])
+	var releases []func()
+	for _, s := range servers.Servers {
+		limitDescriptors(t, s, limit)
+		releases = append(releases, leak(t, s.Addr(), limit))
+	}
+	writeUntilSnapshots(t, c, servers.Servers...)
+
+	// The election needs new sockets, and the epoch files.
+	leader.Kill()
+	writeUntilSnapshots(t, c, followers...)
+	for _, release := range releases {
+		release()
+	}
+	for _, s := range followers {
+		awaitLog(t, s, "ulimit -n")
+		if connect(t, s); strings.Contains(s.Log(), "too many open files") {
+			t.Errorf("%v ran out of descriptors", s)
+		}
+	}
+	eventually(t, "the refusals are counted", func() bool {
+		n, _ := followers[0].Metric("zk_connection_rejected") // mntr itself may be refused
+		return n > 0
+	})
+}
+
+func TestLeakOnAnotherPortLeavesDescriptorsForFiles(t *testing.T) {
+	t.Parallel()
+	const limit = 96
+	servers, leader := start(t, cluster.Options{Voters: cluster.Zooid.Times(3), Settings: map[string]string{
+		"snapCount": "20", "admin.enableServer": "true", "admin.serverAddress": "127.0.0.1", "admin.serverPort": "0",
+	}})
+	c := connect(t, leader)
+	limitDescriptors(t, leader, limit)
+	quorum, election := leader.PeerAddrs()
+	for _, addr := range []string{adminAddr(t, leader), quorum, election} {
+		leak(t, addr, limit)
+	}
+	writeUntilSnapshots(t, c, servers.Servers...)
+	if strings.Contains(leader.Log(), "too many open files") {
+		t.Error("the leader ran out of descriptors")
+	}
+}
+
+// No reserve helps when the limit is lowered, or when the whole system has run out.
+func TestServerWithNoDescriptorWaitsForOne(t *testing.T) {
+	t.Parallel()
+	_, s := start(t, cluster.Options{Voters: cluster.Zooid.Times(1), Settings: map[string]string{
+		"snapCount": "2",
+	}})
+	c := connect(t, s)
+	limitDescriptors(t, s, 3)
+	failed := make(chan error, 1)
+	go func() {
+		var err error
+		for err == nil && !strings.Contains(s.Log(), "no file descriptor is free") {
+			_, err = c.Do(rawclient.SetData("/", nil, anyVersion))
+		}
+		failed <- err
+	}()
+	awaitLog(t, s, "no file descriptor is free")
+	limitDescriptors(t, s, 256)
+	check(t, <-failed)
+	writeUntilSnapshots(t, c, s)
+	if strings.Contains(s.Log(), "disk failed") || strings.Contains(s.Log(), "snapshot failed") {
+		t.Error("it reports a failure")
+	}
+}
