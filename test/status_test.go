@@ -37,4 +37,6 @@ func TestStatusTellsWhetherAServerCanBeSpared(t *testing.T) {
 	followers[0].Kill()
 	followers[1].Kill()
 	wantCommand(t, servers, status(), 1, "no quorum")
+	eventually(t, "the last server stops serving", func() bool { _, err := leader.Status(); return err != nil })
+	wantCommand(t, servers, status(), 1, "not serving", leader.Addr()+": not ready: this server has no leader")
 }

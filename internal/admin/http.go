@@ -3,7 +3,6 @@ package admin
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -82,18 +81,6 @@ func (m *Monitor) serveLive(w http.ResponseWriter, _ *http.Request) {
 	m.Turn(func() {})
 	_, _ = io.WriteString(w, "ok\n")
 }
-
-func (m *Monitor) serveReady(w http.ResponseWriter, _ *http.Request) {
-	err := errEnded
-	m.Turn(func() { err = m.Replica.Ready() })
-	if err != nil {
-		http.Error(w, err.Error(), http.StatusServiceUnavailable)
-		return
-	}
-	_, _ = io.WriteString(w, "ok\n")
-}
-
-var errEnded = errors.New("this server has stopped")
 
 // serveLinks needs no escaping: the settings allow only plain characters in base.
 func serveLinks(w http.ResponseWriter, base string) {

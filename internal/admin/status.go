@@ -23,9 +23,10 @@ type Options struct {
 	Replica *replica.Replica
 	// Turn runs a function as a turn of the replica's loop, unless the server has ended.
 	Turn func(func())
-	// Shell is called in a turn.
-	Shell     func() Shell
-	FreeSpace func() (int64, error)
+	// Shell and ShellReady are called in a turn. An error of ShellReady makes the server not ready.
+	Shell      func() Shell
+	ShellReady func() error
+	FreeSpace  func() (int64, error)
 	// Started is the zero of the replica's clock.
 	Started time.Time
 	Log     *slog.Logger
@@ -81,7 +82,7 @@ type status struct {
 func (m *Monitor) readStatus() (s status) {
 	m.Turn(func() {
 		t, _ := m.Replica.Tree()
-		s = status{Status: m.Replica.Status(), shell: m.Shell(), extremes: t.Extremes(), ready: m.Replica.Ready() == nil}
+		s = status{Status: m.Replica.Status(), shell: m.Shell(), extremes: t.Extremes(), ready: m.ready() == nil}
 	})
 	return s
 }

@@ -10,10 +10,10 @@ import (
 
 const notServing = "This ZooKeeper instance is not currently serving requests"
 
-// IsWord reports whether the first four bytes of a connection are one of Apache's words.
+// IsWord reports whether the first four bytes of a connection are a four-letter word.
 func IsWord(first4 []byte) bool {
 	switch string(first4) {
-	case "ruok", "srvr", "stat", "mntr", "conf", "envi", "isro",
+	case readyWord, "ruok", "srvr", "stat", "mntr", "conf", "envi", "isro",
 		"cons", "crst", "dirs", "dump", "gtmk", "hash", "srst", "stmk", "wchc", "wchp", "wchs":
 		return true
 	}
@@ -40,6 +40,8 @@ func (m *Monitor) reply(word string, rest io.Reader) []byte {
 		return []byte(word + " is not executed because it is not in the whitelist.\n")
 	}
 	switch word {
+	case readyWord:
+		return readyAnswer(m.checkReady())
 	case "ruok":
 		return []byte("imok")
 	case "envi":
@@ -70,7 +72,7 @@ func (m *Monitor) reply(word string, rest io.Reader) []byte {
 
 func (m *Monitor) whitelisted(word string) bool {
 	list := m.Config.FourLetterWords
-	return word == "srvr" || word == "isro" && m.Config.Sessions.ReadOnlyMode || slices.Contains(list, word) || slices.Contains(list, "*")
+	return word == "srvr" || word == readyWord || word == "isro" && m.Config.Sessions.ReadOnlyMode || slices.Contains(list, word) || slices.Contains(list, "*")
 }
 
 func (m *Monitor) answerServing(word string, s *status) (b []byte) {

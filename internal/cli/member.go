@@ -59,12 +59,17 @@ func memberCommand() *cobra.Command {
 
 func reconfigCommand(cmd *cobra.Command, plan func([]string, *config.Membership) (client.MembershipChange, error)) *cobra.Command {
 	version := cmd.Flags().Int64("if-version", client.AnyVersion, "fail unless the membership has this `version`, such as 0x100000000")
+	force := cmd.Flags().Bool("force", false, "make the change even if servers are down and no failure could then be survived")
 	return clientCommand(cmd, func(ctx context.Context, j *job) error {
 		m, err := readMembership(j.c.Membership(ctx))
 		if err != nil {
 			return err
 		}
 		change, err := plan(j.args, m)
+		// A change that names another version is left to fail as a conflict.
+		if err == nil && !*force && (*version == client.AnyVersion || *version == m.Version) {
+			err = j.checkRisk(ctx, m, change)
+		}
 		if err != nil {
 			return err
 		}

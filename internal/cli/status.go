@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -22,9 +23,10 @@ func statusCommand() *cobra.Command {
 		Use:   "status",
 		Short: "Show an ensemble's members, and whether one more may be stopped",
 		Long: `Show an ensemble's members, and whether one more may be stopped. List every member.
-It works on Apache ZooKeeper too, and needs no four-letter word but srvr.
+It works on Apache ZooKeeper too, and needs no word in 4lw.commands.whitelist.
 
-Exit codes: 0 there is a quorum, 1 there is none or --wait ran out.`,
+Exit codes: 0 there is a quorum, 1 there is none or a server needs an operator, as with
+a full disk. With --wait: 0 a server may be stopped, 1 none may.`,
 		Example: "  zooid status --server zk1:2181,zk2:2181,zk3:2181 --wait",
 		Args:    cobra.NoArgs,
 	}
@@ -56,6 +58,8 @@ Exit codes: 0 there is a quorum, 1 there is none or --wait ran out.`,
 			return errors.New("there is no quorum")
 		case *wait && !e.SafeToStop:
 			return errors.New("no server can be spared")
+		case !*wait && slices.ContainsFunc(e.Members, func(m probe.Member) bool { return m.NeedsOperator }):
+			return errors.New("a server is not ready, and needs an operator")
 		}
 		return nil
 	}
@@ -100,6 +104,9 @@ func printEnsemble(out io.Writer, e probe.Ensemble) {
 	for _, m := range e.Members {
 		if m.Error != "" {
 			fmt.Fprintf(out, "%s: %s\n", printable(m.Address), printable(m.Error))
+		}
+		if m.NotReady != "" {
+			fmt.Fprintf(out, "%s: not ready: %s\n", printable(m.Address), printable(m.NotReady))
 		}
 	}
 	for _, warning := range e.Warnings {

@@ -21,7 +21,7 @@ const catchUpLimit = time.Second
 type Ensemble struct {
 	Members []Member `json:"members"`
 	// Voters is how many the ensemble has, and VotersUp how many of those asked
-	// serve and have caught up.
+	// serve, have caught up and are ready.
 	Voters     int      `json:"voters"`
 	VotersUp   int      `json:"votersUp"`
 	Quorum     bool     `json:"quorum"`
@@ -40,6 +40,7 @@ func Survey(ctx context.Context, addrs []string, opts client.Options) Ensemble {
 		*leader = ask(ctx, leader.Address, opts.TLS)
 		e.measureLag(ctx, *leader, opts.TLS)
 	}
+	e.each(func(_ int, m *Member) { m.askReady(ctx, opts.TLS) })
 	e.judge(membership)
 	return e
 }
@@ -126,7 +127,7 @@ func (e *Ensemble) judge(membership string) {
 		listed++
 		if m.Role == "follower" || m.Role == "standalone" || leader != nil && m.remote == leader.remote {
 			serving++
-			if m.Lag == 0 {
+			if m.Lag == 0 && m.NotReady == "" {
 				e.VotersUp++
 			}
 		}
@@ -148,10 +149,12 @@ func (e *Ensemble) judge(membership string) {
 	e.VotersUp = min(e.VotersUp, e.Voters)
 	// Only a quorum can have made the session that read the membership.
 	e.Quorum = membership != "" || 2*serving > e.Voters && (leader != nil || e.Voters == 1)
-	e.SafeToStop = leader != nil && 2*(e.VotersUp-1) > e.Voters
+	// A leader that is not ready may commit nothing, however many follow it.
+	led := leader != nil && leader.NotReady == ""
+	e.SafeToStop = led && 2*(e.VotersUp-1) > e.Voters
 	if m, err := config.ParseMembership(membership); err == nil && strings.Contains(membership, "group.") {
 		// srvr does not give a server's id, so any one may be the one to stop.
-		e.SafeToStop = leader != nil && e.VotersUp == e.Voters && !slices.ContainsFunc(m.Members, func(gone config.Member) bool {
+		e.SafeToStop = led && e.VotersUp == e.Voters && !slices.ContainsFunc(m.Members, func(gone config.Member) bool {
 			return !m.Quorum(func(id int64) bool { return id != gone.ID })
 		})
 	}

@@ -8,13 +8,16 @@ import (
 
 func TestVerdict(t *testing.T) {
 	for _, tc := range []struct {
-		roles        string // a ! marks one that lags, and = another name for the one before
+		roles        string // a ! marks one that lags, ? one that is not ready, and = another name for the one before
 		voters       int    // 0 if the membership cannot be read
 		quorum, safe bool
 		warning      string
 	}{
 		{"leader follower follower", 3, true, true, ""},
 		{"leader follower follower!", 3, true, false, ""},
+		{"leader follower follower?", 3, true, false, ""},
+		{"leader follower follower follower follower?", 5, true, true, ""},
+		{"leader? follower follower follower follower", 5, true, false, ""},
 		{"leader follower unreachable observer", 3, true, false, ""},
 		{"leader follower follower=", 3, true, false, "only 2 are listed"},
 		{"leader follower follower", 5, true, false, "only 3 are listed"},
@@ -28,7 +31,8 @@ func TestVerdict(t *testing.T) {
 		var e Ensemble
 		for i, role := range strings.Fields(tc.roles) {
 			e.Members = append(e.Members, Member{
-				Role: strings.Trim(role, "!="), Lag: int64(strings.Count(role, "!")), remote: fmt.Sprint(i - strings.Count(role, "=")),
+				Role: strings.Trim(role, "!=?"), Lag: int64(strings.Count(role, "!")), remote: fmt.Sprint(i - strings.Count(role, "=")),
+				NotReady: strings.Repeat("the disk is full", strings.Count(role, "?")),
 			})
 		}
 		e.judge(strings.Repeat("server.1=a:1:2:participant\n", tc.voters))

@@ -1,5 +1,5 @@
 // Package probe finds out from outside how an ensemble is doing. It works on
-// Apache servers too, and needs no four-letter word but srvr.
+// Apache servers too, and needs no word in 4lw.commands.whitelist.
 package probe
 
 import (
@@ -7,8 +7,10 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/zooid/zooid/internal/txn"
@@ -39,6 +41,10 @@ type Member struct {
 	// Sessions counts the clients connected to it.
 	Sessions int    `json:"sessions"`
 	Error    string `json:"error,omitempty"`
+	// NotReady is the reason that a zooid server gives for not being ready.
+	NotReady string `json:"notReady,omitempty"`
+	// NeedsOperator says that the reason is more than a wait for a leader, or a stop.
+	NeedsOperator bool `json:"needsOperator,omitempty"`
 
 	zxid   txn.Zxid
 	remote string // the same for two names of one server
@@ -56,6 +62,26 @@ func ask(ctx context.Context, addr string, secure *tls.Config) Member {
 		m.Role, m.Error = Unreachable, err.Error()
 	}
 	return m
+}
+
+// askReady follows ask. A server that does not serve does not say what kind it is,
+// so it is asked too.
+func (m *Member) askReady(ctx context.Context, secure *tls.Config) {
+	if m.Role == Unreachable || m.Kind == "apache" {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, answerLimit)
+	defer cancel()
+	answer, err := Word(ctx, m.Address, "zrdy", secure)
+	verdict, reason, _ := strings.Cut(strings.TrimSpace(answer), ": ")
+	switch {
+	case verdict == "waiting", verdict == "not ready":
+		m.NotReady, m.NeedsOperator = reason, verdict == "not ready"
+	case err == nil, errors.Is(err, syscall.ECONNRESET), errors.Is(err, io.ErrUnexpectedEOF):
+		// It is ready, or it has hung up as Apache and older releases of zooid do.
+	case m.Kind == "zooid":
+		m.NotReady = "it did not say whether it is ready: " + err.Error()
+	}
 }
 
 func (m *Member) parse(srvr string) error {

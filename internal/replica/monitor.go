@@ -1,7 +1,6 @@
 package replica
 
 import (
-	"errors"
 	"iter"
 	"time"
 
@@ -26,22 +25,28 @@ func (r *Replica) notePropagation(x *txn.Txn) {
 	}
 }
 
+// Waiting is a reason not to be ready that every healthy server has at times. Any
+// other error of Ready needs an operator, and makes zooid status fail.
+type Waiting string
+
+func (w Waiting) Error() string { return string(w) }
+
 // Ready returns nil if this server is in a quorum, has caught up and holds a
 // lease, or else why not.
 func (r *Replica) Ready() error {
 	switch obstacle := r.node.Obstacle(); {
 	case r.stopping:
-		return errors.New("this server is stopping")
+		return Waiting("this server is stopping")
 	case r.history.CheckSpace() != nil:
 		return r.history.CheckSpace()
 	case obstacle != nil && (!r.serving || !r.hub.Leased(r.clock.Now)):
 		return obstacle
 	case r.readOnly:
-		return errors.New("this server has no quorum, and is in read-only mode")
+		return Waiting("this server has no quorum, and is in read-only mode")
 	case !r.serving:
-		return errors.New("this server has no leader, or has not caught up with it")
+		return Waiting("this server has no leader, or has not caught up with it")
 	case !r.hub.Leased(r.clock.Now):
-		return errors.New("this server has not heard from a quorum lately")
+		return Waiting("this server has not heard from a quorum lately")
 	}
 	return nil
 }

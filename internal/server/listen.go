@@ -71,7 +71,11 @@ var errPeerPortTaken = errors.New("a port of this server's line is in use")
 func (s *server) awaitPorts(ctx context.Context) (*ports, error) {
 	for warned := false; ; warned = true {
 		p, err := s.bind()
-		if !errors.Is(err, errPeerPortTaken) {
+		if unproven := s.checkIdentity(); err == nil && unproven != nil && s.needsNoPeer() {
+			// Keeping this server from its peers would not keep it from leading.
+			p.close()
+			err = unproven
+		} else if !errors.Is(err, errPeerPortTaken) {
 			return p, err
 		}
 		if !warned {
@@ -84,9 +88,10 @@ func (s *server) awaitPorts(ctx context.Context) (*ports, error) {
 }
 
 func (s *server) bind() (*ports, error) {
+	s.identity = identity{} // the ports of an earlier attempt have been closed
 	p := &ports{listeners: map[binding]net.Listener{}}
 	for _, b := range s.bindings(s.cfg.Self()) {
-		listener, err := s.host.Listen("tcp", b.addr)
+		listener, err := s.bindOne(b)
 		switch p.listeners[b] = listener; {
 		case b.use <= forSecureClients && err == nil:
 			p.clients = append(p.clients, listener.Addr().String())
@@ -156,9 +161,9 @@ func (s *server) accept(ctx context.Context, p *ports, tasks *sync.WaitGroup) {
 func (s *server) listen(ctx context.Context, b binding, listener net.Listener, serve func(net.Conn)) {
 	for warned := false; listener == nil; warned = true {
 		var err error
-		if listener, err = s.host.Listen("tcp", b.addr); err != nil && !warned {
+		if listener, err = s.bindOne(b); err != nil && !warned {
 			// The name or the address may not exist yet.
-			s.log.Warn("cannot open a port of this server's line yet, and will keep trying", "error", err)
+			s.log.Warn("cannot open a port of this server's line yet, and will keep trying", "error", cmp.Or(s.checkIdentity(), err))
 		}
 		if err != nil && !pace.Sleep(ctx, retryBind) {
 			return
@@ -175,6 +180,10 @@ func (s *server) listen(ctx context.Context, b binding, listener net.Listener, s
 func (s *server) dispatch(ctx context.Context, u use, conn net.Conn) {
 	if conn = tcp.Wrap(conn); u <= forSecureClients {
 		s.admit(conn, u == forSecureClients)
+		return
+	}
+	if s.checkIdentity() != nil {
+		conn.Close()
 		return
 	}
 	port := zab.QuorumPort

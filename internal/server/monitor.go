@@ -53,7 +53,7 @@ func (s *server) openMonitor() (err error) {
 		s.replica.Hub().Audit(s.audit)
 	}
 	s.monitor = admin.New(admin.Options{
-		Config: s.cfg, Replica: s.replica, Turn: s.turn, Shell: s.figures, FreeSpace: s.replica.FreeSpace,
+		Config: s.cfg, Replica: s.replica, Turn: s.turn, Shell: s.figures, ShellReady: s.ready, FreeSpace: s.replica.FreeSpace,
 		Started: s.started, Log: s.log, Audit: s.audit, LogLinesLost: s.host.LogLinesLost,
 	})
 	return nil

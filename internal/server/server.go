@@ -61,6 +61,7 @@ type server struct {
 	refusals
 	admission
 	monitoring
+	identity   identity
 	encryption *encryption
 	auth       conn.Auth
 
@@ -108,7 +109,7 @@ func Run(ctx context.Context, cfg *config.Config, log *slog.Logger, logLinesLost
 func (h Host) Run(ctx context.Context, cfg *config.Config, log *slog.Logger) error {
 	s := &server{cfg: cfg, host: h, log: log, started: time.Now(), failed: make(chan error, 1), lines: make(chan config.Member, 1)}
 	s.refusals.log = log
-	s.network = peer.Network{Turn: s.turn, Connect: h.Dial, DialLimit: cfg.CnxTimeout, Refused: s.refused}
+	s.network = peer.Network{Turn: s.turn, Connect: s.dialPeer, DialLimit: cfg.CnxTimeout, Refused: s.refused}
 	if err := s.loadCredentials(); err != nil {
 		return err
 	}

@@ -50,6 +50,14 @@ func (s *server) figures() admin.Shell {
 	return shell
 }
 
+// ready returns the reasons not to be ready that the replica cannot see.
+func (s *server) ready() error {
+	if s.files.waiting.Load() > 0 {
+		return errNoDescriptor
+	}
+	return s.checkIdentity()
+}
+
 // fail is for the loop.
 func (s *server) fail(err error) {
 	s.shell.Failures++

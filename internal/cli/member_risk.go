@@ -1,0 +1,83 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/zooid/zooid/client"
+	"github.com/zooid/zooid/internal/config"
+	"github.com/zooid/zooid/internal/probe"
+)
+
+// checkRisk refuses a change that servers which are down make dangerous.
+func (j *job) checkRisk(ctx context.Context, now *config.Membership, change client.MembershipChange) error {
+	var leaving []string
+	for _, id := range change.Remove {
+		leaving = append(leaving, strconv.FormatInt(id, 10))
+	}
+	// The servers' own settings may be stricter, and they will say so.
+	lenient := &config.Config{MultiAddress: true}
+	next, err := config.Change{Joining: strings.Join(change.Add, ","), Leaving: strings.Join(leaving, ",")}.Apply(now, 0, lenient)
+	if err != nil {
+		return fmt.Errorf("%w: %w", client.ErrBadArguments, err)
+	}
+	opts, err := j.conn.options()
+	if err != nil {
+		return err
+	}
+	up := make([]bool, len(next.Members))
+	var asking sync.WaitGroup
+	for i, line := range next.Members {
+		if line.Observer {
+			continue
+		}
+		// A member that stays on its host still listens on the ports of its old line.
+		if old, listed := now.Find(line.ID); listed && sameHost(old, line) {
+			line = old
+		}
+		asking.Go(func() { up[i] = probe.Up(ctx, line, opts.TLS) })
+	}
+	asking.Wait()
+	var down []int64
+	for i, line := range next.Members {
+		if !up[i] && !line.Observer {
+			down = append(down, line.ID)
+		}
+	}
+	return riskOf(now, next, down)
+}
+
+func sameHost(a, b config.Member) bool {
+	hostA, _, _ := net.SplitHostPort(a.QuorumAddrs()[0])
+	hostB, _, _ := net.SplitHostPort(b.QuorumAddrs()[0])
+	return hostA == hostB
+}
+
+// riskOf takes the voters of next that are down. It allows a small ensemble whose
+// voters all run, and the addition of a running server, which can only help.
+func riskOf(now, next *config.Membership, down []int64) error {
+	addsDown := slices.ContainsFunc(down, func(id int64) bool {
+		old, _ := now.Find(id)
+		line, _ := next.Find(id)
+		return !now.IsVoter(id) || !sameHost(old, line)
+	})
+	losesVoter := slices.ContainsFunc(now.Members, func(m config.Member) bool { return !m.Observer && !next.IsVoter(m.ID) })
+	fragile := slices.ContainsFunc(next.Members, func(failed config.Member) bool {
+		return !next.Quorum(func(id int64) bool { return id != failed.ID && !slices.Contains(down, id) })
+	})
+	if !fragile || len(down) == 0 || !addsDown && !losesVoter {
+		return nil
+	}
+	var names []string
+	for _, id := range down {
+		names = append(names, fmt.Sprint("server.", id))
+	}
+	return fmt.Errorf("after this change only %d of %d voters would be up, so no failure could be survived\n"+
+		"down, not ready or out of reach from here: %s\nnothing was changed; start or remove those first, or add --force",
+		next.Voters()-len(down), next.Voters(), strings.Join(names, ", "))
+}

@@ -1,0 +1,142 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/zooid/zooid/internal/cluster"
+	"github.com/zooid/zooid/internal/config"
+	"github.com/zooid/zooid/internal/probe"
+	"github.com/zooid/zooid/internal/replica"
+)
+
+// A lab runs servers whose configured addresses stand for free ports on loopback.
+type lab struct {
+	t *testing.T
+	// bound gives the real address of each configured one.
+	bound sync.Map
+}
+
+// A labServer is server N, whose client address is 127.0.0.1:N00.
+type labServer struct {
+	// absent begins the addresses that it cannot bind.
+	absent  atomic.Value
+	refused atomic.Int64
+	turn    atomic.Value
+}
+
+func (l *lab) start(id int, absent, settings string) *labServer {
+	dir := l.t.TempDir()
+	file := filepath.Join(dir, "zoo.cfg")
+	text := fmt.Sprintf("dataDir=%s\nclientPortAddress=127.0.0.1\nclientPort=%d00\ninitLimit=10\nsyncLimit=5\nadmin.enableServer=false\n%s", dir, id, settings)
+	l.must(errors.Join(os.WriteFile(file, []byte(text), 0o600), os.WriteFile(filepath.Join(dir, "myid"), fmt.Appendln(nil, id), 0o600)))
+	report, err := config.Load(config.Sources{File: file})
+	l.must(err)
+	s := new(labServer)
+	s.absent.Store(absent)
+	host := Host{
+		Listen: func(network, address string) (net.Listener, error) {
+			if absent := s.absent.Load().(string); absent != "" && strings.HasPrefix(address, absent) {
+				s.refused.Add(1)
+				return nil, fmt.Errorf("listen tcp %s: %w", address, syscall.EADDRNOTAVAIL)
+			}
+			listener, err := net.Listen(network, "127.0.0.1:0")
+			if err == nil {
+				l.bound.Store(address, listener.Addr().String())
+			}
+			return listener, err
+		},
+		Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
+			if actual, ok := l.bound.Load(address); ok {
+				return new(net.Dialer).DialContext(ctx, network, actual.(string))
+			}
+			return nil, syscall.ECONNREFUSED
+		},
+		Started: func(turn func(func(*replica.Replica))) { s.turn.Store(turn) },
+	}
+	ended := make(chan error, 1)
+	go func() {
+		ended <- host.Run(l.t.Context(), report.Config, slog.New(slog.NewTextHandler(l.t.Output(), nil)))
+	}()
+	l.t.Cleanup(func() { l.must(<-ended) })
+	return s
+}
+
+func (l *lab) must(err error) {
+	l.t.Helper()
+	if err != nil {
+		l.t.Fatal(err)
+	}
+}
+
+func (s *labServer) serves() (serving bool) {
+	if turn, started := s.turn.Load().(func(func(*replica.Replica))); started {
+		turn(func(r *replica.Replica) { _, serving = r.Tree() })
+	}
+	return serving
+}
+
+// awaitRetries lets an election's time pass, by waiting for attempts to bind.
+func (l *lab) awaitRetries(s *labServer, n int64) {
+	l.t.Helper()
+	l.must(cluster.Await("it tries to bind again", func() bool { return s.refused.Load() >= n || s.serves() }))
+}
+
+const twoVoters = "server.1=one:101:102\nserver.2=two:201:202\n"
+
+func TestServerThatCannotBindItsLineDoesNotVote(t *testing.T) {
+	t.Parallel()
+	for _, tc := range []struct {
+		id      int
+		absent  string
+		retries int64
+	}{{1, "one:", 6}, {2, "two:", 6}, {1, "one:101", 4}, {2, "two:201", 4}, {2, "two:202", 4}} {
+		t.Run(tc.absent, func(t *testing.T) {
+			t.Parallel()
+			l := &lab{t: t}
+			other, s := l.start(3-tc.id, "", twoVoters), l.start(tc.id, tc.absent, twoVoters)
+			if l.awaitRetries(s, tc.retries); s.serves() || other.serves() {
+				t.Fatal("its vote made a quorum")
+			}
+			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+			defer cancel()
+			addr, _ := l.bound.Load(fmt.Sprintf("127.0.0.1:%d00", tc.id))
+			answer, err := probe.Word(ctx, addr.(string), "zrdy", nil)
+			if l.must(err); !strings.HasPrefix(answer, "not ready: ") || !strings.Contains(answer, tc.absent) {
+				t.Errorf("it says %q", answer)
+			}
+			s.absent.Store("")
+			l.must(cluster.Await("both serve", func() bool { return s.serves() && other.serves() }))
+		})
+	}
+}
+
+func TestOnlyVoterThatCannotBindItsLineDoesNotLead(t *testing.T) {
+	t.Parallel()
+	l := &lab{t: t}
+	s := l.start(1, "one:", "standaloneEnabled=false\nserver.1=one:101:102\n")
+	if l.awaitRetries(s, 6); s.serves() {
+		t.Fatal("it leads")
+	}
+	s.absent.Store("")
+	l.must(cluster.Await("it serves", s.serves))
+}
+
+func TestOneOfSeveralAddressesIsEnoughToVote(t *testing.T) {
+	t.Parallel()
+	const lines = "multiAddress.enabled=true\nserver.1=one:101:102\nserver.2=down:201:202|two:201:202\n"
+	l := &lab{t: t}
+	l.start(1, "", lines)
+	l.must(cluster.Await("it serves", l.start(2, "down:", lines).serves))
+}
