@@ -54,15 +54,23 @@ func startWithStderr(t *testing.T, stderr *os.File, env []string, args ...string
 	if err != nil {
 		t.Fatal(err)
 	}
+	cmd := exec.Command(self, args...)
+	cmd.Dir = t.TempDir()
+	return launch(t, cmd, stderr, env)
+}
+
+// launch starts cmd, and ends it with the test.
+func launch(t *testing.T, cmd *exec.Cmd, stderr *os.File, env []string) *process {
+	t.Helper()
 	out, err := os.Create(filepath.Join(t.TempDir(), "output"))
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer out.Close()
-	p := &process{t: t, cmd: exec.Command(self, args...), outFile: out.Name(), tempDir: t.TempDir(), done: make(chan struct{})}
+	p := &process{t: t, cmd: cmd, outFile: out.Name(), tempDir: t.TempDir(), done: make(chan struct{})}
 	p.cmd.Env = append(os.Environ(), asZooid+"=1", "TMPDIR="+p.tempDir, "JVMFLAGS=", "SERVER_JVMFLAGS=", "GORACE=atexit_sleep_ms=0")
 	p.cmd.Env = append(p.cmd.Env, env...)
-	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = t.TempDir(), out, cmp.Or(stderr, out)
+	p.cmd.Stdout, p.cmd.Stderr = out, cmp.Or(stderr, out)
 	if err := p.cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
@@ -76,7 +84,7 @@ func startWithStderr(t *testing.T, stderr *os.File, env []string, args ...string
 		<-p.done
 		kill.Stop()
 		if t.Failed() {
-			t.Logf("zooid %q printed:\n%s", args, p.output())
+			t.Logf("%q printed:\n%s", cmd.Args, p.output())
 		}
 	})
 	return p

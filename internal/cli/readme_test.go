@@ -2,6 +2,7 @@ package cli_test
 
 import (
 	"os"
+	"os/exec"
 	"regexp"
 	"strconv"
 	"strings"
@@ -9,7 +10,8 @@ import (
 	"testing"
 )
 
-// The test binary stands in for what go install builds, and the ports are free ones.
+// The first command runs as it is written. The test binary stands in for the alias,
+// and the ports are free ones.
 func TestTheReadmesFirstLines(t *testing.T) {
 	readme, err := os.ReadFile("../../README.md")
 	if err != nil {
@@ -25,9 +27,21 @@ func TestTheReadmesFirstLines(t *testing.T) {
 			command, comment, _ := strings.Cut(strings.TrimSpace(line), "#")
 			_, want, _ := strings.Cut(comment, "prints: ")
 			switch words := strings.Fields(command); {
-			case words[0] == "go":
-				if _, err := os.Stat("../../" + words[2] + "/main.go"); err != nil {
-					t.Error(err)
+			case dev == nil:
+				if strings.Count(block[1], "\n") != 1 {
+					t.Errorf("the start takes more than one command:\n%s", block[1])
+				}
+				cmd := exec.Command(words[0], append(words[1:], "--port", strconv.Itoa(port))...)
+				cmd.Dir = "../.."
+				// go run leaves first, and the servers follow.
+				t.Cleanup(func() {
+					eventually(t, "the servers' end", func() bool { return isFree(port) && isFree(port+1) && isFree(port+2) })
+				})
+				dev = launch(t, cmd, nil, nil)
+				dev.await("Ready")
+			case words[0] == "alias":
+				if want := "alias zooid='go run ./cmd/zooid'"; command != want {
+					t.Errorf("got %q, want %q", command, want)
 				}
 			case words[0] == "export":
 				env = words[1:]
@@ -35,9 +49,6 @@ func TestTheReadmesFirstLines(t *testing.T) {
 				pid, _ := strconv.Atoi(dev.await(`(?s).*\(pid (\d+)\) is leader`)[1])
 				killed = syscall.Kill(pid, syscall.SIGKILL) == nil
 				eventually(t, "the leader's end", func() bool { return isGone(pid) })
-			case words[1] == "dev":
-				dev = startDev(t, port)
-				dev.await("Ready")
 			case words[len(words)-1] == "&":
 				watch = startWithEnv(t, env, words[1:len(words)-1]...)
 				watch.await(want)
