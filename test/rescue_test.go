@@ -59,7 +59,11 @@ func TestRescueOfADamagedStandaloneServer(t *testing.T) {
 	wantCommand(t, servers, append(rescue, "--yes"), 0, "Done")
 	after := dataFiles(t, s)
 	for name, content := range before {
-		if after["zooid-kept-1."+name] != content {
+		kept := "zooid-kept-1." + name
+		if name == "zooid-reserve" { // It holds no history, so it stays in place.
+			kept = name
+		}
+		if after[kept] != content {
 			t.Errorf("%s was not kept", name)
 		}
 	}
