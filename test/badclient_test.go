@@ -76,7 +76,7 @@ func TestLargestRequestIsReplicated(t *testing.T) {
 	overhead := len(create("/big", "").Append(nil, 0)) - 4
 	data := bytes.Repeat([]byte{'x'}, maxRequest-overhead)
 	connect(t, servers.VotersBut(leader)[0]).ok(create("/big", string(data)))
-	if got := wantOneTree(t, servers.Servers)["/big"].data; got != string(data) {
+	if got := wantOneTree(t, servers.Servers)["/big"].Data; got != string(data) {
 		t.Errorf("read %d bytes, want %d", len(got), len(data))
 	}
 }

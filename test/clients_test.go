@@ -178,7 +178,7 @@ func TestZkCli(t *testing.T) {
 	}
 
 	nodes := wantOneTree(t, servers.Servers)
-	if _, alive := nodes["/app/mine"]; alive || nodes["/app"].data != "world" {
+	if _, alive := nodes["/app/mine"]; alive || nodes["/app"].Data != "world" {
 		t.Errorf("after quit, /app has %v; the ephemeral lives: %t", nodes["/app"], alive)
 	}
 }

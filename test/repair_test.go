@@ -76,7 +76,7 @@ func TestDamagedMemberIsRepairedAndKeepsItsFiles(t *testing.T) {
 			awaitLog(t, victim, "the data is damaged")
 			awaitLeader(t, servers)
 			want := wantOneTree(t, servers.Servers)
-			if got := want["/precious"].data; got != precious {
+			if got := want["/precious"].Data; got != precious {
 				t.Errorf("the node holds %q", got)
 			}
 			for name, content := range spoiled {

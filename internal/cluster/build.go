@@ -19,14 +19,19 @@ type Binary struct {
 
 // Build compiles zooid with the given flags of "go build". The working
 // directory must be inside the module.
-func Build(flags ...string) (*Binary, error) {
+func Build(flags ...string) (*Binary, error) { return BuildIn("", flags...) }
+
+// BuildIn is Build for the source in another directory.
+func BuildIn(dir string, flags ...string) (*Binary, error) {
 	j, err := newJanitor()
 	if err != nil {
 		return nil, err
 	}
 	b := &Binary{Path: filepath.Join(j.dir, "zooid"), janitor: j}
 	args := slices.Concat([]string{"build", "-buildvcs=false", "-o", b.Path}, flags, []string{mainPackage})
-	if out, err := exec.Command("go", args...).CombinedOutput(); err != nil {
+	build := exec.Command("go", args...)
+	build.Dir = dir
+	if out, err := build.CombinedOutput(); err != nil {
 		b.Remove()
 		return nil, fmt.Errorf("building zooid: %w\n%s", err, out)
 	}

@@ -46,6 +46,12 @@ type Options struct {
 	Binary string
 	// Proxied sends all traffic between servers through Cluster.Network.
 	Proxied bool
+	// Admin turns on each server's AdminServer, on SparePort(0).
+	Admin bool
+	// SeparateLogDir gives each server a dataLogDir beside its dataDir.
+	SeparateLogDir bool
+	// Stopped writes each server's configuration, and leaves its start to the caller.
+	Stopped bool
 
 	// apacheOnly runs Apache wherever zooid is asked for.
 	apacheOnly bool
@@ -86,7 +92,7 @@ func (c *Cluster) launch() error {
 			return err
 		}
 		c.Servers = append(c.Servers, &Server{
-			ID: i + 1, Observer: i >= len(c.opts.Voters), kind: kind, cluster: c, ports: p,
+			ID: i + 1, Observer: i >= len(c.opts.Voters), kind: kind, binary: c.opts.Binary, cluster: c, ports: p,
 		})
 	}
 	if c.opts.Proxied {
@@ -99,6 +105,9 @@ func (c *Cluster) launch() error {
 		if err := s.writeConfig(); err != nil {
 			return err
 		}
+	}
+	if c.opts.Stopped {
+		return nil
 	}
 	for _, s := range c.Servers {
 		if err := s.Start(); err != nil {

@@ -9,8 +9,11 @@ import (
 func (s *Server) ConfigFile() string { return s.path("zoo.cfg") }
 
 // Zooid runs a zooid command to its end, and returns all its output and its exit code.
-func (c *Cluster) Zooid(args ...string) (output string, code int) {
-	out, err := exec.Command(c.opts.Binary, args...).CombinedOutput()
+func (c *Cluster) Zooid(args ...string) (output string, code int) { return Run(c.opts.Binary, args...) }
+
+// Run is Cluster.Zooid for any binary.
+func Run(binary string, args ...string) (output string, code int) {
+	out, err := exec.Command(binary, args...).CombinedOutput()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		return string(out), exit.ExitCode()
 	} else if err != nil {

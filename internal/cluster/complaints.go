@@ -9,10 +9,13 @@ import (
 // Complaints reports each sign in a server's log that a txn did not fit its tree,
 // or that it did not understand a peer. Unlike mntr, it covers processes that have ended.
 func (c *Cluster) Complaints() error {
-	signs := []string{
+	return c.search(
 		"digest differs", "tree differs", "First digest mismatch", "Digests are not matching",
 		"Unknown packet type", "unexpected quorum packet", "Got unexpected packet", "Unreasonable length",
-	}
+	)
+}
+
+func (c *Cluster) search(signs ...string) error {
 	var errs []error
 	for _, s := range c.Servers {
 		log := s.Log()
@@ -24,4 +27,10 @@ func (c *Cluster) Complaints() error {
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// Alarms reports each server that has called its data damaged, or has stayed out
+// of its ensemble. Where no accident has happened, either is a false alarm.
+func (c *Cluster) Alarms() error {
+	return c.search("the data is damaged", "stays out")
 }

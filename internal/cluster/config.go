@@ -40,6 +40,14 @@ func (s *Server) writeConfig() error {
 	if s.Observer {
 		settings["peerType"] = "observer"
 	}
+	if s.cluster.opts.Admin {
+		settings["admin.enableServer"] = "true"
+		settings["admin.serverAddress"] = loopback
+		settings["admin.serverPort"] = strconv.Itoa(s.SparePort(0))
+	}
+	if s.cluster.opts.SeparateLogDir {
+		settings["dataLogDir"] = s.LogDir()
+	}
 	maps.Copy(settings, s.cluster.opts.Settings)
 	if each := s.cluster.opts.Each; each != nil {
 		each(s, settings)

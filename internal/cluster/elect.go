@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -77,10 +76,15 @@ func (s *Server) Leads() bool {
 	return err == nil && status.Mode == Leader
 }
 
+// Serves reports whether s says that it takes clients.
+func (s *Server) Serves() bool {
+	_, err := s.Status()
+	return err == nil
+}
+
 // Logged reports whether text is in one of the server's txn logs.
 func (s *Server) Logged(text string) bool {
-	paths, _ := filepath.Glob(filepath.Join(s.DataDir(), "version-2", "log.*"))
-	return slices.ContainsFunc(paths, func(path string) bool {
+	return slices.ContainsFunc(s.Files("log.*"), func(path string) bool {
 		log, _ := os.ReadFile(path) // A log that was just deleted holds nothing.
 		return bytes.Contains(log, []byte(text))
 	})

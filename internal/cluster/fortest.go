@@ -24,6 +24,16 @@ var testBinary = sync.OnceValues(func() (*Binary, error) {
 	return b, readSourceDirs()
 })
 
+// WorkingTree returns the path of the zooid that ForTest runs by default.
+func WorkingTree(t testing.TB) string {
+	t.Helper()
+	b, err := testBinary()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return b.Path
+}
+
 // LightJVM returns flags that make a JVM start fast and run slowly.
 func LightJVM() []string {
 	return []string{"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xshare:auto", "-XX:-UsePerfData", "-Xmx512m"}
@@ -53,11 +63,7 @@ func ForTest(t testing.TB, opts Options) *Cluster {
 	opts.JVMFlags = append(LightJVM(), opts.JVMFlags...)
 	opts.apacheOnly = ApacheOnly()
 	if opts.Binary == "" && !opts.apacheOnly {
-		b, err := testBinary()
-		if err != nil {
-			t.Fatal(err)
-		}
-		opts.Binary = b.Path
+		opts.Binary = WorkingTree(t)
 	}
 	c, err := Start(opts)
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -20,6 +21,7 @@ type Server struct {
 	cluster *Cluster
 	ports   ports
 	kind    Kind
+	binary  string
 	changed map[string]string
 	proc    *process // nil while stopped
 	crashed error    // the first exit that nobody asked for
@@ -55,6 +57,39 @@ func (s *Server) Pid() int {
 // DataDir returns the dataDir of zoo.cfg.
 func (s *Server) DataDir() string { return s.path("data") }
 
+// LogDir returns the dataLogDir of zoo.cfg. Without Options.SeparateLogDir, that is DataDir.
+func (s *Server) LogDir() string {
+	if s.cluster.opts.SeparateLogDir {
+		return s.path("datalog")
+	}
+	return s.DataDir()
+}
+
+// Files returns the paths of the server's data files whose names match pattern.
+func (s *Server) Files(pattern string) (paths []string) {
+	for _, dir := range slices.Compact([]string{s.DataDir(), s.LogDir()}) {
+		matches, _ := filepath.Glob(filepath.Join(dir, "version-2", pattern)) // Only a malformed pattern fails.
+		paths = append(paths, matches...)
+	}
+	return paths
+}
+
+// NewestSnapshot returns the highest zxid in the name of an uncompressed snapshot, or 0.
+func (s *Server) NewestSnapshot() (newest int64) {
+	for _, path := range s.Files("snapshot.*") {
+		if zxid, err := strconv.ParseInt(strings.TrimPrefix(filepath.Ext(path), "."), 16, 64); err == nil {
+			newest = max(newest, zxid)
+		}
+	}
+	return newest
+}
+
+// Binary returns the path of the zooid that the server runs.
+func (s *Server) Binary() string { return s.binary }
+
+// UseBinary makes the server run another zooid, from its next start on.
+func (s *Server) UseBinary(path string) { s.binary = path }
+
 func (s *Server) path(name string) string {
 	return filepath.Join(s.cluster.janitor.dir, strconv.Itoa(s.ID), name)
 }
@@ -66,6 +101,15 @@ func (s *Server) Log() string {
 		return err.Error()
 	}
 	return string(text)
+}
+
+// startMark begins the output of each process in a server's log.
+const startMark = "=== starting"
+
+// LatestLog returns what the server's latest process has printed.
+func (s *Server) LatestLog() string {
+	log := s.Log()
+	return log[max(0, strings.LastIndex(log, startMark)):]
 }
 
 // Start launches a stopped server as the kind it was. It does not wait for it.
@@ -89,7 +133,7 @@ func (s *Server) StartAs(kind Kind) error {
 		return err
 	}
 	defer log.Close()
-	fmt.Fprintf(log, "=== starting %v\n", s)
+	fmt.Fprintln(log, startMark, s)
 	cmd.Stdout, cmd.Stderr, cmd.Dir = log, log, s.path("")
 	// zooid reads switches from these, and the caller's must not leak in.
 	cmd.Env = append(os.Environ(), "JVMFLAGS=", "SERVER_JVMFLAGS=")
@@ -112,10 +156,10 @@ func (s *Server) command() (*exec.Cmd, error) {
 	if s.kind == Apache {
 		return apacheCommand(slices.Concat(opts.JVMFlags, opts.Switches), cfg)
 	}
-	if opts.Binary == "" {
+	if s.binary == "" {
 		return nil, errors.New("a zooid server needs Options.Binary")
 	}
-	return exec.Command(opts.Binary, slices.Concat([]string{"serve"}, opts.Switches, []string{cfg})...), nil
+	return exec.Command(s.binary, slices.Concat([]string{"serve"}, opts.Switches, []string{cfg})...), nil
 }
 
 // Kill ends the process with SIGKILL and waits for it. A stopped server stays so.
@@ -147,6 +191,21 @@ func (s *Server) Stop() error {
 		return nil
 	}
 	return fmt.Errorf("%v after SIGTERM: %v", s, state)
+}
+
+// Exited returns the exit code of a process that has ended by itself. The caller
+// expects that, so the server then counts as stopped and not as crashed.
+func (s *Server) Exited() (code int, exited bool) {
+	if s.proc == nil {
+		return 0, false
+	}
+	select {
+	case <-s.proc.exited:
+		code, s.proc = s.proc.cmd.ProcessState.ExitCode(), nil
+		return code, true
+	default:
+		return 0, false
+	}
 }
 
 // Pause freezes the process with SIGSTOP. Its sockets stay open.

@@ -1,0 +1,209 @@
+package accidents
+
+import (
+	"bytes"
+	"os"
+	"testing"
+
+	"github.com/zooid/zooid/internal/cluster"
+	"github.com/zooid/zooid/internal/rawclient"
+	"github.com/zooid/zooid/internal/wire"
+)
+
+// A trio is an ensemble in which one member lags. Once the victim is damaged,
+// only the intact member has every acknowledged write.
+type trio struct {
+	*ensemble
+	victim, intact, lagging *cluster.Server
+}
+
+// leaveOneBehind stops a follower after 10 creates, and makes 100 more.
+func leaveOneBehind(t *testing.T, opts cluster.Options) trio {
+	t.Helper()
+	e := launch(t, opts)
+	e.write(10)
+	intact, lagging, victim := e.roles()
+	e.stop(lagging)
+	e.write(100)
+	return trio{e, victim, intact, lagging}
+}
+
+// beginEpoch moves the victim and the intact member to a new epoch and a new log.
+func (e trio) beginEpoch() {
+	e.t.Helper()
+	e.restart(e.victim, e.intact)
+	e.write(5)
+}
+
+// wantWaitAndRepair starts the victim with the lagging member. They must wait
+// for the intact one, which then repairs the victim.
+func (e trio) wantWaitAndRepair() {
+	e.t.Helper()
+	before := e.history(e.victim)
+	e.start(e.victim, e.lagging)
+	e.wantVerdict(e.victim, damaged)
+	e.wantNotReady(e.victim)
+	e.wantNotReady(e.lagging)
+	e.wantNoService()
+
+	e.start(e.intact)
+	e.wantNothingLost(e.Servers...)
+	e.wantKept(e.victim, before)
+}
+
+func TestOlderLogThatLostItsEndIsDamage(t *testing.T) {
+	t.Parallel()
+	e := leaveOneBehind(t, zooids(3))
+	e.beginEpoch()
+	e.stop(e.victim, e.intact)
+	e.cut(logs(e.victim)[0], 4<<10)
+	e.wantWaitAndRepair()
+}
+
+func TestLockThatWasCutFromALogIsNotGivenOutAgain(t *testing.T) {
+	t.Parallel()
+	lock := rawclient.Create("/lock", nil, wire.Ephemeral)
+	e := leaveOneBehind(t, zooids(3))
+	holder := e.connect(e.victim)
+	e.write(50) // The holder's session must begin before the part that is cut.
+	e.ok(holder, lock)
+	e.beginEpoch()
+	e.stop(e.victim, e.intact)
+	e.cut(logs(e.victim)[0], 4<<10)
+
+	e.start(e.victim, e.lagging)
+	if e.awaitVerdict(e.victim, damaged) == "" {
+		_, err := cluster.Succeed(e.connect(e.victim), lock)
+		t.Fatalf("%v serves, and a second client took the lock: %t", e.victim, err == nil)
+	}
+	e.wantNotReady(e.lagging)
+	e.wantNoService()
+
+	e.start(e.intact)
+	e.wantNothingLost(e.Servers...)
+	stat := e.ok(e.connect(e.victim), rawclient.GetData("/lock", false))[0].Stat()
+	if stat.EphemeralOwner != holder.Hello.Session {
+		t.Errorf("the lock belongs to session %#x, want %#x", stat.EphemeralOwner, holder.Hello.Session)
+	}
+}
+
+func TestZeroedSectorOnAMemberIsDamage(t *testing.T) {
+	t.Parallel()
+	e := leaveOneBehind(t, zooids(3))
+	e.stop(e.victim, e.intact)
+	e.zeroSector(e.victim)
+	e.wantWaitAndRepair()
+}
+
+func TestZeroedSectorOnAStandaloneServerIsDamage(t *testing.T) {
+	t.Parallel()
+	e := launch(t, zooids(1))
+	s := e.Servers[0]
+	e.write(1000)
+	e.stop(s)
+	e.zeroSector(s)
+	before := e.history(s)
+	e.wantRefusalToStart(s)
+
+	e.zooid("rescue", "--yes", s.ConfigFile())
+	e.serve(s)
+	e.wantNodes(e.acked[:10], e.acked[100:], s)
+	e.wantKept(s, before)
+}
+
+func TestOneByteCutAfterACleanStopIsDamage(t *testing.T) {
+	t.Parallel()
+	e := launch(t, zooids(1))
+	s := e.Servers[0]
+	conn := e.connect(s)
+	e.ok(conn, rawclient.Create("/last", []byte("/last"), wire.Persistent))
+	e.acked = []string{"/last"}
+	e.stop(s)
+	e.cut(logs(s)[0], 1)
+	e.wantRefusalToStart(s)
+}
+
+func TestZeroedSectorAfterAKillIsDamage(t *testing.T) {
+	t.Parallel()
+	e := launch(t, zooids(1))
+	s := e.Servers[0]
+	e.write(100)
+	// The first change of the side file may have begun before those writes ended.
+	conn := e.connect(s)
+	progress := func() []byte {
+		content, _ := os.ReadFile(dataFile(s, "zooid-progress")) // It may not be there yet.
+		return content
+	}
+	for range 2 {
+		before := progress()
+		e.eventually("the side file moves on", func() bool {
+			e.ok(conn, rawclient.SetData("/", nil, rawclient.AnyVersion))
+			return !bytes.Equal(progress(), before)
+		})
+	}
+	s.Kill()
+	e.zeroSector(s)
+	e.wantRefusalToStart(s)
+}
+
+func withLogDirs() cluster.Options {
+	return cluster.Options{Voters: cluster.Zooid.Times(3), SeparateLogDir: true}
+}
+
+func TestMemberWithAnUnmountedLogDirDoesNotVote(t *testing.T) {
+	t.Parallel()
+	e := leaveOneBehind(t, withLogDirs())
+	e.beginEpoch()
+	e.stop(e.victim, e.intact)
+	e.unmountLogs(e.victim)
+	e.wantWaitAndRepair()
+}
+
+func TestNoEmptyTreeIsServedWhenEveryLogDirIsUnmounted(t *testing.T) {
+	t.Parallel()
+	e := launch(t, withLogDirs())
+	e.write(100)
+	e.stop(e.Servers...)
+	var mounts []func()
+	for _, s := range e.Servers {
+		mounts = append(mounts, e.unmountLogs(s))
+	}
+
+	e.start(e.Servers...)
+	if e.awaitVerdict(e.Servers[0], damaged) == "" {
+		// A server whose snapshot holds every node has no need of its logs.
+		e.wantNothingLost(e.Servers...)
+		return
+	}
+	for _, s := range e.Servers {
+		e.wantNotReady(s, rescue)
+	}
+	e.wantNoService()
+
+	e.stop(e.Servers...)
+	for _, mount := range mounts {
+		mount()
+	}
+	e.start(e.Servers...)
+	e.wantNothingLost(e.Servers...)
+}
+
+func TestEnsembleThatIsAllDamagedWaitsForARescue(t *testing.T) {
+	t.Parallel()
+	e := launch(t, zooids(3))
+	e.write(100)
+	e.stop(e.Servers...)
+	for _, s := range e.Servers {
+		e.zeroSector(s)
+	}
+
+	e.start(e.Servers...)
+	for _, s := range e.Servers {
+		e.wantVerdict(s, damaged)
+		e.wantNotReady(s, rescue)
+	}
+	e.wantNoService()
+
+	e.rescueFrom(e.Servers[0])
+	e.wantNodes(e.acked[:10], e.acked[50:], e.Servers...)
+}

@@ -1,0 +1,151 @@
+package accidents
+
+import (
+	"maps"
+	"strings"
+	"testing"
+
+	"github.com/zooid/zooid/internal/cluster"
+)
+
+// wantWipedMemberWaits wipes a member and starts it with one that has missed 100
+// creates. They must wait for the third, which alone has those.
+func (e *ensemble) wantWipedMemberWaits(wiped, lagging, intact *cluster.Server) {
+	e.t.Helper()
+	e.write(10)
+	e.stop(lagging)
+	e.leader()
+	e.write(100)
+	e.stop(wiped, intact)
+	e.wipe(wiped)
+
+	e.start(wiped, lagging)
+	e.wantVerdict(wiped, noData)
+	e.wantNotReady(wiped, noData)
+	e.wantNoService()
+
+	e.serve(intact)
+	e.wantNothingLost(e.Servers...)
+}
+
+func TestWipedAndLaggingMembersWaitForTheThird(t *testing.T) {
+	t.Parallel()
+	e := launch(t, zooids(3))
+	leader, a, b := e.roles()
+	e.wantWipedMemberWaits(a, b, leader)
+}
+
+// A fork is an ensemble in which two members serve without writes that the
+// stopped outsider knows to be committed.
+type fork struct {
+	*ensemble
+	outsider *cluster.Server
+	// own are the nodes that only the outsider has, and theirs those that only the others have.
+	own, theirs []string
+}
+
+// forkByRollback has B miss 100 creates, and puts A back to before them.
+func forkByRollback(t *testing.T) fork {
+	t.Helper()
+	e := launch(t, zooids(3))
+	e.write(10)
+	leader, a, b := e.roles()
+	e.stop(a)
+	old := e.copyOf(a)
+	e.serve(a)
+	e.stop(b)
+	e.write(100)
+	e.stop(a, leader)
+	e.replaceData(a, old)
+	e.serve(a, b)
+	return fork{e, leader, e.acked[10:], e.create("/theirs", 5)}
+}
+
+// forkByWipe wipes two members after 100 creates, and has them take n new ones.
+func forkByWipe(t *testing.T, n int) fork {
+	t.Helper()
+	e := launch(t, zooids(3))
+	e.write(100)
+	leader, a, b := e.roles()
+	e.stop(e.Servers...)
+	e.wipe(a)
+	e.wipe(b)
+	e.serve(a, b)
+	return fork{e, leader, e.acked, e.create("/theirs", n)}
+}
+
+// forkByGrowth grows a standalone server in the wrong order: the two empty
+// members serve before the one with the data has started.
+func forkByGrowth(t *testing.T) fork {
+	t.Helper()
+	e, first := outgrowStandalone(t)
+	e.serve(e.VotersBut(first)...)
+	return fork{e, first, e.acked, e.create("/theirs", 5)}
+}
+
+// outgrowStandalone returns three stopped members. The first has served alone and has data.
+func outgrowStandalone(t *testing.T) (*ensemble, *cluster.Server) {
+	t.Helper()
+	opts, alone := zooids(3), true
+	opts.Each = func(s *cluster.Server, settings map[string]string) {
+		if s.ID == 1 && alone {
+			maps.DeleteFunc(settings, func(key, _ string) bool { return strings.HasPrefix(key, "server.") })
+		}
+	}
+	e := prepare(t, opts)
+	first := e.Servers[0]
+	e.serve(first)
+	e.write(100)
+	e.stop(first)
+	alone = false
+	check(t, first.Configure(nil))
+	return e, first
+}
+
+// wantOutsiderStaysOut starts the outsider, and returns its files.
+func (f fork) wantOutsiderStaysOut() files {
+	f.t.Helper()
+	leader := f.leader()
+	epoch, before := f.epoch(leader), f.history(f.outsider)
+	f.start(f.outsider)
+	f.wantStaysOut(f.outsider, before)
+	f.wantNodes(f.theirs, f.own, f.VotersBut(f.outsider)...)
+	f.wantNoElection(leader, epoch)
+	return before
+}
+
+func TestOldLeaderStaysOutAfterAMemberWasRolledBack(t *testing.T) {
+	t.Parallel()
+	f := forkByRollback(t)
+	f.wantOutsiderStaysOut()
+
+	// A restart must not make it forget what it knew to be committed.
+	f.outsider.Kill()
+	f.wantOutsiderStaysOut()
+}
+
+// The wiped members use the old zxids again, so either history can be the longer.
+func TestIntactMemberStaysOutAfterTwoWereWiped(t *testing.T) {
+	t.Parallel()
+	for name, n := range map[string]int{"they wrote less": 5, "they wrote more": 200} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			forkByWipe(t, n).wantOutsiderStaysOut()
+		})
+	}
+}
+
+func TestStandaloneServerGrowsToThreeMembers(t *testing.T) {
+	t.Parallel()
+	e, first := outgrowStandalone(t)
+	e.start(first)
+	e.wantNotReady(first)
+	e.start(e.VotersBut(first)...)
+	e.wantNothingLost(e.Servers...)
+
+	// The new members have the data for themselves.
+	e.stop(first)
+	e.leader()
+	e.wantNothingLost(e.VotersBut(first)...)
+	check(t, e.Alarms())
+}

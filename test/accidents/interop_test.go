@@ -1,0 +1,82 @@
+//go:build interop
+
+package accidents
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/zooid/zooid/internal/cluster"
+)
+
+// besideApache returns an ensemble in which server 1, a zooid, follows, and the others are Apache.
+func besideApache(t *testing.T) *ensemble {
+	t.Helper()
+	e := prepare(t, cluster.Options{Voters: []cluster.Kind{cluster.Zooid, cluster.Apache, cluster.Apache}})
+	e.serve(e.Servers[1:]...)
+	e.serve(e.Servers[0])
+	return e
+}
+
+func TestFlippedBitInCurrentEpochBesideApache(t *testing.T) {
+	t.Parallel()
+	o := besideApache(t).stopAFollower()
+	o.flipEpochBit(o.victim, "currentEpoch")
+	o.wantVictimRefusedOrRepaired()
+}
+
+func TestForeignDirectoryStaysOutBesideApache(t *testing.T) {
+	t.Parallel()
+	o := besideApache(t).stopAFollower()
+	dir, foreign := o.foreignData(o.leadersEpoch + 1)
+	o.replaceData(o.victim, dir)
+	o.wantVictimStaysOut(foreign)
+}
+
+func TestWipedMemberIsSyncedByAnApacheLeader(t *testing.T) {
+	t.Parallel()
+	o := besideApache(t).stopAFollower()
+	o.wipe(o.victim)
+	o.serve(o.victim)
+	o.wantNothingLost(o.Servers...)
+	o.wantNoElection(o.leads, o.leadersEpoch)
+	check(t, o.Alarms())
+}
+
+func TestWipedMemberGivesALaggingApacheMemberNoQuorum(t *testing.T) {
+	t.Parallel()
+	e := besideApache(t)
+	leader, wiped, lagging := e.roles()
+	e.wantWipedMemberWaits(wiped, lagging, leader)
+}
+
+// Apache does not update zooid's side file, which is out of date when zooid returns.
+func TestDirectoryPassesToApacheAndBackWithNoFalseAlarm(t *testing.T) {
+	t.Parallel()
+	for _, n := range []int{1, 3} {
+		t.Run(fmt.Sprint(n, " servers"), func(t *testing.T) {
+			t.Parallel()
+			opts := zooids(n)
+			// Apache's snapshots come often, and its purge at each start removes logs that zooid wrote.
+			opts.Settings = map[string]string{"snapCount": "50", "autopurge.purgeInterval": "1", "admin.enableServer": "false"}
+			e := launch(t, opts)
+			e.write(100)
+
+			for _, kind := range []cluster.Kind{cluster.Apache, cluster.Apache, cluster.Zooid, cluster.Zooid} {
+				e.stop(e.Servers...)
+				for _, s := range e.Servers {
+					check(t, s.StartAs(kind))
+				}
+				e.serve()
+				before := e.Servers[0].NewestSnapshot()
+				e.eventually(fmt.Sprint(kind, " takes a snapshot"), func() bool {
+					e.write(100)
+					return e.Servers[0].NewestSnapshot() > before
+				})
+				e.wantNothingLost(e.Servers...)
+				check(t, e.Alarms())
+			}
+			check(t, e.Complaints())
+		})
+	}
+}

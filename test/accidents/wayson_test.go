@@ -1,0 +1,91 @@
+package accidents
+
+import (
+	"maps"
+	"testing"
+
+	"github.com/zooid/zooid/internal/cluster"
+)
+
+// inEachFork runs test on each way in which a member comes to stay out.
+func inEachFork(t *testing.T, test func(fork)) {
+	t.Parallel()
+	for name, newFork := range map[string]func(*testing.T) fork{
+		"one was rolled back":      forkByRollback,
+		"two were wiped":           func(t *testing.T) fork { return forkByWipe(t, 5) },
+		"grown in the wrong order": forkByGrowth,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(newFork(t))
+		})
+	}
+}
+
+// rescueFrom makes one server's data the truth in the documented way. It returns
+// the files that each server had before.
+func (e *ensemble) rescueFrom(chosen *cluster.Server) map[*cluster.Server]files {
+	e.t.Helper()
+	e.stop(e.Servers...)
+	before := map[*cluster.Server]files{}
+	for _, s := range e.Servers {
+		before[s] = e.history(s)
+	}
+	e.zooid("rescue", "--yes", chosen.ConfigFile())
+	e.start(chosen)
+	e.wantNotReady(chosen)
+	e.start(e.VotersBut(chosen)...)
+	return before
+}
+
+// wantListedAsKept demands that an operator can find the nodes in the kept files.
+func (e *ensemble) wantListedAsKept(s *cluster.Server, nodes []string) {
+	e.t.Helper()
+	if out := e.zooid("inspect", "log", "--kept", s.DataDir()); !containsAll(out, nodes...) {
+		e.t.Fatalf("the kept files of %v do not list all of %v:\n%s", s, nodes, out)
+	}
+}
+
+func TestRescueMakesTheOutsidersDataTheTruth(t *testing.T) {
+	inEachFork(t, func(f fork) {
+		f.wantOutsiderStaysOut()
+		before := f.rescueFrom(f.outsider)
+		f.wantNodes(f.acked, f.theirs, f.Servers...)
+		for _, s := range f.VotersBut(f.outsider) {
+			f.wantKept(s, before[s])
+			f.wantListedAsKept(s, f.theirs)
+		}
+
+		f.restart(f.Servers...)
+		f.wantNothingLost(f.Servers...)
+	})
+}
+
+func TestDiscardMakesTheOutsiderCopyTheLeader(t *testing.T) {
+	inEachFork(t, func(f fork) {
+		s := f.outsider
+		before := f.wantOutsiderStaysOut()
+		f.stop(s)
+
+		all := f.read(s.Files("*"))
+		if out, _ := f.Zooid("discard", s.ConfigFile()); !containsAll(out, "--yes") {
+			f.t.Fatalf("zooid discard does not ask for --yes:\n%s", out)
+		}
+		if !maps.Equal(all, f.read(s.Files("*"))) {
+			f.t.Fatal("the files changed without --yes")
+		}
+
+		f.zooid("discard", "--yes", s.ConfigFile())
+		f.start(s)
+		f.wantNodes(f.theirs, f.own, f.Servers...)
+		f.wantStaysOutMetric(s, 0)
+		f.wantKept(s, before)
+		f.wantListedAsKept(s, f.own)
+
+		// The server makes a majority again.
+		others := f.VotersBut(s)
+		f.stop(others[0], others[1], s)
+		f.start(others[0], s)
+		f.wantNodes(f.theirs, f.own, others[0], s)
+	})
+}

@@ -1,0 +1,49 @@
+package upgrade
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/zooid/zooid/internal/cluster"
+)
+
+// previousCommit is the release from which an upgrade must work.
+const previousCommit = "88d91b7"
+
+// buildPrevious returns the path of that release's binary.
+func buildPrevious(t *testing.T) string {
+	t.Helper()
+	dir := t.TempDir()
+	archive := filepath.Join(dir, "source.tar")
+	if out, err := exec.Command("git", "cat-file", "-e", previousCommit+"^{commit}").CombinedOutput(); err != nil {
+		// A skip in CI would go unnoticed, and the upgrade would never be tested.
+		giveUp := t.Skipf
+		if _, inCI := os.LookupEnv("CI"); inCI {
+			giveUp = t.Fatalf
+		}
+		giveUp("this test needs git and a clone that has commit %s; try git fetch --unshallow: %v\n%s", previousCommit, err, out)
+	}
+	// In a subdirectory, git would archive only that subdirectory.
+	run(t, "git", "-C", "../..", "archive", "--output", archive, previousCommit)
+	run(t, "tar", "-x", "-f", archive, "-C", dir)
+	b, err := cluster.BuildIn(dir)
+	check(t, err)
+	t.Cleanup(b.Remove)
+	return b.Path
+}
+
+func run(t *testing.T, program string, args ...string) {
+	t.Helper()
+	if out, code := cluster.Run(program, args...); code != 0 {
+		t.Fatalf("%s %q: exit code %d:\n%s", program, args, code, out)
+	}
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
