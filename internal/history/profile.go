@@ -58,6 +58,9 @@ func (h *History) Profile() Profile {
 	return Profile{Standing: h.Standing(), Epoch: h.CurrentEpoch(), Lineage: h.lineage, Committed: h.committed, Truth: h.truth}
 }
 
+// MayLead reports whether the standing allows the server to be a candidate.
+func (p *Profile) MayLead() bool { return p.Standing == Trusted || p.Standing == Empty }
+
 // HasNothing reports whether the server has no history at all, and has lost none.
 func (p *Profile) HasNothing() bool {
 	return p.Standing == Empty || p.Standing == Blank || p.Epoch <= 0 && p.Lineage.Whole && p.Lineage.Last() == 0
@@ -77,6 +80,9 @@ func (p *Profile) Objection(leader *Profile, established bool) error {
 	}
 	if leader.Lineage.Lacks(p.Committed) {
 		return fmt.Errorf("the leader's history lacks txn %v, which had committed", p.Committed)
+	}
+	if last := p.Lineage.Last(); last < leader.Lineage.Base && leader.Lineage.Whole && last.Counter() != 0 {
+		return fmt.Errorf("the leader's history was restored, and begins at %v, after this one's end", leader.Lineage.Base)
 	}
 	if established && p.Epoch > leader.Epoch {
 		return fmt.Errorf("the data is of epoch %d, which the ensemble has not reached: its leader is in epoch %d", p.Epoch, leader.Epoch)

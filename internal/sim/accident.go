@@ -61,6 +61,7 @@ func (s *Server) overwrite(path string, offset int, data []byte) {
 func (s *Server) shutDown() {
 	s.Kill()
 	s.FS.SetFault(nil)
+	s.FS.SetFull(false)
 	for _, path := range s.FS.Names() {
 		s.edit(path, func(vfs.File) error { return nil })
 		s.world.must(s.FS.SyncDir(filepath.Dir(path)))
@@ -71,6 +72,7 @@ func (s *Server) shutDown() {
 func (s *Server) copyDisk() *memfs.FS {
 	disk := s.FS.Kill()
 	disk.SetFull(false)
+	disk.SetFault(nil)
 	return disk
 }
 

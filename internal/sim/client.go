@@ -26,6 +26,8 @@ type Client struct {
 	xid        int32
 	connection *connection
 	gone       bool
+	// idle means that a random run lets it only ping, as the holder of a lock may.
+	idle bool
 	// writes has each call that may become a txn.
 	writes map[callKey]*Call
 	// watches has, for each watched node, the zxid at which the watch was set.

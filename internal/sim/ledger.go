@@ -58,6 +58,9 @@ func (l *ledger) Tip() txn.Zxid { return l.tip }
 func (l *ledger) Alive(session int64) bool { return l.sessions[session] }
 
 func (l *ledger) appended(prev txn.Zxid, payload []byte) {
+	if l.world.unchecked {
+		return
+	}
 	z := txn.ZxidOf(payload)
 	old := l.records[z]
 	// A server that stands alone reuses the zxids of txns that it lost before it served them.

@@ -36,7 +36,9 @@ type end struct {
 // middle: across a cut, it waits.
 type pipe struct {
 	route
-	from      *end
+	from *end
+	// port is nil for a client's connection.
+	port      *zab.Port
 	queue     []chunk
 	backlog   int
 	scheduled bool
@@ -72,6 +74,7 @@ func (p *process) Dial(port zab.Port, addrs []string, greeting []byte, link *zab
 		p.world.violate("s%d dialled %q", p.ID, addr)
 	}
 	e := p.world.connect(p, route{p.ID, id})
+	e.out.port, e.other.out.port = &port, &port
 	if !p.alive() {
 		e.vanish(true)
 	}
@@ -145,9 +148,24 @@ func (e *end) Send(p []byte) []byte {
 	if plain := e.world.opts.Plain; slices.Contains(plain, e.out.from.machine()) || slices.Contains(plain, e.out.to) {
 		p = bytes.ReplaceAll(p, []byte(mark), make([]byte, len(mark)))
 	}
-	e.out.queue, e.out.backlog = append(e.out.queue, chunk{bytes: p}), e.out.backlog+len(p)
-	e.out.kick()
+	to := e.out
+	if favourite := e.world.favourites[e.machine()]; favourite != 0 && to.isOn(zab.ElectionPort) {
+		if answer, ok := forgedAnswer(p, to.route, favourite); ok {
+			p, to = answer, e.other.out
+		}
+	}
+	to.queue, to.backlog = append(to.queue, chunk{bytes: p}), to.backlog+len(p)
+	to.kick()
 	return nil
+}
+
+func (p *pipe) isOn(port zab.Port) bool { return p.port != nil && *p.port == port }
+
+// pipesOf returns the pipes on which a running server sends to a port, or from it.
+func (w *World) pipesOf(s *Server, port zab.Port) []*pipe {
+	return slices.DeleteFunc(slices.Clone(w.pipes), func(p *pipe) bool {
+		return p.route.from != s.ID || !p.isOn(port) || p.from.closed || p.from.failed == nil
+	})
 }
 
 func (e *end) machine() int64 { return e.out.route.from }

@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 	"runtime/debug"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/zooid/zooid/internal/config"
@@ -19,7 +18,7 @@ const stormLength = 5 * time.Second
 
 // A Summary says how much a random run did.
 type Summary struct {
-	Txns, Answered, Faults, Reconfigs int
+	Txns, Answered, Faults, Reconfigs, Accidents, Forks int
 	// Digest differs if two runs did.
 	Digest uint64
 }
@@ -39,16 +38,16 @@ func Random(seed uint64, trace io.Writer) (summary Summary, err error) {
 	w := New(randomOptions(seed, trace))
 	// Not deferred: after a panic, a server may still hold its locks.
 	s := &storm{World: w, end: stormLength}
-	s.rage()
-	if w.opts.Reconfig {
-		s.recover()
-		s.checkMembership()
-		s.recoverQuorum()
-	} else {
-		s.recoverMajority()
+	s.accidental, s.rollsBack = !w.opts.Reconfig && len(w.members) > 0 && !w.oneIn(3), w.oneIn(3)
+	w.blameless = true
+	if !s.surviveFork(s.run) {
+		summary.Digest = w.Servers[0].Tree().Digest()
+		s.surviveFork(s.endure)
 	}
-	s.recover()
-	summary = Summary{Txns: len(w.records), Faults: s.faults, Reconfigs: w.changes, Digest: w.Servers[0].Tree().Digest()}
+	summary.Txns, summary.Faults, summary.Reconfigs, summary.Accidents = len(w.records), s.faults, w.changes, s.accidents
+	if w.unchecked {
+		summary.Forks++
+	}
 	for _, call := range s.calls {
 		if call.Answered {
 			summary.Answered++
@@ -88,10 +87,25 @@ func randomOptions(seed uint64, trace io.Writer) Options {
 // A storm is the load and the faults of one random run.
 type storm struct {
 	*World
-	end    time.Duration
-	calls  []*Call
-	faults int
-	rotten []*Server
+	end               time.Duration
+	calls             []*Call
+	faults, accidents int
+	// accidental allows accidents to a minority, and rollsBack the one that may fork the history.
+	accidental, rollsBack bool
+}
+
+func (s *storm) run() {
+	s.rage()
+	s.favourites = nil
+	s.checkSurvival()
+	if s.opts.Reconfig {
+		s.recover()
+		s.checkMembership()
+		s.recoverQuorum()
+	} else {
+		s.recoverMajority()
+	}
+	s.recover()
 }
 
 func (s *storm) rage() {
@@ -103,6 +117,9 @@ func (s *storm) rage() {
 	for range 2 + s.rng.IntN(4) {
 		c := s.NewClient(nil, s.about(SessionTimeout, 2*SessionTimeout))
 		s.repeat(pace, func() { s.work(c) })
+	}
+	for range s.rng.IntN(3) {
+		s.NewClient(nil, SessionTimeout).idle = true
 	}
 	// Each run leaves out some kinds of fault, so that the others pile up.
 	faults := slices.DeleteFunc(s.menu(), func(func()) bool { return s.oneIn(2) })
@@ -117,6 +134,9 @@ func (s *storm) rage() {
 	}
 	s.repeat(time.Second, func() {
 		for _, server := range s.Servers {
+			if s.checkInnocence(server); server.harmed && server.Status().Zab.StaysOut && s.oneIn(2) {
+				server.discard()
+			}
 			if !server.Running() && s.oneIn(2) {
 				server.Start()
 			}
@@ -142,7 +162,7 @@ func (s *storm) later(undo func()) {
 
 func (s *storm) work(c *Client) {
 	node := func(i int) string { return string([]byte{'/', 'a' + byte(i%5)}) }
-	for more := c.Connected(); more; more = !s.oneIn(3) {
+	for more := c.Connected() && !c.idle; more; more = !s.oneIn(3) {
 		i := s.rng.IntN(5)
 		data := fmt.Appendf(nil, "%d.%d", c.id, c.xid)
 		var call *Call
@@ -169,149 +189,5 @@ func (s *storm) work(c *Client) {
 		if s.calls = append(s.calls, call); !more {
 			return
 		}
-	}
-}
-
-// victim returns the leader half of the time.
-func (s *storm) victim() *Server {
-	if leader := s.Leader(); leader != nil && s.oneIn(2) {
-		return leader
-	}
-	return s.anyServer()
-}
-
-func (s *storm) anyServer() *Server { return s.Servers[s.rng.IntN(len(s.Servers))] }
-func (s *storm) anyClient() *Client { return s.Clients[s.rng.IntN(len(s.Clients))] }
-
-func (s *storm) down(server *Server, how func(*Server)) {
-	how(server)
-	s.later(server.Start)
-}
-
-func (s *storm) menu() []func() {
-	return []func(){
-		func() { s.down(s.victim(), (*Server).Kill) },
-		func() { s.down(s.victim(), (*Server).PowerCut) },
-		func() { s.down(s.victim(), (*Server).Stop) },
-		s.blackout, s.crashMidway, s.failDisk, s.rot, s.desert, s.resetMidWrite,
-		func() { v := s.victim(); v.Pause(); s.later(v.Resume) },
-		func() { s.victim().Toil(s.about(0, time.Second)) },
-		func() { v := s.victim(); v.FS.SetFull(true); s.later(func() { v.FS.SetFull(false) }) },
-		func() { s.slowDisk(s.victim()) },
-		func() { s.Isolate(s.victim()); s.later(s.Heal) },
-		func() { s.Isolate(s.victim(), s.anyServer()); s.later(s.Heal) },
-		func() { s.Cut(s.victim(), s.victim()); s.later(s.Heal) },
-		func() { s.Delay(s.victim(), s.victim(), s.about(0, 200*time.Millisecond)); s.later(s.Heal) },
-		func() { s.Reset(s.victim(), s.victim()) },
-		func() { s.victim().Skew(s.about(-time.Hour, time.Hour)) },
-		func() { s.anyClient().Move() },
-		func() { c := s.anyClient(); s.work(c); c.Abandon(s.about(0, time.Second)) },
-		func() {
-			s.anyClient().Vanish()
-			c := s.NewClient(nil, SessionTimeout)
-			s.repeat(time.Second/5, func() { s.work(c) })
-		},
-	}
-}
-
-// blackout cuts the power of most servers at the moment of a commit.
-func (s *storm) blackout() {
-	tip := s.tip
-	var check func()
-	check = func() {
-		if s.now >= s.end {
-			return
-		}
-		if s.tip == tip {
-			s.after(s.about(0, 2*time.Millisecond), check)
-			return
-		}
-		for _, server := range s.Servers {
-			if !s.oneIn(4) {
-				s.down(server, (*Server).PowerCut)
-			}
-		}
-	}
-	check()
-}
-
-// crashMidway restarts a server and cuts its power within the sync that follows,
-// and perhaps its leader's too.
-func (s *storm) crashMidway() {
-	v := s.anyServer()
-	v.Kill()
-	s.later(func() {
-		v.Start()
-		v.AtFileOp(s.rng.IntN(40), func() error {
-			if !v.Running() || s.now >= s.end {
-				return nil
-			}
-			if leader := s.Leader(); leader != nil && leader != v && s.oneIn(2) {
-				s.down(leader, (*Server).PowerCut)
-			}
-			s.down(v, (*Server).PowerCut)
-			return nil
-		})
-	})
-}
-
-// desert cuts a server off so that the others notice at once, and it does not.
-// The clients are at their busiest meanwhile.
-func (s *storm) desert() {
-	v := s.victim()
-	s.Isolate(v)
-	for _, other := range s.Servers {
-		s.Reset(other, v)
-	}
-	for range 10 {
-		s.after(s.about(0, SilenceLimit), func() { s.work(s.anyClient()) })
-	}
-	s.later(s.Heal)
-}
-
-// resetMidWrite has a follower rejoin while its client's writes are still open.
-func (s *storm) resetMidWrite() {
-	c, leader := s.anyClient(), s.Leader()
-	if !c.Connected() || leader == nil {
-		return
-	}
-	home := c.Server()
-	for _, v := range s.Servers {
-		if v != home {
-			s.slowDisk(v)
-		}
-	}
-	s.work(c)
-	s.after(s.about(0, 3*time.Millisecond), func() { s.Reset(home, leader) })
-}
-
-func (s *storm) slowDisk(v *Server) {
-	v.DiskTime = s.about(0, 200*time.Millisecond)
-	s.later(func() { v.DiskTime = 0 })
-}
-
-func (s *storm) failDisk() {
-	s.victim().AtFileOp(s.rng.IntN(20), func() error { return ErrDisk })
-}
-
-// rot damages a snapshot or a log, on no more than a minority.
-func (s *storm) rot() {
-	v := s.anyServer()
-	if !slices.Contains(s.rotten, v) {
-		if s.opts.Reconfig || len(s.rotten) >= (s.opts.Voters-1)/2 {
-			return
-		}
-		s.rotten = append(s.rotten, v)
-	}
-	names := slices.DeleteFunc(v.FS.Names(), func(name string) bool {
-		return !strings.Contains(name, "/log.") && !strings.Contains(name, "/snapshot.")
-	})
-	if len(names) > 0 {
-		name, offset := names[len(names)-1-s.rng.IntN(len(names))], s.rng.Int64N(600)
-		s.trace("rot s%d %s at %d", v.ID, name, offset)
-		v.FS.Corrupt(name, offset)
-	}
-	if s.oneIn(2) {
-		s.down(v, (*Server).Kill)
 	}
 }

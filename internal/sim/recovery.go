@@ -6,27 +6,35 @@ import (
 	"time"
 )
 
-// recovery is how long a healed ensemble may take over each step back to health.
-const recovery = 20 * time.Second
+const (
+	// recovery is how long a healed ensemble may take over each step back to health.
+	recovery = 20 * time.Second
+	// outage is how many silence limits a healthy majority may go without a write,
+	// when a minority of a healthy ensemble fails in any way.
+	outage = 8
+)
 
-// recoverMajority checks that the least majority serves, while the other voters
-// are dead or cut off. Those that cannot vouch for their data are among the others:
-// the victims of accidents, and servers that no leader has synced yet.
+// minority returns the most voters that the others can do without. Those that may
+// not be able to vouch for their data are among them. ok is false if they are too many.
+func (s *storm) minority() (absent, present []*Server, ok bool) {
+	voters, most := s.Servers[:s.opts.Voters], (s.opts.Voters-1)/2
+	absent = slices.DeleteFunc(slices.Clone(voters), func(v *Server) bool { return !v.harmed && (v.synced || len(s.members) == 0) })
+	for len(absent) < most {
+		if v := s.victim(); slices.Contains(voters, v) && !slices.Contains(absent, v) {
+			absent = append(absent, v)
+		}
+	}
+	present = slices.DeleteFunc(slices.Clone(s.Servers), func(v *Server) bool { return v.harmed || slices.Contains(absent, v) })
+	return absent, present, len(absent) == most
+}
+
+// recoverMajority checks that the least majority serves, whatever state the storm
+// has left it in, while the other voters are dead or cut off.
 func (s *storm) recoverMajority() {
 	s.Heal()
-	absent := slices.Clone(s.rotten)
-	for _, v := range s.Servers[:s.opts.Voters] {
-		if !v.synced && !slices.Contains(absent, v) && len(s.members) > 0 {
-			absent = append(absent, v)
-		}
-	}
-	if len(absent) > (s.opts.Voters-1)/2 {
+	absent, present, ok := s.minority()
+	if !ok {
 		return
-	}
-	for len(absent) < (s.opts.Voters-1)/2 {
-		if v := s.victim(); v.ID <= int64(s.opts.Voters) && !slices.Contains(absent, v) {
-			absent = append(absent, v)
-		}
 	}
 	for _, v := range absent {
 		if s.oneIn(2) {
@@ -35,8 +43,67 @@ func (s *storm) recoverMajority() {
 			s.Isolate(v)
 		}
 	}
-	present := slices.DeleteFunc(slices.Clone(s.Servers), func(v *Server) bool { return slices.Contains(absent, v) })
 	s.awaitWrite(s.NewClient(present[s.rng.IntN(len(present))], SessionTimeout), present)
+}
+
+// endure gives a minority of a healthy ensemble faults that do not end, and checks
+// that a write commits soon all the same.
+func (s *storm) endure() {
+	if s.opts.Reconfig || s.opts.Voters < 3 {
+		return
+	}
+	absent, present, _ := s.minority()
+	for _, c := range s.Clients {
+		c.Vanish()
+	}
+	for _, v := range absent {
+		s.cripple(v)
+	}
+	if leader := s.Leader(); leader != nil && s.oneIn(2) {
+		s.unseat(leader)
+	}
+	// Without profiles, a candidate that cannot win is found out only by its timeouts.
+	cfg, _ := absent[0].Config()
+	limit := recovery
+	if len(s.opts.Plain) == 0 {
+		limit = outage * cfg.SilenceLimit
+	}
+	// A new session is a write, and each server gets a client that asks for one.
+	var clients []*Client
+	for _, v := range present {
+		clients = append(clients, s.NewClient(v, SessionTimeout))
+	}
+	if !s.Until(limit, func() bool { return slices.ContainsFunc(clients, (*Client).Connected) }) {
+		s.violate("no progress: a healthy majority has taken no write for %v", limit)
+	}
+}
+
+func (s *storm) cripple(v *Server) {
+	switch s.rng.IntN(8) {
+	case 0:
+		v.PowerCut()
+	case 1:
+		v.Pause()
+	case 2:
+		s.trace("fill the disk of s%d", v.ID)
+		v.FS.SetFull(true)
+	case 3:
+		s.trace("hang the disk of s%d", v.ID)
+		v.DiskTime = 2 * recovery
+	default:
+		for _, other := range s.Servers {
+			if other == v || s.oneIn(3) {
+				continue
+			}
+			oneWay := s.rng.IntN(6)
+			if oneWay != 0 {
+				s.Cut(v, other)
+			}
+			if oneWay != 1 {
+				s.Cut(other, v)
+			}
+		}
+	}
 }
 
 // recover checks that a healed ensemble serves every client, ends the sessions
@@ -72,11 +139,15 @@ func (s *storm) awaitWrite(c *Client, healthy []*Server) {
 	})
 }
 
+// await acts as the operator: it frees disks, starts servers, and discards the data of one that stays out.
 func (s *storm) await(what string, healthy []*Server, holds func() bool) {
 	for deadline := s.now + recovery; !holds(); s.Run(50 * time.Millisecond) {
 		for _, server := range healthy {
 			server.FS.SetFault(nil)
 			server.FS.SetFull(false)
+			if server.harmed && server.Status().Zab.StaysOut {
+				server.discard()
+			}
 			server.Start()
 		}
 		if s.now > deadline {

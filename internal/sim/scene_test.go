@@ -2,6 +2,7 @@ package sim
 
 import (
 	"bytes"
+	"flag"
 	"fmt"
 	"slices"
 	"testing"
@@ -11,6 +12,8 @@ import (
 	"github.com/zooid/zooid/internal/replica"
 	"github.com/zooid/zooid/internal/wire"
 )
+
+var plays = flag.Uint64("plays", 5, "under how many seeds to run each scenario")
 
 // patience is far longer than any timeout of a simulated server.
 const patience = 30 * time.Second
@@ -24,7 +27,7 @@ type scene struct {
 // play tells a story under several seeds, since a seed picks the timing.
 func play(t *testing.T, opts Options, story func(s *scene)) {
 	t.Parallel()
-	for seed := range uint64(5) {
+	for seed := range *plays {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			var trace bytes.Buffer
 			defer func() {
@@ -144,8 +147,6 @@ func (s *scene) succeed(old *Server) *Server {
 	s.await("another server leads", func() bool { return s.Leader() != nil && s.Leader() != old })
 	return s.Leader()
 }
-
-func (s *Server) serving() bool { return s.Status().Zab.Mode != "" }
 
 func (s *Server) restart() {
 	s.PowerCut()

@@ -35,8 +35,10 @@ type Server struct {
 	script func(*end)
 	// diverged excuses a tree that a test has made wrong.
 	diverged bool
-	// synced means that it has served at some time.
-	synced bool
+	// synced means that it has served at some time, and harmed that a random run gives it accidents.
+	synced, harmed bool
+	// wasFull means that a random run has filled its disk.
+	wasFull bool
 	// off means that the machine has no power, and so refuses no connection.
 	off bool
 	// Its monotonic clock runs at rate, and its wall clock is wrong by offset.
@@ -65,6 +67,8 @@ func (s *Server) Status() replica.Status {
 	}
 	return s.process.replica.Status()
 }
+
+func (s *Server) serving() bool { return s.Status().Zab.Mode != "" }
 
 // Tree returns the running process's tree.
 func (s *Server) Tree() *tree.Tree {
@@ -123,6 +127,7 @@ func (s *Server) Start() {
 		return
 	}
 	s.process = p
+	w.checkInnocence(s)
 	p.turn(p.replica.Start)
 	p.tick()
 }
@@ -268,7 +273,7 @@ func (p *process) turn(f func()) {
 	if p.members != nil && p.members.Quorum(func(id int64) bool { return id == p.ID }) {
 		p.heard = p.world.now
 	}
-	if t, serving := p.replica.Tree(); serving {
+	if t, serving := p.replica.Tree(); serving && !p.world.unchecked {
 		p.synced = true
 		p.world.served(p.Server, t)
 	}

@@ -174,7 +174,7 @@ func TestFullDiskThatTheLogHidesIsNotReady(t *testing.T) {
 			play(t, Options{Voters: 3, Configure: configure}, func(s *scene) {
 				leader, a, _ := s.trio()
 				c := s.connect(leader)
-				s.settle()
+				s.rest()
 				a.FS.SetFull(true)
 				s.create(c, "/fits")
 				s.await("it is not ready", func() bool { return strings.Contains(a.unready(), "the disk is full") })

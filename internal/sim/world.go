@@ -60,6 +60,12 @@ type World struct {
 	cut     map[route]bool
 	lag     map[route]time.Duration
 	members []config.Member
+	// favourites has, during a duel, the candidate that each server is told has won.
+	favourites map[int64]int64
+	// blameless means that only a harmed server has anything wrong with its files.
+	blameless bool
+	// mayFork excuses a violation, and unchecked follows one that was excused.
+	mayFork, unchecked bool
 	ledger
 }
 
@@ -147,7 +153,18 @@ func (w *World) about(least, most time.Duration) time.Duration {
 func (w *World) oneIn(n int) bool { return w.rng.IntN(n) == 0 }
 
 func (w *World) violate(format string, args ...any) {
+	if w.mayFork {
+		w.trace(format, args...)
+		panic(forked{})
+	}
 	panic(Violation{fmt.Errorf("at %v: "+format, append([]any{w.now}, args...)...)})
+}
+
+// checkInnocence checks that crashes and partitions alone make no server distrust its data.
+func (w *World) checkInnocence(s *Server) {
+	if status := s.Status(); w.blameless && !w.unchecked && !s.harmed && (status.Damaged || status.Zab.StaysOut) {
+		w.violate("s%d has had no accident, but: %v", s.ID, s.process.replica.Ready())
+	}
 }
 
 func (w *World) trace(format string, args ...any) {

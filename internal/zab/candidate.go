@@ -84,7 +84,7 @@ func (e *election) backs(c *contact, said vote) bool {
 	}
 	own := e.history.Profile()
 	if p := c.profile; p != nil {
-		if !e.hears(c) || p.Standing != history.Trusted && p.Standing != history.Empty || own.Objection(p, false) != nil {
+		if !e.hears(c) || !p.MayLead() || own.Objection(p, false) != nil {
 			return false
 		}
 		if p.Truth && p.Lineage.Rescue > own.Epoch {

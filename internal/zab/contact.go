@@ -21,6 +21,8 @@ const (
 	maxContacts = 512
 	// maxAddresses limits those that are dialled on the word of a hello.
 	maxAddresses = 8
+	// crossing is for how long after a dial the peer's own may not have known of it.
+	crossing = 50 * time.Millisecond
 )
 
 type peerState int32
@@ -105,6 +107,8 @@ type contact struct {
 	// diverged and could not be given a snapshot with a label above that.
 	doubted txn.Zxid
 	dialled time.Duration
+	// asked means that it wants a connection, and that link may not have reached it.
+	asked bool
 	// knows, unless nil, is a membership of its that was newer than this server's.
 	knows *config.Membership
 	// told is the version of the membership that it was last sent on link.
@@ -192,9 +196,18 @@ func (n *Node) readHello(l *Link, p []byte) (int, error) {
 		n.attach(c, l)
 	} else {
 		l.close()
-		n.connect(c)
+		n.callBack(c)
 	}
 	return len(p) - len(r.Rest()), nil
+}
+
+// callBack answers a lower id's request for a connection. A dial that has only just
+// gone out may be the answer already, and a second could overtake it, so that each
+// side would keep a different one.
+func (n *Node) callBack(c *contact) {
+	if c.asked = c.link != nil && n.clock.Awake-c.dialled < crossing; !c.asked {
+		n.connect(c)
+	}
 }
 
 func (n *Node) attach(c *contact, l *Link) {
@@ -205,7 +218,10 @@ func (n *Node) attach(c *contact, l *Link) {
 	l.read = func(p []byte) (int, error) { return n.readNotification(c, p) }
 	l.lost = func(reason error) {
 		c.link, c.said, c.failure = nil, nil, reason
-		if _, listed := n.find(c.id); !listed {
+		if c.asked && n.stopping == nil {
+			c.asked = false
+			n.connect(c)
+		} else if _, listed := n.find(c.id); !listed {
 			n.contacts = slices.DeleteFunc(slices.Clone(n.contacts), func(other *contact) bool { return other == c })
 		}
 		n.role.heard(c)
@@ -239,7 +255,7 @@ func (n *Node) readNotification(c *contact, p []byte) (int, error) {
 		}
 		c.profile, c.refuses = profile, refuses
 	}
-	c.runs, c.said, c.suspect, c.failure = implementationOf(sender), &said, false, nil
+	c.runs, c.said, c.suspect, c.asked, c.failure = implementationOf(sender), &said, false, false, nil
 	if c.hasHistory = said.hasHistory(); c.profile != nil {
 		c.hasHistory = !c.profile.HasNothing()
 	}

@@ -38,7 +38,7 @@ func (n *Node) elect() {
 
 	// A vote that came just before this server began to look still counts.
 	for _, c := range n.contacts {
-		if c.said != nil && (c.said.state != looking || c.link.silence() > maxResend) {
+		if c.said != nil && (c.said.state != looking || c.link.silence() > maxResend || !n.hears(c)) {
 			c.said = nil
 		}
 		if e.takesPart(c) {
@@ -189,7 +189,7 @@ func (e *election) mayOutbid(c *contact) bool {
 	case c.said == nil:
 		return true
 	case c.profile != nil:
-		return e.hears(c) && c.profile.Standing == history.Trusted
+		return e.hears(c) && c.profile.MayLead()
 	}
 	return c.said.zxid != abstention
 }

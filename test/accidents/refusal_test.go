@@ -57,7 +57,7 @@ func (e *ensemble) wantNotReady(s *cluster.Server, phrases ...string) {
 	var body string
 	err := cluster.Await("/readyz gives the reason", func() bool {
 		code, body, _ = s.Get("/readyz") // The port may not be open yet.
-		return code == http.StatusOK || containsAll(body, phrases...)
+		return code == http.StatusOK || code != 0 && containsAll(body, phrases...)
 	})
 	if err != nil || code != http.StatusServiceUnavailable {
 		e.t.Fatalf("/readyz of %v gives %d %q, want 503 with %q", s, code, body, phrases)
