@@ -30,6 +30,10 @@ func (h *History) Accept(epoch int64, done func()) {
 // Invariant: the history reaches the disk before the epoch does. Otherwise a
 // crash could leave a server that wins elections with txns missing.
 func (h *History) Adopt(epoch int64, done func()) {
+	// The intent is recorded first, so that a file that has risen by itself shows as damage.
+	if epoch != h.current {
+		h.enqueue(&job{begin: func() { h.adopting = epoch }, record: saved, done: func() {}})
+	}
 	h.enqueue(&job{
 		record: noted,
 		work:   func() error { return h.opts.Store.SetCurrentEpoch(epoch) },
@@ -73,6 +77,9 @@ func (h *History) openEpochs(recorded *store.Progress) error {
 	case accepted >= 0 && accepted < known.Accepted, current >= 0 && current < known.Current:
 		err = fmt.Errorf("the files acceptedEpoch and currentEpoch hold %d and %d, and they have held %d and %d",
 			accepted, current, known.Accepted, known.Current)
+	case recorded != nil && current > max(known.Current, known.Adopting) && accepted == known.Accepted && h.durable == known.Lineage.Last():
+		// Apache and older releases record no intent, but they seldom raise this file alone.
+		err = fmt.Errorf("the file currentEpoch holds %d, and this server has not adopted an epoch since %d", current, known.Current)
 	default:
 		// A file that has been deleted gets its last known value again.
 		h.accepted, h.current = accepted, current

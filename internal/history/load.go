@@ -97,7 +97,11 @@ func (h *History) takeStock(loaded store.Loaded) (err error) {
 			h.knowledge, h.truth = knowledgeOf(*recorded), false
 		}
 	}
-	if o.Member && err == nil {
+	if !o.Member {
+		// An epoch file that cannot be read is that of a member too.
+		_, current, unreadable := o.Store.Epochs()
+		h.strayed = (current > 0 || unreadable != nil) && !h.truth
+	} else if err == nil {
 		if err = h.openEpochs(recorded); err == nil {
 			err = h.readMark()
 		}

@@ -20,7 +20,8 @@ const (
 	Blank
 	// Damaged means that the files do not load, or that the tree proved wrong.
 	Damaged
-	// Conflicting means that a serving quorum was found to have another history.
+	// Conflicting means that a serving quorum was found to have another history, or
+	// that the member has taken writes as a standalone server.
 	Conflicting
 )
 
@@ -84,6 +85,9 @@ func (p *Profile) Objection(leader *Profile, established bool) error {
 	if last := p.Lineage.Last(); last < leader.Lineage.Base && leader.Lineage.Whole && last.Counter() != 0 {
 		return fmt.Errorf("the leader's history was restored, and begins at %v, after this one's end", leader.Lineage.Base)
 	}
+	if p.Lineage.Whole && leader.Lineage.Base < p.Lineage.Base {
+		return fmt.Errorf("this data was restored or rescued as epoch %d, and the leader's history is an older one", p.Lineage.Base.Epoch())
+	}
 	if established && p.Epoch > leader.Epoch {
 		return fmt.Errorf("the data is of epoch %d, which the ensemble has not reached: its leader is in epoch %d", p.Epoch, leader.Epoch)
 	}
@@ -92,6 +96,13 @@ func (p *Profile) Objection(leader *Profile, established bool) error {
 		return fmt.Errorf("the leader's history is not known to hold %v", own)
 	}
 	return nil
+}
+
+// CannotCheck reports whether other's lineage begins after this history's last
+// epoch, so that nothing shows whether the two are of one ensemble.
+func (p *Profile) CannotCheck(other *Profile) bool {
+	last := p.Lineage.Last()
+	return last.Counter() != 0 && other.Lineage.Base.Epoch() > max(last.Epoch(), p.Epoch)
 }
 
 // anchor is the point of the history that a leader must have.

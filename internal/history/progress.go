@@ -13,9 +13,10 @@ type knowledge struct {
 	lineage txn.Lineage
 	// committed is the last txn known to have committed, and noted the last that the record has.
 	committed, noted txn.Zxid
-	// newest, conflict and truth are as in store.Progress.
+	// The rest is as in store.Progress.
 	newest          int64
 	conflict, truth bool
+	adopting        int64
 }
 
 func knowledgeOf(p store.Progress) knowledge {
@@ -27,6 +28,7 @@ func (k *knowledge) progressAt(z txn.Zxid) store.Progress {
 	lineage := k.lineage.UpTo(z)
 	return store.Progress{
 		Lineage: lineage, Committed: min(k.committed, lineage.Last()), Newest: k.newest, Conflict: k.conflict, Truth: k.truth,
+		Adopting: k.adopting,
 	}
 }
 

@@ -97,6 +97,15 @@ func (s *Server) flipBit(path string, bit int) {
 	s.overwrite(path, len(data)-1, []byte{data[len(data)-1] ^ 1<<bit})
 }
 
+// raiseCurrentEpoch makes currentEpoch equal to acceptedEpoch, as one flipped bit can.
+func (s *Server) raiseCurrentEpoch() {
+	promised := s.read(s.files("acceptedEpoch")[0])
+	s.edit(s.files("currentEpoch")[0], func(f vfs.File) error {
+		_, err := f.WriteAt(promised, 0)
+		return err
+	})
+}
+
 func (s *Server) zeroSector(path string, sector int) {
 	s.overwrite(path, sector*sectorSize, make([]byte, sectorSize))
 }

@@ -106,7 +106,7 @@ func (s *storm) stumbleAtEpoch() {
 }
 
 func (s *storm) stumble(v *Server) {
-	switch s.rng.IntN(4) {
+	switch s.rng.IntN(5) {
 	case 0:
 		s.down(v, (*Server).PowerCut)
 	case 1:
@@ -114,6 +114,8 @@ func (s *storm) stumble(v *Server) {
 		s.later(v.Resume)
 	case 2:
 		s.after(s.about(0, 2*time.Millisecond), func() { s.down(v, (*Server).PowerCut) })
+	case 3:
+		s.after(s.about(0, 2*time.Millisecond), func() { s.raiseEpoch(v) })
 	default:
 		s.after(0, func() { s.desertBy(v) })
 	}

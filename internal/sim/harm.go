@@ -114,6 +114,17 @@ func (s *storm) damage(v *Server) {
 	}
 }
 
+// raiseEpoch makes a server's current epoch the one that it has only promised.
+func (s *storm) raiseEpoch(v *Server) {
+	if !v.Running() || v.harmed || v.wasFull || s.now >= s.end || !s.mayHarm(v) {
+		return
+	}
+	s.trace("raise the epoch of s%d", v.ID)
+	s.accidents++
+	s.down(v, (*Server).shutDown)
+	v.raiseCurrentEpoch()
+}
+
 // estrange gives the server a history that is not its ensemble's. Only servers that
 // exchange profiles can tell, and only if each has a history to compare it with.
 func (s *storm) estrange(v *Server) {

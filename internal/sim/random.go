@@ -38,7 +38,7 @@ func Random(seed uint64, trace io.Writer) (summary Summary, err error) {
 	w := New(randomOptions(seed, trace))
 	// Not deferred: after a panic, a server may still hold its locks.
 	s := &storm{World: w, end: stormLength}
-	s.accidental, s.rollsBack = !w.opts.Reconfig && len(w.members) > 0 && !w.oneIn(3), w.oneIn(3)
+	s.accidental, s.rollsBack = !w.opts.Reconfig && len(w.members) > 0 && !w.oneIn(4), w.oneIn(2)
 	w.blameless = true
 	if !s.surviveFork(s.run) {
 		summary.Digest = w.Servers[0].Tree().Digest()

@@ -91,6 +91,11 @@ func (s *storm) cripple(v *Server) {
 		s.trace("hang the disk of s%d", v.ID)
 		v.DiskTime = 2 * recovery
 	default:
+		// Apache's election cannot get round every partial partition, and zooid cannot do it for Apache.
+		if len(s.opts.Plain) > 0 && s.opts.Voters > 3 {
+			s.Isolate(v)
+			return
+		}
 		for _, other := range s.Servers {
 			if other == v || s.oneIn(3) {
 				continue

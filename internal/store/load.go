@@ -136,7 +136,7 @@ func (s *Store) cutTornTail(h *history) error {
 	s.opts.Log.Warn("cutting a torn tail off the log", "file", h.logs[len(h.logs)-1].path, "bytes", h.torn, "last", h.last)
 	set, err := s.dir.nextKeptSet()
 	if err == nil {
-		err = s.dir.keepTail(h.logs, h.end, set)
+		err = s.WithReserve(func() error { return s.dir.keepTail(h.logs, h.end, set) })
 	}
 	if err == nil {
 		err = s.dir.cutLogs(h.logs, h.end, maxUnsynced, set)

@@ -36,7 +36,9 @@ type Progress struct {
 	Newest int64
 	// Accepted and Current are what the epoch files held, or -1. The store fills them in.
 	Accepted, Current int64
-	// Conflict means that a serving quorum was found to have another history.
+	// Adopting is the last epoch that the server set out to make its current one.
+	Adopting int64
+	// Conflict means that the history has parted from its ensemble's.
 	Conflict bool
 	// Truth means that an operator has rescued this history, and no quorum has taken it yet.
 	Truth bool
@@ -48,7 +50,7 @@ func (p *Progress) appendSlot(b []byte, sequence int64) []byte {
 	b = append(append(b, make([]byte, headSize)...), progressMagic...)
 	b = p.Lineage.Append(wire.AppendLong(b, sequence))
 	b = wire.AppendLong(wire.AppendLong(wire.AppendLong(wire.AppendLong(b, p.Committed), p.Newest), p.Accepted), p.Current)
-	b = wire.AppendBool(wire.AppendBool(b, p.Conflict), p.Truth)
+	b = wire.AppendBool(wire.AppendBool(wire.AppendLong(b, p.Adopting), p.Conflict), p.Truth)
 	body := b[start+headSize:]
 	binary.BigEndian.PutUint32(b[start:], crc32.ChecksumIEEE(body))
 	binary.BigEndian.PutUint32(b[start+4:], uint32(len(body)))
@@ -66,7 +68,7 @@ func readSlot(slot []byte) (p *Progress, sequence int64) {
 	sequence = r.Long()
 	p = &Progress{
 		Lineage: txn.ReadLineage(&r), Committed: txn.Zxid(r.Long()), Newest: r.Long(),
-		Accepted: r.Long(), Current: r.Long(), Conflict: r.Bool(), Truth: r.Bool(),
+		Accepted: r.Long(), Current: r.Long(), Adopting: r.Long(), Conflict: r.Bool(), Truth: r.Bool(),
 	}
 	if r.Err() != nil {
 		return nil, 0
@@ -134,7 +136,7 @@ func (s *Store) SaveProgress(p Progress) error {
 	if w.file == nil {
 		return s.createProgress(&p)
 	}
-	if err := w.write(&p); err != nil {
+	if err := s.WithReserve(func() error { return w.write(&p) }); err != nil {
 		return retryable(err)
 	}
 	w.loose = 1 - w.loose
@@ -161,9 +163,11 @@ func (s *Store) createProgress(p *Progress) error {
 	path, slots := s.dir.progressFile(), make([]byte, 2*progressSlotSize)
 	p.appendSlot(slots[:0], 1)
 	p.appendSlot(slots[:progressSlotSize], 2)
-	err = s.dir.writeWhole(path+".tmp", path, func(f vfs.File) error {
-		_, err := f.WriteAt(slots, 0)
-		return err
+	err = s.WithReserve(func() error {
+		return s.dir.writeWhole(path+".tmp", path, func(f vfs.File) error {
+			_, err := f.WriteAt(slots, 0)
+			return err
+		})
 	})
 	if err == nil {
 		err = s.dir.SyncDir(s.dir.snapDir)

@@ -44,9 +44,7 @@ func (r *replay) checkProgress(recorded *Progress) error {
 	if p.Lineage, joined = recorded.Lineage.Then(p.Lineage); joined || r.Snapshot <= recorded.Committed {
 		p.Committed = recorded.Committed
 	}
-	if r.Last == recorded.Lineage.Last() {
-		p.Truth, p.Conflict = recorded.Truth, recorded.Conflict && current == recorded.Current
-	}
+	p.Truth, p.Conflict = recorded.Truth && r.Last == recorded.Lineage.Last(), recorded.Conflict && current <= recorded.Current
 	return nil
 }
 

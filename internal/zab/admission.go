@@ -1,6 +1,7 @@
 package zab
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/zooid/zooid/internal/history"
@@ -22,8 +23,8 @@ type vetting struct {
 	// probation is the first round that began after it had connected. Once that is
 	// confirmed, this leader is known to have had a quorum since, and so every committed txn.
 	probation int64
-	// reviewed means that its probation is over.
-	reviewed bool
+	// admitted means that it needs no probation, and reviewed that its probation is over.
+	admitted, reviewed bool
 }
 
 // vouches reports whether its promise shows that the leader lacks nothing that it has acknowledged.
@@ -37,6 +38,9 @@ func (l *leader) screen(p *learner) {
 		own := l.history.Profile()
 		if p.objection = p.profile.Objection(&own, established); own.Lineage.Rescue > p.profile.Epoch {
 			p.features |= wantsSnap
+		}
+		if p.objection == nil && !established && own.CannotCheck(p.profile) {
+			p.objection = errors.New("its history cannot be compared with this one")
 		}
 	} else if c := l.contact(p.id); c != nil && established && c.claimedEpoch > l.epoch {
 		p.objection = fmt.Errorf("it claims data of epoch %d, which this ensemble has not reached", c.claimedEpoch)
@@ -74,7 +78,7 @@ func (l *leader) decisive() bool {
 		return l.backed(func(p *learner) bool { return p.fresh && p.empty })
 	case !l.backed(func(p *learner) bool { return p.fresh }):
 		return false
-	case own.Truth, l.backed((*learner).vouches):
+	case own.Truth, l.hasTrustedQuorum():
 		return true
 	}
 	return !l.anyMember(func(c *contact) bool {
@@ -83,20 +87,24 @@ func (l *leader) decisive() bool {
 	})
 }
 
+func (l *leader) hasTrustedQuorum() bool {
+	return l.history.Standing() == history.Trusted && l.backed((*learner).vouches)
+}
+
 // admitPromisers lets the learners whose promises were decisive be synced at once.
 func (l *leader) admitPromisers() {
-	trustedQuorum := l.history.Standing() == history.Trusted && l.backed((*learner).vouches)
+	if l.hasTrustedQuorum() {
+		return
+	}
 	for _, p := range l.learners {
-		if p.vouches() || p.fresh && !trustedQuorum {
-			l.admitted[p.id] = true
-		}
+		p.admitted = p.fresh
 	}
 }
 
 // admits reports whether p may be synced, after which its ACKs count. One that has
 // forgotten its promises must not give a deposed leader a quorum again.
 func (l *leader) admits(p *learner) bool {
-	return !p.forgetful || p.observer || l.admitted[p.id] || l.outlasted(p)
+	return !p.forgetful || p.observer || p.admitted || l.outlasted(p)
 }
 
 func (l *leader) outlasted(p *learner) bool {

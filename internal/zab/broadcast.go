@@ -118,7 +118,7 @@ func (l *leader) handOver(reason error) {
 func (l *leader) ack(p *learner, z txn.Zxid) error {
 	switch {
 	case z.Counter() == 0 || z <= p.acked:
-	case z > l.history.Last():
+	case z > l.history.Last(), z.Epoch() != l.epoch && z > l.committed:
 		return fmt.Errorf("it acknowledged %v, which was never proposed", z)
 	default:
 		p.acked, p.ackedAt = z, l.clock.Awake

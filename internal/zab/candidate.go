@@ -54,8 +54,7 @@ func (e *election) proposedBy(c *contact) *contact {
 // stands reports whether this server is a candidate. After a grace, it steps aside
 // for as long as no quorum could vote for it, which frees those that have.
 func (e *election) stands() bool {
-	standing := e.history.Standing()
-	if e.self.Observer || !e.members.CanLead(e.opts.ID) || standing != history.Trusted && (standing != history.Empty || !e.mayFound()) {
+	if e.self.Observer || !e.members.CanLead(e.opts.ID) || !e.fitToLead() {
 		return false
 	}
 	if e.clock.Awake-e.began <= e.opts.SilenceLimit {
@@ -67,10 +66,23 @@ func (e *election) stands() bool {
 		case id == e.opts.ID:
 			return true
 		case c.profile == nil:
-			return c.link != nil
+			return c.said != nil
 		}
-		return e.hears(c) && !c.refuses && (c.said.state == looking || c.said.leader == e.opts.ID)
+		return e.hears(c) && !c.refuses && (c.said.state == looking || c.said.leader == e.opts.ID && c.said.round == e.stance.round)
 	})
+}
+
+func (e *election) fitToLead() bool {
+	switch e.history.Standing() {
+	case history.Trusted:
+		return true
+	case history.Empty:
+		return e.mayFound()
+	case history.Conflicting:
+		// The history that it conflicted with is gone from every voter.
+		return !e.history.Lost() && e.hearsAll() && !e.anyVoterHasHistory()
+	}
+	return false
 }
 
 // refuses reports whether this server would not vote for c, even if c stood.
@@ -84,13 +96,17 @@ func (e *election) backs(c *contact, said vote) bool {
 	}
 	own := e.history.Profile()
 	if p := c.profile; p != nil {
-		if !e.hears(c) || !p.MayLead() || own.Objection(p, false) != nil {
+		fit := p.MayLead() || p.Standing == history.Conflicting && own.HasNothing()
+		if !e.hears(c) || !fit || own.Objection(p, false) != nil {
 			return false
 		}
 		if p.Truth && p.Lineage.Rescue > own.Epoch {
 			return true
 		}
-		said = vote{c.id, p.Lineage.Last(), p.Epoch}
+		if own.CannotCheck(p) && e.hearsQuorumWithout(c, &own) {
+			return false
+		}
+		said = c.claim()
 	}
 	switch {
 	case own.Standing == history.Trusted:
@@ -101,7 +117,31 @@ func (e *election) backs(c *contact, said vote) bool {
 		return false
 	}
 	// This server may have forgotten a txn that only an unheard voter still has.
-	return e.hearsAll()
+	return e.hearsAll() && !e.anyMember(func(other *contact) bool {
+		trusted := other.profile == nil || other.profile.Standing == history.Trusted
+		return e.isVoter(other.id) && e.members.CanLead(other.id) && trusted && other.claim().recency().beats(said.recency())
+	})
+}
+
+// claim returns the most that c's latest notification says of its own history.
+// Without a profile that is its vote, which is never for a lesser history.
+func (c *contact) claim() vote {
+	if c.profile == nil {
+		return c.said.vote
+	}
+	return vote{c.id, c.profile.Lineage.Last(), c.profile.Epoch}
+}
+
+// hearsQuorumWithout reports whether voters whose histories can be compared with
+// this one are a quorum without c. They then have every committed txn among them.
+func (e *election) hearsQuorumWithout(c *contact, own *history.Profile) bool {
+	return own.Standing == history.Trusted && e.quorum(func(id int64) bool {
+		other := e.contact(id)
+		if other == nil {
+			return id == e.opts.ID
+		}
+		return other != c && e.takesPart(other) && other.profile != nil && other.profile.Standing == history.Trusted && !own.CannotCheck(other.profile)
+	})
 }
 
 // recency is the vote without its candidate. A history is at least as recent as the start of its epoch.
@@ -114,8 +154,11 @@ func (v vote) hasHistory() bool { return v.epoch > 0 || v.zxid > 0 }
 // mayFound reports whether servers without data may begin a new history. They
 // first give the others a moment to speak, and never do so beside one that has data.
 func (e *election) mayFound() bool {
-	return !e.anyMember(func(c *contact) bool { return e.isVoter(c.id) && c.hasHistory }) &&
-		(e.hearsAll() || e.clock.Awake-e.startedAt >= e.opts.SilenceLimit)
+	return !e.anyVoterHasHistory() && (e.hearsAll() || e.clock.Awake-e.startedAt >= e.opts.SilenceLimit)
+}
+
+func (n *Node) anyVoterHasHistory() bool {
+	return n.anyMember(func(c *contact) bool { return n.isVoter(c.id) && c.hasHistory })
 }
 
 func (e *election) hearsAll() bool {
@@ -127,5 +170,17 @@ func (e *election) hearsAll() bool {
 func (n *Node) missed(c *contact) {
 	if c.misses++; c.misses >= 2 {
 		c.passedOverUntil = n.clock.Awake + 2*n.opts.SilenceLimit
+	}
+}
+
+// giveUpOnLoser passes over a candidate that has long failed to gather a quorum, if
+// the others could do without it. Only a candidate that sends profiles steps aside itself.
+func (e *election) giveUpOnLoser() {
+	c, now := e.contact(e.stance.leader), e.clock.Awake
+	if c == nil || c.profile != nil || now-e.votedAt < finalWait+2*e.opts.SilenceLimit {
+		return
+	}
+	if e.quorum(func(id int64) bool { return id == e.opts.ID || id != c.id && e.said(id) != nil }) {
+		c.passedOverUntil = now + e.opts.InitLimit
 	}
 }

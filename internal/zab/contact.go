@@ -214,7 +214,7 @@ func (n *Node) attach(c *contact, l *Link) {
 	if c.link != nil {
 		c.link.close()
 	}
-	c.link, c.told, l.deadline, l.limit = l, 0, 0, maxNotification+4
+	c.link, c.said, c.told, l.deadline, l.limit = l, nil, 0, 0, maxNotification+4
 	l.read = func(p []byte) (int, error) { return n.readNotification(c, p) }
 	l.lost = func(reason error) {
 		c.link, c.said, c.failure = nil, nil, reason

@@ -28,10 +28,12 @@ type election struct {
 	// outvotedAt, unless 0, is since when a server without profiles has held to a
 	// better vote that this one cannot share.
 	outvotedAt time.Duration
+	// votedAt is when the vote last went to another candidate.
+	votedAt time.Duration
 }
 
 func (n *Node) elect() {
-	e := &election{Node: n, began: n.clock.Awake, interval: firstResend}
+	e := &election{Node: n, began: n.clock.Awake, votedAt: n.clock.Awake, interval: firstResend}
 	n.role = e
 	n.stats.Elections++
 	n.stance = notification{state: looking, round: n.stance.round + 1}
@@ -77,7 +79,9 @@ func (e *election) revote(round int64) bool {
 	before := e.stance
 	e.stance.round = round
 	if e.stance.vote = e.choose(); e.stance != before {
-		e.decideAt = 0
+		if e.decideAt = 0; e.stance.leader != before.leader {
+			e.votedAt = e.clock.Awake
+		}
 		e.broadcast()
 		return true
 	}
@@ -115,6 +119,7 @@ func (e *election) resend() {
 }
 
 func (e *election) tick() {
+	e.giveUpOnLoser()
 	e.revote(e.nextRound())
 	if e.clock.Awake >= e.resendAt {
 		e.resend()
@@ -160,6 +165,11 @@ func (e *election) decide() {
 	agrees := func(id int64) bool {
 		said := e.said(id)
 		return id == e.opts.ID || said != nil && said.round == e.stance.round && said.vote == e.stance.vote
+	}
+	// The candidate may hear voters that this server does not.
+	if said := e.said(e.stance.leader); e.votes() && said != nil && said.state == leading && agrees(said.leader) {
+		e.follow().voted = true
+		return
 	}
 	if !e.votes() || !e.quorum(agrees) {
 		e.decideAt = 0

@@ -106,7 +106,7 @@ func (f *follower) lose(reason error) {
 
 // heard gives up on a candidate that has moved on.
 func (f *follower) heard(c *contact) {
-	if c != f.leader || c.said == nil || f.phase != introducing {
+	if c != f.leader || c.said == nil || f.phase > promising {
 		return
 	}
 	if c.said.leader != c.id || c.said.state == looking && c.said.round > f.stance.round {

@@ -69,8 +69,6 @@ type leader struct {
 	writing   bool
 	learners  []*learner
 	strangers []*Link // yet to send FOLLOWERINFO
-	// admitted has, until the broadcast begins, the learners that need no probation.
-	admitted map[int64]bool
 	// inherited is how recent the history was when this server was elected.
 	inherited vote
 
@@ -94,7 +92,7 @@ type leader struct {
 func (n *Node) newLeader() *leader {
 	n.noteElected()
 	l := &leader{Node: n, phaseBegan: n.clock.Awake, committed: n.history.Last(), lastSize: -1, minSize: -1, maxSize: -1}
-	l.admitted, l.inherited = map[int64]bool{}, n.candidacy().recency()
+	l.inherited = n.candidacy().recency()
 	n.role, n.stance.state = l, leading
 	return l
 }
@@ -340,7 +338,6 @@ func (l *leader) establish() {
 	l.phase, l.phaseBegan, l.diskMovedAt = broadcasting, l.clock.Awake, l.clock.Awake
 	l.history.Confirm()
 	l.history.Commit(l.committed)
-	clear(l.admitted)
 	for _, p := range l.learners {
 		if p.objection != nil {
 			l.screen(p)
@@ -399,7 +396,7 @@ func (l *leader) checkLearner(p *learner) error {
 		if l.phase != broadcasting && l.cutOff(l.contact(p.id), p.Link) {
 			limit = l.opts.SilenceLimit
 		}
-	case p.observer || p.acked >= l.committed || l.committed.Epoch() < l.epoch:
+	case p.observer || p.acked >= l.owed():
 		p.ackedAt = l.clock.Awake
 	}
 	if p.phase == broadcasting {
@@ -418,6 +415,18 @@ func (l *leader) checkLearner(p *learner) error {
 		return fmt.Errorf("it was silent for %v", limit)
 	}
 	return nil
+}
+
+// owed returns up to where a follower has to acknowledge to count as keeping up.
+// If every voter follows, no other quorum could commit what this one does not.
+func (l *leader) owed() txn.Zxid {
+	switch {
+	case l.anyMember(func(c *contact) bool { return l.isVoter(c.id) && l.learner(c.id) == nil }):
+		return l.history.Last()
+	case l.committed.Epoch() < l.epoch:
+		return 0
+	}
+	return l.committed
 }
 
 // checkStart makes way for another candidate if this one cannot begin its epoch.

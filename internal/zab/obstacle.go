@@ -42,14 +42,31 @@ func (n *Node) Obstacle() error {
 	switch own := n.history.Profile(); {
 	case own.Standing == history.Damaged:
 		return fmt.Errorf("the data is damaged, so this server waits for a leader to sync it: %w. %s", n.history.Damage(), orRescue)
-	case own.HasNothing() && n.anyMember(func(c *contact) bool { return c.hasHistory }):
+	case own.HasNothing() && n.anyVoterHasHistory():
 		return errors.New("this server has no data and another has, so it waits for a leader to sync it, or until every voter is running. " + orRescue)
 	}
 	for _, c := range n.contacts {
-		if n.isVoter(c.id) && n.hears(c) && c.profile != nil && c.profile.Standing != history.Trusted && n.history.Standing() == history.Trusted {
-			return fmt.Errorf("server %d has no data that it can vouch for, so it counts toward a quorum only when every voter is running. "+
-				"If one is gone for good, stop them all and run zooid rescue on the best", c.id)
+		if err := n.obstacleFrom(c); err != nil {
+			return err
 		}
+	}
+	return nil
+}
+
+// obstacleFrom returns why a voter that is running makes no quorum with this server, or nil.
+func (n *Node) obstacleFrom(c *contact) error {
+	own := n.history.Profile()
+	if !n.isVoter(c.id) || !n.hears(c) || c.profile == nil || own.Standing != history.Trusted {
+		return nil
+	}
+	if c.profile.Standing != history.Trusted {
+		return fmt.Errorf("server %d has no data that it can vouch for, so it counts toward a quorum only when every voter is running. "+
+			"If one is gone for good, stop them all and run zooid rescue on the best", c.id)
+	}
+	// Each lags behind the other only if the histories have parted.
+	if objection := own.Objection(c.profile, false); objection != nil && c.profile.Objection(&own, false) != nil {
+		return fmt.Errorf("this server cannot follow server %d, nor the other way round: %w. "+
+			"Start the other servers, or run zooid discard on the one with the wrong data", c.id, objection)
 	}
 	return nil
 }

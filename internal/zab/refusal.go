@@ -1,6 +1,7 @@
 package zab
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -23,25 +24,21 @@ var errRefused = errors.New("its history is another")
 // A refusal is why a server stays out.
 type refusal struct {
 	cause error
-	// epoch, unless 0, is that of a leader without profiles whose sync was refused.
-	epoch int64
-	// outrankedAt, unless 0, is since when such a leader has been seen in an epoch below this server's.
+	// outrankedAt, unless 0, is since when a leader without profiles has been seen in an epoch below this server's.
 	outrankedAt time.Duration
 }
 
 // StaysOut returns why this server keeps out of its ensemble until an operator acts, or nil.
 func (n *Node) StaysOut() error {
-	cause := n.refusal.cause
-	if cause == nil && n.history.Standing() == history.Conflicting {
-		cause = errors.New("a serving quorum was found to have another history")
-	}
-	if cause == nil {
+	if n.history.Standing() != history.Conflicting {
 		return nil
 	}
+	cause := cmp.Or(n.refusal.cause, errors.New("it has met a quorum with another history, or has taken writes as a standalone server"))
 	return fmt.Errorf("this server stays out and keeps its files, because %w. %s", cause, waysOn)
 }
 
 func (n *Node) stayOut(cause error) {
+	n.history.MarkConflict()
 	n.refusal.cause = cause
 	n.opts.Log.Error(n.StaysOut().Error())
 }
@@ -54,7 +51,6 @@ func (f *follower) refused(pk *packet) error {
 		return r.Err()
 	}
 	if objection := own.Objection(leader, true); objection != nil {
-		f.history.MarkConflict()
 		f.stayOut(objection)
 	}
 	return errRefused
@@ -67,7 +63,6 @@ func (f *follower) keepCommitted(z txn.Zxid) error {
 	if z >= committed {
 		return nil
 	}
-	f.refusal.epoch = f.epoch
 	f.stayOut(fmt.Errorf("the leader's history ends at %v, and lacks txn %v, which had committed", z, committed))
 	return errRefused
 }
@@ -84,7 +79,7 @@ func (e *election) shuns(c *contact) bool {
 	}
 	if c.said.epoch >= own.Epoch || own.Standing == history.Conflicting {
 		e.refusal.outrankedAt = 0
-		return own.Standing == history.Conflicting || e.refusal.epoch != 0 && e.refusal.epoch == c.said.epoch
+		return own.Standing == history.Conflicting
 	}
 	// An older zooid would hand over to the higher epoch. A leader that has been
 	// deposed, or has not yet begun its own epoch, does not last this long.
@@ -92,7 +87,6 @@ func (e *election) shuns(c *contact) bool {
 	case e.refusal.outrankedAt < e.began || c.link.silence() > staleLink:
 		e.refusal.outrankedAt = now
 	case now-e.refusal.outrankedAt > e.opts.InitLimit+e.opts.SyncLimit:
-		e.history.MarkConflict()
 		e.stayOut(fmt.Errorf("the data is of epoch %d, which the ensemble has not reached: its leader is in epoch %d", own.Epoch, c.said.epoch))
 	}
 	return true

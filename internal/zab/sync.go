@@ -22,6 +22,8 @@ func (f *follower) beginSync(pk *packet) error {
 		f.probe = &compared
 	}
 	switch {
+	case pk.zxid.Epoch() > f.epoch, pk.kind == trunc && pk.zxid > f.reported:
+		return fmt.Errorf("it began a sync with a packet of type %d for %v", pk.kind, pk.zxid)
 	case pk.kind == snap:
 		f.stats.Snaps++
 		f.incoming = &incoming{loader: f.history.NewLoader(pk.zxid), last: pk.zxid}
