@@ -116,7 +116,7 @@ func (s *storm) damage(v *Server) {
 
 // raiseEpoch makes a server's current epoch the one that it has only promised.
 func (s *storm) raiseEpoch(v *Server) {
-	if !v.Running() || v.harmed || v.wasFull || s.now >= s.end || !s.mayHarm(v) {
+	if !v.Running() || !v.synced || v.harmed || v.wasFull || s.now >= s.end || !s.mayHarm(v) {
 		return
 	}
 	s.trace("raise the epoch of s%d", v.ID)

@@ -40,7 +40,6 @@ type pipe struct {
 	// port is nil for a client's connection.
 	port      *zab.Port
 	queue     []chunk
-	backlog   int
 	scheduled bool
 	// frozen keeps it from delivering, like a cut of this pipe alone.
 	frozen, ended bool
@@ -49,6 +48,8 @@ type pipe struct {
 type chunk struct {
 	bytes  []byte
 	source zab.Source
+	// streamed bytes have come from a source, and are no part of the backlog.
+	streamed bool
 }
 
 func (w *World) connect(from *process, r route) *end {
@@ -154,7 +155,7 @@ func (e *end) Send(p []byte) []byte {
 			p, to = answer, e.other.out
 		}
 	}
-	to.queue, to.backlog = append(to.queue, chunk{bytes: p}), to.backlog+len(p)
+	to.queue = append(to.queue, chunk{bytes: p})
 	to.kick()
 	return nil
 }
@@ -179,7 +180,14 @@ func (e *end) WhileBusy(message []byte) { e.busy = message }
 
 func (e *end) Remote() string { return fmt.Sprint("s", e.out.to) }
 
-func (e *end) Backlog() int { return e.out.backlog }
+func (e *end) Backlog() (size int) {
+	for _, c := range e.out.queue {
+		if !c.streamed {
+			size += len(c.bytes)
+		}
+	}
+	return size
+}
 
 func (e *end) Hold(held bool) {
 	e.held = held
@@ -214,7 +222,7 @@ func (p *pipe) discard() {
 			c.source.Close()
 		}
 	}
-	p.queue, p.backlog = nil, 0
+	p.queue = nil
 }
 
 func (p *pipe) kick() {
@@ -277,7 +285,7 @@ func (p *pipe) take() []byte {
 			p.from.fail(err)
 			return nil
 		}
-		p.queue, p.backlog = slices.Insert(p.queue, 0, chunk{bytes: part}), p.backlog+len(part)
+		p.queue = slices.Insert(p.queue, 0, chunk{bytes: part, streamed: true})
 	}
 	data := p.queue[0].bytes
 	if len(data) > 1 && w.oneIn(8) {
@@ -288,7 +296,6 @@ func (p *pipe) take() []byte {
 			data = append(data, p.queue[0].bytes...)
 		}
 	}
-	p.backlog -= len(data)
 	return data
 }
 

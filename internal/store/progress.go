@@ -88,15 +88,21 @@ func (d directory) readProgress() (*Progress, error) {
 		return nil, err
 	}
 	defer f.Close()
+	p, _, _, err := newestSlot(f)
+	return p, err
+}
+
+// newestSlot returns the record that counts, with its sequence number and its slot.
+func newestSlot(f vfs.File) (p *Progress, sequence, slot int64, err error) {
 	slots := make([]byte, 2*progressSlotSize)
 	if _, err := f.ReadAt(slots, 0); err != nil && !errors.Is(err, io.EOF) {
-		return nil, err
+		return nil, 0, 0, err
 	}
-	first, firstNumber := readSlot(slots[:progressSlotSize])
-	if second, secondNumber := readSlot(slots[progressSlotSize:]); secondNumber > firstNumber {
-		return second, nil
+	p, sequence = readSlot(slots[:progressSlotSize])
+	if second, number := readSlot(slots[progressSlotSize:]); number > sequence {
+		return second, number, 1, nil
 	}
-	return first, nil
+	return p, sequence, 0, nil
 }
 
 // RecordedProgress returns what SaveProgress last stored, or nil. It works on a
@@ -134,7 +140,9 @@ func (s *Store) SaveProgress(p Progress) error {
 	}
 	w := &s.progress
 	if w.file == nil {
-		return s.createProgress(&p)
+		if err := s.openProgress(); err != nil {
+			return err
+		}
 	}
 	if err := s.WithReserve(func() error { return w.write(&p) }); err != nil {
 		return retryable(err)
@@ -151,35 +159,52 @@ func (w *progressWriter) write(p *Progress) error {
 	return err
 }
 
-// createProgress writes both slots in full, so that later writes need no new space.
-func (s *Store) createProgress(p *Progress) error {
-	var err error
+// openProgress needs no space if the file is there, so a full disk does not stop it.
+func (s *Store) openProgress() (err error) {
+	var w progressWriter
 	// A standalone server has no use for epoch files, and may have damaged ones.
-	if p.Accepted, p.Current, err = s.dir.epochs(); asDamage(err) != nil {
-		p.Accepted, p.Current = -1, -1
+	if w.accepted, w.current, err = s.dir.epochs(); asDamage(err) != nil {
+		w.accepted, w.current = -1, -1
 	} else if err != nil {
 		return err
 	}
-	path, slots := s.dir.progressFile(), make([]byte, 2*progressSlotSize)
-	p.appendSlot(slots[:0], 1)
-	p.appendSlot(slots[:progressSlotSize], 2)
-	err = s.WithReserve(func() error {
-		return s.dir.writeWhole(path+".tmp", path, func(f vfs.File) error {
-			_, err := f.WriteAt(slots, 0)
-			return err
-		})
-	})
+	path := s.dir.progressFile()
+	if _, err = s.dir.Size(path); errors.Is(err, fs.ErrNotExist) {
+		err = s.createProgress()
+	}
 	if err == nil {
-		err = s.dir.SyncDir(s.dir.snapDir)
+		w.file, err = s.dir.OpenWrite(path)
 	}
 	if err != nil {
 		return err
 	}
-	f, err := s.dir.OpenWrite(path)
-	if err == nil {
-		s.progress = progressWriter{file: f, sequence: 2, accepted: p.Accepted, current: p.Current}
+	var newest int64
+	if _, w.sequence, newest, err = newestSlot(w.file); err == nil {
+		// A process that was killed may not have synced the slot that now has to stand.
+		err = w.file.Sync()
 	}
-	return err
+	if err != nil {
+		w.close()
+		return err
+	}
+	w.loose = 1 - newest
+	s.progress = w
+	return nil
+}
+
+// createProgress writes both slots in full, so that later writes need no new space.
+func (s *Store) createProgress() error {
+	path := s.dir.progressFile()
+	err := s.WithReserve(func() error {
+		return s.dir.writeWhole(path+".tmp", path, func(f vfs.File) error {
+			_, err := f.WriteAt(make([]byte, 2*progressSlotSize), 0)
+			return err
+		})
+	})
+	if err != nil {
+		return err
+	}
+	return s.dir.SyncDir(s.dir.snapDir)
 }
 
 func (w *progressWriter) close() {
