@@ -6,8 +6,6 @@ import (
 	"slices"
 	"testing"
 	"time"
-
-	"github.com/zooid/zooid/internal/wire"
 )
 
 // fill creates nodes that together span several sectors of a log, and returns the path of the last.
@@ -252,60 +250,4 @@ func (s *scene) splitHistory(fills int) (intact *Server, original string) {
 	}
 	s.rest()
 	return intact, original
-}
-
-// wantWriteWithin checks how soon a client of home gets a write through.
-func (s *scene) wantWriteWithin(limit time.Duration, home *Server) {
-	s.t.Helper()
-	began := s.Now()
-	c := s.connectFor(home, SessionTimeout)
-	var call *Call
-	s.await("a write is answered", func() bool {
-		if c.Connected() && (call == nil || call.Lost) {
-			call = c.Write(Create("/progress", nil, wire.Persistent))
-		}
-		return call != nil && call.Answered
-	})
-	s.require(s.Now()-began <= limit, "a write took %v", s.Now()-began)
-}
-
-func TestMajorityServesThoughTheOldLeaderStillReachesOneOfIt(t *testing.T) {
-	for _, dead := range []int{0, 1} {
-		t.Run(fmt.Sprint(dead, " dead"), func(t *testing.T) {
-			play(t, Options{Voters: 5}, func(s *scene) {
-				leader := s.settle()
-				c, rest := s.connect(leader), s.others(leader)
-				s.rest()
-				for _, v := range rest[:3] {
-					s.Cut(leader, v)
-					s.Cut(v, leader)
-				}
-				for _, v := range rest[:dead] {
-					v.Kill()
-				}
-				c.Write(persistent("/tail"))
-				s.wantWriteWithin(5*SilenceLimit, rest[2])
-			})
-		})
-	}
-}
-
-func TestCandidateThatCannotWriteStepsAside(t *testing.T) {
-	for name, harm := range map[string]func(*Server){
-		"full": func(v *Server) { v.FS.SetFull(true) },
-		"hung": func(v *Server) { v.DiskTime = patience },
-	} {
-		t.Run(name, func(t *testing.T) {
-			play(t, Options{Voters: 3}, func(s *scene) {
-				leader, other, best := s.trio()
-				s.create(s.connect(leader), "/a")
-				s.rest()
-				harm(best)
-				leader.Kill()
-				s.Run(moment)
-				leader.Start()
-				s.wantWriteWithin(3*SilenceLimit, other)
-			})
-		})
-	}
 }

@@ -3,6 +3,7 @@ package sim
 import (
 	"errors"
 	"io"
+	"strings"
 	"testing"
 	"time"
 
@@ -109,5 +110,37 @@ func TestMismatchWithAnApacheLeaderOnlyRaisesTheAlarm(t *testing.T) {
 		now := v.Status()
 		s.require(before.History.DigestMismatches == 0 && now.History.DigestMismatches > 0, "there was no alarm")
 		s.require(v.serving() && now.Zab.Stats == before.Zab.Stats && c.Disconnects == 0, "it stopped serving")
+	})
+}
+
+func TestMemberWithAnotherTreeMakesNoQuorum(t *testing.T) {
+	play(t, Options{Voters: 3}, func(s *scene) {
+		leader, wrong, absent := s.trio()
+		c := s.connect(leader)
+		s.create(c, "/a")
+		s.rest()
+		absent.Kill()
+		s.diverge(wrong, "/a")
+		s.Run(2 * SilenceLimit)
+		tip := s.Tip()
+		read, write := c.Get("/a", false), c.Write(persistent("/b"))
+		s.Run(time.Second)
+		s.require(!read.Answered && !write.Answered && s.Tip() == tip, "two different trees made a quorum")
+		s.require(strings.Contains(leader.unready(), "has another tree"), "the leader says: %s", leader.unready())
+		absent.Start()
+		s.await("the wrong tree is replaced", func() bool { return wrong.serving() && !wrong.isWrong("/a") })
+	})
+}
+
+func TestFirstDigestAfterASyncFromApacheFindsAWrongTree(t *testing.T) {
+	play(t, Options{Voters: 3, Plain: []int64{1}}, func(s *scene) {
+		v, c := s.Servers[0], s.connect(s.settle())
+		s.create(c, "/a")
+		s.divergeOnDisk(v, "/a")
+		v.Start()
+		s.await("it serves", v.serving)
+		c.Write(persistent("/b"))
+		s.await("the wrong tree is replaced", func() bool { return v.serving() && !v.isWrong("/a") })
+		s.require(len(v.files("zooid-kept-")) > 0, "its files are gone")
 	})
 }

@@ -116,12 +116,23 @@ func (a *script) dial(port zab.Port) *line {
 
 // vote starts a round, and repeats a vote until it has had its effect.
 func (a *script) vote(leader int64, z txn.Zxid, epoch int64, effect func() bool) {
-	const looking, format int32 = 0, 2
+	const looking int32 = 0
 	a.round += 100
+	a.notify(looking, leader, z, epoch, effect)
+}
+
+// claimToLead says that it has won the last round.
+func (a *script) claimToLead(epoch int64, effect func() bool) {
+	const leading int32 = 2
+	a.notify(leading, a.id, a.last(), epoch, effect)
+}
+
+func (a *script) notify(state int32, leader int64, z txn.Zxid, epoch int64, effect func() bool) {
+	const format int32 = 2
 	a.ballots = a.dial(zab.ElectionPort)
 	a.ballots.Send(wire.AppendLong(nil, a.id))
 	for range 20 {
-		b := wire.AppendLong(wire.AppendLong(wire.AppendInt(nil, looking), leader), z)
+		b := wire.AppendLong(wire.AppendLong(wire.AppendInt(nil, state), leader), z)
 		b = wire.AppendInt(wire.AppendLong(wire.AppendLong(b, a.round), epoch), format)
 		if a.ballots.Send(wire.AppendBuf(nil, wire.AppendString(b, ""))); a.Until(100*time.Millisecond, effect) {
 			return
@@ -161,10 +172,14 @@ func (a *script) start() txn.Zxid { return txn.MakeZxid(a.epoch, 0) }
 // follow introduces it to the peer as a follower whose history ends at z.
 func (a *script) follow(z txn.Zxid) {
 	a.t.Helper()
-	a.line = a.dial(zab.QuorumPort)
-	a.send(followerInfo, txn.MakeZxid(z.Epoch(), 0), wire.AppendLong(wire.AppendInt(wire.AppendLong(nil, a.id), protocolVersion), int64(0)))
+	a.introduce(z.Epoch())
 	a.epoch = a.expect(leaderInfo).Epoch()
 	a.send(ackEpoch, z, wire.AppendInt(nil, int32(z.Epoch())))
+}
+
+func (a *script) introduce(acceptedEpoch int64) {
+	a.line = a.dial(zab.QuorumPort)
+	a.send(followerInfo, txn.MakeZxid(acceptedEpoch, 0), wire.AppendLong(wire.AppendInt(wire.AppendLong(nil, a.id), protocolVersion), int64(0)))
 }
 
 func (a *script) last() txn.Zxid {

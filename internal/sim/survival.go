@@ -47,6 +47,14 @@ func (w *World) checkSurvival() {
 	}
 }
 
+// stopChecking ends the checker's one history, and with it every client.
+func (w *World) stopChecking() {
+	w.mayFork, w.unchecked = false, true
+	for _, c := range w.Clients {
+		c.Vanish()
+	}
+}
+
 // forked is what a violation becomes once a volume has been rolled back.
 type forked struct{}
 
@@ -62,10 +70,8 @@ func (s *storm) surviveFork(story func()) (didFork bool) {
 			return
 		}
 		s.trace("the history has forked")
-		s.mayFork, s.unchecked, s.end, s.favourites = false, true, s.now, nil
-		for _, c := range s.Clients {
-			c.Vanish()
-		}
+		s.end, s.favourites = s.now, nil
+		s.stopChecking()
 		for _, v := range s.Servers {
 			v.shutDown()
 			v.Start()
