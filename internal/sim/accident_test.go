@@ -39,15 +39,6 @@ func (s *scene) rest() {
 	s.Run(SilenceLimit)
 }
 
-// historyFiles returns the contents of a server's snapshots and logs, by path.
-func (s *Server) historyFiles() map[string]string {
-	files := map[string]string{}
-	for _, path := range slices.Concat(s.files("log."), s.files("snapshot.")) {
-		files[path] = string(s.read(path)[:s.dataSize(path)])
-	}
-	return files
-}
-
 // wantStaysOut starts v, and checks that it neither serves, nor changes its
 // files, nor disturbs the others.
 func (s *scene) wantStaysOut(v *Server) {

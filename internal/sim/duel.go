@@ -15,12 +15,14 @@ import (
 // and divides the others between them. Late messages can do that, but so rarely that
 // the simulator forges them. Safety rests on discovery, and must not depend on the votes.
 func (s *storm) duel() {
-	// Beside a leader that reads no profiles, only the election keeps a wiped server from vouching.
-	if len(s.members) == 0 || len(s.opts.Plain) > 0 && s.accidental {
+	if !s.mayForgeVotes() {
 		return
 	}
 	rivals := []*Server{s.anyServer(), s.anyServer()}
-	for range 1 + s.rng.IntN(6) {
+	if s.oneIn(2) {
+		s.slowDisk(rivals[0])
+	}
+	for range 1 + s.rng.IntN(12) {
 		s.after(s.about(0, SilenceLimit), func() {
 			if s.now >= s.end {
 				return
@@ -37,6 +39,44 @@ func (s *storm) duel() {
 		})
 	}
 	s.after(min(SilenceLimit+s.about(0, SilenceLimit), s.end-s.now), func() { s.favourites = nil })
+}
+
+// Beside a leader that reads no profiles, only the election keeps a wiped server from vouching.
+func (s *storm) mayForgeVotes() bool {
+	return len(s.members) > 0 && (len(s.opts.Plain) == 0 || !s.accidental)
+}
+
+// haunt deposes a leader that does not notice, and then sends a server back to it,
+// often one that has just been wiped.
+func (s *storm) haunt() {
+	old, v := s.Leader(), s.anyServer()
+	if old == nil || v == old || !s.mayForgeVotes() {
+		return
+	}
+	s.Isolate(old)
+	for _, other := range s.Servers {
+		s.Reset(other, old)
+	}
+	for range 10 {
+		s.after(s.about(0, SilenceLimit), func() { s.work(s.anyClient()) })
+	}
+	s.after(s.about(0, SilenceLimit*2/3), func() {
+		if s.now >= s.end {
+			return
+		}
+		s.trace("s%d goes back to s%d", v.ID, old.ID)
+		delete(s.cut, route{v.ID, old.ID})
+		delete(s.cut, route{old.ID, v.ID})
+		s.favourites = map[int64]int64{v.ID: old.ID}
+		if v.serving() && s.oneIn(2) && s.mayHarm(v) {
+			s.accidents++
+			v.wipe()
+			v.Start()
+		}
+		s.unseat(v)
+	})
+	s.after(min(SilenceLimit, s.end-s.now), func() { s.favourites = nil })
+	s.after(min(s.about(SilenceLimit, 2*SilenceLimit), s.end-s.now), s.Heal)
 }
 
 // unseat breaks a server's connections on the quorum port.

@@ -11,9 +11,6 @@ import (
 	"github.com/zooid/zooid/internal/wire"
 )
 
-// moment is enough for a few trips over the network and to the disk.
-const moment = 20 * time.Millisecond
-
 func TestWritesInFlightAreAnsweredOrSentAgainAfterAnElection(t *testing.T) {
 	play(t, Options{Voters: 3}, func(s *scene) {
 		leader, a, b := s.trio()

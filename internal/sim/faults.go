@@ -24,10 +24,10 @@ func (s *storm) menu() []func() {
 		func() { s.down(s.victim(), (*Server).PowerCut) },
 		func() { s.down(s.victim(), (*Server).Stop) },
 		s.blackout, s.crashMidway, s.failDisk, s.resetMidWrite,
-		s.duel, s.holdVotes, s.stumbleAtEpoch, s.lateEchoes, s.rot,
+		s.duel, s.holdVotes, s.stumbleAtEpoch, s.lateEchoes, s.haunt, s.muffle, s.rot,
 		func() { s.befall(s.damage) },
 		func() { s.befall(s.damage) },
-		func() { s.befall(s.estrange) },
+		func() { s.befall(func(v *Server) { s.estrange(v) }) },
 		func() { s.desertBy(s.victim()) },
 		func() {
 			if s.rollsBack {
@@ -106,6 +106,19 @@ func (s *storm) desertBy(v *Server) {
 		s.after(s.about(0, SilenceLimit), func() { s.work(s.anyClient()) })
 	}
 	s.later(s.Heal)
+}
+
+// muffle keeps a follower's reports from its leader, while an idle client of it speaks once more.
+func (s *storm) muffle() {
+	leader := s.Leader()
+	for _, c := range s.Clients {
+		if c.idle && c.Connected() && leader != nil && c.Server() != leader {
+			s.Cut(c.Server(), leader)
+			s.after(s.about(SilenceLimit/2, SilenceLimit), func() { c.Get("/a", false) })
+			s.after(min(s.about(SessionTimeout/2, SessionTimeout), s.end-s.now), s.Heal)
+			return
+		}
+	}
 }
 
 // resetMidWrite has a follower rejoin while its client's writes are still open.

@@ -89,8 +89,12 @@ func (s *storm) befall(accident func(*Server)) {
 func (s *storm) damage(v *Server) {
 	log, epoch := s.anyFile(v, "log."), s.anyFile(v, "acceptedEpoch", "currentEpoch")
 	path := s.anyFile(v, "log.", "snapshot.", "zooid-progress", "acceptedEpoch", "currentEpoch")
+	if loaded, err := v.inspect(v.FS); err == nil {
+		v.stored = loaded.Last
+	}
 	switch kind := s.rng.IntN(7); {
 	case kind == 0:
+		v.stored = 0
 		s.trace("wipe s%d", v.ID)
 		v.wipe()
 	case kind == 1:
@@ -127,24 +131,24 @@ func (s *storm) raiseEpoch(v *Server) {
 
 // estrange gives the server a history that is not its ensemble's. Only servers that
 // exchange profiles can tell, and only if each has a history to compare it with.
-func (s *storm) estrange(v *Server) {
+func (s *storm) estrange(v *Server) (done bool) {
 	unsure := func(other *Server) bool { return !other.harmed && !other.knowsItsLineage() }
 	if len(s.opts.Plain) > 0 || slices.ContainsFunc(s.Servers, unsure) {
-		return
+		return false
 	}
 	if s.oneIn(2) {
 		epochs := 1 + s.rng.IntN(4)
 		s.trace("s%d gets another ensemble's directory, with %d epochs", v.ID, epochs)
 		v.mount(foreignDisk(s.rng.Uint64(), epochs))
-	} else {
-		s.trace("s%d alone is restored", v.ID)
-		v.restoreAlone(s.Tip().Epoch() + 1000)
+		return true
 	}
+	s.trace("s%d alone is restored", v.ID)
+	return v.restoreAlone(s.Tip().Epoch() + 1000)
 }
 
 // knowsItsLineage reports whether the durable record reaches back to the first txn.
 func (s *Server) knowsItsLineage() bool {
-	files, err := store.Open(store.Options{FS: s.FS.Crash(s.world.rng), DataDir: DataDir})
+	files, err := store.Open(store.Options{FS: s.afterPowerCut(), DataDir: DataDir})
 	if err != nil {
 		return false
 	}
@@ -165,14 +169,15 @@ func (s *Server) rescue(epoch int64) error {
 }
 
 // restoreAlone leaves what zooid restore would make of the server's own data.
-func (s *Server) restoreAlone(epoch int64) {
+func (s *Server) restoreAlone(epoch int64) (done bool) {
 	if s.rescue(epoch) != nil {
-		return
+		return false
 	}
 	files, err := store.Open(store.Options{FS: s.FS, DataDir: DataDir})
 	s.world.must(err)
 	defer files.Close()
 	s.world.must(files.SaveProgress(store.Progress{Lineage: txn.Lineage{Base: txn.MakeZxid(epoch, 0), Whole: true}}))
+	return true
 }
 
 // discard stops the server, and runs zooid discard on it.

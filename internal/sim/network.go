@@ -28,6 +28,8 @@ type end struct {
 	receive func([]byte)
 	failed  func(error)
 	busy    []byte
+	// epoch is that of the LEADERINFO on this connection, if a monitor has seen one.
+	epoch int64
 	// vanished means that it closed with no word to the other end.
 	held, closed, vanished bool
 }
@@ -150,6 +152,9 @@ func (e *end) Send(p []byte) []byte {
 		p = bytes.ReplaceAll(p, []byte(mark), make([]byte, len(mark)))
 	}
 	to := e.out
+	if w := e.world; w.monitor != nil && !w.unchecked && to.isOn(zab.QuorumPort) && e.process.alive() {
+		w.monitor.sent(e, p)
+	}
 	if favourite := e.world.favourites[e.machine()]; favourite != 0 && to.isOn(zab.ElectionPort) {
 		if answer, ok := forgedAnswer(p, to.route, favourite); ok {
 			p, to = answer, e.other.out

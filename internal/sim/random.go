@@ -11,6 +11,7 @@ import (
 	"github.com/zooid/zooid/internal/config"
 	"github.com/zooid/zooid/internal/history"
 	"github.com/zooid/zooid/internal/replica"
+	"github.com/zooid/zooid/internal/txn"
 	"github.com/zooid/zooid/internal/wire"
 )
 
@@ -39,15 +40,14 @@ func Random(seed uint64, trace io.Writer) (summary Summary, err error) {
 	// Not deferred: after a panic, a server may still hold its locks.
 	s := &storm{World: w, end: stormLength}
 	s.accidental, s.rollsBack = !w.opts.Reconfig && len(w.members) > 0 && !w.oneIn(4), w.oneIn(2)
-	w.blameless = true
+	w.monitor, w.held = &monitor{w, map[int64]*process{}, map[[2]int64]int64{}}, map[txn.Zxid]bool{}
 	if !s.surviveFork(s.run) {
 		summary.Digest = w.Servers[0].Tree().Digest()
-		s.surviveFork(s.endure)
-	}
-	summary.Txns, summary.Faults, summary.Reconfigs, summary.Accidents = len(w.records), s.faults, w.changes, s.accidents
-	if w.unchecked {
+		s.surviveFork(s.finish)
+	} else {
 		summary.Forks++
 	}
+	summary.Txns, summary.Faults, summary.Reconfigs, summary.Accidents = len(w.records), s.faults, w.changes, s.accidents
 	for _, call := range s.calls {
 		if call.Answered {
 			summary.Answered++
@@ -103,9 +103,28 @@ func (s *storm) run() {
 		s.checkMembership()
 		s.recoverQuorum()
 	} else {
+		if s.oneIn(3) {
+			s.recover()
+		}
 		s.recoverMajority()
 	}
 	s.recover()
+	s.checkKept()
+}
+
+// finish puts the ensemble, which has recovered, to one last test.
+func (s *storm) finish() {
+	// A rolled-back server has caught up, so it excuses nothing more.
+	s.mayFork = false
+	switch kind := s.rng.IntN(10); {
+	case s.opts.Reconfig || s.opts.Voters < 3:
+	case kind < 5:
+		s.endure()
+	case kind < 9:
+		s.mishap()
+	case len(s.opts.Plain) == 0:
+		s.overrule()
+	}
 }
 
 func (s *storm) rage() {

@@ -9,6 +9,8 @@ import (
 const (
 	// recovery is how long a healed ensemble may take over each step back to health.
 	recovery = 20 * time.Second
+	// moment is enough for a few trips over the network and to the disk.
+	moment = 20 * time.Millisecond
 	// outage is how many silence limits a healthy majority may go without a write,
 	// when a minority of a healthy ensemble fails in any way.
 	outage = 8
@@ -49,9 +51,6 @@ func (s *storm) recoverMajority() {
 // endure gives a minority of a healthy ensemble faults that do not end, and checks
 // that a write commits soon all the same.
 func (s *storm) endure() {
-	if s.opts.Reconfig || s.opts.Voters < 3 {
-		return
-	}
 	absent, present, _ := s.minority()
 	for _, c := range s.Clients {
 		c.Vanish()

@@ -148,11 +148,6 @@ func (s *scene) succeed(old *Server) *Server {
 	return s.Leader()
 }
 
-func (s *Server) restart() {
-	s.PowerCut()
-	s.Start()
-}
-
 func (s *Server) epoch() int64 { return s.Status().Zxid.Epoch() }
 
 func (s *scene) every(interval time.Duration, f func()) (stop func()) {

@@ -10,23 +10,7 @@ import (
 	"github.com/zooid/zooid/internal/zab"
 )
 
-// Apache's packet types.
-const (
-	proposal     int32 = 2
-	ack          int32 = 3
-	commit       int32 = 4
-	ping         int32 = 5
-	newLeader    int32 = 10
-	followerInfo int32 = 11
-	upToDate     int32 = 12
-	diff         int32 = 13
-	trunc        int32 = 14
-	snap         int32 = 15
-	leaderInfo   int32 = 17
-	ackEpoch     int32 = 18
-
-	protocolVersion int32 = 0x10000
-)
+const protocolVersion int32 = 0x10000
 
 // A line is a script's end of a connection.
 type line struct {

@@ -10,6 +10,7 @@ import (
 	"github.com/zooid/zooid/internal/config"
 	"github.com/zooid/zooid/internal/replica"
 	"github.com/zooid/zooid/internal/tree"
+	"github.com/zooid/zooid/internal/txn"
 	"github.com/zooid/zooid/internal/vfs/memfs"
 )
 
@@ -37,6 +38,8 @@ type Server struct {
 	diverged bool
 	// synced means that it has served at some time, and harmed that a random run gives it accidents.
 	synced, harmed bool
+	// stored, unless 0, is where its log ended before it was damaged.
+	stored txn.Zxid
 	// wasFull means that a random run has filled its disk.
 	wasFull bool
 	// off means that the machine has no power, and so refuses no connection.
@@ -127,7 +130,7 @@ func (s *Server) Start() {
 		return
 	}
 	s.process = p
-	w.checkInnocence(s)
+	w.checkStart(s)
 	p.turn(p.replica.Start)
 	p.tick()
 }
@@ -141,6 +144,11 @@ func (s *Server) PowerCut() {
 		s.FS, s.off = s.FS.Crash(s.world.rng), true
 	}
 	s.end(true)
+}
+
+func (s *Server) restart() {
+	s.PowerCut()
+	s.Start()
 }
 
 // Stop asks the process to end, as SIGTERM does.
@@ -305,7 +313,9 @@ func (p *process) job(least, spread time.Duration, work, done func()) {
 	w := p.world
 	w.after(least+w.about(0, spread), func() {
 		if p.alive() {
-			work()
+			if work(); w.monitor != nil {
+				w.monitor.worked(p)
+			}
 			w.after(w.about(0, spread/4), func() { p.turn(done) })
 		}
 	})

@@ -2,7 +2,9 @@ package sim
 
 import (
 	"bytes"
+	"maps"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -11,11 +13,61 @@ import (
 	"github.com/zooid/zooid/internal/txn"
 )
 
-// checkSurvival checks that every committed txn is on some disk: in a log or
-// within a snapshot, whether the server uses that file or has only kept it.
+// checkInnocence checks that crashes and partitions alone make no server distrust its data.
+func (w *World) checkInnocence(s *Server) {
+	if status := s.Status(); !s.harmed && (status.Damaged || status.Zab.StaysOut) {
+		w.violate("s%d has had no accident, but: %v", s.ID, s.process.replica.Ready())
+	}
+}
+
+// checkStart checks what a server of a random run has made of its files.
+func (w *World) checkStart(s *Server) {
+	if w.monitor == nil || w.unchecked {
+		return
+	}
+	w.checkInnocence(s)
+	loaded := s.Tree().Zxid()
+	if loaded < s.stored && !s.Status().Lost {
+		w.violate("s%d had stored %v, and trusts a history that ends at %v", s.ID, s.stored, loaded)
+	}
+	s.stored = 0
+	for r := w.records[loaded]; r != nil && !r.committed && len(w.members) > 0; r = w.records[r.prev] {
+		w.held[r.Zxid] = true
+	}
+}
+
+// checkSurvival checks that every committed txn is on some disk.
 func (w *World) checkSurvival() {
-	var covered txn.Zxid
-	logged := map[txn.Zxid]bool{}
+	covered, logged := w.survivors()
+	for z := w.tip; z > covered; z = w.records[z].prev {
+		if !logged[z] {
+			w.violate("the committed txn %v is on no disk", z)
+		}
+	}
+}
+
+// checkKept checks that the txns which no leader took are still on some disk too.
+// No server could know that they had not been acknowledged.
+func (w *World) checkKept() {
+	// Up to three sets, no server has removed one.
+	mayHaveLost := func(s *Server) bool {
+		return s.harmed || len(s.files("zooid-kept-")) > len(s.files("zooid-kept-1."))+len(s.files("zooid-kept-2."))+len(s.files("zooid-kept-3."))
+	}
+	if slices.ContainsFunc(w.Servers, mayHaveLost) {
+		return
+	}
+	_, logged := w.survivors()
+	for _, z := range slices.Sorted(maps.Keys(w.held)) {
+		if !w.records[z].committed && !logged[z] {
+			w.violate("txn %v was removed from a log, and is in no kept file", z)
+		}
+	}
+}
+
+// survivors returns the newest committed snapshot on any disk, and the txns in
+// all logs, whether the server uses that file or has only kept it.
+func (w *World) survivors() (covered txn.Zxid, logged map[txn.Zxid]bool) {
+	logged = map[txn.Zxid]bool{}
 	for _, s := range w.Servers {
 		disk := s.copyDisk()
 		files, err := store.ListFiles(store.Options{FS: disk, DataDir: DataDir})
@@ -40,11 +92,7 @@ func (w *World) checkSurvival() {
 			}
 		}
 	}
-	for z := w.tip; z > covered; z = w.records[z].prev {
-		if !logged[z] {
-			w.violate("the committed txn %v is on no disk", z)
-		}
-	}
+	return covered, logged
 }
 
 // stopChecking ends the checker's one history, and with it every client.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/zooid/zooid/internal/config"
 	"github.com/zooid/zooid/internal/replica"
+	"github.com/zooid/zooid/internal/txn"
 	"github.com/zooid/zooid/internal/vfs/memfs"
 )
 
@@ -62,8 +63,10 @@ type World struct {
 	members []config.Member
 	// favourites has, during a duel, the candidate that each server is told has won.
 	favourites map[int64]int64
-	// blameless means that only a harmed server has anything wrong with its files.
-	blameless bool
+	// monitor is nil unless this is a random run.
+	monitor *monitor
+	// held has the txns that a server has had in its log at a start.
+	held map[txn.Zxid]bool
 	// mayFork excuses a violation, and unchecked follows one that was excused.
 	mayFork, unchecked bool
 	ledger
@@ -158,13 +161,6 @@ func (w *World) violate(format string, args ...any) {
 		panic(forked{})
 	}
 	panic(Violation{fmt.Errorf("at %v: "+format, append([]any{w.now}, args...)...)})
-}
-
-// checkInnocence checks that crashes and partitions alone make no server distrust its data.
-func (w *World) checkInnocence(s *Server) {
-	if status := s.Status(); w.blameless && !w.unchecked && !s.harmed && (status.Damaged || status.Zab.StaysOut) {
-		w.violate("s%d has had no accident, but: %v", s.ID, s.process.replica.Ready())
-	}
 }
 
 func (w *World) trace(format string, args ...any) {

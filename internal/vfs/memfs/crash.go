@@ -106,3 +106,12 @@ func (m *FS) successor() *FS {
 	after.dirs, after.full, after.capacity = maps.Clone(m.dirs), m.full, m.capacity
 	return after
 }
+
+// WriteBack makes a file's bytes durable, as the kernel does when it sees fit. No fault applies.
+func (m *FS) WriteBack(name string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if n := m.files[name]; n != nil {
+		n.sync()
+	}
+}
