@@ -178,7 +178,7 @@ func TestLeaderDoesNotHandOverToAnApacheMembersHigherEpoch(t *testing.T) {
 		epoch, a := leader.epoch(), s.impersonate(s.Servers[2], leader)
 		a.vote(a.id, 0, epoch+5, func() bool { return len(a.ballots.in) > 0 })
 		a.introduce(epoch + 5)
-		s.await("it is sent away", func() bool { return a.line.closed })
+		s.await("it is sent away", func() bool { return a.closed })
 		s.Run(2 * SilenceLimit)
 		s.require(s.Leader() == leader && leader.epoch() == epoch, "the leader was displaced")
 	})

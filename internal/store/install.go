@@ -1,8 +1,11 @@
 package store
 
 import (
+	"errors"
 	"io"
+	"io/fs"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -101,20 +104,17 @@ func (d directory) finishInstall() error {
 	if err != nil {
 		return err
 	}
-	// Snapshots go first, since Apache refuses to start on logs alone.
-	for _, old := range append(snaps, logs...) {
+	// Snapshots go first, since Apache refuses to start on logs alone. The record of
+	// progress, if there is one, is about the same history.
+	for _, old := range slices.Concat(snaps, logs, []entry{{path: d.progressFile()}}) {
 		if dir, name := filepath.Split(old.path); pending.set > 0 {
 			err = d.Rename(old.path, dir+privateName(keptPrefix, pending.set, name))
 		} else {
 			err = d.Remove(old.path)
 		}
-		if err != nil {
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
-	}
-	// The record of progress is about the history that has been replaced.
-	if err := d.removeIfPresent(d.progressFile()); err != nil {
-		return err
 	}
 	if err := d.syncBoth(); err != nil {
 		return err
