@@ -21,6 +21,10 @@ func (h *History) Damage() error { return h.damage }
 // from voting with it, and from passing it on as leader.
 func (h *History) Distrust(cause error) {
 	h.distrust(cause)
+	h.mark()
+}
+
+func (h *History) mark() {
 	epoch := h.current
 	h.InOrder(func() error { return WriteMark(h.opts.FS, h.opts.MarkDir, epoch) }, func() {})
 }
@@ -52,7 +56,7 @@ func (h *History) readMark() error {
 		return nil
 	}
 	if err == nil && !h.lost {
-		h.distrust(fmt.Errorf("%s marks it as found wrong in an earlier run", path))
+		h.distrust(fmt.Errorf("%s says that it was found wrong, or that its first sync broke off", path))
 	}
 	return err
 }

@@ -18,6 +18,10 @@ func (h *History) CurrentEpoch() int64 { return max(h.current, h.durable.Epoch()
 
 // Accept promises durably to follow no leader below epoch.
 func (h *History) Accept(epoch int64, done func()) {
+	// A new epoch would excuse a log that falls short of the record, so the damage needs a mark.
+	if h.damage != nil {
+		h.mark()
+	}
 	h.enqueue(&job{
 		record: noted,
 		work:   func() error { return h.opts.Store.SetAcceptedEpoch(epoch) },
@@ -25,19 +29,30 @@ func (h *History) Accept(epoch int64, done func()) {
 	})
 }
 
-// Adopt records that the history is that of epoch's leader.
+// Adopt records that the history is that of epoch's leader, and so can be trusted.
 //
 // Invariant: the history reaches the disk before the epoch does. Otherwise a
 // crash could leave a server that wins elections with txns missing.
 func (h *History) Adopt(epoch int64, done func()) {
+	marked := h.lost
 	// The intent is recorded first, so that a file that has risen by itself shows as damage.
 	if epoch != h.current {
 		h.enqueue(&job{begin: func() { h.adopting = epoch }, record: saved, done: func() {}})
 	}
 	h.enqueue(&job{
 		record: noted,
-		work:   func() error { return h.opts.Store.SetCurrentEpoch(epoch) },
-		done:   func() { h.current = epoch; done() },
+		work: func() error {
+			if err := h.opts.Store.SetCurrentEpoch(epoch); err != nil || !marked {
+				return err
+			}
+			return RemoveMarks(h.opts.FS, h.opts.MarkDir)
+		},
+		done: func() {
+			if h.current = epoch; marked {
+				h.lost, h.damage = false, nil
+			}
+			done()
+		},
 	})
 }
 
@@ -48,7 +63,7 @@ func (h *History) Settle(done func()) {
 	h.enqueue(&job{done: func() {
 		accepted, current := h.AcceptedEpoch(), h.CurrentEpoch()
 		switch {
-		case !h.opts.Member || max(h.current, 0) == current:
+		case !h.opts.Member || h.lost || max(h.current, 0) == current:
 			done()
 		case h.accepted < accepted:
 			h.Accept(accepted, func() { h.Adopt(current, done) })

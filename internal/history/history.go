@@ -97,8 +97,8 @@ type History struct {
 	// hold a history that did not load.
 	damage   error
 	unloaded bool
-	// strayed means that a member's directory is used by a standalone server, which has not written yet.
-	strayed bool
+	// astray means that a standalone server is using a member's directory.
+	astray bool
 	knowledge
 	// The epochs as their files have them, or -1.
 	accepted, current int64
@@ -172,9 +172,9 @@ func (h *History) Append(payload []byte) {
 	if z := txn.ZxidOf(payload); !z.Follows(h.Last()) {
 		panic(fmt.Sprintf("history: %v appended after %v", z, h.Last()))
 	}
-	if h.strayed {
+	if h.astray && !h.strayed {
 		// These txns take the zxids that the ensemble gives to others.
-		h.strayed = false
+		h.strayed = true
 		h.MarkConflict()
 	}
 	if h.opts.Appended != nil {

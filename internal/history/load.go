@@ -100,7 +100,7 @@ func (h *History) takeStock(loaded store.Loaded) (err error) {
 	if !o.Member {
 		// An epoch file that cannot be read is that of a member too.
 		_, current, unreadable := o.Store.Epochs()
-		h.strayed = (current > 0 || unreadable != nil) && !h.truth
+		h.astray = (current > 0 || unreadable != nil) && !h.truth
 	} else if err == nil {
 		if err = h.openEpochs(recorded); err == nil {
 			err = h.readMark()
@@ -191,6 +191,12 @@ func (h *History) Install(t *tree.Tree, source txn.Lineage, done func()) {
 		next knowledge
 		keep bool
 	)
+	// A server that has forgotten its epoch would understate how recent t is. So
+	// it stays untrusted until Adopt, also through a crash.
+	untrusted := h.lost || h.Standing() == Empty
+	if untrusted {
+		h.mark()
+	}
 	h.enqueue(&job{
 		alone: true,
 		begin: func() {
@@ -210,14 +216,11 @@ func (h *History) Install(t *tree.Tree, source txn.Lineage, done func()) {
 			if err := h.writeWhole(t, h.opts.Store.Install); err != nil {
 				return err
 			}
-			if err := RemoveMarks(h.opts.FS, h.opts.MarkDir); err != nil {
-				return err
-			}
 			return unlessFull(h.opts.Store.SaveProgress(next.progressAt(t.Zxid())))
 		},
 		done: func() {
 			h.reset(t, store.Loaded{})
-			h.knowledge, h.lost, h.damage, h.unloaded = next, false, nil, false
+			h.knowledge, h.lost, h.unloaded = next, untrusted, false
 			done()
 		},
 	})

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/zooid/zooid/internal/txn"
@@ -37,6 +38,9 @@ type Profile struct {
 	Committed txn.Zxid
 	// Truth means that an operator has rescued this history, and no quorum has taken it yet.
 	Truth bool
+	// Strayed means that it has taken writes as a standalone server. They have zxids
+	// that the ensemble gives to others, so the lineage proves nothing.
+	Strayed bool
 }
 
 // Standing returns this server's.
@@ -56,7 +60,7 @@ func (h *History) Standing() Standing {
 
 // Profile returns this server's. It is valid until the History changes.
 func (h *History) Profile() Profile {
-	return Profile{Standing: h.Standing(), Epoch: h.CurrentEpoch(), Lineage: h.lineage, Committed: h.committed, Truth: h.truth}
+	return Profile{Standing: h.Standing(), Epoch: h.CurrentEpoch(), Lineage: h.lineage, Committed: h.committed, Truth: h.truth, Strayed: h.strayed}
 }
 
 // MayLead reports whether the standing allows the server to be a candidate.
@@ -75,6 +79,9 @@ func (p *Profile) HasNothing() bool {
 func (p *Profile) Objection(leader *Profile, established bool) error {
 	if (leader.Truth || established) && leader.Lineage.Rescue > p.Epoch {
 		return nil // An operator has overruled every earlier history.
+	}
+	if p.Strayed {
+		return errors.New("the member has taken writes as a standalone server")
 	}
 	if epoch, found := p.Lineage.Contradicts(leader.Lineage); found {
 		return fmt.Errorf("the two histories have different txns in epoch %d, so they are of different ensembles", epoch)
@@ -116,10 +123,13 @@ func (p *Profile) anchor() txn.Zxid {
 // Append encodes the profile.
 func (p *Profile) Append(b []byte) []byte {
 	b = p.Lineage.Append(wire.AppendLong(wire.AppendInt(b, p.Standing), p.Epoch))
-	return wire.AppendBool(wire.AppendLong(b, p.Committed), p.Truth)
+	return wire.AppendBool(wire.AppendBool(wire.AppendLong(b, p.Committed), p.Truth), p.Strayed)
 }
 
 // ReadProfile decodes what Append wrote. A failure shows in r.
 func ReadProfile(r *wire.Reader) *Profile {
-	return &Profile{Standing: Standing(r.Int()), Epoch: r.Long(), Lineage: txn.ReadLineage(r), Committed: txn.Zxid(r.Long()), Truth: r.Bool()}
+	return &Profile{
+		Standing: Standing(r.Int()), Epoch: r.Long(), Lineage: txn.ReadLineage(r),
+		Committed: txn.Zxid(r.Long()), Truth: r.Bool(), Strayed: r.Bool(),
+	}
 }

@@ -242,3 +242,32 @@ func (s *scene) splitHistory(fills int) (intact *Server, original string) {
 	s.rest()
 	return intact, original
 }
+
+func TestPromiseDoesNotExcuseALogThatLostItsEnd(t *testing.T) {
+	playLeader(t, func(a *script, f *Server) {
+		a.establish()
+		a.broadcast(1)
+		f.shutDown()
+		f.cutEnd(f.files("log.")[0], 20)
+		f.Start()
+		third := a.impersonate(a.Servers[1], f)
+		third.vote(a.id, 0, 0, func() bool { return len(third.ballots.in) > 0 })
+		a.lead(3)
+		f.restart()
+		a.require(f.Status().Damaged, "it trusts its log again")
+	})
+}
+
+func TestWipedMemberIsUntrustedUntilItHasItsLeadersEpoch(t *testing.T) {
+	play(t, Options{Voters: 3}, func(s *scene) {
+		_, v, _, _ := s.missWrites()
+		for n, wasCut := 0, true; wasCut; n++ {
+			v.wipe()
+			v.Start()
+			wasCut = s.cutPowerAt(v, n, v.serving)
+			adopted := s.currentEpoch(v) > 0
+			v.restart()
+			s.require(adopted || v.Tree().Zxid() == 0 || v.Status().Lost, "after a cut at step %d it trusts a history with no epoch", n)
+		}
+	})
+}

@@ -114,3 +114,31 @@ func TestFollowerReturnsToAnApacheCandidateThatIsSlowToLead(t *testing.T) {
 		a.expect(followerInfo)
 	})
 }
+
+func TestFollowerThatReturnsWithAnOpenTxnIsNotKeptWaitingForAHungDisk(t *testing.T) {
+	play(t, Options{Voters: 3}, func(s *scene) {
+		leader, hung, healthy := s.trio()
+		c := s.connect(leader)
+		s.rest()
+		hung.DiskTime = patience
+		s.Cut(healthy, leader)
+		c.Write(persistent("/open"))
+		s.Run(moment)
+		healthy.Kill()
+		s.Reset(leader, healthy)
+		s.Heal()
+		healthy.Start()
+		s.wantWriteWithin(outage*SilenceLimit, healthy)
+	})
+}
+
+func TestLeaderWithAHungDiskAndOneFollowerMakesWay(t *testing.T) {
+	play(t, Options{Voters: 3}, func(s *scene) {
+		leader, loyal, distant := s.trio()
+		s.rest()
+		leader.DiskTime = patience
+		s.Cut(leader, distant)
+		s.Cut(distant, leader)
+		s.wantWriteWithin(outage*SilenceLimit, loyal)
+	})
+}

@@ -56,16 +56,22 @@ func (s *storm) endure() {
 		c.Vanish()
 	}
 	for _, v := range absent {
-		s.cripple(v)
+		if s.cripple(v); s.oneIn(2) && v.Running() {
+			s.cripple(v)
+		}
 	}
-	if leader := s.Leader(); leader != nil && s.oneIn(2) {
-		s.unseat(leader)
+	if s.oneIn(2) {
+		v := s.victim()
+		s.after(s.about(0, 4*time.Millisecond), func() { s.unseat(v) })
 	}
 	// Without profiles, a candidate that cannot win is found out only by its timeouts.
 	cfg, _ := absent[0].Config()
 	limit := recovery
 	if len(s.opts.Plain) == 0 {
 		limit = outage * cfg.SilenceLimit
+		if slices.ContainsFunc(absent, func(v *Server) bool { return v.DiskTime > 0 || v.wasFull }) {
+			limit += time.Duration(cfg.SyncLimit) * cfg.TickTime
+		}
 	}
 	// A new session is a write, and each server gets a client that asks for one.
 	var clients []*Client
@@ -86,6 +92,7 @@ func (s *storm) cripple(v *Server) {
 	case 2:
 		s.trace("fill the disk of s%d", v.ID)
 		v.FS.SetFull(true)
+		v.wasFull = true
 	case 3:
 		s.trace("hang the disk of s%d", v.ID)
 		v.DiskTime = 2 * recovery

@@ -45,8 +45,12 @@ func TestCrashDuringARepairNeverMakesAMemberLookHealthy(t *testing.T) {
 	eachKindOfFile(t, 3, func(s *scene, kind string) {
 		leader, v, _ := s.trio()
 		c := s.connect(leader)
-		var lost, whole int
-		for n, cut := 0, true; cut; n++ {
+		var lost, whole, uncut int
+		for n, cut := 0, true; cut || whole == uncut && uncut < 20; n++ {
+			// Few operations follow the repair, and their number varies, so the last ones are tried again.
+			if !cut {
+				n -= 3
+			}
 			s.settle()
 			s.create(c, fmt.Sprint("/", n))
 			s.settle()
@@ -59,7 +63,9 @@ func TestCrashDuringARepairNeverMakesAMemberLookHealthy(t *testing.T) {
 			damaged, epoch := s.contents(v, v.damage(kind)), s.currentEpoch(v)
 			v.Start()
 			s.require(v.Status().Lost, "it missed the damage")
-			cut = s.cutPowerAt(v, n, v.serving)
+			if cut = s.cutPowerAt(v, n, v.serving); !cut {
+				uncut++
+			}
 			v.restart()
 			s.require(s.currentEpoch(v) == epoch, "it lost its epoch")
 			if v.Status().Lost {
@@ -71,7 +77,7 @@ func TestCrashDuringARepairNeverMakesAMemberLookHealthy(t *testing.T) {
 			s.settle()
 			s.wantEvidence(v, damaged)
 		}
-		s.require(lost > 0 && whole > 1, "%d cuts left it lost, and %d whole", lost, whole)
+		s.require(lost > 0 && whole > uncut, "%d cuts left it lost, and %d whole", lost, whole)
 	})
 }
 

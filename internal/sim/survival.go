@@ -15,7 +15,7 @@ import (
 
 // checkInnocence checks that crashes and partitions alone make no server distrust its data.
 func (w *World) checkInnocence(s *Server) {
-	if status := s.Status(); !s.harmed && (status.Damaged || status.Zab.StaysOut) {
+	if status := s.Status(); !s.harmed && (status.Damaged && s.synced || status.Zab.StaysOut) {
 		w.violate("s%d has had no accident, but: %v", s.ID, s.process.replica.Ready())
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/zooid/zooid/internal/txn"
 	"github.com/zooid/zooid/internal/wire"
 )
 
@@ -84,34 +85,46 @@ func TestMemberThatStaysOutLeadsOnceEveryOtherIsEmpty(t *testing.T) {
 	})
 }
 
+// stray runs a stopped member as a standalone server, until it has written beyond a zxid.
+func (s *scene) stray(v *Server, beyond txn.Zxid) {
+	alone := New(Options{Seed: s.opts.Seed, Voters: 1})
+	defer alone.Close()
+	alone.stopChecking()
+	stray := alone.Servers[0]
+	stray.mount(v.copyDisk())
+	stray.Start()
+	// Each hello makes a session, which is a txn.
+	newSession := wire.Hello{Timeout: int32(patience.Milliseconds())}
+	for beyond = max(beyond, stray.Tree().Zxid()); stray.Tree().Zxid() <= beyond; {
+		hello := alone.connect(nil, route{0, stray.ID})
+		hello.receive, hello.failed = func([]byte) {}, func(error) {}
+		hello.reach(time.Second, acceptClient)
+		hello.Send(newSession.AppendClient(nil))
+		alone.Run(moment)
+	}
+	stray.shutDown()
+	v.mount(stray.copyDisk())
+}
+
 func TestMemberThatTookWritesAloneWinsNoElection(t *testing.T) {
 	play(t, Options{Voters: 3}, func(s *scene) {
 		leader, v, witness, missed := s.missWrites()
-		alone := New(Options{Seed: s.opts.Seed, Voters: 1})
-		defer alone.Close()
-		alone.stopChecking()
-		stray := alone.Servers[0]
-		stray.mount(v.copyDisk())
-		stray.Start()
-		// Each hello makes a session, which is a txn.
-		newSession := wire.Hello{Timeout: int32(patience.Milliseconds())}
-		for stray.Tree().Zxid() <= s.Tip() {
-			hello := alone.connect(nil, route{0, stray.ID})
-			hello.receive, hello.failed = func([]byte) {}, func(error) {}
-			hello.reach(time.Second, acceptClient)
-			hello.Send(newSession.AppendClient(nil))
-			alone.Run(moment)
-		}
-		stray.shutDown()
-
+		s.stray(v, s.Tip())
 		leader.PowerCut()
 		witness.PowerCut()
-		v.mount(stray.copyDisk())
 		for _, each := range s.Servers {
 			each.Start()
 		}
 		s.wantServedWithout(v, missed)
 		s.wantReason(v, "stays out")
+	})
+}
+
+func TestMemberThatTookWritesAloneStaysOutThoughItSeemsToLag(t *testing.T) {
+	play(t, Options{Voters: 3}, func(s *scene) {
+		_, v, _, _ := s.missWrites()
+		s.stray(v, 0)
+		s.wantStaysOut(v)
 	})
 }
 

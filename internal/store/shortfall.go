@@ -45,6 +45,7 @@ func (r *replay) checkProgress(recorded *Progress) error {
 		p.Committed = recorded.Committed
 	}
 	p.Truth, p.Conflict = recorded.Truth && r.Last == recorded.Lineage.Last(), recorded.Conflict && current <= recorded.Current
+	p.Strayed = p.Conflict && recorded.Strayed
 	return nil
 }
 

@@ -418,15 +418,22 @@ func (l *leader) checkLearner(p *learner) error {
 }
 
 // owed returns up to where a follower has to acknowledge to count as keeping up.
-// If every voter follows, no other quorum could commit what this one does not.
+// If every voter is synced, no other quorum could commit what this one does not.
 func (l *leader) owed() txn.Zxid {
 	switch {
-	case l.anyMember(func(c *contact) bool { return l.isVoter(c.id) && l.learner(c.id) == nil }):
+	case l.lacksAVoter():
 		return l.history.Last()
 	case l.committed.Epoch() < l.epoch:
 		return 0
 	}
 	return l.committed
+}
+
+func (l *leader) lacksAVoter() bool {
+	return l.anyMember(func(c *contact) bool {
+		p := l.learner(c.id)
+		return l.isVoter(c.id) && (p == nil || p.phase < streaming)
+	})
 }
 
 // checkStart makes way for another candidate if this one cannot begin its epoch.
@@ -461,7 +468,10 @@ func (l *leader) checkSelf() error {
 	if l.phase != broadcasting {
 		return l.checkStart()
 	}
-	if durable := l.history.Durable(); durable != l.diskAt || durable >= l.committed {
+	// A follower that is ahead of this disk could form a quorum with the missing voters.
+	durable := l.history.Durable()
+	holdsUp := l.lacksAVoter() && slices.ContainsFunc(l.learners, func(p *learner) bool { return p.acked > durable })
+	if durable != l.diskAt || durable >= l.committed && !holdsUp {
 		l.diskAt, l.diskMovedAt = durable, now
 	}
 	stuck := now - l.diskMovedAt

@@ -26,11 +26,13 @@ type refusal struct {
 	cause error
 	// outrankedAt, unless 0, is since when a leader without profiles has been seen in an epoch below this server's.
 	outrankedAt time.Duration
+	// shunnedUntil is how long that counts as staying out, before it is certain.
+	shunnedUntil time.Duration
 }
 
 // StaysOut returns why this server keeps out of its ensemble until an operator acts, or nil.
 func (n *Node) StaysOut() error {
-	if n.history.Standing() != history.Conflicting {
+	if n.history.Standing() != history.Conflicting && n.clock.Awake >= n.refusal.shunnedUntil {
 		return nil
 	}
 	cause := cmp.Or(n.refusal.cause, errors.New("it has met a quorum with another history, or has taken writes as a standalone server"))
@@ -83,11 +85,16 @@ func (e *election) shuns(c *contact) bool {
 	}
 	// An older zooid would hand over to the higher epoch. A leader that has been
 	// deposed, or has not yet begun its own epoch, does not last this long.
-	switch now := e.clock.Awake; {
-	case e.refusal.outrankedAt < e.began || c.link.silence() > staleLink:
+	now := e.clock.Awake
+	if e.refusal.outrankedAt < e.began || e.refusal.outrankedAt == 0 || c.link.silence() > staleLink {
 		e.refusal.outrankedAt = now
-	case now-e.refusal.outrankedAt > e.opts.InitLimit+e.opts.SyncLimit:
-		e.stayOut(fmt.Errorf("the data is of epoch %d, which the ensemble has not reached: its leader is in epoch %d", own.Epoch, c.said.epoch))
+	}
+	cause := fmt.Errorf("the data is of epoch %d, which the ensemble has not reached: its leader is in epoch %d", own.Epoch, c.said.epoch)
+	switch lasted := now - e.refusal.outrankedAt; {
+	case lasted > e.opts.InitLimit+e.opts.SyncLimit:
+		e.stayOut(cause)
+	case lasted > 2*e.opts.SilenceLimit:
+		e.refusal.cause, e.refusal.shunnedUntil = cause, now+e.opts.SilenceLimit
 	}
 	return true
 }
