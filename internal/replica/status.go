@@ -37,6 +37,9 @@ func (r *Replica) Status() Status {
 	}
 }
 
+// Committed is history.History.Committed.
+func (r *Replica) Committed() txn.Zxid { return r.history.Committed() }
+
 // Tree returns the tree, to be read in a turn of the loop, and whether clients
 // are being served from it.
 func (r *Replica) Tree() (t *tree.Tree, serving bool) { return r.history.Tree(), r.serving }

@@ -99,9 +99,13 @@ func (s *Server) flipBit(path string, bit int) {
 
 // raiseCurrentEpoch makes currentEpoch equal to acceptedEpoch, as one flipped bit can.
 func (s *Server) raiseCurrentEpoch() {
-	promised := s.read(s.files("acceptedEpoch")[0])
-	s.edit(s.files("currentEpoch")[0], func(f vfs.File) error {
-		_, err := f.WriteAt(promised, 0)
+	s.setEpoch("currentEpoch", s.read(s.files("acceptedEpoch")[0]))
+}
+
+// setEpoch writes an epoch that has no fewer digits than the file's.
+func (s *Server) setEpoch(name string, epoch []byte) {
+	s.edit(s.files(name)[0], func(f vfs.File) error {
+		_, err := f.WriteAt(epoch, 0)
 		return err
 	})
 }
@@ -123,27 +127,27 @@ func (s *Server) cutEnd(path string, n int) {
 
 // foreignDisk returns the volume of a member of another ensemble, which has had
 // a write in each of the given number of epochs.
-func foreignDisk(seed uint64, epochs int) *memfs.FS {
+func (w *World) foreignDisk(epochs int) *memfs.FS {
 	const patience = time.Minute
-	w := New(Options{Seed: seed, Voters: 3})
-	defer w.Close()
-	for _, s := range w.Servers {
+	other := New(Options{Seed: w.rng.Uint64(), Voters: 3, LogDir: w.opts.LogDir})
+	defer other.Close()
+	for _, s := range other.Servers {
 		s.Skew(-24 * time.Hour)
 	}
 	for epoch := 1; ; epoch++ {
-		c := w.NewClient(nil, patience)
-		w.Until(patience, c.Connected)
-		w.Until(patience, c.Write(Create(fmt.Sprint("/foreign", epoch), nil, wire.Persistent)).Done)
+		c := other.NewClient(nil, patience)
+		other.Until(patience, c.Connected)
+		other.Until(patience, c.Write(Create(fmt.Sprint("/foreign", epoch), nil, wire.Persistent)).Done)
 		c.Vanish()
-		w.Until(patience, w.Converged)
-		w.Run(SilenceLimit)
-		for _, s := range w.Servers {
+		other.Until(patience, other.Converged)
+		other.Run(SilenceLimit)
+		for _, s := range other.Servers {
 			s.shutDown()
 		}
 		if epoch == epochs {
-			return w.Servers[0].copyDisk()
+			return other.Servers[0].copyDisk()
 		}
-		for _, s := range w.Servers {
+		for _, s := range other.Servers {
 			s.Start()
 		}
 	}

@@ -83,7 +83,7 @@ func TestAnotherEnsemblesDirectoryStaysOutWhateverItsEpoch(t *testing.T) {
 					s.settle().restart()
 				}
 				leader, v, _, missed := s.missWrites()
-				v.mount(foreignDisk(s.opts.Seed, epochs[1]))
+				v.mount(s.foreignDisk(epochs[1]))
 				s.wantStaysOut(v)
 
 				// Nor does it win the next election.
@@ -101,7 +101,7 @@ func TestAnotherEnsemblesDirectoryWinsNoElection(t *testing.T) {
 		leader, v, witness, missed := s.missWrites()
 		leader.PowerCut()
 		witness.PowerCut()
-		v.mount(foreignDisk(s.opts.Seed, 4))
+		v.mount(s.foreignDisk(4))
 		for _, each := range s.Servers {
 			each.Start()
 		}

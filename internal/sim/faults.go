@@ -115,7 +115,11 @@ func (s *storm) muffle() {
 		if c.idle && c.Connected() && leader != nil && c.Server() != leader {
 			s.Cut(c.Server(), leader)
 			s.after(s.about(SilenceLimit/2, SilenceLimit), func() { c.Get("/a", false) })
-			s.after(min(s.about(SessionTimeout/2, SessionTimeout), s.end-s.now), s.Heal)
+			if home := c.Server(); s.oneIn(2) {
+				s.Cut(leader, home)
+				s.after(s.about(0, SilenceLimit), func() { s.Reset(leader, home) })
+			}
+			s.after(min(s.about(SessionTimeout/2, 2*SessionTimeout), s.end-s.now), s.Heal)
 			return
 		}
 	}

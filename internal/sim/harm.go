@@ -139,7 +139,7 @@ func (s *storm) estrange(v *Server) (done bool) {
 	if s.oneIn(2) {
 		epochs := 1 + s.rng.IntN(4)
 		s.trace("s%d gets another ensemble's directory, with %d epochs", v.ID, epochs)
-		v.mount(foreignDisk(s.rng.Uint64(), epochs))
+		v.mount(s.foreignDisk(epochs))
 		return true
 	}
 	s.trace("s%d alone is restored", v.ID)
@@ -148,7 +148,7 @@ func (s *storm) estrange(v *Server) (done bool) {
 
 // knowsItsLineage reports whether the durable record reaches back to the first txn.
 func (s *Server) knowsItsLineage() bool {
-	files, err := store.Open(store.Options{FS: s.afterPowerCut(), DataDir: DataDir})
+	files, err := store.Open(s.storeOptions(s.afterPowerCut()))
 	if err != nil {
 		return false
 	}
@@ -173,7 +173,7 @@ func (s *Server) restoreAlone(epoch int64) (done bool) {
 	if s.rescue(epoch) != nil {
 		return false
 	}
-	files, err := store.Open(store.Options{FS: s.FS, DataDir: DataDir})
+	files, err := store.Open(s.storeOptions(s.FS))
 	s.world.must(err)
 	defer files.Close()
 	s.world.must(files.SaveProgress(store.Progress{Lineage: txn.Lineage{Base: txn.MakeZxid(epoch, 0), Whole: true}}))

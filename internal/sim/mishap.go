@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -70,7 +71,12 @@ func (s *storm) forget(v *Server) {
 // meetStranger gives v another history. It must stay out, keep its files, and disturb nobody.
 func (s *storm) meetStranger(leader, v *Server) {
 	v.shutDown()
-	if !s.estrange(v) {
+	if s.oneIn(3) && len(s.opts.Plain) == 0 {
+		s.trace("raise both epochs of s%d", v.ID)
+		epoch := fmt.Append(nil, leader.Status().Zxid.Epoch()+1+s.rng.Int64N(3))
+		v.setEpoch("acceptedEpoch", epoch)
+		v.setEpoch("currentEpoch", epoch)
+	} else if !s.estrange(v) {
 		return
 	}
 	files, elections := v.historyFiles(), leader.Status().Zab.Elections

@@ -15,7 +15,7 @@ import (
 // monitor does not wait for that luck: it holds what servers tell each other against
 // what a power cut would leave of their disks.
 
-// Apache's packet types.
+// The types of packets.
 const (
 	proposal     int32 = 2
 	ack          int32 = 3
@@ -29,6 +29,8 @@ const (
 	snap         int32 = 15
 	leaderInfo   int32 = 17
 	ackEpoch     int32 = 18
+	// grant is zooid's own, and gives a lease.
+	grant int32 = 0x7a01
 )
 
 // A monitor watches the quorum ports of a random run.
@@ -38,6 +40,8 @@ type monitor struct {
 	leaders map[int64]*process
 	// promises has, for each epoch and server, the leader that got its counting promise.
 	promises map[[2]int64]int64
+	// committed is the last txn that a leader has committed.
+	committed txn.Zxid
 }
 
 // sent looks at the packets that a process sends on a connection.
@@ -48,34 +52,81 @@ func (m *monitor) sent(e *end, packets []byte) {
 			r.Buf()
 			r.Buf()
 		}
-		switch p := e.process; kind {
-		case leaderInfo:
-			e.epoch, e.other.epoch = z.Epoch(), z.Epoch()
-			m.wantStored(p, "acceptedEpoch", z.Epoch())
-		case ackEpoch:
-			m.promised(e, data.Int() != -1)
-		case newLeader:
-			if other := m.leaders[z.Epoch()]; other != nil && other != p {
-				m.world.violate("s%d and s%d have both led epoch %d", other.ID, p.ID, z.Epoch())
-			}
-			m.leaders[z.Epoch()] = p
-		case ack:
-			if z.Counter() == 0 {
-				m.wantStored(p, "currentEpoch", z.Epoch())
-			} else if m.world.oneIn(100) {
-				m.wantLogged(p, z)
-			}
+		switch {
+		case kind == leaderInfo:
+			m.proclaimed(e, z.Epoch())
+		case kind == followerInfo:
+			e.process.reign = nil
+		case e.reign == nil:
+		case e.reign.leader == e.process:
+			m.sentByLeader(e, kind, z)
+		default:
+			m.sentByLearner(e, kind, z, &data)
+		}
+	}
+}
+
+func (m *monitor) proclaimed(e *end, epoch int64) {
+	p := e.process
+	if p.reign == nil || p.reign.leader != p || p.reign.epoch != epoch {
+		p.reign = newReign(p, epoch)
+	}
+	e.reign, e.other.reign = p.reign, p.reign
+	m.wantStored(p, "acceptedEpoch", epoch)
+}
+
+func (m *monitor) sentByLeader(e *end, kind int32, z txn.Zxid) {
+	r := e.reign
+	switch kind {
+	case newLeader:
+		if other := m.leaders[r.epoch]; other != nil && other != r.leader {
+			m.world.violate("s%d and s%d have both led epoch %d", other.ID, r.leader.ID, r.epoch)
+		}
+		if !r.backed(func(id int64) bool { return r.promised[id] }) {
+			m.world.violate("s%d leads epoch %d, which no quorum has promised it", r.leader.ID, r.epoch)
+		}
+		m.leaders[r.epoch] = r.leader
+	case upToDate:
+		r.wantAcked(txn.MakeZxid(r.epoch, 0))
+	case commit:
+		if z.Epoch() == r.epoch {
+			r.wantAcked(z)
+		}
+	case grant:
+		if to := e.other.process; to != nil {
+			to.granted = m.world.now
+		}
+	}
+}
+
+func (m *monitor) sentByLearner(e *end, kind int32, z txn.Zxid, data *wire.Reader) {
+	r, p := e.reign, e.process
+	switch kind {
+	case ackEpoch:
+		p.reign = r
+		m.promised(e, data.Int() != -1)
+	case ping:
+		r.echoed[p.ID] = m.world.now
+	case ack:
+		if r.acked[p.ID] = max(r.acked[p.ID], z); z.Counter() == 0 {
+			m.wantStored(p, "currentEpoch", z.Epoch())
+		} else if m.world.oneIn(100) {
+			m.wantLogged(p, z)
 		}
 	}
 }
 
 func (m *monitor) promised(e *end, counts bool) {
-	p, key := e.process, [2]int64{e.epoch, e.machine()}
-	m.wantStored(p, "acceptedEpoch", e.epoch)
+	p, key := e.process, [2]int64{e.reign.epoch, e.machine()}
+	m.wantStored(p, "acceptedEpoch", e.reign.epoch)
 	if first := m.promises[key]; counts && first != 0 && !p.harmed {
-		m.world.violate("s%d has promised epoch %d to s%d, and again to s%d", p.ID, e.epoch, first, e.out.to)
+		m.world.violate("s%d has promised epoch %d to s%d, and again to s%d", p.ID, e.reign.epoch, first, e.out.to)
 	}
 	m.promises[key] = e.out.to
+	// A server that has lost its history marks no promise as counting, and leaves that to the leader.
+	if counts || p.harmed || p.replica.Status().Lost {
+		e.reign.promised[p.ID] = true
+	}
 }
 
 func (m *monitor) wantStored(p *process, name string, epoch int64) {
@@ -127,8 +178,12 @@ func (s *Server) wantLoads() store.Loaded {
 func (s *Server) inspect(disk *memfs.FS) (store.Loaded, error) {
 	var b history.Builder
 	defer b.Close()
+	return store.Inspect(s.storeOptions(disk), &b)
+}
+
+func (s *Server) storeOptions(disk *memfs.FS) store.Options {
 	cfg, _ := s.Config()
-	return store.Inspect(replica.StoreOptions(cfg, disk, nil), &b)
+	return replica.StoreOptions(cfg, disk, nil)
 }
 
 // worked follows a job of the disk. The kernel writes some files back by itself,

@@ -28,8 +28,8 @@ type end struct {
 	receive func([]byte)
 	failed  func(error)
 	busy    []byte
-	// epoch is that of the LEADERINFO on this connection, if a monitor has seen one.
-	epoch int64
+	// reign is that of the LEADERINFO on this connection, if a monitor has seen one.
+	reign *reign
 	// vanished means that it closed with no word to the other end.
 	held, closed, vanished bool
 }

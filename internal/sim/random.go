@@ -40,7 +40,7 @@ func Random(seed uint64, trace io.Writer) (summary Summary, err error) {
 	// Not deferred: after a panic, a server may still hold its locks.
 	s := &storm{World: w, end: stormLength}
 	s.accidental, s.rollsBack = !w.opts.Reconfig && len(w.members) > 0 && !w.oneIn(4), w.oneIn(2)
-	w.monitor, w.held = &monitor{w, map[int64]*process{}, map[[2]int64]int64{}}, map[txn.Zxid]bool{}
+	w.monitor, w.held = &monitor{world: w, leaders: map[int64]*process{}, promises: map[[2]int64]int64{}}, map[txn.Zxid]bool{}
 	if !s.surviveFork(s.run) {
 		summary.Digest = w.Servers[0].Tree().Digest()
 		s.surviveFork(s.finish)
@@ -77,6 +77,7 @@ func randomOptions(seed uint64, trace io.Writer) Options {
 	// Under the longer limit, only its lease silences a server in time.
 	silence := SilenceLimit * time.Duration(pick(1, 1, 1, 3))
 	opts.Reconfig = opts.Voters+opts.Observers > 1 && pick(0, 0, 1) == 1
+	opts.LogDir = []string{"", "/log"}[pick(0, 1)]
 	opts.Configure = func(cfg *config.Config, l *replica.Limits) {
 		cfg.SilenceLimit = silence
 		*l, cfg.PurgeInterval, cfg.SnapshotCompression = limits, purge, []string{"", "snappy"}[compression]

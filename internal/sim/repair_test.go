@@ -52,7 +52,7 @@ func TestCrashDuringARepairNeverMakesAMemberLookHealthy(t *testing.T) {
 				n -= 3
 			}
 			s.settle()
-			s.create(c, fmt.Sprint("/", n))
+			s.create(c, fmt.Sprint("/", lost+whole))
 			s.settle()
 			s.Run(moment)
 			v.Kill()

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -58,6 +59,9 @@ type process struct {
 	paused  bool
 	waiting []func() // turns that came while it was paused
 	ends    []*end
+	// The monitor notes the reign that it last took part in, and when it was last sent a lease.
+	reign   *reign
+	granted time.Duration
 }
 
 // Running reports whether the server has a process, paused or not.
@@ -82,7 +86,7 @@ func (s *Server) Tree() *tree.Tree {
 // Config returns the settings that the server starts with.
 func (s *Server) Config() (*config.Config, replica.Limits) {
 	cfg, limits := config.Default(), replica.DefaultLimits()
-	cfg.ID, cfg.Members, cfg.DataDir, cfg.DataLogDir = s.ID, s.world.members, DataDir, DataDir
+	cfg.ID, cfg.Members, cfg.DataDir, cfg.DataLogDir = s.ID, s.world.members, DataDir, cmp.Or(s.world.opts.LogDir, DataDir)
 	if s.members != nil {
 		cfg.Members, cfg.MembershipVersion = s.members.Members, s.members.Version
 	}
@@ -280,6 +284,9 @@ func (p *process) turn(f func()) {
 	p.replica.Flush()
 	if p.members != nil && p.members.Quorum(func(id int64) bool { return id == p.ID }) {
 		p.heard = p.world.now
+	}
+	if w := p.world; w.monitor != nil && !w.unchecked && p.alive() {
+		w.monitor.checkBelief(p)
 	}
 	if t, serving := p.replica.Tree(); serving && !p.world.unchecked {
 		p.synced = true

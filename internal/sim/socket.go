@@ -54,8 +54,14 @@ func (s *socket) write() bool {
 func (s *socket) checkLease() {
 	const longest = SessionTimeout / 3 * 101 / 100 // on the slowest clock
 	w, p := s.world, s.process
-	if w.opts.Voters > 1 && len(w.opts.Plain) == 0 && w.now-p.heard > longest {
+	if w.opts.Voters == 1 || len(w.opts.Plain) > 0 {
+		return
+	}
+	if w.now-p.heard > longest {
 		w.violate("s%d answers a client %v after it last heard from a server", p.ID, w.now-p.heard)
+	}
+	if w.monitor != nil && !w.unchecked {
+		w.monitor.checkLease(p, longest)
 	}
 }
 

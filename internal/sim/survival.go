@@ -70,7 +70,7 @@ func (w *World) survivors() (covered txn.Zxid, logged map[txn.Zxid]bool) {
 	logged = map[txn.Zxid]bool{}
 	for _, s := range w.Servers {
 		disk := s.copyDisk()
-		files, err := store.ListFiles(store.Options{FS: disk, DataDir: DataDir})
+		files, err := store.ListFiles(s.storeOptions(disk))
 		if err != nil {
 			continue // It is wiped.
 		}

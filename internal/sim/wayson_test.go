@@ -178,7 +178,7 @@ func TestApacheLeaderTakesNoCommittedTxnAway(t *testing.T) {
 func TestMemberAheadOfAnApacheLeadersEpochStaysOut(t *testing.T) {
 	play(t, Options{Voters: 3, Plain: []int64{1}}, func(s *scene) {
 		_, v, _, _ := s.missWrites()
-		v.mount(foreignDisk(s.opts.Seed, 3))
+		v.mount(s.foreignDisk(3))
 		s.wantStaysOut(v)
 		s.wantReason(v, "stays out")
 	})

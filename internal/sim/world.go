@@ -30,6 +30,8 @@ type Options struct {
 	Plain []int64
 	// Reconfig lets any client change the membership.
 	Reconfig bool
+	// LogDir, unless empty, is a separate directory for the logs.
+	LogDir string
 	// Configure, unless nil, adjusts a server's settings before each start.
 	Configure func(*config.Config, *replica.Limits)
 	// Trace, unless nil, gets the servers' logs and the faults.
