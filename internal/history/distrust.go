@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/zooid/zooid/internal/store"
 	"github.com/zooid/zooid/internal/vfs"
 )
 
@@ -49,16 +50,27 @@ func WriteMark(files vfs.FS, dir string, currentEpoch int64) error {
 	return errors.Join(f.Close(), files.SyncDir(dir))
 }
 
-func (h *History) readMark() error {
-	path := markPath(h.opts.MarkDir, h.current)
-	_, err := h.opts.FS.Size(path)
-	if errors.Is(err, fs.ErrNotExist) {
+// findMark returns a *store.DamageError if the history of that epoch is marked.
+func (h *History) findMark(currentEpoch int64) error {
+	path := markPath(h.opts.MarkDir, currentEpoch)
+	switch _, err := h.opts.FS.Size(path); {
+	case errors.Is(err, fs.ErrNotExist):
 		return nil
+	case err != nil:
+		return err
 	}
-	if err == nil && !h.lost {
-		h.distrust(fmt.Errorf("%s says that it was found wrong, or that its first sync broke off", path))
+	return &store.DamageError{File: path, Reason: "this file says that the data was found wrong, or that its first sync broke off"}
+}
+
+func (h *History) readMark() error {
+	err := h.findMark(h.current)
+	if _, marked := errors.AsType[*store.DamageError](err); !marked {
+		return err
 	}
-	return err
+	if !h.lost {
+		h.distrust(err)
+	}
+	return nil
 }
 
 // RemoveMarks removes every mark of distrust, after the history has been replaced.

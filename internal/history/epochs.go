@@ -36,8 +36,8 @@ func (h *History) Accept(epoch int64, done func()) {
 func (h *History) Adopt(epoch int64, done func()) {
 	marked := h.lost
 	// The intent is recorded first, so that a file that has risen by itself shows as damage.
-	if epoch != h.current {
-		h.enqueue(&job{begin: func() { h.adopting = epoch }, record: saved, done: func() {}})
+	if epoch != h.current || h.unadopted {
+		h.enqueue(&job{begin: func() { h.adopting, h.unadopted = epoch, false }, record: saved, done: func() {}})
 	}
 	h.enqueue(&job{
 		record: noted,

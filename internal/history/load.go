@@ -101,6 +101,7 @@ func (h *History) takeStock(loaded store.Loaded) (err error) {
 		// An epoch file that cannot be read is that of a member too.
 		_, current, unreadable := o.Store.Epochs()
 		h.astray = (current > 0 || unreadable != nil) && !h.truth
+		err = h.findMark(current)
 	} else if err == nil {
 		if err = h.openEpochs(recorded); err == nil {
 			err = h.readMark()
@@ -200,12 +201,13 @@ func (h *History) Install(t *tree.Tree, source txn.Lineage, done func()) {
 	h.enqueue(&job{
 		alone: true,
 		begin: func() {
-			keep = !source.Holds(h.lineage, h.lineage.Last()) || h.damage != nil
-			next = knowledge{lineage: source.UpTo(t.Zxid()), newest: h.newest}
+			// Copies from syncs that broke off must not push the server's own files out of the kept ones.
+			keep = !h.unadopted && (!source.Holds(h.lineage, h.lineage.Last()) || h.damage != nil)
+			next = knowledge{lineage: source.UpTo(t.Zxid()), newest: h.newest, unadopted: untrusted}
 			if next.lineage.Last() != t.Zxid() {
 				next.lineage = txn.LineageAt(t.Zxid())
 			}
-			if !keep && h.committed <= t.Zxid() {
+			if !keep && !h.unadopted && h.committed <= t.Zxid() {
 				next.committed = h.committed
 			}
 		},

@@ -14,13 +14,16 @@ type knowledge struct {
 	// committed is the last txn known to have committed, and noted the last that the record has.
 	committed, noted txn.Zxid
 	// The rest is as in store.Progress.
-	newest                   int64
-	conflict, truth, strayed bool
-	adopting                 int64
+	newest                              int64
+	conflict, truth, strayed, unadopted bool
+	adopting                            int64
 }
 
 func knowledgeOf(p store.Progress) knowledge {
-	return knowledge{lineage: p.Lineage, committed: p.Committed, newest: p.Newest, conflict: p.Conflict, truth: p.Truth, strayed: p.Strayed}
+	return knowledge{
+		lineage: p.Lineage, committed: p.Committed, newest: p.Newest,
+		conflict: p.Conflict, truth: p.Truth, strayed: p.Strayed, unadopted: p.Unadopted,
+	}
 }
 
 // progressAt returns the record for a log that is durable up to z.
@@ -28,7 +31,7 @@ func (k *knowledge) progressAt(z txn.Zxid) store.Progress {
 	lineage := k.lineage.UpTo(z)
 	return store.Progress{
 		Lineage: lineage, Committed: min(k.committed, lineage.Last()), Newest: k.newest, Conflict: k.conflict, Truth: k.truth,
-		Adopting: k.adopting, Strayed: k.strayed,
+		Adopting: k.adopting, Strayed: k.strayed, Unadopted: k.unadopted,
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/zooid/zooid/internal/config"
 	"github.com/zooid/zooid/internal/history"
+	"github.com/zooid/zooid/internal/replica"
 	"github.com/zooid/zooid/internal/store"
 	"github.com/zooid/zooid/internal/tree"
 	"github.com/zooid/zooid/internal/txn"
@@ -26,6 +27,8 @@ type Rescue struct {
 	store   *store.Store
 	builder history.Builder
 	member  bool
+	files   vfs.FS
+	markDir string
 }
 
 // PlanRescue reads the directory and changes nothing. An epoch of 0 is chosen by the time.
@@ -34,7 +37,7 @@ func PlanRescue(files vfs.FS, cfg *config.Config, epoch int64, now time.Time) (*
 	if err != nil {
 		return nil, err
 	}
-	r := &Rescue{store: s, builder: history.Builder{Options: tree.Options{ExtendedTypes: cfg.ExtendedTypes}}}
+	r := &Rescue{store: s, files: files, markDir: replica.MarkDir(cfg), builder: history.Builder{Options: tree.Options{ExtendedTypes: cfg.ExtendedTypes}}}
 	if err := r.survey(cfg, epoch, now); err != nil {
 		r.Close()
 		return nil, err
@@ -81,6 +84,9 @@ func errorsOf(damage []*store.DamageError) (err error) {
 // take in place of their own. The old files are renamed.
 func (r *Rescue) Commit() error {
 	if err := rebase(r.store, r.builder.Tree, r.Epoch, r.member); err != nil {
+		return err
+	}
+	if err := history.RemoveMarks(r.files, r.markDir); err != nil {
 		return err
 	}
 	lineage := txn.Lineage{Base: txn.MakeZxid(r.Epoch, 0), Whole: true, Rescue: r.Epoch}

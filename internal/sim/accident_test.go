@@ -4,8 +4,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 	"time"
+
+	"github.com/zooid/zooid/internal/history"
 )
 
 // fill creates nodes that together span several sectors of a log, and returns the path of the last.
@@ -269,5 +272,41 @@ func TestWipedMemberIsUntrustedUntilItHasItsLeadersEpoch(t *testing.T) {
 			v.restart()
 			s.require(adopted || v.Tree().Zxid() == 0 || v.Status().Lost, "after a cut at step %d it trusts a history with no epoch", n)
 		}
+	})
+}
+
+func TestSyncsThatBreakOffPushNoOriginalOutOfTheKeptFiles(t *testing.T) {
+	play(t, Options{Voters: 3}, func(s *scene) {
+		_, _, v, _ := s.missWrites()
+		v.shutDown()
+		damaged := s.contents(v, v.damage("log"))
+		for range 5 {
+			v.Start()
+			installed := false
+			v.FS.SetFault(func(_, name string) error {
+				installed = installed || strings.Contains(name, "zooid-install-")
+				return nil
+			})
+			s.await("it has installed a snapshot", func() bool { return installed })
+			v.Kill()
+		}
+		v.Start()
+		s.settle()
+		s.wantEvidence(v, damaged)
+	})
+}
+
+func TestMarkedMemberDoesNotServeAloneWithoutARescue(t *testing.T) {
+	play(t, Options{Voters: 1}, func(s *scene) {
+		v := s.settle()
+		s.create(s.connect(v), "/a")
+		s.stopChecking()
+		v.shutDown()
+		must(t, history.WriteMark(v.FS, DataDir+"/version-2", -1))
+		v.Start()
+		s.require(!v.Running(), "it serves")
+		must(t, v.rescue(rescueEpoch))
+		v.Start()
+		s.wantServedWithout(nil, "/a")
 	})
 }

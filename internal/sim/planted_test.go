@@ -41,6 +41,12 @@ var planted = []struct {
 	{"new leader gives sessions no time", []edit{{"replica/office.go", "from := r.clock.Awake", "from := r.clock.Awake - time.Hour"}}},
 	{"a change needs only the old quorum", []edit{{"zab/membership.go", "r.next == nil || r.next.Quorum(agrees)", "true"}}},
 	{"an open change is forgotten", []edit{{"zab/membership.go", "n.setRoster(n.members, next)", "_ = next; n.setRoster(n.members, nil)"}}},
+	{"leader ignores a newer history", []edit{{"zab/leader.go", "if inTime && p.vouches()", "if false && inTime"}}},
+	{"new epoch is compared with the current one", []edit{{"zab/follower.go", "accepted := f.history.AcceptedEpoch()", "accepted := f.history.CurrentEpoch()"}}},
+	{"repeated promise counts", []edit{{"zab/admission.go", "p.accepted < leaderEpoch", "p.accepted <= leaderEpoch"}}},
+	{"expiry waits for no report", []edit{{"replica/office.go", "o.node.Reported)", "func(int64) time.Duration { return now })"}}},
+	{"sync trusts a round in flight", []edit{{"zab/broadcast.go", "l.round+1, true", "l.confirmed+1, true"}}},
+	{"wiped member needs no probation", []edit{{"zab/admission.go", "&& l.confirmed >= p.probation", ""}}},
 	{"restored watch misses a change", []edit{{"conn/watches.go", "t.Meta(n).Pzxid > seen", "false"}}},
 }
 

@@ -42,6 +42,8 @@ type Progress struct {
 	Conflict bool
 	// Strayed means that it has parted by writes that the member took as a standalone server.
 	Strayed bool
+	// Unadopted means that the files are only a leader's snapshot, from a sync that has not ended.
+	Unadopted bool
 	// Truth means that an operator has rescued this history, and no quorum has taken it yet.
 	Truth bool
 }
@@ -53,7 +55,7 @@ func (p *Progress) appendSlot(b []byte, sequence int64) []byte {
 	b = p.Lineage.Append(wire.AppendLong(b, sequence))
 	b = wire.AppendLong(wire.AppendLong(wire.AppendLong(wire.AppendLong(b, p.Committed), p.Newest), p.Accepted), p.Current)
 	b = wire.AppendBool(wire.AppendBool(wire.AppendLong(b, p.Adopting), p.Conflict), p.Truth)
-	b = wire.AppendBool(b, p.Strayed)
+	b = wire.AppendBool(wire.AppendBool(b, p.Strayed), p.Unadopted)
 	body := b[start+headSize:]
 	binary.BigEndian.PutUint32(b[start:], crc32.ChecksumIEEE(body))
 	binary.BigEndian.PutUint32(b[start+4:], uint32(len(body)))
@@ -71,7 +73,8 @@ func readSlot(slot []byte) (p *Progress, sequence int64) {
 	sequence = r.Long()
 	p = &Progress{
 		Lineage: txn.ReadLineage(&r), Committed: txn.Zxid(r.Long()), Newest: r.Long(),
-		Accepted: r.Long(), Current: r.Long(), Adopting: r.Long(), Conflict: r.Bool(), Truth: r.Bool(), Strayed: r.Bool(),
+		Accepted: r.Long(), Current: r.Long(), Adopting: r.Long(), Conflict: r.Bool(), Truth: r.Bool(),
+		Strayed: r.Bool(), Unadopted: r.Bool(),
 	}
 	if r.Err() != nil {
 		return nil, 0

@@ -45,7 +45,7 @@ func (r *replay) checkProgress(recorded *Progress) error {
 		p.Committed = recorded.Committed
 	}
 	p.Truth, p.Conflict = recorded.Truth && r.Last == recorded.Lineage.Last(), recorded.Conflict && current <= recorded.Current
-	p.Strayed = p.Conflict && recorded.Strayed
+	p.Strayed, p.Unadopted = p.Conflict && recorded.Strayed, recorded.Unadopted && current == recorded.Current
 	return nil
 }
 

@@ -39,6 +39,9 @@ func (n *Node) Obstacle() error {
 	if n.serving {
 		return nil
 	}
+	if n.clock.Awake < n.refusal.shunnedUntil {
+		return fmt.Errorf("this server does not join, because %w. That leader may be just starting or ending; otherwise this line soon says what to do", n.refusal.cause)
+	}
 	switch own := n.history.Profile(); {
 	case own.Standing == history.Damaged:
 		return fmt.Errorf("the data is damaged, so this server waits for a leader to sync it: %w. %s", n.history.Damage(), orRescue)

@@ -26,13 +26,13 @@ type refusal struct {
 	cause error
 	// outrankedAt, unless 0, is since when a leader without profiles has been seen in an epoch below this server's.
 	outrankedAt time.Duration
-	// shunnedUntil is how long that counts as staying out, before it is certain.
+	// shunnedUntil is until when that is reported as an obstacle, while it is not yet certain.
 	shunnedUntil time.Duration
 }
 
 // StaysOut returns why this server keeps out of its ensemble until an operator acts, or nil.
 func (n *Node) StaysOut() error {
-	if n.history.Standing() != history.Conflicting && n.clock.Awake >= n.refusal.shunnedUntil {
+	if n.history.Standing() != history.Conflicting {
 		return nil
 	}
 	cause := cmp.Or(n.refusal.cause, errors.New("it has met a quorum with another history, or has taken writes as a standalone server"))

@@ -12,7 +12,11 @@ import (
 // besideApache returns an ensemble in which server 1, a zooid, follows, and the others are Apache.
 func besideApache(t *testing.T) *ensemble {
 	t.Helper()
-	e := prepare(t, cluster.Options{Voters: []cluster.Kind{cluster.Zooid, cluster.Apache, cluster.Apache}})
+	e := prepare(t, cluster.Options{
+		Voters: []cluster.Kind{cluster.Zooid, cluster.Apache, cluster.Apache},
+		// A zooid member waits for both limits before it is sure that an Apache leader's lower epoch lasts.
+		Settings: map[string]string{"initLimit": "40", "syncLimit": "20"},
+	})
 	e.serve(e.Servers[1:]...)
 	e.serve(e.Servers[0])
 	return e
