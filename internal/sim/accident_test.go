@@ -277,8 +277,7 @@ func TestWipedMemberIsUntrustedUntilItHasItsLeadersEpoch(t *testing.T) {
 
 func TestSyncsThatBreakOffPushNoOriginalOutOfTheKeptFiles(t *testing.T) {
 	play(t, Options{Voters: 3}, func(s *scene) {
-		_, _, v, _ := s.missWrites()
-		v.shutDown()
+		_, v, _, _ := s.missWrites()
 		damaged := s.contents(v, v.damage("log"))
 		for range 5 {
 			v.Start()
