@@ -20,7 +20,7 @@ func (s *storm) mishap() {
 		return
 	}
 	// An earlier victim may have damage that shows only at its next start.
-	if slices.ContainsFunc(s.Servers, func(other *Server) bool { return other.harmed && other != v }) {
+	if slices.ContainsFunc(s.Servers, func(other *Server) bool { return other.harmed }) {
 		return
 	}
 	v.harmed = true
@@ -79,8 +79,8 @@ func (s *storm) meetStranger(leader, v *Server) {
 	} else if !s.estrange(v) {
 		return
 	}
+	v.Start() // It may purge, which is no doing of the leader's.
 	files, elections := v.historyFiles(), leader.Status().Zab.Elections
-	v.Start()
 	if !s.Until(outage*SilenceLimit, func() bool { return v.Status().Zab.StaysOut }) {
 		s.violate("s%d has another history, and does not say that it stays out", v.ID)
 	}
