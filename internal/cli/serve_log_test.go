@@ -49,8 +49,9 @@ func awaitLostLines(t *testing.T, metricsPort int) {
 // manyWarnings returns settings that draw more warnings than the log's queue holds.
 func manyWarnings() string {
 	var lines strings.Builder
+	// A key of this length is not searched for a misspelling, which is slow under the race detector.
 	for i := range 12000 {
-		fmt.Fprintf(&lines, "unknown%d=1\n", i)
+		fmt.Fprintf(&lines, "unknown%0100d=1\n", i)
 	}
 	return lines.String()
 }

@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/zooid/zooid/internal/config"
+	"github.com/zooid/zooid/internal/replica"
 	"github.com/zooid/zooid/internal/wire"
 )
 
@@ -140,5 +142,18 @@ func TestLeaderWithAHungDiskAndOneFollowerMakesWay(t *testing.T) {
 		s.Cut(leader, distant)
 		s.Cut(distant, leader)
 		s.wantWriteWithin(outage*SilenceLimit, loyal)
+	})
+}
+
+func TestCandidateWhoseLogHasRottedSinceItsStartMakesWay(t *testing.T) {
+	play(t, Options{Voters: 3, Configure: func(_ *config.Config, l *replica.Limits) { l.History.Recent = 0 }}, func(s *scene) {
+		leader, lagging, witness, missed := s.missWrites()
+		witness.Kill()
+		s.await("the leader gives up", func() bool { return !leader.serving() })
+		leader.FS.Corrupt(leader.files("log.")[0], 700)
+		lagging.Start()
+		s.await("it finds its damage", func() bool { return leader.Status().Damaged })
+		witness.Start()
+		s.wantOnAll(missed, true)
 	})
 }

@@ -49,7 +49,8 @@ func (m *monitor) checkLease(p *process, longest time.Duration) {
 	case r == nil:
 	case !r.backed(func(id int64) bool { at, ok := r.echoed[id]; return ok && w.now-at <= longest }):
 		w.violate("s%d answers a client, and no quorum has answered s%d for %v", p.ID, r.leader.ID, longest)
-	case r.leader != p && w.now-p.granted > longest && p.Status().Zab.Mode != "leader": // A sole voter leads with no packet.
+	case w.opts.Reconfig: // A sole voter leads with no packet, so its last reign is out of date.
+	case r.leader != p && w.now-p.granted > longest:
 		w.violate("s%d answers a client %v after its last lease was sent", p.ID, w.now-p.granted)
 	}
 }

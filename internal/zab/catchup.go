@@ -130,12 +130,13 @@ type catchup struct {
 	wantSnap, canTrunc bool
 	// size is that of the output so far, and earlier that of a catchup that has
 	// brought the learner to from, or 0.
-	size, earlier        int
-	files                *store.Catchup
-	snapshot             io.Reader
-	yield                func()
-	moved, ended, failed atomic.Bool
-	snapped              atomic.Bool
+	size, earlier         int
+	files                 *store.Catchup
+	snapshot              io.Reader
+	yield                 func()
+	moved, ended, snapped atomic.Bool
+	// failure is the error that ended it early.
+	failure atomic.Pointer[error]
 }
 
 const catchupPart = 64 << 10
@@ -146,8 +147,8 @@ func (c *catchup) Next(b []byte) ([]byte, error) {
 	if c.size += len(b); errors.Is(err, io.EOF) {
 		c.ended.Store(true)
 	} else if err != nil {
-		c.failed.Store(true)
 		err = fmt.Errorf("reading this server's files for a sync: %w", err)
+		c.failure.Store(new(err))
 	}
 	return b, err
 }

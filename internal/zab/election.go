@@ -182,9 +182,12 @@ func (e *election) decide() {
 	if (undecided || !agrees(e.stance.leader)) && e.clock.Awake < e.decideAt {
 		return
 	}
-	if e.stance.leader == e.opts.ID {
+	switch c := e.contact(e.stance.leader); {
+	case e.stance.leader == e.opts.ID:
 		e.newLeader().begin()
-	} else {
+	case c.profile != nil && c.misses > 0:
+		// It may need more votes than this server knows of, so this time it has to say that it leads.
+	default:
 		e.follow().voted = true
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/zooid/zooid/internal/config"
 	"github.com/zooid/zooid/internal/history"
+	"github.com/zooid/zooid/internal/store"
 	"github.com/zooid/zooid/internal/txn"
 	"github.com/zooid/zooid/internal/wire"
 )
@@ -126,6 +127,11 @@ func (n *Node) acceptLearner(link *Link) {
 	case *follower:
 		link.close()
 	default:
+		// A server that pauses between elections will not lead soon.
+		if rest, ok := r.(*resting); ok && n.clock.Awake < rest.until {
+			link.close()
+			return
+		}
 		link.deadline = n.clock.Awake + n.opts.SilenceLimit
 		link.hold()
 		n.early = append(slices.DeleteFunc(n.early, func(l *Link) bool { return l.closed }), link)
@@ -199,7 +205,14 @@ func (l *leader) lose(p *learner, reason error) {
 	if !errors.Is(reason, errRefused) {
 		l.opts.Log.Info("lost a learner", "server", p.id, "because", reason)
 	}
-	if p.catchup != nil && p.catchup.failed.Load() {
+	if p.catchup != nil && p.catchup.failure.Load() != nil {
+		// A new snapshot gets round a damaged file, but none is written before a quorum
+		// has confirmed the tree. Until then this server would win every election, and fail.
+		failure := *p.catchup.failure.Load()
+		if _, damaged := errors.AsType[*store.DamageError](failure); damaged && l.phase != broadcasting {
+			l.diverged(failure)
+			return
+		}
 		l.history.WantSnapshot()
 	}
 	if p.phase == broadcasting {

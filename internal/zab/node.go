@@ -197,7 +197,7 @@ func (n *Node) leave(reason error) {
 	// join spin, and keep its leader busy with syncs.
 	var pause time.Duration
 	if n.failures > 1 {
-		pause = min(10*time.Millisecond<<min(n.failures, 8), maxResend)
+		pause = min(10*time.Millisecond<<min(n.failures, 8), maxResend, n.opts.SilenceLimit)
 	}
 	if n.stopping == nil && n.failures&(n.failures-1) == 0 {
 		n.opts.Log.Warn("looking for a leader", "because", reason)

@@ -175,8 +175,8 @@ func (l *leader) judge(rd *round) {
 	}
 }
 
-// diverged gives up a tree that has proved wrong.
+// diverged gives up a history that has proved wrong.
 func (n *Node) diverged(cause error) {
 	n.history.Distrust(cause)
-	n.leave(errors.New("its tree has diverged"))
+	n.leave(errors.New("its data cannot be trusted"))
 }
