@@ -150,3 +150,15 @@ func TestLeadersStallExpiresNoClientThatKeptPinging(t *testing.T) {
 		}
 	}
 }
+
+func TestSessionOutlivesADelayInItsServersReports(t *testing.T) {
+	patient := func(cfg *config.Config, _ *replica.Limits) { cfg.SyncLimit = 20 }
+	play(t, Options{Voters: 3, Plain: []int64{1}, Configure: patient}, func(s *scene) {
+		leader, home := s.settle(), s.Servers[0]
+		c := s.connectFor(home, SessionTimeout)
+		session := c.Session
+		s.Cut(home, leader)
+		s.Run(3 * SessionTimeout)
+		s.require(s.Alive(session) && c.Connected(), "the session of a client that kept pinging has expired")
+	})
+}

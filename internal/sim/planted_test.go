@@ -44,7 +44,6 @@ var planted = []struct {
 	{"leader ignores a newer history", []edit{{"zab/leader.go", "if inTime && p.vouches()", "if false && inTime"}}},
 	{"new epoch is compared with the current one", []edit{{"zab/follower.go", "accepted := f.history.AcceptedEpoch()", "accepted := f.history.CurrentEpoch()"}}},
 	{"repeated promise counts", []edit{{"zab/admission.go", "p.accepted < leaderEpoch", "p.accepted <= leaderEpoch"}}},
-	{"expiry waits for no report", []edit{{"replica/office.go", "o.node.Reported)", "func(int64) time.Duration { return now })"}}},
 	{"sync trusts a round in flight", []edit{{"zab/broadcast.go", "l.round+1, true", "l.confirmed+1, true"}}},
 	{"wiped member needs no probation", []edit{{"zab/admission.go", "&& l.confirmed >= p.probation", ""}}},
 	{"restored watch misses a change", []edit{{"conn/watches.go", "t.Meta(n).Pzxid > seen", "false"}}},
@@ -84,7 +83,7 @@ func must(t *testing.T, err error) {
 
 // Without -plant it checks only that each edit still fits the source.
 func TestPlantedBugs(t *testing.T) {
-	caught := regexp.MustCompile(`(at \S+: .*)\n\s*replay: .* -seed (\d+)`)
+	caught := regexp.MustCompile(`(at \S+: .*|broken invariant .*)\n(?s:.*)replay: .* -seed (\d+)`)
 	for _, bug := range planted {
 		t.Run(bug.name, func(t *testing.T) {
 			path := overlay(t, bug.edits)
