@@ -89,7 +89,9 @@ func (p *Profile) Objection(leader *Profile, established bool) error {
 	if leader.Lineage.Lacks(p.Committed) {
 		return fmt.Errorf("the leader's history lacks txn %v, which had committed", p.Committed)
 	}
-	if last := p.Lineage.Last(); last < leader.Lineage.Base && leader.Lineage.Whole && last.Counter() != 0 {
+	// Only a server that was itself restored, or has never been in an ensemble, goes along with a restore.
+	last := p.Lineage.Last()
+	if member := last.Counter() != 0 || last == 0 && p.Epoch > 0; member && leader.Lineage.Whole && last < leader.Lineage.Base {
 		return fmt.Errorf("the leader's history was restored, and begins at %v, after this one's end", leader.Lineage.Base)
 	}
 	if p.Lineage.Whole && leader.Lineage.Base < p.Lineage.Base {

@@ -196,3 +196,19 @@ func TestLeaderDoesNotHandOverToAnApacheMembersHigherEpoch(t *testing.T) {
 		s.require(s.Leader() == leader && leader.epoch() == epoch, "the leader was displaced")
 	})
 }
+
+func TestMemberWithNoTxnYetBacksNoRestoredCandidate(t *testing.T) {
+	play(t, Options{Voters: 3}, func(s *scene) {
+		leader, lagging, v := s.trio()
+		lagging.Kill()
+		s.create(s.connect(leader), "/a")
+		leader.Kill()
+		v.shutDown()
+		v.restoreAlone(rescueEpoch)
+		v.Start()
+		lagging.Start()
+		s.wantNoService()
+		leader.Start()
+		s.wantServedWithout(v, "/a")
+	})
+}
