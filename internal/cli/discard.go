@@ -21,18 +21,14 @@ Use it on a member that stays out, if the ensemble's data is the right one.
 Without --yes it only says what would be set aside. The files are kept as zooid-kept-*.`,
 		Example: "  zooid discard /etc/zookeeper/zoo.cfg\n  zooid discard --yes /etc/zookeeper/zoo.cfg",
 	}
-	sources := settingsFlags(cmd)
+	loadConfig := configFlags(cmd)
 	yes := cmd.Flags().Bool("yes", false, "do it")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		src, err := sources(args)
+		cfg, err := loadConfig(args)
 		if err != nil {
 			return err
 		}
-		report, err := config.Load(src)
-		if err != nil {
-			return exitError{exitConfig, err}
-		}
-		return discard(cmd.OutOrStdout(), report.Config, *yes)
+		return discard(cmd.OutOrStdout(), cfg, *yes)
 	}
 	return cmd
 }

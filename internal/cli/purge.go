@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/zooid/zooid/internal/config"
 	"github.com/zooid/zooid/internal/replica"
 	"github.com/zooid/zooid/internal/store"
 	"github.com/zooid/zooid/internal/vfs"
@@ -25,26 +24,22 @@ It needs no free space, and is safe beside a running server.
 Exit codes: 0 done, 2 bad configuration, 3 bad data directory, 1 try again later.`,
 		Example: "  zooid purge /etc/zookeeper/zoo.cfg\n  zooid purge --retain 1 --dry-run /etc/zookeeper/zoo.cfg",
 	}
-	sources := settingsFlags(cmd)
+	loadConfig := configFlags(cmd)
 	retain := cmd.Flags().Int("retain", 0, "how many `snapshots` to keep (default: autopurge.snapRetainCount)")
 	dryRun := cmd.Flags().Bool("dry-run", false, "only say what would be removed")
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		src, err := sources(args)
+		cfg, err := loadConfig(args)
 		if err != nil {
 			return err
 		}
-		report, err := config.Load(src)
-		if err != nil {
-			return exitError{exitConfig, err}
-		}
 		if !cmd.Flags().Changed("retain") {
-			*retain = report.Config.SnapRetainCount
+			*retain = cfg.SnapRetainCount
 		} else if *retain < 1 {
 			return exitError{exitConfig, errors.New("--retain must be 1 or more")}
 		}
 		log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
-		purged, err := store.PurgeFiles(replica.StoreOptions(report.Config, vfs.OS(), log), *retain, *dryRun)
+		purged, err := store.PurgeFiles(replica.StoreOptions(cfg, vfs.OS(), log), *retain, *dryRun)
 		switch {
 		case errors.Is(err, store.ErrInstallPending):
 			return err

@@ -27,19 +27,15 @@ Acknowledged writes may be lost, and every session ends. Without --yes it only
 says what would be lost. The old files are kept as zooid-kept-*.`,
 		Example: "  zooid rescue /etc/zookeeper/zoo.cfg\n  zooid rescue --yes /etc/zookeeper/zoo.cfg",
 	}
-	sources := settingsFlags(cmd)
+	loadConfig := configFlags(cmd)
 	yes := cmd.Flags().Bool("yes", false, "do it")
 	epoch := cmd.Flags().Int64("epoch", 0, "the new epoch, above any that the ensemble reached (default: the Unix time in minutes)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		src, err := sources(args)
+		cfg, err := loadConfig(args)
 		if err != nil {
 			return err
 		}
-		report, err := config.Load(src)
-		if err != nil {
-			return exitError{exitConfig, err}
-		}
-		return rescue(cmd.OutOrStdout(), report.Config, *epoch, *yes)
+		return rescue(cmd.OutOrStdout(), cfg, *epoch, *yes)
 	}
 	return cmd
 }

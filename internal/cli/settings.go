@@ -25,3 +25,20 @@ func settingsFlags(cmd *cobra.Command) func(args []string) (config.Sources, erro
 		return src, nil
 	}
 }
+
+// configFlags is settingsFlags for a command that needs only the resulting
+// configuration, and does not report its warnings.
+func configFlags(cmd *cobra.Command) func(args []string) (*config.Config, error) {
+	sources := settingsFlags(cmd)
+	return func(args []string) (*config.Config, error) {
+		src, err := sources(args)
+		if err != nil {
+			return nil, err
+		}
+		report, err := config.Load(src)
+		if err != nil {
+			return nil, exitError{exitConfig, err}
+		}
+		return report.Config, nil
+	}
+}

@@ -17,7 +17,8 @@ const (
 	Trusted Standing = iota
 	// Empty means that no leader has ever synced the server, or that it was wiped.
 	Empty
-	// Blank is Empty on a server that may not take part in founding an ensemble.
+	// Blank means that the server has no data of its own and may not help to found an
+	// ensemble, because db.autocreate is off or its first sync is under way.
 	Blank
 	// Damaged means that the files do not load, or that the tree proved wrong.
 	Damaged

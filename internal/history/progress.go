@@ -64,7 +64,8 @@ func (h *History) MarkConflict() {
 	h.enqueue(&job{record: saved, done: func() {}})
 }
 
-// Confirm says that a quorum has taken this history, or that it is now a leader's.
+// Confirm ends a conflict or a pending rescue. A leader calls it once a quorum has
+// taken its history, and a follower once a leader has synced it.
 func (h *History) Confirm() {
 	if h.conflict || h.truth {
 		h.conflict, h.truth, h.strayed = false, false, false
@@ -76,9 +77,13 @@ func (h *History) Confirm() {
 type recording uint8
 
 const (
+	// unrecorded leaves the record as it is.
 	unrecorded recording = iota
+	// noted writes the record without a sync.
 	noted
+	// saved writes and syncs it, and waits if the disk is full.
 	saved
+	// savedIfRoom is like saved, except that a full disk leaves the record out of date.
 	savedIfRoom
 )
 

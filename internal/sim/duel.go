@@ -41,7 +41,8 @@ func (s *storm) duel() {
 	s.after(min(SilenceLimit+s.about(0, SilenceLimit), s.end-s.now), func() { s.favourites = nil })
 }
 
-// Beside a leader that reads no profiles, only the election keeps a wiped server from vouching.
+// mayForgeVotes is false where safety does depend on the votes. A leader that reads
+// no profiles counts every promise, so only the election keeps a wiped server out of its quorum.
 func (s *storm) mayForgeVotes() bool {
 	return len(s.members) > 0 && (len(s.opts.Plain) == 0 || !s.accidental)
 }
@@ -53,13 +54,7 @@ func (s *storm) haunt() {
 	if old == nil || v == old || !s.mayForgeVotes() {
 		return
 	}
-	s.Isolate(old)
-	for _, other := range s.Servers {
-		s.Reset(other, old)
-	}
-	for range 10 {
-		s.after(s.about(0, SilenceLimit), func() { s.work(s.anyClient()) })
-	}
+	s.cutOffUnawares(old)
 	s.after(s.about(0, SilenceLimit*2/3), func() {
 		if s.now >= s.end {
 			return
@@ -157,7 +152,7 @@ func (s *storm) stumble(v *Server) {
 	case 3:
 		s.after(s.about(0, 2*time.Millisecond), func() { s.raiseEpoch(v) })
 	default:
-		s.after(0, func() { s.desertBy(v) })
+		s.after(0, func() { s.desert(v) })
 	}
 }
 

@@ -28,7 +28,7 @@ func (s *storm) menu() []func() {
 		func() { s.befall(s.damage) },
 		func() { s.befall(s.damage) },
 		func() { s.befall(func(v *Server) { s.estrange(v) }) },
-		func() { s.desertBy(s.victim()) },
+		func() { s.desert(s.victim()) },
 		func() {
 			if s.rollsBack {
 				s.rollBack()
@@ -95,9 +95,15 @@ func (s *storm) crashMidway() {
 	})
 }
 
-// desertBy cuts a server off so that the others notice at once, and it does not.
+// desert is cutOffUnawares until a later healing.
+func (s *storm) desert(v *Server) {
+	s.cutOffUnawares(v)
+	s.later(s.Heal)
+}
+
+// cutOffUnawares cuts a server off so that the others notice at once, and it does not.
 // The clients are at their busiest meanwhile.
-func (s *storm) desertBy(v *Server) {
+func (s *storm) cutOffUnawares(v *Server) {
 	s.Isolate(v)
 	for _, other := range s.Servers {
 		s.Reset(other, v)
@@ -105,7 +111,6 @@ func (s *storm) desertBy(v *Server) {
 	for range 10 {
 		s.after(s.about(0, SilenceLimit), func() { s.work(s.anyClient()) })
 	}
-	s.later(s.Heal)
 }
 
 // muffle keeps a follower's reports from its leader, while an idle client of it speaks once more.

@@ -18,7 +18,8 @@ type vetting struct {
 	objection error
 	// fresh means that it has promised this epoch on this link, and so to no other leader.
 	fresh bool
-	// forgetful means that it is empty or damaged. empty is the first of those.
+	// forgetful means that it may have lost txns that it once acknowledged.
+	// empty means that it has no data at all, and so is forgetful too.
 	forgetful, empty bool
 	// probation is the first round that began after it had connected. Once that is
 	// confirmed, this leader is known to have had a quorum since, and so every committed txn.
@@ -107,6 +108,7 @@ func (l *leader) admits(p *learner) bool {
 	return !p.forgetful || p.observer || p.admitted || l.outlasted(p)
 }
 
+// outlasted reports whether a quorum has answered a ping that was sent after p connected.
 func (l *leader) outlasted(p *learner) bool {
 	return l.phase == broadcasting && l.confirmed >= p.probation
 }

@@ -24,9 +24,10 @@ var errRefused = errors.New("its history is another")
 // A refusal is why a server stays out.
 type refusal struct {
 	cause error
-	// outrankedAt, unless 0, is since when a leader without profiles has been seen in an epoch below this server's.
+	// outrankedAt is when this server first saw a leader that sends no profiles in an
+	// epoch below its own. It is 0 if there is no such leader.
 	outrankedAt time.Duration
-	// shunnedUntil is until when that is reported as an obstacle, while it is not yet certain.
+	// Until shunnedUntil, Obstacle reports that leader. The server is not yet sure enough to stay out.
 	shunnedUntil time.Duration
 }
 
