@@ -75,8 +75,8 @@ func (s *storm) haunt() {
 }
 
 // unseat breaks a server's connections on the quorum port.
-func (s *storm) unseat(v *Server) {
-	for _, p := range s.pipesOf(v, zab.QuorumPort) {
+func (w *World) unseat(v *Server) {
+	for _, p := range w.pipesOf(v, zab.QuorumPort) {
 		p.from.fail(errReset)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/zooid/zooid/internal/config"
 	"github.com/zooid/zooid/internal/replica"
 	"github.com/zooid/zooid/internal/wire"
+	"github.com/zooid/zooid/internal/zab"
 )
 
 // wantWriteWithin checks how soon a client of home gets a write through.
@@ -155,5 +156,46 @@ func TestCandidateWhoseLogHasRottedSinceItsStartMakesWay(t *testing.T) {
 		s.await("it finds its damage", func() bool { return leader.Status().Damaged })
 		witness.Start()
 		s.wantOnAll(missed, true)
+	})
+}
+
+func TestCandidateDoesNotCountOnAnApacheVoterThatNeverAnswers(t *testing.T) {
+	play(t, Options{Voters: 5, Plain: []int64{1}}, func(s *scene) {
+		leader := s.Servers[4]
+		s.crown(leader)
+		s.Servers[0].Pause()
+		for _, v := range s.Servers[1:3] {
+			s.Cut(leader, v)
+			s.Cut(v, leader)
+		}
+		s.unseat(leader)
+		s.wantWriteWithin(outage*SilenceLimit, s.Servers[1])
+	})
+}
+
+// Apache ignores an abstention, and so never learns of the round in which it was sent.
+func TestMembersWithNoDataDrawAnApacheCandidateIntoTheirRound(t *testing.T) {
+	play(t, Options{Voters: 3, Plain: []int64{3}}, func(s *scene) {
+		apache, empty := s.Servers[2], s.Servers[:2]
+		s.crown(apache)
+		s.create(s.connect(apache), "/a")
+		for _, v := range empty {
+			v.shutDown()
+		}
+		for _, v := range empty {
+			v.wipe()
+			v.Start()
+			v.DiskTime = SilenceLimit / 2
+		}
+		s.await("both turn to it", func() bool {
+			return len(s.pipesOf(empty[0], zab.QuorumPort)) > 0 && len(s.pipesOf(empty[1], zab.QuorumPort)) > 0
+		})
+		apache.Kill()
+		s.Run(4 * SilenceLimit)
+		for _, v := range empty {
+			v.DiskTime = apache.DiskTime
+		}
+		apache.Start()
+		s.wantOnAll("/a", true)
 	})
 }

@@ -24,8 +24,24 @@ func (e *election) choose() vote {
 			best = c.said.vote
 		}
 	}
+	if best == nobody {
+		best = e.bestLeftBehind(nobody)
+	}
 	if best == nobody && !e.self.Observer && (e.members.CanLead(e.opts.ID) || e.history.Standing() != history.Trusted) {
 		return vote{e.opts.ID, abstention, e.history.CurrentEpoch()}
+	}
+	return best
+}
+
+// bestLeftBehind returns the best candidate without profiles that is still in an
+// earlier round, if it beats best. Apache ignores an abstention, so only a vote can
+// bring it into this round.
+func (e *election) bestLeftBehind(best vote) vote {
+	for _, c := range e.contacts {
+		behind := e.takesPart(c) && c.profile == nil && c.said.round < e.stance.round
+		if behind && c.said.leader == c.id && c.said.beats(best) && e.backs(c, c.said.vote) {
+			best = c.said.vote
+		}
 	}
 	return best
 }
@@ -66,7 +82,7 @@ func (e *election) stands() bool {
 		case id == e.opts.ID:
 			return true
 		case c.profile == nil:
-			return c.said != nil
+			return c.said != nil && (c.prompted == 0 || e.clock.Awake-c.prompted <= e.opts.SilenceLimit)
 		}
 		return e.hears(c) && !c.refuses && (c.said.state == looking || c.said.leader == e.opts.ID && c.said.round == e.stance.round)
 	})

@@ -91,6 +91,9 @@ type contact struct {
 	// converse, as it was last told at notified.
 	refuses, toldRefused bool
 	notified             time.Duration
+	// prompted, unless 0, is when a server without profiles was first sent a vote
+	// that it has to answer. Its silence means nothing until then.
+	prompted time.Duration
 	// hasHistory means that it had data, or knew of a server with data, when last heard from.
 	hasHistory bool
 	// claimedEpoch is the epoch in its last vote for itself.
@@ -255,6 +258,7 @@ func (n *Node) readNotification(c *contact, p []byte) (int, error) {
 		}
 		c.profile, c.refuses = profile, refuses
 	}
+	c.prompted = 0
 	c.runs, c.said, c.suspect, c.asked, c.failure = implementationOf(sender), &said, false, false, nil
 	if c.hasHistory = said.hasHistory(); c.profile != nil {
 		c.hasHistory = !c.profile.HasNothing()
@@ -288,6 +292,9 @@ func (n *Node) notify(c *contact) {
 	s := &n.stance
 	e, electing := n.role.(*election)
 	c.told, c.notified, c.toldRefused = n.members.Version, n.clock.Awake, electing && e.refuses(c)
+	if electing && c.prompted == 0 && e.prompts(c) {
+		c.prompted = n.clock.Awake
+	}
 	b, mark := wire.BeginFrame(c.link.out)
 	b = wire.AppendLong(wire.AppendLong(wire.AppendInt(b, s.state), s.leader), s.zxid)
 	b = wire.AppendInt(wire.AppendLong(wire.AppendLong(b, s.round), s.epoch), format)

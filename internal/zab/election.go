@@ -98,6 +98,15 @@ func (e *election) votes() bool {
 	return e.stance.zxid != abstention && e.stance.leader != math.MinInt64
 }
 
+// prompts reports whether c, if it runs Apache, has to answer the stance. It answers
+// a vote from a later round, and a better vote in its own.
+func (e *election) prompts(c *contact) bool {
+	if c.profile != nil || !e.votes() || !e.takesPart(c) {
+		return false
+	}
+	return c.said.round < e.stance.round || c.said.round == e.stance.round && e.stance.beats(c.said.vote)
+}
+
 func (e *election) broadcast() {
 	for _, c := range e.contacts {
 		if e.isVoter(c.id) {
