@@ -4,7 +4,7 @@
 //	go run ./bench
 //	go run ./bench -servers zooid -cases throughput -runs 1
 //
-// It builds zooid from the working tree, and needs Debian's zookeeper package
+// It builds zooid from the working tree, and needs Java and Maven
 // for Apache. Data goes under $TMPDIR, so that must be a real disk for fsync to
 // cost anything. Any wrong reply fails the run.
 package main

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/zooid/zooid/internal/cluster"
 )
 
 type options struct {
@@ -19,6 +21,7 @@ type options struct {
 	runs, divisor           int
 	loads                   string
 
+	release       cluster.ApacheRelease
 	binary, plots string
 	switches      []string
 	verbose       bool
@@ -36,6 +39,7 @@ func parseOptions(args []string, usage io.Writer) (options, error) {
 	flags.IntVar(&o.runs, "runs", 3, "runs of a case, of which the median counts")
 	flags.IntVar(&o.divisor, "shrink", 1, "divide the numbers of nodes, watches and sessions by this, for a quick try")
 	flags.StringVar(&o.binary, "binary", "", "`path` of a zooid to use, in place of building one")
+	flags.StringVar((*string)(&o.release), "apache", string(cluster.NewestApache), "the `release` of Apache ZooKeeper, which Maven fetches")
 	flags.StringVar(&o.plots, "plots", "", "the `directory` for SVG plots; the published ones are in docs")
 	flags.Func("D", "a `key=value` switch for all servers; may be repeated", func(s string) error {
 		o.switches = append(o.switches, "-D"+s)

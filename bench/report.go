@@ -12,8 +12,8 @@ import (
 const rowFormat = "%-19s %-44s %9s %9s %9s %8s %8s\n"
 
 func printHeading(w io.Writer, o options) {
-	fmt.Fprintf(w, "%s/%s, %d cores; the median of %d runs; each load for %v, Apache after a warm-up of at most %v\n\n",
-		runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), o.runs, o.duration, o.warmup)
+	fmt.Fprintf(w, "%s/%s, %d cores; the median of %d runs; each load for %v, Apache %s after a warm-up of at most %v\n\n",
+		runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), o.runs, o.duration, o.release, o.warmup)
 	fmt.Fprintf(w, rowFormat, "case", "figure", "zooid", "Apache", "tuned", "÷Apache", "÷tuned")
 }
 

@@ -93,7 +93,7 @@ func (t *trial) launch(l layout) (*cluster.Cluster, error) {
 	}
 	c, err := cluster.Start(cluster.Options{
 		Voters: kind.Times(l.voters), Observers: kind.Times(l.observers), Settings: settings, Each: l.each,
-		Switches: t.switches, JVMFlags: t.contender.jvmFlags(), Binary: t.binary,
+		Switches: t.switches, JVMFlags: t.contender.jvmFlags(), Binary: t.binary, Apache: t.release,
 	})
 	if t.cluster = c; err == nil {
 		t.ctx, t.end = context.WithCancel(context.Background())

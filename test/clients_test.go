@@ -93,7 +93,7 @@ func TestKazoo(t *testing.T) {
 func TestCurator(t *testing.T) {
 	t.Parallel()
 	require(t, "javac", "default-jdk-headless")
-	jars := []string{cluster.ApacheJar}
+	jars := []string{cluster.ApacheJars(t)}
 	for _, name := range []string{"curator-recipes", "curator-framework", "curator-client", "guava"} {
 		jars = append(jars, "/usr/share/java/"+name+".jar")
 	}

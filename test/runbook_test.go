@@ -108,7 +108,7 @@ func TestMigrationRunbook(t *testing.T) {
 	check(t, os.Symlink(servers.Binary(), filepath.Join(r.bin, "zooid")))
 	// Debian's own script writes to the system's directories.
 	launcher := fmt.Sprintf("#!/bin/sh\nexec java %s -Djute.maxbuffer=2000000 -cp %s org.apache.zookeeper.server.quorum.QuorumPeerMain \"$2\"\n",
-		strings.Join(cluster.LightJVM(), " "), cluster.ApacheJar)
+		strings.Join(cluster.LightJVM(), " "), cluster.ApacheJars(t))
 	check(t, os.WriteFile(filepath.Join(r.bin, "zkServer.sh"), []byte(launcher), 0o755))
 	for _, s := range servers.Servers {
 		s.Kill()
@@ -117,7 +117,7 @@ func TestMigrationRunbook(t *testing.T) {
 		check(t, os.RemoveAll(filepath.Join(s.DataDir(), "version-2")))
 		r.run("zkServer.sh start-foreground $CFG &\n", s, s.ConfigFile())
 	}
-	wantCommand(t, servers, []string{"status", "--server", servers.ConnectString(), "--wait"}, 0, "apache", "3.8.0")
+	wantCommand(t, servers, []string{"status", "--server", servers.ConnectString(), "--wait"}, 0, "apache", string(cluster.TestedApache()))
 	app, _, err := zk.Connect(servers.Addrs(), time.Minute, zk.WithLogger(log.New(io.Discard, "", 0)))
 	check(t, err)
 	defer app.Close()

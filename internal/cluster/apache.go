@@ -1,18 +1,48 @@
 package cluster
 
 import (
+	"cmp"
+	_ "embed"
 	"fmt"
 	"os"
 	"os/exec"
 	"slices"
+	"strings"
+
+	"github.com/zooid/zooid/internal/maven"
 )
 
-// ApacheJar holds Debian's build of Apache's server and Java client. Its
-// manifest names the jars that it needs.
-const ApacheJar = "/usr/share/java/zookeeper.jar"
+// An ApacheRelease is a version of Apache ZooKeeper, such as "3.8.0".
+type ApacheRelease string
 
-// loggerJar sends Apache's log to standard error. Without it there is no log.
-const loggerJar = "/usr/share/java/slf4j-simple.jar"
+// NewestApache is the release that tests and the benchmark run by default.
+const NewestApache ApacheRelease = "3.9.6"
+
+//go:embed apache.pom.xml
+var apachePOM string
+
+// TestedApache returns the release that ZOOID_TEST_APACHE names, or else the newest.
+func TestedApache() ApacheRelease {
+	return cmp.Or(ApacheRelease(os.Getenv("ZOOID_TEST_APACHE")), NewestApache)
+}
+
+// Before reports whether r is older than other.
+func (r ApacheRelease) Before(other ApacheRelease) bool {
+	numbers := func(r ApacheRelease) []int {
+		n := make([]int, 3)
+		_, _ = fmt.Sscanf(string(r), "%d.%d.%d", &n[0], &n[1], &n[2]) // A missing part counts as 0.
+		return n
+	}
+	return slices.Compare(numbers(r), numbers(other)) < 0
+}
+
+// ClassPath returns the jars of the release's server and Java client, and fetches them if need be.
+func (r ApacheRelease) ClassPath() (string, error) {
+	if err := Require("java", "default-jdk-headless"); err != nil {
+		return "", err
+	}
+	return maven.ClassPath(strings.Replace(apachePOM, "APACHE_VERSION", string(r), 1))
+}
 
 // Require returns an error with the install command unless program, a path or
 // the name of a command, is there. Debian has it in the given package.
@@ -26,17 +56,16 @@ func Require(program, debianPackage string) error {
 	return fmt.Errorf("%s is missing; install it with: sudo apt-get install %s", program, debianPackage)
 }
 
-func apacheCommand(flags []string, cfg string) (*exec.Cmd, error) {
-	for _, need := range []string{"java", ApacheJar, loggerJar} {
-		if err := Require(need, "zookeeper"); err != nil {
-			return nil, err
-		}
+func (r ApacheRelease) command(flags []string, cfg string) (*exec.Cmd, error) {
+	jars, err := r.ClassPath()
+	if err != nil {
+		return nil, err
 	}
 	return exec.Command("java", slices.Concat(flags, []string{
 		"-XX:-UsePerfData", // A killed JVM would leave that file in /tmp.
 		"-Dorg.slf4j.simpleLogger.showDateTime=true",
 		"-Dorg.slf4j.simpleLogger.showShortLogName=true",
-		"-cp", ApacheJar + ":" + loggerJar,
+		"-cp", jars,
 		"org.apache.zookeeper.server.quorum.QuorumPeerMain", cfg,
 	})...), nil
 }

@@ -40,6 +40,8 @@ type Options struct {
 	Each func(s *Server, settings map[string]string)
 	// Switches are -Dkey=value arguments for both kinds.
 	Switches []string
+	// Apache is the release that servers of that kind run. The default is TestedApache.
+	Apache ApacheRelease
 	// JVMFlags go to Apache alone.
 	JVMFlags []string
 	// Binary is the path of zooid; see Build.

@@ -34,6 +34,16 @@ func WorkingTree(t testing.TB) string {
 	return b.Path
 }
 
+// ApacheJars returns the class path of TestedApache.
+func ApacheJars(t testing.TB) string {
+	t.Helper()
+	jars, err := TestedApache().ClassPath()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return jars
+}
+
 // LightJVM returns flags that make a JVM start fast and run slowly.
 func LightJVM() []string {
 	return []string{"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xshare:auto", "-XX:-UsePerfData", "-Xmx512m"}

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -154,7 +155,7 @@ func (s *Server) StartAs(kind Kind) error {
 func (s *Server) command() (*exec.Cmd, error) {
 	opts, cfg := &s.cluster.opts, s.path("zoo.cfg")
 	if s.kind == Apache {
-		return apacheCommand(slices.Concat(opts.JVMFlags, opts.Switches), cfg)
+		return cmp.Or(opts.Apache, TestedApache()).command(slices.Concat(opts.JVMFlags, opts.Switches), cfg)
 	}
 	if s.binary == "" {
 		return nil, errors.New("a zooid server needs Options.Binary")

@@ -34,7 +34,7 @@ func wantFromJava(t *testing.T, s *cluster.Server, switches, sections []string, 
 	t.Helper()
 	must(t, cluster.Require("javac", "default-jdk-headless"))
 	cmd := exec.CommandContext(t.Context(), "java", slices.Concat(cluster.LightJVM(), switches,
-		[]string{"-Dfile.encoding=UTF-8", "-cp", cluster.ApacheJar, "testdata/SaslClients.java", s.Addr()}, sections)...)
+		[]string{"-Dfile.encoding=UTF-8", "-cp", cluster.ApacheJars(t), "testdata/SaslClients.java", s.Addr()}, sections)...)
 	var log strings.Builder
 	cmd.Stderr = &log
 	out, err := cmd.Output()

@@ -23,11 +23,6 @@ func startApache(t *testing.T, n int, config ...string) suite.Ensemble {
 		}
 	}
 	if opts.Settings["client.portUnification"] != "" {
-		// Apache's TLS needs jars of Netty's that Debian's zookeeper.jar does not name.
-		opts.JVMFlags = []string{"-Xbootclasspath/a"}
-		for _, part := range []string{"common", "buffer", "resolver", "transport", "codec"} {
-			opts.JVMFlags[0] += ":/usr/share/java/netty-" + part + ".jar"
-		}
 		opts.Settings["serverCnxnFactory"] = "org.apache.zookeeper.server.NettyServerCnxnFactory"
 		opts.Settings["authProvider.x509"] = "org.apache.zookeeper.server.auth.X509AuthenticationProvider"
 	}

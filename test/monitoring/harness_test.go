@@ -36,9 +36,7 @@ func check(t *testing.T, err error) {
 // port, and 1 is zooid's metrics port.
 func start(t *testing.T, voters []cluster.Kind, settings map[string]string, switches ...string) (*cluster.Cluster, *cluster.Server) {
 	t.Helper()
-	// Debian's Apache starts its AdminServer only if it is given this jar.
-	servlets := []string{"-Xbootclasspath/a:/usr/share/java/servlet-api.jar"}
-	c := cluster.ForTest(t, cluster.Options{Voters: voters, Switches: switches, JVMFlags: servlets, Each: func(s *cluster.Server, all map[string]string) {
+	c := cluster.ForTest(t, cluster.Options{Voters: voters, Switches: switches, Each: func(s *cluster.Server, all map[string]string) {
 		maps.Copy(all, map[string]string{
 			"admin.enableServer": "true", "admin.serverAddress": "127.0.0.1", "admin.serverPort": strconv.Itoa(s.SparePort(0)),
 			"admin.rateLimiterIntervalInMS": "0", "DigestAuthenticationProvider.superDigest": digestOf("super", "hunter2"),

@@ -46,7 +46,7 @@ func startCurator(s *scene) *curator {
 	_, err := os.ReadFile(source) // so that "go test" knows that the result depends on it
 	check(s, err)
 	check(s, cluster.Require("javac", "default-jdk-headless"))
-	jars := []string{cluster.ApacheJar}
+	jars := []string{cluster.ApacheJars(s)}
 	for _, name := range []string{
 		"curator-recipes", "curator-x-discovery", "curator-framework", "curator-client", "guava",
 		"jackson-databind", "jackson-core", "jackson-annotations",

@@ -54,23 +54,13 @@ func oddSubject() []byte {
 	}))
 }
 
-// withNetty returns a JVM's flag for Apache's TLS, which needs jars of Netty's
-// that Debian's zookeeper.jar does not name.
-func withNetty() string {
-	flag := "-Xbootclasspath/a"
-	for _, part := range []string{"common", "buffer", "resolver", "transport", "codec"} {
-		flag += ":/usr/share/java/netty-" + part + ".jar"
-	}
-	return flag
-}
-
 func zkCli(t *testing.T, addr string, ca, id *identity, commands string) string {
 	t.Helper()
 	return run(t, commands+"\nquit\n", "java", slices.Concat(cluster.LightJVM(), []string{
-		withNetty(), "-Dfile.encoding=UTF-8", "-Dzookeeper.client.secure=true", "-Dzookeeper.clientCnxnSocket=org.apache.zookeeper.ClientCnxnSocketNetty",
+		"-Dfile.encoding=UTF-8", "-Dzookeeper.client.secure=true", "-Dzookeeper.clientCnxnSocket=org.apache.zookeeper.ClientCnxnSocketNetty",
 		"-Dzookeeper.ssl.keyStore.location=" + save(t, "client.p12", id.p12(ca)), "-Dzookeeper.ssl.keyStore.password=" + password,
 		"-Dzookeeper.ssl.trustStore.location=" + save(t, "ca.pem", ca.certPEM()),
-		"-cp", cluster.ApacheJar, "org.apache.zookeeper.ZooKeeperMain", "-server", addr,
+		"-cp", cluster.ApacheJars(t), "org.apache.zookeeper.ZooKeeperMain", "-server", addr,
 	})...)
 }
 
@@ -78,7 +68,7 @@ func zkCli(t *testing.T, addr string, ca, id *identity, commands string) string 
 func TestJavaClientGetsTheSameIdentityAsFromApache(t *testing.T) {
 	ca := newAuthority()
 	node, client := ca.issue("node", "127.0.0.1"), ca.sign(&x509.Certificate{RawSubject: oddSubject()})
-	c := cluster.ForTest(t, cluster.Options{Voters: cluster.Zooid.Times(1), JVMFlags: []string{withNetty()}, Settings: stores(t, "ssl.", node, ca, settings{
+	c := cluster.ForTest(t, cluster.Options{Voters: cluster.Zooid.Times(1), Settings: stores(t, "ssl.", node, ca, settings{
 		"client.portUnification": "true", "serverCnxnFactory": "org.apache.zookeeper.server.NettyServerCnxnFactory",
 		"authProvider.x509":     "org.apache.zookeeper.server.auth.X509AuthenticationProvider", // Apache 3.8 needs it on a unified port
 		"ssl.keyStore.location": save(t, "node.jks", node.jks(t, ca)), "ssl.keyStore.password": password,
@@ -143,7 +133,7 @@ func TestEitherKindLeadsOverTLS(t *testing.T) {
 	keytool(t, keys, "PKCS12", "-genkeypair", "-alias", "node", "-keyalg", "RSA", "-dname", "cn=localhost")
 	leaf := must(keystore.File{Path: keys, Password: password}.Keys())[0].Leaf
 	keytool(t, trust, "PKCS12", "-importcert", "-alias", "node", "-file", save(t, "node.pem", block("CERTIFICATE", leaf.Raw)))
-	c := cluster.ForTest(t, cluster.Options{Voters: []cluster.Kind{cluster.Zooid, cluster.Zooid, cluster.Apache}, JVMFlags: []string{withNetty()}, Settings: settings{
+	c := cluster.ForTest(t, cluster.Options{Voters: []cluster.Kind{cluster.Zooid, cluster.Zooid, cluster.Apache}, Settings: settings{
 		"sslQuorum": "true", "ssl.quorum.keyStore.location": keys, "ssl.quorum.keyStore.password": password,
 		"ssl.quorum.trustStore.location": trust, "ssl.quorum.trustStore.password": password,
 	}})
@@ -163,5 +153,5 @@ func TestEitherKindLeadsOverTLS(t *testing.T) {
 }
 
 func TestMixedEnsembleRollsToTLS(t *testing.T) {
-	rollToTLS(t, cluster.Options{Voters: []cluster.Kind{cluster.Zooid, cluster.Apache, cluster.Zooid}, JVMFlags: []string{withNetty()}})
+	rollToTLS(t, cluster.Options{Voters: []cluster.Kind{cluster.Zooid, cluster.Apache, cluster.Zooid}})
 }
