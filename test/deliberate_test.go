@@ -41,15 +41,23 @@ func TestUndecodableWriteTakesNoZxid(t *testing.T) {
 	t.Parallel()
 	inBothModes(t, func(t *testing.T, _ *cluster.Cluster, s *cluster.Server) {
 		c := connect(t, s)
+		var refused []rawclient.Request
 		for _, req := range []rawclient.Request{
 			create("/a", "x"), set("/", "x"), remove("/a"),
 			rawclient.SetACL("/", wire.WorldACL(wire.PermAll), anyVersion), rawclient.Multi(create("/a", "x")),
 			rawclient.Multi(create("/a", "x"), get("/"), create("/b", "x")),
 		} {
 			req.Body = req.Body[:len(req.Body)-1]
+			refused = append(refused, req)
+		}
+		for _, op := range []wire.Op{wire.OpCreate, wire.OpCreate2, wire.OpCreateContainer} {
+			nullACL := wire.Write{Op: op, Path: []byte("/a"), ACL: wire.AppendInt(nil, int32(-1))}
+			refused = append(refused, rawclient.Multi(remove("/missing"), rawclient.Write(nullACL)))
+		}
+		for _, req := range refused {
 			replies := c.do(set("/", ""), req, set("/", ""))
 			if replies[1].Code != wire.MarshallingError || replies[1].Zxid != replies[0].Zxid || replies[2].Zxid != replies[0].Zxid+1 {
-				t.Errorf("op %d, cut short between two writes: %v", req.Op, replies)
+				t.Errorf("op %d, between two writes: %v", req.Op, replies)
 			}
 		}
 		c.want(wire.NoNode, get("/a"))
@@ -231,4 +239,34 @@ func writeChain(c *client, path string, acked *atomic.Int64, ended *atomic.Bool)
 		acked.Add(int64(len(batch)))
 	}
 	return nil
+}
+
+func TestSetWatchesMayExceedTheLimitOnAFrame(t *testing.T) {
+	t.Parallel()
+	s := standalone(t)
+	writer := connect(t, s)
+	paths := func(prefix string) (list []string) {
+		for i := range 15_000 {
+			list = append(list, fmt.Sprintf("/%s%098d", prefix, i))
+		}
+		return list
+	}
+	absent, lasting := paths("a"), paths("p")
+	writer.ok(create(absent[7000], ""))
+	for _, watches := range []rawclient.Watches{{Exist: absent}, {Exist: absent, Persistent: lasting, Recursive: []string{"/r"}}} {
+		c := connect(t, s)
+		// The write makes the watches wait in the queue, and the read shows that the next frame is found.
+		c.ok(set("/", ""), rawclient.SetWatches(0, watches), get("/"))
+		c.wantEvents(event(wire.NodeCreated, absent[7000]))
+		for _, list := range [][]string{absent, watches.Persistent, watches.Recursive} {
+			if len(list) > 0 {
+				c.ok(rawclient.CheckWatches(list[0], rawclient.AnyWatches), rawclient.CheckWatches(list[len(list)-1], rawclient.AnyWatches))
+			}
+		}
+	}
+	malformed := rawclient.SetWatches(0, rawclient.Watches{Exist: absent})
+	malformed.Body = malformed.Body[:len(malformed.Body)-10]
+	if _, err := writer.Do(malformed); !rawclient.IsClosed(err) {
+		t.Errorf("a setWatches that ends within a path gave %v", err)
+	}
 }

@@ -7,7 +7,6 @@ import (
 	"net/netip"
 	"net/url"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/zooid/zooid/internal/acl"
@@ -134,15 +133,18 @@ func (m *Monitor) whileReady(f func()) error {
 
 // A gate lets one transfer pass at a time, and after a success none for a while.
 type gate struct {
-	busy sync.Mutex
+	busy chan struct{} // holds a value during a transfer
 	last time.Time
 }
 
 func (g *gate) pass(interval time.Duration, transfer func() error) error {
-	if !g.busy.TryLock() {
+	// A caller can have the last byte of one transfer, and ask for the next, before the first has ended here.
+	select {
+	case g.busy <- struct{}{}:
+	case <-time.After(time.Second):
 		return refuse(http.StatusTooManyRequests, "this command is running already")
 	}
-	defer g.busy.Unlock()
+	defer func() { <-g.busy }()
 	if since := time.Since(g.last); since < interval {
 		return refuse(http.StatusTooManyRequests, "try again in %v, or lower admin.rateLimiterIntervalInMS", (interval - since).Round(time.Second))
 	}

@@ -19,6 +19,8 @@ type sink interface {
 	counter(name string, value int64)
 	// reasons is a counter with a part for each reason.
 	reasons(name string, parts []Count)
+	// namespaces is a gauge or a counter, as kind says, with a part for each namespace.
+	namespaces(name, kind string, list []replica.Namespace, value func(replica.Namespace) int64)
 	// percentiles says whether Apache gives more than the median.
 	summary(name string, d *metrics.Distribution, percentiles bool)
 }
@@ -57,6 +59,7 @@ func (m *Monitor) report(s *status, out sink) {
 		out.gauge("max_proposal_size", z.MaxProposal)
 	}
 	reportCounters(s, out)
+	m.reportQuotas(out)
 	out.summary("fsynctime", &s.shell.Fsync, false)
 	out.summary("snapshottime", &s.History.SnapshotTime, false)
 	out.summary("dbinittime", &s.shell.Load, false)
@@ -87,6 +90,19 @@ func reportCounters(s *status, out sink) {
 	out.counter("unrecoverable_error_count", s.shell.Failures)
 	out.counter("bytes_received_count", s.Clients.BytesReceived)
 	out.counter("response_bytes", s.Clients.BytesSent)
+}
+
+// reportQuotas takes a turn of its own, so that other commands do not pay for reading every quota.
+func (m *Monitor) reportQuotas(out sink) {
+	var list []replica.Namespace
+	if m.Turn(func() { list = m.Replica.Namespaces() }); len(list) == 0 {
+		return
+	}
+	out.namespaces("quota_count_limit_per_namespace", "gauge", list, func(n replica.Namespace) int64 { return n.Limit.Count })
+	out.namespaces("quota_bytes_limit_per_namespace", "gauge", list, func(n replica.Namespace) int64 { return n.Limit.Bytes })
+	out.namespaces("quota_count_usage_per_namespace", "gauge", list, func(n replica.Namespace) int64 { return n.Used.Count })
+	out.namespaces("quota_bytes_usage_per_namespace", "gauge", list, func(n replica.Namespace) int64 { return n.Used.Bytes })
+	out.namespaces("quota_exceeded_error_per_namespace", "counter", list, func(n replica.Namespace) int64 { return n.Refused })
 }
 
 // reportOwn adds what Apache does not have.
@@ -140,6 +156,12 @@ func (put flat) counter(name string, value int64) { put(name, value) }
 func (put flat) reasons(name string, parts []Count) {
 	for _, p := range parts {
 		put(name+"_"+p.Reason, p.Count)
+	}
+}
+
+func (put flat) namespaces(name, _ string, list []replica.Namespace, value func(replica.Namespace) int64) {
+	for _, n := range list {
+		put(n.Name+"_"+name, value(n))
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/zooid/zooid/internal/metrics"
+	"github.com/zooid/zooid/internal/replica"
 )
 
 // exposition is the sink for Prometheus's text format. As in Apache, names have
@@ -37,6 +38,13 @@ func (e *exposition) reasons(name string, parts []Count) {
 	e.declare(name, "counter")
 	for _, p := range parts {
 		e.labelled(name, "reason", p.Reason, p.Count)
+	}
+}
+
+func (e *exposition) namespaces(name, kind string, list []replica.Namespace, value func(replica.Namespace) int64) {
+	e.declare(name, kind)
+	for _, n := range list {
+		e.labelled(name, "key", n.Name, value(n))
 	}
 }
 

@@ -65,7 +65,7 @@ type Monitor struct {
 // New returns a Monitor.
 func New(opts Options) *Monitor {
 	const apacheTraceMask = 306
-	m := &Monitor{Options: opts}
+	m := &Monitor{Options: opts, snapshots: gate{busy: make(chan struct{}, 1)}, restores: gate{busy: make(chan struct{}, 1)}}
 	m.status = m.readStatus
 	m.traceMask.Store(apacheTraceMask)
 	return m

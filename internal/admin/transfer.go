@@ -48,7 +48,7 @@ func (m *Monitor) snapshot(c *caller) error {
 		header.Set("Content-Disposition", "attachment; filename="+file.Name)
 		respond(c.w, http.StatusOK, "application/octet-stream", nil)
 		// After a failure the body is shorter than announced, which tells the client.
-		if _, err := io.Copy(c.w, progress{c, io.NewSectionReader(file, 0, file.Length)}); err != nil {
+		if _, err := io.Copy(c.w, progress{c, file}); err != nil {
 			m.Log.Warn("a snapshot was not sent in full", "client", c.addr, "error", err)
 		}
 		return nil
@@ -129,15 +129,16 @@ func (m *Monitor) restore(c *caller) error {
 func (m *Monitor) receive(c *caller, b *history.Builder) (txn.Zxid, error) {
 	// maxEpoch leaves room below the sign bit of a zxid.
 	const maxEpoch = 1<<31 - 1<<24
-	z, exact, err := store.ReadSnapshot("the upload", progress{c, http.MaxBytesReader(c.w, c.r.Body, maxRestore)}, maxRestore, b)
+	file, err := store.ReadSnapshot("the upload", progress{c, http.MaxBytesReader(c.w, c.r.Body, maxRestore)}, maxRestore, b)
 	if err != nil {
 		return 0, refuse(http.StatusBadRequest, "%v; nothing was changed", err)
 	}
-	if !exact && c.r.URL.Query().Get("allowFuzzy") != "true" {
+	if file.Fuzzy && c.r.URL.Query().Get("allowFuzzy") != "true" {
 		return 0, refuse(http.StatusBadRequest, "the snapshot's digest does not fit its nodes, as when Apache takes one during writes, "+
 			"so it may hold a part of a multi; nothing was changed; add ?allowFuzzy=true to restore it anyway")
 	}
-	if z = max(z, b.Tree.NewestZxid()); z.Epoch() >= maxEpoch {
+	z := max(file.Zxid, b.Tree.NewestZxid())
+	if z.Epoch() >= maxEpoch {
 		return 0, refuse(http.StatusBadRequest, "the snapshot's zxid %v leaves no room for another epoch; nothing was changed", z)
 	}
 	free, err := m.FreeSpace()

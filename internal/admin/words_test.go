@@ -56,7 +56,7 @@ func readOnly() (s status) {
 func electing() status { return status{} }
 
 func answer(word string, cfg *config.Config, status func() status) []byte {
-	m := New(Options{Config: cfg, Started: time.Now(), FreeSpace: func() (int64, error) { return 1, nil }})
+	m := New(Options{Config: cfg, Started: time.Now(), Turn: func(func()) {}, FreeSpace: func() (int64, error) { return 1, nil }})
 	m.status = status
 	return m.reply(word, strings.NewReader("\x00\x00\x00\x00\x00\x00\x01\x00"))
 }

@@ -44,6 +44,14 @@ func ApacheJars(t testing.TB) string {
 	return jars
 }
 
+// NeedApache skips a test of something that Apache has had only since the given release.
+func NeedApache(t testing.TB, since ApacheRelease) {
+	t.Helper()
+	if TestedApache().Before(since) {
+		t.Skipf("Apache %s is older than %s", TestedApache(), since)
+	}
+}
+
 // LightJVM returns flags that make a JVM start fast and run slowly.
 func LightJVM() []string {
 	return []string{"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xshare:auto", "-XX:-UsePerfData", "-Xmx512m"}

@@ -78,6 +78,7 @@ func (r Reconfig) activate(id int64, m *Membership, write func(path, text string
 			}
 		case isMembershipKey(key), key == "peerType", key == "version":
 		case own.ClientAddr != "" && (key == "clientPort" || key == "clientPortAddress"):
+		case own.SecureClientAddr != "" && (key == "secureClientPort" || key == "secureClientPortAddress"):
 		default:
 			escapeKey := strings.NewReplacer(" ", `\ `, "=", `\=`, ":", `\:`).Replace
 			fmt.Fprintf(&static, "%s=%s\n", escapeKey(EscapeValue(key)), EscapeValue(trim(p.value)))

@@ -64,8 +64,7 @@ func isKnown(name string) bool {
 const (
 	maxInt  = math.MaxInt32 // Java's
 	maxPort = math.MaxUint16
-	// maxHours and maxMillis keep a duration from overflowing.
-	maxHours  = int64(math.MaxInt64 / time.Hour)
+	// maxMillis keeps a duration from overflowing.
 	maxMillis = int64(math.MaxInt64 / time.Millisecond)
 	maxKiB    = math.MaxInt64 >> 10
 )
@@ -87,9 +86,7 @@ func fileKeys() []key {
 		row("minSessionTimeout", number(-1, maxInt, func(l *loader, n int64) { l.Config.MinSessionTimeout = millis(n) })),
 		row("maxSessionTimeout", number(-1, maxInt, func(l *loader, n int64) { l.Config.MaxSessionTimeout = millis(n) })),
 		row("maxClientCnxns", number(-maxInt, maxInt, func(l *loader, n int64) { l.Config.MaxClientCnxns = int(max(n, 0)) })),
-		row("autopurge.purgeInterval", number(-maxInt, maxInt, func(l *loader, n int64) {
-			l.Config.PurgeInterval = time.Duration(min(max(n, 0), maxHours)) * time.Hour
-		})),
+		row("autopurge.purgeInterval", setPurgeInterval),
 		row("autopurge.snapRetainCount", number(-maxInt, maxInt, func(l *loader, n int64) { l.Config.SnapRetainCount = int(n) })),
 		row("standaloneEnabled", boolean(func(l *loader, on bool) { l.standaloneEnabled = on })),
 		row("quorumListenOnAllIPs", boolean(func(l *loader, on bool) { l.Config.QuorumListenOnAllIPs = on })),

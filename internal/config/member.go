@@ -15,8 +15,9 @@ type Member struct {
 	// QuorumAddr and ElectionAddr are host:port, unresolved. A server with several
 	// addresses has a | between them.
 	QuorumAddr, ElectionAddr string
-	ClientAddr               string // empty unless the line has one
-	Observer                 bool
+	// ClientAddr and SecureClientAddr are empty unless the line has them.
+	ClientAddr, SecureClientAddr string
+	Observer                     bool
 	// Grouped holds for all voters or none. Without it, Group and Weight are 0.
 	Grouped       bool
 	Group, Weight int64
@@ -30,11 +31,16 @@ func (m Member) ElectionAddrs() []string { return strings.Split(m.ElectionAddr, 
 
 // ClientListenAddr returns ClientAddr with a wildcard host left out, so that it
 // takes IPv4 and IPv6 alike.
-func (m Member) ClientListenAddr() string {
-	if host, port, err := net.SplitHostPort(m.ClientAddr); err == nil && isWildcard(host) {
+func (m Member) ClientListenAddr() string { return listenAddr(m.ClientAddr) }
+
+// SecureListenAddr is ClientListenAddr for SecureClientAddr.
+func (m Member) SecureListenAddr() string { return listenAddr(m.SecureClientAddr) }
+
+func listenAddr(addr string) string {
+	if host, port, err := net.SplitHostPort(addr); err == nil && isWildcard(host) {
 		return ":" + port
 	}
-	return m.ClientAddr
+	return addr
 }
 
 // String returns the member's line as Apache writes it.
@@ -49,10 +55,7 @@ func (m Member) String() string {
 		addrs[i] = JavaAddr(addrs[i]) + ":" + port
 	}
 	line := fmt.Sprintf("server.%d=%s:%s", m.ID, strings.Join(addrs, "|"), role)
-	if m.ClientAddr != "" {
-		line += ";" + JavaAddr(m.ClientAddr)
-	}
-	return line
+	return strings.TrimRight(line+";"+JavaAddr(m.ClientAddr)+";"+JavaAddr(m.SecureClientAddr), ";")
 }
 
 // JavaAddr writes host:port as Java does, which never shortens an IPv6 address.
@@ -79,10 +82,10 @@ func JavaAddr(addr string) string {
 	return joinAddr(host, int(ap.Port()))
 }
 
-// parseMember reads host:port:port[:role]{|host:port:port[:role]}[;[host:]port].
-// Its errors do not repeat the text.
+// parseMember reads host:port:port[:role]{|host:port:port[:role]}[;[[host:]port][;[host:]port]].
+// The last address is for TLS clients, which Apache takes after 3.9. Its errors do not repeat the text.
 func parseMember(id int64, text string) (Member, error) {
-	peers, client, _ := strings.Cut(text, ";")
+	peers, clients, _ := strings.Cut(text, ";")
 	var quorum, election []string
 	var role string
 	for peer := range strings.SplitSeq(peers, "|") {
@@ -113,18 +116,27 @@ func parseMember(id int64, text string) (Member, error) {
 		role = given
 	}
 	m := Member{ID: id, QuorumAddr: strings.Join(quorum, "|"), ElectionAddr: strings.Join(election, "|"), Observer: role == "observer"}
-	if client = trim(client); client != "" {
-		host, portText := "0.0.0.0", client
-		if strings.Contains(client, ":") {
-			host, portText = cutHost(client)
-		}
-		port, ok := parsePort(portText)
-		if !ok || !isHost(host) {
-			return Member{}, errors.New("write clientPort or host:clientPort after the semicolon, and no comment")
-		}
-		m.ClientAddr = joinAddr(host, port)
+	plain, secure, _ := strings.Cut(clients, ";")
+	var plainOK, secureOK bool
+	m.ClientAddr, plainOK = parseClientAddr(plain)
+	m.SecureClientAddr, secureOK = parseClientAddr(secure)
+	if !plainOK || !secureOK {
+		return Member{}, errors.New("write clientPort or host:clientPort after the semicolon, and no comment")
 	}
 	return m, nil
+}
+
+// parseClientAddr reads [[host:]port].
+func parseClientAddr(text string) (addr string, ok bool) {
+	if text = trim(text); text == "" {
+		return "", true
+	}
+	host, portText := "0.0.0.0", text
+	if strings.Contains(text, ":") {
+		host, portText = cutHost(text)
+	}
+	port, ok := parsePort(portText)
+	return joinAddr(host, port), ok && isHost(host)
 }
 
 // cutHost splits at the colon that follows a host, and drops the host's brackets.

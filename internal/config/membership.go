@@ -131,6 +131,16 @@ func ParseMembership(text string) (*Membership, error) {
 	return m, nil
 }
 
+// VersionOf returns the version in a membership's text, even if the rest cannot be parsed, or 0.
+func VersionOf(text string) (version int64) {
+	for _, p := range parseProperties(text) {
+		if trim(p.key) == "version" {
+			version, _ = strconv.ParseInt(trim(p.value), 16, 64)
+		}
+	}
+	return version
+}
+
 // sharedAddress finds an address that two servers both have for their peers or,
 // if clients count, for those.
 func (m *Membership) sharedAddress(clients bool) (addr string, first, second int64) {

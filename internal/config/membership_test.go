@@ -97,3 +97,27 @@ func TestASavedMembershipLoadsAgain(t *testing.T) {
 		t.Errorf("zoo.cfg is %v (%v), and its backup %q", info, err, backup)
 	}
 }
+
+func TestLineWithASecureClientPort(t *testing.T) {
+	const text = "server.1=a:1:2:participant;0.0.0.0:3;0.0.0.0:4\nserver.2=b:1:2:participant;;b:4\nversion=a"
+	m := parse(t, "server.1=a:1:2;3;4\nserver.2=b:1:2;;b:4\nversion=a")
+	if m.Text() != text {
+		t.Errorf("got %s", m.Text())
+	}
+	cfg := &Config{Reconfig: Reconfig{LeastVoters: 2}}
+	if next, err := (Change{Joining: "server.3=c:1:2;3"}).Apply(m, 11, cfg); err != nil || !slices.Equal(next.Members[:2], m.Members) {
+		t.Errorf("adding a server gave %v, %v", next, err)
+	}
+	if _, err := (Change{Joining: "server.3=c:1:2;3;4"}).Apply(m, 11, cfg); err == nil {
+		t.Error("a line that other servers may misread was added")
+	}
+
+	const own = "dataDir=data\ninitLimit=5\nsyncLimit=2\nssl.keyStore.location=k\nssl.clientAuth=none\nserver.1=a:1:2;;2281\nserver.2=b:1:2\n"
+	r := loadText(t, own)
+	if wantProblems(t, r.Errors); r.Config.TLS.SecureClientAddr != ":2281" || r.Config.TLS.Clients == nil || r.Config.ClientAddr != "" {
+		t.Errorf("got %+v", r.Config)
+	}
+	write(t, "zoo.cfg", own+"secureClientPort=2282")
+	r, _ = Load(Sources{File: "zoo.cfg"})
+	wantProblems(t, r.Errors, "make them agree")
+}

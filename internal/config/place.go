@@ -111,6 +111,7 @@ func (l *loader) settleMembership() {
 	if !hasID {
 		own = memberLine{}
 	}
+	l.adoptSecureAddr(own)
 	if len(l.Errors) == 0 || own.ClientAddr != "" || l.clientPort >= 0 {
 		l.settleClientAddr(own)
 	}
@@ -154,6 +155,19 @@ func (l *loader) readMyID(path string, required bool) bool {
 	}
 	l.Config.ID = id
 	return true
+}
+
+// adoptSecureAddr takes the secure client port of the server's own line, if it has one.
+func (l *loader) adoptSecureAddr(own memberLine) {
+	if own.SecureClientAddr == "" {
+		return
+	}
+	_, port, _ := net.SplitHostPort(own.SecureClientAddr)
+	if static := l.Config.TLS.SecureClientAddr; static != "" && !strings.HasSuffix(static, ":"+port) {
+		l.fail(own.origin, "server.%d serves TLS clients on %s, but %s says %s; make them agree, or remove one",
+			own.ID, own.SecureClientAddr, l.origin("secureClientPort"), JavaAddr(static))
+	}
+	l.Config.TLS.SecureClientAddr = own.SecureListenAddr()
 }
 
 // settleClientAddr reconciles clientPort and clientPortAddress with the

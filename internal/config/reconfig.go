@@ -70,8 +70,13 @@ func (c Change) Apply(m *Membership, version int64, cfg *Config) (*Membership, e
 	next.Version = version
 	for _, line := range next.Members {
 		// zoo.cfg loses its clientPort once the server's line has one.
-		if old, _ := m.Find(line.ID); old.ClientAddr != "" && line.ClientAddr == "" {
+		old, _ := m.Find(line.ID)
+		if old.ClientAddr+old.SecureClientAddr != "" && line.ClientAddr+line.SecureClientAddr == "" {
 			return nil, fmt.Errorf("server.%d would have no client port; give it after a semicolon", line.ID)
+		}
+		if line.SecureClientAddr != "" && line.SecureClientAddr != old.SecureClientAddr {
+			return nil, fmt.Errorf("server.%d has a secure client port, which Apache 3.9 and older releases of zooid misread; "+
+				"set secureClientPort in its zoo.cfg", line.ID)
 		}
 	}
 	if addr, first, second := next.sharedAddress(true); addr != "" {

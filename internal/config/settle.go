@@ -21,8 +21,9 @@ func (l *loader) settle() {
 	}
 	l.settleBuffers()
 	l.settleSessionTimeouts()
-	l.settleTLS()
+	l.settleSecureAddr()
 	l.settleMembership()
+	l.settleTLS()
 	l.settlePeerLimits()
 	l.settleSessions()
 	l.settleAuth()

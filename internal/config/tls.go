@@ -129,7 +129,6 @@ func (p *TLSProfile) setClientAuth(l *loader, s *Setting) {
 
 func (l *loader) settleTLS() {
 	t := &l.Config.TLS
-	l.settleSecureAddr()
 	if enabled, given := l.given("admin.enableServer"); given && strings.EqualFold(enabled.value, "false") {
 		t.AdminHTTPS, t.AdminUnified = false, false
 	} else if t.AdminNeedsCert && !t.AdminHTTPS {

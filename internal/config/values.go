@@ -2,9 +2,12 @@ package config
 
 import (
 	"encoding/base64"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
+	"unicode"
 )
 
 func path(set func(*loader, string)) action {
@@ -105,6 +108,19 @@ func setClientHost(l *loader, s *Setting) {
 		return
 	}
 	l.clientHost = host
+}
+
+// setPurgeInterval reads a number of hours, or a number with a unit, as Apache does after 3.9.
+func setPurgeInterval(l *loader, s *Setting) {
+	units := map[string]time.Duration{"": time.Hour, "ms": time.Millisecond, "s": time.Second, "m": time.Minute, "h": time.Hour, "d": 24 * time.Hour}
+	digits := strings.TrimRightFunc(s.value, unicode.IsLetter)
+	unit, known := units[strings.ToLower(s.value[len(digits):])]
+	n, err := strconv.ParseInt(digits, 10, 32)
+	if err != nil || !known {
+		l.fail(s.Origin, "%s is %s; write a whole number of hours, or one with ms, s, m, h or d after it", s.Key, s.Shown())
+		return
+	}
+	l.Config.PurgeInterval = min(time.Duration(max(n, 0)), math.MaxInt64/2/unit) * unit
 }
 
 func setWhitelist(l *loader, s *Setting) {

@@ -62,7 +62,8 @@ type Conn struct {
 	quit       bool            // the client has closed that local session
 	identities []wire.Identity // only appended to, so requests share prefixes
 	auth       authState
-	partial    []byte // a frame that is still arriving, with its length
+	partial    []byte          // a frame that is still arriving, with its length
+	long       *longSetWatches // unless nil, partial is the next part of this
 	// Invariant: the first request of queue is one that the leader answers.
 	// Those before sent have been forwarded, or need not be.
 	queue    []request

@@ -26,6 +26,7 @@ type request struct {
 	route      route
 	code       wire.Code
 	last       bool // the connection closes after the reply
+	unanswered bool // it is a piece of a long setWatches, and not the last
 	local      bool // its session was local when it arrived
 	body       []byte
 	identities []wire.Identity
@@ -81,12 +82,15 @@ func (c *Conn) Feed(p []byte, now time.Duration) Fed {
 
 // feedFrame consumes one frame, or as much of it as there is.
 func (c *Conn) feedFrame(p []byte, now time.Duration) (rest []byte, full bool) {
+	if c.long != nil {
+		return c.feedLongFrame(p, now)
+	}
 	if len(c.partial) == 0 && len(p) >= 4 {
 		size, ok := c.frameSize(p)
 		if !ok {
 			return nil, false
 		}
-		if size <= len(p) {
+		if size <= len(p) && !c.isLong(size) {
 			if !c.accept(p[4:size], size, now) {
 				return p, true
 			}
@@ -99,6 +103,9 @@ func (c *Conn) feedFrame(p []byte, now time.Duration) (rest []byte, full bool) {
 	size, ok := c.frameSize(c.partial)
 	if !ok {
 		return nil, false
+	}
+	if c.isLong(size) {
+		return c.beginLongFrame(p, size), false
 	}
 	// A large frame gets its whole buffer in one step, or many frames that have
 	// half arrived could spend the budget and wait for each other.
@@ -133,11 +140,20 @@ func (c *Conn) frameSize(p []byte) (int, bool) {
 	} else if limit > maxUnproven && c.unproven() {
 		limit, name = maxUnproven, "the limit before authentication"
 	}
-	if n < 0 || n > limit {
-		c.exceed(fmt.Sprintf("a frame of %d bytes; %s is %d", n, name, limit))
+	// The opcode decides about a frame above jute.maxbuffer, unless a lower limit applies.
+	if n < 0 || n > limit && (c.state == awaitingHello || c.unproven()) {
+		c.refuseFrame(n, name, limit)
 		return 0, false
 	}
 	return n + 4, true
+}
+
+func (c *Conn) isLong(frameSize int) bool {
+	return c.state == open && frameSize-4 > c.hub.opts.MaxFrame
+}
+
+func (c *Conn) refuseFrame(size int, limitName string, limit int) {
+	c.exceed(fmt.Sprintf("a frame of %d bytes; %s is %d", size, limitName, limit))
 }
 
 // accept answers or queues one frame, unless there is no room for it. unpaid is
@@ -158,8 +174,13 @@ func (c *Conn) accept(frame []byte, unpaid int, now time.Duration) bool {
 		c.exceed("a frame too short for a request")
 		return true
 	}
-	c.route(&req)
-	expected := c.replySize(&req)
+	return c.acceptRequest(&req, len(frame), unpaid, now)
+}
+
+// acceptRequest is accept for a request whose frame has the given size.
+func (c *Conn) acceptRequest(req *request, size, unpaid int, now time.Duration) bool {
+	c.route(req)
+	expected := c.replySize(req)
 	if req.op == wire.OpMultiRead && expected > maxBacklog {
 		c.exceed(multiReadLimit)
 		return true
@@ -167,9 +188,9 @@ func (c *Conn) accept(frame []byte, unpaid int, now time.Duration) bool {
 	if !c.reserve(unpaid + expected) {
 		return false
 	}
-	req.weight = len(frame) + expected
+	req.weight = size + expected
 	c.received++
-	if c.screen(&req); c.state == closed {
+	if c.screen(req); c.state == closed {
 		return true
 	}
 	req.identities = c.identities
@@ -177,14 +198,14 @@ func (c *Conn) accept(frame []byte, unpaid int, now time.Duration) bool {
 		c.state = finishing
 	}
 	if len(c.queue) == 0 && req.route <= refused { // screen may have refused a write
-		c.answerAtOnce(&req)
+		c.answerAtOnce(req)
 		return true
 	}
 	req.body = bytes.Clone(req.body)
 	if req.route == byTxn && c.local && !req.local {
 		c.upgrade(now)
 	}
-	c.enqueue(req)
+	c.enqueue(*req)
 	return true
 }
 

@@ -33,7 +33,7 @@ func TestFrameLimitIsInclusive(t *testing.T) {
 	c.want("-2@1 0")
 	for _, length := range []int{maxFrame + 1, -1} {
 		c := s.connect()
-		c.send(encode(length))
+		c.send(encode(length, 1, int(wire.OpSetData)))
 		c.wantClosed(true)
 		s.wantExceeded("jute.maxbuffer")
 	}

@@ -23,7 +23,10 @@ func (c *Conn) answer(req *request) {
 	case code == wire.Unimplemented:
 		zxid = -1
 	case req.op == wire.OpSetWatches, req.op == wire.OpSetWatches2:
-		code = c.setWatches(req) // its events precede its reply
+		// Its events precede its reply.
+		if code = c.setWatches(req); req.unanswered {
+			return
+		}
 	}
 	b, mark := wire.BeginReply(c.output(), xid, zxid, code)
 	if header := len(b); req.op == wire.OpSASL {

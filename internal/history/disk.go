@@ -36,6 +36,8 @@ type job struct {
 	record recording
 	// alone means that no background job may run beside it.
 	alone bool
+	// explained means that an error of work needs no more words to end the server with.
+	explained bool
 }
 
 // queue holds the ordered jobs. One batch fills while the one before it syncs.
@@ -100,7 +102,10 @@ func (h *History) finish(err error) {
 	q := &h.queue
 	full := errors.Is(err, store.ErrNoSpace)
 	if err != nil && !full {
-		h.opts.Fail(fmt.Errorf("the disk failed, and a retry could hide a loss: %w", err))
+		if !q.jobs[0].explained {
+			err = fmt.Errorf("the disk failed, and a retry could hide a loss: %w", err)
+		}
+		h.opts.Fail(err)
 		return
 	}
 	if full && !q.full {
@@ -132,7 +137,7 @@ func (h *History) Full() bool { return h.queue.full }
 // InOrder runs other work that writes, after all that was asked of the log so far
 // and before all that follows.
 func (h *History) InOrder(work func() error, done func()) {
-	h.enqueue(&job{done: done, work: func() error {
+	h.enqueue(&job{done: done, explained: true, work: func() error {
 		err := work()
 		if vfs.IsNoSpace(err) {
 			err = fmt.Errorf("%w: %w", store.ErrNoSpace, err)

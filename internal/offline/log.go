@@ -72,6 +72,9 @@ func (s Source) Log(filter Filter, visit func(Event) error, warn func(string)) e
 		found       bool
 	)
 	err = scanLogs(files, files.Logs, func(t *txn.Txn, _ int) error {
+		if t.LacksOwnZxid(last.Zxid) {
+			return nil
+		}
 		if last.Zxid == 0 {
 			first = t.Header
 		} else if t.Zxid != last.Zxid+1 && !adjacent(files, last.Zxid, t.Zxid) {

@@ -82,7 +82,7 @@ func (st *State) loadBackup(to Target) error {
 		return err
 	}
 	defer f.Close()
-	z, exact, err := store.ReadSnapshot(path, countingReader{f, st.source}, MaxBackup, &st.builder)
+	file, err := store.ReadSnapshot(path, countingReader{f, st.source}, MaxBackup, &st.builder)
 	if err != nil {
 		if !isDamage(err) && !errors.As(err, new(*fs.PathError)) {
 			err = fmt.Errorf("%s: %w", path, err)
@@ -90,14 +90,14 @@ func (st *State) loadBackup(to Target) error {
 		return err
 	}
 	t := st.builder.Tree
-	st.seenEpoch = max(z, t.NewestZxid()).Epoch()
+	st.seenEpoch = max(file.Zxid, t.NewestZxid()).Epoch()
 	t.ForgetMembers()
 	newest := t.NewestZxid()
-	st.Zxid = max(z, newest)
-	if z == 0 && newest != 0 {
+	st.Zxid = max(file.Zxid, newest)
+	if !file.HasDigest && newest != 0 {
 		st.Warnings = append(st.Warnings, "the snapshot has no digest; if Apache wrote it during writes, it may hold a part of a multi")
 	}
-	if exact {
+	if !file.Fuzzy {
 		return nil
 	}
 	err = doubtf("the snapshot's digest does not fit its nodes, as when Apache takes one during writes, so it may hold a part of a multi")

@@ -32,6 +32,9 @@ func resolve(files *store.Files, to Target) (txn.Zxid, error) {
 		found         = errors.New("found")
 	)
 	err := scanLogs(files, files.Logs, func(t *txn.Txn, _ int) error {
+		if t.LacksOwnZxid(before.Zxid) {
+			return nil
+		}
 		if t.Time > to.Time.UnixMilli() {
 			after = t.Header
 			return found

@@ -87,6 +87,9 @@ func verifyLog(files *store.Files, i int, last *txn.Zxid) Finding {
 	)
 	log := files.Logs[i]
 	torn, err := files.Scan(log, func(t *txn.Txn, _ int) error {
+		if t.LacksOwnZxid(*last) {
+			return nil
+		}
 		if count++; count == 1 {
 			first = t.Zxid
 		}

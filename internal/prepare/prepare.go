@@ -24,6 +24,8 @@ type Options struct {
 	EnforceQuota  bool
 	// Warn, unless nil, is told what the client's reply cannot say.
 	Warn func(message string, attrs ...any)
+	// OverQuota, unless nil, is told the limited path of each write that a quota refuses.
+	OverQuota func(limited string)
 	// MaxTxn is the largest txn that an Apache server with the same settings can read.
 	MaxTxn int
 }

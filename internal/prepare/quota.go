@@ -22,6 +22,9 @@ func (p *Preparer) checkQuota(path []byte, change tree.Usage) wire.Code {
 	}
 	switch hard := exceeds(q.Hard); {
 	case hard && p.opts.EnforceQuota:
+		if p.opts.OverQuota != nil {
+			p.opts.OverQuota(string(limited))
+		}
 		return wire.QuotaExceeded
 	case hard:
 		p.warn("a hard quota is exceeded; set enforceQuota=true to refuse such writes", "path", string(limited))

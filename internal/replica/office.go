@@ -23,7 +23,7 @@ func newOffice(r *Replica) *office {
 		Replica: r,
 		preparer: prepare.New(t, prepare.Options{
 			Policy: &r.policy, ExtendedTypes: r.cfg.ExtendedTypes, Digests: r.cfg.TreeDigest, MaxTxn: r.maxTxn(),
-			EnforceQuota: r.cfg.EnforceQuota, Warn: r.warn,
+			EnforceQuota: r.cfg.EnforceQuota, Warn: r.warn, OverQuota: r.noteOverQuota,
 		}),
 		sessions: session.NewTracker(r.cfg.TickTime),
 		nextReap: r.clock.Awake + r.cfg.ContainerCheckInterval,

@@ -82,6 +82,8 @@ type Replica struct {
 	nextSession int64
 	unsent      []wire.Request
 	stats       Stats
+	// overQuota counts, by namespace, the writes that this server has refused as leader.
+	overQuota map[string]int64
 
 	passwords session.Passwords
 	locals    session.Locals

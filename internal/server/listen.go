@@ -46,7 +46,12 @@ type ports struct {
 
 // bindings returns the ports of a server with the given line, those for clients first.
 func (s *server) bindings(self config.Member) []binding {
-	all := []binding{{forClients, cmp.Or(self.ClientListenAddr(), s.cfg.ClientAddr)}, {forSecureClients, s.cfg.TLS.SecureClientAddr}}
+	all := []binding{{forClients, cmp.Or(self.ClientListenAddr(), s.cfg.ClientAddr)}}
+	if secure := cmp.Or(self.SecureListenAddr(), s.cfg.TLS.SecureClientAddr); s.cfg.TLS.Clients != nil {
+		all = append(all, binding{forSecureClients, secure})
+	} else if secure != "" {
+		s.log.Warn("this server's line now has a secure client port, which opens at its next start", "address", secure)
+	}
 	add := func(u use, addrs []string) {
 		for _, addr := range addrs {
 			if _, port, err := net.SplitHostPort(addr); err == nil && s.cfg.QuorumListenOnAllIPs {

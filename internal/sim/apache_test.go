@@ -1,10 +1,12 @@
 package sim
 
 import (
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/zooid/zooid/internal/txn"
+	"github.com/zooid/zooid/internal/wire"
 )
 
 // slowDisk is far slower than the network, and well within every timeout.
@@ -271,4 +273,51 @@ func TestAcksOfAFollowerThatReconnectsAreForgotten(t *testing.T) {
 		}
 		s.require(s.Leader() == leader, "the leader changed")
 	})
+}
+
+// Apache 3.9 gives a write that it cannot decode the zxid before it, or that of its epoch's start.
+func TestProposalWithNoZxidOfItsOwnIsPassedOver(t *testing.T) {
+	playLeader(t, func(a *script, f *Server) {
+		undecodable := func(z txn.Zxid) {
+			x := txn.Txn{Header: txn.Header{Zxid: z, Type: wire.OpError}, Changes: []txn.Change{{Type: wire.OpError, Code: wire.MarshallingError}}}
+			a.send(proposal, z, x.Append(nil))
+			a.send(commit, z, nil)
+		}
+		a.extend(1, 2)
+		a.sendDiff(a.lead(2))
+		undecodable(a.last())
+		a.finishSync()
+		undecodable(a.start())
+		undecodable(a.broadcast(1))
+		a.wantOnDisk(f, a.broadcast(1))
+	})
+}
+
+func TestFollowerStopsAtAMembershipThatItCannotRead(t *testing.T) {
+	const text = "server.1=s1:2888:3888\nserver.9=s9:2888:3888:witness\nversion=200000001"
+	for name, send := range map[string]func(a *script){
+		"in a proposal": func(a *script) {
+			a.establish()
+			x := txn.Txn{Header: txn.Header{Zxid: a.start() + 1, Type: wire.OpReconfig}, Changes: []txn.Change{
+				{Type: wire.OpReconfig, Path: []byte("/zookeeper/config"), Data: []byte(text), Version: -1},
+			}}
+			payload := x.Append(nil)
+			a.appended(a.last(), payload)
+			a.send(proposal, x.Zxid, payload)
+		},
+		"in NEWLEADER": func(a *script) {
+			a.sendDiff(a.lead(2))
+			a.send(newLeader, a.start(), []byte(text))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			play(t, Options{Voters: 3, Reconfig: true}, func(s *scene) {
+				a := s.scriptLeader()
+				send(a)
+				s.await("it stops", func() bool { return !a.peer.Running() })
+				s.require(strings.Contains(a.peer.Failure.Error(), "server.9"), "it ended with: %v", a.peer.Failure)
+				a.peer.Failure = nil
+			})
+		})
+	}
 }

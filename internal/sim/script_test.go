@@ -83,13 +83,19 @@ func (s *scene) impersonate(v, peer *Server) *script {
 // playLeader tells a story in which a script leads server 1.
 func playLeader(t *testing.T, story func(a *script, f *Server)) {
 	play(t, Options{Voters: 3}, func(s *scene) {
-		// A server that has never been synced would not vote while another is dead.
-		s.settle()
-		s.Servers[1].Kill()
-		a := s.impersonate(s.Servers[2], s.Servers[0])
-		a.peer.restart()
+		a := s.scriptLeader()
 		story(a, a.peer)
 	})
+}
+
+// scriptLeader returns a script that stands in for server 3, with server 1 as its peer.
+func (s *scene) scriptLeader() *script {
+	// A server that has never been synced would not vote while another is dead.
+	s.settle()
+	s.Servers[1].Kill()
+	a := s.impersonate(s.Servers[2], s.Servers[0])
+	a.peer.restart()
+	return a
 }
 
 func (a *script) dial(port zab.Port) *line {

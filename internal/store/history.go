@@ -4,6 +4,7 @@ import (
 	"sort"
 
 	"github.com/zooid/zooid/internal/txn"
+	"github.com/zooid/zooid/internal/wire"
 )
 
 // A jump is a change of epoch in a history. The zxids alone cannot show that
@@ -52,6 +53,8 @@ type history struct {
 	// end is where the last good record ends, and endBefore the one before it. The
 	// offset is 0 if there is none.
 	end, endBefore position
+	// rewound means that the log before the first has been tried.
+	rewound bool
 }
 
 func (d directory) historyAfter(logs []entry, z txn.Zxid) *history {
@@ -66,7 +69,7 @@ func (d directory) historyAfter(logs []entry, z txn.Zxid) *history {
 // next returns a payload that is valid until the next call, or io.EOF.
 func (h *history) next() ([]byte, error) {
 	for {
-		payload, err := h.scanner.next()
+		payload, _, err := h.nextNumbered()
 		if err != nil {
 			return nil, err
 		}
@@ -91,18 +94,45 @@ func (h *history) next() ([]byte, error) {
 	}
 }
 
+// nextNumbered returns the next record that has a zxid of its own; see
+// txn.LacksOwnZxid. doubtful means that it may repeat the zxid of a purged txn.
+func (h *history) nextNumbered() (payload []byte, doubtful bool, err error) {
+	for {
+		if payload, err = h.scanner.next(); err != nil || txn.TypeOf(payload) != wire.OpError {
+			return payload, false, err
+		}
+		var t txn.Txn
+		if t.Decode(payload) != nil || !t.IsUndecodableWrite() {
+			return payload, false, nil
+		}
+		if t.LacksOwnZxid(h.last) {
+			continue
+		}
+		opensLog := !h.started && t.Zxid > h.last && h.at.off == int64(len(logHeader))
+		if !opensLog || h.rewound || h.at.file == 0 {
+			return payload, opensLog && h.at.file == 0, nil
+		}
+		// The log's name may be the repeated zxid, whose txn then ends the log before it.
+		h.close()
+		h.pos, h.rewound = position{file: h.at.file - 1}, true
+	}
+}
+
 // seek moves to the first record above h.last, and lowers h.last to the point of
 // the history before that record. It reports false if that is not known.
 func (h *history) seek() (bool, error) {
 	defer h.close()
 	for {
-		payload, err := h.scanner.next()
+		payload, doubtful, err := h.nextNumbered()
 		if err != nil {
 			return false, err
 		}
 		z := txn.ZxidOf(payload)
 		if z <= h.last {
 			continue
+		}
+		if doubtful {
+			return false, nil
 		}
 		h.pos = h.at
 		if before, ok := h.jumps.before(z); ok && before <= h.last {

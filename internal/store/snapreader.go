@@ -37,6 +37,8 @@ type snapshotReader struct {
 	// The digest block, known at io.EOF. Its zxid is 0 if there is none.
 	digestZxid txn.Zxid
 	digest     uint64
+	// lastZxid is that of the block after it, or 0. A failed write has no digest, so it may be higher.
+	lastZxid txn.Zxid
 }
 
 // A fileReader remembers a failed read, to tell it from a decoder's complaint.
@@ -151,6 +153,9 @@ func (r *snapshotReader) unseal() (int, bool) {
 		blocks := r.held[end+sealSize:]
 		if len(blocks) >= digestBlockSize && int32(binary.BigEndian.Uint32(blocks[8:])) == txn.DigestVersion {
 			r.digestZxid, r.digest = txn.Zxid(binary.BigEndian.Uint64(blocks)), binary.BigEndian.Uint64(blocks[12:])
+		}
+		if len(blocks) == zxidBlockSize || len(blocks) == digestBlockSize+zxidBlockSize {
+			r.lastZxid = txn.Zxid(binary.BigEndian.Uint64(blocks[len(blocks)-zxidBlockSize:]))
 		}
 		return end, true
 	}

@@ -2,6 +2,7 @@ package tree
 
 import (
 	"bytes"
+	"iter"
 	"maps"
 	"slices"
 	"strconv"
@@ -44,6 +45,17 @@ func (t *Tree) Quota(limited []byte) (q Quota, ok bool) {
 	}
 	text := t.Data(limits)
 	return Quota{parseUsage(text), parseFigures(text, "countHardLimit", "byteHardLimit"), parseUsage(t.Data(stats))}, true
+}
+
+// Quotas yields each limited path with its quota, in no order.
+func (t *Tree) Quotas() iter.Seq2[string, Quota] {
+	return func(yield func(string, Quota) bool) {
+		for limited := range t.quotas.limited {
+			if q, ok := t.Quota([]byte(limited)); ok && !yield(limited, q) {
+				return
+			}
+		}
+	}
 }
 
 // DefinesQuota reports whether a node at path may be part of a quota.

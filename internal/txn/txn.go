@@ -63,6 +63,18 @@ func (t *Txn) Failed() bool {
 	return false
 }
 
+// IsUndecodableWrite reports whether t records a write that its leader could not decode.
+func (t *Txn) IsUndecodableWrite() bool {
+	return t.Type == wire.OpError && t.Changes[0].Code == wire.MarshallingError
+}
+
+// LacksOwnZxid reports whether t, which comes after previous, is no part of the history.
+// Apache 3.9 logs and proposes a write that it cannot decode with the last zxid that
+// it gave out, or with that of the epoch's start. Such a record changes nothing.
+func (t *Txn) LacksOwnZxid(previous Zxid) bool {
+	return t.IsUndecodableWrite() && (t.Zxid == previous || t.Zxid.Counter() == 0)
+}
+
 // ZxidOf returns the zxid of an encoded txn of at least HeaderSize bytes.
 func ZxidOf(payload []byte) Zxid { return Zxid(binary.BigEndian.Uint64(payload[12:])) }
 

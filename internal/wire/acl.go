@@ -48,6 +48,8 @@ func (a ACL) Len() int {
 	return max(0, int(r.Int()))
 }
 
+func (a ACL) isNull() bool { return string(a) == "\xff\xff\xff\xff" }
+
 // Entries yields the entries in order.
 func (a ACL) Entries() iter.Seq[ACLEntry] {
 	return func(yield func(ACLEntry) bool) {

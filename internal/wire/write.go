@@ -55,7 +55,8 @@ func (r *Reader) MultiWrite() (w Write, more bool) {
 		return w, false
 	}
 	w = r.Write(op)
-	if op == OpSetACL || !w.Mode.Valid() || w.Mode.IsTTL() && op != OpCreateTTL {
+	// These are the entries that Apache 3.9 fails to decode.
+	if op == OpSetACL || !w.Mode.Valid() || op != OpCreateTTL && (w.Mode.IsTTL() || w.ACL.isNull()) {
 		r.Reject()
 	}
 	return w, r.err == nil

@@ -253,6 +253,11 @@ func (f *follower) propose(z txn.Zxid, payload []byte) error {
 		return fmt.Errorf("its txn %v is malformed", z)
 	}
 	switch {
+	case f.decoded.LacksOwnZxid(f.received), z > f.kept && f.decoded.LacksOwnZxid(f.last()):
+		if f.phase == broadcasting {
+			f.warn("repeated zxid", "the Apache leader has reused a zxid for a write that it could not decode; if it commits nothing more, restart it", "zxid", z)
+		}
+		return nil
 	case z <= f.kept && z > f.received:
 	case z <= f.received || !z.Follows(f.last()):
 		// The same hole would be in the next DIFF.
@@ -287,6 +292,9 @@ func (f *follower) last() txn.Zxid {
 }
 
 func (f *follower) commit(z txn.Zxid) error {
+	if z.Counter() == 0 {
+		return nil // Its proposal had no zxid of its own.
+	}
 	if z > f.last() {
 		return fmt.Errorf("it committed %v, which it never proposed", z)
 	}

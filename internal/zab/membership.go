@@ -2,6 +2,7 @@ package zab
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 
 	"github.com/zooid/zooid/internal/config"
@@ -112,10 +113,23 @@ func (n *Node) newer(text []byte) *config.Membership {
 		return nil
 	}
 	m, err := config.ParseMembership(string(text))
+	if err != nil && config.VersionOf(string(text)) > n.members.Version {
+		n.stopAtUnreadable(err)
+	}
 	if err != nil || m.Version <= n.members.Version {
 		return nil
 	}
 	return m
+}
+
+// stopAtUnreadable ends the server, which could otherwise count a quorum of voters
+// that have been replaced. Until then it acknowledges nothing more, and does not vote.
+func (n *Node) stopAtUnreadable(cause error) {
+	n.saving++
+	n.history.InOrder(func() error {
+		return fmt.Errorf("the ensemble has a newer membership, which this server cannot read: %w; "+
+			"run Apache ZooKeeper here until a reconfig has changed that line", cause)
+	}, func() {})
 }
 
 // learn takes over a membership that another server knows to have committed.
@@ -157,7 +171,11 @@ func (n *Node) review() {
 		next = nil
 	}
 	// Version 0 is an operator's list, which overrules the data's.
-	if logged := n.newer(n.loggedMembership()); logged != nil && n.members.Version != 0 {
+	var logged *config.Membership
+	if n.members.Version != 0 {
+		logged = n.newer(n.loggedMembership())
+	}
+	if logged != nil {
 		if next = logged; n.next != nil && n.next.Version == logged.Version {
 			next = n.next
 		}

@@ -190,3 +190,25 @@ user=SERVER|operation=serverStop|result=invoked
 	}
 	wantMatch(t, s.Log(), `"msg":"started".*"zxid":"0x0"`)
 }
+
+func TestQuotasAreReportedByNamespace(t *testing.T) {
+	t.Parallel()
+	s := standalone(t, map[string]string{"enforceQuota": "true"})
+	exceedAQuota(t, s)
+	wantMatch(t, word(t, s, "mntr"), "zk_tenant_quota_count_usage_per_namespace\t3\n", "zk_tenant_quota_count_limit_per_namespace\t12\n",
+		"zk_tenant_quota_bytes_usage_per_namespace\t5\n", "zk_tenant_quota_exceeded_error_per_namespace\t1\n")
+	request(t, adminURL(s, "/metrics"), nil).want(t, http.StatusOK, `\nquota_count_usage_per_namespace{key="tenant"} 3\n`)
+}
+
+// exceedAQuota sets a hard and a soft quota below /tenant, and has one write refused.
+func exceedAQuota(t *testing.T, s *cluster.Server) {
+	c := connect(t, s)
+	create := func(path, data string) rawclient.Request { return rawclient.Create(path, []byte(data), wire.Persistent) }
+	do(t, c, wire.OK, create("/tenant", ""), create("/zookeeper/quota/tenant", ""))
+	for path, limits := range map[string]string{"/tenant/a": "count=-1,bytes=-1=;byteHardLimit=-1;countHardLimit=2", "/tenant/b": "count=10,bytes=-1"} {
+		quota := "/zookeeper/quota" + path
+		do(t, c, wire.OK, create(path, ""), create(quota, ""), create(quota+"/zookeeper_limits", limits), create(quota+"/zookeeper_stats", "count=0,bytes=0"))
+	}
+	do(t, c, wire.OK, create("/tenant/a/1", "12345"))
+	do(t, c, wire.QuotaExceeded, create("/tenant/a/2", ""))
+}

@@ -3,6 +3,7 @@
 package monitoring
 
 import (
+	"fmt"
 	"maps"
 	"net/http"
 	"os"
@@ -98,4 +99,42 @@ func TestOutputHasApachesShape(t *testing.T) {
 	file, err := os.ReadFile(files[len(files)-1])
 	check(t, err)
 	restore(t, standalone(t, nil), string(file)).want(t, http.StatusOK)
+}
+
+func TestQuotaFiguresAreApaches(t *testing.T) {
+	t.Parallel()
+	cluster.NeedApache(t, "3.9.0")
+	var figures [][]string
+	for _, kind := range []cluster.Kind{cluster.Apache, cluster.Zooid} {
+		_, s := start(t, kind.Times(1), map[string]string{"enforceQuota": "true"})
+		exceedAQuota(t, s)
+		figures = append(figures, slices.Sorted(slices.Values(regexp.MustCompile(`zk_tenant_quota.*`).FindAllString(word(t, s, "mntr"), -1))))
+	}
+	if len(figures[0]) == 0 || !slices.Equal(figures[0], figures[1]) {
+		t.Errorf("Apache has %q, and zooid %q", figures[0], figures[1])
+	}
+}
+
+func TestBackupTellsItsZxidBothWays(t *testing.T) {
+	t.Parallel()
+	cluster.NeedApache(t, "3.9.0")
+	for _, digests := range []string{"true", "false"} {
+		settings := map[string]string{"digest.enabled": digests, "admin.snapshot.enabled": "true", "admin.restore.enabled": "true"}
+		// The last txn is a refusal, so no node and no digest shows its zxid.
+		backUp := func(kind cluster.Kind) (s *cluster.Server, file string, z int64) {
+			_, s = start(t, kind.Times(1), settings)
+			c := connect(t, s)
+			do(t, c, wire.OK, rawclient.Create("/a", nil, wire.Persistent), rawclient.SetACL("/", aclOf("digest", digestOf("super", "hunter2"), wire.PermAll), 0))
+			z = do(t, c, wire.NoAuth, rawclient.Delete("/a", 0)).Zxid
+			return s, snapshot(t, s, "Authorization", asSuper).want(t, http.StatusOK).body, z
+		}
+		apache, apaches, apachesZxid := backUp(cluster.Apache)
+		zooid, zooids, zooidsZxid := backUp(cluster.Zooid)
+		restore(t, apache, zooids).want(t, http.StatusOK, fmt.Sprintf(`"last_zxid" : %d\b`, zooidsZxid))
+
+		path := filepath.Join(t.TempDir(), "backup")
+		check(t, os.WriteFile(path, []byte(apaches), 0o600))
+		out, _ := cluster.Run(zooid.Binary(), "inspect", "verify", path)
+		wantMatch(t, out, fmt.Sprintf(`nodes at %#x\b`, apachesZxid))
+	}
 }

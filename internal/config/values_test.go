@@ -1,0 +1,24 @@
+package config
+
+import (
+	"testing"
+	"time"
+)
+
+func TestPurgeIntervalTakesAUnit(t *testing.T) {
+	for text, want := range map[string]time.Duration{
+		"2": 2 * time.Hour, "30m": 30 * time.Minute, "1D": 24 * time.Hour, "90s": 90 * time.Second, "500ms": time.Second / 2, "-1": 0, "0h": 0,
+	} {
+		t.Run(text, func(t *testing.T) {
+			r := loadText(t, ensemble+"autopurge.purgeInterval="+text)
+			if wantProblems(t, r.Errors); r.Config.PurgeInterval != want {
+				t.Errorf("got %v", r.Config.PurgeInterval)
+			}
+		})
+	}
+	for _, text := range []string{"1w", "1.5h", "m", "", "1 h"} {
+		t.Run(text, func(t *testing.T) {
+			wantProblems(t, loadText(t, ensemble+"autopurge.purgeInterval="+text).Errors, "ms, s, m, h or d")
+		})
+	}
+}
