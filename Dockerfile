@@ -1,11 +1,11 @@
 # The variables, paths, ports and uid are those of the official zookeeper image.
-FROM --platform=$BUILDPLATFORM golang:1.26-bookworm AS build
-ARG TARGETARCH
+# It uses nothing that needs BuildKit.
+FROM golang:1.26-bookworm AS build
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-RUN GOFLAGS=-trimpath packaging/build "linux/$TARGETARCH" && dpkg-deb --extract dist/*.deb /package
+RUN GOFLAGS=-trimpath packaging/build "linux/$(go env GOARCH)" && dpkg-deb --extract dist/*.deb /package
 
 FROM debian:bookworm-slim
 ENV ZOO_CONF_DIR=/conf \

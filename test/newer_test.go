@@ -1,7 +1,7 @@
 package test
 
-// These tests hold zooid to ZooKeeper 3.9.5 where Debian's 3.8.0 behaves
-// otherwise, so that the differential test cannot.
+// These tests hold zooid to ZooKeeper 3.9 where 3.8 behaves otherwise. Unlike the
+// differential test, they need no Java.
 
 import (
 	"testing"

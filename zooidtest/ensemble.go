@@ -85,7 +85,7 @@ func start(n int, config []string, log slog.Handler) (*Ensemble, error) {
 
 func (e *Ensemble) launch(n int, config []string, log *slog.Logger) error {
 	for id := 1; id <= n; id++ {
-		s := &Server{ensemble: e, id: id, log: log.With("server", id)}
+		s := &Server{ensemble: e, id: id, disk: newDisk(), log: log.With("server", id)}
 		e.Servers = append(e.Servers, s)
 		if err := s.openPorts(n > 1); err != nil {
 			return err

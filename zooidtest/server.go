@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -15,6 +16,8 @@ import (
 	"github.com/zooid/zooid/internal/config"
 	"github.com/zooid/zooid/internal/replica"
 	"github.com/zooid/zooid/internal/server"
+	"github.com/zooid/zooid/internal/vfs"
+	"github.com/zooid/zooid/internal/vfs/memfs"
 )
 
 // Short ticks let sessions expire on time; many of them forgive a busy machine.
@@ -39,12 +42,21 @@ type Server struct {
 	log      *slog.Logger
 	ports    []*port // for clients and then, in an ensemble, the quorum and elections
 	sources  config.Sources
+	disk     vfs.FS
 
 	mu     sync.Mutex
 	closed bool
 	// These are nil while it is stopped.
 	end  func() error
 	turn func(func(*replica.Replica))
+}
+
+// newDisk keeps the data in memory on Windows, which cannot rename or remove an open file.
+func newDisk() vfs.FS {
+	if runtime.GOOS == "windows" {
+		return memfs.New()
+	}
+	return vfs.OS()
 }
 
 // Addr returns the host:port for clients, which never changes.
@@ -130,7 +142,7 @@ func (s *Server) start() error {
 		}
 	}
 	started, ended := make(chan struct{}), make(chan error, 1)
-	host := server.Host{Listen: s.listen, Dial: s.dial, Started: func(turn func(func(*replica.Replica))) {
+	host := server.Host{Listen: s.listen, Dial: s.dial, FS: s.disk, Started: func(turn func(func(*replica.Replica))) {
 		s.turn = turn
 		close(started)
 	}}

@@ -3,14 +3,13 @@ package admin
 import (
 	"encoding/json"
 	"fmt"
-	"math"
 	"os"
-	"syscall"
 	"time"
 
 	"github.com/zooid/zooid/internal/conn"
 	"github.com/zooid/zooid/internal/metrics"
 	"github.com/zooid/zooid/internal/replica"
+	"github.com/zooid/zooid/internal/vfs"
 )
 
 // A sink takes the server's figures, for one form of output.
@@ -141,9 +140,8 @@ func reportFiles(out sink) {
 			out.gauge("open_file_descriptor_count", len(names)-1) // less the one for dir
 		}
 	}
-	var limit syscall.Rlimit
-	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) == nil {
-		out.gauge("max_file_descriptor_count", min(limit.Cur, math.MaxInt64))
+	if most, known := vfs.DescriptorLimit(); known {
+		out.gauge("max_file_descriptor_count", most)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -11,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/zooid/zooid/internal/config"
-	"github.com/zooid/zooid/internal/offline"
 	"github.com/zooid/zooid/internal/server"
 )
 
@@ -19,8 +19,9 @@ func checkCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check [zoo.cfg]",
 		Short: "Tell whether zooid can take over a server's configuration and data",
-		Long: `Tell whether zooid can take over a server's configuration and data. It changes
-nothing, and can run beside the live server.
+		Long: `Tell whether zooid can take over a server's configuration and data. It runs the
+steps of a start without their effects, so it can run beside the live server.
+Run it on that machine, as the server's user.
 
 With --pid it takes the -D switches, and zoo.cfg unless one is named, from a
 running Java server, and prints the zooid serve line that keeps them.
@@ -52,7 +53,7 @@ Exit codes: 0 ready, 2 bad configuration, 3 bad data directory, 1 other.`,
 func check(out io.Writer, src config.Sources, dir string) error {
 	report, configErr := config.Load(src)
 	if configErr == nil {
-		if configErr = server.CheckCredentials(report.Config); configErr != nil {
+		for _, configErr = range server.RehearseSetup(report.Config) {
 			report.Errors = append(report.Errors, config.Problem{Origin: config.Origin{Source: src.File}, Text: configErr.Error()})
 		}
 	}
@@ -72,7 +73,7 @@ func check(out io.Writer, src config.Sources, dir string) error {
 		fmt.Fprintln(out, "\nVerdict: NOT READY. zooid would refuse this configuration.")
 		return exitWith(exitConfig)
 	case dataErr != nil:
-		fmt.Fprintln(out, "\nVerdict: NOT READY. The data directory does not load.")
+		fmt.Fprintln(out, "\nVerdict: NOT READY. The server would not start on this data, or would not vote with it.")
 		return exitWith(exitDataDir)
 	case len(report.Warnings) > 0:
 		fmt.Fprintln(out, "\nVerdict: READY, but read the warnings.")
@@ -114,20 +115,21 @@ func printProblems(out io.Writer, heading string, problems []config.Problem) {
 }
 
 func checkData(out io.Writer, cfg *config.Config) error {
-	survey, err := offline.Inspect(cfg)
+	s, err := server.RehearseLoad(cfg)
 	fmt.Fprintf(out, "\nData in %s:\n", printable(cfg.DataDir))
 	switch {
+	case errors.Is(err, fs.ErrPermission):
+		fmt.Fprintf(out, "  %s; run this as the server's user, or give that user the directory\n", printable(err.Error()))
 	case err != nil:
 		fmt.Fprintf(out, "  %s\n", printable(err.Error()))
-	case survey.Empty:
+	case s.Empty:
 		fmt.Fprintln(out, "  There is none, so the server would start empty.")
 	default:
 		// srvr counts the root twice.
-		fmt.Fprintf(out, "  It loads: last zxid %v, node count %d, %d sessions, digest %d.\n",
-			survey.Last, survey.Stats.Nodes+1, survey.Stats.Sessions, int64(survey.Digest))
+		fmt.Fprintf(out, "  It loads: last zxid %v, node count %d, %d sessions, digest %d.\n", s.Zxid, s.Tree.Nodes+1, s.Tree.Sessions, int64(s.Digest))
 	}
-	if survey.DigestMismatches > 0 {
-		fmt.Fprintf(out, "  %d stored digests differ from the tree's. With non-ASCII paths, Java's charset can cause that.\n", survey.DigestMismatches)
+	if n := s.History.DigestMismatches; n > 0 {
+		fmt.Fprintf(out, "  %d stored digests differ from the tree's. With non-ASCII paths, Java's charset can cause that.\n", n)
 	}
 	return err
 }

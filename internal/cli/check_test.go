@@ -1,6 +1,7 @@
 package cli_test
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -30,6 +31,37 @@ func TestCheckGivesAVerdictBesideALiveServer(t *testing.T) {
 	}
 	start(t, "check", file).wantExit(3, "snapshot.5", "NOT READY")
 	start(t, "check").wantExit(2, "--pid")
+}
+
+func TestCheckFindsWhatWouldKeepAServerFromVoting(t *testing.T) {
+	// This address is reserved for documentation. It is only ever bound, and never dialled.
+	const elsewhere = "203.0.113.1"
+	for name, tc := range map[string]struct {
+		settings, file, content, want string
+		code                          int
+	}{
+		"another machine's line":    {settings: "server.1=" + elsewhere + ":1:2", code: 2, want: "cannot bind the address of server.1"},
+		"another machine's address": {settings: "clientPortAddress=" + elsewhere, code: 2, want: "cannot open the client port"},
+		"audit log":                 {settings: "audit.enable=true\nzooid.auditFile=/dev/null/audit", code: 2, want: "cannot write the audit log"},
+		"epoch without data":        {file: "currentEpoch", content: "5", code: 3, want: "the data is damaged"},
+		"unreadable epoch":          {file: "acceptedEpoch", content: "x", code: 3, want: "acceptedEpoch"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			err := errors.Join(os.WriteFile(filepath.Join(dir, "myid"), []byte("1"), 0o600), os.Mkdir(filepath.Join(dir, "version-2"), 0o700))
+			if tc.file != "" {
+				err = errors.Join(err, os.WriteFile(filepath.Join(dir, "version-2", tc.file), []byte(tc.content), 0o600))
+			}
+			if err != nil {
+				t.Fatal(err)
+			}
+			const members = "initLimit=5\nsyncLimit=2\nserver.1=127.0.0.1:1:2\nserver.2=127.0.0.1:3:4\nserver.3=127.0.0.1:5:6\n"
+			start(t, "check", writeConfig(t, dir, freePorts(t, 1), members+tc.settings)).wantExit(tc.code, tc.want, "NOT READY")
+			if files, _ := os.ReadDir(filepath.Join(dir, "version-2")); len(files) != min(len(tc.file), 1) {
+				t.Errorf("the directory now holds %v", files)
+			}
+		})
+	}
 }
 
 func TestCheckTakesTheSwitchesOfAProcess(t *testing.T) {

@@ -68,7 +68,7 @@ func launch(t *testing.T, cmd *exec.Cmd, stderr *os.File, env []string) *process
 	}
 	defer out.Close()
 	p := &process{t: t, cmd: cmd, outFile: out.Name(), tempDir: t.TempDir(), done: make(chan struct{})}
-	p.cmd.Env = append(os.Environ(), asZooid+"=1", "TMPDIR="+p.tempDir, "JVMFLAGS=", "SERVER_JVMFLAGS=", "GORACE=atexit_sleep_ms=0")
+	p.cmd.Env = append(os.Environ(), asZooid+"=1", "TMPDIR="+p.tempDir, "JVMFLAGS=", "SERVER_JVMFLAGS=", "ZOOCFG=", "ZOOCFGDIR=", "GORACE=atexit_sleep_ms=0")
 	p.cmd.Env = append(p.cmd.Env, env...)
 	p.cmd.Stdout, p.cmd.Stderr = out, cmp.Or(stderr, out)
 	if err := p.cmd.Start(); err != nil {

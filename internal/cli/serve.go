@@ -29,7 +29,7 @@ func serveCommand() *cobra.Command {
 		Long: `Run one server in the foreground, until SIGTERM or Ctrl-C.
 
 It is configured as Apache ZooKeeper is: by zoo.cfg, by myid in the data
-directory, and by -D switches, here or in JVMFLAGS and SERVER_JVMFLAGS.
+directory, and by -D switches, here or in the variables that Apache reads, such as JVMFLAGS.
 Without a file, it listens on 127.0.0.1:2181 and keeps its data in ./zooid-data.
 
 Exit codes: 0 stopped, 2 bad configuration, 3 bad data directory,
@@ -69,9 +69,6 @@ func serve(ctx context.Context, src config.Sources, stderr io.Writer) error {
 	defer queue.close()
 	for _, w := range report.Warnings {
 		log.Warn(w.Text, "at", w.Origin.String())
-	}
-	if err == nil {
-		err = report.Config.Reconfig.CheckWritable()
 	}
 	if err != nil {
 		err = exitError{exitConfig, err}

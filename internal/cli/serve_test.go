@@ -34,10 +34,18 @@ func TestServeAnswersUntilSIGTERM(t *testing.T) {
 
 func TestServeTakesSwitches(t *testing.T) {
 	const allow = "-Dzookeeper.4lw.commands.whitelist="
+	options := filepath.Join(t.TempDir(), "options")
+	if err := os.WriteFile(options, []byte("\ufeff"+allow+"ruok\r\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
 	for name, tc := range map[string]struct{ env, args []string }{
-		"SERVER_JVMFLAGS": {env: []string{"SERVER_JVMFLAGS=-Xmx1g " + allow + "ruok"}},
-		"JVMFLAGS":        {env: []string{"SERVER_JVMFLAGS=" + allow + "stat", "JVMFLAGS=" + allow + "ruok"}},
-		"argument":        {env: []string{"JVMFLAGS=" + allow + "stat"}, args: []string{allow + "mntr,ruok"}},
+		"SERVER_JVMFLAGS":   {env: []string{"SERVER_JVMFLAGS=-Xmx1g " + allow + "ruok"}},
+		"JVMFLAGS":          {env: []string{"SERVER_JVMFLAGS=" + allow + "stat", "JVMFLAGS=" + allow + "ruok"}},
+		"JAVA_TOOL_OPTIONS": {env: []string{`JAVA_TOOL_OPTIONS=-Xmx1g "` + allow + `stat, ruok"`}},
+		"JDK_JAVA_OPTIONS":  {env: []string{"JAVA_TOOL_OPTIONS=" + allow + "stat", "JDK_JAVA_OPTIONS=@" + options}},
+		"_JAVA_OPTIONS":     {env: []string{"_JAVA_OPTIONS=" + allow + "ruok"}, args: []string{allow + "stat"}},
+		"file of options":   {env: []string{"JVMFLAGS=-XX:VMOptionsFile=" + options}},
+		"argument":          {env: []string{"JVMFLAGS=" + allow + "stat"}, args: []string{allow + "mntr,ruok"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			port := freePorts(t, 1)
@@ -51,6 +59,8 @@ func TestBadConfigurationExits2(t *testing.T) {
 	file := writeConfig(t, t.TempDir(), freePorts(t, 1), "tickTime=soon\noraclePath=/o")
 	start(t, "serve", file).wantExit(2, file+":4: tickTime", file+":5: oraclePath")
 	start(t, "serve", "").wantExit(2, "is empty")
+	startWithEnv(t, []string{"ZOOCFG=cluster.cfg"}, "serve").wantExit(2, "no zoo.cfg was named")
+	startWithEnv(t, []string{"JDK_JAVA_OPTIONS=@absent"}, "serve", file).wantExit(2, `JDK_JAVA_OPTIONS: the file of options "absent"`)
 
 	p := start(t, "serve", "absent\x1b[2J.cfg")
 	p.wantExit(2, "cannot be read")

@@ -15,7 +15,7 @@ func settingsFlags(cmd *cobra.Command) func(args []string) (config.Sources, erro
 	defines := cmd.Flags().StringArrayP("define", "D", nil, "a switch as Java takes it, -D`key=value`; may be repeated")
 	cmd.Args = cobra.MaximumNArgs(1)
 	return func(args []string) (config.Sources, error) {
-		src := config.Sources{Defines: *defines, JVMFlags: os.Getenv("JVMFLAGS"), ServerJVMFlags: os.Getenv("SERVER_JVMFLAGS")}
+		src := config.Sources{Defines: *defines, Getenv: os.Getenv}
 		if len(args) == 1 {
 			// An unset variable in a unit file must not mean an empty local server.
 			if src.File = args[0]; src.File == "" {

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/zooid/zooid/internal/vfs"
 )
 
 const (
@@ -16,21 +18,8 @@ const (
 	selfSuffix = ".dynamic.self"
 )
 
-// CheckWritable fails unless Save can work. A server that found out at a reconfig
-// would have to stop, and so would all its peers that are set up alike.
-func (r Reconfig) CheckWritable() error {
-	if r.File == "" {
-		return nil
-	}
-	probe, err := os.CreateTemp(filepath.Dir(r.File), ".zooid-probe")
-	if err != nil {
-		return fmt.Errorf("%s: reconfigEnabled needs to rewrite this file, and its directory cannot be written to: %w", r.File, cause(err))
-	}
-	return errors.Join(probe.Close(), os.Remove(probe.Name()))
-}
-
-// Save stores a server's membership durably, in Apache's files. next may be nil.
-func (r Reconfig) Save(self Member, active, next *Membership) error {
+// saveBesideZooCfg stores a server's membership durably, in Apache's files.
+func (r Reconfig) saveBesideZooCfg(self Member, active, next *Membership) error {
 	info, err := os.Stat(r.File)
 	if err != nil {
 		return err
@@ -109,15 +98,9 @@ func replaceFile(path, text string, perm fs.FileMode) error {
 		return err
 	}
 	if err := os.Rename(f.Name(), path); err != nil {
-		return err
+		return errors.Join(err, os.Remove(f.Name()))
 	}
 	return syncDir(path)
 }
 
-func syncDir(file string) error {
-	dir, err := os.Open(filepath.Dir(file))
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
-}
+func syncDir(file string) error { return vfs.OS().SyncDir(filepath.Dir(file)) }

@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// Sources are the places that settings come from. The file overrides Defines,
-// Defines override JVMFlags, and those override ServerJVMFlags.
+// Sources are the places that settings come from. As in Java, the file overrides
+// every switch, and Defines override every variable but _JAVA_OPTIONS.
 type Sources struct {
 	// File is the path of zoo.cfg. Without one, Load describes a server for
 	// local use: LocalSettings, on port 2181, with its data in zooid-data.
@@ -17,8 +17,8 @@ type Sources struct {
 	Defines []string
 	// DefinesFrom, unless empty, is their origin in place of the command line.
 	DefinesFrom string
-	// JVMFlags and ServerJVMFlags are the values of JVMFLAGS and SERVER_JVMFLAGS.
-	JVMFlags, ServerJVMFlags string
+	// Getenv reads the environment. If it is nil, there is none.
+	Getenv func(name string) string
 }
 
 // LocalSettings is the zoo.cfg text that servers for development share.
@@ -79,11 +79,18 @@ func (l *loader) load(src Sources) {
 			l.put(Setting{Key: p.key, value: p.value, Origin: l.whole})
 		}
 	}
-	l.addFlags("SERVER_JVMFLAGS", src.ServerJVMFlags)
-	l.addFlags("JVMFLAGS", src.JVMFlags)
+	getenv := src.Getenv
+	if getenv == nil {
+		getenv = func(string) string { return "" }
+	}
+	if src.File == "" && getenv("ZOOCFG")+getenv("ZOOCFGDIR") != "" {
+		l.fail(l.whole, "ZOOCFG or ZOOCFGDIR is set, and no zoo.cfg was named; give its path, or unset them for a local server")
+	}
+	l.addEnvironment(getenv)
 	for _, define := range src.Defines {
 		l.addSwitch(cmp.Or(src.DefinesFrom, "command line"), define)
 	}
+	l.addOptions("_JAVA_OPTIONS", javaWords(getenv("_JAVA_OPTIONS")))
 	if src.File != "" {
 		settings, err := l.readFile(src.File)
 		if err != nil {

@@ -114,10 +114,14 @@ func TestPrecedenceAndOrigins(t *testing.T) {
 	enter(t, "")
 	write(t, "zoo.cfg", standalone+"snapCount=4")
 	r, err := Load(Sources{
-		File:           "zoo.cfg",
-		Defines:        []string{"zookeeper.snapCount=3", "zookeeper.maxCnxns=3"},
-		JVMFlags:       "-Xmx1g -Dzookeeper.maxCnxns=2\n\t-Djute.maxbuffer=0x200000",
-		ServerJVMFlags: "-Djute.maxbuffer=1 -Dzookeeper.forceSync=no",
+		File:    "zoo.cfg",
+		Defines: []string{"zookeeper.snapCount=3", "zookeeper.maxCnxns=3"},
+		Getenv: func(name string) string {
+			return map[string]string{
+				"JVMFLAGS":        "-Xmx1g -Dzookeeper.maxCnxns=2\n\t-Djute.maxbuffer=0x200000",
+				"SERVER_JVMFLAGS": "-Djute.maxbuffer=1 -Dzookeeper.forceSync=no",
+			}[name]
+		},
 	})
 	if err != nil {
 		t.Fatal(err)

@@ -79,7 +79,7 @@ func TestASavedMembershipLoadsAgain(t *testing.T) {
 	active := parse(t, "server.2=b:1:2\nserver.3=c:1:2\nversion=100000005")
 	next := parse(t, "server.1=a:2888:3888;2181\nserver.2=b:1:2\nversion=100000009")
 	for _, step := range [][2]*Membership{{active, nil}, {active, next}, {next, nil}} {
-		if err := first.Reconfig.Save(first.Self(), step[0], step[1]); err != nil {
+		if err := first.Reconfig.Save(first.Self(), step[0], step[1], func(err error) { t.Error(err) }); err != nil {
 			t.Fatal(err)
 		}
 		r, err := Load(Sources{File: "zoo.cfg"})
@@ -120,4 +120,28 @@ func TestLineWithASecureClientPort(t *testing.T) {
 	write(t, "zoo.cfg", own+"secureClientPort=2282")
 	r, _ = Load(Sources{File: "zoo.cfg"})
 	wantProblems(t, r.Errors, "make them agree")
+}
+
+func TestMembershipInTheDataDirectoryHoldsUntilTheListIsEdited(t *testing.T) {
+	loadText(t, "")
+	sample, err := os.ReadFile("membership-1/" + standInName)
+	if err != nil {
+		t.Fatal(err)
+	}
+	load := func(standIn, more string) *Report {
+		write(t, "data/"+standInName, standIn)
+		write(t, "zoo.cfg", ensemble+"reconfigEnabled=true\n"+more)
+		r, _ := Load(Sources{File: "zoo.cfg"})
+		return r
+	}
+	r := load(string(sample), "")
+	wantProblems(t, r.Warnings, "overrules")
+	if c := r.Config; c.MembershipVersion != 0x100000005 || len(c.Members) != 2 || c.Reconfig.Next.Version != 0x100000009 || c.Self().QuorumAddr != "a:2888" {
+		t.Errorf("got %+v", c)
+	}
+	if c := load(string(sample), "server.4=d:1:2").Config; c.MembershipVersion != 0 || len(c.Members) != 4 || c.Reconfig.Next != nil {
+		t.Errorf("with another list in zoo.cfg, got %+v", c)
+	}
+	wantProblems(t, load(string(sample[:100]), "").Errors, "remove this file")
+	wantProblems(t, load(`{"format": 2}`, "").Errors, "a later release")
 }

@@ -120,6 +120,7 @@ func (l *loader) settleMembership() {
 		return
 	}
 	c.Members = all.Members
+	l.adoptStandIn()
 	if addr, first, second := all.sharedAddress(false); addr != "" {
 		l.warn(l.memberLines[second].origin, "server.%d and server.%d both use %s; give each its own address", first, second, addr)
 	}

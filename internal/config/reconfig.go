@@ -21,6 +21,9 @@ type Reconfig struct {
 	Next *Membership
 	// Unlisted is this server's last line, which counts if Members has none.
 	Unlisted Member
+
+	// standIn is the path of that file, and configured the text of zoo.cfg's membership.
+	standIn, configured string
 }
 
 func (l *loader) readNext() {

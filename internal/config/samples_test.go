@@ -99,8 +99,9 @@ func TestSamples(t *testing.T) {
 			want.DataDir, want.DataLogDir, want.ClientAddr = "data", "data", ":2181"
 			want.TickTime, want.MinSessionTimeout, want.MaxSessionTimeout = 2*time.Second, 4*time.Second, 40*time.Second
 			tc.want(want)
-			// These three have tests of their own.
+			// These have tests of their own.
 			want.TLS, want.Auth, want.Monitoring = r.Config.TLS, r.Config.Auth, r.Config.Monitoring
+			want.Reconfig.standIn, want.Reconfig.configured = r.Config.Reconfig.standIn, r.Config.Reconfig.configured
 			if !reflect.DeepEqual(r.Config, want) {
 				t.Errorf("got\n%+v, want\n%+v", r.Config, want)
 			}

@@ -17,3 +17,13 @@ func TestSwitchesInScriptsBesideTheFileDrawWarnings(t *testing.T) {
 	wantProblems(t, warnings("leaderServes=yes", "jute.maxbuffer=4194304", "zookeeper.snapCount=6", "zookeeper.maxCnxns=9"),
 		"another value for its -Dzookeeper.snapCount")
 }
+
+func TestLostSwitchThatKeepsCallersOutStopsTheStart(t *testing.T) {
+	enter(t, "")
+	write(t, "java.env", "CLIENT_JVMFLAGS='-Xmx1g \\\n -Dzookeeper.ssl.crl=true'\nexport JVMFLAGS=-Dzookeeper.enforce.auth.enabled=true\n")
+	write(t, "zoo.cfg", "dataDir=data\nclientPort=2181\n")
+	report, _ := Load(Sources{File: "zoo.cfg"})
+	wantProblems(t, report.Errors, "java.env:3: zooid does not run this script, and without its -Dzookeeper.enforce.auth.enabled")
+	report, _ = Load(Sources{File: "zoo.cfg", Defines: []string{"zookeeper.enforce.auth.enabled=false"}})
+	wantProblems(t, report.Errors)
+}

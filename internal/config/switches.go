@@ -5,16 +5,6 @@ import "strings"
 // switchPrefix is what a key of zoo.cfg gains when it is given with -D.
 const switchPrefix = "zookeeper."
 
-// addFlags takes the -D switches from a variable such as JVMFLAGS. Like
-// zkServer.sh, it splits at white space and knows no quoting.
-func (l *loader) addFlags(variable, flags string) {
-	for flag := range strings.FieldsSeq(flags) {
-		if define, ok := strings.CutPrefix(flag, "-D"); ok {
-			l.addSwitch(variable, define)
-		}
-	}
-}
-
 func (l *loader) addSwitch(source, define string) {
 	name, value, _ := strings.Cut(define, "=")
 	inner, prefixed := strings.CutPrefix(name, switchPrefix)

@@ -116,3 +116,8 @@ func (st *State) Export(root string, to io.Writer) error {
 	}
 	return w.Finish()
 }
+
+func isMissing(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, "version-2"))
+	return errors.Is(err, fs.ErrNotExist)
+}

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"iter"
 	"time"
 
@@ -49,6 +50,13 @@ func (r *Replica) Ready() error {
 		return Waiting("this server has not heard from a quorum lately")
 	}
 	return nil
+}
+
+// Obstacle returns what would keep a server that has yet to start from voting, or nil.
+// It waits for the disk.
+func (r *Replica) Obstacle() error {
+	r.history.NoteFreeSpace(r.store.FreeSpace())
+	return cmp.Or(r.node.Obstacle(), r.history.CheckSpace())
 }
 
 // Hub returns the client connections.

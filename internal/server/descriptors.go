@@ -42,11 +42,11 @@ const (
 // above a mark keeps the numbers above it free, whatever else the process has open.
 func (s *server) checkDescriptor(conn net.Conn, left share) error {
 	fd, known := descriptorOf(conn)
-	var limit syscall.Rlimit
-	if !known || syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) != nil {
+	limit, limited := vfs.DescriptorLimit()
+	if !known || !limited {
 		return nil
 	}
-	most := min(limit.Cur, math.MaxInt32)
+	most := uint64(min(limit, math.MaxInt32))
 	reserve := min(most/2, reservedDescriptors+reservedPerMember*uint64(len(*s.members.Load())))
 	if kept := reserve * uint64(left) / 4; fd >= most-kept {
 		return fmt.Errorf("the last %d of %d file descriptors are reserved; look for leaked connections, or raise ulimit -n", kept, most)

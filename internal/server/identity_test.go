@@ -19,6 +19,7 @@ import (
 	"github.com/zooid/zooid/internal/config"
 	"github.com/zooid/zooid/internal/probe"
 	"github.com/zooid/zooid/internal/replica"
+	"github.com/zooid/zooid/internal/vfs"
 )
 
 // A lab runs servers whose configured addresses stand for free ports on loopback.
@@ -46,6 +47,7 @@ func (l *lab) start(id int, absent, settings string) *labServer {
 	s := new(labServer)
 	s.absent.Store(absent)
 	host := Host{
+		FS: vfs.OS(),
 		Listen: func(network, address string) (net.Listener, error) {
 			if absent := s.absent.Load().(string); absent != "" && strings.HasPrefix(address, absent) {
 				s.refused.Add(1)

@@ -28,7 +28,7 @@ type monitoring struct {
 func (s *server) bindHTTP() (err error) {
 	settings := &s.cfg.Monitoring
 	if settings.AdminAddr != "" {
-		s.adminPort, err = net.Listen("tcp", settings.AdminAddr)
+		s.adminPort, err = s.host.Listen("tcp", settings.AdminAddr)
 		if errors.Is(err, syscall.EADDRINUSE) && !settings.AdminPortGiven {
 			s.log.Warn("the default admin port is in use, so this server runs without one; set admin.serverPort, or admin.enableServer=false",
 				"address", settings.AdminAddr)
@@ -37,7 +37,7 @@ func (s *server) bindHTTP() (err error) {
 		}
 	}
 	if settings.MetricsAddr != "" {
-		if s.metricsPort, err = net.Listen("tcp", settings.MetricsAddr); err != nil {
+		if s.metricsPort, err = s.host.Listen("tcp", settings.MetricsAddr); err != nil {
 			return fmt.Errorf("cannot open the metrics port: %w; change metricsProvider.httpPort or metricsProvider.httpHost", err)
 		}
 	}

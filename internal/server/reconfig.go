@@ -17,7 +17,8 @@ func (s *server) reconfigured(self config.Member) {
 
 func (s *server) saveMembership(self config.Member, members, next *config.Membership) error {
 	s.noteMembers(members, next)
-	return s.files.retry(func() error { return s.cfg.Reconfig.Save(self, members, next) })
+	warn := func(err error) { s.log.Warn("cannot rewrite zoo.cfg", "error", err) }
+	return s.files.retry(func() error { return s.cfg.Reconfig.Save(self, members, next, warn) })
 }
 
 func (s *server) noteMembers(members, next *config.Membership) {

@@ -28,11 +28,6 @@ var ErrDataDir = errors.New("cannot use the data directory")
 // ErrCredentials marks a bad key store, JAAS file or keytab.
 var ErrCredentials = errors.New("cannot load the credentials")
 
-// CheckCredentials loads the key stores, the JAAS file and the keytabs, as a start would.
-func CheckCredentials(cfg *config.Config) error {
-	return (&server{cfg: cfg, log: slog.New(slog.DiscardHandler)}).loadCredentials()
-}
-
 func (s *server) loadCredentials() (err error) {
 	if s.encryption, err = loadEncryption(s.cfg, s.log); err == nil {
 		s.network.Encryption = s.encryption.peers
@@ -92,6 +87,8 @@ type Host struct {
 	Dial   func(ctx context.Context, network, address string) (net.Conn, error)
 	// Started is given the means to take turns of the loop. After the end they do nothing.
 	Started func(turn func(func(*replica.Replica)))
+	// FS holds the data directory.
+	FS vfs.FS
 	// LogLinesLost counts the lines that the log has dropped. It may be nil.
 	LogLinesLost func() int64
 }
@@ -100,7 +97,7 @@ type Host struct {
 // listening once the data is loaded and the ports answer, with or without a quorum.
 func Run(ctx context.Context, cfg *config.Config, log *slog.Logger, logLinesLost func() int64, listening func()) error {
 	return Host{
-		Listen: net.Listen, Dial: new(net.Dialer).DialContext, LogLinesLost: logLinesLost,
+		Listen: net.Listen, Dial: new(net.Dialer).DialContext, FS: vfs.OS(), LogLinesLost: logLinesLost,
 		Started: func(func(func(*replica.Replica))) { listening() },
 	}.Run(ctx, cfg, log)
 }
@@ -128,7 +125,7 @@ func (h Host) Run(ctx context.Context, cfg *config.Config, log *slog.Logger) err
 	loading := s.now()
 	patience, giveUp := context.WithCancel(context.Background())
 	defer giveUp()
-	s.files = &patientFS{FS: vfs.OS(), ended: patience, log: log}
+	s.files = &patientFS{FS: h.FS, ended: patience, log: log}
 	s.disk = newDisk(s.turn, cfg.FsyncWarning, s.files.waits.Load, log)
 	defer s.disk.stop()
 	// A stop ends a wait for a descriptor at once during the load, and later only after the hand-over.

@@ -2,14 +2,10 @@ package vfs
 
 import (
 	"errors"
-	"io"
 	"io/fs"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
-
-	"golang.org/x/sys/unix"
 )
 
 // OS returns the machine's own file system.
@@ -54,44 +50,6 @@ func (osFS) List(dir string) ([]string, error) {
 	return names, err
 }
 
-func (osFS) SyncDir(dir string) error {
-	d, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	defer d.Close()
-	return d.Sync()
-}
-
-// Lock locks the directory itself, which needs no space and leaves no file.
-func (osFS) Lock(dir string) (io.Closer, error) {
-	d, err := os.Open(dir)
-	if err != nil {
-		return nil, err
-	}
-	err = call(d, "flock", func(fd int) error { return unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB) })
-	if err == nil {
-		return d, nil
-	}
-	d.Close()
-	if errors.Is(err, unix.EWOULDBLOCK) {
-		err = &fs.PathError{Op: "lock", Path: dir, Err: ErrLocked}
-	}
-	return nil, err
-}
-
-func (osFS) FreeSpace(dir string) (int64, error) {
-	var st unix.Statfs_t
-	if err := unix.Statfs(dir, &st); err != nil {
-		return 0, &fs.PathError{Op: "statfs", Path: dir, Err: err}
-	}
-	// A file system with no limit, or none that it can tell, reports no blocks at all.
-	if st.Blocks == 0 {
-		return math.MaxInt64, nil
-	}
-	return int64(st.Bavail * uint64(st.Bsize)), nil
-}
-
 type osFile struct{ *os.File }
 
 // openFile leaves permissions to the umask, as Apache does.
@@ -123,17 +81,4 @@ func sizeOf(info fs.FileInfo, err error) (int64, error) {
 		return 0, err
 	}
 	return info.Size(), nil
-}
-
-// call makes a system call on f, again if a signal interrupts it.
-func call(f *os.File, op string, syscall func(fd int) error) error {
-	for {
-		err := syscall(int(f.Fd()))
-		if err == nil {
-			return nil
-		}
-		if !errors.Is(err, unix.EINTR) {
-			return &fs.PathError{Op: op, Path: f.Name(), Err: err}
-		}
-	}
 }

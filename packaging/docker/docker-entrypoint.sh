@@ -70,6 +70,8 @@ id_of_host() {
 
 [ -e "$config" ] || save "$config" "$(settings)"
 if [ ! -e "$ZOO_DATA_DIR/myid" ]; then
+	config=$(config_path "${ZOOCFGDIR:-$ZOO_CONF_DIR}")
+	[ -r "$config" ] || fail "cannot read $config; correct ZOOCFG or ZOOCFGDIR"
 	id=$(words "${ZOO_MY_ID:-}")
 	[ -n "$id" ] || id=$(id_of_host)
 	[[ $id =~ ^[0-9]+$ ]] || fail "ZOO_MY_ID is ${id@Q}; set it to the N of this server's server.N line"

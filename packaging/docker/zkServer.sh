@@ -8,16 +8,14 @@ if [[ $1 = --config && $# -gt 1 ]]; then
 	dir=$2
 	shift 2
 fi
-config=${2:-zoo.cfg}
-[[ $config = */* ]] || config=$dir/$config
+for script in "$dir/zookeeper-env.sh" "$dir/java.env"; do
+	# shellcheck source=/dev/null
+	[ ! -e "$script" ] || . <(LC_ALL=C sed '1s/^\xEF\xBB\xBF//; s/\r$//' "$script")
+done
+config=$(config_path "$dir" "${2:-}")
 
 start() {
-	local script
-	for script in "$dir/zookeeper-env.sh" "$dir/java.env"; do
-		# shellcheck source=/dev/null
-		[ ! -e "$script" ] || . <(LC_ALL=C sed '1s/^\xEF\xBB\xBF//; s/\r$//' "$script")
-	done
-	export JVMFLAGS SERVER_JVMFLAGS="-Dzookeeper.log.dir=$ZOO_LOG_DIR $SERVER_JVMFLAGS"
+	export JVMFLAGS ZOO_DATADIR_AUTOCREATE_DISABLE SERVER_JVMFLAGS="-Dzookeeper.log.dir=$ZOO_LOG_DIR $SERVER_JVMFLAGS"
 	exec zooid serve "$config"
 }
 

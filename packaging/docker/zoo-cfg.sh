@@ -6,6 +6,13 @@ fail() {
 	exit 2
 }
 
+# config_path prints the path of the file that an argument or ZOOCFG names, in a directory.
+config_path() {
+	local name=${2:-${ZOOCFG:-zoo.cfg}}
+	[[ $name = /* || ${2:-} = */* ]] || name=$1/$name
+	echo "$name"
+}
+
 # entries prints a properties file as key=value lines.
 entries() {
 	LC_ALL=C sed -nE '1s/^\xEF\xBB\xBF//; s/\s+$//; s/\\([:=])/\1/g; s/^\s*([[:alnum:].]+)(\s*[=:]|\s)\s*/\1=/p' "$1"

@@ -102,6 +102,21 @@ func TestIDComesFromTheHostName(t *testing.T) {
 	mounted.wantID(t, 3)
 }
 
+func TestZOOCFGNamesTheFile(t *testing.T) {
+	t.Parallel()
+	root := unpack(t)
+	c := newContainer(t, root, "ZOOCFG=cluster.cfg", "HOSTNAME=zk-1")
+	wantFailure(t, c.entrypoint("true"), 2, "correct ZOOCFG")
+	write(t, c.dir+"/conf/cluster.cfg", "server.1=zk-0:1:2\nserver.2=zk-1:1:2\n")
+	c.wantID(t, 2)
+	// Unlike the zoo.cfg that the entrypoint has written, that file does not start a server.
+	wantFailure(t, c.entrypoint("zkServer.sh", "start-foreground"), 2, "cluster.cfg: dataDir is missing")
+
+	scripted := newContainer(t, root)
+	write(t, scripted.dir+"/conf/zookeeper-env.sh", "ZOOCFG=other.cfg\r\n")
+	wantFailure(t, scripted.entrypoint("zkServer.sh", "start-foreground"), 2, "conf/other.cfg: cannot be read")
+}
+
 func TestEnsembleThroughTheEntrypoint(t *testing.T) {
 	t.Parallel()
 	check(t, cluster.Require("nc", "netcat-openbsd"))

@@ -1,0 +1,93 @@
+package config
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// This file reads the -D switches that reach Apache through environment variables.
+
+// addEnvironment takes the variables that Java or zkServer.sh put before the
+// switches of the command line, in rising order of force.
+func (l *loader) addEnvironment(getenv func(string) string) {
+	for _, variable := range []string{"JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS"} {
+		l.addOptions(variable, javaWords(getenv(variable)))
+	}
+	if variable := "ZOO_DATADIR_AUTOCREATE_DISABLE"; getenv(variable) != "" {
+		l.addSwitch(variable, "zookeeper.datadir.autocreate=false")
+	}
+	// zkServer.sh splits these at white space, and knows no quoting.
+	for _, variable := range []string{"SERVER_JVMFLAGS", "JVMFLAGS"} {
+		l.addOptions(variable, strings.Fields(getenv(variable)))
+	}
+}
+
+func (l *loader) addOptions(variable string, options []string) {
+	defines, err := definesIn(options)
+	if err != nil {
+		l.fail(Origin{Source: variable}, "%v; it may hold switches that protect this server, so mend it or remove the option", err)
+	}
+	for _, define := range defines {
+		l.addSwitch(variable, define)
+	}
+}
+
+// JavaSwitches returns the -D switches of a JVM with the given options and
+// environment, each as key=value, in rising order of force.
+func JavaSwitches(options []string, getenv func(string) string) ([]string, error) {
+	variable := func(name string) []string { return javaWords(getenv(name)) }
+	return definesIn(slices.Concat(variable("JAVA_TOOL_OPTIONS"), variable("JDK_JAVA_OPTIONS"), options, variable("_JAVA_OPTIONS")))
+}
+
+// definesIn returns the -D switches among Java's options, and in the files of options that those name.
+func definesIn(options []string) (defines []string, err error) {
+	// A file given with @ may name one with -XX:VMOptionsFile, and that may name no other.
+	for _, prefix := range []string{"@", "-XX:VMOptionsFile="} {
+		var expanded []string
+		for _, option := range options {
+			path, isFile := strings.CutPrefix(option, prefix)
+			if !isFile {
+				expanded = append(expanded, option)
+				continue
+			}
+			text, err := readText(path)
+			if err != nil {
+				return nil, fmt.Errorf("the file of options %q cannot be read: %w", path, cause(err))
+			}
+			expanded = append(expanded, javaWords(text)...)
+		}
+		options = expanded
+	}
+	for _, option := range options {
+		if define, ok := strings.CutPrefix(option, "-D"); ok {
+			defines = append(defines, define)
+		}
+	}
+	return defines, nil
+}
+
+// javaWords splits options at white space outside quotes, and drops comments.
+func javaWords(text string) (words []string) {
+	for line := range strings.Lines(text) {
+		var word strings.Builder
+		var quote rune
+		for _, r := range line + "\n" {
+			if quote == 0 && r == '#' && word.Len() == 0 {
+				break
+			}
+			switch {
+			case r == quote:
+				quote = 0
+			case quote == 0 && (r == '"' || r == '\''):
+				quote = r
+			case quote != 0 || !strings.ContainsRune(" \t\r\n", r):
+				word.WriteRune(r)
+			case word.Len() > 0:
+				words = append(words, word.String())
+				word.Reset()
+			}
+		}
+	}
+	return words
+}

@@ -1,0 +1,95 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net"
+	"path/filepath"
+
+	"github.com/zooid/zooid/internal/config"
+	"github.com/zooid/zooid/internal/replica"
+	"github.com/zooid/zooid/internal/vfs"
+)
+
+// This file runs the steps of a start without their effects, so that a server may be
+// using the same ports and files.
+
+// RehearseSetup loads the credentials, and tries the addresses and the audit log.
+// It returns all that would keep the server from starting, or from voting.
+func RehearseSetup(cfg *config.Config) (problems []error) {
+	s := &server{cfg: cfg, log: slog.New(slog.DiscardHandler), host: Host{Listen: listenOnAnyPort}}
+	credentials := s.loadCredentials()
+	ports, binding := s.bind()
+	if binding == nil {
+		ports.close()
+		binding = s.checkIdentity()
+	}
+	defer s.closeMonitoring()
+	for _, err := range []error{credentials, binding, s.bindHTTP(), rehearseAudit(cfg.Monitoring.AuditFile)} {
+		if err != nil {
+			problems = append(problems, err)
+		}
+	}
+	return problems
+}
+
+// listenOnAnyPort shows whether a host is an address of this machine.
+func listenOnAnyPort(network, address string) (net.Listener, error) {
+	host, _, _ := net.SplitHostPort(address)
+	listener, err := net.Listen(network, net.JoinHostPort(host, "0"))
+	if failure, ok := errors.AsType[*net.OpError](err); ok {
+		err = fmt.Errorf("listen on %s: %w", address, failure.Err)
+	}
+	return listener, err
+}
+
+func rehearseAudit(path string) error {
+	if path == "" {
+		return nil
+	}
+	files := vfs.DryRun()
+	f, err := files.OpenWrite(path)
+	if err == nil {
+		return f.Close()
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		err = files.MkdirAll(filepath.Dir(path))
+	}
+	if err != nil {
+		return fmt.Errorf("cannot write the audit log: %w; give another path in zooid.auditFile", err)
+	}
+	return nil
+}
+
+// Loaded is what a server would begin with.
+type Loaded struct {
+	replica.Status
+	// Empty means that there is no snapshot and no txn.
+	Empty bool
+}
+
+// RehearseLoad opens the data directory, and returns what the server would begin with.
+// It fails if the server would not start, or would not vote.
+func RehearseLoad(cfg *config.Config) (loaded Loaded, err error) {
+	withoutPurge := *cfg
+	withoutPurge.PurgeInterval = 0
+	// A running server may purge, or be between two writes that belong together.
+	for range 3 {
+		if loaded, err = rehearseLoad(&withoutPurge); err == nil {
+			break
+		}
+	}
+	return loaded, err
+}
+
+func rehearseLoad(cfg *config.Config) (Loaded, error) {
+	r, err := replica.Open(cfg, replica.Env{FS: vfs.DryRun(), Log: slog.New(slog.DiscardHandler), Limits: replica.DefaultLimits()})
+	if err != nil {
+		return Loaded{}, err
+	}
+	status := r.Status()
+	_, snapshot, err := r.Store().NewestSnapshot()
+	return Loaded{status, snapshot == "" && status.Zxid == 0}, errors.Join(err, r.Obstacle(), r.Close())
+}

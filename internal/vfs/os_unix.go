@@ -1,0 +1,81 @@
+//go:build unix
+
+package vfs
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"math"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// Writable returns an error unless this process may write to a file, or make files in a directory.
+func Writable(path string) error {
+	if err := unix.Access(path, unix.W_OK); err != nil {
+		return &fs.PathError{Op: "write to", Path: path, Err: err}
+	}
+	return nil
+}
+
+func (osFS) SyncDir(dir string) error {
+	d, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	defer d.Close()
+	return unlessUnsupported(d.Sync())
+}
+
+// unlessUnsupported forgives a file system, such as NFS or CIFS, that cannot sync
+// or lock a directory. Apache does neither, so it runs there.
+func unlessUnsupported(err error) error {
+	if errors.Is(err, errors.ErrUnsupported) || errors.Is(err, unix.EINVAL) || errors.Is(err, unix.ENOLCK) || errors.Is(err, unix.EBADF) {
+		return nil
+	}
+	return err
+}
+
+// Lock locks the directory itself, which needs no space and leaves no file.
+func (osFS) Lock(dir string) (io.Closer, error) {
+	d, err := os.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	err = call(d, "flock", func(fd int) error { return unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB) })
+	if unlessUnsupported(err) == nil {
+		return d, nil
+	}
+	d.Close()
+	if errors.Is(err, unix.EWOULDBLOCK) {
+		err = &fs.PathError{Op: "lock", Path: dir, Err: ErrLocked}
+	}
+	return nil, err
+}
+
+func (osFS) FreeSpace(dir string) (int64, error) {
+	var st unix.Statfs_t
+	if err := unix.Statfs(dir, &st); err != nil {
+		return 0, &fs.PathError{Op: "statfs", Path: dir, Err: err}
+	}
+	// A file system with no limit, or none that it can tell, reports no blocks at all.
+	if st.Blocks == 0 {
+		return math.MaxInt64, nil
+	}
+	return int64(st.Bavail * uint64(st.Bsize)), nil
+}
+
+// call makes a system call on f, again if a signal interrupts it.
+func call(f *os.File, op string, syscall func(fd int) error) error {
+	for {
+		err := syscall(int(f.Fd()))
+		if err == nil {
+			return nil
+		}
+		if !errors.Is(err, unix.EINTR) {
+			return &fs.PathError{Op: op, Path: f.Name(), Err: err}
+		}
+	}
+}
