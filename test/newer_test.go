@@ -47,6 +47,18 @@ func TestExistsNeedsReadPermission(t *testing.T) {
 	c.ok(rawclient.Auth("digest", userSecret), rawclient.Exists("/a", false))
 }
 
+func TestSetWatchesTellsNothingOfANodeThatMayNotBeRead(t *testing.T) {
+	t.Parallel()
+	s := standalone(t)
+	connect(t, s).ok(rawclient.Write(wire.Write{Op: wire.OpCreate, Path: []byte("/a"), ACL: aclOf(wire.PermAll, "digest", userDigest)}))
+	watches := rawclient.SetWatches(0, rawclient.Watches{Data: []string{"/a"}, Exist: []string{"/a"}, Child: []string{"/a", "/gone"}})
+	stranger, owner := connect(t, s), connect(t, s)
+	stranger.ok(watches)
+	stranger.wantEvents(event(wire.NodeDeleted, "/gone"))
+	owner.ok(rawclient.Auth("digest", userSecret), watches)
+	owner.wantEvents(event(wire.NodeDataChanged, "/a"), event(wire.NodeCreated, "/a"), event(wire.NodeChildrenChanged, "/a"), event(wire.NodeDeleted, "/gone"))
+}
+
 func TestCreate2InMultiReturnsAStat(t *testing.T) {
 	t.Parallel()
 	c := connect(t, standalone(t))

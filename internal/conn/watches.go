@@ -36,7 +36,8 @@ func (c *Conn) findWatches(path []byte, watcherType int32, remove bool) wire.Cod
 }
 
 // setWatches restores the watches of an earlier connection. One whose node has
-// changed since the client's last zxid fires instead.
+// changed since the client's last zxid fires instead. Like any event, that reaches only
+// a client that may read the node.
 func (c *Conn) setWatches(req *request) wire.Code {
 	r := wire.NewReader(req.body)
 	seen := r.Long()
@@ -52,9 +53,10 @@ func (c *Conn) setWatches(req *request) wire.Code {
 	t := c.hub.tree
 	restore := func(paths [][]byte, kind watch.Kind, missed func(tree.Node) wire.EventType) {
 		for _, path := range paths {
-			if event := missed(t.Lookup(path)); event == 0 {
+			n := t.Lookup(path)
+			if event := missed(n); event == 0 {
 				c.watch(path, kind)
-			} else if c.state != closed {
+			} else if c.state != closed && (n == 0 || c.hub.opts.Policy.Allows(t.ACL(n), wire.PermRead, req.identities)) {
 				c.out = wire.AppendEvent(c.output(), -1, event, path)
 			}
 		}

@@ -31,7 +31,7 @@ func TestThroughFollowers(t *testing.T) { runPrograms(t, 3) }
 func TestServerThatSkipsACLsIsCaught(t *testing.T) {
 	strict := newTarget(t, start(t, cluster.Zooid, 1))
 	lax := newTarget(t, start(t, cluster.Zooid, 1, "-Dzookeeper.skipACL=yes"))
-	if compare(strict, lax, generate(1)) == nil {
+	if compare(strict, lax, generate(1, false)) == nil {
 		t.Error("a server that checks no ACL agreed with one that does")
 	}
 }
@@ -40,7 +40,7 @@ func runPrograms(t *testing.T, servers int) {
 	apache, zooid := start(t, cluster.Apache, servers), start(t, cluster.Zooid, servers)
 	want, got := newTarget(t, apache), newTarget(t, zooid)
 	for seed := *firstSeed; seed < *firstSeed+*programs; seed++ {
-		if err := compare(want, got, generate(seed)); err != nil {
+		if err := compare(want, got, generate(seed, servers > 1)); err != nil {
 			t.Fatalf("seed %d: %v\nreplay: go test -tags interop ./test/differential -run %s -seed %d -programs %d",
 				seed, err, t.Name(), *firstSeed, seed-*firstSeed+1)
 		}

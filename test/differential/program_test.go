@@ -73,16 +73,17 @@ const (
 // draws from so few paths that requests often meet each other's nodes.
 type generator struct {
 	*rand.Rand
-	root   string
-	client int
-	states [clients]clientState
+	root     string
+	ensemble bool
+	client   int
+	states   [clients]clientState
 	// connections has the number of each client's latest, out of dials.
 	connections [clients]int
 	dials       int
 }
 
-func generate(seed uint64) []step {
-	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0)), root: fmt.Sprintf("/p%d", seed)}
+func generate(seed uint64, ensemble bool) []step {
+	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0)), root: fmt.Sprintf("/p%d", seed), ensemble: ensemble}
 	program := []step{g.next(), g.step(send, plain(rawclient.Create(g.root, nil, wire.Persistent)))}
 	for range stepsPerProgram {
 		g.client = g.IntN(clients)
@@ -124,7 +125,7 @@ func (g *generator) whileConnected() step {
 		return g.step(sendFatal, g.fatalRequest())
 	case n < 9:
 		return g.close()
-	case n < 11:
+	case n < 11 && !stallsApache(g.ensemble):
 		return g.step(sendUndecodableWrite, g.undecodableWrite())
 	default:
 		return g.step(send, g.batch()...)

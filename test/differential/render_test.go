@@ -80,8 +80,8 @@ func (rd *renderer) frames(client int, requests []request, frames []rawclient.Fr
 		r := wire.NewReader(f.Body)
 		if f.IsEvent() {
 			rd.seen.events[f.Event().Type]++
-			events = append(events, fmt.Sprintf("client %d: event %d, state %d, at %+q, zxid %d, code %d%s",
-				client, r.Int(), r.Int(), r.Buf(), eventZxid(f.Zxid), f.Code, leftover(&r)))
+			events = append(events, fmt.Sprintf("client %d: event %d, state %d, at %+q, zxid %s, code %d%s",
+				client, r.Int(), r.Int(), r.Buf(), rd.zxid(eventZxid(f.Zxid)), f.Code, leftover(&r)))
 			continue
 		}
 		if anyEventOrder {

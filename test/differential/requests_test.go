@@ -58,8 +58,12 @@ func (g *generator) create(inMulti bool) rawclient.Request {
 			w.Mode = pick[wire.CreateMode](g, -1, 7)
 		}
 	}
-	if inMulti && lacksItsTTL(w) {
+	// A multi with these does not decode, which undecodableWrite covers.
+	if inMulti && w.Mode.IsTTL() {
 		w.Op = wire.OpCreateTTL
+	}
+	if inMulti && w.Op != wire.OpCreateTTL && w.ACL.Len() == 0 {
+		w.ACL = wire.NewACL()
 	}
 	if inMulti && containerByOpcodeAlone(w) || ephemeralContainer(w) {
 		w.Op = wire.OpCreate
@@ -123,21 +127,21 @@ func (g *generator) read() rawclient.Request {
 		return rawclient.OnPath(pick(g, wire.OpGetACL, wire.OpGetACL, wire.OpGetAllChildrenNumber), path)
 	}
 	op := pick(g, wire.OpExists, wire.OpGetData, wire.OpGetChildren, wire.OpGetChildren2)
-	if op == wire.OpExists && mayDenyRead(path) {
+	if op == wire.OpExists && existsDiffers(path) {
 		op = wire.OpGetData
 	}
-	return rawclient.Read(op, path, onlyWatchKind(g.client, path) == oneShot && !g.oneIn(3))
+	return rawclient.Read(op, path, g.watchKind(path) == oneShot && !g.oneIn(3))
 }
 
 func (g *generator) watchRequest() rawclient.Request {
 	path, find := g.readPath(), rawclient.RemoveWatches
 	if g.oneIn(2) {
-		path = ownPath(g.root, g.connections[g.client])
+		path = g.checkedPath()
 		find = pick(g, rawclient.CheckWatches, rawclient.CheckWatches, rawclient.RemoveWatches)
 	}
-	kind := onlyWatchKind(g.client, path)
+	kind := g.watchKind(path)
 	switch {
-	case kind == oneShot && !mayDenyRead(path) && g.oneIn(3):
+	case kind == oneShot && !existsDiffers(path) && g.oneIn(3):
 		return rawclient.Exists(path, true)
 	case g.oneIn(20):
 		return rawclient.AddWatch(path, pick[rawclient.WatchMode](g, -1, 2))
@@ -154,8 +158,11 @@ func (g *generator) watches() rawclient.Watches {
 	var w rawclient.Watches
 	for range g.IntN(12) {
 		path := g.validPath()
+		if restoringDiffers(path) {
+			continue
+		}
 		list := pick(g, &w.Data, &w.Exist, &w.Child)
-		switch onlyWatchKind(g.client, path) {
+		switch g.watchKind(path) {
 		case persistent:
 			list = &w.Persistent
 		case recursive:
@@ -193,17 +200,23 @@ func (g *generator) rarity() rawclient.Request {
 
 func (g *generator) fatalRequest() request {
 	return plain(pick(g,
-		rawclient.Request{Op: pick[wire.Op](g, 10, 23, 99, 108, 1000, -2)},
+		rawclient.Request{Op: pick(g, append(unlessOlder(wire.OpCheck), 10, 23, 99, 108, 1000, -2)...)},
 		rawclient.Auth(pick(g, "nosuch", "sasl", "world", ""), "x"),
 	))
 }
 
 func (g *generator) undecodableWrite() request {
 	path := g.validPath()
-	return plain(g.truncated(pick(g,
-		g.create(false), rawclient.SetData(path, g.data(), 0), rawclient.Delete(path, 0),
-		rawclient.SetACL(path, g.acl(path), 0),
-	)))
+	choices := unlessOlder(
+		rawclient.Multi(rawclient.Create(path, nil, pick(g, wire.TTL, 7, -1))),
+		rawclient.Multi(rawclient.Write(wire.Write{Op: wire.OpCreate, Path: []byte(path), ACL: wire.AppendInt(nil, int32(-1))})),
+	)
+	for _, whole := range []rawclient.Request{
+		g.create(false), rawclient.SetData(path, g.data(), 0), rawclient.Delete(path, 0), rawclient.SetACL(path, g.acl(path), 0),
+	} {
+		choices = append(choices, g.truncated(whole))
+	}
+	return plain(pick(g, choices...))
 }
 
 func (g *generator) truncated(req rawclient.Request) rawclient.Request {
@@ -279,6 +292,9 @@ func (g *generator) acl(path string) wire.ACL {
 
 func (g *generator) aclEntry() wire.ACLEntry {
 	perms := pick(g, wire.PermAll, wire.Perm(g.IntN(32)), wire.Perm(g.IntN(128)))
+	if g.oneIn(20) && !olderApache() {
+		return aclEntry(perms, "ip", pick(g, "::1", "fe80::/10", "1:2:3:4:5:6:7:8/128", "::1/129", "1:::2"))
+	}
 	if g.oneIn(10) {
 		return pick(g,
 			aclEntry(perms, "world", "someone"), aclEntry(perms, "nosuch", "x"), aclEntry(perms, "super", ""),
