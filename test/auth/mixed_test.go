@@ -44,7 +44,8 @@ func wantFromJava(t *testing.T, s *cluster.Server, switches, sections []string, 
 }
 
 func TestDigestWithApache(t *testing.T) {
-	opts := cluster.Options{Settings: quorumSASL(), Switches: []string{jaasSwitch(t, digestJAAS)}}
+	// From 3.9.4, Apache's servers and its client refuse DIGEST-MD5 without the second switch.
+	opts := cluster.Options{Settings: quorumSASL(), Switches: []string{jaasSwitch(t, digestJAAS), "-Dzookeeper.fips-mode=false"}}
 	eachMix(t, opts, func(t *testing.T, zooid *cluster.Server, leads bool) {
 		checkOwnership(t, zooid)
 		if !leads {
