@@ -101,8 +101,8 @@ func identify(policy *acl.Policy, c *caller) []wire.Identity {
 	case "ip":
 		return []wire.Identity{acl.AddressIdentity(c.addr)}
 	case "x509":
-		if state := c.r.TLS; state != nil && len(state.VerifiedChains) > 0 {
-			return policy.Certified(secure.Subject(state.VerifiedChains[0][0]))
+		if subject, certified := secure.Caller(c.r.TLS); certified {
+			return policy.Certified(subject)
 		}
 	}
 	return nil

@@ -12,6 +12,7 @@ import (
 
 	"github.com/zooid/zooid/internal/config"
 	"github.com/zooid/zooid/internal/offline"
+	"github.com/zooid/zooid/internal/secure"
 	"github.com/zooid/zooid/internal/server"
 )
 
@@ -54,6 +55,8 @@ func check(out io.Writer, src config.Sources, dir string) error {
 	if configErr == nil {
 		if configErr = server.CheckCredentials(report.Config); configErr != nil {
 			report.Errors = append(report.Errors, config.Problem{Origin: config.Origin{Source: src.File}, Text: configErr.Error()})
+		} else {
+			configErr = secure.Check(report, config.Origin{Source: src.File})
 		}
 	}
 	printSettings(out, report)

@@ -129,9 +129,11 @@ func (conn *connection) tlsConfig() (secure *tls.Config, err error) {
 	}
 	secure = new(tls.Config)
 	if conn.trust.Path != "" {
-		if secure.RootCAs, err = conn.trust.Trusted(); err != nil {
+		trust, err := conn.trust.Trusted()
+		if err != nil {
 			return nil, err
 		}
+		secure.RootCAs = trust.Pool()
 	}
 	if conn.keyFile != "" {
 		pair, err := tls.LoadX509KeyPair(conn.cert.Path, conn.keyFile)
@@ -140,7 +142,9 @@ func (conn *connection) tlsConfig() (secure *tls.Config, err error) {
 		}
 		secure.Certificates = []tls.Certificate{pair}
 	} else if conn.cert.Path != "" {
-		secure.Certificates, err = conn.cert.Keys()
+		if secure.Certificates, err = conn.cert.Keys(); errors.Is(err, keystore.ErrNoKey) {
+			err = fmt.Errorf("%w; add the key to that file, or name its own with --tls-key", err)
+		}
 	}
 	return secure, err
 }

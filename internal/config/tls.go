@@ -3,6 +3,7 @@ package config
 import (
 	"crypto/tls"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/zooid/zooid/internal/keystore"
@@ -28,15 +29,27 @@ type TLSProfile struct {
 	// Prefix begins the profile's keys.
 	Prefix               string
 	KeyStore, TrustStore keystore.File
-	ClientAuth           tls.ClientAuthType
-	// Versions is in ascending order.
-	Versions []uint16
+	// CRLFile, unless empty, has the revocation lists that certificates must pass.
+	CRLFile    string
+	ClientAuth tls.ClientAuthType
+	// Versions is in ascending order. AdminVersions, unless nil, replaces it on the admin port.
+	Versions, AdminVersions []uint16
+	// Groups are those for key exchange; nil is Go's choice.
+	Groups []tls.CurveID
+	// MaxChain, unless 0, replaces the limit on the certificates that the other side sends.
+	MaxChain int
 	// CipherSuites are those for TLS 1.2; nil is Go's choice.
 	CipherSuites []uint16
 	// VerifyServerHost and VerifyClientHost say whose certificate must name its host.
 	VerifyServerHost, VerifyClientHost bool
 	ReverseDNS                         bool
 }
+
+// KeyFileSetting returns the name of the setting for KeyStore.KeyPath.
+func (p *TLSProfile) KeyFileSetting() string { return "zooid." + p.Prefix + "keyFile" }
+
+// CRLFileSetting returns the name of the setting for CRLFile.
+func (p *TLSProfile) CRLFileSetting() string { return "zooid." + p.Prefix + "crlFile" }
 
 const (
 	clientTLSPrefix = "ssl."
@@ -59,10 +72,10 @@ func tlsKeys() []key {
 	}
 	for _, prefix := range []string{clientTLSPrefix, peerTLSPrefix} {
 		for _, k := range profileKeys(&TLSProfile{Prefix: prefix}) {
-			keys = append(keys, key{name: prefix + k.name, place: fileOrSwitch, apply: readLater, secret: k.secret})
+			keys = append(keys, key{name: k.name, place: fileOrSwitch, apply: readLater, secret: k.secret})
 		}
 	}
-	return keys
+	return append(keys, javaTLSKeys()...)
 }
 
 // readLater leaves a setting to settleTLS, which knows whether a port uses it.
@@ -83,15 +96,21 @@ func profileKeys(p *TLSProfile) []key {
 		{name: "hostnameVerification", apply: flag(&p.VerifyServerHost)},
 		{name: "clientHostnameVerification", apply: flag(&p.VerifyClientHost)},
 		{name: "allowReverseDnsLookup", apply: flag(&p.ReverseDNS)},
-		{name: "crl", apply: refuse(isTrue(laxBoolean), "certificate revocation lists")},
-		{name: "ocsp", apply: refuse(isTrue(laxBoolean), "OCSP")},
+		{name: "crl", apply: readLater},
+		{name: "ocsp", apply: readLater},
 		{name: "context.supplier.class", apply: refuse(isSet, "custom Java classes")},
 		{name: "authProvider", apply: refuse(func(_ *loader, s *Setting) bool { return s.value != "x509" }, "custom Java classes")},
 		{name: "sslProvider", apply: ignoreTLSKey(reasonJava)},
 		{name: "handshakeDetectionTimeoutMillis", apply: ignoreTLSKey("the limit on the whole handshake applies")},
 	}
-	keys = append(keys, storeKeys("keyStore.", &p.KeyStore)...)
-	return append(keys, storeKeys("trustStore.", &p.TrustStore)...)
+	keys = slices.Concat(keys, storeKeys("keyStore.", &p.KeyStore), storeKeys("trustStore.", &p.TrustStore))
+	for i := range keys {
+		keys[i].name = p.Prefix + keys[i].name
+	}
+	return append(keys,
+		key{name: p.KeyFileSetting(), apply: path(func(_ *loader, v string) { p.KeyStore.KeyPath = v })},
+		key{name: p.CRLFileSetting(), apply: path(func(_ *loader, v string) { p.CRLFile = v })},
+	)
 }
 
 func storeKeys(prefix string, f *keystore.File) []key {
@@ -147,6 +166,13 @@ func (l *loader) settleTLS() {
 	if p := t.Peers; p != nil && p.TrustStore.Path == "" && (betweenPeers || t.AdminNeedsCert) {
 		l.fail(l.whole, "ssl.quorum.trustStore.location is missing; add it, with the path of the certificates to trust")
 	}
+	l.settleJavaTLS()
+}
+
+func (l *loader) applyIfGiven(name string, apply action) {
+	if i, given := l.index[name]; given {
+		apply(l, &l.Settings[i])
+	}
 }
 
 // listsPeers is false for a standalone server, which opens no port for peers.
@@ -186,9 +212,7 @@ func (l *loader) readProfile(prefix string, used bool) *TLSProfile {
 		if !used {
 			k.apply = ignoreTLSKey(reasonOff)
 		}
-		if i, given := l.index[prefix+k.name]; given {
-			k.apply(l, &l.Settings[i])
-		}
+		l.applyIfGiven(k.name, k.apply)
 	}
 	if !used {
 		return nil

@@ -10,7 +10,7 @@ const secureServer = standalone + "secureClientPort=2281\nssl.keyStore.location=
 
 func TestTLSErrors(t *testing.T) {
 	for text, want := range map[string]string{
-		secureServer + "ssl.crl=true":                                   "revocation lists",
+		secureServer + "ssl.crl=true":                                   "zooid.ssl.crlFile",
 		secureServer + "ssl.ocsp=TRUE":                                  "OCSP",
 		secureServer + "ssl.keyStore.type=bcfks":                        "BCFKS",
 		secureServer + "ssl.trustStore.location=t.bcfks":                "BCFKS",

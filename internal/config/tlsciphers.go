@@ -22,8 +22,14 @@ func (p *TLSProfile) setProtocol(l *loader, s *Setting) {
 }
 
 func (p *TLSProfile) setEnabledProtocols(l *loader, s *Setting) {
-	var versions []uint16
-	for name := range strings.SplitSeq(s.value, ",") {
+	if versions := l.readVersions(s); versions != nil {
+		p.Versions = versions
+	}
+}
+
+// readVersions returns nil after a failure.
+func (l *loader) readVersions(s *Setting) (versions []uint16) {
+	for name := range strings.SplitSeq(unquoted(s.value), ",") {
 		switch name = trim(name); name {
 		case "":
 		case "TLSv1.2":
@@ -36,20 +42,28 @@ func (p *TLSProfile) setEnabledProtocols(l *loader, s *Setting) {
 	}
 	if len(versions) == 0 {
 		l.fail(s.Origin, "%s leaves no version; list TLSv1.2, TLSv1.3 or both", s.Key)
-		return
 	}
 	slices.Sort(versions)
-	p.Versions = slices.Compact(versions)
+	return slices.Compact(versions)
+}
+
+// unquoted drops the double quotes that Java allows around a list.
+func unquoted(list string) string { return strings.Trim(list, `"`) }
+
+// inBoth returns what is in a and in b.
+func inBoth(a, b []uint16) []uint16 {
+	return slices.DeleteFunc(slices.Clone(a), func(id uint16) bool { return !slices.Contains(b, id) })
 }
 
 // setCipherSuites also turns off a version for which the list has no suite, as Java does.
+// A second list narrows the first.
 func (p *TLSProfile) setCipherSuites(l *loader, s *Setting) {
 	known := slices.DeleteFunc(append(tls.CipherSuites(), tls.InsecureCipherSuites()...), func(suite *tls.CipherSuite) bool {
 		return strings.Contains(suite.Name, "_RC4_") || strings.Contains(suite.Name, "_3DES_")
 	})
 	listed := map[uint16][]uint16{} // by version
 	var unknown []string
-	for name := range strings.SplitSeq(s.value, ",") {
+	for name := range strings.SplitSeq(unquoted(s.value), ",") {
 		name = trim(name)
 		if i := slices.IndexFunc(known, func(suite *tls.CipherSuite) bool { return suite.Name == name }); i >= 0 {
 			version := slices.Max(known[i].SupportedVersions)
@@ -61,8 +75,11 @@ func (p *TLSProfile) setCipherSuites(l *loader, s *Setting) {
 	if len(unknown) > 0 {
 		l.warn(s.Origin, "%s lists %q, which zooid does not have and leaves out", s.Key, unknown)
 	}
+	if p.CipherSuites != nil {
+		listed[tls.VersionTLS12] = inBoth(p.CipherSuites, listed[tls.VersionTLS12])
+	}
 	p.CipherSuites = listed[tls.VersionTLS12]
-	p.Versions = slices.DeleteFunc(p.Versions, func(version uint16) bool { return listed[version] == nil })
+	p.Versions = slices.DeleteFunc(p.Versions, func(version uint16) bool { return len(listed[version]) == 0 })
 	const suitesOfTLS13 = 3
 	switch {
 	case len(p.Versions) == 0:
@@ -72,4 +89,22 @@ func (p *TLSProfile) setCipherSuites(l *loader, s *Setting) {
 		l.warn(s.Origin, "%s cannot choose among the three suites of TLSv1.3, so all are allowed; "+
 			"to allow only what is listed, list TLSv1.2 suites alone", s.Key)
 	}
+}
+
+func (l *loader) readGroups(s *Setting) (groups []tls.CurveID) {
+	known := map[string]tls.CurveID{
+		"x25519": tls.X25519, "secp256r1": tls.CurveP256, "secp384r1": tls.CurveP384, "secp521r1": tls.CurveP521,
+		"x25519mlkem768": tls.X25519MLKEM768, "secp256r1mlkem768": tls.SecP256r1MLKEM768, "secp384r1mlkem1024": tls.SecP384r1MLKEM1024,
+	}
+	for _, name := range commaList(unquoted(s.value)) {
+		if group, ok := known[strings.ToLower(name)]; ok {
+			groups = append(groups, group)
+		} else {
+			l.warn(s.Origin, "%s lists %q, which zooid does not have and leaves out", s.Key, name)
+		}
+	}
+	if groups == nil {
+		l.fail(s.Origin, "%s leaves no group; add x25519, secp256r1, secp384r1 or secp521r1", s.Key)
+	}
+	return groups
 }

@@ -4,24 +4,25 @@ import (
 	"bytes"
 	"crypto/sha1"
 	"crypto/tls"
-	"crypto/x509"
-	"encoding/pem"
 	"errors"
 	"fmt"
 
 	jks "github.com/pavlo-v-chernykh/keystore-go/v4"
 	"golang.org/x/text/encoding/charmap"
+
+	"github.com/zooid/zooid/internal/pkcs12"
 )
 
 const jksMagic = "\xfe\xed\xfe\xed"
 
 type jksFormat struct{}
 
-func (jksFormat) keys(data []byte, password string) (keys []tls.Certificate, err error) {
+func (jksFormat) keys(data []byte, password string) (paired []tls.Certificate, err error) {
 	store, secret, err := openJKS(data, password)
 	if err != nil {
 		return nil, err
 	}
+	var unusable error
 	for _, alias := range store.Aliases() {
 		if !store.IsPrivateKeyEntry(alias) {
 			continue
@@ -30,34 +31,34 @@ func (jksFormat) keys(data []byte, password string) (keys []tls.Certificate, err
 		if err != nil {
 			return nil, fmt.Errorf("key %q does not open with the store's password; change its own with keytool -keypasswd", alias)
 		}
-		blocks := []*pem.Block{{Type: "PRIVATE KEY", Bytes: entry.PrivateKey}}
+		var chain [][]byte
 		for _, cert := range entry.CertificateChain {
-			blocks = append(blocks, &pem.Block{Type: "CERTIFICATE", Bytes: cert.Content})
+			chain = append(chain, cert.Content)
 		}
-		key, err := keysIn(blocks, "")
+		key, err := pairAll([][]byte{entry.PrivateKey}, chain)
 		if err != nil {
-			return nil, fmt.Errorf("entry %q: %w", alias, err)
+			if unusable = fmt.Errorf("entry %q: %w", alias, err); !errors.Is(err, errKeyKind) {
+				return nil, unusable
+			}
 		}
-		keys = append(keys, key...)
+		paired = append(paired, key...)
 	}
-	return keys, nil
+	if len(paired) == 0 {
+		return nil, unusable
+	}
+	return paired, nil
 }
 
-func (jksFormat) trusted(data []byte, password string) (certs []*x509.Certificate, err error) {
+func (jksFormat) trusted(data []byte, password string) (certs [][]byte, err error) {
 	store, _, err := openJKS(data, password)
 	if err != nil {
 		return nil, err
 	}
 	for _, alias := range store.Aliases() {
-		entry, err := store.GetTrustedCertificateEntry(alias)
-		if err != nil {
-			continue // it is a key
+		// The other entries are keys.
+		if entry, err := store.GetTrustedCertificateEntry(alias); err == nil {
+			certs = append(certs, entry.Certificate.Content)
 		}
-		cert, err := x509.ParseCertificate(entry.Certificate.Content)
-		if err != nil {
-			return nil, fmt.Errorf("entry %q: %w", alias, err)
-		}
-		certs = append(certs, cert)
 	}
 	return certs, nil
 }
@@ -75,7 +76,7 @@ func openJKS(data []byte, password string) (store jks.KeyStore, secret []byte, e
 	seal.Write([]byte("Mighty Aphrodite"))
 	seal.Write(data[:max(len(data)-sha1.Size, 0)])
 	if !bytes.HasSuffix(data, seal.Sum(nil)) {
-		return store, nil, errPassword
+		return store, nil, pkcs12.ErrPassword
 	}
 	store = jks.New(jks.WithOrderedAliases(), jks.WithCaseExactAliases())
 	return store, secret, store.Load(bytes.NewReader(data), secret)

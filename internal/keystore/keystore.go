@@ -1,19 +1,19 @@
-// Package keystore reads keys and trusted certificates from PEM, JKS and PKCS#12 files.
+// Package keystore reads keys and trusted certificates from PEM, JKS and PKCS#12
+// files, and revocation lists from PEM and DER files.
 //
 // A file's first bytes tell its format, because keytool writes PKCS#12 under any name.
 package keystore
 
 import (
 	"bytes"
-	"crypto"
 	"crypto/sha256"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -22,59 +22,94 @@ const (
 	byteOrderMark = "\ufeff"
 )
 
-var errPassword = errors.New("the password is wrong, or the file is damaged")
+// ErrNoKey is the error for a key store with certificates alone.
+var ErrNoKey = errors.New("it holds no private key")
 
 // A File is a store and the way to open it.
 type File struct {
-	Path     string
+	Path string
+	// KeyPath, unless empty, names a PEM file with the key of the PEM certificates at Path.
+	KeyPath  string
 	Password string
 	// PasswordPath names a file with the password, and wins over Password.
 	PasswordPath string
+}
+
+// String names the store in a message.
+func (f File) String() string {
+	if f.KeyPath == "" {
+		return strconv.Quote(f.Path)
+	}
+	return fmt.Sprintf("%q with the key file %q", f.Path, f.KeyPath)
 }
 
 // Keys returns each private key of the store, with its chain of certificates.
 func (f File) Keys() ([]tls.Certificate, error) {
 	keys, err := load(f, format.keys)
 	if err == nil && len(keys) == 0 {
-		err = errors.New("it holds no private key; a key store needs a key and its certificate in one file")
+		err = ErrNoKey
 	}
 	if err != nil {
-		return nil, fmt.Errorf("key store %q: %w", f.Path, err)
+		return nil, fmt.Errorf("key store %v: %w", f, err)
 	}
 	return keys, nil
 }
 
 // Trusted returns the certificates that the store marks as trusted.
-func (f File) Trusted() (*x509.CertPool, error) {
+func (f File) Trusted() (trust Trust, err error) {
 	certs, err := load(f, format.trusted)
-	if err == nil && len(certs) == 0 {
+	if err == nil {
+		trust.Certificates, trust.Unreadable, err = parseCertificates(certs)
+	}
+	switch {
+	case err != nil:
+	case len(trust.Certificates) > 0:
+		return trust, nil
+	case len(trust.Unreadable) > 0:
+		err = fmt.Errorf("%w; issue it again", trust.Unreadable[0])
+	default:
 		err = errors.New("it holds no trusted certificate; add one with keytool -importcert, or use a PEM file")
 	}
-	if err != nil {
-		return nil, fmt.Errorf("trust store %q: %w", f.Path, err)
-	}
-	pool := x509.NewCertPool()
-	for _, cert := range certs {
-		pool.AddCert(cert)
-	}
-	return pool, nil
+	return Trust{}, fmt.Errorf("trust store %v: %w", f, err)
 }
 
-// Fingerprint changes whenever the store or its password file does.
+// Fingerprint changes whenever one of the store's files does.
 func (f File) Fingerprint() [sha256.Size]byte {
-	// A file that cannot be read counts as empty. Loading it tells why.
-	store, _ := readFile(f.Path)
-	password, _ := readFile(f.PasswordPath)
-	return sha256.Sum256(append(store, password...))
+	sum := sha256.New()
+	for _, path := range []string{f.Path, f.KeyPath, f.PasswordPath} {
+		// A file that cannot be read counts as empty. Loading it tells why.
+		data, _ := readFile(path)
+		sum.Write(data)
+	}
+	return [sha256.Size]byte(sum.Sum(nil))
+}
+
+// RevocationLists returns the lists of a file in DER. It may have several in PEM, or one in DER.
+func (f File) RevocationLists() (lists [][]byte, err error) {
+	data, err := readFile(f.Path)
+	if err != nil {
+		return nil, err
+	}
+	if isDER(data) {
+		return [][]byte{data}, nil
+	}
+	blocks, err := splitPEM(data)
+	if err != nil {
+		return nil, err
+	}
+	if lists = blocksOf("X509 CRL", blocks); len(lists) == 0 {
+		return nil, errors.New("it holds no revocation list in PEM or DER")
+	}
+	return lists, nil
 }
 
 type format interface {
 	keys(data []byte, password string) ([]tls.Certificate, error)
-	trusted(data []byte, password string) ([]*x509.Certificate, error)
+	trusted(data []byte, password string) ([][]byte, error)
 }
 
 func load[T any](f File, decode func(format, []byte, string) ([]T, error)) ([]T, error) {
-	data, err := readFile(f.Path)
+	data, err := f.contents()
 	if err != nil {
 		return nil, err
 	}
@@ -82,16 +117,35 @@ func load[T any](f File, decode func(format, []byte, string) ([]T, error)) ([]T,
 	if err != nil {
 		return nil, err
 	}
-	const longSequence = 0x30 // in DER, and followed by a byte that is not ASCII
 	switch {
 	case bytes.HasPrefix(data, []byte(jksMagic)):
 		return decode(jksFormat{}, data, password)
-	case len(data) > 1 && data[0] == longSequence && data[1] >= 0x80:
+	case isDER(data):
 		return decode(pkcs12Format{}, data, password)
 	case bytes.Contains(data, []byte(pemBegin)):
 		return decode(pemFormat{}, data, password)
 	}
 	return nil, errors.New("it is not a PEM, JKS or PKCS#12 file")
+}
+
+func isDER(data []byte) bool {
+	const longSequence = 0x30 // It is followed by a byte that is not ASCII.
+	return len(data) > 1 && data[0] == longSequence && data[1] >= 0x80
+}
+
+func (f File) contents() ([]byte, error) {
+	data, err := readFile(f.Path)
+	if err != nil || f.KeyPath == "" {
+		return data, err
+	}
+	key, err := readFile(f.KeyPath)
+	if err != nil {
+		return nil, fmt.Errorf("the key file: %w", err)
+	}
+	if !bytes.Contains(data, []byte(pemBegin)) || !bytes.Contains(key, []byte(pemBegin)) {
+		return nil, errors.New("a certificate and a key in separate files must both be PEM")
+	}
+	return slices.Concat(data, []byte("\n"), key), nil
 }
 
 func (f File) password() (string, error) {
@@ -120,28 +174,4 @@ func readFile(path string) ([]byte, error) {
 		return nil, fmt.Errorf("it is larger than %d MiB", maxFile>>20)
 	}
 	return data, nil
-}
-
-// pair finds a key's certificate among certs, and follows its issuers.
-func pair(key any, certs []*x509.Certificate) (tls.Certificate, error) {
-	signer, ok := key.(crypto.Signer)
-	if !ok {
-		return tls.Certificate{}, errors.New("its private key is not an RSA, EC or Ed25519 key")
-	}
-	public := signer.Public().(interface{ Equal(crypto.PublicKey) bool })
-	i := slices.IndexFunc(certs, func(c *x509.Certificate) bool { return public.Equal(c.PublicKey) })
-	if i < 0 {
-		return tls.Certificate{}, errors.New("it holds no certificate that matches its private key")
-	}
-	paired := tls.Certificate{PrivateKey: key, Leaf: certs[i]}
-	for rest := slices.Clone(certs); i >= 0; {
-		last := rest[i]
-		paired.Certificate = append(paired.Certificate, last.Raw)
-		rest = slices.DeleteFunc(rest, last.Equal)
-		i = slices.IndexFunc(rest, func(c *x509.Certificate) bool {
-			return bytes.Equal(c.RawSubject, last.RawIssuer) &&
-				c.CheckSignature(last.SignatureAlgorithm, last.RawTBSCertificate, last.Signature) == nil
-		})
-	}
-	return paired, nil
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/youmark/pkcs8"
+
+	"github.com/zooid/zooid/internal/pkcs12"
 )
 
 const pemBegin = "-----BEGIN "
@@ -21,15 +23,23 @@ func (pemFormat) keys(data []byte, password string) ([]tls.Certificate, error) {
 	if err != nil {
 		return nil, err
 	}
-	return keysIn(blocks, password)
+	var keys [][]byte
+	for _, block := range blocks {
+		if !strings.HasSuffix(block.Type, "PRIVATE KEY") {
+			continue
+		}
+		key, err := decryptKey(block, password)
+		if err != nil {
+			return nil, err
+		}
+		keys = append(keys, key)
+	}
+	return pairAll(keys, blocksOf("CERTIFICATE", blocks))
 }
 
-func (pemFormat) trusted(data []byte, _ string) ([]*x509.Certificate, error) {
+func (pemFormat) trusted(data []byte, _ string) ([][]byte, error) {
 	blocks, err := splitPEM(data)
-	if err != nil {
-		return nil, err
-	}
-	return certificatesIn(blocks)
+	return blocksOf("CERTIFICATE", blocks), err
 }
 
 func splitPEM(data []byte) (blocks []*pem.Block, err error) {
@@ -45,66 +55,34 @@ func splitPEM(data []byte) (blocks []*pem.Block, err error) {
 	return blocks, nil
 }
 
-func certificatesIn(blocks []*pem.Block) (certs []*x509.Certificate, err error) {
+func blocksOf(kind string, blocks []*pem.Block) (contents [][]byte) {
 	for _, block := range blocks {
-		if block.Type != "CERTIFICATE" {
-			continue
+		if block.Type == kind {
+			contents = append(contents, block.Bytes)
 		}
-		cert, err := x509.ParseCertificate(block.Bytes)
-		if err != nil {
-			return nil, fmt.Errorf("certificate %d: %w", len(certs)+1, err)
-		}
-		certs = append(certs, cert)
 	}
-	return certs, nil
+	return contents
 }
 
-func keysIn(blocks []*pem.Block, password string) (keys []tls.Certificate, err error) {
-	certs, err := certificatesIn(blocks)
-	if err != nil {
-		return nil, err
-	}
-	for _, block := range blocks {
-		if !strings.HasSuffix(block.Type, "PRIVATE KEY") {
-			continue
-		}
-		key, err := parseKey(block, password)
-		if err != nil {
-			return nil, err
-		}
-		paired, err := pair(key, certs)
-		if err != nil {
-			return nil, err
-		}
-		keys = append(keys, paired)
-	}
-	return keys, nil
-}
-
-func parseKey(block *pem.Block, password string) (any, error) {
+func decryptKey(block *pem.Block, password string) ([]byte, error) {
 	const convert = "convert it with: openssl pkcs8 -topk8 -v2 aes-256-cbc"
-	switch encrypted := block.Type == "ENCRYPTED PRIVATE KEY"; {
+	switch {
 	case block.Headers["DEK-Info"] != "":
 		return nil, errors.New("its private key has OpenSSL's old encryption; " + convert)
-	case encrypted && password == "":
+	case block.Type != "ENCRYPTED PRIVATE KEY":
+		return block.Bytes, nil
+	case password == "":
 		return nil, errors.New("its private key is encrypted, and no password is set")
-	case encrypted:
-		key, err := pkcs8.ParsePKCS8PrivateKey(block.Bytes, []byte(password))
-		if err != nil {
-			return nil, fmt.Errorf("cannot decrypt its private key (%w); if the password is right, %s", err, convert)
+	}
+	der, err := pkcs12.DecryptKey(block.Bytes, password)
+	if err == nil {
+		return der, nil
+	}
+	// This library has schemes that stores do not use, such as scrypt.
+	if !errors.Is(err, pkcs12.ErrPassword) {
+		if key, err := pkcs8.ParsePKCS8PrivateKey(block.Bytes, []byte(password)); err == nil {
+			return x509.MarshalPKCS8PrivateKey(key)
 		}
-		return key, nil
 	}
-	// The label does not tell the encoding: pkcs12.ToPEM gives all three the same one.
-	if key, err := x509.ParsePKCS1PrivateKey(block.Bytes); err == nil {
-		return key, nil
-	}
-	if key, err := x509.ParseECPrivateKey(block.Bytes); err == nil {
-		return key, nil
-	}
-	key, err := x509.ParsePKCS8PrivateKey(block.Bytes)
-	if err != nil {
-		return nil, fmt.Errorf("its private key is damaged, or not an RSA, EC or Ed25519 key: %w", err)
-	}
-	return key, nil
+	return nil, fmt.Errorf("cannot decrypt its private key (%w); if the password is right, %s", err, convert)
 }

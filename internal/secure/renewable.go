@@ -18,18 +18,20 @@ const recheck = time.Second
 // stamp misses a swapped link or a copy that keeps it.
 type renewable[T any] struct {
 	file    keystore.File
-	load    func(keystore.File) (T, error)
+	load    func() (T, error)
+	trusted *renewable[*anchors] // Unless it is nil, a change in it earns a refused file another try.
 	log     *slog.Logger
 	current atomic.Pointer[T]
 
 	looking sync.Mutex
 	looked  time.Time
 	seen    [sha256.Size]byte
+	refused *anchors // These were in use when the file that was seen was refused.
 }
 
-func newRenewable[T any](file keystore.File, load func(keystore.File) (T, error), log *slog.Logger) (*renewable[T], error) {
-	r := &renewable[T]{file: file, load: load, log: log, seen: file.Fingerprint()}
-	contents, err := load(file)
+func newRenewable[T any](file keystore.File, load func() (T, error), trusted *renewable[*anchors], log *slog.Logger) (*renewable[T], error) {
+	r := &renewable[T]{file: file, load: load, trusted: trusted, log: log, seen: file.Fingerprint()}
+	contents, err := load()
 	if err != nil {
 		return nil, err
 	}
@@ -52,13 +54,20 @@ func (r *renewable[T]) renew() {
 	}
 	r.looked = time.Now()
 	fingerprint := r.file.Fingerprint()
-	if fingerprint == r.seen {
+	var trusted *anchors
+	if r.trusted != nil {
+		trusted = r.trusted.get()
+	}
+	changed := fingerprint != r.seen
+	if !changed && (r.refused == nil || r.refused == trusted) {
 		return
 	}
-	r.seen = fingerprint
-	contents, err := r.load(r.file)
+	r.seen, r.refused = fingerprint, nil
+	contents, err := r.load()
 	if err != nil {
-		r.log.Error("a store has changed and cannot be used, so its old contents stay in use", "error", err)
+		if r.refused = trusted; changed {
+			r.log.Error("a store has changed and cannot be used, so its old contents stay in use", "error", err)
+		}
 		return
 	}
 	r.current.Store(&contents)

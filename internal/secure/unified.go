@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"io"
 	"net"
+	"slices"
 	"time"
 )
 
@@ -45,10 +46,16 @@ func (r *replayed) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-// Listen returns a listener that gives a *tls.Conn, before its handshake, for
-// each TLS caller. With orPlain, it takes other callers too.
+// Listen returns a listener for the admin port. It gives a *tls.Conn, before its
+// handshake, for each TLS caller. With orPlain, it takes other callers too.
 func (e *Endpoint) Listen(plain net.Listener, clientAuth tls.ClientAuthType, orPlain bool) net.Listener {
-	cfg := &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return e.config(clientAuth), nil }}
+	cfg := &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
+		cfg := e.config(clientAuth)
+		if versions := e.profile.AdminVersions; versions != nil {
+			cfg.MinVersion, cfg.MaxVersion = slices.Min(versions), slices.Max(versions)
+		}
+		return cfg, nil
+	}}
 	if !orPlain {
 		return tls.NewListener(plain, cfg)
 	}

@@ -75,8 +75,8 @@ func (c *client) open(first []byte) bool {
 	}
 	c.stream = stream
 	c.conn.MarkSecure()
-	if chains := stream.ConnectionState().VerifiedChains; len(chains) > 0 {
-		c.conn.Certified(secure.Subject(chains[0][0]))
+	if subject, certified := secure.Caller(new(stream.ConnectionState())); certified {
+		c.conn.Certified(subject)
 	}
 	_, err = io.ReadFull(stream, first)
 	return err == nil

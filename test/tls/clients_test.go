@@ -148,3 +148,32 @@ func TestBadStoreStopsTheStart(t *testing.T) {
 		t.Errorf("exit code %d, with:\n%s", code, out)
 	}
 }
+
+func TestJavaSwitchesNarrowThePorts(t *testing.T) {
+	t.Parallel()
+	ca := newAuthority()
+	node := ca.issue("node", "127.0.0.1")
+	files := stores(t, "ssl.", node, ca, stores(t, "ssl.quorum.", node, ca, settings{"admin.enableServer": "true", "admin.forceHttps": "true"}))
+	s := leader(t, cluster.ForTest(t, cluster.Options{
+		Voters: cluster.Zooid.Times(1), Admin: true, Settings: files,
+		Switches: []string{"-Djdk.tls.server.protocols=TLSv1.3", "-Djdk.tls.namedGroups=secp384r1"},
+		Each:     func(_ *cluster.Server, s settings) { s["client.portUnification"] = "true" },
+	}))
+	for _, addr := range []string{s.Addr(), s.SpareAddr(0)} {
+		for _, test := range []struct {
+			version uint16
+			group   tls.CurveID
+			want    bool
+		}{{tls.VersionTLS13, tls.CurveP384, true}, {tls.VersionTLS12, tls.CurveP384, false}, {tls.VersionTLS13, tls.X25519, false}} {
+			cfg := trusting(ca, ca.issue("alice"))
+			cfg.MaxVersion, cfg.CurvePreferences = test.version, []tls.CurveID{test.group}
+			conn, err := dial(addr, cfg)
+			if err == nil {
+				conn.Close()
+			}
+			if (err == nil) != test.want {
+				t.Errorf("%s with %s and %v: %v", addr, tls.VersionName(test.version), test.group, err)
+			}
+		}
+	}
+}

@@ -1,6 +1,8 @@
+//go:debug x509negativeserial=1
 package tls
 
 import (
+	"cmp"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -70,9 +72,8 @@ func (ca *identity) sign(template *x509.Certificate) *identity {
 	if ca == nil {
 		ca = &identity{key, template}
 	}
-	if template.NotBefore = time.Now().Add(-time.Hour); template.NotAfter.IsZero() {
-		template.NotAfter = time.Now().Add(time.Hour)
-	}
+	template.NotBefore = cmp.Or(template.NotBefore, time.Now().Add(-time.Hour))
+	template.NotAfter = cmp.Or(template.NotAfter, time.Now().Add(time.Hour))
 	der := must(x509.CreateCertificate(rand.Reader, template, ca.cert, key.Public(), ca.key))
 	return &identity{key, must(x509.ParseCertificate(der))}
 }
@@ -135,7 +136,12 @@ func trusting(ca, id *identity) *tls.Config {
 // standalone starts a server with its secure port on the first spare one.
 func standalone(t *testing.T, s settings) *cluster.Server {
 	t.Helper()
-	c := cluster.ForTest(t, cluster.Options{Voters: cluster.Zooid.Times(1), Settings: s, Each: func(server *cluster.Server, s settings) {
+	return standaloneOf(t, cluster.Zooid, s)
+}
+
+func standaloneOf(t *testing.T, kind cluster.Kind, s settings, switches ...string) *cluster.Server {
+	t.Helper()
+	c := cluster.ForTest(t, cluster.Options{Voters: kind.Times(1), Settings: s, Switches: switches, Each: func(server *cluster.Server, s settings) {
 		s["secureClientPort"], s["secureClientPortAddress"] = strconv.Itoa(server.SparePort(0)), "127.0.0.1"
 	}})
 	return leader(t, c)

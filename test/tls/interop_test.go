@@ -7,6 +7,8 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/asn1"
+	"net/http"
+	"net/http/httptest"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -67,7 +69,8 @@ func zkCli(t *testing.T, addr string, ca, id *identity, commands string) string 
 // The subject is checked against the one that Apache gives the same certificate.
 func TestJavaClientGetsTheSameIdentityAsFromApache(t *testing.T) {
 	ca := newAuthority()
-	node, client := ca.issue("node", "127.0.0.1"), ca.sign(&x509.Certificate{RawSubject: oddSubject()})
+	// The client of 3.9 checks the name that the address leads back to.
+	node, client := ca.issue("node", "127.0.0.1", "localhost"), ca.sign(&x509.Certificate{RawSubject: oddSubject()})
 	c := cluster.ForTest(t, cluster.Options{Voters: cluster.Zooid.Times(1), Settings: stores(t, "ssl.", node, ca, settings{
 		"client.portUnification": "true", "serverCnxnFactory": "org.apache.zookeeper.server.NettyServerCnxnFactory",
 		"authProvider.x509":     "org.apache.zookeeper.server.auth.X509AuthenticationProvider", // Apache 3.8 needs it on a unified port
@@ -113,27 +116,27 @@ zk.stop()
 
 func TestKeytoolStoreWithAKeyAndATrustedCertificate(t *testing.T) {
 	ca, other := newAuthority(), newAuthority()
-	want := x509.NewCertPool()
-	want.AddCert(other.cert)
 	for kind, contents := range map[string]string{"JKS": ca.issue("node").jks(t, ca), "PKCS12": ca.issue("node").p12(ca)} {
 		file := keystore.File{Path: save(t, "both", contents), Password: password}
 		keytool(t, file.Path, kind, "-importcert", "-alias", "ca", "-file", save(t, "ca.pem", other.certPEM()))
 		if keys, err := file.Keys(); err != nil || len(keys[0].Certificate) != 2 {
 			t.Errorf("%s: the key lost its chain: %v", kind, err)
 		}
-		if pool, err := file.Trusted(); err != nil || !pool.Equal(want) {
+		if trust, err := file.Trusted(); err != nil || len(trust.Certificates) != 1 || !trust.Certificates[0].Equal(other.cert) {
 			t.Errorf("%s: the imported certificate is not the only one trusted: %v", kind, err)
 		}
 	}
 }
 
-// These are the stores of Apache's guide: a self-signed RSA key, whose common name is the host's.
+// These are the stores of Apache's guide: a self-signed RSA key, whose common name is
+// the host's. It lasts 90 days, and was made 100 days ago.
 func TestEitherKindLeadsOverTLS(t *testing.T) {
 	keys, trust := filepath.Join(t.TempDir(), "key.jks"), filepath.Join(t.TempDir(), "trust.p12")
-	keytool(t, keys, "PKCS12", "-genkeypair", "-alias", "node", "-keyalg", "RSA", "-dname", "cn=localhost")
+	keytool(t, keys, "PKCS12", "-genkeypair", "-alias", "node", "-keyalg", "RSA", "-dname", "cn=localhost", "-startdate", "-100d")
 	leaf := must(keystore.File{Path: keys, Password: password}.Keys())[0].Leaf
 	keytool(t, trust, "PKCS12", "-importcert", "-alias", "node", "-file", save(t, "node.pem", block("CERTIFICATE", leaf.Raw)))
 	c := cluster.ForTest(t, cluster.Options{Voters: []cluster.Kind{cluster.Zooid, cluster.Zooid, cluster.Apache}, Settings: settings{
+		"fips-mode": "false", // Otherwise 3.9.6 asks DNS for no name, and these servers are listed by address.
 		"sslQuorum": "true", "ssl.quorum.keyStore.location": keys, "ssl.quorum.keyStore.password": password,
 		"ssl.quorum.trustStore.location": trust, "ssl.quorum.trustStore.password": password,
 	}})
@@ -154,4 +157,28 @@ func TestEitherKindLeadsOverTLS(t *testing.T) {
 
 func TestMixedEnsembleRollsToTLS(t *testing.T) {
 	rollToTLS(t, cluster.Options{Voters: []cluster.Kind{cluster.Zooid, cluster.Apache, cluster.Zooid}})
+}
+
+// javaSettings give Apache a secure port.
+func javaSettings() settings {
+	return settings{"serverCnxnFactory": "org.apache.zookeeper.server.NettyServerCnxnFactory"}
+}
+
+// The verdicts that zooid is held to are Apache's.
+func TestApacheGivesTheSameVerdictsOnChains(t *testing.T) {
+	wantVerdicts(t, cluster.Apache, chainCases(), javaSettings())
+}
+
+// Apache fetches the lists that zooid reads from a file.
+func TestApacheGivesTheSameVerdictsOnRevocation(t *testing.T) {
+	points := http.NewServeMux()
+	server := httptest.NewServer(points)
+	defer server.Close()
+	cases, lists := revocationCases(server.URL)
+	for path, list := range lists {
+		points.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(list) })
+	}
+	more := javaSettings()
+	more["ssl.crl"] = "true"
+	wantVerdicts(t, cluster.Apache, cases, more)
 }

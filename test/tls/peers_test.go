@@ -49,7 +49,7 @@ func endpoint(t *testing.T, id, ca *identity, verify, reverse bool) *secure.Endp
 	}, slog.New(slog.DiscardHandler)))
 }
 
-// serveHTTP answers with the number of verified chains, or with "plain".
+// serveHTTP answers with the caller's subject, or with "plain".
 func serveHTTP(t *testing.T, e *secure.Endpoint, clientAuth tls.ClientAuthType, orPlain bool) string {
 	listener := e.Listen(must(net.Listen("tcp", "127.0.0.1:0")), clientAuth, orPlain)
 	server := &http.Server{ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)}
@@ -57,7 +57,8 @@ func serveHTTP(t *testing.T, e *secure.Endpoint, clientAuth tls.ClientAuthType, 
 		if r.TLS == nil {
 			fmt.Fprint(w, "plain")
 		} else {
-			fmt.Fprint(w, len(r.TLS.VerifiedChains))
+			subject, _ := secure.Caller(r.TLS)
+			fmt.Fprint(w, subject)
 		}
 	})
 	go func() { _ = server.Serve(listener) }()
@@ -111,7 +112,10 @@ func TestUnifiedListenerServesHTTPAndHTTPS(t *testing.T) {
 		defer response.Body.Close()
 		return string(must(io.ReadAll(response.Body)))
 	}
-	if got := [...]string{get("http://", nil), get("https://", ca.issue("alice")), get("https://", nil)}; got != [...]string{"plain", "1", "refused"} {
+	if got := [...]string{get("http://", nil), get("https://", ca.issue("alice")), get("https://", nil)}; got != [...]string{"plain", "CN=alice", "refused"} {
 		t.Errorf("got %q", got)
+	}
+	if got := get("https://", newAuthority().issue("alice")); got != "refused" {
+		t.Errorf("a certificate from another authority got %q", got)
 	}
 }

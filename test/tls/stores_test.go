@@ -10,6 +10,7 @@ import (
 	"github.com/youmark/pkcs8"
 	"software.sslmate.com/src/go-pkcs12"
 
+	"github.com/zooid/zooid/internal/cluster"
 	"github.com/zooid/zooid/internal/keystore"
 )
 
@@ -71,5 +72,65 @@ func TestAKeysOwnChainIsNotTrusted(t *testing.T) {
 	for _, contents := range []string{ca.issue("node").jks(t, ca), ca.issue("node").p12(ca)} {
 		_, err := keystore.File{Path: save(t, "store", contents), Password: password}.Trusted()
 		wantError(t, err, "no trusted certificate")
+	}
+}
+
+func sample(name string) keystore.File {
+	return keystore.File{Path: "testdata/" + name, Password: password}
+}
+
+func TestKeyStoresOfOpenSSL(t *testing.T) {
+	node := must(sample("node.pem").Keys())[0].Leaf
+	for _, name := range []string{"no-mac.p12", "unencrypted.p12", "mac-sha224.p12", "mac-sha384.p12", "mac-sha512-256.p12", "pbe-3des.pem", "scrypt.pem"} {
+		file := sample(name)
+		if keys, err := file.Keys(); err != nil || len(keys) != 1 || !keys[0].Leaf.Equal(node) || len(keys[0].Certificate) != 2 {
+			t.Errorf("%s gave %d keys, or the wrong chain: %v", name, len(keys), err)
+		}
+		if file.Password = "mistaken"; name != "unencrypted.p12" {
+			_, err := file.Keys()
+			wantError(t, err, "password is")
+		}
+	}
+}
+
+func TestKeytoolStoresWithTwoKeysAndATrustedEntry(t *testing.T) {
+	ca := must(sample("ca.pem").Trusted()).Certificates[0]
+	for _, name := range []string{"mixed-java8.p12", "mixed-sha384.p12", "mixed-no-mac.p12"} {
+		if keys, err := sample(name).Keys(); err != nil || len(keys) != 2 {
+			t.Errorf("%s gave %d keys: %v", name, len(keys), err)
+		}
+		if trust, err := sample(name).Trusted(); err != nil || len(trust.Certificates) != 1 || !trust.Certificates[0].Equal(ca) {
+			t.Errorf("%s trusts %d certificates, or the wrong one: %v", name, len(trust.Certificates), err)
+		}
+	}
+}
+
+func TestKeyOfAnotherKindIsPassedOver(t *testing.T) {
+	if keys, err := sample("dsa-and-ec.jks").Keys(); err != nil || len(keys) != 1 || keys[0].Leaf.Subject.CommonName != "ec" {
+		t.Errorf("got %d keys: %v", len(keys), err)
+	}
+}
+
+func TestKeyInAFileOfItsOwnIsRenewed(t *testing.T) {
+	t.Parallel()
+	old, next := selfSigned(signs), selfSigned(signs)
+	node, renewed, alice := old.make(), next.make(), old.make()
+	cert, key := save(t, "tls.crt", node.certPEM()), save(t, "tls.key", strings.TrimSpace(node.keyPEM()))
+	s := standalone(t, stores(t, "ssl.", node, old, settings{"ssl.keyStore.location": cert, "zooid.ssl.keyFile": key}))
+
+	replace(t, cert, renewed.certPEM())
+	check(t, cluster.Await("a complaint", func() bool {
+		if !answers(s.SpareAddr(0), trusting(old, alice)) {
+			t.Fatal("a certificate without its key displaced the old pair")
+		}
+		return strings.Contains(s.Log(), "no certificate that matches")
+	}))
+	replace(t, key, renewed.keyPEM())
+	check(t, cluster.Await("the new pair", func() bool { return answers(s.SpareAddr(0), trusting(next, alice)) }))
+
+	for path, cause := range map[string]string{key + ".absent": "no such file", "testdata/no-mac.p12": "must both be PEM", cert: "no private key"} {
+		_, err := keystore.File{Path: cert, KeyPath: path}.Keys()
+		wantError(t, err, cause)
+		wantError(t, err, path)
 	}
 }

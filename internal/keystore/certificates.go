@@ -1,0 +1,85 @@
+package keystore
+
+import (
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/asn1"
+	"fmt"
+	"time"
+)
+
+// Trust is the contents of a trust store.
+type Trust struct {
+	Certificates []*x509.Certificate
+	// Unreadable tells why each of the other entries is left out. Java reads more
+	// kinds of certificate than Go, and one such entry must not spoil the rest.
+	Unreadable []error
+}
+
+// Pool returns the certificates as Java's trust anchors, whose dates and extensions
+// of unknown kinds do not count.
+func (t Trust) Pool() *x509.CertPool {
+	pool := x509.NewCertPool()
+	for _, cert := range t.Certificates {
+		anchor := *AsIssuer(cert)
+		anchor.NotBefore, anchor.NotAfter = time.Time{}, time.Date(9999, time.December, 31, 0, 0, 0, 0, time.UTC)
+		anchor.UnhandledCriticalExtensions = nil
+		pool.AddCert(&anchor)
+	}
+	return pool
+}
+
+// parseCertificates fails only for what is no certificate at all.
+func parseCertificates(all [][]byte) (certs []*x509.Certificate, unreadable []error, err error) {
+	for i, der := range all {
+		cert, err := x509.ParseCertificate(der)
+		if err == nil {
+			certs = append(certs, cert)
+			continue
+		}
+		var envelope struct {
+			Body      asn1.RawValue
+			Algorithm pkix.AlgorithmIdentifier
+			Signature asn1.BitString
+		}
+		if _, damaged := asn1.Unmarshal(der, &envelope); damaged != nil {
+			return nil, nil, fmt.Errorf("certificate %d is damaged: %w", i+1, err)
+		}
+		unreadable = append(unreadable, fmt.Errorf("zooid cannot read certificate %d: %w", i+1, err))
+	}
+	return certs, unreadable, nil
+}
+
+type publicKeyInfo struct {
+	Kind pkix.AlgorithmIdentifier
+	Key  asn1.BitString
+}
+
+func publicKeyOf(cert *x509.Certificate) (info publicKeyInfo) {
+	_, _ = asn1.Unmarshal(cert.RawSubjectPublicKeyInfo, &info) // It was parsed with the certificate.
+	return info
+}
+
+// AsIssuer returns cert in a form that can check signatures. Go does not read an
+// RSA-PSS key, though it is an RSA key under another name.
+func AsIssuer(cert *x509.Certificate) *x509.Certificate {
+	if cert.PublicKey != nil {
+		return cert
+	}
+	info := publicKeyOf(cert)
+	key, err := x509.ParsePKCS1PublicKey(info.Key.Bytes)
+	if err != nil || info.Kind.Algorithm.String() != oidRSAPSS {
+		return cert
+	}
+	issuer := *cert
+	issuer.PublicKey, issuer.PublicKeyAlgorithm = key, x509.RSA
+	return &issuer
+}
+
+// CheckKeyKind fails if the holder of cert could not finish a handshake with zooid.
+func CheckKeyKind(cert *x509.Certificate) error {
+	if cert.PublicKey != nil && cert.PublicKeyAlgorithm != x509.DSA {
+		return nil
+	}
+	return fmt.Errorf("it has %s; %w", keyKind(publicKeyOf(cert).Kind.Algorithm), errKeyKind)
+}

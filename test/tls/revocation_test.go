@@ -1,0 +1,147 @@
+package tls
+
+import (
+	"crypto/rand"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/asn1"
+	"math/big"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/zooid/zooid/internal/cluster"
+)
+
+func (ca *identity) signList(list x509.RevocationList, revoked ...*identity) []byte {
+	list.Number = big.NewInt(1)
+	if list.NextUpdate.IsZero() {
+		list.NextUpdate = time.Now().Add(time.Hour)
+	}
+	list.ThisUpdate = list.NextUpdate.Add(-2 * time.Hour)
+	for _, id := range revoked {
+		list.RevokedCertificateEntries = append(list.RevokedCertificateEntries,
+			x509.RevocationListEntry{SerialNumber: id.cert.SerialNumber, RevocationTime: list.ThisUpdate})
+	}
+	return must(x509.CreateRevocationList(rand.Reader, &list, ca.cert, ca.key))
+}
+
+func (ca *identity) revoke(revoked ...*identity) []byte {
+	return ca.signList(x509.RevocationList{}, revoked...)
+}
+
+// impostor has the name of ca, and another key.
+func (ca *identity) impostor() *identity {
+	return selfSigned(signs, func(c *x509.Certificate) { c.Subject = ca.cert.Subject })
+}
+
+func withExtension(value []byte, oid ...int) x509.RevocationList {
+	return x509.RevocationList{ExtraExtensions: []pkix.Extension{{Id: oid, Critical: true, Value: value}}}
+}
+
+// forPoint is a list for the certificates that name one distribution point.
+func forPoint(url string) x509.RevocationList {
+	var scope struct {
+		Point struct {
+			Names []asn1.RawValue `asn1:"tag:0"`
+		} `asn1:"tag:0"`
+	}
+	scope.Point.Names = []asn1.RawValue{{Class: asn1.ClassContextSpecific, Tag: 6, Bytes: []byte(url)}}
+	return withExtension(must(asn1.Marshal(scope)), 2, 5, 29, 28)
+}
+
+// revocationCases also returns the lists, by their paths under the address base.
+func revocationCases(base string) (cases []chainCase, lists map[string][]byte) {
+	lists = map[string][]byte{}
+	at := func(path string) change {
+		return func(c *x509.Certificate) { c.CRLDistributionPoints = []string{base + path} }
+	}
+	root := selfSigned(signs)
+	revoked, revokedMiddle, revokedPin := root.make(at("/root")), root.make(signs, at("/root")), root.make(at("/root"))
+	lists["/root"] = root.revoke(revoked, revokedMiddle, revokedPin)
+	below := func(name string, middle *identity, list func(*identity) []byte, refusal string) chainCase {
+		path := "/" + middle.cert.Subject.CommonName
+		if list != nil {
+			lists[path] = list(middle)
+		}
+		return chainCase{name, root, []*identity{middle.make(at(path)), middle}, refusal}
+	}
+	middle := func() *identity { return root.make(signs, at("/root")) }
+	empty := func(ca *identity) []byte { return ca.revoke() }
+	due := func(in time.Duration) func(*identity) []byte {
+		return func(ca *identity) []byte { return ca.signList(x509.RevocationList{NextUpdate: time.Now().Add(in)}) }
+	}
+	const unknown = "no list signed by"
+	return []chainCase{
+		under("not on the list", root, "", at("/root")),
+		{"revoked", root, []*identity{revoked}, "is revoked"},
+		pinned("revoked, but trusted itself", revokedPin),
+		below("both levels clear", middle(), empty, ""),
+		below("a revoked intermediate", revokedMiddle, empty, "is revoked"),
+		below("an issuer with no list", middle(), nil, unknown),
+		below("a list that is five minutes late", middle(), due(-5*time.Minute), ""),
+		below("a stale list", middle(), due(-time.Hour), "stale since"),
+		below("a list from the future", middle(), due(3*time.Hour), "not valid until"),
+		below("a list signed by another key", middle(), func(ca *identity) []byte { return ca.impostor().revoke() }, unknown),
+		below("a list for its distribution point", middle(), func(ca *identity) []byte {
+			return ca.signList(forPoint(base + "/" + ca.cert.Subject.CommonName))
+		}, ""),
+		below("a list for another point", middle(), func(ca *identity) []byte { return ca.signList(forPoint(base + "/other")) }, unknown),
+		below("a list for authorities alone", middle(), func(ca *identity) []byte {
+			return ca.signList(withExtension([]byte{0x30, 3, 0x82, 1, 0xff}, 2, 5, 29, 28))
+		}, unknown),
+	}, lists
+}
+
+// revocationFile returns the cases, with a file of their lists.
+func revocationFile(t *testing.T) (cases []chainCase, path string) {
+	cases, lists := revocationCases("http://lists.invalid")
+	var file strings.Builder
+	for _, list := range lists {
+		file.WriteString(block("X509 CRL", list))
+	}
+	return cases, save(t, "lists.pem", file.String())
+}
+
+func TestRevokedClientsAreRefusedAsInJava(t *testing.T) {
+	t.Parallel()
+	cases, path := revocationFile(t)
+	wantVerdicts(t, cluster.Zooid, cases, settings{"ssl.crl": "true", "zooid.ssl.crlFile": path})
+}
+
+func TestRevocationNeedsNoRestart(t *testing.T) {
+	t.Parallel()
+	ca := selfSigned(signs)
+	alice, bob, path := ca.make(), ca.make(), save(t, "ca.crl", string(ca.revoke()))
+	s := standaloneOf(t, cluster.Zooid, stores(t, "ssl.", ca.make(), ca, settings{"zooid.ssl.crlFile": path}), "-Dcom.sun.net.ssl.checkRevocation=true")
+	served := func(id *identity) bool { return answers(s.SpareAddr(0), trusting(ca, id)) }
+	if !served(alice) {
+		t.Fatal("an empty list refused a client")
+	}
+	replace(t, path, string(ca.revoke(alice)))
+	check(t, cluster.Await("the revocation", func() bool { return !served(alice) }))
+	awaitLog(t, s, "is revoked")
+
+	replace(t, path, string(ca.impostor().revoke(bob)))
+	check(t, cluster.Await("a complaint", func() bool {
+		if served(alice) || !served(bob) {
+			t.Fatal("a forged list displaced the real one")
+		}
+		return strings.Contains(s.Log(), "its signature is not from")
+	}))
+}
+
+// The list of a new key may arrive before the trust store that vouches for it.
+func TestRefusedListIsTriedAgainWithANewTrustStore(t *testing.T) {
+	t.Parallel()
+	old := selfSigned(signs)
+	next, path := old.impostor(), save(t, "ca.crl", string(old.revoke()))
+	files := stores(t, "ssl.", old.make(), old, settings{"zooid.ssl.crlFile": path})
+	s, client := standalone(t, files), chainCase{sent: []*identity{next.make()}}.client(old)
+	replace(t, path, string(next.revoke()))
+	check(t, cluster.Await("a complaint", func() bool {
+		return answers(s.SpareAddr(0), trusting(old, old.make())) && strings.Contains(s.Log(), "its signature is not from")
+	}))
+	replace(t, files["ssl.trustStore.location"], next.certPEM())
+	check(t, cluster.Await("the new list", func() bool { return answers(s.SpareAddr(0), client) }))
+}
