@@ -55,9 +55,16 @@ func inBoth(a, b []uint16) []uint16 {
 	return slices.DeleteFunc(slices.Clone(a), func(id uint16) bool { return !slices.Contains(b, id) })
 }
 
-// setCipherSuites also turns off a version for which the list has no suite, as Java does.
-// A second list narrows the first.
 func (p *TLSProfile) setCipherSuites(l *loader, s *Setting) {
+	if !p.narrowSuites(l, s) {
+		l.warn(s.Origin, "%s cannot choose among the three suites of TLSv1.3, so all are allowed; "+
+			"to allow only what is listed, list TLSv1.2 suites alone", s.Key)
+	}
+}
+
+// narrowSuites also turns off a version for which the list has no suite, as Java does.
+// It reports whether only listed suites remain, since Go always allows those of TLS 1.3 together.
+func (p *TLSProfile) narrowSuites(l *loader, s *Setting) (exact bool) {
 	known := slices.DeleteFunc(append(tls.CipherSuites(), tls.InsecureCipherSuites()...), func(suite *tls.CipherSuite) bool {
 		return strings.Contains(suite.Name, "_RC4_") || strings.Contains(suite.Name, "_3DES_")
 	})
@@ -80,15 +87,12 @@ func (p *TLSProfile) setCipherSuites(l *loader, s *Setting) {
 	}
 	p.CipherSuites = listed[tls.VersionTLS12]
 	p.Versions = slices.DeleteFunc(p.Versions, func(version uint16) bool { return len(listed[version]) == 0 })
-	const suitesOfTLS13 = 3
-	switch {
-	case len(p.Versions) == 0:
+	if len(p.Versions) == 0 {
 		l.fail(s.Origin, "%s leaves no suite for the enabled protocols; add TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384 "+
 			"for TLSv1.2, or TLS_AES_256_GCM_SHA384 for TLSv1.3", s.Key)
-	case slices.Contains(p.Versions, tls.VersionTLS13) && len(listed[tls.VersionTLS13]) < suitesOfTLS13:
-		l.warn(s.Origin, "%s cannot choose among the three suites of TLSv1.3, so all are allowed; "+
-			"to allow only what is listed, list TLSv1.2 suites alone", s.Key)
 	}
+	const suitesOfTLS13 = 3
+	return !slices.Contains(p.Versions, tls.VersionTLS13) || len(listed[tls.VersionTLS13]) >= suitesOfTLS13
 }
 
 func (l *loader) readGroups(s *Setting) (groups []tls.CurveID) {

@@ -117,11 +117,14 @@ func (l *loader) warnOfPeerProtocols(s *Setting) {
 
 func (l *loader) setDefaultSuites(s *Setting, profiles ...*TLSProfile) {
 	for _, p := range profiles {
-		if l.leavesOpen(p, "ciphersuites") {
-			p.setCipherSuites(l, s)
-			if p.AdminVersions == nil {
-				continue
-			}
+		if !l.leavesOpen(p, "ciphersuites") {
+			continue
+		}
+		if !p.narrowSuites(l, s) {
+			s.Treatment, s.Reason = Refused, "zooid cannot choose among the three suites of TLSv1.3"
+			l.fail(s.Origin, "%s: %s; list all three or none, or set %sciphersuites", s.Key, s.Reason, p.Prefix)
+		}
+		if p.AdminVersions != nil {
 			if p.AdminVersions = inBoth(p.AdminVersions, p.Versions); len(p.AdminVersions) == 0 {
 				l.fail(s.Origin, "%s leaves no suite for jdk.tls.server.protocols on the admin port; change one", s.Key)
 			}

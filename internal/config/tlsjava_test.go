@@ -30,6 +30,7 @@ func TestStricterJavaSwitchesAreNeverDropped(t *testing.T) {
 		{secureServer, "jdk.tls.server.SignatureSchemes=ed25519", "signature schemes"},
 		{securePeers, "jdk.tls.client.SignatureSchemes=ed25519", "signature schemes"},
 		{secureServer, "jdk.tls.allowLegacyMasterSecret=false", "master secret"},
+		{secureServer, "jdk.tls.server.cipherSuites=TLS_AES_256_GCM_SHA384", "all three or none"},
 		{secureServer, "jdk.tls.namedGroups=ffdhe2048", "leaves no group"},
 		{secureServer, "jdk.tls.maxCertificateChainLength=many", "whole number"},
 		{secureServer + "ssl.protocol=TLSv1.2", "jdk.tls.server.protocols=TLSv1.3", "allows no version"},

@@ -1,7 +1,6 @@
 package keystore
 
 import (
-	"bytes"
 	"cmp"
 	"crypto"
 	"crypto/tls"
@@ -11,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // errKeyKind is the error for a sound key that Go's TLS cannot use.
@@ -96,7 +96,8 @@ func pair(key crypto.Signer, certs []*x509.Certificate) (paired tls.Certificate,
 		paired.Certificate = append(paired.Certificate, last.Raw)
 		rest = slices.DeleteFunc(rest, last.Equal)
 		i = slices.IndexFunc(rest, func(c *x509.Certificate) bool {
-			return bytes.Equal(c.RawSubject, last.RawIssuer) &&
+			// Java takes two encodings of a name for the same name.
+			return strings.EqualFold(c.Subject.String(), last.Issuer.String()) &&
 				AsIssuer(c).CheckSignature(last.SignatureAlgorithm, last.RawTBSCertificate, last.Signature) == nil
 		})
 	}

@@ -25,7 +25,11 @@ func (e *Endpoint) trustConcerns() []error {
 		firstOf(trusted.Unreadable, store, file, "It is left out", func(err error) error { return err }),
 		firstOf(trusted.Certificates, store, file, "It is trusted all the same, as in Java", checkDates),
 		firstOf(trusted.Certificates, store, file, "Until then its holder cannot connect", func(cert *x509.Certificate) error {
-			if err := keystore.CheckKeyKind(cert); err != nil && !cert.IsCA {
+			// OpenSSL marks a self-signed certificate as an authority's even if it is for a host.
+			if cert.IsCA && len(cert.DNSNames)+len(cert.IPAddresses) == 0 {
+				cert = keystore.AsIssuer(cert)
+			}
+			if err := keystore.CheckKeyKind(cert); err != nil {
 				return fmt.Errorf("zooid cannot use the certificate of %q, because %w", Subject(cert), err)
 			}
 			return nil

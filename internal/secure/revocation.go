@@ -97,9 +97,7 @@ func parseList(der []byte) (*revocationList, error) {
 
 // names reports whether the list gives cert's subject as its issuer.
 func (l *revocationList) names(cert *x509.Certificate) bool {
-	var subject pkix.RDNSequence
-	_, err := asn1.Unmarshal(cert.RawSubject, &subject)
-	return err == nil && subject.String() == l.issuer
+	return slices.Equal(parseName(cert.RawSubject), nameParts(l.signed.TBSCertList.Issuer))
 }
 
 func (l *revocationList) isFrom(issuer *x509.Certificate) bool {

@@ -29,7 +29,8 @@ const (
 // anchors are the contents of a trust store, ready for handshakes.
 type anchors struct {
 	keystore.Trust
-	pool *x509.CertPool
+	pool      *x509.CertPool
+	spellings spellings
 }
 
 func loadAnchors(file keystore.File) (a *anchors, err error) {
@@ -39,6 +40,7 @@ func loadAnchors(file keystore.File) (a *anchors, err error) {
 			return nil, err
 		}
 	}
+	a.spellings = spellingsOf(a.Certificates)
 	a.pool = a.Pool() // Even an empty one is needed: nil would trust the system's authorities.
 	return a, nil
 }
@@ -46,6 +48,21 @@ func loadAnchors(file keystore.File) (a *anchors, err error) {
 // pins reports whether the store holds cert itself.
 func (a *anchors) pins(cert *x509.Certificate) bool {
 	return slices.ContainsFunc(a.Certificates, cert.Equal)
+}
+
+// chains returns the ways from the first certificate to an anchor.
+func (a *anchors) chains(sent []*x509.Certificate) ([][]*x509.Certificate, error) {
+	build := func(certs []*x509.Certificate) ([][]*x509.Certificate, error) {
+		options := x509.VerifyOptions{Roots: a.pool, Intermediates: x509.NewCertPool(), KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageAny}}
+		for _, cert := range certs[1:] {
+			options.Intermediates.AddCert(asIntermediate(cert))
+		}
+		return certs[0].Verify(options)
+	}
+	if chains, err := build(sent); err == nil {
+		return chains, nil
+	}
+	return build(respelled(sent, a.spellings))
 }
 
 // verifyChain decides as Java's PKIX trust manager does. Go still builds the chains and
@@ -59,11 +76,7 @@ func (e *Endpoint) verifyChain(state tls.ConnectionState, holder role) error {
 	if trusted.pins(leaf) {
 		return nil
 	}
-	options := x509.VerifyOptions{Roots: trusted.pool, Intermediates: x509.NewCertPool(), KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageAny}}
-	for _, cert := range sent[1:] {
-		options.Intermediates.AddCert(keystore.AsIssuer(cert))
-	}
-	chains, err := leaf.Verify(options)
+	chains, err := trusted.chains(sent)
 	if err != nil {
 		return e.explain(sent, trusted, err)
 	}
@@ -94,6 +107,13 @@ func (e *Endpoint) checkIssuers(chain []*x509.Certificate) error {
 	for i, issuer := range chain[1:] {
 		if key, ok := issuer.PublicKey.(*ecdsa.PublicKey); ok && key.Curve == elliptic.P224() {
 			return fmt.Errorf("the key of %q is on P-224, which is too weak; replace that authority", Subject(issuer))
+		}
+		if isAnchor := i+2 == len(chain); !isAnchor {
+			for _, below := range chain[:i+1] {
+				if err := checkConstraints(below, issuer); err != nil {
+					return err
+				}
+			}
 		}
 		if e.revocations != nil {
 			if err := e.revocations.get().check(chain[i], issuer); err != nil {

@@ -79,6 +79,56 @@ func (ca *identity) negative(changes ...change) *identity {
 	return &identity{id.key, must(x509.ParseCertificate(must(asn1.Marshal(cert))))}
 }
 
+func named(organization, name string) change {
+	return func(c *x509.Certificate) {
+		c.Subject = pkix.Name{Organization: []string{organization}, CommonName: name}
+	}
+}
+
+// onlyWithin permits the subjects of one organization.
+func onlyWithin(organization string, critical bool) change {
+	type subtree struct{ Base asn1.RawValue }
+	name := must(asn1.Marshal(pkix.Name{Organization: []string{organization}}.ToRDNSequence()))
+	return extension(critical, must(asn1.Marshal(struct {
+		Permitted []subtree `asn1:"tag:0"`
+	}{[]subtree{{asn1.RawValue{Class: asn1.ClassContextSpecific, Tag: 4, IsCompound: true, Bytes: name}}}})), 2, 5, 29, 30)
+}
+
+// respelled signs with the name of ca in another case and another type of string.
+func (ca *identity) respelled() *identity {
+	cert := *ca.cert
+	cert.RawSubject = must(asn1.Marshal(pkix.RDNSequence{{{
+		Type: asn1.ObjectIdentifier{2, 5, 4, 3}, Value: asn1.RawValue{Tag: asn1.TagUTF8String, Bytes: []byte(strings.ToLower(cert.Subject.CommonName))},
+	}}}))
+	return &identity{ca.key, &cert}
+}
+
+func nameCases() []chainCase {
+	root := selfSigned(signs)
+	constrained := func(name string, constraint, subject change, refusal string) chainCase {
+		middle := root.make(signs, constraint)
+		return chainCase{name, root, []*identity{middle.make(subject), middle}, refusal}
+	}
+	domain := func(c *x509.Certificate) { c.PermittedDNSDomains = []string{"a.invalid"} }
+	addresses := func(c *x509.Certificate) {
+		c.PermittedIPRanges = []*net.IPNet{{IP: net.IP{127, 0, 0, 0}, Mask: net.CIDRMask(8, 32)}}
+	}
+	middle := root.respelled().make(signs)
+	const forbidden = "name constraints"
+	return []chainCase{
+		{"issuers in another spelling", root, []*identity{middle.respelled().make(), middle}, ""},
+		constrained("a permitted subject", onlyWithin("Acme", true), named("ACME", "x"), ""),
+		constrained("a forbidden subject", onlyWithin("Acme", true), named("Other", "x"), forbidden),
+		constrained("a subject forbidden by an extension that is not critical", onlyWithin("Acme", false), named("Other", "x"), forbidden),
+		constrained("a common name in the domain", domain, named("Acme", "zk.a.invalid"), ""),
+		constrained("a common name outside the domain", domain, named("Acme", "zk.aa.invalid"), forbidden),
+		constrained("a common name that is no host's", domain, named("Acme", "Alice Smith"), ""),
+		constrained("a common name outside the addresses", addresses, func(c *x509.Certificate) {
+			c.Subject.CommonName, c.IPAddresses = "192.0.2.1", nil
+		}, forbidden),
+	}
+}
+
 func pinned(name string, id *identity) chainCase { return chainCase{name, id, []*identity{id}, ""} }
 
 func under(name string, root *identity, refusal string, changes ...change) chainCase {
@@ -99,7 +149,7 @@ func chainCases() []chainCase {
 	for range 10 {
 		long = append([]*identity{long[0].make(signs, func(c *x509.Certificate) { c.KeyUsage |= x509.KeyUsageDigitalSignature })}, long...)
 	}
-	return []chainCase{
+	return append([]chainCase{
 		under("a plain leaf", root, ""),
 		pinned("pinned and expired", selfSigned(expired)),
 		pinned("pinned and not yet valid", selfSigned(early)),
@@ -135,7 +185,7 @@ func chainCases() []chainCase {
 		{"a chain of eleven", root, long, "the limit is 10"},
 		{"a stranger", root, []*identity{selfSigned()}, "unknown authority"},
 		{"a stranger that sends a trusted certificate too", root, []*identity{selfSigned(), root}, "unknown authority"},
-	}
+	}, nameCases()...)
 }
 
 func (c chainCase) keyStore() string {
