@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/zooid/zooid/internal/config"
+	"github.com/zooid/zooid/internal/secure"
 	"github.com/zooid/zooid/internal/server"
 )
 
@@ -52,9 +53,13 @@ Exit codes: 0 ready, 2 bad configuration, 3 bad data directory, 1 other.`,
 // check reports on src. dir, unless empty, is where the Java server was started.
 func check(out io.Writer, src config.Sources, dir string) error {
 	report, configErr := config.Load(src)
-	if configErr == nil {
-		for _, configErr = range server.RehearseSetup(report.Config) {
-			report.Errors = append(report.Errors, config.Problem{Origin: config.Origin{Source: src.File}, Text: configErr.Error()})
+	if whole := (config.Origin{Source: src.File}); configErr == nil {
+		problems := server.RehearseSetup(report.Config)
+		for _, err := range problems {
+			report.Errors = append(report.Errors, config.Problem{Origin: whole, Text: err.Error()})
+		}
+		if configErr = errors.Join(problems...); !errors.Is(configErr, server.ErrCredentials) {
+			configErr = errors.Join(configErr, secure.Check(report, whole))
 		}
 	}
 	printSettings(out, report)

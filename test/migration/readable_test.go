@@ -12,6 +12,38 @@ import (
 	"github.com/zooid/zooid/internal/wire"
 )
 
+// Since 3.9.0, Apache logs a write that it cannot decode with the zxid of the txn before it.
+func TestWriteThatApacheCannotDecodeHarmsNoZooid(t *testing.T) {
+	t.Parallel()
+	cluster.NeedApache(t, "3.9.0")
+	nullACL := rawclient.Multi(rawclient.Write(wire.Write{Op: wire.OpCreate, Path: []byte("/a"), ACL: wire.AppendInt(nil, int32(-1))}))
+	refuse := func(e ensemble, s *cluster.Server) {
+		replies, err := e.connect(s, longSession).Do(nullACL)
+		if err != nil || replies[0].Code != wire.MarshallingError {
+			e.t.Fatalf("%v answered %v, %v", s, replies, err)
+		}
+	}
+	t.Run("in its directory", func(t *testing.T) {
+		e := start(t, cluster.Options{Voters: apache.Times(1)})
+		s := e.Servers[0]
+		refuse(e, s)
+		e.write(s)
+		want := e.readTree(s)
+		check(t, s.Stop())
+		if out, code := e.Zooid("inspect", "verify", s.DataDir()); code != 0 || strings.Contains(out, "comes after") {
+			t.Errorf("verify gave %d:\n%s", code, out)
+		}
+		e.startAs(s, zooid)
+		e.wantTree(want, s)
+	})
+	t.Run("through a zooid follower", func(t *testing.T) {
+		e := start(t, cluster.Options{Voters: []cluster.Kind{zooid, zooid, apache}, Proxied: true})
+		e.elect(e.Servers[2])
+		refuse(e, e.Servers[0])
+		e.wantOneTree(e.Servers, e.write(e.Servers...)...)
+	})
+}
+
 func TestApacheReadsAMultiWithCreate2AndAHugeCloseSession(t *testing.T) {
 	t.Parallel()
 	e := start(t, cluster.Options{Voters: []cluster.Kind{apache, zooid, zooid}, Proxied: true})
