@@ -115,7 +115,7 @@ func (e *Ensemble) judge(membership string) {
 	listed, serving, observing := 0, 0, 0
 	for _, m := range e.Members {
 		if m.tooOld() {
-			e.warn("%s runs Apache ZooKeeper %s; upgrade it to 3.8.0 or later before any server runs zooid", m.Address, m.Version)
+			e.warn("%s runs Apache ZooKeeper %s; upgrade it to 3.6 or later before any server runs zooid", m.Address, m.Version)
 		}
 		if slices.Contains(seen, m.remote) {
 			continue

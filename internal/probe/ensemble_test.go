@@ -44,7 +44,7 @@ func TestVerdict(t *testing.T) {
 }
 
 func TestOldApacheServerDrawsAWarning(t *testing.T) {
-	for version, old := range map[string]bool{"3.4.14-4c25d48": true, "3.7.2-a055d78": true, "3.8.0-${mvngit}": false, "3.10.0-x": false, "3.9.5-zooid-0.1.0": false} {
+	for version, old := range map[string]bool{"3.4.14-4c25d48": true, "3.5.10-a055d78": true, "3.6.4-d65253d": false, "3.8.0-${mvngit}": false, "3.10.0-x": false, "3.9.5-zooid-0.1.0": false} {
 		e := Ensemble{Members: make([]Member, 1)}
 		if err := e.Members[0].parse("Zookeeper version: " + version + ", built on 01/01/2020 00:00 GMT\nZxid: 0x1\nMode: standalone\n"); err != nil {
 			t.Fatal(err)

@@ -111,11 +111,11 @@ func (m *Member) parse(srvr string) error {
 	return nil
 }
 
-// tooOld reports whether it is an Apache server from before 3.8.0.
+// tooOld reports whether it is an Apache server from before 3.6.0.
 func (m *Member) tooOld() bool {
 	var major, minor int
 	_, err := fmt.Sscanf(m.Version, "%d.%d", &major, &minor)
-	return m.Kind == "apache" && err == nil && (major < 3 || major == 3 && minor < 8)
+	return m.Kind == "apache" && err == nil && (major < 3 || major == 3 && minor < 6)
 }
 
 // behind counts from the start of the leader's epoch at most: a server that

@@ -1,0 +1,145 @@
+//go:build ecosystem && linux
+
+package deployment
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/zooid/zooid/internal/cluster"
+)
+
+const (
+	repo     = "../../.."
+	patience = 3 * time.Minute
+)
+
+// begin skips a test that this run cannot afford, and fails one that it lacks the rights for.
+func begin(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("it takes minutes")
+	}
+	if os.Geteuid() != 0 {
+		t.Fatal("it makes namespaces and containers; run it as root")
+	}
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func write(t *testing.T, path, text string) string {
+	t.Helper()
+	check(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	check(t, os.WriteFile(path, []byte(text), 0o644))
+	return path
+}
+
+// run runs a command outside the namespaces, and returns its standard output.
+func run(t *testing.T, command ...string) string {
+	t.Helper()
+	var stderr strings.Builder
+	cmd := exec.CommandContext(t.Context(), command[0], command[1:]...)
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("%q: %v\n%s%s", command, err, out, &stderr)
+	}
+	return strings.TrimSpace(string(out))
+}
+
+// debian returns the path of an archive with a minimal Debian 12 and the given packages.
+// It is kept in the user's cache directory.
+func debian(t *testing.T, packages ...string) string {
+	t.Helper()
+	check(t, cluster.Require("mmdebstrap", "mmdebstrap"))
+	cache, err := os.UserCacheDir()
+	check(t, err)
+	archive := filepath.Join(cache, "zooid-test", strings.Join(append([]string{"bookworm"}, packages...), "-")+".tar")
+	if _, err := os.Stat(archive); errors.Is(err, fs.ErrNotExist) {
+		check(t, os.MkdirAll(filepath.Dir(archive), 0o755))
+		partial := archive + ".partial.tar"
+		run(t, "mmdebstrap", "--quiet", "--variant=minbase", "--include="+strings.Join(packages, ","), "bookworm", partial)
+		check(t, os.Rename(partial, archive))
+	}
+	return archive
+}
+
+// A container is a process tree under systemd-nspawn, in its host's network.
+type container struct {
+	*daemon
+	host *host
+	// pid is that of its first process.
+	pid string
+}
+
+// contain starts a container with root as its file system. options end with its command, if it has one.
+func (h *host) contain(root string, options ...string) *container {
+	h.t.Helper()
+	check(h.t, cluster.Require("systemd-nspawn", "systemd-container"))
+	// The container's control groups go below ones that the test removes, and its runtime files in a /run of its own.
+	script := "mount -t tmpfs tmpfs /run; "
+	for _, group := range ownControlGroups(h.t) {
+		script += "echo $$ >" + group + "/cgroup.procs; "
+	}
+	c := &container{host: h, daemon: h.start(slices.Concat([]string{
+		"unshare", "--mount", "sh", "-ec", script + `exec "$@"`, "sh",
+		"systemd-nspawn", "--quiet", "--register=no", "--keep-unit", "--console=pipe", "--resolv-conf=off", "--link-journal=no", "--directory", root,
+	}, options)...)}
+	check(h.t, cluster.Await("the container runs", func() bool {
+		children, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/children", c.Process.Pid)) // It is missing only if nspawn has ended.
+		for c.pid = range strings.FieldsSeq(string(children)) {
+			status, _ := os.ReadFile("/proc/" + c.pid + "/status")
+			if strings.Contains(string(status), "NSpid:\t"+c.pid+"\t1\n") && !strings.Contains(string(status), "nspawn") {
+				return true
+			}
+		}
+		return false
+	}))
+	return c
+}
+
+// shell returns the command that runs a line inside the container.
+func (c *container) shell(line string) []string {
+	return []string{"nsenter", "--target", c.pid, "--all", "--root", "--wd", "sh", "-ec", line}
+}
+
+func (c *container) run(line string) string {
+	c.host.t.Helper()
+	return c.host.run(c.shell(line)...)
+}
+
+func (c *container) await(want, line string) {
+	c.host.t.Helper()
+	c.host.await(want, c.shell(line)...)
+}
+
+// ownControlGroups makes a group in each hierarchy that systemd uses.
+func ownControlGroups(t *testing.T) (groups []string) {
+	for _, hierarchy := range []string{"/sys/fs/cgroup", "/sys/fs/cgroup/unified", "/sys/fs/cgroup/systemd"} {
+		if _, err := os.Stat(hierarchy + "/cgroup.procs"); err != nil {
+			continue
+		}
+		group, err := os.MkdirTemp(hierarchy, "zooid-test-")
+		check(t, err)
+		groups = append(groups, group)
+		t.Cleanup(func() {
+			check(t, cluster.Await("the container's processes have ended", func() bool {
+				return exec.Command("find", group, "-depth", "-type", "d", "-delete").Run() == nil
+			}))
+		})
+	}
+	return groups
+}
