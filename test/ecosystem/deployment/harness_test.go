@@ -3,6 +3,7 @@
 package deployment
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -71,7 +72,7 @@ func debian(t *testing.T, packages ...string) string {
 	if _, err := os.Stat(archive); errors.Is(err, fs.ErrNotExist) {
 		check(t, os.MkdirAll(filepath.Dir(archive), 0o755))
 		partial := archive + ".partial.tar"
-		run(t, "mmdebstrap", "--quiet", "--variant=minbase", "--include="+strings.Join(packages, ","), "bookworm", partial)
+		run(t, "mmdebstrap", "--quiet", "--variant=minbase", "--include="+strings.Join(append(packages, "apt"), ","), "bookworm", partial)
 		check(t, os.Rename(partial, archive))
 	}
 	return archive
@@ -96,7 +97,8 @@ func (h *host) contain(root string, options ...string) *container {
 	}
 	c := &container{host: h, daemon: h.start(slices.Concat([]string{
 		"unshare", "--mount", "sh", "-ec", script + `exec "$@"`, "sh",
-		"systemd-nspawn", "--quiet", "--register=no", "--keep-unit", "--console=pipe", "--resolv-conf=off", "--link-journal=no", "--directory", root,
+		"systemd-nspawn", "--quiet", "--register=no", "--keep-unit", "--console=pipe", "--directory", root,
+		"--resolv-conf=off", "--timezone=off", "--link-journal=no",
 	}, options)...)}
 	check(h.t, cluster.Await("the container runs", func() bool {
 		children, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/children", c.Process.Pid)) // It is missing only if nspawn has ended.
@@ -128,12 +130,14 @@ func (c *container) await(want, line string) {
 
 // ownControlGroups makes a group in each hierarchy that systemd uses.
 func ownControlGroups(t *testing.T) (groups []string) {
+	// nspawn would otherwise copy the name from one hierarchy to the other.
+	name := "zooid-test-" + rand.Text()
 	for _, hierarchy := range []string{"/sys/fs/cgroup", "/sys/fs/cgroup/unified", "/sys/fs/cgroup/systemd"} {
 		if _, err := os.Stat(hierarchy + "/cgroup.procs"); err != nil {
 			continue
 		}
-		group, err := os.MkdirTemp(hierarchy, "zooid-test-")
-		check(t, err)
+		group := filepath.Join(hierarchy, name)
+		check(t, os.Mkdir(group, 0o755))
 		groups = append(groups, group)
 		t.Cleanup(func() {
 			check(t, cluster.Await("the container's processes have ended", func() bool {

@@ -66,11 +66,11 @@ func TestComposeServicesAsContainers(t *testing.T) {
 	launch := func(i int) *container {
 		name := fmt.Sprint("zoo", i+1)
 		options := []string{"--volatile=overlay", "--hostname", name, "--chdir", built.WorkingDir, "--kill-signal=SIGTERM", "--bind-ro", names + ":/etc/hosts"}
-		volumes := []string{"/data", "/datalog"}
+		volumes, command := []string{"/data", "/datalog"}, slices.Concat(built.Entrypoint, built.Cmd)
 		// The last runs as the Kubernetes manifest has it: without root, on a read-only file system.
 		if i == 2 {
 			options[0], volumes = "--read-only", append(volumes, "/conf", "/logs")
-			options = append(options, "--user=zookeeper", "--no-new-privileges=yes", "--timezone=off")
+			command = append([]string{"setpriv", "--reuid=1000", "--regid=1000", "--clear-groups", "--no-new-privs", "--bounding-set=-all"}, command...)
 		}
 		for _, volume := range volumes {
 			source := dir + "/" + name + volume
@@ -85,7 +85,7 @@ func TestComposeServicesAsContainers(t *testing.T) {
 		for variable, value := range compose.Services[name].Environment {
 			options = append(options, "--setenv", variable+"="+value)
 		}
-		return hosts[i].contain(built.root, slices.Concat(options, built.Entrypoint, built.Cmd)...)
+		return hosts[i].contain(built.root, append(options, command...)...)
 	}
 	// This is "docker exec", which has the image's variables.
 	inImage := func(line string) string { return "env " + strings.Join(built.Env, " ") + " " + line }
