@@ -46,6 +46,12 @@ func run(opts options, out, log io.Writer) error {
 		defer binary.Remove()
 		opts.binary = binary.Path
 	}
+	if slices.ContainsFunc(opts.contenders, func(c contender) bool { return c != zooid }) {
+		// No case may count the download as a part of a start.
+		if _, err := opts.release.ClassPath(); err != nil {
+			return err
+		}
+	}
 	if !opts.verbose {
 		log = io.Discard
 	}

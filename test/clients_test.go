@@ -96,9 +96,7 @@ func TestCurator(t *testing.T) {
 	jars := []string{cluster.ApacheJars(t)}
 	for _, name := range []string{"curator-recipes", "curator-framework", "curator-client", "guava"} {
 		jars = append(jars, "/usr/share/java/"+name+".jar")
-	}
-	for _, jar := range jars {
-		require(t, jar, "libcurator-recipes-java")
+		require(t, jars[len(jars)-1], "libcurator-recipes-java")
 	}
 	runClient(t, "java", append(cluster.LightJVM(), "-cp", strings.Join(jars, ":"), program(t, "CuratorClient.java"))...)
 }

@@ -169,9 +169,13 @@ func TestSnapshotThatApacheTookUnderLoadOpens(t *testing.T) {
 }
 
 // newestIsFuzzy reports whether the newest snapshot is whole, and ended at a later
-// zxid than it began. 3.8.0 ends it with that zxid, a version, a digest and a seal.
+// zxid than it began. Its digest block has that zxid, a version, a digest and a seal.
 func newestIsFuzzy(t *testing.T, s *cluster.Server) bool {
-	const trailerSize = 8 + 4 + 8 + 8 + 5
+	const seal = 8 + 5
+	trailerSize := 8 + 4 + 8 + seal
+	if !cluster.TestedApache().Before("3.9.0") {
+		trailerSize += 8 + seal // The last zxid follows.
+	}
 	began := newestSnapshot(t, s, "")
 	file, err := os.ReadFile(filepath.Join(s.DataDir(), "version-2", fmt.Sprintf("snapshot.%x", began)))
 	check(t, err)

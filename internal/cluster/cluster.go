@@ -12,6 +12,7 @@ package cluster
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -199,9 +200,12 @@ func (c *Cluster) Crashes() error {
 // LogTails returns the end of every server's log, to show after a failure.
 func (c *Cluster) LogTails() string {
 	const keep = 40
+	// Apache logs each poll of a test, and a stack trace for each that comes too early.
+	noise := regexp.MustCompile(`^\tat |Processing srvr command|Close of session 0x0$|ZooKeeperServer not running`)
 	var b strings.Builder
 	for _, s := range c.Servers {
 		lines := strings.Split(strings.TrimSpace(s.Log()), "\n")
+		lines = slices.DeleteFunc(lines, noise.MatchString)
 		fmt.Fprintf(&b, "--- log of %v\n%s\n", s, strings.Join(lines[max(0, len(lines)-keep):], "\n"))
 	}
 	return b.String()

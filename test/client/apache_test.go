@@ -14,7 +14,8 @@ import (
 func TestAgainstApache(t *testing.T) { suite.Run(t, startApache) }
 
 func startApache(t *testing.T, n int, config ...string) suite.Ensemble {
-	opts := cluster.Options{Voters: cluster.Apache.Times(n), Settings: map[string]string{"forceSync": "no"}, Proxied: true}
+	// With its default, fips-mode, Apache 3.9 refuses DIGEST-MD5.
+	opts := cluster.Options{Voters: cluster.Apache.Times(n), Settings: map[string]string{"forceSync": "no", "fips-mode": "false"}, Proxied: true}
 	for _, line := range config {
 		if key, value, _ := strings.Cut(line, "="); strings.HasPrefix(key, "-D") {
 			opts.Switches = append(opts.Switches, line)
