@@ -1,0 +1,171 @@
+//go:build ecosystem
+
+package applications
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/zooid/zooid/internal/cluster"
+	"github.com/zooid/zooid/internal/maven"
+)
+
+const (
+	// sessionTimeout is what each failover waits for, and what a starved JVM must not exceed.
+	sessionTimeout = 10 * time.Second
+	// patience bounds every wait. It allows for several JVMs starting on a busy machine.
+	patience = 4 * time.Minute
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// A deployment is an application that runs on an ensemble of three.
+type deployment struct {
+	app       application
+	classPath string
+	ensemble  *cluster.Cluster
+	members   []*cluster.Program
+	client    *cluster.Program
+	datasets  []*dataset
+}
+
+// compile fetches the application's jars, and returns a class path that also has
+// its Member and Client, and the other files of its directory.
+func compile(t *testing.T, app application) string {
+	check(t, cluster.Require("javac", "default-jdk-headless"))
+	testdata, err := filepath.Abs("testdata")
+	check(t, err)
+	dir := filepath.Join(testdata, app.name)
+	pom, err := os.ReadFile(filepath.Join(dir, "pom.xml"))
+	check(t, err)
+	jars, err := maven.ClassPath(string(pom))
+	check(t, err)
+
+	compiler := newProgram(t, "javac")
+	args := []string{"-proc:none", "-cp", jars, "-d", compiler.Dir()}
+	for _, flag := range cluster.LightJVM() {
+		args = append(args, "-J"+flag)
+	}
+	for _, from := range []string{dir, filepath.Join(testdata, "shared")} {
+		sources, err := filepath.Glob(filepath.Join(from, "*.java"))
+		check(t, err)
+		args = append(args, sources...)
+	}
+	check(t, compiler.Run("javac", args...))
+	return strings.Join([]string{compiler.Dir(), dir, jars}, string(filepath.ListSeparator))
+}
+
+func newProgram(t *testing.T, name string) *cluster.Program {
+	p, err := cluster.NewProgram(name)
+	check(t, err)
+	t.Cleanup(p.Close)
+	return p
+}
+
+func deploy(t *testing.T, app application, classPath string, kind cluster.Kind) *deployment {
+	d := &deployment{app: app, classPath: classPath, client: newProgram(t, "client")}
+	d.ensemble = cluster.ForTest(t, cluster.Options{Voters: kind.Times(3)})
+	for i := range app.members {
+		d.members = append(d.members, newProgram(t, fmt.Sprint("member ", i+1)))
+	}
+	t.Cleanup(func() { d.showLogsIfFailed(t) })
+	d.leader(t)
+	// The client lays out in ZooKeeper what the members expect to find.
+	d.launch(t, d.client)
+	d.must(t, "ping")
+	for _, member := range d.members {
+		d.launch(t, member)
+	}
+	return d
+}
+
+// launch starts the client or a member, with the properties that Site.java reads.
+func (d *deployment) launch(t *testing.T, p *cluster.Program) {
+	t.Helper()
+	main := "Member"
+	if p == d.client {
+		main = "Client"
+	}
+	var ports []string
+	for _, member := range d.members {
+		ports = append(ports, strconv.Itoa(member.Port()))
+	}
+	check(t, p.Start("java", slices.Concat(cluster.LightJVM(), d.app.jvmFlags, []string{
+		"-Dsite.zookeeper=" + d.ensemble.ConnectString(),
+		fmt.Sprint("-Dsite.sessionMillis=", sessionTimeout.Milliseconds()),
+		fmt.Sprint("-Dsite.port=", p.Port()),
+		"-Dsite.members=" + strings.Join(ports, ","),
+		"-Dsite.sharedDir=" + d.client.Dir(),
+		"-Djava.io.tmpdir=" + p.Dir(),
+		"-Dorg.slf4j.simpleLogger.showDateTime=true",
+		"-Dorg.slf4j.simpleLogger.dateTimeFormat=HH:mm:ss.SSS",
+		"-Dorg.slf4j.simpleLogger.showShortLogName=true",
+		"-cp", d.classPath, main,
+	})...))
+}
+
+func (d *deployment) programs() []*cluster.Program {
+	return append(slices.Clone(d.members), d.client)
+}
+
+// leader waits until every running server of the ensemble serves.
+func (d *deployment) leader(t *testing.T) *cluster.Server {
+	t.Helper()
+	leader, err := d.ensemble.AwaitLeader()
+	check(t, err)
+	return leader
+}
+
+func (d *deployment) crashes() error {
+	var errs []error
+	for _, p := range d.programs() {
+		errs = append(errs, p.Crash())
+	}
+	return errors.Join(errs...)
+}
+
+// retry calls try until it succeeds. It gives up at once if a process of the application has ended.
+func (d *deployment) retry(ctx context.Context, try func() error) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for {
+		err := try()
+		if err == nil {
+			return nil
+		}
+		if crash := d.crashes(); crash != nil {
+			return errors.Join(crash, err)
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("gave up trying: %w", err)
+		case <-time.After(200 * time.Millisecond):
+		}
+	}
+}
+
+// showLogsIfFailed keeps each whole log as an artifact, for go test -artifacts.
+func (d *deployment) showLogsIfFailed(t *testing.T) {
+	if !t.Failed() {
+		return
+	}
+	const keep = 6000
+	for i, p := range d.programs() {
+		log := p.Log()
+		t.Logf("--- end of the log of %v\n%s", p, log[max(0, len(log)-keep):])
+		check(t, os.WriteFile(filepath.Join(t.ArtifactDir(), fmt.Sprint(i+1, ".log")), []byte(log), 0o644))
+	}
+}

@@ -1,0 +1,167 @@
+//go:build ecosystem
+
+package applications
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+
+	"github.com/zooid/zooid/internal/cluster"
+)
+
+// A scenario disturbs a deployment, and leaves all its processes running.
+type scenario struct {
+	name    string
+	disturb func(*testing.T, *deployment)
+}
+
+// run deploys the application once on zooid and once on Apache. What fails on both
+// is a fault of the test or of the application.
+func run(t *testing.T, app application) {
+	kinds := []cluster.Kind{cluster.Zooid, cluster.Apache}
+	if testing.Short() {
+		if !app.light {
+			t.Skip("it takes minutes")
+		}
+		kinds = kinds[:1]
+	}
+	classPath := compile(t, app)
+	for _, kind := range kinds {
+		t.Run(string(kind), func(t *testing.T) {
+			d := deploy(t, app, classPath, kind)
+			d.wantWorking(t)
+			for _, s := range scenarios(app, kind) {
+				passed := t.Run(s.name, func(t *testing.T) {
+					s.disturb(t, d)
+					d.wantWorking(t)
+				})
+				if !passed {
+					return // Each scenario begins where the one before it ended.
+				}
+			}
+			d.wantOneTree(t)
+		})
+	}
+}
+
+func scenarios(app application, first cluster.Kind) []scenario {
+	all := []scenario{{"killed ZooKeeper leader", killLeader}}
+	for _, role := range app.roles {
+		all = append(all, scenario{"killed " + role, killHolderOf(role)})
+	}
+	all = append(all, app.own...)
+	if first == cluster.Apache {
+		all = append(all, scenario{"move to zooid", moveTo(cluster.Zooid)}, scenario{"move back to Apache", moveTo(cluster.Apache)})
+	}
+	return all
+}
+
+// killLeader also has the application make a new dataset on the two servers that are left.
+func killLeader(t *testing.T, d *deployment) {
+	unnoticed(t, d, func() {
+		leader := d.leader(t)
+		d.underLoad(t, func(*load) {
+			leader.Kill()
+			d.leader(t)
+		})
+		d.wantWorking(t)
+		check(t, leader.Start())
+		d.leader(t)
+	})
+}
+
+// moveTo replaces the followers and then the leader, as docs/migrating.md says.
+func moveTo(kind cluster.Kind) func(*testing.T, *deployment) {
+	return func(t *testing.T, d *deployment) {
+		unnoticed(t, d, func() {
+			d.underLoad(t, func(l *load) {
+				leader := d.leader(t)
+				for _, s := range append(d.ensemble.VotersBut(leader), leader) {
+					check(t, s.Stop())
+					check(t, s.StartAs(kind))
+					d.leader(t)
+					l.awaitProgress(t)
+				}
+			})
+		})
+	}
+}
+
+// unnoticed demands that a change to the ensemble costs no member its session or its role.
+func unnoticed(t *testing.T, d *deployment, change func()) {
+	dataset := d.newest().name
+	holders := func() (members []*cluster.Program) {
+		for _, role := range d.app.roles {
+			members = append(members, d.holder(t, role, dataset, nil))
+		}
+		return members
+	}
+	registered, held := d.registrations(t), holders()
+	change()
+	if !testing.Short() {
+		d.outlastASession(t)
+	}
+	if now := d.registrations(t); !maps.Equal(now, registered) {
+		t.Fatalf("the members' ephemerals and sessions were\n%v, and are\n%v", registered, now)
+	}
+	if now := holders(); !slices.Equal(now, held) {
+		t.Fatalf("the roles %v went from %v to %v", d.app.roles, held, now)
+	}
+}
+
+// killHolderOf kills a member, which has no chance to close its session. The others
+// must serve every dataset before it comes back.
+func killHolderOf(role string) func(*testing.T, *deployment) {
+	return func(t *testing.T, d *deployment) {
+		dataset, registered := d.newest().name, d.registrations(t)
+		victim := d.holder(t, role, dataset, nil)
+		d.underLoad(t, func(*load) {
+			victim.Kill()
+			check(t, d.retry(t.Context(), func() error {
+				if !registered.lostASession(d.registrations(t)) {
+					return fmt.Errorf("no session has expired since %v was killed", victim)
+				}
+				return nil
+			}))
+			t.Logf("%v took over from %v", d.holder(t, role, dataset, victim), victim)
+		})
+		d.wantAllRecords(t)
+		d.launch(t, victim)
+	}
+}
+
+// wantWorking has the application make a new dataset, which needs ZooKeeper, and
+// then add to every dataset and read them all.
+func (d *deployment) wantWorking(t *testing.T) {
+	t.Helper()
+	d.awaitSettled(t)
+	d.create(t)
+	d.awaitSettled(t)
+	for _, set := range d.datasets {
+		check(t, d.write(t.Context(), set))
+	}
+	d.wantAllRecords(t)
+}
+
+// wantOneTree ends the application, and demands the same nodes of all three servers.
+func (d *deployment) wantOneTree(t *testing.T) {
+	check(t, d.crashes())
+	for _, p := range d.programs() {
+		p.Kill()
+	}
+	var tree cluster.Tree
+	// A session that expires between two of the reads makes them differ for once.
+	check(t, d.retry(t.Context(), func() (err error) {
+		tree, err = cluster.OneTree(d.ensemble.Servers...)
+		return err
+	}))
+	check(t, errors.Join(d.ensemble.Complaints(), d.ensemble.Alarms()))
+	records := 0
+	for _, set := range d.datasets {
+		records += len(set.records)
+	}
+	t.Logf("%d records in %d datasets were read back, and the servers agree on %d nodes", records, len(d.datasets), len(tree))
+}
