@@ -4,6 +4,7 @@ package applications
 
 import (
 	"slices"
+	"sync"
 	"testing"
 )
 
@@ -23,55 +24,60 @@ type application struct {
 	light bool
 }
 
-func TestHadoopElector(t *testing.T) {
-	run(t, application{
+func applications() []application {
+	return []application{{
 		name: "hadoop", members: 2, light: true,
 		registries: []string{"/election"},
 		roles:      []string{"active"},
-	})
-}
-
-func TestHelix(t *testing.T) {
-	run(t, application{
+	}, {
 		name: "helix", members: 2, light: true,
 		registries: []string{"/helix/LIVEINSTANCES"},
 		roles:      []string{"controller", "master"},
-	})
-}
-
-func TestBookKeeper(t *testing.T) {
-	run(t, application{
+	}, {
 		name: "bookkeeper", members: 3, light: true,
 		registries: []string{"/ledgers/available"},
 		roles:      []string{"bookie"},
 		own:        []scenario{{"killed writer", killLedgerWriter}},
 		jvmFlags:   opens("java.io", "java.nio", "sun.nio.ch"),
-	})
-}
-
-func TestKafka(t *testing.T) {
-	run(t, application{
+	}, {
 		name: "kafka", members: 2,
 		registries: []string{"/", "/brokers/ids"},
 		roles:      []string{"controller", "partition-leader"},
-	})
-}
-
-func TestSolrCloud(t *testing.T) {
-	run(t, application{
+	}, {
 		name: "solr", members: 2,
 		registries: []string{"/live_nodes", "/overseer_elect"},
 		roles:      []string{"overseer", "shard-leader"},
-	})
-}
-
-func TestHBase(t *testing.T) {
-	run(t, application{
+	}, {
 		name: "hbase", members: 4,
 		registries: []string{"/hbase", "/hbase/backup-masters", "/hbase/rs"},
 		roles:      []string{"master", "region-server"},
 		jvmFlags:   opens("java.io", "java.lang", "java.lang.reflect", "java.nio", "jdk.internal.misc", "jdk.internal.ref", "sun.nio.ch"),
-	})
+	}}
+}
+
+func TestApplications(t *testing.T) {
+	var fetches []func() (string, error)
+	apps := slices.DeleteFunc(applications(), func(app application) bool { return testing.Short() && !app.light })
+	for _, app := range apps {
+		fetches = append(fetches, sync.OnceValues(app.jars))
+	}
+	if testing.Short() {
+		// Maven fetches the later applications while the first one waits for sessions to expire.
+		var ahead sync.WaitGroup
+		defer ahead.Wait()
+		ahead.Go(func() {
+			for _, fetch := range fetches {
+				_, _ = fetch() // The application's own subtest reports the error.
+			}
+		})
+	}
+	for i, app := range apps {
+		t.Run(app.name, func(t *testing.T) {
+			jars, err := fetches[i]()
+			check(t, err)
+			run(t, app, compile(t, app, jars))
+		})
+	}
 }
 
 func opens(packages ...string) (flags []string) {

@@ -42,17 +42,22 @@ type deployment struct {
 	datasets  []*dataset
 }
 
-// compile fetches the application's jars, and returns a class path that also has
-// its Member and Client, and the other files of its directory.
-func compile(t *testing.T, app application) string {
+// jars returns the class path of the application's pom.xml, and fetches it if need be.
+func (app application) jars() (string, error) {
+	pom, err := os.ReadFile(filepath.Join("testdata", app.name, "pom.xml"))
+	if err != nil {
+		return "", err
+	}
+	return maven.ClassPath(string(pom))
+}
+
+// compile returns a class path that has the application's Member and Client, the
+// other files of its directory, and its jars.
+func compile(t *testing.T, app application, jars string) string {
 	check(t, cluster.Require("javac", "default-jdk-headless"))
 	testdata, err := filepath.Abs("testdata")
 	check(t, err)
 	dir := filepath.Join(testdata, app.name)
-	pom, err := os.ReadFile(filepath.Join(dir, "pom.xml"))
-	check(t, err)
-	jars, err := maven.ClassPath(string(pom))
-	check(t, err)
 
 	compiler := newProgram(t, "javac")
 	args := []string{"-proc:none", "-cp", jars, "-d", compiler.Dir()}

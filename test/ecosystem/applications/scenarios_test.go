@@ -20,15 +20,11 @@ type scenario struct {
 
 // run deploys the application once on zooid and once on Apache. What fails on both
 // is a fault of the test or of the application.
-func run(t *testing.T, app application) {
+func run(t *testing.T, app application, classPath string) {
 	kinds := []cluster.Kind{cluster.Zooid, cluster.Apache}
 	if testing.Short() {
-		if !app.light {
-			t.Skip("it takes minutes")
-		}
 		kinds = kinds[:1]
 	}
-	classPath := compile(t, app)
 	for _, kind := range kinds {
 		t.Run(string(kind), func(t *testing.T) {
 			d := deploy(t, app, classPath, kind)

@@ -4,6 +4,7 @@
   <artifactId>kafka</artifactId>
   <version>1</version>
   <dependencies>
+    <!-- This logger comes first, so that it wins over any that the application brings. -->
     <dependency><groupId>org.slf4j</groupId><artifactId>slf4j-simple</artifactId><version>2.0.17</version></dependency>
     <dependency><groupId>org.slf4j</groupId><artifactId>slf4j-api</artifactId><version>2.0.17</version></dependency>
     <dependency><groupId>org.apache.kafka</groupId><artifactId>kafka_2.13</artifactId><version>3.9.1</version></dependency>
