@@ -3,5 +3,5 @@
 //
 // They need Java and Maven, so they have a module and a build tag of their own:
 //
-//	go test -C test/ecosystem -tags ecosystem -timeout 0 ./...
+//	go test -C test/ecosystem -tags ecosystem -p 1 -timeout 0 ./...
 package ecosystem
