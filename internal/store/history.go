@@ -105,10 +105,13 @@ func (h *history) nextNumbered() (payload []byte, doubtful bool, err error) {
 		if t.Decode(payload) != nil || !t.IsUndecodableWrite() {
 			return payload, false, nil
 		}
+		if !h.started && t.Zxid <= h.last {
+			return payload, false, nil // It may be the very txn that the history starts after.
+		}
 		if t.LacksOwnZxid(h.last) {
 			continue
 		}
-		opensLog := !h.started && t.Zxid > h.last && h.at.off == int64(len(logHeader))
+		opensLog := !h.started && h.at.off == int64(len(logHeader))
 		if !opensLog || h.rewound || h.at.file == 0 {
 			return payload, opensLog && h.at.file == 0, nil
 		}

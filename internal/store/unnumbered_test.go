@@ -66,3 +66,16 @@ func TestFailedWriteWithAZxidOfItsOwnIsATxn(t *testing.T) {
 	r.wantCatchup(zx(1, 1), zx(1, 3), false)
 	r.restart().load()
 }
+
+func TestFailedWriteStaysInTheLogUnderASnapshotOfItsZxid(t *testing.T) {
+	r := newRig(t)
+	r.append(zx(1, 1))
+	r.want = append(r.want, zx(1, 2))
+	r.must(r.Append(undecodable(zx(1, 2))))
+	r.snapshot(zx(1, 2))
+	r = r.restart()
+	r.load()
+	r.append(zx(1, 3))
+	r.must(r.fs.Remove(snapPath(zx(1, 2))))
+	r.restart().load()
+}
