@@ -35,7 +35,7 @@ func TestServeAnswersUntilSIGTERM(t *testing.T) {
 func TestServeTakesSwitches(t *testing.T) {
 	const allow = "-Dzookeeper.4lw.commands.whitelist="
 	options := filepath.Join(t.TempDir(), "options")
-	if err := os.WriteFile(options, []byte("\ufeff"+allow+"ruok\r\n"), 0o600); err != nil {
+	if err := os.WriteFile(options, []byte("\ufeff# a comment\r"+allow+"ruok\r\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	for name, tc := range map[string]struct{ env, args []string }{

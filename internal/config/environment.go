@@ -69,7 +69,7 @@ func definesIn(options []string) (defines []string, err error) {
 
 // javaWords splits options at white space outside quotes, and drops comments.
 func javaWords(text string) (words []string) {
-	for line := range strings.Lines(text) {
+	for _, line := range splitLines(text) {
 		var word strings.Builder
 		var quote rune
 		for _, r := range line + "\n" {
