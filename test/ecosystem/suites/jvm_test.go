@@ -1,0 +1,93 @@
+//go:build ecosystem
+
+package suites
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/zooid/zooid/internal/cluster"
+)
+
+const classTimeout = 30 * time.Minute
+
+// isolated returns a command that runs args as the first process of new namespaces.
+//
+// The network has only a loopback device, so the wildcard addresses and fixed ports
+// that tests bind are out of everybody's way, and no other host can be reached.
+// When the first process ends, however it ends, the kernel kills all the others.
+func isolated(ctx context.Context, args []string) *exec.Cmd {
+	return exec.CommandContext(ctx, "unshare", slices.Concat([]string{
+		"--map-root-user", "--net", "--pid", "--mount-proc", "--kill-child",
+		"sh", "-c", `ip link set lo up && exec "$@"`, "sh",
+	}, args)...)
+}
+
+// runClass runs some tests of one class in a new JVM. It logs their failures, and leaves the judgement to the caller.
+func (s *suite) runClass(t *testing.T, class string, tests []testName) results {
+	dir := t.TempDir()
+	logPath, resultsPath := filepath.Join(t.ArtifactDir(), "log"), filepath.Join(t.ArtifactDir(), "results")
+	log, err := os.Create(logPath)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer log.Close()
+
+	args := slices.Concat([]string{"java"}, cluster.LightJVM(), s.switches.all, s.switches.early[withoutPackage(class)], []string{
+		"-cp", s.classPath,
+		"-ea", // Maven runs tests with assertions on.
+		"-Djava.io.tmpdir=" + dir,
+		"-Dbuild.test.dir=" + dir,
+		"-Djdk.net.hosts.file=" + writeHosts(t, dir),
+		"-Djunit.jupiter.execution.timeout.default=15m",
+		"-Dorg.slf4j.simpleLogger.showDateTime=true",
+		"-Dorg.slf4j.simpleLogger.dateTimeFormat=HH:mm:ss.SSS",
+		"suites.Runner", resultsPath, class,
+	})
+	for _, test := range tests {
+		args = append(args, string(test))
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), classTimeout)
+	defer cancel()
+	jvm := isolated(ctx, args)
+	jvm.Dir, jvm.Stdout, jvm.Stderr = dir, log, log
+	jvm.Env = append(jvm.Environ(), "SUITES_SERVER="+strings.Join(s.server.command, "\n"))
+	// The JVM halts when this pipe closes, which it does even if this process is killed.
+	if _, err := jvm.StdinPipe(); err != nil {
+		t.Fatal(err)
+	}
+	jvmErr := jvm.Run()
+
+	written, err := os.ReadFile(resultsPath)
+	if err != nil {
+		t.Fatalf("the JVM did not start (%v):\n%s", jvmErr, readFile(t, logPath))
+	}
+	// A test that stops its server does not notice whether that had crashed before.
+	if _, trace, crashed := strings.Cut(readFile(t, logPath), "\ngoroutine "); crashed {
+		t.Errorf("zooid crashed in goroutine %.2000s", trace)
+	}
+	got := parseResults(string(written), tests, jvmErr)
+	for _, test := range got.with(failed) {
+		t.Logf("%s: %s", withoutPackage(string(test)), got[test].detail)
+	}
+	return got
+}
+
+// writeHosts makes a hosts file for the JVM, which then asks no name server.
+func writeHosts(t *testing.T, dir string) string {
+	host, err := os.Hostname()
+	if err != nil {
+		t.Fatal(err)
+	}
+	path := filepath.Join(dir, "hosts")
+	if err := os.WriteFile(path, []byte("127.0.0.1 localhost "+host+"\n"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}

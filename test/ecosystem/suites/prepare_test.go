@@ -1,0 +1,94 @@
+//go:build ecosystem
+
+package suites
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/zooid/zooid/internal/cluster"
+	"github.com/zooid/zooid/internal/maven"
+)
+
+// A suite is one project's tests, with the stand-ins compiled for it.
+type suite struct {
+	dir       string
+	classPath string
+	switches  switches
+	server    server
+	tests     []testName
+}
+
+// switches are the system properties that a suite's JVMs start with.
+type switches struct {
+	all []string
+	// early has those that a class sets only once its server runs, which is too late for a process.
+	early map[string][]string
+}
+
+// A server is what the stand-ins start. ServerProcess.java fills in the marks in its command.
+type server struct {
+	name    string
+	command []string
+}
+
+func testedServer(t *testing.T) server {
+	if !cluster.ApacheOnly() {
+		return server{"zooid", []string{cluster.WorkingTree(t), "serve", "{switches}", "{config}"}}
+	}
+	return server{"Apache " + string(cluster.TestedApache()), slices.Concat([]string{"java"}, cluster.LightJVM(), []string{
+		"{switches}", "-cp", cluster.ApacheJars(t), "org.apache.zookeeper.server.quorum.QuorumPeerMain", "{config}",
+	})}
+}
+
+func prepare(t *testing.T, name string, extra switches) *suite {
+	for program, debianPackage := range map[string]string{"javac": "default-jdk-headless", "unshare": "util-linux", "ip": "iproute2"} {
+		if err := cluster.Require(program, debianPackage); err != nil {
+			t.Fatal(err)
+		}
+	}
+	s := &suite{dir: filepath.Join("testdata", name), switches: extra, server: testedServer(t)}
+	jars, err := maven.ClassPath(readFile(t, filepath.Join(s.dir, "pom.xml")))
+	if err != nil {
+		t.Fatal(err)
+	}
+	classes := t.TempDir()
+	s.classPath = classes + string(os.PathListSeparator) + jars
+
+	compile := []string{"-m", "jdk.compiler/com.sun.tools.javac.Main", "-proc:none", "-cp", jars, "-d", classes}
+	runJava(t, slices.Concat(compile, javaSources(t, "testdata/harness"), javaSources(t, s.dir))...)
+	catalog := filepath.Join(classes, "catalog")
+	runJava(t, "-cp", s.classPath, "suites.Prepare", classes, catalog)
+	for _, test := range strings.Fields(readFile(t, catalog)) {
+		s.tests = append(s.tests, testName(test))
+	}
+	return s
+}
+
+func javaSources(t *testing.T, dir string) []string {
+	files, err := filepath.Glob(filepath.Join(dir, "*.java"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return files
+}
+
+func runJava(t *testing.T, args ...string) {
+	t.Helper()
+	if out, err := exec.Command("java", append(cluster.LightJVM(), args...)...).CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+}
+
+func readFile(t *testing.T, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}

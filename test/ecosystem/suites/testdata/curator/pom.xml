@@ -1,0 +1,26 @@
+<!-- Curator's published tests, and what they need. The parent pins the rest to the versions that Curator builds with. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <parent>
+    <groupId>org.apache.curator</groupId>
+    <artifactId>apache-curator</artifactId>
+    <version>5.9.0</version>
+    <relativePath/>
+  </parent>
+  <artifactId>zooid-test-curator-suite</artifactId>
+  <dependencies>
+    <dependency><groupId>org.apache.curator</groupId><artifactId>curator-recipes</artifactId></dependency>
+    <dependency><groupId>org.apache.curator</groupId><artifactId>curator-test</artifactId></dependency>
+    <dependency><groupId>org.apache.curator</groupId><artifactId>curator-framework</artifactId><version>${project.version}</version><classifier>tests</classifier></dependency>
+    <dependency><groupId>org.apache.curator</groupId><artifactId>curator-recipes</artifactId><version>${project.version}</version><classifier>tests</classifier></dependency>
+    <dependency><groupId>org.assertj</groupId><artifactId>assertj-core</artifactId></dependency>
+    <dependency><groupId>org.awaitility</groupId><artifactId>awaitility</artifactId><version>${awaitility-version}</version><scope>compile</scope></dependency>
+    <dependency><groupId>org.apache.commons</groupId><artifactId>commons-math</artifactId></dependency>
+    <dependency><groupId>com.fasterxml.jackson.core</groupId><artifactId>jackson-databind</artifactId></dependency>
+    <dependency><groupId>com.fasterxml.jackson.dataformat</groupId><artifactId>jackson-dataformat-yaml</artifactId><version>${jackson-version}</version></dependency>
+    <dependency><groupId>org.slf4j</groupId><artifactId>slf4j-simple</artifactId><version>${slf4j-version}</version></dependency>
+    <dependency><groupId>org.junit.jupiter</groupId><artifactId>junit-jupiter-engine</artifactId></dependency>
+    <dependency><groupId>org.junit.platform</groupId><artifactId>junit-platform-launcher</artifactId><version>1.6.2</version></dependency>
+    <dependency><groupId>org.javassist</groupId><artifactId>javassist</artifactId><version>3.30.2-GA</version></dependency>
+  </dependencies>
+</project>
