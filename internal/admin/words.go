@@ -72,7 +72,7 @@ func (m *Monitor) reply(word string, rest io.Reader) []byte {
 
 func (m *Monitor) whitelisted(word string) bool {
 	list := m.Config.FourLetterWords
-	return word == "srvr" || word == readyWord || word == "isro" && m.Config.Sessions.ReadOnlyMode || slices.Contains(list, word) || slices.Contains(list, "*")
+	return word == "srvr" || word == readyWord || slices.Contains(list, word) || slices.Contains(list, "*")
 }
 
 func (m *Monitor) answerServing(word string, s *status) (b []byte) {

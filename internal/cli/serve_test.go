@@ -32,6 +32,13 @@ func TestServeAnswersUntilSIGTERM(t *testing.T) {
 	p.wantExit(0, "did you mean tickTime?", "zoo.cfg:5")
 }
 
+func TestReadOnlyModeAllowsIsroOnAStandaloneServerToo(t *testing.T) {
+	port := freePorts(t, 1)
+	start(t, "serve", writeConfig(t, t.TempDir(), port, ""), "-Dreadonlymode.enabled=true")
+	awaitAnswer(t, port, "srvr", "Mode: standalone")
+	awaitAnswer(t, port, "isro", "rw")
+}
+
 func TestServeTakesSwitches(t *testing.T) {
 	const allow = "-Dzookeeper.4lw.commands.whitelist="
 	options := filepath.Join(t.TempDir(), "options")

@@ -1,6 +1,9 @@
 package config
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Sessions holds the settings of local sessions, read-only mode and passwords.
 type Sessions struct {
@@ -43,6 +46,10 @@ func setSessionSecretStage(l *loader, s *Setting) {
 
 func (l *loader) settleSessions() {
 	s := &l.Config.Sessions
+	// Apache allows isro whenever the switch is on, even on a standalone server, where it has no other effect.
+	if s.ReadOnlyMode && !slices.Contains(l.Config.FourLetterWords, "isro") {
+		l.Config.FourLetterWords = append(l.Config.FourLetterWords, "isro")
+	}
 	if len(l.Config.Members) == 0 {
 		s.Local, s.ReadOnlyMode = false, false
 	}
