@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/zooid/zooid/internal/conn"
@@ -101,6 +102,8 @@ func (m *Monitor) reportQuotas(out sink) {
 	out.namespaces("quota_bytes_limit_per_namespace", "gauge", list, func(n replica.Namespace) int64 { return n.Limit.Bytes })
 	out.namespaces("quota_count_usage_per_namespace", "gauge", list, func(n replica.Namespace) int64 { return n.Used.Count })
 	out.namespaces("quota_bytes_usage_per_namespace", "gauge", list, func(n replica.Namespace) int64 { return n.Used.Bytes })
+	// As in Apache, a namespace has this counter only once one of its writes has been refused.
+	list = slices.DeleteFunc(list, func(n replica.Namespace) bool { return n.Refused == 0 })
 	out.namespaces("quota_exceeded_error_per_namespace", "counter", list, func(n replica.Namespace) int64 { return n.Refused })
 }
 

@@ -210,5 +210,8 @@ func exceedAQuota(t *testing.T, s *cluster.Server) {
 		do(t, c, wire.OK, create(path, ""), create(quota, ""), create(quota+"/zookeeper_limits", limits), create(quota+"/zookeeper_stats", "count=0,bytes=0"))
 	}
 	do(t, c, wire.OK, create("/tenant/a/1", "12345"))
+	if figures := word(t, s, "mntr"); strings.Contains(figures, "tenant_quota_exceeded") {
+		t.Errorf("mntr counts refusals before the first one:\n%s", figures)
+	}
 	do(t, c, wire.QuotaExceeded, create("/tenant/a/2", ""))
 }
