@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/zooid/zooid/internal/wire"
+	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
 func TestCasesGiveFiguresAndPlots(t *testing.T) {

@@ -1,6 +1,6 @@
 package main
 
-import "github.com/zooid/zooid/internal/cluster"
+import "github.com/zooid/zooid/internal/testkit/cluster"
 
 // A benchCase is one measurement. To add one, list it in allCases.
 type benchCase struct {

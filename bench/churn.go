@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/zooid/zooid/internal/rawclient"
-	"github.com/zooid/zooid/internal/wire"
+	"github.com/zooid/zooid/internal/protocol/wire"
+	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
 // churn gives the most memory of any server in each quarter of its time. Ten

@@ -11,7 +11,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zooid/zooid/internal/load"
+	"github.com/zooid/zooid/internal/tools/load"
 )
 
 // clients reads one node of 100 bytes. go-zookeeper has no asynchronous calls, so

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/zooid/zooid/internal/load"
+	"github.com/zooid/zooid/internal/tools/load"
 )
 
 // A shape is what the drivers ask for, and how hard.

@@ -17,7 +17,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/zooid/zooid/internal/cluster"
+	"github.com/zooid/zooid/internal/testkit/cluster"
 )
 
 func main() {

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/zooid/zooid/internal/cluster"
+	"github.com/zooid/zooid/internal/testkit/cluster"
 )
 
 type options struct {

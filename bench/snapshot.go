@@ -10,10 +10,10 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/zooid/zooid/internal/cluster"
-	"github.com/zooid/zooid/internal/load"
-	"github.com/zooid/zooid/internal/rawclient"
-	"github.com/zooid/zooid/internal/wire"
+	"github.com/zooid/zooid/internal/protocol/wire"
+	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/rawclient"
+	"github.com/zooid/zooid/internal/tools/load"
 )
 
 // snapshots writes at half of the rate that the leader's clients can reach, while

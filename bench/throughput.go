@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/zooid/zooid/internal/cluster"
-	"github.com/zooid/zooid/internal/vfs"
+	"github.com/zooid/zooid/internal/storage/vfs"
+	"github.com/zooid/zooid/internal/testkit/cluster"
 )
 
 // run measures one load, after a moment for the servers to get used to it.

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/zooid/zooid/client"
-	"github.com/zooid/zooid/internal/cluster"
-	"github.com/zooid/zooid/internal/load"
+	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/tools/load"
 )
 
 const (

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/zooid/zooid/client"
-	"github.com/zooid/zooid/internal/cluster"
-	"github.com/zooid/zooid/internal/rawclient"
+	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
 // A contender is a kind of server and its settings.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/zooid/zooid/internal/wire"
+	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
 const (

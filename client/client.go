@@ -26,7 +26,7 @@ import (
 	"time"
 
 	"github.com/zooid/zooid/internal/pace"
-	"github.com/zooid/zooid/internal/wire"
+	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
 // Options configure a Client. The zero value is ready for use.

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/zooid/zooid/client"
-	"github.com/zooid/zooid/internal/cluster"
-	"github.com/zooid/zooid/internal/wire"
+	"github.com/zooid/zooid/internal/protocol/wire"
+	"github.com/zooid/zooid/internal/testkit/cluster"
 	"github.com/zooid/zooid/test/client/suite"
 	"github.com/zooid/zooid/zooidtest"
 )

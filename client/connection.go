@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/zooid/zooid/internal/wire"
+	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
 const (

@@ -15,9 +15,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/zooid/zooid/internal/auth/sasl"
 	"github.com/zooid/zooid/internal/pace"
-	"github.com/zooid/zooid/internal/sasl"
-	"github.com/zooid/zooid/internal/wire"
+	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
 // maxGreeting limits the frames of a handshake.

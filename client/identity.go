@@ -5,7 +5,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/zooid/zooid/internal/wire"
+	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
 // AddAuth adds an identity to this connection and all later ones. For the scheme

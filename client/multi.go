@@ -3,7 +3,7 @@ package client
 import (
 	"context"
 
-	"github.com/zooid/zooid/internal/wire"
+	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
 // A Result is the outcome of one Op.

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/zooid/zooid/internal/wire"
+	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
 func (c *Client) readCall(op wire.Op, path string) *call {

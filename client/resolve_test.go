@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/zooid/zooid/client"
-	"github.com/zooid/zooid/internal/cluster"
+	"github.com/zooid/zooid/internal/testkit/cluster"
 	"github.com/zooid/zooid/zooidtest"
 )
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/zooid/zooid/internal/wire"
+	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
 const xidSetWatches = -8

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/zooid/zooid/internal/cluster"
-	"github.com/zooid/zooid/internal/rawclient"
+	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
 func TestKilledFollowerLosesNothing(t *testing.T) {

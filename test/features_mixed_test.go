@@ -5,7 +5,7 @@ package test
 import (
 	"testing"
 
-	"github.com/zooid/zooid/internal/cluster"
+	"github.com/zooid/zooid/internal/testkit/cluster"
 )
 
 // The highest id leads first, so each kind leads in one of the two mixes.

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/zooid/zooid/internal/cluster"
-	"github.com/zooid/zooid/internal/rawclient"
-	"github.com/zooid/zooid/internal/session"
-	"github.com/zooid/zooid/internal/wire"
+	"github.com/zooid/zooid/internal/core/session"
+	"github.com/zooid/zooid/internal/protocol/wire"
+	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
 func TestLocalSessions(t *testing.T) {

@@ -6,8 +6,8 @@ package test
 import (
 	"testing"
 
-	"github.com/zooid/zooid/internal/rawclient"
-	"github.com/zooid/zooid/internal/wire"
+	"github.com/zooid/zooid/internal/protocol/wire"
+	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
 func TestEventCarriesTheZxidOfItsChange(t *testing.T) {

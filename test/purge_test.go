@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/zooid/zooid/internal/cluster"
+	"github.com/zooid/zooid/internal/testkit/cluster"
 )
 
 // withSnapshots starts a standalone server, and writes until it has n snapshots or more.

@@ -11,9 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/zooid/zooid/internal/cluster"
-	"github.com/zooid/zooid/internal/rawclient"
-	"github.com/zooid/zooid/internal/wire"
+	"github.com/zooid/zooid/internal/protocol/wire"
+	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
 // The default makes 1.9 MB of paths, which is more than jute.maxbuffer.

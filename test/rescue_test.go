@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/zooid/zooid/internal/cluster"
+	"github.com/zooid/zooid/internal/testkit/cluster"
 )
 
 // wantCommand runs zooid, and demands an exit code and each of texts in the output.

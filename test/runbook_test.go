@@ -18,7 +18,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zooid/zooid/internal/cluster"
+	"github.com/zooid/zooid/internal/testkit/cluster"
 )
 
 // A runbook runs the shell blocks of docs/migrating.md as they stand.

@@ -22,7 +22,7 @@ import (
 	"time"
 
 	"github.com/zooid/zooid/client"
-	"github.com/zooid/zooid/internal/replica"
+	"github.com/zooid/zooid/internal/core/replica"
 )
 
 const (

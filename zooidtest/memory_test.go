@@ -3,7 +3,7 @@ package zooidtest
 import (
 	"testing"
 
-	"github.com/zooid/zooid/internal/vfs/memfs"
+	"github.com/zooid/zooid/internal/storage/vfs/memfs"
 )
 
 // This is how the servers run on Windows.

@@ -14,10 +14,10 @@ import (
 	"sync"
 
 	"github.com/zooid/zooid/internal/config"
-	"github.com/zooid/zooid/internal/replica"
+	"github.com/zooid/zooid/internal/core/replica"
 	"github.com/zooid/zooid/internal/server"
-	"github.com/zooid/zooid/internal/vfs"
-	"github.com/zooid/zooid/internal/vfs/memfs"
+	"github.com/zooid/zooid/internal/storage/vfs"
+	"github.com/zooid/zooid/internal/storage/vfs/memfs"
 )
 
 // Short ticks let sessions expire on time; many of them forgive a busy machine.

@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/zooid/zooid/client"
-	"github.com/zooid/zooid/internal/acltext"
-	"github.com/zooid/zooid/internal/subtree"
+	"github.com/zooid/zooid/internal/tools/acltext"
+	"github.com/zooid/zooid/internal/tools/subtree"
 )
 
 func aclCommand() *cobra.Command {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/zooid/zooid/internal/backup"
+	"github.com/zooid/zooid/internal/tools/backup"
 )
 
 func backupCommand() *cobra.Command {

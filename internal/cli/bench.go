@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/zooid/zooid/client"
-	"github.com/zooid/zooid/internal/load"
+	"github.com/zooid/zooid/internal/tools/load"
 )
 
 // A benchReport is what zooid bench prints. Latencies are in milliseconds, by percentile.

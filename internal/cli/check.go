@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/zooid/zooid/internal/auth/secure"
 	"github.com/zooid/zooid/internal/config"
-	"github.com/zooid/zooid/internal/secure"
 	"github.com/zooid/zooid/internal/server"
 )
 

@@ -16,7 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/zooid/zooid/client"
-	"github.com/zooid/zooid/internal/keystore"
+	"github.com/zooid/zooid/internal/auth/keystore"
 )
 
 // A connection is the flags that say which servers to reach, and as whom.

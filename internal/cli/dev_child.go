@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/zooid/zooid/internal/config"
-	"github.com/zooid/zooid/internal/probe"
+	"github.com/zooid/zooid/internal/tools/probe"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/zooid/zooid/internal/config"
-	"github.com/zooid/zooid/internal/offline"
-	"github.com/zooid/zooid/internal/vfs"
+	"github.com/zooid/zooid/internal/storage/vfs"
+	"github.com/zooid/zooid/internal/tools/offline"
 )
 
 func discardCommand() *cobra.Command {

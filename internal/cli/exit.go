@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/zooid/zooid/client"
-	"github.com/zooid/zooid/internal/quota"
+	"github.com/zooid/zooid/internal/tools/quota"
 	"github.com/zooid/zooid/recipes"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/zooid/zooid/internal/export"
+	"github.com/zooid/zooid/internal/tools/export"
 )
 
 func getCommand() *cobra.Command {

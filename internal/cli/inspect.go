@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/zooid/zooid/internal/offline"
+	"github.com/zooid/zooid/internal/tools/offline"
 )
 
 func inspectCommand() *cobra.Command {

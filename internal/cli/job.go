@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/zooid/zooid/client"
-	"github.com/zooid/zooid/internal/subtree"
+	"github.com/zooid/zooid/internal/tools/subtree"
 )
 
 // A job is one run of a client command.

@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/zooid/zooid/client"
-	"github.com/zooid/zooid/internal/guard"
+	"github.com/zooid/zooid/internal/cli/guard"
 	"github.com/zooid/zooid/recipes"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/zooid/zooid/client"
 	"github.com/zooid/zooid/internal/config"
-	"github.com/zooid/zooid/internal/probe"
+	"github.com/zooid/zooid/internal/tools/probe"
 )
 
 // checkRisk refuses a change that servers which are down make dangerous.

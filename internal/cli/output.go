@@ -12,10 +12,10 @@ import (
 	"golang.org/x/term"
 
 	"github.com/zooid/zooid/client"
-	"github.com/zooid/zooid/internal/acltext"
-	"github.com/zooid/zooid/internal/escape"
-	"github.com/zooid/zooid/internal/export"
-	"github.com/zooid/zooid/internal/subtree"
+	"github.com/zooid/zooid/internal/tools/acltext"
+	"github.com/zooid/zooid/internal/tools/escape"
+	"github.com/zooid/zooid/internal/tools/export"
+	"github.com/zooid/zooid/internal/tools/subtree"
 )
 
 // An output is standard output: exact in a pipe, and escaped on a terminal.

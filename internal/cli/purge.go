@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/zooid/zooid/internal/replica"
-	"github.com/zooid/zooid/internal/store"
-	"github.com/zooid/zooid/internal/vfs"
+	"github.com/zooid/zooid/internal/core/replica"
+	"github.com/zooid/zooid/internal/storage/store"
+	"github.com/zooid/zooid/internal/storage/vfs"
 )
 
 func purgeCommand() *cobra.Command {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/zooid/zooid/internal/quota"
-	"github.com/zooid/zooid/internal/subtree"
+	"github.com/zooid/zooid/internal/tools/quota"
+	"github.com/zooid/zooid/internal/tools/subtree"
 )
 
 func quotaCommand() *cobra.Command {

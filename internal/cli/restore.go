@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/zooid/zooid/client"
-	"github.com/zooid/zooid/internal/offline"
-	"github.com/zooid/zooid/internal/txn"
+	"github.com/zooid/zooid/internal/protocol/txn"
+	"github.com/zooid/zooid/internal/tools/offline"
 )
 
 func restoreCommand() *cobra.Command {

@@ -12,10 +12,10 @@ import (
 	"github.com/coreos/go-systemd/v22/daemon"
 	"github.com/spf13/cobra"
 
+	"github.com/zooid/zooid/internal/cli/heap"
 	"github.com/zooid/zooid/internal/config"
-	"github.com/zooid/zooid/internal/heap"
 	"github.com/zooid/zooid/internal/server"
-	"github.com/zooid/zooid/internal/store"
+	"github.com/zooid/zooid/internal/storage/store"
 )
 
 // tetherFlag makes a server stop when its standard input ends. A parent that

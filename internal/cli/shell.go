@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/zooid/zooid/internal/auth/keystore"
+	"github.com/zooid/zooid/internal/cli/shell"
 	"github.com/zooid/zooid/internal/config"
-	"github.com/zooid/zooid/internal/keystore"
-	"github.com/zooid/zooid/internal/shell"
 )
 
 func shellCommand() *cobra.Command {

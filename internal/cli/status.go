@@ -15,7 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/zooid/zooid/client"
-	"github.com/zooid/zooid/internal/probe"
+	"github.com/zooid/zooid/internal/tools/probe"
 )
 
 func statusCommand() *cobra.Command {

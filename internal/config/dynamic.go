@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/zooid/zooid/internal/vfs"
+	"github.com/zooid/zooid/internal/storage/vfs"
 )
 
 const (

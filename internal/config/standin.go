@@ -8,7 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/zooid/zooid/internal/vfs"
+	"github.com/zooid/zooid/internal/storage/vfs"
 )
 
 // Where zoo.cfg cannot be replaced, as on a read-only mount or a mount of the one

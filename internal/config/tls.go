@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/zooid/zooid/internal/keystore"
+	"github.com/zooid/zooid/internal/auth/keystore"
 )
 
 // TLS holds the settings of encrypted ports.

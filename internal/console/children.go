@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/zooid/zooid/client"
-	"github.com/zooid/zooid/internal/subtree"
+	"github.com/zooid/zooid/internal/tools/subtree"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/zooid/zooid/internal/probe"
+	"github.com/zooid/zooid/internal/tools/probe"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/zooid/zooid/internal/probe"
+	"github.com/zooid/zooid/internal/tools/probe"
 )
 
 // maxRows bounds the sessions and the locks in a reply.

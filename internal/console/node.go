@@ -7,7 +7,7 @@ import (
 	"net/http"
 
 	"github.com/zooid/zooid/client"
-	"github.com/zooid/zooid/internal/acltext"
+	"github.com/zooid/zooid/internal/tools/acltext"
 )
 
 // maxValue is how much of a value the page is given.

@@ -11,13 +11,13 @@ import (
 	"sync"
 	"time"
 
-	"github.com/zooid/zooid/internal/acl"
+	"github.com/zooid/zooid/internal/auth/jaas"
+	"github.com/zooid/zooid/internal/auth/kerberos"
+	"github.com/zooid/zooid/internal/auth/sasl"
 	"github.com/zooid/zooid/internal/config"
-	"github.com/zooid/zooid/internal/conn"
-	"github.com/zooid/zooid/internal/jaas"
-	"github.com/zooid/zooid/internal/kerberos"
-	"github.com/zooid/zooid/internal/peer"
-	"github.com/zooid/zooid/internal/sasl"
+	"github.com/zooid/zooid/internal/core/acl"
+	"github.com/zooid/zooid/internal/core/conn"
+	"github.com/zooid/zooid/internal/server/peer"
 )
 
 // logins turns the sections of the JAAS file into SASL exchanges.

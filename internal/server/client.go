@@ -10,10 +10,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/zooid/zooid/internal/admin"
-	"github.com/zooid/zooid/internal/conn"
-	"github.com/zooid/zooid/internal/readbuf"
-	"github.com/zooid/zooid/internal/tcp"
+	"github.com/zooid/zooid/internal/core/conn"
+	"github.com/zooid/zooid/internal/server/admin"
+	"github.com/zooid/zooid/internal/server/readbuf"
+	"github.com/zooid/zooid/internal/server/tcp"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/zooid/zooid/internal/pace"
-	"github.com/zooid/zooid/internal/vfs"
+	"github.com/zooid/zooid/internal/storage/vfs"
 )
 
 const (

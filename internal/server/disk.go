@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/zooid/zooid/internal/metrics"
+	"github.com/zooid/zooid/internal/core/metrics"
 	"github.com/zooid/zooid/internal/pace"
 )
 

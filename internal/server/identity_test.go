@@ -15,11 +15,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/zooid/zooid/internal/cluster"
 	"github.com/zooid/zooid/internal/config"
-	"github.com/zooid/zooid/internal/probe"
-	"github.com/zooid/zooid/internal/replica"
-	"github.com/zooid/zooid/internal/vfs"
+	"github.com/zooid/zooid/internal/core/replica"
+	"github.com/zooid/zooid/internal/storage/vfs"
+	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/tools/probe"
 )
 
 // A lab runs servers whose configured addresses stand for free ports on loopback.

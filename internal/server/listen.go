@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"github.com/zooid/zooid/internal/config"
+	"github.com/zooid/zooid/internal/core/zab"
 	"github.com/zooid/zooid/internal/pace"
-	"github.com/zooid/zooid/internal/tcp"
-	"github.com/zooid/zooid/internal/zab"
+	"github.com/zooid/zooid/internal/server/tcp"
 )
 
 const (

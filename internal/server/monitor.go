@@ -9,8 +9,8 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/zooid/zooid/internal/admin"
-	"github.com/zooid/zooid/internal/audit"
+	"github.com/zooid/zooid/internal/server/admin"
+	"github.com/zooid/zooid/internal/server/audit"
 )
 
 // ErrAdminPort marks a failure to open the admin port.

@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 
 	"github.com/zooid/zooid/internal/config"
-	"github.com/zooid/zooid/internal/replica"
-	"github.com/zooid/zooid/internal/vfs"
+	"github.com/zooid/zooid/internal/core/replica"
+	"github.com/zooid/zooid/internal/storage/vfs"
 )
 
 // This file runs the steps of a start without their effects, so that a server may be

@@ -12,14 +12,14 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/zooid/zooid/internal/admin"
 	"github.com/zooid/zooid/internal/config"
-	"github.com/zooid/zooid/internal/conn"
+	"github.com/zooid/zooid/internal/core/conn"
+	"github.com/zooid/zooid/internal/core/replica"
 	"github.com/zooid/zooid/internal/pace"
-	"github.com/zooid/zooid/internal/peer"
-	"github.com/zooid/zooid/internal/replica"
+	"github.com/zooid/zooid/internal/server/admin"
+	"github.com/zooid/zooid/internal/server/peer"
+	"github.com/zooid/zooid/internal/storage/vfs"
 	"github.com/zooid/zooid/internal/version"
-	"github.com/zooid/zooid/internal/vfs"
 )
 
 // ErrDataDir marks a failure to open or load the data directory.

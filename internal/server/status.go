@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/zooid/zooid/internal/admin"
+	"github.com/zooid/zooid/internal/server/admin"
 )
 
 // refusalReasons is the bounded set of labels for the connections that a server

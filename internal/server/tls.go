@@ -6,9 +6,9 @@ import (
 	"log/slog"
 	"net"
 
+	"github.com/zooid/zooid/internal/auth/secure"
 	"github.com/zooid/zooid/internal/config"
-	"github.com/zooid/zooid/internal/peer"
-	"github.com/zooid/zooid/internal/secure"
+	"github.com/zooid/zooid/internal/server/peer"
 )
 
 // encryption holds the server's keys and the certificates that it trusts.

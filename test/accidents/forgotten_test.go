@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/zooid/zooid/internal/cluster"
+	"github.com/zooid/zooid/internal/testkit/cluster"
 )
 
 // wantWipedMemberWaits wipes a member and starts it with one that has missed 100

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/zooid/zooid/internal/cluster"
+	"github.com/zooid/zooid/internal/testkit/cluster"
 )
 
 func TestFourConnectedMembersServeWhileTheLeaderReachesOneOfThem(t *testing.T) {

@@ -3,7 +3,7 @@ package accidents
 import (
 	"testing"
 
-	"github.com/zooid/zooid/internal/cluster"
+	"github.com/zooid/zooid/internal/testkit/cluster"
 )
 
 // An outage is a follower that is stopped while two healthy members go on.

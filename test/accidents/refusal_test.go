@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/zooid/zooid/internal/cluster"
+	"github.com/zooid/zooid/internal/testkit/cluster"
 )
 
 // These are what a server tells its operator.

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"testing"
 
-	"github.com/zooid/zooid/internal/cluster"
+	"github.com/zooid/zooid/internal/testkit/cluster"
 )
 
 // inEachFork runs test on each way in which a member comes to stay out.

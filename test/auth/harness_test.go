@@ -7,10 +7,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/zooid/zooid/internal/cluster"
-	"github.com/zooid/zooid/internal/rawclient"
-	"github.com/zooid/zooid/internal/sasl"
-	"github.com/zooid/zooid/internal/wire"
+	"github.com/zooid/zooid/internal/auth/sasl"
+	"github.com/zooid/zooid/internal/protocol/wire"
+	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
 const (

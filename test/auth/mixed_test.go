@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/zooid/zooid/internal/cluster"
-	"github.com/zooid/zooid/internal/rawclient"
-	"github.com/zooid/zooid/internal/wire"
+	"github.com/zooid/zooid/internal/protocol/wire"
+	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
 // eachMix runs two voters, so each needs the other, under a leader of either kind.

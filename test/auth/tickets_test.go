@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/zooid/zooid/internal/cluster"
-	"github.com/zooid/zooid/internal/kerberos"
+	"github.com/zooid/zooid/internal/auth/kerberos"
+	"github.com/zooid/zooid/internal/testkit/cluster"
 )
 
 // exchange returns the name that server accepts, and the client's first token.

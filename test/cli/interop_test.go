@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/zooid/zooid/internal/cluster"
+	"github.com/zooid/zooid/internal/testkit/cluster"
 )
 
 func TestCommandsOnApache(t *testing.T)    { t.Parallel(); testCommands(t, cluster.Apache) }

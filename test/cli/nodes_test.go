@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/zooid/zooid/internal/cluster"
+	"github.com/zooid/zooid/internal/testkit/cluster"
 )
 
 func TestCommands(t *testing.T) { t.Parallel(); testCommands(t, cluster.Zooid) }
@@ -108,7 +108,7 @@ func testWatch(u user) {
 }
 
 func testTransfer(u user) {
-	sample := string(must(os.ReadFile("../../internal/export/testdata/version1.jsonl")))
+	sample := string(must(os.ReadFile("../../internal/tools/export/testdata/version1.jsonl")))
 	u.feed(sample[:strings.LastIndex(sample, "{")]).fails("import /app", 1, "cut short")
 	u.feed(sample).fails("import /app --max-request 120", 1, "too large")
 	u.prints("ls", "")

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/zooid/zooid/internal/cluster"
+	"github.com/zooid/zooid/internal/testkit/cluster"
 )
 
 func TestCredentials(t *testing.T) { t.Parallel(); testCredentials(t, cluster.Zooid) }

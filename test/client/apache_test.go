@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/zooid/zooid/internal/cluster"
+	"github.com/zooid/zooid/internal/testkit/cluster"
 	"github.com/zooid/zooid/test/client/suite"
 )
 

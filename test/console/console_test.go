@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/zooid/zooid/client"
-	"github.com/zooid/zooid/internal/cluster"
+	"github.com/zooid/zooid/internal/testkit/cluster"
 )
 
 func TestWhoHoldsWhat(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/zooid/zooid/internal/wire"
+	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
 // This file names every way in which zooid may differ from the newest Apache, and

@@ -8,9 +8,9 @@ import (
 	"path"
 	"strings"
 
-	"github.com/zooid/zooid/internal/cluster"
-	"github.com/zooid/zooid/internal/rawclient"
-	"github.com/zooid/zooid/internal/wire"
+	"github.com/zooid/zooid/internal/protocol/wire"
+	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
 // This file names the further ways in which zooid differs from older releases of Apache,
@@ -53,7 +53,9 @@ func mayDenyRead(node string) bool {
 }
 
 // restoringDiffers: TestSetWatchesTellsNothingOfANodeThatMayNotBeRead. Before 3.9.6 it does.
-func restoringDiffers(node string) bool { return cluster.TestedApache().Before("3.9.6") && mayDenyRead(node) }
+func restoringDiffers(node string) bool {
+	return cluster.TestedApache().Before("3.9.6") && mayDenyRead(node)
+}
 
 // existsDiffers: TestExistsNeedsReadPermission. They check no ACL there.
 func existsDiffers(node string) bool { return olderApache() && mayDenyRead(node) }

@@ -7,8 +7,8 @@ import (
 	"math/rand/v2"
 	"strings"
 
-	"github.com/zooid/zooid/internal/rawclient"
-	"github.com/zooid/zooid/internal/wire"
+	"github.com/zooid/zooid/internal/protocol/wire"
+	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
 const (

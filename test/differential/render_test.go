@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/zooid/zooid/internal/rawclient"
-	"github.com/zooid/zooid/internal/wire"
+	"github.com/zooid/zooid/internal/protocol/wire"
+	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
 // A renderer turns frames into lines that are equal on two correct servers.

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/zooid/zooid/internal/cluster"
+	"github.com/zooid/zooid/internal/testkit/cluster"
 )
 
 var mixedRounds = flag.Int("mixed-rounds", 6, "faults for each ensemble with Apache servers; 14 is each under each kind of leader")

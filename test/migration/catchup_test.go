@@ -9,8 +9,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/zooid/zooid/internal/cluster"
-	"github.com/zooid/zooid/internal/wire"
+	"github.com/zooid/zooid/internal/protocol/wire"
+	"github.com/zooid/zooid/internal/testkit/cluster"
 )
 
 // A pairing is a server that is to be caught up by a leader of the other kind.

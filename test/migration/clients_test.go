@@ -15,8 +15,8 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zooid/zooid/internal/rawclient"
-	"github.com/zooid/zooid/internal/wire"
+	"github.com/zooid/zooid/internal/protocol/wire"
+	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
 // sessionTimeout lets a client that knows only one server outwait its restart.

@@ -12,9 +12,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/zooid/zooid/internal/cluster"
-	"github.com/zooid/zooid/internal/rawclient"
-	"github.com/zooid/zooid/internal/wire"
+	"github.com/zooid/zooid/internal/protocol/wire"
+	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
 func TestWordsAndCommandsShowASession(t *testing.T) {
@@ -203,7 +203,9 @@ func TestQuotasAreReportedByNamespace(t *testing.T) {
 // exceedAQuota sets a hard and a soft quota below /tenant, and has one write refused.
 func exceedAQuota(t *testing.T, s *cluster.Server) {
 	c := connect(t, s)
-	create := func(path, data string) rawclient.Request { return rawclient.Create(path, []byte(data), wire.Persistent) }
+	create := func(path, data string) rawclient.Request {
+		return rawclient.Create(path, []byte(data), wire.Persistent)
+	}
 	do(t, c, wire.OK, create("/tenant", ""), create("/zookeeper/quota/tenant", ""))
 	for path, limits := range map[string]string{"/tenant/a": "count=-1,bytes=-1=;byteHardLimit=-1;countHardLimit=2", "/tenant/b": "count=10,bytes=-1"} {
 		quota := "/zookeeper/quota" + path

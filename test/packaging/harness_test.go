@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/zooid/zooid/internal/cluster"
+	"github.com/zooid/zooid/internal/testkit/cluster"
 )
 
 const repo = "../.."

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/zooid/zooid/internal/cluster"
+	"github.com/zooid/zooid/internal/testkit/cluster"
 )
 
 // A container is the image's scripts and variables, with its paths under dir.

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/zooid/zooid/internal/cluster"
+	"github.com/zooid/zooid/internal/testkit/cluster"
 	"github.com/zooid/zooid/recipes"
 )
 

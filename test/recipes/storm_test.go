@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/zooid/zooid/client"
-	"github.com/zooid/zooid/internal/cluster"
+	"github.com/zooid/zooid/internal/testkit/cluster"
 	"github.com/zooid/zooid/recipes"
 )
 

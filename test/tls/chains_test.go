@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/zooid/zooid/internal/cluster"
+	"github.com/zooid/zooid/internal/testkit/cluster"
 )
 
 // A chainCase is what one side sends, and the entry for it in the other side's trust store.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/zooid/zooid/internal/cluster"
+	"github.com/zooid/zooid/internal/testkit/cluster"
 )
 
 // wantCheck runs zooid check on a member with quorum TLS. The server is never started.

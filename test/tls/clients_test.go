@@ -13,7 +13,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zooid/zooid/internal/cluster"
+	"github.com/zooid/zooid/internal/testkit/cluster"
 )
 
 func TestSecurePortAdmitsOnlyTrustedCertificates(t *testing.T) {

@@ -15,9 +15,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/zooid/zooid/internal/cluster"
-	"github.com/zooid/zooid/internal/keystore"
-	"github.com/zooid/zooid/internal/secure"
+	"github.com/zooid/zooid/internal/auth/keystore"
+	"github.com/zooid/zooid/internal/auth/secure"
+	"github.com/zooid/zooid/internal/testkit/cluster"
 )
 
 func run(t *testing.T, input, program string, args ...string) string {

@@ -10,10 +10,10 @@ import (
 	"net/http"
 	"testing"
 
-	"github.com/zooid/zooid/internal/cluster"
+	"github.com/zooid/zooid/internal/auth/keystore"
+	"github.com/zooid/zooid/internal/auth/secure"
 	"github.com/zooid/zooid/internal/config"
-	"github.com/zooid/zooid/internal/keystore"
-	"github.com/zooid/zooid/internal/secure"
+	"github.com/zooid/zooid/internal/testkit/cluster"
 )
 
 func TestRollingSwitchToTLS(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/zooid/zooid/internal/cluster"
+	"github.com/zooid/zooid/internal/testkit/cluster"
 )
 
 func (ca *identity) signList(list x509.RevocationList, revoked ...*identity) []byte {

@@ -10,8 +10,8 @@ import (
 	"github.com/youmark/pkcs8"
 	"software.sslmate.com/src/go-pkcs12"
 
-	"github.com/zooid/zooid/internal/cluster"
-	"github.com/zooid/zooid/internal/keystore"
+	"github.com/zooid/zooid/internal/auth/keystore"
+	"github.com/zooid/zooid/internal/testkit/cluster"
 )
 
 func (id *identity) p12(ca *identity) string {

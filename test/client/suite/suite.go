@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/zooid/zooid/client"
-	"github.com/zooid/zooid/internal/cluster"
+	"github.com/zooid/zooid/internal/testkit/cluster"
 )
 
 // An Ensemble is running servers, known by their index in Addrs.

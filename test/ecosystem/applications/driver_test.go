@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/zooid/zooid/internal/cluster"
+	"github.com/zooid/zooid/internal/testkit/cluster"
 )
 
 // ask sends the client one of the commands of Driver.java, and returns the words of its answer.

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/zooid/zooid/internal/cluster"
+	"github.com/zooid/zooid/internal/testkit/cluster"
 )
 
 // A scenario disturbs a deployment, and leaves all its processes running.

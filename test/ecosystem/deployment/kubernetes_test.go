@@ -41,7 +41,9 @@ func TestManifestOnAnAPIServer(t *testing.T) {
 	h.run(kubectl("label", "namespace", "default", "pod-security.kubernetes.io/enforce=restricted", "pod-security.kubernetes.io/warn=restricted")...)
 
 	const manifest = repo + "/packaging/kubernetes.yaml"
-	apply := func(file string) []string { return kubectl("apply", "--validate=strict", "--warnings-as-errors", "-f", file) }
+	apply := func(file string) []string {
+		return kubectl("apply", "--validate=strict", "--warnings-as-errors", "-f", file)
+	}
 	h.run(apply(manifest)...)
 	text, err := os.ReadFile(manifest)
 	check(t, err)

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/zooid/zooid/internal/cluster"
-	"github.com/zooid/zooid/internal/maven"
+	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/maven"
 )
 
 // A suite is one project's tests, with the stand-ins compiled for it.

@@ -1,0 +1,63 @@
+package secure
+
+import (
+	"crypto/x509"
+	"fmt"
+	"slices"
+
+	"github.com/zooid/zooid/internal/auth/keystore"
+)
+
+// concerns returns what an operator should know of stores that did load.
+func (e *Endpoint) concerns() []error {
+	all := slices.Concat(e.trustConcerns(), e.keyConcerns())
+	if e.revocations != nil {
+		r := e.revocations.get()
+		all = append(all, firstOf(r.lists, "revocation file", r.file, "Certificates that need it are refused until it is replaced", (*revocationList).checkDates))
+	}
+	return slices.DeleteFunc(all, func(err error) bool { return err == nil })
+}
+
+func (e *Endpoint) trustConcerns() []error {
+	trusted, file := e.trusted.get(), e.profile.TrustStore
+	const store = "trust store"
+	return []error{
+		firstOf(trusted.Unreadable, store, file, "It is left out", func(err error) error { return err }),
+		firstOf(trusted.Certificates, store, file, "It is trusted all the same, as in Java", checkDates),
+		firstOf(trusted.Certificates, store, file, "Until then its holder cannot connect", func(cert *x509.Certificate) error {
+			// OpenSSL marks a self-signed certificate as an authority's even if it is for a host.
+			if cert.IsCA && len(cert.DNSNames)+len(cert.IPAddresses) == 0 {
+				cert = keystore.AsIssuer(cert)
+			}
+			if err := keystore.CheckKeyKind(cert); err != nil {
+				return fmt.Errorf("zooid cannot use the certificate of %q, because %w", Subject(cert), err)
+			}
+			return nil
+		}),
+	}
+}
+
+// keyConcerns is about the key that a caller gets. Whether the caller holds that
+// certificate in its own trust store cannot be known here.
+func (e *Endpoint) keyConcerns() []error {
+	leaf := []*x509.Certificate{keysFor(e.keys.get(), asServer)[0].Leaf}
+	const effect = "Until then, only callers that have this very certificate in their trust store accept it"
+	return []error{firstOf(leaf, "key store", e.profile.KeyStore, effect, func(cert *x509.Certificate) error { return checkFit(cert, asServer) })}
+}
+
+// firstOf reports the first item with a fault and counts the rest, since a store may have hundreds.
+func firstOf[T any](items []T, kind string, file keystore.File, effect string, fault func(T) error) error {
+	var faults []error
+	for _, item := range items {
+		if err := fault(item); err != nil {
+			faults = append(faults, err)
+		}
+	}
+	switch len(faults) {
+	case 0:
+		return nil
+	case 1:
+		return fmt.Errorf("%s %v: %w. %s", kind, file, faults[0], effect)
+	}
+	return fmt.Errorf("%s %v: %w. %s. The same goes for %d more", kind, file, faults[0], effect, len(faults)-1)
+}

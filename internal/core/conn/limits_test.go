@@ -1,0 +1,190 @@
+package conn
+
+import (
+	"bytes"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/zooid/zooid/internal/protocol/wire"
+)
+
+func (s *server) wantExceeded(limit string) {
+	s.t.Helper()
+	if len(s.exceeded) != 1 || !strings.Contains(s.exceeded[0], limit) {
+		s.t.Errorf("the limits exceeded are %q, want one with %q", s.exceeded, limit)
+	}
+	s.exceeded = nil
+}
+
+func (s *server) advance(d time.Duration) {
+	s.now += d
+	s.Sweep(s.now)
+	s.Flush()
+}
+
+func TestFrameLimitIsInclusive(t *testing.T) {
+	s := newServer(t)
+	c := s.connect()
+	c.send(frame(wire.XidPing, wire.OpPing, make([]byte, maxFrame-8)))
+	c.want("-2@1 0")
+	for _, length := range []int{maxFrame + 1, -1} {
+		c := s.connect()
+		c.send(encode(length, 1, int(wire.OpSetData)))
+		c.wantClosed(true)
+		s.wantExceeded("jute.maxbuffer")
+	}
+	s.dial().send([]byte("GET / HTTP/1.1\r\n"))
+	s.wantExceeded("handshake")
+}
+
+func TestDrippedHandshakeGetsNoMoreTime(t *testing.T) {
+	s := newServer(t)
+	c := s.dial()
+	s.advance(helloLimit)
+	c.send(hello()[:9])
+	c.wantClosed(false)
+	s.advance(time.Second)
+	c.wantClosed(true)
+	s.wantExceeded("no handshake")
+}
+
+func TestServerWithoutALeaseFallsSilent(t *testing.T) {
+	s := newServer(t)
+	c := s.connect()
+	s.EndLease(s.now)
+	c.send(ping())
+	c.want()
+
+	wakes := c.socket.wakes
+	s.Lease(s.now+time.Second, s.now)
+	if s.Flush(); c.socket.wakes == wakes {
+		t.Error("a new lease does not wake the connection")
+	}
+	c.want("-2@1 0")
+	s.advance(time.Second + sessionTimeout/3)
+	c.wantClosed(false)
+	s.advance(time.Millisecond)
+	c.wantClosed(true)
+}
+
+func TestClientsThatNeverReadCannotStarveAHealthyOne(t *testing.T) {
+	s := newServer(t)
+	healthy := s.connect()
+	healthy.send(setData(1, "/", strings.Repeat("x", 100<<10)))
+	healthy.want("1@2 0")
+	var greedy []*client
+	for range 100 {
+		greedy = append(greedy, s.connect())
+	}
+	reads := bytes.Repeat(frame(1, wire.OpGetData, "/", false), 1000)
+	for _, c := range greedy {
+		if !c.feed(reads).Full {
+			t.Fatal("100 MB of replies were made for one client")
+		}
+		c.Take(s.now)
+	}
+	if used := s.used.Load(); used < budget || used > budget+2*share {
+		t.Errorf("clients hold %d bytes of a budget of %d", used, budget)
+	}
+	healthy.send(create(2, "/a", 0), ping())
+	healthy.want("2@103 0", "-2@103 0")
+
+	s.advance(stallLimit + 1)
+	healthy.wantClosed(false)
+	if used := s.used.Load(); used >= budget {
+		t.Errorf("stalled clients still hold %d bytes", used)
+	}
+}
+
+// A reader can be suspended anywhere in Feed. The others must see what it has taken.
+func TestBudgetIsChargedBeforeFeedReturns(t *testing.T) {
+	const size = 100 << 10
+	write := setData(1, "/", strings.Repeat("x", size))
+	for name, request := range map[string][]byte{
+		"a write":     write,
+		"a read":      frame(1, wire.OpGetData, "/", false),
+		"a multiRead": frame(1, wire.OpMultiRead, entry(wire.OpGetData, "/", false), multiEnd()),
+	} {
+		s := newServer(t)
+		c := s.connect()
+		c.send(write)
+		c.want("1@2 0")
+		var used int64
+		s.opts.Exceeded = func(netip.AddrPort, string) { used = s.used.Load() }
+		if c.feed(slices.Concat(request, encode(-1))); used < size {
+			t.Errorf("%s of %d bytes was charged %d", name, size, used)
+		}
+		if left := s.used.Load(); left != 0 {
+			t.Errorf("%s: a closed connection is charged %d bytes", name, left)
+		}
+	}
+}
+
+func TestMultiReadIsBoundedByItsTrueSize(t *testing.T) {
+	s := newServer(t)
+	c := s.connect()
+	c.send(create(1, "/"+strings.Repeat("x", 512<<10), 0))
+	c.frames()
+	c.send(frame(2, wire.OpMultiRead, bytes.Repeat(entry(wire.OpGetChildren, "/", false), 140), multiEnd()))
+	c.want()
+	c.wantClosed(true)
+	s.wantExceeded("multiRead")
+}
+
+func TestIdentitiesAreBounded(t *testing.T) {
+	s := newServer(t)
+	c := s.connect()
+	for i := range 100 {
+		c.send(frame(-4, wire.OpAuth, 0, "digest", fmt.Sprintf("%01000d:p", i)))
+	}
+	c.wantClosed(true)
+	s.wantExceeded("identities")
+}
+
+func TestPoolDoesNotGrowWhileTheBudgetIsSpent(t *testing.T) {
+	h := NewHub(Options{Pool: true}, nil)
+	h.used.Store(budget)
+	for range 10 {
+		h.recycle(make([]byte, allowance))
+	}
+	if h.pool.Get() != nil {
+		t.Error("the pool kept a buffer that nothing would take")
+	}
+}
+
+func (s *server) heardFrom() (sessions []int64) {
+	s.Touched(func(session int64, _ int32) { sessions = append(sessions, session) })
+	return sessions
+}
+
+// It hears from the server all the time, so it has no reason to doubt its session.
+func TestClientThatIsNotReadLivesWhileItReads(t *testing.T) {
+	s := newServer(t)
+	c := s.connect()
+	c.out = make([]byte, share)
+	c.queued = allowance
+	if s.heardFrom(); !c.feed(wire.EndFrame(wire.BeginRequest(nil, wire.XidPing, wire.OpPing))).Full {
+		t.Fatal("its ping was read")
+	}
+	if c.collect(); len(s.heardFrom()) != 1 {
+		t.Error("taking output did not renew its session")
+	}
+}
+
+func TestOnlyASessionsOwnConnectionRenewsIt(t *testing.T) {
+	s := newServer(t)
+	c := s.connect()
+	s.heardFrom()
+	whole := (&wire.Hello{Session: s.session, Timeout: 1 << 30, Password: make([]byte, 16)}).AppendClient(nil)
+	b, mark := wire.BeginFrame(nil)
+	s.dial().feed(wire.EndFrame(append(b, whole[4:len(whole)-8]...), mark))
+	c.Rewind()
+	s.CloseSession(s.session)
+	if heard := s.heardFrom(); len(heard) > 0 {
+		t.Errorf("heard from %x", heard)
+	}
+}

@@ -1,0 +1,241 @@
+package conn
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/zooid/zooid/internal/core/acl"
+	"github.com/zooid/zooid/internal/core/prepare"
+	"github.com/zooid/zooid/internal/core/tree"
+	"github.com/zooid/zooid/internal/protocol/txn"
+	"github.com/zooid/zooid/internal/protocol/wire"
+)
+
+const (
+	maxFrame       = 1<<20 - 1
+	sessionTimeout = 30 * time.Second
+)
+
+// A server is a standalone replica's loop, with no disk and a clock that stands still.
+type server struct {
+	*Hub
+	t        *testing.T
+	preparer *prepare.Preparer
+	now      time.Duration
+	zxid     txn.Zxid
+	session  int64
+	exceeded []string
+}
+
+func newServer(t *testing.T) *server {
+	hash, err := acl.DigestHash("SHA1")
+	if err != nil {
+		t.Fatal(err)
+	}
+	policy, nodes := &acl.Policy{Hash: hash}, tree.New(tree.Options{ExtendedTypes: true})
+	t.Cleanup(nodes.Close)
+	s := &server{t: t, preparer: prepare.New(nodes, prepare.Options{Policy: policy, ExtendedTypes: true, Digests: true, MaxTxn: 2 * maxFrame})}
+	s.Hub = NewHub(Options{
+		Policy: policy, MaxFrame: maxFrame, Tick: time.Second, Pool: true,
+		Exceeded: func(_ netip.AddrPort, limit string) { s.exceeded = append(s.exceeded, limit) },
+	}, new(sync.RWMutex))
+	s.SetTree(nodes)
+	s.Lease(Forever, 0)
+	return s
+}
+
+func (s *server) stamp() prepare.Stamp {
+	s.zxid++
+	return prepare.Stamp{Zxid: s.zxid, Time: 1000}
+}
+
+func (s *server) commit(payload []byte) {
+	s.t.Helper()
+	var x txn.Txn
+	if err := x.Decode(payload); err != nil {
+		s.t.Fatal(err)
+	}
+	s.Apply(&x, s.now)
+	s.preparer.Applied(x.Zxid)
+	if x.HasDigest && x.Digest != s.tree.Digest() {
+		s.t.Fatalf("the tree's digest is %d after %+v", s.tree.Digest(), x)
+	}
+}
+
+// serve prepares all that c has to forward, and only then commits it.
+func (s *server) serve(c *client) {
+	s.t.Helper()
+	if _, ok := c.Hello(time.Second, sessionTimeout); ok {
+		s.session++
+		c.Create(s.session, make([]byte, 16))
+	}
+	var proposed [][]byte // nil for a sync
+	for _, req := range c.Unsent(nil, false) {
+		var payload []byte
+		if req.Op != wire.OpSync {
+			payload = s.preparer.Request(s.stamp(), &req, wire.OK)
+		}
+		proposed = append(proposed, payload)
+	}
+	for _, payload := range proposed {
+		if payload == nil {
+			c.Synced(s.now)
+		} else {
+			s.commit(payload)
+		}
+	}
+	s.Flush()
+}
+
+// A socket is the Transport of a client.
+type socket struct {
+	wakes  int
+	closed bool
+}
+
+func (s *socket) Wake()  { s.wakes++ }
+func (s *socket) Close() { s.closed = true }
+
+type client struct {
+	*Conn
+	socket *socket
+	server *server
+	input  []byte // not yet taken by the Conn
+	unread []byte
+}
+
+func (s *server) dial() *client {
+	c := &client{socket: new(socket), server: s}
+	c.Conn = s.Open(netip.MustParseAddrPort("127.0.0.1:5000"), c.socket, s.now)
+	return c
+}
+
+func hello() []byte { return (&wire.Hello{Timeout: 1 << 30, HasReadOnly: true}).AppendClient(nil) }
+
+// connect returns a client with a new session, which takes a zxid.
+func (s *server) connect() *client {
+	s.t.Helper()
+	c := s.dial()
+	c.send(hello())
+	if frames := c.frames(); len(frames) != 1 {
+		s.t.Fatalf("the handshake got %x", frames)
+	}
+	return c
+}
+
+// feed offers input once, and leaves the loop and the output alone.
+func (c *client) feed(frames ...[]byte) Fed {
+	c.input = append(c.input, slices.Concat(frames...)...)
+	fed := c.Feed(c.input, c.server.now)
+	c.input = c.input[fed.Used:]
+	return fed
+}
+
+// send feeds, serves and reads until all input is taken.
+func (c *client) send(frames ...[]byte) {
+	c.server.t.Helper()
+	for fed := c.feed(frames...); ; fed = c.feed() {
+		if fed.Forward {
+			c.server.serve(c)
+		}
+		if wrote := c.collect(); !fed.Full {
+			return
+		} else if !wrote && !fed.Forward && fed.Used == 0 {
+			c.server.t.Fatal("the connection is full, and nothing will empty it")
+		}
+	}
+}
+
+func (c *client) collect() bool {
+	out := c.Take(c.server.now)
+	if out != nil {
+		c.unread = append(c.unread, out...)
+		c.Written(out)
+	}
+	return out != nil
+}
+
+// frames returns what has been sent to the client since the last call.
+func (c *client) frames() (frames [][]byte) {
+	c.server.t.Helper()
+	c.collect()
+	r := wire.NewReader(c.unread)
+	for len(r.Rest()) > 0 {
+		frames = append(frames, r.Buf())
+	}
+	if r.Err() != nil {
+		c.server.t.Fatalf("the output is no run of frames: %x", c.unread)
+	}
+	c.unread = nil
+	return frames
+}
+
+// want checks the next frames, each given as "xid@zxid code" or "event type@zxid path".
+// It returns their bodies.
+func (c *client) want(want ...string) (bodies [][]byte) {
+	c.server.t.Helper()
+	var got []string
+	for _, frame := range c.frames() {
+		r := wire.NewReader(frame)
+		xid, zxid, code := r.Int(), r.Long(), r.Int()
+		bodies = append(bodies, r.Rest())
+		if xid == wire.XidEvent {
+			event, _ := r.Int(), r.Int()
+			got = append(got, fmt.Sprintf("event %d@%d %s", event, zxid, r.Buf()))
+		} else {
+			got = append(got, fmt.Sprintf("%d@%d %d", xid, zxid, code))
+		}
+	}
+	if !slices.Equal(got, want) {
+		c.server.t.Fatalf("got %q, want %q", got, want)
+	}
+	return bodies
+}
+
+func (c *client) wantClosed(want bool) {
+	c.server.t.Helper()
+	if c.socket.closed != want {
+		c.server.t.Fatalf("closed is %v, and the limits exceeded are %q", c.socket.closed, c.server.exceeded)
+	}
+}
+
+// encode writes fields in Jute. A []byte is already encoded.
+func encode(fields ...any) (b []byte) {
+	for _, field := range fields {
+		switch v := field.(type) {
+		case int:
+			b = wire.AppendInt(b, int32(v))
+		case int64:
+			b = wire.AppendLong(b, v)
+		case bool:
+			b = wire.AppendBool(b, v)
+		case string:
+			b = wire.AppendString(b, v)
+		default:
+			b = append(b, field.([]byte)...)
+		}
+	}
+	return b
+}
+
+func frame(xid int32, op wire.Op, fields ...any) []byte {
+	b, mark := wire.BeginRequest(nil, xid, op)
+	return wire.EndFrame(append(b, encode(fields...)...), mark)
+}
+
+// entry encodes one entry of a multi's request.
+func entry(op wire.Op, fields ...any) []byte { return encode(int(op), false, -1, encode(fields...)) }
+
+func multiEnd() []byte { return encode(-1, true, -1) }
+func openACL() []byte  { return wire.WorldACL(wire.PermAll) }
+
+func create(xid int32, path string, mode wire.CreateMode) []byte {
+	return frame(xid, wire.OpCreate, path, "", openACL(), int(mode))
+}
+
+func setData(xid int32, path, data string) []byte { return frame(xid, wire.OpSetData, path, data, -1) }
+func ping() []byte                                { return frame(wire.XidPing, wire.OpPing) }

@@ -1,0 +1,134 @@
+package prepare
+
+import (
+	"github.com/zooid/zooid/internal/core/tree"
+	"github.com/zooid/zooid/internal/protocol/txn"
+	"github.com/zooid/zooid/internal/protocol/wire"
+)
+
+// node is what checking a write needs to know about a znode.
+type node struct {
+	tree.Meta
+	acl    wire.ACL
+	exists bool
+}
+
+// edit is one node's state after a txn that has not been applied.
+type edit struct {
+	path   string
+	zxid   txn.Zxid
+	node   node
+	change tree.Usage
+	below  *edit // what a failed multi puts back
+}
+
+type closing struct {
+	session int64
+	zxid    txn.Zxid
+}
+
+// pending is the tree as it will be once all that is proposed has committed.
+type pending struct {
+	tree   *tree.Tree
+	digest uint64
+	newest map[string]*edit
+	edits  []*edit // oldest first
+	// A closing session's ephemerals count as gone, with no edit for each: it
+	// may have millions.
+	closing map[int64]bool
+	closes  []closing
+	// created lists each session's ephemerals that the tree does not have yet.
+	created map[int64][]*edit
+	// charged is what the edits add to each quota that has been asked about.
+	charged map[string]tree.Usage
+}
+
+func (p *pending) get(path []byte) node {
+	var n node
+	if e := p.newest[string(path)]; e != nil {
+		n = e.node
+	} else if at := p.tree.Lookup(path); at != 0 && len(path) > 0 {
+		n = node{p.tree.Meta(at), p.tree.ACL(at), true}
+	}
+	if n.Owner != 0 && p.closing[n.Owner] {
+		return node{}
+	}
+	return n
+}
+
+// put replaces a node's state, which was old.
+func (p *pending) put(path []byte, zxid txn.Zxid, old, now node) *edit {
+	if old.exists {
+		p.digest -= old.Digest(path)
+	}
+	if now.exists {
+		p.digest += now.Digest(path)
+	}
+	e := &edit{path: string(path), zxid: zxid, node: now, change: growth(old, now), below: p.newest[string(path)]}
+	p.newest[e.path] = e
+	p.edits = append(p.edits, e)
+	p.tally(e, 1)
+	return e
+}
+
+// undo takes back the edits of the newest txn.
+func (p *pending) undo(zxid txn.Zxid, digest uint64) {
+	p.digest = digest
+	for len(p.edits) > 0 && p.edits[len(p.edits)-1].zxid == zxid {
+		e := p.edits[len(p.edits)-1]
+		p.edits = p.edits[:len(p.edits)-1]
+		p.tally(e, -1)
+		if p.newest[e.path] = e.below; e.below == nil {
+			delete(p.newest, e.path)
+		}
+		if list := p.created[e.node.Owner]; len(list) > 0 && list[len(list)-1] == e {
+			p.setCreated(e.node.Owner, list[:len(list)-1])
+		}
+	}
+}
+
+// Applied drops what the tree now holds itself.
+func (p *pending) Applied(zxid txn.Zxid) {
+	for len(p.edits) > 0 && p.edits[0].zxid <= zxid {
+		e := p.edits[0]
+		p.edits[0], p.edits, e.below = nil, p.edits[1:], nil
+		p.tally(e, -1)
+		if p.newest[e.path] == e {
+			delete(p.newest, e.path)
+		}
+		if list := p.created[e.node.Owner]; len(list) > 0 && list[0] == e {
+			p.setCreated(e.node.Owner, list[1:])
+		}
+	}
+	for len(p.closes) > 0 && p.closes[0].zxid <= zxid {
+		delete(p.closing, p.closes[0].session)
+		p.closes = p.closes[1:]
+	}
+}
+
+func (p *pending) setCreated(session int64, list []*edit) {
+	if p.created[session] = list; len(list) == 0 {
+		delete(p.created, session)
+	}
+}
+
+// ephemerals calls visit for each node that the session will own. The path is
+// valid only during the call.
+func (p *pending) ephemerals(session int64, visit func(path []byte, n node)) {
+	var path []byte
+	for at := range p.tree.Ephemerals(session) {
+		path = p.tree.AppendPath(path[:0], at)
+		if n := p.get(path); n.exists && n.Czxid == p.tree.Meta(at).Czxid {
+			visit(path, n)
+		}
+	}
+	// One path can be created, deleted and created again, even within a multi.
+	seen := map[string]bool{}
+	for _, e := range p.created[session] {
+		path = append(path[:0], e.path...)
+		if n := p.get(path); n.exists && n.Owner == session && !seen[e.path] {
+			seen[e.path] = true
+			visit(path, n)
+		}
+	}
+}

@@ -1,0 +1,225 @@
+// Package prepare turns write requests into txns, on the leader.
+//
+// A request is checked against the tree plus all that has been proposed, ACLs
+// included, so its txn holds an outcome that no replica has to check again.
+// Every request yields exactly one txn, if only to record its refusal.
+package prepare
+
+import (
+	"bytes"
+	"math"
+	"slices"
+
+	"github.com/zooid/zooid/internal/core/acl"
+	"github.com/zooid/zooid/internal/core/tree"
+	"github.com/zooid/zooid/internal/protocol/txn"
+	"github.com/zooid/zooid/internal/protocol/wire"
+)
+
+// Options are the settings that decide outcomes.
+type Options struct {
+	Policy        *acl.Policy
+	ExtendedTypes bool
+	Digests       bool
+	EnforceQuota  bool
+	// Warn, unless nil, is told what the client's reply cannot say.
+	Warn func(message string, attrs ...any)
+	// OverQuota, unless nil, is told the limited path of each write that a quota refuses.
+	OverQuota func(limited string)
+	// MaxTxn is the largest txn that an Apache server with the same settings can read.
+	MaxTxn int
+}
+
+// A Stamp is the place and time that a txn will have.
+type Stamp struct {
+	Zxid txn.Zxid
+	Time int64
+}
+
+// A Preparer serves one leader's term. Each method returns an encoded txn,
+// which the caller must propose before it calls the next.
+type Preparer struct {
+	pending
+	opts    Options
+	txn     txn.Txn // the one being built
+	before  uint64  // the digest before it
+	scratch []byte
+}
+
+// New returns a Preparer for a tree that holds the whole history so far.
+func New(t *tree.Tree, opts Options) *Preparer {
+	return &Preparer{opts: opts, pending: pending{
+		tree: t, digest: t.Digest(),
+		newest: map[string]*edit{}, closing: map[int64]bool{}, created: map[int64][]*edit{}, charged: map[string]tree.Usage{},
+	}}
+}
+
+func (p *Preparer) warn(message string, attrs ...any) {
+	if p.opts.Warn != nil {
+		p.opts.Warn(message, attrs...)
+	}
+}
+
+func (p *Preparer) begin(at Stamp, session int64, cxid int32) {
+	p.txn = txn.Txn{
+		Header:  txn.Header{Session: session, Cxid: cxid, Zxid: at.Zxid, Time: at.Time},
+		Changes: p.txn.Changes[:0],
+	}
+	p.before = p.digest
+}
+
+// finish encodes a txn of one change, or of a multi's changes.
+func (p *Preparer) finish(multi bool) []byte {
+	x := &p.txn
+	if x.Type = wire.OpMulti; !multi {
+		x.Type = x.Changes[0].Type
+	}
+	if x.Failed() {
+		p.undo(x.Zxid, p.before)
+	} else {
+		x.Digest, x.HasDigest = p.digest, p.opts.Digests
+	}
+	p.scratch = x.Append(p.scratch[:0])
+	if len(p.scratch) > p.opts.MaxTxn && x.Type != wire.OpError && x.Type != wire.OpCloseSession {
+		p.scratch = nil
+		return p.refuse(wire.BadArguments)
+	}
+	return bytes.Clone(p.scratch)
+}
+
+func (p *Preparer) single(c txn.Change) []byte {
+	p.txn.Changes = append(p.txn.Changes[:0], c)
+	return p.finish(false)
+}
+
+func (p *Preparer) refuse(code wire.Code) []byte {
+	p.txn.HasDigest = false
+	return p.single(refusal(code))
+}
+
+func refusal(code wire.Code) txn.Change { return txn.Change{Type: wire.OpError, Code: code} }
+
+// Request prepares a client's request. sessionState is the verdict on its session.
+func (p *Preparer) Request(at Stamp, req *wire.Request, sessionState wire.Code) []byte {
+	p.begin(at, req.Session, req.Cxid)
+	r := wire.NewReader(req.Body)
+	switch {
+	case sessionState == wire.SessionMoved:
+		// This comes before every other check. The session's new connection
+		// may use the same cxid, and must not take another outcome for its own.
+		return p.refuse(sessionState)
+	case !wire.WellFormed(req.Op, req.Body):
+		return p.refuse(wire.MarshallingError)
+	case req.Op == wire.OpCreateSession:
+		return p.single(txn.Change{Type: req.Op, Timeout: r.Int()})
+	case req.Op == wire.OpCloseSession:
+		return p.single(p.closeSession())
+	case req.Op == wire.OpReconfig:
+		return p.refuse(wire.ReconfigDisabled)
+	case req.Op == wire.OpMulti:
+		return p.multi(&r, req.Identities, sessionState)
+	}
+	w := r.Write(req.Op)
+	return p.single(p.write(&w, req.Identities, sessionState))
+}
+
+// Reconfig prepares the change of /zookeeper/config to text, unless verdict refuses it.
+func (p *Preparer) Reconfig(at Stamp, req *wire.Request, text string, verdict wire.Code) []byte {
+	p.begin(at, req.Session, req.Cxid)
+	path := []byte(tree.ConfigPath)
+	var old node
+	if verdict == wire.OK {
+		old, verdict = p.access(path, wire.PermWrite, req.Identities)
+	}
+	if verdict != wire.OK {
+		return p.refuse(verdict)
+	}
+	n := old
+	n.Version, n.DataLength = -1, int32(len(text))
+	p.put(path, at.Zxid, old, n)
+	return p.single(txn.Change{Type: wire.OpReconfig, Path: path, Data: []byte(text), Version: -1})
+}
+
+func (p *Preparer) multi(r *wire.Reader, ids []wire.Identity, sessionState wire.Code) []byte {
+	failed, aclBytes := false, 0
+	for w, more := r.MultiWrite(); more; w, more = r.MultiWrite() {
+		c := refusal(wire.RuntimeInconsistency)
+		if !failed {
+			if w.Op.IsCreate() {
+				w.Op = multiCreateOp(&w)
+			}
+			c = p.write(&w, ids, sessionState)
+			failed = c.Type == wire.OpError
+		}
+		if c.Code == wire.MarshallingError {
+			return p.refuse(c.Code)
+		}
+		// An auth entry can grow by thousands of times, so do not wait for finish.
+		if aclBytes += len(c.ACL); aclBytes > p.opts.MaxTxn {
+			return p.refuse(wire.BadArguments)
+		}
+		p.txn.Changes = append(p.txn.Changes, c)
+	}
+	return p.finish(true)
+}
+
+// multiCreateOp returns the type of a create inside a multi, where the mode
+// decides, so that a createTTL of another mode loses its TTL. It is never create2,
+// at which Apache 3.8.0 stops halfway.
+func multiCreateOp(w *wire.Write) wire.Op {
+	switch {
+	case w.Mode.IsTTL():
+		return wire.OpCreateTTL
+	case w.Mode == wire.Container:
+		return wire.OpCreateContainer
+	case w.Op == wire.OpCreate2, w.Op == wire.OpCreateTTL:
+		return wire.OpCreate
+	}
+	return w.Op
+}
+
+// closeSession lists the ephemerals unless Apache could not read so long a txn.
+// Either kind of server deletes whatever the session owns, listed or not, so
+// the close stays one atomic step.
+func (p *Preparer) closeSession() txn.Change {
+	session, zxid := p.txn.Session, p.txn.Zxid
+	c := txn.Change{Type: wire.OpCloseSession}
+	if p.closing[session] || !p.tree.IsSession(session) {
+		return c
+	}
+	size := txn.HeaderSize + 16
+	orphaned := map[string]int32{}
+	var parents [][]byte
+	p.ephemerals(session, func(path []byte, n node) {
+		if size += 4 + len(path); size <= p.opts.MaxTxn {
+			c.Paths = append(c.Paths, bytes.Clone(path))
+		}
+		p.digest -= n.Digest(path)
+		parent, _ := wire.SplitPath(path)
+		if orphaned[string(parent)]++; orphaned[string(parent)] == 1 {
+			parents = append(parents, bytes.Clone(parent))
+		}
+	})
+	for _, parent := range parents {
+		p.removeChildren(parent, p.get(parent), orphaned[string(parent)])
+	}
+	p.closing[session] = true
+	p.closes = append(p.closes, closing{session, zxid})
+	slices.SortFunc(c.Paths, bytes.Compare)
+	return c
+}
+
+// resumeCxid marks, with the code OK that no refusal has, the txn of a resume.
+const resumeCxid = math.MinInt32
+
+// Resume returns the txn that records a session's move to a new connection. To
+// Apache it is one more refused write. With session 0 it is a mere no-op.
+func (p *Preparer) Resume(at Stamp, session int64) []byte {
+	p.begin(at, session, resumeCxid)
+	return p.refuse(wire.OK)
+}
+
+// IsResume reports whether x came from Resume.
+func IsResume(x *txn.Txn) bool {
+	return x.Type == wire.OpError && x.Cxid == resumeCxid && x.Changes[0].Code == wire.OK
+}

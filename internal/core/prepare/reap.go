@@ -1,0 +1,45 @@
+package prepare
+
+import (
+	"time"
+
+	"github.com/zooid/zooid/internal/core/tree"
+	"github.com/zooid/zooid/internal/protocol/txn"
+	"github.com/zooid/zooid/internal/protocol/wire"
+)
+
+// Abandoned returns up to limit containers and TTL nodes that are due for
+// deletion. A container that never had a child is due after neverUsed, unless
+// that is 0.
+func (p *Preparer) Abandoned(nowMs int64, neverUsed time.Duration, limit int) [][]byte {
+	due := func(m tree.Meta) bool {
+		idle := nowMs - m.Mtime
+		if ttl, ok := p.tree.TTL(m.Owner); ok {
+			return m.Children == 0 && idle > ttl
+		}
+		return m.Children == 0 && m.Owner == tree.ContainerOwner &&
+			(m.Cversion > 0 || neverUsed > 0 && idle > neverUsed.Milliseconds())
+	}
+	var paths [][]byte
+	for at := range p.tree.Reapable() {
+		if len(paths) == limit {
+			break
+		}
+		if !due(p.tree.Meta(at)) {
+			continue
+		}
+		if path := p.tree.AppendPath(nil, at); due(p.get(path).Meta) {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+// Reap returns the txn that deletes a node from the latest call of Abandoned.
+func (p *Preparer) Reap(at Stamp, path []byte) []byte {
+	p.begin(at, 0, 0)
+	parent, _ := wire.SplitPath(path)
+	p.put(path, at.Zxid, p.get(path), node{})
+	p.removeChildren(parent, p.get(parent), 1)
+	return p.single(txn.Change{Type: wire.OpDeleteContainer, Path: path})
+}

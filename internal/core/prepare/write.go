@@ -1,0 +1,211 @@
+package prepare
+
+import (
+	"bytes"
+	"fmt"
+
+	"github.com/zooid/zooid/internal/core/tree"
+	"github.com/zooid/zooid/internal/protocol/txn"
+	"github.com/zooid/zooid/internal/protocol/wire"
+)
+
+const maxTTL = 1<<40 - 1
+
+// write checks one change and records its effects. The order of the checks is
+// Apache's, since the first to fail decides the error.
+func (p *Preparer) write(w *wire.Write, ids []wire.Identity, sessionState wire.Code) txn.Change {
+	if w.Op.IsCreate() {
+		if code := p.checkMode(w); code != wire.OK {
+			return refusal(code)
+		}
+	}
+	switch {
+	case sessionState != wire.OK:
+		return refusal(sessionState)
+	case w.Op.IsCreate():
+		return p.create(w, ids)
+	case w.Op == wire.OpDelete:
+		return p.delete(w, ids)
+	case !wire.ValidPath(w.Path):
+		return refusal(wire.BadArguments)
+	case w.Op == wire.OpSetACL:
+		return p.setACL(w, ids)
+	case w.Op == wire.OpSetData:
+		return p.setData(w, ids)
+	}
+	n, code := p.access(w.Path, wire.PermRead, ids)
+	if code = orBadVersion(code, w.Version, n.Version); code != wire.OK {
+		return refusal(code)
+	}
+	return txn.Change{Type: wire.OpCheck, Path: w.Path, Version: n.Version + 1}
+}
+
+func (p *Preparer) checkMode(w *wire.Write) wire.Code {
+	switch {
+	case !w.Mode.Valid():
+		return wire.BadArguments
+	case w.Mode.IsTTL() && !p.opts.ExtendedTypes:
+		p.warn("refused a TTL node; set extendedTypesEnabled=true on every server to allow them")
+		return wire.Unimplemented
+	case w.Mode.IsTTL() && (w.TTL < 1 || w.TTL > maxTTL), !w.Mode.IsTTL() && w.Op == wire.OpCreateTTL:
+		return wire.BadArguments
+	}
+	return wire.OK
+}
+
+// access finds a node on which ids need perm.
+func (p *Preparer) access(path []byte, perm wire.Perm, ids []wire.Identity) (node, wire.Code) {
+	n := p.get(path)
+	switch {
+	case !n.exists:
+		return n, wire.NoNode
+	case !p.opts.Policy.Allows(n.acl, perm, ids):
+		return n, wire.NoAuth
+	}
+	return n, wire.OK
+}
+
+func orBadVersion(code wire.Code, want, have int32) wire.Code {
+	if code == wire.OK && want != -1 && want != have {
+		return wire.BadVersion
+	}
+	return code
+}
+
+// parentOf makes the only checks of a path that precede the search for its parent.
+func parentOf(path []byte) ([]byte, wire.Code) {
+	parent, _ := wire.SplitPath(path)
+	switch {
+	case path == nil:
+		return nil, wire.MarshallingError
+	case parent == nil || bytes.IndexByte(path, 0) >= 0:
+		return nil, wire.BadArguments
+	}
+	return parent, wire.OK
+}
+
+func (p *Preparer) create(w *wire.Write, ids []wire.Identity) txn.Change {
+	parentPath, code := parentOf(w.Path)
+	if code != wire.OK {
+		return refusal(code)
+	}
+	list, ok := p.opts.Policy.Resolve(w.ACL, ids)
+	if !ok {
+		return refusal(wire.InvalidACL)
+	}
+	parent, code := p.access(parentPath, wire.PermCreate, ids)
+	if code != wire.OK {
+		return refusal(code)
+	}
+	path := w.Path
+	if w.Mode.IsSequential() {
+		path = fmt.Appendf(nil, "%s%010d", path, parent.Cversion)
+	}
+	switch {
+	case !wire.ValidPath(path):
+		return refusal(wire.BadArguments)
+	case p.get(path).exists:
+		return refusal(wire.NodeExists)
+	case p.tree.IsSession(parent.Owner):
+		return refusal(wire.NoChildrenForEphemerals)
+	}
+	if code := p.checkQuota(path, tree.Usage{Count: 1, Bytes: int64(len(w.Data))}); code != wire.OK {
+		return refusal(code)
+	}
+
+	c := txn.Change{Type: w.Op, Path: path, Data: w.Data, ACL: list, Version: parent.Cversion + 1}
+	zxid, now := p.txn.Zxid, p.txn.Time
+	n := node{exists: true, acl: bytes.Clone(list), Meta: tree.Meta{
+		Czxid: int64(zxid), Mzxid: int64(zxid), Pzxid: int64(zxid), Ctime: now, Mtime: now, Sum: tree.Sum(path, w.Data),
+		DataLength: int32(len(w.Data)),
+	}}
+	switch {
+	case w.Op == wire.OpCreateContainer:
+		n.Owner = tree.ContainerOwner
+	case w.Op == wire.OpCreateTTL:
+		n.Owner, c.TTL = tree.TTLOwner(w.TTL), w.TTL
+	case w.Mode.IsEphemeral():
+		n.Owner, c.Ephemeral = p.txn.Session, true
+	}
+	changed := parent
+	changed.Children++
+	// Replicas never lower a cversion, so it stays once it has reached its top.
+	if c.Version > parent.Cversion {
+		changed.Cversion, changed.Pzxid = c.Version, int64(zxid)
+	}
+	p.put(parentPath, zxid, parent, changed)
+	if e := p.put(path, zxid, node{}, n); c.Ephemeral {
+		p.created[n.Owner] = append(p.created[n.Owner], e)
+	}
+	return c
+}
+
+func (p *Preparer) delete(w *wire.Write, ids []wire.Identity) txn.Change {
+	parentPath, code := parentOf(w.Path)
+	if code != wire.OK {
+		return refusal(code)
+	}
+	switch string(w.Path) {
+	case "/", "/zookeeper", "/zookeeper/quota", "/zookeeper/config":
+		return refusal(wire.BadArguments)
+	}
+	parent, code := p.access(parentPath, wire.PermDelete, ids)
+	n := p.get(w.Path)
+	if code == wire.OK && !n.exists {
+		code = wire.NoNode
+	}
+	if code = orBadVersion(code, w.Version, n.Version); code != wire.OK {
+		return refusal(code)
+	}
+	if n.Children > 0 {
+		return refusal(wire.NotEmpty)
+	}
+	p.put(w.Path, p.txn.Zxid, n, node{})
+	p.removeChildren(parentPath, parent, 1)
+	return txn.Change{Type: wire.OpDelete, Path: w.Path}
+}
+
+func (p *Preparer) removeChildren(path []byte, parent node, count int32) {
+	changed := parent
+	changed.Children -= count
+	changed.Pzxid = max(parent.Pzxid, int64(p.txn.Zxid))
+	p.put(path, p.txn.Zxid, parent, changed)
+}
+
+func (p *Preparer) setData(w *wire.Write, ids []wire.Identity) txn.Change {
+	old, code := p.access(w.Path, wire.PermWrite, ids)
+	if code == wire.OK {
+		code = p.checkQuota(w.Path, tree.Usage{Bytes: int64(len(w.Data)) - int64(old.DataLength)})
+	}
+	if code = orBadVersion(code, w.Version, old.Version); code != wire.OK {
+		return refusal(code)
+	}
+	n := old
+	n.Version, n.DataLength = nextVersion(old.Version), int32(len(w.Data))
+	n.Mzxid, n.Mtime, n.Sum = int64(p.txn.Zxid), p.txn.Time, tree.Sum(w.Path, w.Data)
+	p.put(w.Path, p.txn.Zxid, old, n)
+	return txn.Change{Type: wire.OpSetData, Path: w.Path, Data: w.Data, Version: n.Version}
+}
+
+func (p *Preparer) setACL(w *wire.Write, ids []wire.Identity) txn.Change {
+	list, ok := p.opts.Policy.Resolve(w.ACL, ids)
+	if !ok {
+		return refusal(wire.InvalidACL)
+	}
+	old, code := p.access(w.Path, wire.PermAdmin, ids)
+	if code = orBadVersion(code, w.Version, old.Aversion); code != wire.OK {
+		return refusal(code)
+	}
+	n := old
+	n.Aversion, n.acl = nextVersion(old.Aversion), bytes.Clone(list)
+	p.put(w.Path, p.txn.Zxid, old, n)
+	return txn.Change{Type: wire.OpSetACL, Path: w.Path, ACL: list, Version: n.Aversion}
+}
+
+// nextVersion skips -1 when a version wraps, since -1 matches any.
+func nextVersion(v int32) int32 {
+	if v+1 == -1 {
+		return 0
+	}
+	return v + 1
+}

@@ -1,0 +1,99 @@
+package replica
+
+import (
+	"fmt"
+	"net/netip"
+
+	"github.com/zooid/zooid/internal/core/conn"
+	"github.com/zooid/zooid/internal/protocol/txn"
+	"github.com/zooid/zooid/internal/protocol/wire"
+)
+
+// Connect adds a client's connection.
+func (r *Replica) Connect(addr netip.AddrPort, transport conn.Transport) *conn.Conn {
+	return r.hub.Open(addr, transport, r.clock.Now)
+}
+
+// Disconnect forgets a connection that has ended.
+func (r *Replica) Disconnect(c *conn.Conn) {
+	if id, ends, ok := c.Lapse(); ok {
+		r.locals.Detach(id, ends)
+	}
+	r.hub.Remove(c)
+}
+
+// Forward does the work that the connection's Feed left for the loop.
+func (r *Replica) Forward(c *conn.Conn) {
+	if hello, ok := c.Hello(r.cfg.MinSessionTimeout, r.cfg.MaxSessionTimeout); ok {
+		r.greet(c, hello)
+	}
+	if !r.serving || r.stopping {
+		return
+	}
+	r.unsent = c.Unsent(r.unsent[:0], !r.term.Extended)
+	for i := range r.unsent {
+		if req := &r.unsent[i]; req.Op == wire.OpSync {
+			r.node.Sync(req, func() { c.Synced(r.clock.Now) })
+		} else {
+			r.node.Forward(req)
+		}
+	}
+	clear(r.unsent)
+}
+
+func (r *Replica) takesClients() bool {
+	return r.serving && !r.stopping && (!r.term.Leading || r.cfg.LeaderServes || len(r.cfg.Members) == 0)
+}
+
+// zxid is how recent this server's view is. An Apache leader shows its clients
+// the epoch's start as a zxid of its own.
+func (r *Replica) zxid() txn.Zxid { return max(r.history.Applied(), txn.MakeZxid(r.term.Epoch, 0)) }
+
+func (r *Replica) greet(c *conn.Conn, hello wire.Hello) {
+	switch {
+	case !r.takesClients() && (!r.readOnly || !hello.ReadOnly):
+		c.Close()
+	case r.readOnly && !r.cfg.Sessions.Local:
+		r.env.Refused(c.Addr(), "read-only mode cannot make a session without a quorum; set localSessionsEnabled=true")
+		c.Close()
+	case txn.Zxid(hello.LastZxid) > r.zxid():
+		r.env.Refused(c.Addr(), fmt.Sprintf("it has seen zxid %v, and this server only %v; "+
+			"if that lasts, the data was reset and the client must be restarted", txn.Zxid(hello.LastZxid), r.zxid()))
+		c.Close()
+	case hello.Session == 0 && r.cfg.Sessions.Local:
+		r.joinLocal(c, r.newSession())
+	case hello.Session == 0:
+		id := r.newSession()
+		c.Create(id, r.passwords.Issue(id))
+	case !r.passwords.Accepts(hello.Session, hello.Password):
+		c.Expire()
+	case r.locals.Alive(hello.Session, r.clock.Now):
+		r.resumeLocal(c, hello)
+	case r.readOnly:
+		c.Close() // only a leader knows whether the session lives
+	default:
+		r.resume(c, hello)
+	}
+}
+
+func (r *Replica) resume(c *conn.Conn, hello wire.Hello) {
+	r.hub.CloseSession(hello.Session)
+	r.node.Revalidate(hello.Session, hello.Timeout, func(alive bool) {
+		if _, exists := r.history.Tree().Session(hello.Session); alive && exists {
+			c.Resume(r.passwords.Issue(hello.Session), r.clock.Now)
+		} else {
+			c.Expire()
+		}
+	})
+}
+
+// newSession passes over live ids, which a clock that was set back can reach again.
+func (r *Replica) newSession() int64 {
+	for {
+		id := r.nextSession
+		r.nextSession++
+		if _, taken := r.history.Tree().Session(id); !taken {
+			return id
+		}
+	}
+}

@@ -1,0 +1,162 @@
+package tree
+
+import (
+	"math"
+	"math/bits"
+
+	"github.com/zooid/zooid/internal/core/tree/pages"
+)
+
+const (
+	slotBits = 12
+	maxSlots = 1 << slotBits // in one page
+	maxPages = 1<<(32-slotBits) - 1
+
+	// Pages start small, for the sake of small trees, and grow with the slab.
+	minPageSize = 512
+	maxPageSize = 256 << 10 // unless one slot is larger
+	// maxSpareSize bounds the empty page that a slab may keep.
+	maxSpareSize = 1 << 20
+)
+
+// A slot is a place in a slab: a page number, counted from 1, and a position
+// in that page. So no slot is 0.
+type slot uint32
+
+func (s slot) page() int     { return int(s>>slotBits) - 1 }
+func (s slot) position() int { return int(s % maxSlots) }
+
+// A slab hands out pieces of memory of one width. They never move.
+//
+// A page that empties goes back to the system, except for one spare, without
+// which a create and a delete in turn could map and unmap each time. So do the
+// gaps in a page that was full, each time that its slots dwindle to a quarter.
+type slab struct {
+	width    int
+	pages    []page
+	open     []int // pages with room
+	vacant   []int // pages with no memory
+	hasSpare bool
+	live     int
+}
+
+type page struct {
+	mem    []byte
+	live   int
+	taken  []uint64 // a bit for each position
+	search int      // the words of taken below this are full
+	trimAt int      // the value of live at which the gaps go back
+	openAt int      // where slab.open lists this page, if it has room
+}
+
+// take marks the first free position, and returns it.
+func (p *page) take() int {
+	for p.taken[p.search] == math.MaxUint64 {
+		p.search++
+	}
+	bit := bits.TrailingZeros64(^p.taken[p.search])
+	p.taken[p.search] |= 1 << bit
+	return p.search*64 + bit
+}
+
+func (p *page) vacate(position int) {
+	p.taken[position/64] &^= 1 << (position % 64)
+	p.search = min(p.search, position/64)
+}
+
+// trim gives back the memory between the slots in use.
+func (p *page) trim(width int) {
+	from := 0
+	for i, word := range p.taken {
+		for ; word != 0; word &= word - 1 {
+			to := (i*64 + bits.TrailingZeros64(word)) * width
+			pages.Discard(p.mem, from, to)
+			from = to + width
+		}
+	}
+	pages.Discard(p.mem, from, len(p.mem))
+	p.trimAt = p.live / 4
+}
+
+func (s *slab) bytes(at slot) []byte {
+	start := at.position() * s.width
+	return s.pages[at.page()].mem[start : start+s.width]
+}
+
+// alloc returns a slot whose contents are undefined.
+func (s *slab) alloc() slot {
+	if len(s.open) == 0 {
+		s.grow()
+	}
+	number := s.open[len(s.open)-1]
+	p := &s.pages[number]
+	if p.live == 0 {
+		s.hasSpare = false
+	}
+	position := p.take()
+	p.live++
+	s.live++
+	if s.isFull(p) {
+		s.open, p.trimAt = s.open[:len(s.open)-1], p.live/4
+	}
+	return slot((number+1)<<slotBits | position)
+}
+
+func (s *slab) free(at slot) {
+	p := &s.pages[at.page()]
+	if s.isFull(p) {
+		s.reopen(at.page())
+	}
+	p.vacate(at.position())
+	p.live--
+	s.live--
+	switch {
+	case p.live > p.trimAt:
+	case p.live > 0:
+		p.trim(s.width)
+	case s.hasSpare || len(p.mem) > maxSpareSize:
+		s.release(at.page())
+	default:
+		s.hasSpare = true
+	}
+}
+
+func (s *slab) isFull(p *page) bool { return p.live*s.width == len(p.mem) }
+
+func (s *slab) reopen(number int) {
+	s.pages[number].openAt = len(s.open)
+	s.open = append(s.open, number)
+}
+
+func (s *slab) grow() {
+	number := len(s.pages)
+	switch {
+	case len(s.vacant) > 0:
+		number, s.vacant = s.vacant[len(s.vacant)-1], s.vacant[:len(s.vacant)-1]
+	case number == maxPages:
+		panic("tree: too many nodes for a 32-bit index")
+	default:
+		s.pages = append(s.pages, page{})
+	}
+	size := min(max(s.live*s.width, minPageSize), maxPageSize)
+	slots := min(max(size/s.width, 1), maxSlots)
+	s.pages[number] = page{mem: pages.Alloc[byte](slots * s.width), taken: make([]uint64, (slots+63)/64)}
+	s.reopen(number)
+}
+
+func (s *slab) release(number int) {
+	p := &s.pages[number]
+	last := s.open[len(s.open)-1]
+	s.open[p.openAt], s.pages[last].openAt = last, p.openAt
+	s.open = s.open[:len(s.open)-1]
+	pages.Free(p.mem)
+	*p = page{}
+	s.vacant = append(s.vacant, number)
+}
+
+func (s *slab) close() {
+	for i := range s.pages {
+		pages.Free(s.pages[i].mem)
+	}
+	*s = slab{width: s.width}
+}

@@ -1,0 +1,142 @@
+package tree
+
+import (
+	"math/bits"
+
+	"github.com/zooid/zooid/internal/core/tree/pages"
+)
+
+// A record is the fixed part of a node. It holds no pointers.
+//
+// The rest is the node's blob: its ring links if it has an owner, its name,
+// and its data.
+type record struct {
+	Meta // with a DataLength of -1 for null data
+
+	parent Node
+	first  Node // the oldest child
+	next   Node // the next sibling; 0 after the last
+	prev   Node // the previous sibling; the first's is the last
+
+	acl     aclID
+	nameLen uint32
+	blob    slot // in the slab for blobSize
+
+	// mark equals Tree.epoch once the view has no more use for this record: it
+	// has written it, holds a copy, or is older than the node. View.Next sets
+	// it while readers run, so a reader never copies a whole record.
+	mark uint32
+}
+
+func (r *record) dataLen() int { return int(max(r.DataLength, 0)) }
+
+func (r *record) nameStart() int {
+	if r.Owner == 0 {
+		return 0
+	}
+	return pages.Size[ringLinks]()
+}
+
+func (r *record) dataStart() int { return r.nameStart() + int(r.nameLen) }
+func (r *record) blobSize() int  { return r.dataStart() + r.dataLen() }
+
+func (r *record) setDataLength(data []byte) {
+	r.DataLength = int32(len(data))
+	if data == nil {
+		r.DataLength = -1
+	}
+}
+
+// A store owns the memory of nodes. It knows nothing of how they are linked.
+// A *record stays valid until its node is removed.
+type store struct {
+	records slab
+	blobs   []slab // by size class
+}
+
+func newStore() store { return store{records: slab{width: pages.Size[record]()}} }
+
+// Blobs are rounded up to a multiple of 8 bytes, which keeps them aligned.
+// Larger ones have 16 classes to each doubling, and so waste at most 1/16.
+const (
+	minStepBits = 3
+	classBits   = 4
+)
+
+func sizeClass(size int) int {
+	last := uint(max(size, 1) - 1)
+	step := max(bits.Len(last)-classBits-1, minStepBits)
+	return (step-minStepBits)<<classBits + int(last>>step)
+}
+
+func classWidth(class int) int {
+	doublings := max(class>>classBits-1, 0)
+	return (class - doublings<<classBits + 1) << (doublings + minStepBits)
+}
+
+func (s *store) at(n Node) *record { return pages.As[record](s.records.bytes(slot(n))) }
+
+func (s *store) blob(r *record) []byte {
+	size := r.blobSize()
+	return s.blobs[sizeClass(size)].bytes(r.blob)[:size:size]
+}
+
+func (s *store) name(r *record) []byte {
+	end := r.dataStart()
+	return s.blob(r)[r.nameStart():end:end]
+}
+
+func (s *store) data(r *record) []byte {
+	if r.DataLength < 0 {
+		return nil
+	}
+	return s.blob(r)[r.dataStart():]
+}
+
+// add stores a copy of from, with this name and data.
+func (s *store) add(from *record, name, data []byte) (Node, *record) {
+	n := Node(s.records.alloc())
+	r := s.at(n)
+	*r = *from
+	r.nameLen = uint32(len(name))
+	r.setDataLength(data)
+	blob := s.allocBlob(r)
+	copy(blob[r.nameStart():], name)
+	copy(blob[r.dataStart():], data)
+	return n, r
+}
+
+func (s *store) allocBlob(r *record) []byte {
+	class := sizeClass(r.blobSize())
+	for len(s.blobs) <= class {
+		s.blobs = append(s.blobs, slab{width: classWidth(len(s.blobs))})
+	}
+	r.blob = s.blobs[class].alloc()
+	return s.blobs[class].bytes(r.blob)
+}
+
+func (s *store) setData(r *record, data []byte) {
+	old, oldSlot, oldClass := s.blob(r), r.blob, sizeClass(r.blobSize())
+	r.setDataLength(data)
+	if sizeClass(r.blobSize()) == oldClass {
+		copy(s.data(r), data)
+		return
+	}
+	blob := s.allocBlob(r)
+	copy(blob, old[:r.dataStart()])
+	copy(blob[r.dataStart():], data)
+	s.blobs[oldClass].free(oldSlot)
+}
+
+func (s *store) remove(n Node) {
+	r := s.at(n)
+	s.blobs[sizeClass(r.blobSize())].free(r.blob)
+	s.records.free(slot(n))
+}
+
+func (s *store) close() {
+	s.records.close()
+	for i := range s.blobs {
+		s.blobs[i].close()
+	}
+}

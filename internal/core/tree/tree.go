@@ -1,0 +1,247 @@
+// Package tree holds the znodes and the session table: it applies txns, answers
+// reads, keeps the digest, and writes and loads the body of a snapshot.
+//
+// A Tree has no lock. The caller gives it to one writer or to many readers;
+// Apply, SetConfig, Freeze, View.Release and Close are the writes. A Node, and
+// any name or data that a read returned, is valid only until the next write,
+// which may unmap it.
+//
+// Every order of iteration follows from the operations applied and nothing
+// else. Nodes live outside the Go heap, so a Tree must be closed.
+package tree
+
+import (
+	"hash/maphash"
+	"iter"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/zooid/zooid/internal/protocol/txn"
+	"github.com/zooid/zooid/internal/protocol/wire"
+)
+
+const (
+	systemPath = "/zookeeper"
+	quotaPath  = systemPath + "/quota"
+	// ConfigPath is the node that shows the membership.
+	ConfigPath = systemPath + "/config"
+)
+
+// Options are the settings that change what stored nodes mean.
+type Options struct {
+	// ExtendedTypes makes an owner that starts with 0xff a TTL, not a session.
+	ExtendedTypes bool
+}
+
+// A Node names a znode until the next write. Zero is none.
+type Node uint32
+
+// A Tree is the replicated state: znodes and sessions.
+type Tree struct {
+	options  Options
+	nodes    store
+	root     Node
+	seed     maphash.Seed // random, so that no client can choose colliding paths
+	index    index        // every node but the root, by the hash of its path
+	acls     aclTable
+	sessions map[int64]int32
+	owned    map[int64]Node // the oldest node of each ring
+	quotas   quotas
+	extremes extremes
+
+	zxid       txn.Zxid
+	digest     uint64
+	count      int
+	ephemerals int
+	dataSize   int64
+
+	view  *View
+	epoch uint32 // counts views; see record.mark
+
+	// Kept here so that Apply need not allocate them.
+	effect Effect
+	path   []byte
+}
+
+// New returns a tree of the four system nodes, at zxid 0.
+func New(o Options) *Tree {
+	t := newEmpty(o)
+	t.insert(0, nil, []byte{}, Meta{}, openID)
+	t.addSystemNodes()
+	return t
+}
+
+func newEmpty(o Options) *Tree {
+	return &Tree{
+		options:  o,
+		nodes:    newStore(),
+		seed:     maphash.MakeSeed(),
+		acls:     newACLTable(),
+		sessions: map[int64]int32{},
+		owned:    map[int64]Node{},
+		extremes: extremes{long: map[Node]struct{}{}, worn: map[Node]struct{}{}},
+	}
+}
+
+// addSystemNodes adds those that are missing. They do not count as creates.
+func (t *Tree) addSystemNodes() {
+	add := func(path []byte, m Meta, perms wire.Perm) {
+		if t.find(path) == 0 {
+			t.insert(t.parentOf(path), path, []byte{}, m, t.acls.intern(wire.WorldACL(perms)))
+		}
+	}
+	add([]byte(systemPath), Meta{}, wire.PermAll)
+	add([]byte(quotaPath), Meta{}, wire.PermAll)
+	add([]byte(ConfigPath), Meta{Aversion: -1}, wire.PermRead)
+}
+
+// Close frees the tree's memory, and releases its view if it has one.
+func (t *Tree) Close() {
+	if t.view != nil {
+		t.view.Release()
+	}
+	t.nodes.close()
+	t.index.close()
+}
+
+// Lookup returns the node at path, or 0. Both "/" and "" are the root.
+func (t *Tree) Lookup(path []byte) Node { return t.find(storedPath(path)) }
+
+// Guess is Lookup for an estimate. It trusts the path's hash, and so touches no name.
+func (t *Tree) Guess(path []byte) Node {
+	if path = storedPath(path); len(path) == 0 {
+		return t.root
+	}
+	return t.index.find(t.hash(path), func(Node) bool { return true })
+}
+
+// Data returns n's data, which is nil only if it is null.
+func (t *Tree) Data(n Node) []byte { return t.nodes.data(t.nodes.at(n)) }
+
+// ACL returns n's ACL. The caller may keep it, but not change it.
+func (t *Tree) ACL(n Node) wire.ACL { return t.acls.entries[t.nodes.at(n).acl].acl }
+
+// Meta returns n's metadata as it is stored.
+func (t *Tree) Meta(n Node) Meta {
+	m := t.nodes.at(n).Meta
+	m.DataLength = max(m.DataLength, 0)
+	return m
+}
+
+// Stat returns n's metadata as clients see it.
+func (t *Tree) Stat(n Node) wire.Stat {
+	r := t.nodes.at(n)
+	s := wire.Stat{
+		Czxid: r.Czxid, Mzxid: r.Mzxid, Pzxid: r.Pzxid, Ctime: r.Ctime, Mtime: r.Mtime,
+		Version: r.Version, Aversion: r.Aversion,
+		// The stored cversion counts creates; clients see creates and deletes.
+		Cversion:   2*r.Cversion - r.Children,
+		DataLength: int32(r.dataLen()), NumChildren: r.Children,
+	}
+	if t.IsSession(r.Owner) {
+		s.EphemeralOwner = r.Owner
+	}
+	return s
+}
+
+// Children yields the names of n's children, in the order they were added.
+func (t *Tree) Children(n Node) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for child := t.nodes.at(n).first; child != 0; {
+			r := t.nodes.at(child)
+			if !yield(t.nodes.name(r)) {
+				return
+			}
+			child = r.next
+		}
+	}
+}
+
+// Descendants counts the nodes below n. Except for the root, it visits them.
+func (t *Tree) Descendants(n Node) int {
+	if n == t.root {
+		return t.count - 1
+	}
+	count := -1
+	for range t.subtree(n) {
+		count++
+	}
+	return count
+}
+
+// subtree yields top and all below it. It does not recurse, because a path may
+// be half a million levels deep.
+func (t *Tree) subtree(top Node) iter.Seq2[Node, *record] {
+	return func(yield func(Node, *record) bool) {
+		for n := top; ; {
+			r := t.nodes.at(n)
+			if !yield(n, r) {
+				return
+			}
+			if r.first != 0 {
+				n = r.first
+				continue
+			}
+			for n != top && r.next == 0 {
+				n = r.parent
+				r = t.nodes.at(n)
+			}
+			if n == top {
+				return
+			}
+			n = r.next
+		}
+	}
+}
+
+// HasOnlyASCIIPaths reports whether no path has a character beyond ASCII. It visits every node.
+func (t *Tree) HasOnlyASCIIPaths() bool {
+	for _, r := range t.subtree(t.root) {
+		if slices.ContainsFunc(t.nodes.name(r), func(b byte) bool { return b >= utf8.RuneSelf }) {
+			return false
+		}
+	}
+	return true
+}
+
+// AppendPath appends n's path to dst.
+func (t *Tree) AppendPath(dst []byte, n Node) []byte {
+	if n == t.root {
+		return append(dst, '/')
+	}
+	size := 0
+	for r := t.nodes.at(n); r.parent != 0; r = t.nodes.at(r.parent) {
+		size += 1 + int(r.nameLen)
+	}
+	end := len(dst) + size
+	dst = slices.Grow(dst, size)[:end]
+	for r := t.nodes.at(n); r.parent != 0; r = t.nodes.at(r.parent) {
+		end -= 1 + int(r.nameLen)
+		dst[end] = '/'
+		copy(dst[end+1:], t.nodes.name(r))
+	}
+	return dst
+}
+
+// Zxid returns the zxid of the last txn applied.
+func (t *Tree) Zxid() txn.Zxid { return t.zxid }
+
+// Digest returns the wrapping sum of every node's Meta.Digest.
+func (t *Tree) Digest() uint64 { return t.digest }
+
+// Stats are a tree's totals.
+type Stats struct {
+	Nodes        int // the root counts once
+	Ephemerals   int // not containers or TTL nodes
+	Sessions     int
+	DataSize     int64 // bytes of paths and data
+	SnapshotSize int64 // about the size of a snapshot's body
+}
+
+// Stats returns the totals, in constant time.
+func (t *Tree) Stats() Stats {
+	return Stats{
+		Nodes: t.count, Ephemerals: t.ephemerals, Sessions: len(t.sessions), DataSize: t.dataSize,
+		SnapshotSize: t.dataSize + t.acls.size + int64(t.count*nodeOverhead+len(t.sessions)*sessionSize),
+	}
+}

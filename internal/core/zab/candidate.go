@@ -1,0 +1,202 @@
+package zab
+
+import (
+	"math"
+
+	"github.com/zooid/zooid/internal/core/history"
+	"github.com/zooid/zooid/internal/protocol/txn"
+)
+
+// This file decides whom a server votes for. Apache only ever raises its vote to
+// the best that it hears of. zooid chooses afresh whenever something changes, and
+// only among candidates that it can reach and may follow, so one that cannot win
+// does not hold up the others.
+
+// choose returns the best vote that this server can give now.
+func (e *election) choose() vote {
+	nobody := vote{math.MinInt64, math.MinInt64, math.MinInt64}
+	best := nobody
+	if e.stands() {
+		best = e.candidacy()
+	}
+	for _, c := range e.contacts {
+		if candidate := e.proposedBy(c); candidate != nil && c.said.beats(best) && e.backs(candidate, c.said.vote) {
+			best = c.said.vote
+		}
+	}
+	if best == nobody {
+		best = e.bestLeftBehind(nobody)
+	}
+	if best == nobody && !e.self.Observer && (e.members.CanLead(e.opts.ID) || e.history.Standing() != history.Trusted) {
+		return vote{e.opts.ID, abstention, e.history.CurrentEpoch()}
+	}
+	return best
+}
+
+// bestLeftBehind returns the best candidate without profiles that is still in an
+// earlier round, if it beats best. Apache ignores an abstention, so only a vote can
+// bring it into this round.
+func (e *election) bestLeftBehind(best vote) vote {
+	for _, c := range e.contacts {
+		behind := e.takesPart(c) && c.profile == nil && c.said.round < e.stance.round
+		if behind && c.said.leader == c.id && c.said.beats(best) && e.backs(c, c.said.vote) {
+			best = c.said.vote
+		}
+	}
+	return best
+}
+
+func (n *Node) candidacy() vote { return vote{n.opts.ID, n.history.Last(), n.history.CurrentEpoch()} }
+
+// proposedBy returns the candidate that c puts forward in this round, or nil.
+func (e *election) proposedBy(c *contact) *contact {
+	if !e.isVoter(c.id) || !e.hears(c) || c.said.round != e.stance.round || c.said.zxid == abstention {
+		return nil
+	}
+	if c.said.leader == c.id {
+		return c
+	}
+	// Apache repeats its own vote rarely, so another's word for it has to do.
+	other := e.contact(c.said.leader)
+	if c.said.state != looking || other == nil || other.link == nil || other.suspect || other.profile != nil {
+		return nil
+	}
+	if other.said != nil && other.said.round >= c.said.round {
+		return nil // It has spoken for itself.
+	}
+	return other
+}
+
+// stands reports whether this server is a candidate. After a grace, it steps aside
+// for as long as no quorum could vote for it, which frees those that have.
+func (e *election) stands() bool {
+	if e.self.Observer || !e.members.CanLead(e.opts.ID) || !e.fitToLead() {
+		return false
+	}
+	if e.clock.Awake-e.began <= e.opts.SilenceLimit {
+		return true
+	}
+	return e.quorum(func(id int64) bool {
+		c := e.contact(id)
+		switch {
+		case id == e.opts.ID:
+			return true
+		case c.profile == nil:
+			return c.said != nil && (c.prompted == 0 || e.clock.Awake-c.prompted <= e.opts.SilenceLimit)
+		}
+		return e.hears(c) && !c.refuses && (c.said.state == looking || c.said.leader == e.opts.ID && c.said.round == e.stance.round)
+	})
+}
+
+func (e *election) fitToLead() bool {
+	switch e.history.Standing() {
+	case history.Trusted:
+		return true
+	case history.Empty:
+		return e.mayFound()
+	case history.Conflicting:
+		// The history that it conflicted with is gone from every voter.
+		return !e.history.Lost() && e.hearsAll() && !e.anyVoterHasHistory()
+	}
+	return false
+}
+
+// refuses reports whether this server would not vote for c, even if c stood.
+func (e *election) refuses(c *contact) bool { return c.profile == nil || !e.backs(c, vote{}) }
+
+// backs reports whether this server may vote for c. said is the vote for c, which
+// is all that is known of its history unless it sends profiles.
+func (e *election) backs(c *contact, said vote) bool {
+	if e.self.Observer || !e.members.CanLead(c.id) || e.clock.Awake < c.passedOverUntil {
+		return false
+	}
+	own := e.history.Profile()
+	if p := c.profile; p != nil {
+		fit := p.MayLead() || p.Standing == history.Conflicting && own.HasNothing()
+		if !e.hears(c) || !fit || own.Objection(p, false) != nil {
+			return false
+		}
+		if p.Truth && p.Lineage.Rescue > own.Epoch {
+			return true
+		}
+		if own.CannotCheck(p) && e.hearsQuorumWithout(c, &own) {
+			return false
+		}
+		said = c.claim()
+	}
+	switch {
+	case own.Standing == history.Trusted:
+		return !e.members.CanLead(e.opts.ID) || !e.candidacy().recency().beats(said.recency())
+	case !said.hasHistory():
+		return own.Standing == history.Empty && e.mayFound()
+	case own.Standing == history.Conflicting && c.profile == nil:
+		return false
+	}
+	// This server may have forgotten a txn that only an unheard voter still has.
+	return e.hearsAll() && !e.anyMember(func(other *contact) bool {
+		trusted := other.profile == nil || other.profile.Standing == history.Trusted
+		return e.isVoter(other.id) && e.members.CanLead(other.id) && trusted && other.claim().recency().beats(said.recency())
+	})
+}
+
+// claim returns the most that c's latest notification says of its own history.
+// Without a profile that is its vote, which is never for a lesser history.
+func (c *contact) claim() vote {
+	if c.profile == nil {
+		return c.said.vote
+	}
+	return vote{c.id, c.profile.Lineage.Last(), c.profile.Epoch}
+}
+
+// hearsQuorumWithout reports whether voters whose histories can be compared with
+// this one are a quorum without c. They then have every committed txn among them.
+func (e *election) hearsQuorumWithout(c *contact, own *history.Profile) bool {
+	return own.Standing == history.Trusted && e.quorum(func(id int64) bool {
+		other := e.contact(id)
+		if other == nil {
+			return id == e.opts.ID
+		}
+		return other != c && e.takesPart(other) && other.profile != nil && other.profile.Standing == history.Trusted && !own.CannotCheck(other.profile)
+	})
+}
+
+// recency is the vote without its candidate. A history is at least as recent as the start of its epoch.
+func (v vote) recency() vote {
+	return vote{zxid: max(v.zxid, txn.MakeZxid(v.epoch, 0)), epoch: v.epoch}
+}
+
+func (v vote) hasHistory() bool { return v.epoch > 0 || v.zxid > 0 }
+
+// mayFound reports whether servers without data may begin a new history. They
+// first give the others a moment to speak, and never do so beside one that has data.
+func (e *election) mayFound() bool {
+	return !e.anyVoterHasHistory() && (e.hearsAll() || e.clock.Awake-e.startedAt >= e.opts.SilenceLimit)
+}
+
+func (n *Node) anyVoterHasHistory() bool {
+	return n.anyMember(func(c *contact) bool { return n.isVoter(c.id) && c.hasHistory })
+}
+
+func (e *election) hearsAll() bool {
+	return !e.anyMember(func(c *contact) bool { return e.isVoter(c.id) && !e.hears(c) })
+}
+
+// missed notes that c was elected, and did not take this server as a follower.
+// After two such times in a row it is passed over for a while.
+func (n *Node) missed(c *contact) {
+	if c.misses++; c.misses >= 2 {
+		c.passedOverUntil = n.clock.Awake + 2*n.opts.SilenceLimit
+	}
+}
+
+// giveUpOnLoser passes over a candidate that has long failed to gather a quorum, if
+// the others could do without it. Only a candidate that sends profiles steps aside itself.
+func (e *election) giveUpOnLoser() {
+	c, now := e.contact(e.stance.leader), e.clock.Awake
+	if c == nil || c.profile != nil || now-e.votedAt < finalWait+2*e.opts.SilenceLimit {
+		return
+	}
+	if e.quorum(func(id int64) bool { return id == e.opts.ID || id != c.id && e.said(id) != nil }) {
+		c.passedOverUntil = now + e.opts.InitLimit
+	}
+}

@@ -1,0 +1,182 @@
+package zab
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/zooid/zooid/internal/protocol/txn"
+	"github.com/zooid/zooid/internal/protocol/wire"
+)
+
+// rounds are the leader's numbered pings. A round that a quorum has echoed is
+// confirmed: no other leader had been established when it began.
+type rounds struct {
+	round, confirmed int64
+	roundWanted      bool
+	nextPing         time.Duration
+	// recent ends with the newest round, and reaches back as far as any learner lags.
+	recent   []*round
+	leaseEnd time.Duration
+}
+
+type round struct {
+	now, awake time.Duration
+	// A ping follows the COMMITs before it, so each zooid server reads it with its
+	// tree at zxid. digests has those trees' digests, by server.
+	zxid    txn.Zxid
+	digests map[int64]uint64
+}
+
+// echo is a learner's latest answer to a ping.
+type echo struct {
+	round    int64
+	reported time.Duration // when that round began
+	// stamp is the learner's own clock as it answered. Its lease counts from there,
+	// so no delay on the way can stretch it.
+	stamp int64
+	owed  bool // a lease for stamp
+}
+
+func (l *leader) pingIfDue() {
+	if l.clock.Now < l.nextPing {
+		return
+	}
+	if l.phase == broadcasting {
+		l.startRound()
+	}
+	l.nextPing = l.clock.Now + l.opts.PingInterval
+	// These only show a waiting zooid server that this one is alive.
+	for _, p := range l.learners {
+		if p.extended() && p.phase != broadcasting {
+			p.send(ping, 0, nil)
+		}
+	}
+}
+
+func (l *leader) startRound() {
+	l.round++
+	l.roundWanted = false
+	t := l.history.Tree()
+	l.recent = append(l.recent, &round{l.clock.Now, l.clock.Awake, t.Zxid(), map[int64]uint64{l.opts.ID: t.Digest()}})
+	for _, p := range l.learners {
+		if p.phase == broadcasting {
+			p.send(ping, txn.Zxid(l.round), nil)
+		}
+	}
+	const maxRounds = 1 << 16
+	for len(l.recent) > maxRounds || l.clock.Awake-l.recent[0].awake > l.opts.SyncLimit {
+		l.recent[0], l.recent = nil, l.recent[1:]
+	}
+	l.confirm()
+}
+
+func (l *leader) recentRound(number int64) *round {
+	if i := int64(len(l.recent)) - 1 - (l.round - number); number > 0 && number <= l.round && i >= 0 {
+		return l.recent[i]
+	}
+	return nil
+}
+
+func (l *leader) echoed(p *learner, pk *packet) error {
+	r := wire.NewReader(pk.data)
+	var (
+		stamp  int64
+		zxid   txn.Zxid
+		digest uint64
+	)
+	if p.extended() {
+		stamp, zxid, digest = r.Long(), txn.Zxid(r.Long()), uint64(r.Long())
+	}
+	for len(r.Rest()) > 0 {
+		if session, timeout := r.Long(), r.Int(); r.Err() == nil {
+			l.machine.Touch(p.id, session, timeout)
+		}
+	}
+	number := int64(pk.zxid)
+	rd := l.recentRound(number)
+	if r.Err() != nil || rd == nil || number <= p.round {
+		return r.Err()
+	}
+	p.echo = echo{round: number, reported: rd.awake, stamp: stamp, owed: p.extended()}
+	// A zxid with counter 0 is a snapshot's label, and another name for the last txn of the epoch before.
+	if p.extended() && (zxid == rd.zxid || max(zxid, rd.zxid).Counter() == 0) {
+		rd.digests[p.id], p.differs = digest, digest != rd.digests[l.opts.ID]
+		if p.differs {
+			l.warn(fmt.Sprint("differs ", p.id), "a server's tree differs from this one's, so it counts toward no quorum", "server", p.id, "zxid", zxid)
+		}
+		if l.judge(rd); l.role != l {
+			return nil
+		}
+	}
+	l.confirm()
+	return nil
+}
+
+func (l *leader) confirm() {
+	confirmed := reached(&l.roster, l.confirmed, func(id int64) int64 {
+		if id == l.opts.ID {
+			return l.round
+		}
+		if p := l.learner(id); p != nil && p.counts() {
+			return p.round
+		}
+		return 0
+	})
+	if rd := l.recentRound(confirmed); rd != nil {
+		l.leaseEnd = rd.now + l.opts.Lease
+	}
+	l.confirmed = confirmed
+	l.renewLeases()
+}
+
+// renewLeases passes on what remains of the leader's own lease.
+//
+// Invariant: every server falls silent within Lease of the last confirmed round.
+// The next leader gives each session a full timeout from a later moment, so a
+// client always notices the silence before its session can expire.
+func (l *leader) renewLeases() {
+	left := l.leaseEnd - l.clock.Now
+	if l.needsProof || left <= 0 {
+		return
+	}
+	l.machine.Lease(l.leaseEnd)
+	for _, p := range l.learners {
+		if p.owed && !p.differs && p.round <= l.confirmed {
+			p.owed = false
+			p.send(grant, txn.Zxid(p.stamp), wire.AppendLong(nil, left))
+		}
+	}
+}
+
+// judge sends away each server whose tree differs from the one that a quorum has.
+func (l *leader) judge(rd *round) {
+	for _, m := range l.members.Members {
+		want, ok := rd.digests[m.ID]
+		differs := func(id int64) bool {
+			digest, reported := rd.digests[id]
+			return reported && digest != want
+		}
+		if !ok || !l.quorum(func(id int64) bool { _, ok := rd.digests[id]; return ok && !differs(id) }) {
+			continue
+		}
+		if differs(l.opts.ID) {
+			l.diverged(fmt.Errorf("its tree differs from a quorum's at %v", rd.zxid))
+			return
+		}
+		for _, p := range l.learners {
+			if p.round > 0 && differs(p.id) {
+				delete(rd.digests, p.id)
+				p.send(resync, rd.zxid, nil)
+				p.Fail(fmt.Errorf("its tree differs from a quorum's at %v", rd.zxid))
+			}
+		}
+		return
+	}
+}
+
+// diverged gives up a history that has proved wrong.
+func (n *Node) diverged(cause error) {
+	n.history.Distrust(cause)
+	n.leave(errors.New("its data cannot be trusted"))
+}

@@ -1,0 +1,178 @@
+package txn
+
+import (
+	"hash/fnv"
+	"slices"
+
+	"github.com/zooid/zooid/internal/protocol/wire"
+)
+
+// MaxSpans is how many epochs a Lineage remembers. Older ones are forgotten.
+const MaxSpans = 128
+
+// A Span stands for the txns that a history has of one epoch: from counter 1 up to Last.
+type Span struct {
+	Last Zxid
+	// Mark is a hash of the header of the epoch's first txn, or 0 if that is not known.
+	// Two ensembles use the same zxids, and only the marks tell their epochs apart.
+	Mark uint64
+}
+
+// A Lineage summarizes which txns a history holds, so that two servers can
+// compare their histories without reading their logs.
+type Lineage struct {
+	// Base is where knowledge begins: Spans lists every epoch from Base's on that has txns.
+	Base Zxid
+	// Whole means that the history itself begins at Base, as it does after a restore.
+	Whole bool
+	// Rescue is the epoch in which an operator last made this history the truth, or 0.
+	Rescue int64
+	Spans  []Span
+}
+
+// LineageAt returns the lineage of a history of which only the end is known.
+func LineageAt(z Zxid) Lineage {
+	if z.Counter() == 0 {
+		return Lineage{Base: z, Whole: z == 0}
+	}
+	return Lineage{Base: z, Spans: []Span{{Last: z}}}
+}
+
+// Last returns the end of the history.
+func (l Lineage) Last() Zxid {
+	if len(l.Spans) == 0 {
+		return l.Base
+	}
+	return l.Spans[len(l.Spans)-1].Last
+}
+
+// Inherited returns the end of what the history had before its last epoch with
+// txns, or 0. All of that has committed, since a leader proposes only after a
+// quorum has taken its history.
+func (l Lineage) Inherited() Zxid {
+	if len(l.Spans) < 2 {
+		return 0
+	}
+	return l.Spans[len(l.Spans)-2].Last
+}
+
+// Extend adds the next txn. It changes Spans in place, so a copy that is to stay
+// as it is must come from UpTo.
+func (l *Lineage) Extend(payload []byte) {
+	z := ZxidOf(payload)
+	if n := len(l.Spans); n > 0 && l.Spans[n-1].Last.Epoch() == z.Epoch() {
+		l.Spans[n-1].Last = z
+		return
+	}
+	hash := fnv.New64a()
+	hash.Write(payload[:HeaderSize])
+	l.Spans = append(l.Spans, Span{Last: z, Mark: hash.Sum64() | 1})
+	l.forgetOldest()
+}
+
+func (l *Lineage) forgetOldest() {
+	if extra := len(l.Spans) - MaxSpans; extra > 0 {
+		l.Spans = slices.Delete(l.Spans, 0, extra)
+		l.Base, l.Whole = MakeZxid(l.Spans[0].Last.Epoch(), 1), false
+	}
+}
+
+// UpTo returns a copy that ends at the last point at or below z.
+func (l Lineage) UpTo(z Zxid) Lineage {
+	if z < l.Base {
+		return LineageAt(z)
+	}
+	spans := make([]Span, 0, len(l.Spans))
+	for _, s := range l.Spans {
+		if MakeZxid(s.Last.Epoch(), 1) <= z {
+			spans = append(spans, Span{Last: min(s.Last, z), Mark: s.Mark})
+		}
+	}
+	l.Spans = spans
+	return l
+}
+
+func (l Lineage) span(epoch int64) (Span, bool) {
+	for _, s := range slices.Backward(l.Spans) {
+		if s.Last.Epoch() == epoch {
+			return s, true
+		}
+	}
+	return Span{}, false
+}
+
+// Lacks reports whether the history provably does not hold a txn z.
+func (l Lineage) Lacks(z Zxid) bool {
+	switch {
+	case z.Counter() == 0:
+		return false
+	case z.Epoch() < l.Base.Epoch():
+		return l.Whole
+	}
+	s, _ := l.span(z.Epoch())
+	return s.Last < z
+}
+
+// Holds reports whether the history provably holds other's up to z.
+func (l Lineage) Holds(other Lineage, z Zxid) bool {
+	if z.Counter() == 0 {
+		return z == 0 || z == l.Base
+	}
+	own, _ := l.span(z.Epoch())
+	theirs, _ := other.span(z.Epoch())
+	return own.Last >= z && own.Mark != 0 && own.Mark == theirs.Mark
+}
+
+// Contradicts returns an epoch that began with different txns in the two
+// histories. No one ensemble has written both.
+func (l Lineage) Contradicts(other Lineage) (epoch int64, found bool) {
+	for _, own := range l.Spans {
+		if theirs, _ := other.span(own.Last.Epoch()); own.Mark != 0 && theirs.Mark != 0 && own.Mark != theirs.Mark {
+			return own.Last.Epoch(), true
+		}
+	}
+	return 0, false
+}
+
+// Then returns the lineage of a history that is this one up to later's Base, and
+// goes on as later does. If this one does not lead to that Base, it returns later and false.
+func (l Lineage) Then(later Lineage) (Lineage, bool) {
+	joined := l.UpTo(later.Base)
+	if later.Base < l.Base || joined.Last() != later.Base {
+		return later, false
+	}
+	for _, s := range later.Spans {
+		if n := len(joined.Spans); n > 0 && joined.Spans[n-1].Last.Epoch() == s.Last.Epoch() {
+			joined.Spans[n-1].Last = s.Last
+		} else {
+			joined.Spans = append(joined.Spans, s)
+		}
+	}
+	joined.forgetOldest()
+	return joined, true
+}
+
+// Append encodes the lineage.
+func (l Lineage) Append(b []byte) []byte {
+	b = wire.AppendLong(wire.AppendBool(wire.AppendLong(b, l.Base), l.Whole), l.Rescue)
+	b = wire.AppendInt(b, int32(len(l.Spans)))
+	for _, s := range l.Spans {
+		b = wire.AppendLong(wire.AppendLong(b, s.Last), int64(s.Mark))
+	}
+	return b
+}
+
+// ReadLineage decodes what Append wrote. A failure shows in r.
+func ReadLineage(r *wire.Reader) Lineage {
+	const spanSize = 16
+	l := Lineage{Base: Zxid(r.Long()), Whole: r.Bool(), Rescue: r.Long()}
+	count := r.Count(spanSize)
+	if count > MaxSpans {
+		r.Reject()
+		return Lineage{}
+	}
+	for range count {
+		l.Spans = append(l.Spans, Span{Last: Zxid(r.Long()), Mark: uint64(r.Long())})
+	}
+	return l
+}

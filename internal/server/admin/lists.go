@@ -1,0 +1,199 @@
+package admin
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/zooid/zooid/internal/core/conn"
+	"github.com/zooid/zooid/internal/core/history"
+)
+
+const (
+	// maxListing bounds a list of watches or ephemerals, in which an entry counts
+	// as its path and entryCost more bytes.
+	maxListing = 64 << 20
+	entryCost  = 32
+	cutShort   = "The list is cut short at 64 MiB."
+	// turnEntries is about how many ephemerals one turn of the loop lists.
+	turnEntries = 4096
+)
+
+func (m *Monitor) digests() (list []history.Digest) {
+	m.Turn(func() { list = m.Replica.Digests() })
+	return list
+}
+
+func (m *Monitor) countWatches() (conns, paths, total int) {
+	seen := map[*conn.Conn]bool{}
+	m.Replica.Hub().EachWatch(func(_ string, watchers []*conn.Conn) bool {
+		paths, total = paths+1, total+len(watchers)
+		for _, c := range watchers {
+			seen[c] = true
+		}
+		return true
+	})
+	return len(seen), paths, total
+}
+
+// watches returns the watched paths of each session, in order.
+func (m *Monitor) watches() (bySession map[int64][]string, whole bool) {
+	byConn, room := map[*conn.Conn][]string{}, maxListing
+	m.Replica.Hub().EachWatch(func(path string, watchers []*conn.Conn) bool {
+		if room -= len(watchers) * (len(path) + entryCost); room < 0 {
+			return false
+		}
+		for _, c := range watchers {
+			byConn[c] = append(byConn[c], path)
+		}
+		return true
+	})
+	bySession = map[int64][]string{}
+	for c, paths := range byConn {
+		id := c.Session()
+		bySession[id] = append(bySession[id], paths...)
+		slices.Sort(bySession[id])
+	}
+	return bySession, room >= 0
+}
+
+func byPath(bySession map[int64][]string) map[string][]int64 {
+	sessions := map[string][]int64{}
+	for _, id := range slices.Sorted(maps.Keys(bySession)) {
+		for _, path := range bySession[id] {
+			sessions[path] = append(sessions[path], id)
+		}
+	}
+	return sessions
+}
+
+func (m *Monitor) listWatches(pathsFirst bool) (b []byte) {
+	bySession, whole := m.watches()
+	if pathsFirst {
+		sessions := byPath(bySession)
+		for _, path := range slices.Sorted(maps.Keys(sessions)) {
+			b = appendIDs(fmt.Appendln(b, oneLine(path)), sessions[path])
+		}
+	} else {
+		b = appendPaths(b, bySession, "")
+	}
+	return append(appendCut(b, whole), '\n')
+}
+
+func appendIDs(b []byte, ids []int64) []byte {
+	for _, id := range ids {
+		b = fmt.Appendf(b, "\t0x%x\n", uint64(id))
+	}
+	return b
+}
+
+func appendPaths(b []byte, bySession map[int64][]string, afterID string) []byte {
+	for _, id := range slices.Sorted(maps.Keys(bySession)) {
+		b = fmt.Appendf(b, "0x%x%s\n", uint64(id), afterID)
+		for _, path := range bySession[id] {
+			b = fmt.Appendf(b, "\t%s\n", oneLine(path))
+		}
+	}
+	return b
+}
+
+func appendCut(b []byte, whole bool) []byte {
+	if whole {
+		return b
+	}
+	return fmt.Appendln(b, cutShort)
+}
+
+// sessions is what dump shows.
+type sessions struct {
+	timeouts   map[int64]int32
+	expiries   map[int64][]int64 // by Unix ms; only a leader has any
+	tracked    bool
+	ephemerals map[int64][]string
+	whole      bool
+}
+
+func (m *Monitor) sessions() sessions {
+	list := sessions{expiries: map[int64][]int64{}, ephemerals: map[int64][]string{}}
+	m.Turn(func() {
+		t, _ := m.Replica.Tree()
+		list.timeouts = maps.Collect(t.Sessions())
+		if expiries := m.Replica.Expiries(); expiries != nil {
+			list.tracked = true
+			for id, at := range expiries {
+				ms := m.unixMs(at)
+				list.expiries[ms] = append(list.expiries[ms], id)
+			}
+		}
+	})
+	room := maxListing
+	for ids := range slices.Chunk(slices.Collect(maps.Keys(list.timeouts)), turnEntries) {
+		for ran := true; ran && len(ids) > 0 && room >= 0; {
+			ran = false
+			m.Turn(func() { ids, ran = m.listEphemerals(list.ephemerals, ids, &room), true })
+		}
+	}
+	list.whole = room >= 0
+	return list
+}
+
+// listEphemerals takes one turn, and returns the sessions that are left.
+func (m *Monitor) listEphemerals(into map[int64][]string, ids []int64, room *int) []int64 {
+	t, _ := m.Replica.Tree()
+	var path []byte
+	for listed := 0; len(ids) > 0 && listed < turnEntries && *room >= 0; ids = ids[1:] {
+		var paths []string
+		for n := range t.Ephemerals(ids[0]) {
+			path = t.AppendPath(path[:0], n)
+			if *room -= len(path) + entryCost; *room < 0 {
+				break
+			}
+			paths = append(paths, string(path))
+		}
+		if listed += len(paths); len(paths) > 0 {
+			into[ids[0]] = paths
+		}
+	}
+	return ids
+}
+
+func (m *Monitor) dump(s *status) []byte {
+	list := m.sessions()
+	b := []byte("SessionTracker dump:\n")
+	if list.tracked {
+		b = appendExpiries(append(b, "Session "...), list.expiries, appendIDs)
+	} else {
+		b = fmt.Appendf(b, "Global Sessions(%d):\n", len(list.timeouts))
+		for _, id := range slices.Sorted(maps.Keys(list.timeouts)) {
+			b = fmt.Appendf(b, "0x%x\t%dms\n", uint64(id), list.timeouts[id])
+		}
+	}
+	b = fmt.Appendf(b, "ephemeral nodes dump:\nSessions with Ephemerals (%d):\n", len(list.ephemerals))
+	b = appendCut(appendPaths(b, list.ephemerals, ":"), list.whole)
+
+	deadlines := map[int64][]*conn.Client{}
+	for i := range s.Clients.Clients {
+		c := &s.Clients.Clients[i]
+		at := m.unixMs(c.Deadline.Truncate(time.Second) + time.Second)
+		deadlines[at] = append(deadlines[at], c)
+	}
+	return appendExpiries(append(b, "Connections dump:\nConnections "...), deadlines, func(b []byte, clients []*conn.Client) []byte {
+		for _, c := range clients {
+			b = fmt.Appendf(b, "\tip: /%s sessionId: 0x%x\n", clientAddr(c), uint64(c.Session))
+		}
+		return b
+	})
+}
+
+func appendExpiries[T any](b []byte, sets map[int64][]T, appendSet func([]byte, []T) []byte) []byte {
+	total := 0
+	for _, set := range sets {
+		total += len(set)
+	}
+	b = fmt.Appendf(b, "Sets (%d)/(%d):\n", len(sets), total)
+	for _, at := range slices.Sorted(maps.Keys(sets)) {
+		b = appendSet(fmt.Appendf(b, "%d expire at %s:\n", len(sets[at]), time.UnixMilli(at).Format("Mon Jan 02 15:04:05 MST 2006")), sets[at])
+	}
+	return b
+}

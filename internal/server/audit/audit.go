@@ -1,0 +1,131 @@
+// Package audit keeps the audit log: one line in Apache's format for each write
+// that a client of this server asked for, in a file of its own.
+//
+// Adding a line never waits for the disk. Lines are not synced, so a crash can
+// lose the last ones.
+package audit
+
+import (
+	"fmt"
+	"net/netip"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/zooid/zooid/internal/core/acl"
+	"github.com/zooid/zooid/internal/protocol/txn"
+	"github.com/zooid/zooid/internal/protocol/wire"
+)
+
+// An event is one line. Empty fields are left out.
+type event struct{ session, user, ip, operation, znode, znodeType, acl, result string }
+
+func (e event) appendLine(b []byte, at time.Time) []byte {
+	b = append(at.AppendFormat(b, "2006-01-02 15:04:05,000"), " INFO audit.Slf4jAuditLogger: "...)
+	for _, field := range [...][2]string{
+		{"session", e.session}, {"user", e.user}, {"ip", e.ip}, {"operation", e.operation},
+		{"znode", quote(e.znode, "")}, {"znode_type", e.znodeType}, {"acl", e.acl},
+	} {
+		if field[1] != "" {
+			b = append(append(append(append(b, field[0]...), '='), field[1]...), '\t')
+		}
+	}
+	return append(append(append(b, "result="...), e.result...), '\n')
+}
+
+// quote keeps text that a client chose from passing for several values or lines.
+func quote(text, separators string) string {
+	if strings.ContainsAny(text, separators) || strconv.Quote(text) != `"`+text+`"` {
+		return strconv.Quote(text)
+	}
+	return text
+}
+
+// Write records the outcome x of a client's request.
+func (l *Log) Write(client netip.Addr, req *wire.Request, x *txn.Txn) {
+	e := event{session: sessionText(req.Session), user: users(req.Identities), ip: acl.AddressIdentity(client).ID, result: "success"}
+	if x.Failed() {
+		e.result = "failure"
+	}
+	r := wire.NewReader(req.Body)
+	switch {
+	case req.Op == wire.OpReconfig:
+		e.operation, e.znode = "reconfig", "/zookeeper/config"
+		l.add(e)
+	case req.Op != wire.OpMulti:
+		l.change(e, r.Write(req.Op), &x.Changes[0])
+	case x.Failed():
+		e.operation = "multiOperation"
+		l.add(e)
+	default:
+		for i := range x.Changes {
+			w, _ := r.MultiWrite()
+			l.change(e, w, &x.Changes[i])
+		}
+	}
+}
+
+func (l *Log) change(e event, w wire.Write, outcome *txn.Change) {
+	e.znode = string(w.Path)
+	switch {
+	case w.Op.IsCreate():
+		e.operation = "create"
+		if w.Mode.Valid() {
+			e.znodeType = [...]string{"persistent", "ephemeral", "persistent_sequential", "ephemeral_sequential",
+				"container", "persistent_with_ttl", "persistent_sequential_with_ttl"}[w.Mode]
+		}
+		if outcome.Type.IsCreate() {
+			e.znode = string(outcome.Path)
+		}
+	case w.Op == wire.OpDelete:
+		e.operation = "delete"
+	case w.Op == wire.OpSetData:
+		e.operation = "setData"
+	case w.Op == wire.OpSetACL:
+		e.operation, e.acl = "setAcl", aclText(w.ACL)
+	default:
+		return
+	}
+	l.add(e)
+}
+
+// Ended records that an ephemeral node goes with its session.
+func (l *Log) Ended(session int64, path []byte) {
+	l.add(event{session: sessionText(session), user: l.user, operation: "ephemeralZNodeDeletionOnSessionCloseOrExpire",
+		znode: string(path), result: "success"})
+}
+
+// Admin records a command of the admin port that needs permission.
+func (l *Log) Admin(client netip.Addr, ids []wire.Identity, command string, succeeded bool) {
+	e := event{user: users(ids), ip: acl.AddressIdentity(client).ID, operation: command, result: "failure"}
+	if succeeded {
+		e.result = "success"
+	}
+	l.add(e)
+}
+
+func sessionText(id int64) string { return fmt.Sprintf("%#x", uint64(id)) }
+
+func users(ids []wire.Identity) string {
+	var names []string
+	for _, id := range ids {
+		if name := acl.UserName(id); name != "" {
+			names = append(names, quote(name, ","))
+		}
+	}
+	return strings.Join(names, ",")
+}
+
+// aclText leaves out digests, from which passwords can be guessed.
+func aclText(list wire.ACL) string {
+	var b []byte
+	for e := range acl.Masked(list).Entries() {
+		b = fmt.Appendf(b, "%s:%s:", e.Scheme, e.ID)
+		for i, perm := range []wire.Perm{wire.PermCreate, wire.PermDelete, wire.PermRead, wire.PermWrite, wire.PermAdmin} {
+			if e.Perms&perm != 0 {
+				b = append(b, "cdrwa"[i])
+			}
+		}
+	}
+	return quote(string(b), "")
+}

@@ -1,0 +1,123 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+
+	"github.com/zooid/zooid/internal/protocol/txn"
+)
+
+// A File is a log or a snapshot, with the zxid in its name.
+type File struct {
+	Path string
+	Zxid txn.Zxid
+}
+
+// Files reads a data directory piece by piece, with no lock and no change. It
+// leaves to its caller the question of which pieces make a history.
+type Files struct {
+	// Both lists are oldest first.
+	Snapshots, Logs []File
+
+	dir  directory
+	logs []entry
+}
+
+// ListFiles lists the files that a server would consider.
+func ListFiles(o Options) (*Files, error) {
+	d := newDirectory(o.withDefaults())
+	snaps, logs, err := d.snapshotsAndLogs()
+	if err == nil {
+		err = d.checkLayout()
+	}
+	if err != nil {
+		return nil, err
+	}
+	pending, err := d.pendingInstall()
+	if pending != nil {
+		snaps, logs = []entry{pending.entry}, nil
+	}
+	return &Files{Snapshots: filesOf(snaps), Logs: filesOf(logs), dir: d, logs: logs}, err
+}
+
+func filesOf(list []entry) (files []File) {
+	for _, e := range list {
+		files = append(files, File{e.path, e.zxid})
+	}
+	return files
+}
+
+// Dirs returns the one or two directories that hold the files.
+func (f *Files) Dirs() []string { return f.dir.both() }
+
+// Epochs reads the two epoch files. A missing one gives -1.
+func (f *Files) Epochs() (accepted, current int64, err error) { return f.dir.epochs() }
+
+// A Stamp is the tree's digest when the writing of a snapshot ended, and the
+// zxid at that time. The zxid is 0 if the snapshot has no digest.
+type Stamp struct {
+	Zxid   txn.Zxid
+	Digest uint64
+}
+
+// Load starts sink from a snapshot, and checks its seals.
+func (f *Files) Load(snapshot File, sink Sink) (Stamp, error) {
+	return f.dir.readSnapshot(entry{snapshot.Path, snapshot.Zxid}, sink)
+}
+
+// After yields the txns that follow z, each valid until the next. A hole or
+// damage is its last error.
+func (f *Files) After(z txn.Zxid) iter.Seq2[*txn.Txn, error] {
+	return func(yield func(*txn.Txn, error) bool) {
+		h := f.dir.historyAfter(f.logs, z)
+		defer h.close()
+		for t := new(txn.Txn); ; {
+			payload, err := h.next()
+			if err == nil {
+				err = h.decode(t, payload)
+			}
+			if errors.Is(err, io.EOF) || !yield(t, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// Scan visits each record of one log, whatever its zxid, until visit fails. It
+// returns the length of a torn tail.
+func (f *Files) Scan(log File, visit func(t *txn.Txn, size int) error) (torn int64, err error) {
+	s := scanner{dir: f.dir, logs: []entry{{log.Path, log.Zxid}}}
+	defer s.close()
+	for t := new(txn.Txn); err == nil; {
+		var payload []byte
+		if payload, err = s.next(); errors.Is(err, io.EOF) {
+			return s.torn, nil
+		}
+		if err == nil {
+			err = s.decode(t, payload)
+		}
+		if err == nil {
+			err = visit(t, recordOverhead+len(payload))
+		}
+	}
+	return 0, err
+}
+
+// CheckUnused fails if the store's directories hold anything but what an
+// interrupted first snapshot leaves, and the reserve.
+func (s *Store) CheckUnused() error {
+	for _, dir := range s.dir.both() {
+		names, err := s.dir.List(dir)
+		if err != nil {
+			return err
+		}
+		for _, name := range names {
+			if name != snapshotTempName && name != reserveName {
+				return fmt.Errorf("%s already holds %s", dir, name)
+			}
+		}
+	}
+	return nil
+}

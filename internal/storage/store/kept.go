@@ -1,0 +1,176 @@
+package store
+
+import (
+	"errors"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/zooid/zooid/internal/protocol/txn"
+	"github.com/zooid/zooid/internal/storage/vfs"
+)
+
+// What the store removes from a history may be the last copy of acknowledged
+// txns, so it is kept as zooid-kept-SET.NAME. A whole set is all that an Install
+// replaced. A cut set is what a torn tail or a Truncate took, and its names have cutMark.
+const (
+	keptPrefix = "zooid-kept-"
+	cutMark    = "cut."
+
+	// The oldest sets beyond these numbers are removed. The two kinds are counted
+	// apart, so that the small cuts of power failures never push out a whole history.
+	maxWholeSets = 3
+	maxCutSets   = 16
+)
+
+// A keptFile is one file of a set.
+type keptFile struct {
+	path string
+	set  int
+	cut  bool
+	name string // that it had
+}
+
+// keptFiles returns the files of every set, oldest set first.
+func (d directory) keptFiles() (files []keptFile, err error) {
+	for _, dir := range d.both() {
+		names, err := d.List(dir)
+		if err != nil {
+			return nil, err
+		}
+		for _, private := range names {
+			if set, name, ok := parsePrivate(private, keptPrefix); ok {
+				name, cut := strings.CutPrefix(name, cutMark)
+				files = append(files, keptFile{filepath.Join(dir, private), set, cut, name})
+			}
+		}
+	}
+	slices.SortStableFunc(files, func(a, b keptFile) int { return a.set - b.set })
+	return files, nil
+}
+
+func (d directory) nextKeptSet() (int, error) {
+	files, err := d.keptFiles()
+	if len(files) == 0 {
+		return 1, err
+	}
+	return files[len(files)-1].set + 1, nil
+}
+
+// reportKept announces a new set, and removes those that are now beyond the bound.
+func (s *Store) reportKept(set int, what string) error {
+	s.opts.Log.Warn("kept "+what+"; zooid inspect log --kept reads them",
+		"files", privateName(keptPrefix, set, "*"), "directories", s.dir.both())
+	files, err := s.dir.keptFiles()
+	if err != nil {
+		return err
+	}
+	room, counted := map[bool]int{false: maxWholeSets, true: maxCutSets}, 0
+	for _, f := range slices.Backward(files) {
+		if f.set != counted {
+			counted = f.set
+			room[f.cut]--
+		}
+		if room[f.cut] < 0 {
+			s.opts.Log.Info("removing an old kept file", "file", f.path)
+			if err := s.dir.removeIfPresent(f.path); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func cutPath(path string, set int) string {
+	dir, name := filepath.Split(path)
+	return dir + privateName(keptPrefix, set, cutMark+name)
+}
+
+// keepTail copies what follows end in its log to a cut set, behind a log's header.
+// It changes nothing that the log holds, so after ErrNoSpace it can be repeated.
+func (d directory) keepTail(logs []entry, end position, set int) error {
+	if end.off == 0 {
+		return nil // The whole file is renamed instead.
+	}
+	path := logs[end.file].path
+	log, err := d.openLog(path)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	dataEnd, err := log.dataEnd(end.off)
+	if err != nil || dataEnd == end.off {
+		return err
+	}
+	// The space that the log has claimed ahead may be all that the disk has left.
+	if err := d.shorten(path, dataEnd); err != nil {
+		return err
+	}
+	err = d.writeWhole(d.logTemp(), cutPath(path, set), func(f vfs.File) error {
+		tail := io.NewSectionReader(log, end.off, dataEnd-end.off)
+		_, err := io.Copy(io.NewOffsetWriter(f, 0), io.MultiReader(strings.NewReader(logHeader), tail))
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return d.SyncDir(d.logDir)
+}
+
+func (d directory) shorten(path string, size int64) error {
+	f, err := d.OpenWrite(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Truncate(size), f.Close())
+}
+
+// retireNewestFirst moves files to a cut set, or removes them if set is 0. Each
+// step is durable before the next, so that a crash leaves a shorter history and
+// not one with a hole.
+func (d directory) retireNewestFirst(list []entry, set int) (err error) {
+	for _, e := range slices.Backward(list) {
+		if set > 0 {
+			err = d.Rename(e.path, cutPath(e.path, set))
+		} else {
+			err = d.Remove(e.path)
+		}
+		if err == nil {
+			err = d.SyncDir(filepath.Dir(e.path))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// KeptLogs returns the kept logs, oldest set first.
+func (f *Files) KeptLogs() (logs []File, err error) {
+	files, err := f.dir.keptFiles()
+	slices.SortStableFunc(files, func(a, b keptFile) int {
+		if a.set != b.set {
+			return a.set - b.set
+		}
+		return len(a.name) - len(b.name) // Names of one length are in order already.
+	})
+	for _, kept := range files {
+		if z, ok := parseName(kept.name, logKind); ok {
+			logs = append(logs, File{kept.path, z})
+		}
+	}
+	return logs, err
+}
+
+// ScanIntact visits each intact record of a log, until visit fails. Unlike Scan it
+// goes on after damage, which is often why a log was kept. It returns how many bytes it passed over.
+func (f *Files) ScanIntact(log File, visit func(t *txn.Txn, size int) error) (skipped int64, err error) {
+	var t txn.Txn
+	return f.dir.eachIntact(log.Path, int64(len(logHeader)), func(payload []byte) error {
+		if err := t.Decode(payload); err != nil {
+			return err
+		}
+		return visit(&t, recordOverhead+len(payload))
+	})
+}

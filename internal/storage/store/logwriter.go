@@ -1,0 +1,235 @@
+package store
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"path/filepath"
+
+	"github.com/zooid/zooid/internal/protocol/txn"
+	"github.com/zooid/zooid/internal/storage/store/adler"
+	"github.com/zooid/zooid/internal/storage/vfs"
+)
+
+// A log is a header, then records, then perhaps zeros. A record is the Adler-32
+// of its payload as an i64, the length as an i32, the payload, and recordEnd.
+const (
+	logMagic       = "ZKLG"
+	logHeader      = logMagic + "\x00\x00\x00\x02" + "\x00\x00\x00\x00\x00\x00\x00\x00"
+	recordHeadSize = 12
+	recordOverhead = recordHeadSize + 1
+	recordEnd      = 0x42
+
+	// maxUnsynced bounds what a power cut can tear. Recovery relies on it to tell a
+	// torn tail from damage.
+	maxUnsynced = 4 << 20
+
+	// The first write to a claimed block makes the sync commit the file system's
+	// journal too. Small batches pay that once for many, by writing zeros ahead.
+	smallBatch = 16 << 10
+	zeroAhead  = 256 << 10
+)
+
+// Append adds encoded txns to the log, each following the one before. They are
+// durable when it returns. After ErrNoSpace none was written. After any other
+// error the store takes no more, because the kernel may have dropped pages that
+// a second sync would report as stored.
+func (s *Store) Append(payloads [][]byte) error {
+	st, err := s.current()
+	if err != nil || len(payloads) == 0 {
+		return err
+	}
+	size, err := st.advance(payloads)
+	if err == nil {
+		err = s.log.append(payloads, size)
+	}
+	switch {
+	case err == nil:
+		s.update(func(now *state) { now.last, now.jumps = st.last, st.jumps })
+	case !errors.Is(err, ErrNoSpace):
+		s.log.abandon()
+		s.suspend()
+	}
+	return err
+}
+
+// Roll makes the next Append start a new file.
+func (s *Store) Roll() error { return s.log.finish() }
+
+// advance moves st past the txns, and returns the size of their records. It
+// refuses what Load would not read back.
+func (st *state) advance(payloads [][]byte) (size int64, err error) {
+	for _, p := range payloads {
+		if len(p) < txn.HeaderSize || len(p) > math.MaxInt32 {
+			return 0, fmt.Errorf("cannot log a txn of %d bytes", len(p))
+		}
+		z := txn.ZxidOf(p)
+		if !z.Follows(st.last) {
+			return 0, fmt.Errorf("cannot log txn %v after %v", z, st.last)
+		}
+		st.last, st.jumps = z, st.jumps.with(st.last, z)
+		size += recordOverhead + int64(len(p))
+	}
+	return size, nil
+}
+
+// A logWriter writes the newest log.
+type logWriter struct {
+	dir      directory
+	preAlloc int64
+	noSync   bool
+
+	file vfs.File // nil until the next append
+	// name is set while the file still has its temporary one. It is renamed after
+	// its first sync, so that no crash leaves a log without a header.
+	name      string
+	end       int64 // of the records
+	written   int64 // records or zeros
+	allocated int64
+	buf       []byte // what goes at end
+}
+
+func (w *logWriter) append(payloads [][]byte, size int64) error {
+	if w.file == nil {
+		if err := w.create(txn.ZxidOf(payloads[0])); err != nil {
+			return retryable(err)
+		}
+	}
+	start := w.end
+	err := retryable(w.reserve(int64(len(w.buf)) + size))
+	if err == nil {
+		err = w.write(payloads)
+	}
+	if err != nil && w.name != "" {
+		w.abandon()
+		w.dir.discard(w.dir.logTemp())
+		return retryable(err)
+	}
+	// Without syncs, a write can report the failure of an earlier one that was acknowledged.
+	if errors.Is(err, errWrite) && vfs.IsNoSpace(err) && !w.noSync {
+		return w.undo(start, err)
+	}
+	return err
+}
+
+// errWrite tells a failed write from a failed sync, which can never be retried.
+var errWrite = errors.New("cannot write the log")
+
+// undo ends the log at start again, after a write into claimed space found no
+// room, as it can on a file system that copies on write. All before start has been
+// synced, so once the cut is synced too the file is as it was before the append.
+func (w *logWriter) undo(start int64, cause error) error {
+	err := w.file.Truncate(start)
+	if err == nil {
+		err = w.file.Sync()
+	}
+	if err != nil {
+		return fmt.Errorf("%w, and the write cannot be undone: %w", cause, err)
+	}
+	w.end, w.written, w.allocated, w.buf = start, start, start, w.buf[:0]
+	return retryable(cause)
+}
+
+func (w *logWriter) create(first txn.Zxid) error {
+	f, err := w.dir.Create(w.dir.logTemp())
+	if err != nil {
+		return err
+	}
+	w.file, w.name = f, filepath.Join(w.dir.logDir, fileName(logKind, first, ""))
+	w.end, w.written, w.allocated, w.buf = 0, 0, 0, append(w.buf[:0], logHeader...)
+	return nil
+}
+
+// reserve claims space for size more bytes, and ahead of that if there is any.
+func (w *logWriter) reserve(size int64) error {
+	short := w.end + size - w.allocated
+	if short <= 0 {
+		return nil
+	}
+	claim := short + w.preAlloc
+	err := w.file.Allocate(w.allocated, claim)
+	if vfs.IsNoSpace(err) {
+		claim = short
+		err = w.file.Allocate(w.allocated, claim)
+	}
+	if err == nil {
+		w.allocated += claim
+	}
+	return err
+}
+
+// write flushes between records, unless one is too large for a flush. That one
+// goes alone, so a tear in it reaches no further than its length says.
+func (w *logWriter) write(payloads [][]byte) error {
+	for _, p := range payloads {
+		large := recordOverhead+len(p) > maxUnsynced
+		if len(w.buf)+recordOverhead+len(p) > maxUnsynced {
+			if err := w.flush(); err != nil {
+				return err
+			}
+		}
+		w.buf = binary.BigEndian.AppendUint64(w.buf, uint64(adler.Sum(p)))
+		w.buf = binary.BigEndian.AppendUint32(w.buf, uint32(len(p)))
+		for len(w.buf)+len(p) >= maxUnsynced {
+			n := maxUnsynced - len(w.buf)
+			w.buf, p = append(w.buf, p[:n]...), p[n:]
+			if err := w.flush(); err != nil {
+				return err
+			}
+		}
+		w.buf = append(append(w.buf, p...), recordEnd)
+		if large {
+			if err := w.flush(); err != nil {
+				return err
+			}
+		}
+	}
+	return w.flush()
+}
+
+func (w *logWriter) flush() error {
+	if len(w.buf) == 0 {
+		return nil
+	}
+	end := w.end + int64(len(w.buf))
+	if end > w.written && len(w.buf) <= smallBatch && !w.noSync {
+		w.buf = append(w.buf, make([]byte, min(zeroAhead, w.allocated-end))...)
+	}
+	if _, err := w.file.WriteAt(w.buf, w.end); err != nil {
+		return fmt.Errorf("%w: %w", errWrite, err)
+	}
+	w.end, w.written, w.buf = end, max(w.written, w.end+int64(len(w.buf))), w.buf[:0]
+	if w.noSync && w.name == "" {
+		return nil
+	}
+	if err := w.file.Sync(); err != nil || w.name == "" {
+		return err
+	}
+	if err := w.dir.Rename(w.dir.logTemp(), w.name); err != nil {
+		return err
+	}
+	w.name = ""
+	return w.dir.SyncDir(w.dir.logDir)
+}
+
+// finish closes the file and gives back its spare space. A crash may undo the
+// latter, which only leaves zeros.
+func (w *logWriter) finish() error {
+	if w.file == nil {
+		return nil
+	}
+	defer w.abandon()
+	if err := w.file.Truncate(w.end); err != nil || !w.noSync {
+		return err
+	}
+	// Even without syncs, only the newest log may lose its end.
+	return w.file.Sync()
+}
+
+func (w *logWriter) abandon() {
+	if w.file != nil {
+		w.file.Close()
+	}
+	w.file, w.name = nil, ""
+}

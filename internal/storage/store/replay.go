@@ -1,0 +1,245 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/zooid/zooid/internal/protocol/txn"
+)
+
+// A replay feeds a sink from the files, and changes none of them.
+type replay struct {
+	Loaded
+	opts Options
+	dir  directory
+	sink Sink
+
+	snapshot string    // the path of the one loaded
+	skipped  []skipped // newer ones, newest first
+	history  *history
+
+	// Apache's snapshots are fuzzy: digests mean nothing below exactFrom.
+	exactFrom  txn.Zxid
+	mismatches int
+	// differsAt is the zxid of the last digest, if the tree did not match it.
+	differsAt txn.Zxid
+	// covered says that the logs led through the newest skipped snapshot, and
+	// unproven that they changed epoch on the way with no digest since.
+	covered, unproven bool
+}
+
+// A skipped is a snapshot that would not load.
+type skipped struct {
+	entry
+	damage *DamageError
+}
+
+// run loads all that is there, or fails.
+func (r *replay) run() error {
+	recorded, err := r.readRecord()
+	if err == nil {
+		err = r.feed()
+	}
+	if err == nil {
+		err = r.checkProgress(recorded)
+	}
+	if err == nil {
+		err = r.checkDigest()
+	}
+	return err
+}
+
+// readRecord comes before the other files are read, since a live server only adds to them.
+func (r *replay) readRecord() (*Progress, error) {
+	if pending, err := r.dir.pendingInstall(); err != nil || pending != nil {
+		return nil, err
+	}
+	return r.dir.readProgress()
+}
+
+func (r *replay) feed() error {
+	if err := r.loadSnapshot(); err != nil {
+		return err
+	}
+	if r.NoSnapshot && len(r.skipped) > 0 {
+		return r.withOnlyBadSnapshots()
+	}
+	if err := r.applyLogs(); err != nil {
+		return err
+	}
+	if r.NoSnapshot && !r.Empty && !r.opts.TrustEmpty {
+		return r.missingSnapshot()
+	}
+	return r.checkFallback()
+}
+
+func (r *replay) missingSnapshot() *DamageError {
+	return damagef(r.history.logs[0].path, 0, "there are logs but no snapshot in %s; "+
+		"if ZooKeeper 3.4 wrote them, set zookeeper.snapshot.trust.empty=true for one start", r.dir.snapDir)
+}
+
+// withOnlyBadSnapshots forgives an Apache that died while it wrote its very
+// first snapshot.
+func (r *replay) withOnlyBadSnapshots() error {
+	newest := r.skipped[0]
+	if newest.zxid != 0 {
+		return newest.damage
+	}
+	whole, err := r.dir.looksWhole(newest.path)
+	if err == nil {
+		err = r.applyLogs()
+	}
+	if err == nil && (whole || !r.Empty) {
+		return newest.damage
+	}
+	return err
+}
+
+// loadSnapshot starts the sink from the newest snapshot that loads, or afresh.
+func (r *replay) loadSnapshot() error {
+	pending, err := r.dir.pendingInstall()
+	if err != nil {
+		return err
+	}
+	var snaps []entry
+	if pending != nil {
+		snaps = []entry{pending.entry}
+	} else if snaps, err = r.dir.snapshots(); err != nil {
+		return err
+	}
+	for _, e := range slices.Backward(snaps) {
+		err := r.trySnapshot(e)
+		damage := asDamage(err)
+		if damage == nil {
+			return err
+		}
+		r.skipped = append(r.skipped, skipped{e, damage})
+	}
+	r.NoSnapshot = true
+	return r.sink.Begin(0, nil)
+}
+
+func (r *replay) trySnapshot(e entry) error {
+	stamp, err := r.dir.readSnapshot(e, r.sink)
+	if err != nil {
+		return err
+	}
+	r.snapshot, r.Snapshot, r.Last, r.exactFrom = e.path, e.zxid, e.zxid, stamp.Zxid
+	if stamp.Zxid == e.zxid && e.zxid != 0 {
+		r.compare(stamp.Digest)
+	}
+	return nil
+}
+
+func (d directory) readSnapshot(e entry, sink Sink) (Stamp, error) {
+	body, err := d.openSnapshot(e.path)
+	if err != nil {
+		return Stamp{}, err
+	}
+	defer body.Close()
+	err = sink.Begin(e.zxid, body)
+	if err == nil {
+		// The seals count even if the sink stopped at the body's last byte.
+		if n, _ := body.Read(make([]byte, 1)); n > 0 {
+			err = errors.New("bytes follow the end of the tree")
+		}
+	}
+	if body.err != nil && !errors.Is(body.err, io.EOF) {
+		return Stamp{}, body.err
+	}
+	if err != nil {
+		return Stamp{}, damagef(e.path, body.offset, "%v", err)
+	}
+	return Stamp{body.digestZxid, body.digest}, nil
+}
+
+// applyLogs lists the logs only now, because a live server may have added one
+// while the snapshot loaded.
+func (r *replay) applyLogs() error {
+	logs, err := r.dir.logs()
+	if err != nil {
+		return err
+	}
+	if pending, err := r.dir.pendingInstall(); err != nil {
+		return err
+	} else if pending != nil {
+		logs = nil
+	}
+	r.history = r.dir.historyAfter(logs, r.Snapshot)
+	defer r.history.close()
+	r.Progress.Lineage = txn.LineageAt(r.Snapshot)
+	r.covered = len(r.skipped) == 0 || r.skipped[0].zxid == r.Snapshot
+	var t txn.Txn
+	for {
+		payload, err := r.history.next()
+		if errors.Is(err, io.EOF) {
+			r.Empty = r.NoSnapshot && r.LogTxns == 0
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		if err := r.history.decode(&t, payload); err != nil {
+			return err
+		}
+		r.Progress.Lineage.Extend(payload)
+		r.Progress.Newest = max(r.Progress.Newest, t.Time)
+		r.apply(&t)
+		r.LogBytes += recordOverhead + int64(len(payload))
+	}
+}
+
+func (r *replay) apply(t *txn.Txn) {
+	if !r.covered {
+		label := r.skipped[0].zxid
+		r.covered = t.Zxid == label || t.Zxid > label && label.Counter() == 0
+		// The first epoch of an ensemble has nothing before it to miss.
+		r.unproven = r.unproven || t.Zxid != r.Last+1 && (r.Last != 0 || t.Zxid.Epoch() > 1)
+	}
+	r.Last = t.Zxid
+	r.LogTxns++
+	digest, check := t.Digest, t.HasDigest && t.Zxid >= r.exactFrom
+	r.sink.Apply(t)
+	if check {
+		r.compare(digest)
+	}
+}
+
+func (r *replay) compare(digest uint64) {
+	if !r.opts.Digests && len(r.skipped) == 0 {
+		return
+	}
+	if r.sink.Digest() == digest {
+		r.unproven, r.differsAt = false, 0
+		return
+	}
+	r.differsAt = r.Last
+	r.mismatches++
+	if r.opts.Digests {
+		r.DigestMismatches++
+	}
+}
+
+// checkFallback decides whether an older snapshot and the logs can stand in for
+// a damaged one. Apache leaves dead branches in the logs below a snapshot, and
+// only a digest shows that one was replayed.
+func (r *replay) checkFallback() error {
+	var why string
+	switch {
+	case len(r.skipped) == 0:
+		return nil
+	case !r.covered:
+		why = "do not reach it"
+	case r.mismatches > 0:
+		why = "do not match their digests"
+	case r.unproven:
+		why = "have no digest to prove that they lead to it"
+	default:
+		return nil
+	}
+	damage := *r.skipped[0].damage
+	damage.Reason += fmt.Sprintf(", and the logs after %s %s", r.snapshot, why)
+	return &damage
+}

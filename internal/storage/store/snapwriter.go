@@ -1,0 +1,173 @@
+package store
+
+import (
+	"encoding/binary"
+	"fmt"
+	"io"
+	"path/filepath"
+
+	"github.com/klauspost/compress/gzip"
+
+	"github.com/zooid/zooid/internal/protocol/txn"
+	"github.com/zooid/zooid/internal/storage/store/adler"
+	"github.com/zooid/zooid/internal/storage/vfs"
+)
+
+// A snapshot is a header, a body that closes with endMark, and a seal. Then may
+// come a digest block and the last zxid, each with a seal of its own. A seal is
+// the Adler-32 of all before it as an i64, and endMark.
+const (
+	snapshotMagic  = "ZKSN"
+	snapshotHeader = snapshotMagic + "\x00\x00\x00\x02" + "\xff\xff\xff\xff\xff\xff\xff\xff"
+	endMark        = "\x00\x00\x00\x01/"
+
+	sealSize        = 8 + len(endMark)
+	digestBlockSize = 8 + 4 + 8 + sealSize
+	zxidBlockSize   = 8 + sealSize
+
+	gzipMethod   = "gz"
+	gzipMagic    = "\x1f\x8b"
+	snappyMethod = "snappy"
+
+	writeSize = 64 << 10
+	// snapshotSyncStep bounds the dirty data that a sync of the log may have to
+	// wait for on a shared disk.
+	snapshotSyncStep = 1 << 20
+)
+
+// WriteSnapshot stores the tree at z, which must be committed and durable in the
+// log. The body callback writes it, from the sessions to the closing "/"; an
+// error from it cancels the snapshot and is returned wrapped.
+func (s *Store) WriteSnapshot(z txn.Zxid, digest uint64, body func(io.Writer) error) error {
+	st, err := s.current()
+	if err != nil {
+		return err
+	}
+	path := filepath.Join(s.dir.snapDir, fileName(snapshotKind, z, s.opts.Compression))
+	if err := s.writeSnapshotFile(path, z, digest, body); err != nil {
+		return err
+	}
+	s.setUsable(path, true)
+	if err := s.dir.SyncDir(s.dir.snapDir); err != nil || !st.initialize {
+		return err
+	}
+	s.update(func(st *state) { st.initialize = false })
+	return s.dir.removeIfPresent(s.dir.initializeFile())
+}
+
+func (s *Store) writeSnapshotFile(path string, z txn.Zxid, digest uint64, body func(io.Writer) error) error {
+	err := s.dir.writeWhole(s.dir.snapshotTemp(), path, func(f vfs.File) error {
+		file := &pacedWriter{file: f}
+		packed, err := compress(file, s.opts.Compression)
+		if err != nil {
+			return err
+		}
+		w := &sealWriter{to: packed, sum: adler.Initial}
+		w.put([]byte(snapshotHeader))
+		if err := body(w); err != nil {
+			return err
+		}
+		w.seal()
+		// With digests off, only a file with neither block suits every Apache release.
+		if s.opts.Digests {
+			zxid := binary.BigEndian.AppendUint64(nil, uint64(z))
+			w.put(zxid)
+			w.put(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(nil, uint32(txn.DigestVersion)), digest))
+			w.seal()
+			w.put(zxid)
+			w.seal()
+		}
+		if w.err != nil {
+			return w.err
+		}
+		if err := packed.Close(); err != nil {
+			return err
+		}
+		return file.flush()
+	})
+	if err != nil {
+		return fmt.Errorf("snapshot at %v: %w", z, err)
+	}
+	return nil
+}
+
+type plainWriter struct{ io.Writer }
+
+func (plainWriter) Close() error { return nil }
+
+func compress(to io.Writer, method string) (io.WriteCloser, error) {
+	switch method {
+	case gzipMethod:
+		return gzip.NewWriter(to), nil
+	case snappyMethod:
+		return newSnappyWriter(to)
+	}
+	return plainWriter{to}, nil
+}
+
+// A sealWriter keeps the checksum. Its first error is final, so that a body that
+// overlooks one cannot get a file with a gap sealed.
+type sealWriter struct {
+	to  io.Writer
+	sum uint32
+	err error
+}
+
+func (w *sealWriter) Write(p []byte) (int, error) {
+	if w.put(p); w.err != nil {
+		return 0, w.err
+	}
+	return len(p), nil
+}
+
+func (w *sealWriter) put(p []byte) {
+	if w.err == nil {
+		w.sum = adler.Update(w.sum, p)
+		_, w.err = w.to.Write(p)
+	}
+}
+
+func (w *sealWriter) seal() { w.put(appendSeal(nil, w.sum)) }
+
+func appendSeal(b []byte, sum uint32) []byte {
+	return append(binary.BigEndian.AppendUint64(b, uint64(sum)), endMark...)
+}
+
+// A pacedWriter gathers small writes, and syncs as it goes.
+type pacedWriter struct {
+	file        vfs.File
+	buf         []byte
+	end, synced int64
+}
+
+func (w *pacedWriter) Write(p []byte) (int, error) {
+	if len(w.buf) == 0 && len(p) >= writeSize {
+		return len(p), w.store(p)
+	}
+	if w.buf = append(w.buf, p...); len(w.buf) < writeSize {
+		return len(p), nil
+	}
+	return len(p), w.flush()
+}
+
+func (w *pacedWriter) flush() error {
+	p := w.buf
+	w.buf = w.buf[:0]
+	return w.store(p)
+}
+
+func (w *pacedWriter) store(p []byte) error {
+	for len(p) > 0 {
+		n, err := w.file.WriteAt(p[:min(int64(len(p)), w.synced+snapshotSyncStep-w.end)], w.end)
+		if err != nil {
+			return err
+		}
+		if p, w.end = p[n:], w.end+int64(n); w.end == w.synced+snapshotSyncStep {
+			if err := w.file.Sync(); err != nil {
+				return err
+			}
+			w.synced = w.end
+		}
+	}
+	return nil
+}

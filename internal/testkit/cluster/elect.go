@@ -1,0 +1,101 @@
+package cluster
+
+import (
+	"bytes"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/zooid/zooid/internal/testkit/rawclient"
+)
+
+// Elect makes a voter the leader, and restarts no process. It needs
+// Options.Proxied and every server running, and it changes the data of "/".
+func (c *Cluster) Elect(wanted *Server) error {
+	const tries = 5
+	var last error
+	for try := 0; ; try++ {
+		leader, err := c.AwaitLeader()
+		if err != nil || leader == wanted {
+			return err
+		}
+		if try == tries {
+			return errors.Join(fmt.Errorf("%v did not come to lead in %d tries", wanted, tries), last)
+		}
+		last = c.favour(wanted, leader)
+	}
+}
+
+// favour gives wanted the longest history of a bare majority, which must then
+// elect it, unless another election comes between.
+func (c *Cluster) favour(wanted, leader *Server) error {
+	conn, err := rawclient.Dial(leader.Addr(), rawclient.NewSession(2*time.Minute))
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	defer c.Network.Heal()
+	rivals := slices.DeleteFunc(c.VotersBut(leader), func(s *Server) bool { return s == wanted })
+	for _, s := range rivals {
+		c.Network.Cut(leader, s)
+	}
+	mark := rand.Text()
+	if err := conn.Send(rawclient.SetData("/", []byte(mark), rawclient.AnyVersion)); err != nil {
+		return err
+	}
+	if err := Await("the favourite is ahead", func() bool { return wanted.Logged(mark) || !leader.Leads() }); err != nil {
+		return err
+	}
+	spared := len(c.opts.Voters) / 2
+	for _, s := range slices.Concat(rivals[spared:], []*Server{leader}) {
+		c.Isolate(s)
+	}
+	majority := append(rivals[:spared], wanted)
+	return Await("the majority elects", func() bool {
+		return !leader.Leads() && slices.ContainsFunc(majority, (*Server).Leads)
+	})
+}
+
+// Isolate cuts s off from all other servers until Network.Heal. Both sides see
+// their connections close, and what was on its way is lost.
+func (c *Cluster) Isolate(s *Server) {
+	others := slices.DeleteFunc(slices.Clone(c.Servers), func(o *Server) bool { return o == s })
+	c.Network.Split([]*Server{s}, others)
+	for _, o := range others {
+		c.Network.HangUp(s, o)
+		c.Network.HangUp(o, s)
+	}
+}
+
+// Leads reports whether s says that it is the leader.
+func (s *Server) Leads() bool {
+	status, err := s.Status()
+	return err == nil && status.Mode == Leader
+}
+
+// Serves reports whether s says that it takes clients.
+func (s *Server) Serves() bool {
+	_, err := s.Status()
+	return err == nil
+}
+
+// Logged reports whether text is in one of the server's txn logs.
+func (s *Server) Logged(text string) bool {
+	return slices.ContainsFunc(s.Files("log.*"), func(path string) bool {
+		log, _ := os.ReadFile(path) // A log that was just deleted holds nothing.
+		return bytes.Contains(log, []byte(text))
+	})
+}
+
+// Voter returns the voter of that kind with the lowest id, or nil.
+func (c *Cluster) Voter(kind Kind) *Server {
+	for _, s := range c.VotersBut(nil) {
+		if s.kind == kind || c.opts.apacheOnly {
+			return s
+		}
+	}
+	return nil
+}

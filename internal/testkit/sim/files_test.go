@@ -1,0 +1,69 @@
+package sim
+
+import (
+	"maps"
+	"path/filepath"
+	"strconv"
+
+	"github.com/zooid/zooid/internal/core/history"
+	"github.com/zooid/zooid/internal/protocol/wire"
+	"github.com/zooid/zooid/internal/storage/store"
+)
+
+func (s *scene) contents(v *Server, path string) string {
+	s.t.Helper()
+	size, err := v.FS.Size(path)
+	must(s.t, err)
+	f, err := v.FS.Open(path)
+	must(s.t, err)
+	defer f.Close()
+	data := make([]byte, size)
+	_, err = f.ReadAt(data, 0)
+	must(s.t, err)
+	return string(data)
+}
+
+func (s *scene) currentEpoch(v *Server) (epoch int64) {
+	for _, path := range v.files("currentEpoch") {
+		if filepath.Ext(path) == "" {
+			var err error
+			epoch, err = strconv.ParseInt(s.contents(v, path), 10, 64)
+			must(s.t, err)
+		}
+	}
+	return epoch
+}
+
+// wantExactSnapshots checks that each of a server's snapshots, with no log, is
+// the committed state at its label. It returns how many there are.
+func (s *scene) wantExactSnapshots(v *Server) int {
+	s.t.Helper()
+	snapshots := v.files("snapshot.")
+	for _, path := range snapshots {
+		alone := v.FS.Kill()
+		for _, other := range alone.Names() {
+			if other != path {
+				must(s.t, alone.Remove(other))
+			}
+		}
+		var b history.Builder
+		loaded, err := store.Inspect(store.Options{FS: alone, DataDir: DataDir}, &b)
+		must(s.t, err)
+		r := s.records[loaded.Snapshot]
+		s.require(r.committed, "%s holds a txn that has not committed", path)
+		s.require(r.Zxid == 0 || r.digest == b.Digest(), "%s has other nodes than its label says", path)
+
+		// The newest txn of a session says whether it is alive.
+		alive, has := map[int64]bool{}, maps.Collect(b.Tree.Sessions())
+		for ; r.Zxid != 0; r = s.records[r.prev] {
+			if _, known := alive[r.Session]; !known && (r.Type == wire.OpCreateSession || r.Type == wire.OpCloseSession) {
+				alive[r.Session] = r.Type == wire.OpCreateSession
+			}
+		}
+		for session := range s.sessions {
+			s.require(has[session] != 0 == alive[session], "%s is wrong about the session %#x", path, session)
+		}
+		b.Close()
+	}
+	return len(snapshots)
+}

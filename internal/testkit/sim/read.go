@@ -1,0 +1,126 @@
+package sim
+
+import (
+	"bytes"
+	"maps"
+	"slices"
+
+	"github.com/zooid/zooid/internal/protocol/txn"
+	"github.com/zooid/zooid/internal/protocol/wire"
+)
+
+const root = "/"
+
+// Get reads a node, and may watch it if it exists.
+func (c *Client) Get(path string, watch bool) *Call { return c.read(wire.OpGetData, path, watch) }
+
+// Exists reads a node's Stat, and may watch it even if it does not exist.
+func (c *Client) Exists(path string, watch bool) *Call { return c.read(wire.OpExists, path, watch) }
+
+// List reads the root's children, and may watch them.
+func (c *Client) List(watch bool) *Call { return c.read(wire.OpGetChildren, root, watch) }
+
+func (c *Client) read(op wire.Op, path string, watch bool) *Call {
+	return c.send(&Call{op: op, path: path, watch: watch}, wire.AppendBool(wire.AppendString(nil, path), watch))
+}
+
+// Watching reports whether a watch on the node has been set and has not fired.
+func (c *Client) Watching(path string) bool {
+	_, ok := c.watches[path]
+	return ok
+}
+
+func (c *Client) noteWatch(call *Call) {
+	if call.watch && !c.Watching(call.path) {
+		c.watches[call.path] = call.Zxid
+	}
+}
+
+func (c *Client) checkRead(call *Call, r *wire.Reader) {
+	want, _ := c.world.at(call.path, call.Zxid)
+	if want.exists || call.op == wire.OpExists {
+		c.noteWatch(call)
+	}
+	if call.Code == wire.NoNode && !want.exists {
+		return
+	}
+	if call.op == wire.OpGetData {
+		call.Data = r.Buf()
+	}
+	stat := r.Stat()
+	if call.Code != wire.OK || !want.exists || call.op == wire.OpGetData && !bytes.Equal(call.Data, want.data) ||
+		stat.Version != want.version || stat.EphemeralOwner != want.owner || stat.Mzxid != int64(want.zxid) {
+		c.world.violate("%v read %s at %v as %q with code %d, not as %+v", call, call.path, call.Zxid, call.Data, call.Code, want)
+	}
+}
+
+func (c *Client) checkList(call *Call, r *wire.Reader) {
+	got, want := []string{}, []string{"/zookeeper"}
+	for _, name := range r.Bufs() {
+		got = append(got, root+string(name))
+	}
+	for path := range c.world.nodes {
+		if v, _ := c.world.at(path, call.Zxid); v.exists {
+			want = append(want, path)
+		}
+	}
+	slices.Sort(got)
+	if slices.Sort(want); !slices.Equal(got, want) {
+		c.world.violate("%v listed %v at %v, not %v", call, got, call.Zxid, want)
+	}
+	c.noteWatch(call)
+}
+
+// restoreWatches tells a new connection of the watches that have not fired.
+func (c *Client) restoreWatches() {
+	if len(c.watches) == 0 {
+		return
+	}
+	var data, absent, children []string
+	for _, path := range slices.Sorted(maps.Keys(c.watches)) {
+		switch v, _ := c.world.at(path, c.watches[path]); {
+		case path == root:
+			children = append(children, path)
+		case v.exists:
+			data = append(data, path)
+		default:
+			absent = append(absent, path)
+		}
+	}
+	body := wire.AppendLong(nil, c.seen)
+	for _, paths := range [][]string{data, absent, children} {
+		body = wire.AppendInt(body, int32(len(paths)))
+		for _, path := range paths {
+			body = wire.AppendString(body, path)
+		}
+	}
+	c.send(&Call{op: wire.OpSetWatches}, body)
+}
+
+// checkWatches checks that no reply shows a change before its event has come.
+func (c *Client) checkWatches(call *Call) {
+	w := c.world
+	for path, since := range c.watches {
+		next, kind := w.nextChange(path, since)
+		switch now, _ := w.at(path, call.Zxid); {
+		case next == 0 || next > call.Zxid:
+		case call.op == wire.OpSetWatches && kind == wire.NodeCreated && !now.exists:
+			// The protocol cannot tell of a node that came and went between two connections.
+			c.watches[path] = call.Zxid
+		default:
+			w.violate("%v was answered at %v, with no event for the change of %s at %v", call, call.Zxid, path, next)
+		}
+	}
+}
+
+// event checks that a watch fires once, for the first change after it was set,
+// and in the order of the changes. One that fires as it is restored has no zxid.
+func (c *Client) event(k *connection, kind wire.EventType, path string, zxid txn.Zxid) {
+	since, watching := c.watches[path]
+	next, want := c.world.nextChange(path, since)
+	if !watching || next == 0 || zxid != -1 && (zxid != next || kind != want || zxid < max(c.seen, k.lastEvent)) {
+		c.world.violate("c%d got event %d for %s at %v; watching: %v, since %v, changed at %v", c.id, kind, path, zxid, watching, since, next)
+	}
+	k.lastEvent = max(k.lastEvent, zxid)
+	delete(c.watches, path)
+}

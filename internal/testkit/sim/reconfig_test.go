@@ -1,0 +1,98 @@
+package sim
+
+import (
+	"testing"
+	"time"
+
+	"github.com/zooid/zooid/internal/config"
+	"github.com/zooid/zooid/internal/core/replica"
+	"github.com/zooid/zooid/internal/protocol/wire"
+)
+
+func TestAnOpenChangeNeedsBothQuorumsEvenAfterARestart(t *testing.T) {
+	play(t, Options{Voters: 3, Reconfig: true}, func(s *scene) {
+		leader, a, heir := s.trio()
+		c := s.connect(leader)
+		heir.DiskTime = time.Second
+		c.Reconfigure(heir.Line(false))
+		s.await("the old quorum has the change", func() bool { return leader.next != nil && a.next != nil })
+		heir.PowerCut()
+		leader.restart()
+		a.restart()
+		s.Run(5 * time.Second)
+		s.require(s.Leader() == nil, "the old voters lead without the new one")
+
+		heir.DiskTime = 0
+		heir.Start()
+		s.await("the new voter leads", func() bool { return s.Leader() == heir })
+		leader.Kill()
+		a.Kill()
+		s.create(s.connect(heir), "/alone")
+	})
+}
+
+func TestALeaderThatIsRemovedHandsOverUnseen(t *testing.T) {
+	play(t, Options{Voters: 3, Reconfig: true}, func(s *scene) {
+		leader, a, b := s.trio()
+		c := s.connect(a)
+		stop := s.keepWriting(time.Millisecond, s.connect(a), s.connect(b))
+		first, second := c.Reconfigure(a.Line(false), b.Line(false)), c.Reconfigure(a.Line(false))
+		s.require(s.answer(first).Code == wire.OK, "the change gave %d", first.Code)
+		s.answer(second)
+		s.succeed(leader)
+		s.require(stop() < 50*time.Millisecond, "the writes paused for long")
+	})
+}
+
+func TestAServerOnItsWayToObservingCannotBeCountedOn(t *testing.T) {
+	play(t, Options{Voters: 3, Reconfig: true}, func(s *scene) {
+		leader, a, b := s.trio()
+		c := s.connect(leader)
+		s.Delay(leader, a, 100*time.Millisecond)
+		s.answer(c.Reconfigure(leader.Line(false), a.Line(true), b.Line(false)))
+		code := s.answer(c.Reconfigure(leader.Line(false), a.Line(false))).Code
+		s.require(code == wire.NewConfigNoQuorum, "making it a voter that is needed gave %d", code)
+	})
+}
+
+func TestAnObserverThatIsBeingPromotedGivesItsVote(t *testing.T) {
+	play(t, Options{Voters: 3, Observers: 1, Reconfig: true}, func(s *scene) {
+		leader, a, b := s.trio()
+		c, observer := s.connect(leader), s.Servers[3]
+		b.PowerCut()
+		c.Reconfigure(leader.Line(false), a.Line(false), b.Line(false), observer.Line(false))
+		s.await("it follows", func() bool { return observer.Status().Zab.Mode == "follower" })
+		s.create(s.connect(observer), "/a")
+	})
+}
+
+func TestAnOperatorsListOverrulesAChangeInTheHistory(t *testing.T) {
+	play(t, Options{Voters: 5, Reconfig: true}, func(s *scene) {
+		leader := s.settle()
+		rest, c := s.others(leader), s.connect(leader)
+		behind := rest[0]
+		behind.Kill()
+		s.answer(c.Reconfigure(leader.Line(false), behind.Line(true), rest[1].Line(false), rest[2].Line(false), rest[3].Line(false)))
+		s.Run(time.Second)
+		for _, v := range s.Servers {
+			v.Kill()
+		}
+		list := &config.Membership{Members: []config.Member{behind.Line(false), leader.Line(false)}}
+		for _, v := range []*Server{leader, behind} {
+			v.members, v.next = list, nil
+			v.Start()
+		}
+		s.create(s.connect(behind), "/a")
+	})
+}
+
+func TestAChangeTakesEffectThoughTheDataIsOlderThanTheMembership(t *testing.T) {
+	ahead := func(cfg *config.Config, _ *replica.Limits) {
+		cfg.MembershipVersion = max(cfg.MembershipVersion, 0x300000002)
+	}
+	play(t, Options{Voters: 3, Reconfig: true, Configure: ahead}, func(s *scene) {
+		leader, a, _ := s.trio()
+		s.answer(s.connect(leader).Reconfigure(leader.Line(false), a.Line(false)))
+		s.require(leader.Status().Zab.Membership.Voters() == 2, "three still vote")
+	})
+}

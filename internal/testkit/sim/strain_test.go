@@ -1,0 +1,106 @@
+package sim
+
+import (
+	"testing"
+	"time"
+
+	"github.com/zooid/zooid/internal/config"
+	"github.com/zooid/zooid/internal/core/replica"
+	"github.com/zooid/zooid/internal/protocol/wire"
+)
+
+// One turn, such as the close of a session with a million ephemerals, can take
+// longer than the silence limit, and would take as long on the next leader.
+func TestLongTurnStartsNoElection(t *testing.T) {
+	play(t, Options{Voters: 3}, func(s *scene) {
+		leader := s.settle()
+		c := s.connect(s.others(leader)[0])
+		s.Run(SilenceLimit)
+		before := s.elections()
+		for _, v := range s.Servers {
+			v.Toil(2 * SilenceLimit)
+			s.Run(3 * SilenceLimit)
+		}
+		s.create(c, "/a")
+		if s.elections() != before || c.Disconnects > 0 {
+			s.t.Errorf("%d elections and %d disconnects", s.elections()-before, c.Disconnects)
+		}
+	})
+}
+
+func TestFollowerCatchesUpThoughMoreThanItsBacklogIsWrittenMeanwhile(t *testing.T) {
+	const size, backlog = 8 << 10, 64 << 10
+	play(t, Options{Voters: 3, Configure: func(cfg *config.Config, l *replica.Limits) {
+		cfg.MaxBuffer, cfg.MaxBufferExtra, l.Backlog, l.History.Recent = size+200, 1024, backlog, 0
+	}}, func(s *scene) {
+		leader := s.settle()
+		late, c := s.others(leader)[0], s.connect(leader)
+		late.Kill()
+		s.create(c, "/a")
+		for range 500 {
+			s.answer(c.Write(Set("/a", make([]byte, size), -1)))
+		}
+		s.Delay(leader, late, 10*time.Millisecond)
+		late.Start()
+		for late.Status().Zab.Mode == "" && s.Now() < patience {
+			s.answer(c.Write(Set("/a", make([]byte, size), -1)))
+			s.Run(10 * time.Millisecond)
+		}
+		if z := late.Status().Zab; z.Mode != "follower" || z.Diffs+z.Snaps != 1 {
+			s.t.Errorf("after %d syncs its mode is %q", z.Diffs+z.Snaps, z.Mode)
+		}
+	})
+}
+
+// Until its own syncLimit has passed, it goes on telling its clients that all is well.
+func TestSessionsOfADroppedApacheFollowerOutlastItsPatience(t *testing.T) {
+	play(t, Options{Voters: 3, Plain: []int64{1}, Configure: func(cfg *config.Config, _ *replica.Limits) {
+		cfg.SyncLimit = 20
+	}}, func(s *scene) {
+		leader, apache := s.settle(), s.Servers[0]
+		for leader == apache {
+			apache.Kill()
+			s.settle()
+			apache.Start()
+			leader = s.settle()
+		}
+		c := s.connectFor(apache, SessionTimeout)
+		session := c.Session
+		s.Isolate(apache)
+		s.Reset(leader, apache)
+		s.await("the session expires", func() bool { return !s.Alive(session) })
+		if c.Connected() {
+			s.t.Error("its client is still connected")
+		}
+	})
+}
+
+// Apache keeps a txn when it is told to truncate to a zxid that is not in its log.
+func TestDivergedApacheFollowerGetsASnapshotInTheEnd(t *testing.T) {
+	play(t, Options{Voters: 3, Plain: []int64{3}}, func(s *scene) {
+		apache, a, b := s.Servers[2], s.Servers[0], s.Servers[1]
+		s.crown(apache)
+		c := s.connect(apache)
+		s.settle()
+		s.Isolate(apache)
+		c.Write(Create("/lost", nil, wire.Persistent))
+		s.Run(50 * time.Millisecond)
+		apache.Kill()
+		c.Vanish()
+		s.await("the others go on", func() bool { return s.Leader() != nil && s.Converged() })
+		a.Kill()
+		b.Kill()
+		s.Heal()
+
+		// The leader needs it for a quorum, and has no txn yet to label a snapshot with.
+		a.Start()
+		apache.Start()
+		s.settle()
+		if z := apache.Status().Zab; z.Truncs != 1 || z.Snaps != 0 {
+			s.t.Fatalf("it got %+v", z.Stats)
+		}
+		b.Start()
+		s.await("it has had a snapshot", func() bool { return apache.Status().Zab.Snaps == 1 })
+		s.wantOnAll("/lost", false)
+	})
+}

@@ -1,0 +1,128 @@
+// Package backup fetches a snapshot from a running server's AdminServer.
+//
+// A backup is the server's snapshot file, byte for byte. It gets its name only
+// when it is durable and has been loaded whole, and only its owner may read it.
+package backup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/zooid/zooid/internal/protocol/txn"
+	"github.com/zooid/zooid/internal/storage/vfs"
+	"github.com/zooid/zooid/internal/tools/offline"
+)
+
+// Options say what Take may do.
+type Options struct {
+	Overwrite bool
+	// AllowInexact keeps a snapshot that Apache took during writes.
+	AllowInexact bool
+	// Stage begins a step of about total bytes, or -1, and returns what counts them.
+	Stage func(what string, total int64) func(bytes int)
+}
+
+// Taken describes a backup.
+type Taken struct {
+	Zxid     txn.Zxid
+	Nodes    int
+	Bytes    int64
+	Warnings []string
+}
+
+// Take writes a backup to dest. After an error dest is as it was, or is whole.
+func Take(ctx context.Context, from Admin, dest string, opts Options) (Taken, error) {
+	// The server gives one snapshot in five minutes, so what can fail here fails first.
+	if err := checkDest(dest, opts.Overwrite); err != nil {
+		return Taken{}, err
+	}
+	temp, err := os.CreateTemp(filepath.Dir(dest), ".zooid-backup-*.tmp")
+	if err != nil {
+		return Taken{}, fmt.Errorf("cannot write in %s: %w", filepath.Dir(dest), errors.Unwrap(err))
+	}
+	defer os.Remove(temp.Name())
+	defer temp.Close()
+	if err := from.confirm(ctx); err != nil {
+		return Taken{}, err
+	}
+	taken, err := download(ctx, from, temp, opts)
+	if err != nil {
+		return Taken{}, err
+	}
+	st, err := offline.Source{Path: temp.Name(), Progress: opts.Stage("verifying", taken.Bytes)}.Load(offline.Target{AllowInexact: opts.AllowInexact})
+	if err != nil {
+		return Taken{}, fmt.Errorf("the backup was not kept: %w", err)
+	}
+	defer st.Close()
+	taken.Zxid, taken.Nodes, taken.Warnings = max(taken.Zxid, st.Zxid), st.Stats().Nodes, st.Warnings
+	if err := ctx.Err(); err != nil {
+		return Taken{}, err
+	}
+	// A link fails if the name has been taken meanwhile.
+	name := os.Link
+	if opts.Overwrite {
+		name = os.Rename
+	}
+	if err := name(temp.Name(), dest); err != nil {
+		return Taken{}, err
+	}
+	return taken, vfs.OS().SyncDir(filepath.Dir(dest))
+}
+
+func checkDest(dest string, overwrite bool) error {
+	info, err := os.Lstat(dest)
+	switch {
+	case dest == "" || dest == "-" || strings.HasSuffix(dest, "/"), err == nil && !info.Mode().IsRegular():
+		return fmt.Errorf("%q is not the name of a plain file; give one, such as backups/monday.snapshot", dest)
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	case err == nil && !overwrite:
+		return fmt.Errorf("%s exists; choose another name, or add --overwrite", dest)
+	}
+	return err
+}
+
+func download(ctx context.Context, from Admin, to *os.File, opts Options) (Taken, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	opts.Stage("waiting for the snapshot", -1)(0)
+	resp, err := from.snapshot(ctx)
+	if err != nil {
+		return Taken{}, err
+	}
+	defer resp.Body.Close()
+	z, err := strconv.ParseInt(resp.Header.Get("last_zxid"), 0, 64)
+	size, badSize := strconv.ParseInt(resp.Header.Get("snapshot_size"), 10, 64)
+	if err != nil || badSize != nil || size < 0 || size > offline.MaxBackup {
+		return Taken{}, fmt.Errorf("%s announces no zxid, or no size of at most %d GiB", from.URL, offline.MaxBackup>>30)
+	}
+	stall := time.AfterFunc(stallLimit, func() { cancel(fmt.Errorf("nothing came for %v", stallLimit)) })
+	defer stall.Stop()
+	count := opts.Stage("downloading", size)
+	got, err := io.Copy(to, io.TeeReader(io.LimitReader(resp.Body, size+1), counter(func(n int) {
+		stall.Reset(stallLimit)
+		count(n)
+	})))
+	if err == nil && got != size {
+		err = errors.New("that is not the size that was announced")
+	}
+	if err != nil {
+		return Taken{}, fmt.Errorf("the backup was not kept: the download ended after %d of %d bytes: %w", got, size, err)
+	}
+	return Taken{Zxid: txn.Zxid(z), Bytes: size}, to.Sync()
+}
+
+type counter func(bytes int)
+
+func (c counter) Write(p []byte) (int, error) {
+	c(len(p))
+	return len(p), nil
+}

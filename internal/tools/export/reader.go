@@ -1,0 +1,127 @@
+package export
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/zooid/zooid/internal/protocol/wire"
+)
+
+const maxLine = 256 << 20
+
+type reader struct {
+	begun, ended bool
+	seen         map[string]struct{}
+}
+
+// Read checks an export, and calls visit for each node. Only a nil error says that
+// the input was whole. An error names the line.
+func Read(from io.Reader, visit func(Node) error) error {
+	r := reader{seen: map[string]struct{}{}}
+	lines := bufio.NewScanner(transform.NewReader(from, unicode.BOMOverride(transform.Nop)))
+	lines.Buffer(make([]byte, 64<<10), maxLine)
+	number := 1
+	for ; lines.Scan(); number++ {
+		node, err := r.take(bytes.TrimSpace(lines.Bytes()))
+		if err != nil {
+			// A bad file is no bad request, so the error is not wrapped.
+			return fmt.Errorf("line %d of the export: %s", number, err.Error())
+		}
+		if node != nil {
+			if err := visit(*node); err != nil {
+				return err
+			}
+		}
+	}
+	switch err := lines.Err(); {
+	case errors.Is(err, bufio.ErrTooLong):
+		return fmt.Errorf("line %d of the export is longer than %d MiB", number, maxLine>>20)
+	case err != nil:
+		return fmt.Errorf("line %d of the export: %w", number, err)
+	case !r.begun:
+		return errors.New("the input is empty; give it the output of zooid export")
+	case !r.ended:
+		return fmt.Errorf("the export is cut short: it has no end line after %d nodes", len(r.seen))
+	}
+	return nil
+}
+
+// take returns the node of a line, if it has one.
+func (r *reader) take(text []byte) (*Node, error) {
+	switch {
+	case len(text) == 0:
+		return nil, nil
+	case r.ended:
+		return nil, errors.New("there is more after the end line; import one export at a time")
+	case !r.begun:
+		return nil, r.begin(text)
+	case !utf8.Valid(text):
+		return nil, errors.New("it is not UTF-8; save the file as UTF-8")
+	}
+	var l line
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&l); err != nil {
+		return nil, fmt.Errorf("it is damaged or cut short: %w", err)
+	}
+	if decoder.InputOffset() != int64(len(text)) {
+		return nil, errors.New("there is more after its JSON object")
+	}
+	if !l.End {
+		return r.node(l)
+	}
+	if r.ended = true; l.Nodes != len(r.seen) || l.Nodes == 0 {
+		return nil, fmt.Errorf("the end line counts %d nodes, but %d come before it", l.Nodes, len(r.seen))
+	}
+	return nil, nil
+}
+
+func (r *reader) begin(text []byte) error {
+	var h header
+	if json.Unmarshal(text, &h) != nil || h.Format != formatName {
+		return errors.New("it is not the header that zooid export writes; the input is JSON Lines, one object on each line")
+	}
+	if r.begun = true; h.Version != version {
+		return fmt.Errorf("the format has version %d, and this zooid reads %d; import it with the zooid that wrote it", h.Version, version)
+	}
+	return nil
+}
+
+func (r *reader) node(l line) (*Node, error) {
+	_, twice := r.seen[l.Path]
+	_, hasParent := r.seen[path.Dir(l.Path)]
+	switch {
+	case !wire.ValidPath([]byte(l.Path)):
+		return nil, fmt.Errorf("%q is no valid path", l.Path)
+	case twice:
+		return nil, fmt.Errorf("%q comes twice", l.Path)
+	case !hasParent && l.Path != "/":
+		return nil, fmt.Errorf("%q has no parent before it", l.Path)
+	case l.Data != nil && l.Base64 != nil:
+		return nil, fmt.Errorf("%q has both data and base64", l.Path)
+	case l.ACL != nil && len(l.ACL) == 0:
+		return nil, fmt.Errorf("%q has an empty ACL", l.Path)
+	}
+	r.seen[l.Path] = struct{}{}
+	n := &Node{Path: l.Path, Data: l.Base64}
+	if l.Data != nil {
+		n.Data = append([]byte{}, *l.Data...)
+	}
+	for _, entry := range l.ACL {
+		acl, err := entry.ACL()
+		if err != nil {
+			return nil, err
+		}
+		n.ACL = append(n.ACL, acl)
+	}
+	return n, nil
+}

@@ -1,0 +1,123 @@
+package offline
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/zooid/zooid/client"
+	"github.com/zooid/zooid/internal/core/history"
+	"github.com/zooid/zooid/internal/core/tree"
+	"github.com/zooid/zooid/internal/protocol/txn"
+	"github.com/zooid/zooid/internal/storage/store"
+	"github.com/zooid/zooid/internal/tools/export"
+)
+
+// Restored describes a new data directory.
+type Restored struct {
+	Epoch int64
+	Nodes int
+	// TTLNodes need extendedTypesEnabled.
+	TTLNodes int
+	// Sessions and Ephemerals were dropped.
+	Sessions, Ephemerals int
+}
+
+// CheckUnused fails if Restore would refuse dir. It spares the wait for a load.
+func CheckUnused(dir string) error {
+	if isMissing(dataDir(dir)) {
+		return nil
+	}
+	s, err := openUnused(dir)
+	if err != nil {
+		return err
+	}
+	return s.Close()
+}
+
+func openUnused(dir string) (*store.Store, error) {
+	s, err := store.Open(store.Options{DataDir: dataDir(dir), AutoCreate: true, Digests: true})
+	if err != nil {
+		return nil, err
+	}
+	if err := s.CheckUnused(); err != nil {
+		return nil, errors.Join(fmt.Errorf("%w; a restore never writes over data, so move that directory away or choose another", err), s.Close())
+	}
+	return s, nil
+}
+
+// Restore makes dir a data directory that begins an epoch with this tree. An
+// epoch of 0 is chosen by the time.
+//
+// The result is one snapshot, which gets its name last, so a crash leaves all of
+// it or no data. A member makes its epoch files from that name, as Apache does.
+func (st *State) Restore(dir string, epoch int64, now time.Time) (Restored, error) {
+	epoch, err := newEpoch(epoch, st.seenEpoch, now)
+	if err != nil {
+		return Restored{}, err
+	}
+	before := st.Stats()
+	restart(st.builder.Tree, epoch)
+	after := st.Stats()
+
+	isNew := isMissing(dataDir(dir))
+	s, err := openUnused(dir)
+	if err != nil {
+		return Restored{}, err
+	}
+	if isNew { // The data is as secret as the backup was.
+		err = os.Chmod(filepath.Join(dataDir(dir), versionDir), 0o700)
+	}
+	var nothing history.Builder
+	defer nothing.Close()
+	if err == nil {
+		_, err = s.Load(&nothing)
+	}
+	if err == nil {
+		err = writeTree(st.builder.Tree, s.WriteSnapshot, st.source.progress)
+	}
+	if err == nil {
+		// This tells the members of an older history that this one does not continue theirs.
+		err = s.SaveProgress(store.Progress{Lineage: txn.Lineage{Base: txn.MakeZxid(epoch, 0), Whole: true}})
+	}
+	done := Restored{Epoch: epoch, Nodes: after.Nodes, TTLNodes: after.Ephemerals, Sessions: before.Sessions, Ephemerals: before.Nodes - after.Nodes}
+	return done, errors.Join(err, s.Close())
+}
+
+// Export writes a subtree as zooid export would have: without ephemerals, and
+// without /zookeeper unless that is asked for.
+func (st *State) Export(root string, to io.Writer) error {
+	t := st.builder.Tree
+	if t.Lookup([]byte(root)) == 0 {
+		return fmt.Errorf("%q at %v: %w", root, st.Zxid, client.ErrNoNode)
+	}
+	if t.Restart(st.Zxid); t.Lookup([]byte(root)) == 0 {
+		return fmt.Errorf("%q is ephemeral, and an export holds no ephemeral nodes", root)
+	}
+	w := export.NewWriter(to, root)
+	err := walk(t, root, func(path string, n tree.Node) error {
+		if path == "/zookeeper" && path != root {
+			return fs.SkipDir
+		}
+		node := export.Node{Path: "/" + strings.TrimPrefix(path[len(root):], "/"), Data: t.Data(n)}
+		for e := range t.ACL(n).Entries() {
+			node.ACL = append(node.ACL, client.ACL{Scheme: string(e.Scheme), ID: string(e.ID), Perms: client.Perm(e.Perms)})
+		}
+		st.source.progress(len(node.Data))
+		return w.Write(node)
+	})
+	if err != nil {
+		return err
+	}
+	return w.Finish()
+}
+
+func isMissing(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, "version-2"))
+	return errors.Is(err, fs.ErrNotExist)
+}

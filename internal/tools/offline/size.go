@@ -1,0 +1,148 @@
+package offline
+
+import (
+	"cmp"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/zooid/zooid/internal/core/tree"
+	"github.com/zooid/zooid/internal/protocol/txn"
+	"github.com/zooid/zooid/internal/protocol/wire"
+	"github.com/zooid/zooid/internal/storage/store"
+)
+
+// A Share is a number of files, nodes or txns, and their bytes.
+type Share struct {
+	Name  string `json:"name"`
+	Count int64  `json:"count"`
+	Bytes int64  `json:"bytes"`
+}
+
+// Sizes say what takes the space. Each list has the largest first.
+type Sizes struct {
+	Zxid string `json:"zxid"`
+	// Nodes and Bytes, which counts paths and values, are the whole tree's.
+	Nodes    int   `json:"nodes"`
+	Bytes    int64 `json:"bytes"`
+	Sessions int   `json:"sessions"`
+	// Files are by kind, Subtrees count nodes, Largest are single nodes, and Writes
+	// count the txns in the logs by subtree.
+	Files    []Share `json:"files"`
+	Subtrees []Share `json:"subtrees"`
+	Largest  []Share `json:"largest"`
+	Writes   []Share `json:"writes"`
+}
+
+type tally map[string]Share
+
+func (t tally) add(name string, bytes int64) {
+	t[name] = Share{name, t[name].Count + 1, t[name].Bytes + bytes}
+}
+
+func (t tally) top(n int) []Share {
+	list := make([]Share, 0, len(t))
+	for _, share := range t {
+		list = append(list, share)
+	}
+	return largest(list, n)
+}
+
+func largest(list []Share, n int) []Share {
+	slices.SortFunc(list, func(a, b Share) int { return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Name, b.Name)) })
+	return list[:min(n, len(list))]
+}
+
+// ancestorAt returns the first depth levels of path.
+func ancestorAt(path string, depth int) string {
+	for i := 1; i < len(path); i++ {
+		if path[i] == '/' {
+			if depth--; depth == 0 {
+				return path[:i]
+			}
+		}
+	}
+	return path
+}
+
+// Size groups nodes and txns by their ancestor at depth, and lists the top of each kind.
+func (s Source) Size(depth, top int, warn func(string)) (Sizes, error) {
+	isBackup, err := s.isBackup()
+	if err != nil {
+		return Sizes{}, err
+	}
+	kinds, writes := tally{}, tally{}
+	if !isBackup {
+		files, err := s.files()
+		if err == nil {
+			err = measureFiles(files, kinds)
+		}
+		if err == nil {
+			err = measureWrites(files, depth, writes, warn)
+		}
+		if err != nil {
+			return Sizes{}, err
+		}
+		if err := s.missingLogs(files); err != nil {
+			warn(err.Error())
+			s.LogDir = s.Path
+		}
+	}
+	st, err := s.Load(Target{AllowInexact: true})
+	if err != nil {
+		return Sizes{}, err
+	}
+	defer st.Close()
+	for _, warning := range st.Warnings {
+		warn(warning)
+	}
+	t, subtrees := st.builder.Tree, tally{}
+	sizes := Sizes{Zxid: st.Zxid.String(), Nodes: t.Stats().Nodes, Sessions: t.Stats().Sessions, Files: kinds.top(len(kinds)), Writes: writes.top(top)}
+	err = walk(t, "/", func(path string, n tree.Node) error {
+		bytes := int64(len(path) + len(t.Data(n)))
+		sizes.Bytes += bytes
+		subtrees.add(ancestorAt(path, depth), bytes)
+		if sizes.Largest = append(sizes.Largest, Share{path, 1, bytes}); len(sizes.Largest)/2 > top {
+			sizes.Largest = largest(sizes.Largest, top)
+		}
+		return nil
+	})
+	sizes.Subtrees, sizes.Largest = subtrees.top(top), largest(sizes.Largest, top)
+	return sizes, err
+}
+
+func measureFiles(files *store.Files, kinds tally) error {
+	for _, dir := range files.Dirs() {
+		entries, err := os.ReadDir(dir)
+		if err != nil {
+			return err
+		}
+		for _, e := range entries {
+			info, err := e.Info()
+			if err != nil {
+				return err
+			}
+			kind, _, _ := strings.Cut(e.Name(), ".")
+			if strings.HasPrefix(kind, "zooid-kept-") {
+				kind = "kept"
+			} else if kind != "log" && kind != "snapshot" {
+				kind = "other"
+			}
+			kinds.add(kind, info.Size())
+		}
+	}
+	return nil
+}
+
+// measureWrites charges a multi to its first write.
+func measureWrites(files *store.Files, depth int, writes tally, warn func(string)) error {
+	return scanLogs(files, files.Logs, func(t *txn.Txn, size int) error {
+		name := "(sessions and refusals)"
+		isWrite := func(c txn.Change) bool { return c.Path != nil && c.Type != wire.OpCheck }
+		if i := slices.IndexFunc(t.Changes, isWrite); i >= 0 && !t.Failed() {
+			name = ancestorAt(string(t.Changes[i].Path), depth)
+		}
+		writes.add(name, int64(size))
+		return nil
+	}, func(err error) { warn(err.Error()) })
+}

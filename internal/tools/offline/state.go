@@ -1,0 +1,120 @@
+package offline
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/zooid/zooid/internal/core/history"
+	"github.com/zooid/zooid/internal/core/tree"
+	"github.com/zooid/zooid/internal/protocol/txn"
+	"github.com/zooid/zooid/internal/storage/store"
+)
+
+// MaxBackup bounds a backup, packed or unpacked.
+const MaxBackup = 256 << 30
+
+// A Target is a point in a history. The zero Target is its end.
+type Target struct {
+	// Zxid, unless nil, is the last txn to take.
+	Zxid *txn.Zxid
+	// Time, unless zero, stops before the first txn that is later.
+	Time time.Time
+	// AllowInexact takes a tree that may never have existed, if there is no better.
+	AllowInexact bool
+}
+
+// A doubt is why a tree may not be the one that the ensemble had.
+type doubt struct{ error }
+
+func doubtf(format string, args ...any) error { return doubt{fmt.Errorf(format, args...)} }
+
+// A State is the tree at one point of a source's history. It must be closed.
+type State struct {
+	Zxid txn.Zxid
+	// Warnings are what the operator should know about the way there.
+	Warnings []string
+
+	source  Source
+	builder history.Builder
+	// seenEpoch is the highest in the source, even beyond Zxid.
+	seenEpoch int64
+}
+
+// Load builds the tree at a target, or says why the source cannot give it.
+func (s Source) Load(to Target) (*State, error) {
+	isBackup, err := s.isBackup()
+	if err != nil {
+		return nil, err
+	}
+	st := &State{source: s}
+	if isBackup {
+		err = st.loadBackup(to)
+	} else {
+		err = st.loadDirectory(to)
+	}
+	if errors.As(err, new(doubt)) {
+		err = fmt.Errorf("%w; --allow-inexact takes it anyway", err)
+	}
+	if err != nil {
+		st.Close()
+		return nil, err
+	}
+	return st, nil
+}
+
+// Stats describe the tree.
+func (st *State) Stats() tree.Stats { return st.builder.Tree.Stats() }
+
+// Close frees the tree.
+func (st *State) Close() { st.builder.Close() }
+
+func (st *State) loadBackup(to Target) error {
+	path := st.source.Path
+	if to.Zxid != nil || !to.Time.IsZero() {
+		return fmt.Errorf("%s is a backup, which holds one moment; --to-zxid and --to-time need a data directory", path)
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	file, err := store.ReadSnapshot(path, countingReader{f, st.source}, MaxBackup, &st.builder)
+	if err != nil {
+		if !isDamage(err) && !errors.As(err, new(*fs.PathError)) {
+			err = fmt.Errorf("%s: %w", path, err)
+		}
+		return err
+	}
+	t := st.builder.Tree
+	st.seenEpoch = max(file.Zxid, t.NewestZxid()).Epoch()
+	t.ForgetMembers()
+	newest := t.NewestZxid()
+	st.Zxid = max(file.Zxid, newest)
+	if !file.HasDigest && newest != 0 {
+		st.Warnings = append(st.Warnings, "the snapshot has no digest; if Apache wrote it during writes, it may hold a part of a multi")
+	}
+	if !file.Fuzzy {
+		return nil
+	}
+	err = doubtf("the snapshot's digest does not fit its nodes, as when Apache takes one during writes, so it may hold a part of a multi")
+	if !to.AllowInexact {
+		return err
+	}
+	st.Warnings = append(st.Warnings, err.Error())
+	return nil
+}
+
+type countingReader struct {
+	io.Reader
+	source Source
+}
+
+func (c countingReader) Read(p []byte) (int, error) {
+	n, err := c.Reader.Read(p)
+	c.source.progress(n)
+	return n, err
+}

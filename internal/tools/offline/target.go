@@ -1,0 +1,88 @@
+package offline
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/zooid/zooid/internal/protocol/txn"
+	"github.com/zooid/zooid/internal/storage/store"
+)
+
+// theEnd is the target that takes every txn.
+const theEnd txn.Zxid = math.MaxInt64
+
+// FormatTime spells a txn's time in a way that --to-time takes back.
+func FormatTime(unixMs int64) string {
+	return time.UnixMilli(unixMs).UTC().Format("2006-01-02T15:04:05.000Z")
+}
+
+// resolve returns the last txn that a target takes.
+func resolve(files *store.Files, to Target) (txn.Zxid, error) {
+	switch {
+	case to.Zxid != nil:
+		return *to.Zxid, nil
+	case to.Time.IsZero():
+		return theEnd, nil
+	}
+	var (
+		before, after txn.Header
+		damage        error // since before
+		found         = errors.New("found")
+	)
+	err := scanLogs(files, files.Logs, func(t *txn.Txn, _ int) error {
+		if t.LacksOwnZxid(before.Zxid) {
+			return nil
+		}
+		if t.Time > to.Time.UnixMilli() {
+			after = t.Header
+			return found
+		}
+		before, damage = t.Header, nil
+		return nil
+	}, func(err error) { damage = err })
+	switch {
+	case err != nil && !errors.Is(err, found):
+		return 0, err
+	case damage != nil && after.Zxid != before.Zxid+1:
+		return 0, fmt.Errorf("the logs cannot be read around that time: %w", damage)
+	case before.Zxid == 0 && after.Zxid == 0:
+		return 0, errors.New("the logs hold no txn, so they tell no time")
+	case before.Zxid == 0:
+		return 0, fmt.Errorf("the logs begin after that time, with txn %v at %s; use an older backup", after.Zxid, FormatTime(after.Time))
+	case after.Zxid == 0 && before.Time < to.Time.UnixMilli():
+		return 0, fmt.Errorf("the logs end before that time, with txn %v at %s; leave out --to-time to take them all", before.Zxid, FormatTime(before.Time))
+	case after.Zxid != 0 && !adjacent(files, before.Zxid, after.Zxid):
+		return 0, fmt.Errorf("the logs have a gap around that time, from txn %v at %s to txn %v at %s; use another server's directory",
+			before.Zxid, FormatTime(before.Time), after.Zxid, FormatTime(after.Time))
+	}
+	return before.Zxid, nil
+}
+
+// adjacent reports whether the files know of no txn between two.
+func adjacent(files *store.Files, before, after txn.Zxid) bool {
+	for _, s := range files.Snapshots {
+		if before < s.Zxid && s.Zxid < after && s.Zxid.Counter() != 0 {
+			return false
+		}
+	}
+	return after.Follows(before)
+}
+
+// highestEpoch looks at all that the directory knows, whatever is restored.
+func highestEpoch(files *store.Files) (int64, error) {
+	// An epoch file that cannot be read must not stand in the way of the data.
+	accepted, current, _ := files.Epochs()
+	var z txn.Zxid
+	for _, list := range [][]store.File{files.Snapshots, files.Logs} {
+		for _, f := range list {
+			z = max(z, f.Zxid)
+		}
+	}
+	err := scanLogs(files, files.Logs[max(0, len(files.Logs)-1):], func(t *txn.Txn, _ int) error {
+		z = max(z, t.Zxid)
+		return nil
+	}, func(error) {})
+	return max(accepted, current, z.Epoch()), err
+}

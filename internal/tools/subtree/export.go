@@ -1,0 +1,67 @@
+package subtree
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"strings"
+
+	"github.com/zooid/zooid/client"
+	"github.com/zooid/zooid/internal/tools/acltext"
+	"github.com/zooid/zooid/internal/tools/export"
+)
+
+// ExportOptions say what Export leaves out.
+type ExportOptions struct {
+	NoACL bool
+	// Skip is the path of a subtree to leave out.
+	Skip string
+	// Progress is called for each node written.
+	Progress func()
+}
+
+// Export writes a subtree, and returns how many ephemeral nodes it left out. What
+// it cannot read in full makes it fail, before the end line.
+func Export(ctx context.Context, c *client.Client, root string, to io.Writer, opts ExportOptions) (ephemerals int, err error) {
+	w := export.NewWriter(to, root)
+	gone := "" // the prefix of what is below a node that was left out
+	contents := Reader{Client: c, WithACL: !opts.NoACL, Visit: func(n Contents) error {
+		switch {
+		case gone != "" && strings.HasPrefix(n.Path, gone):
+			return nil
+		case errors.Is(n.Err, client.ErrNoNode) && n.Depth > 0:
+			gone = n.Path + "/"
+			return nil
+		case n.Err != nil:
+			return n.Err
+		case n.Stat.EphemeralOwner != 0 && n.Depth == 0:
+			return fmt.Errorf("%q is ephemeral, and an export holds no ephemeral nodes", n.Path)
+		case n.Stat.EphemeralOwner != 0:
+			gone = n.Path + "/"
+			ephemerals++
+			return nil
+		case acltext.Masked(n.ACL):
+			return fmt.Errorf("get ACL %q: %w: its digests are hidden without the admin permission; log in, or use --no-acl", n.Path, client.ErrNoAuth)
+		}
+		opts.Progress()
+		return w.Write(export.Node{Path: Join("/", n.Path[len(root):]), Data: n.Data, ACL: n.ACL})
+	}}
+	err = Walk(ctx, c, root, AnyDepth, func(n Node) error {
+		if n.Path == opts.Skip && n.Depth > 0 {
+			return fs.SkipDir
+		}
+		if n.Denied != nil {
+			return n.Denied
+		}
+		return contents.Add(ctx, n)
+	})
+	if err == nil {
+		err = contents.Flush(ctx)
+	}
+	if err == nil {
+		err = w.Finish()
+	}
+	return ephemerals, err
+}

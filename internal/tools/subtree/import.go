@@ -1,0 +1,258 @@
+package subtree
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/zooid/zooid/client"
+	"github.com/zooid/zooid/internal/tools/export"
+)
+
+// An Input is an export that was read to its end and found whole.
+type Input struct {
+	Nodes int
+
+	spool   *os.File
+	root    export.Node
+	parents map[string]bool // the nodes with children
+	top     map[string]bool // the names of the root's children
+}
+
+// ReadInput checks an export, and keeps it in a temporary file until Close. No node,
+// with its ACL and path, may be larger than maxNode. progress is called for each.
+func ReadInput(from io.Reader, maxNode int, progress func()) (*Input, error) {
+	spool, err := os.CreateTemp("", "zooid-import-")
+	if err != nil {
+		return nil, err
+	}
+	in := &Input{spool: spool, parents: map[string]bool{}, top: map[string]bool{}}
+	if err = os.Remove(spool.Name()); err == nil { // so that no end of the process leaves it behind
+		err = export.Read(io.TeeReader(from, spool), func(n export.Node) error {
+			progress()
+			return in.note(n, maxNode)
+		})
+	}
+	if err != nil {
+		in.Close()
+		return nil, err
+	}
+	return in, nil
+}
+
+func (in *Input) note(n export.Node, maxNode int) error {
+	const entryOverhead, openACL = 12, 23
+	size := len(n.Path) + len(n.Data)
+	for _, acl := range n.ACL {
+		size += entryOverhead + len(acl.Scheme) + len(acl.ID)
+	}
+	if n.ACL == nil {
+		size += openACL
+	}
+	if size > maxNode {
+		return fmt.Errorf("%q: %w; if the servers' jute.maxbuffer allows it, raise --max-request", n.Path, client.ErrTooLarge)
+	}
+	if in.Nodes++; n.Path == "/" {
+		in.root = n
+		return nil
+	}
+	parent := path.Dir(n.Path)
+	if in.parents[parent] = true; parent == "/" {
+		in.top[n.Path[1:]] = true
+	}
+	return nil
+}
+
+// Close frees the temporary file.
+func (in *Input) Close() { in.spool.Close() }
+
+// Counts say what an import did to its nodes. Their JSON form is that of zooid import.
+type Counts struct {
+	Created   int `json:"created"`
+	Changed   int `json:"changed"`
+	Unchanged int `json:"unchanged"`
+}
+
+type importer struct {
+	Counts
+	*Input
+	c      *client.Client
+	writes *pipeline
+	// grant lets the importer finish a node whose own ACL might not. granted has
+	// the nodes that have it, and belongs to the callbacks.
+	grant   client.ACL
+	granted []export.Node
+}
+
+// Import writes the input at root, and calls progress for each node. Without
+// overwrite it changes no node that exists, and looks for one before it writes.
+func (in *Input) Import(ctx context.Context, c *client.Client, root string, overwrite bool, progress func()) (Counts, error) {
+	im := importer{Input: in, c: c, writes: newPipeline()}
+	rootExists, err := im.prepare(ctx, root, overwrite)
+	if err != nil {
+		return Counts{}, err
+	}
+	var waiting []export.Node
+	present := Reader{Client: c, WithACL: true, Visit: func(old Contents) error {
+		n := waiting[0]
+		waiting[0], waiting = export.Node{}, waiting[1:]
+		switch {
+		case errors.Is(old.Err, client.ErrNoNode):
+			im.create(ctx, old.Path, n)
+		case old.Err != nil:
+			return old.Err
+		default:
+			im.replace(ctx, old, n)
+		}
+		progress()
+		return im.writes.failure()
+	}}
+	err = export.Read(in.spool, func(n export.Node) error {
+		target := Join(root, n.Path)
+		switch {
+		case overwrite && rootExists:
+			waiting = append(waiting, n)
+			return present.Add(ctx, Node{Path: target, Stat: client.Stat{DataLength: int32(len(n.Data))}})
+		case n.Path == "/" && rootExists:
+			im.Unchanged++
+		default:
+			im.create(ctx, target, n)
+		}
+		progress()
+		return im.writes.failure()
+	})
+	if err == nil {
+		err = present.Flush(ctx)
+	}
+	err = im.writes.finish(err)
+	if revoked := im.revoke(ctx); err == nil {
+		err = revoked
+	}
+	if err != nil {
+		err = fmt.Errorf("%w; part of the import may be written, and --overwrite completes it", err)
+	}
+	return im.Counts, err
+}
+
+func (im *importer) prepare(ctx context.Context, root string, overwrite bool) (rootExists bool, err error) {
+	if _, err := im.spool.Seek(0, io.SeekStart); err != nil {
+		return false, err
+	}
+	identities, err := im.c.WhoAmI(ctx)
+	if err != nil {
+		return false, err
+	}
+	im.grant = narrowestGrant(identities)
+	data, _, err := im.c.Get(ctx, root)
+	if errors.Is(err, client.ErrNoNode) {
+		return false, MakeParents(ctx, im.c, root)
+	}
+	if err != nil || overwrite {
+		return true, err
+	}
+	acl, _, err := im.c.GetACL(ctx, root)
+	if err != nil {
+		return true, err
+	}
+	names, _, err := im.c.Children(ctx, root)
+	slices.Sort(names)
+	taken := ""
+	if i := slices.IndexFunc(names, func(name string) bool { return im.top[name] }); i >= 0 {
+		taken = Join(root, names[i])
+	} else if !bytes.Equal(data, im.root.Data) || im.root.ACL != nil && !slices.Equal(acl, im.root.ACL) {
+		taken = root
+	}
+	if taken != "" {
+		err = fmt.Errorf("import %q: %w; nothing was written, and --overwrite replaces it", taken, client.ErrNodeExists)
+	}
+	return true, err
+}
+
+// narrowestGrant gives all permissions to as few others as the servers allow.
+func narrowestGrant(identities []client.Identity) client.ACL {
+	grant := client.ACL{Scheme: "world", ID: "anyone", Perms: client.PermAll}
+	for _, id := range identities {
+		if id.Scheme != "ip" {
+			return client.ACL{Scheme: "auth", Perms: client.PermAll}
+		}
+		if !strings.Contains(id.ID, ":") { // Apache 3.8 takes no IPv6 address in an ACL
+			grant.Scheme, grant.ID = id.Scheme, id.ID
+		}
+	}
+	return grant
+}
+
+// workingACL returns a node's ACL while it is being written, and a function to call
+// once it has been given that.
+func (im *importer) workingACL(target string, acl []client.ACL, needed client.Perm) ([]client.ACL, func(error)) {
+	if needed == 0 || slices.ContainsFunc(acl, func(e client.ACL) bool { return e.Scheme == "world" && e.Perms&needed == needed }) {
+		return acl, im.writes.done
+	}
+	return append(slices.Clip(acl), im.grant), func(err error) {
+		if err == nil {
+			im.granted = append(im.granted, export.Node{Path: target, ACL: acl})
+		}
+		im.writes.done(err)
+	}
+}
+
+func (im *importer) needs(n export.Node) client.Perm {
+	if im.parents[n.Path] {
+		return client.PermCreate
+	}
+	return 0
+}
+
+func (im *importer) create(ctx context.Context, target string, n export.Node) {
+	if im.Created++; n.ACL == nil {
+		n.ACL = []client.ACL{{Scheme: "world", ID: "anyone", Perms: client.PermAll}}
+	}
+	acl, done := im.workingACL(target, n.ACL, im.needs(n))
+	im.writes.begin()
+	im.c.CreateAsync(ctx, target, n.Data, func(_ string, _ client.Stat, err error) { done(err) }, client.WithACL(acl...))
+}
+
+// replace sets the ACL first, so that new data is never under the old one.
+func (im *importer) replace(ctx context.Context, old Contents, n export.Node) {
+	newData := !bytes.Equal(old.Data, n.Data) || (old.Data == nil) != (n.Data == nil)
+	newACL := n.ACL != nil && !slices.Equal(old.ACL, n.ACL)
+	if !newData && !newACL {
+		im.Unchanged++
+		return
+	}
+	im.Changed++
+	if newACL {
+		acl, done := im.workingACL(old.Path, n.ACL, im.needs(n)|client.PermWrite)
+		im.writes.begin()
+		im.c.SetACLAsync(ctx, old.Path, acl, client.AnyVersion, func(_ client.Stat, err error) { done(err) })
+		if newData && im.writes.finish(nil) != nil {
+			return
+		}
+	}
+	if newData {
+		im.writes.begin()
+		im.c.SetAsync(ctx, old.Path, n.Data, client.AnyVersion, func(_ client.Stat, err error) { im.writes.done(err) })
+	}
+}
+
+// revoke gives nodes their own ACLs. It tries that even if the import was cancelled.
+func (im *importer) revoke(ctx context.Context) error {
+	if ctx.Err() != nil {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+		defer cancel()
+	}
+	writes := newPipeline()
+	for _, n := range im.granted {
+		writes.begin()
+		im.c.SetACLAsync(ctx, n.Path, n.ACL, client.AnyVersion, func(_ client.Stat, err error) { writes.done(err) })
+	}
+	return writes.finish(nil)
+}
