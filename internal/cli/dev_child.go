@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/zooid/zooid/internal/config"
+	"github.com/zooid/zooid/internal/core/quorum"
 	"github.com/zooid/zooid/internal/tools/probe"
 )
 
@@ -37,7 +37,7 @@ type child struct {
 }
 
 // startChild runs this same program as a server, until ctx ends.
-func startChild(ctx context.Context, dir *devDir, m config.Member) (*child, error) {
+func startChild(ctx context.Context, dir *devDir, m quorum.Member) (*child, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err

@@ -7,7 +7,7 @@ import (
 	"net"
 	"syscall"
 
-	"github.com/zooid/zooid/internal/config"
+	"github.com/zooid/zooid/internal/core/quorum"
 )
 
 // Peer ports lie below the ranges that Linux and macOS use for outgoing
@@ -24,7 +24,7 @@ const (
 
 // A devMember is one server of a dev ensemble.
 type devMember struct {
-	config.Member
+	quorum.Member
 	adminAddr string
 }
 
@@ -55,7 +55,7 @@ func assignPorts(s shape, firstClientPort int) ([]devMember, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%w; choose other ports with --port", err)
 		}
-		members[i].Member = config.Member{ID: int64(i + 1), ClientAddr: addr, Observer: i >= s.Servers}
+		members[i].Member = quorum.Member{ID: int64(i + 1), ClientAddr: addr, Observer: i >= s.Servers}
 	}
 
 	var free []string

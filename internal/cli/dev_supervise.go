@@ -11,8 +11,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/zooid/zooid/internal/config"
 	"github.com/zooid/zooid/internal/console"
+	"github.com/zooid/zooid/internal/core/quorum"
 )
 
 const restartDelay = 5 * time.Second
@@ -64,7 +64,7 @@ func supervise(parent context.Context, out io.Writer, dir *devDir, members []dev
 }
 
 // keep runs one server again and again, until ctx ends.
-func (s *supervisor) keep(ctx context.Context, m config.Member) error {
+func (s *supervisor) keep(ctx context.Context, m quorum.Member) error {
 	for verb := "started"; ; verb = "restarted" {
 		c, err := startChild(ctx, s.dir, m)
 		if err != nil {
@@ -97,7 +97,7 @@ func (s *supervisor) keep(ctx context.Context, m config.Member) error {
 
 // reportEnd returns an error for a server that failed by itself before the
 // ensemble was ever ready: it would only fail again.
-func (s *supervisor) reportEnd(m config.Member, c *child, end *os.ProcessState) error {
+func (s *supervisor) reportEnd(m quorum.Member, c *child, end *os.ProcessState) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	h := &s.handles[m.ID-1]
@@ -112,7 +112,7 @@ func (s *supervisor) reportEnd(m config.Member, c *child, end *os.ProcessState) 
 	return nil
 }
 
-func (s *supervisor) followRole(ctx context.Context, m config.Member, pid int) {
+func (s *supervisor) followRole(ctx context.Context, m quorum.Member, pid int) {
 	for {
 		r := askRole(ctx, m.ClientAddr)
 		if ctx.Err() != nil {
@@ -136,7 +136,7 @@ func (s *supervisor) followRole(ctx context.Context, m config.Member, pid int) {
 	}
 }
 
-func (s *supervisor) setRole(m config.Member, pid int, r role) {
+func (s *supervisor) setRole(m quorum.Member, pid int, r role) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	old := s.roles[m.ID-1]

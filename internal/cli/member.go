@@ -13,6 +13,7 @@ import (
 
 	"github.com/zooid/zooid/client"
 	"github.com/zooid/zooid/internal/config"
+	"github.com/zooid/zooid/internal/core/quorum"
 )
 
 func memberCommand() *cobra.Command {
@@ -36,7 +37,7 @@ func memberCommand() *cobra.Command {
 			}
 			return j.printMembership(m)
 		}),
-		reconfigCommand(add, func(lines []string, _ *config.Membership) (client.MembershipChange, error) {
+		reconfigCommand(add, func(lines []string, _ *quorum.Membership) (client.MembershipChange, error) {
 			for _, line := range lines {
 				if !strings.Contains(line, "=") {
 					return client.MembershipChange{}, exitError{exitConfig, fmt.Errorf("%q is no server line; write 'server.4=zk4:2888:3888;2181'", line)}
@@ -44,7 +45,7 @@ func memberCommand() *cobra.Command {
 			}
 			return client.MembershipChange{Add: lines}, nil
 		}),
-		reconfigCommand(remove, func(ids []string, m *config.Membership) (change client.MembershipChange, err error) {
+		reconfigCommand(remove, func(ids []string, m *quorum.Membership) (change client.MembershipChange, err error) {
 			for _, text := range ids {
 				id, err := strconv.ParseInt(strings.TrimPrefix(text, "server."), 10, 64)
 				if _, member := m.Find(id); err != nil || !member {
@@ -57,7 +58,7 @@ func memberCommand() *cobra.Command {
 	return cmd
 }
 
-func reconfigCommand(cmd *cobra.Command, plan func([]string, *config.Membership) (client.MembershipChange, error)) *cobra.Command {
+func reconfigCommand(cmd *cobra.Command, plan func([]string, *quorum.Membership) (client.MembershipChange, error)) *cobra.Command {
 	version := cmd.Flags().Int64("if-version", client.AnyVersion, "fail unless the membership has this `version`, such as 0x100000000")
 	force := cmd.Flags().Bool("force", false, "make the change even if servers are down and no failure could then be survived")
 	return clientCommand(cmd, func(ctx context.Context, j *job) error {
@@ -87,7 +88,7 @@ func reconfigCommand(cmd *cobra.Command, plan func([]string, *config.Membership)
 	})
 }
 
-func readMembership(text string, _ client.Stat, err error) (*config.Membership, error) {
+func readMembership(text string, _ client.Stat, err error) (*quorum.Membership, error) {
 	if err != nil {
 		return nil, err
 	}
@@ -97,7 +98,7 @@ func readMembership(text string, _ client.Stat, err error) (*config.Membership, 
 	return config.ParseMembership(text)
 }
 
-func (j *job) printMembership(m *config.Membership) error {
+func (j *job) printMembership(m *quorum.Membership) error {
 	type member struct {
 		ID       int64  `json:"id"`
 		Role     string `json:"role"`

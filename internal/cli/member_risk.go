@@ -11,11 +11,12 @@ import (
 
 	"github.com/zooid/zooid/client"
 	"github.com/zooid/zooid/internal/config"
+	"github.com/zooid/zooid/internal/core/quorum"
 	"github.com/zooid/zooid/internal/tools/probe"
 )
 
 // checkRisk refuses a change that servers which are down make dangerous.
-func (j *job) checkRisk(ctx context.Context, now *config.Membership, change client.MembershipChange) error {
+func (j *job) checkRisk(ctx context.Context, now *quorum.Membership, change client.MembershipChange) error {
 	var leaving []string
 	for _, id := range change.Remove {
 		leaving = append(leaving, strconv.FormatInt(id, 10))
@@ -52,7 +53,7 @@ func (j *job) checkRisk(ctx context.Context, now *config.Membership, change clie
 	return riskOf(now, next, down)
 }
 
-func sameHost(a, b config.Member) bool {
+func sameHost(a, b quorum.Member) bool {
 	hostA, _, _ := net.SplitHostPort(a.QuorumAddrs()[0])
 	hostB, _, _ := net.SplitHostPort(b.QuorumAddrs()[0])
 	return hostA == hostB
@@ -60,14 +61,14 @@ func sameHost(a, b config.Member) bool {
 
 // riskOf takes the voters of next that are down. It allows a small ensemble whose
 // voters all run, and the addition of a running server, which can only help.
-func riskOf(now, next *config.Membership, down []int64) error {
+func riskOf(now, next *quorum.Membership, down []int64) error {
 	addsDown := slices.ContainsFunc(down, func(id int64) bool {
 		old, _ := now.Find(id)
 		line, _ := next.Find(id)
 		return !now.IsVoter(id) || !sameHost(old, line)
 	})
-	losesVoter := slices.ContainsFunc(now.Members, func(m config.Member) bool { return !m.Observer && !next.IsVoter(m.ID) })
-	fragile := slices.ContainsFunc(next.Members, func(failed config.Member) bool {
+	losesVoter := slices.ContainsFunc(now.Members, func(m quorum.Member) bool { return !m.Observer && !next.IsVoter(m.ID) })
+	fragile := slices.ContainsFunc(next.Members, func(failed quorum.Member) bool {
 		return !next.Quorum(func(id int64) bool { return id != failed.ID && !slices.Contains(down, id) })
 	})
 	if !fragile || len(down) == 0 || !addsDown && !losesVoter {

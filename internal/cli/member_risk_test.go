@@ -5,14 +5,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/zooid/zooid/internal/config"
+	"github.com/zooid/zooid/internal/core/quorum"
 )
 
 // ensembleOf takes ids. An o marks an observer, and an m a server on another host.
-func ensembleOf(ids string) *config.Membership {
-	m := new(config.Membership)
+func ensembleOf(ids string) *quorum.Membership {
+	m := new(quorum.Membership)
 	for _, word := range strings.Fields(ids) {
-		m.Members = append(m.Members, config.Member{
+		m.Members = append(m.Members, quorum.Member{
 			ID: int64(word[0] - '0'), Observer: strings.Contains(word, "o"), QuorumAddr: fmt.Sprintf("host%s:1", strings.Trim(word, "o")),
 		})
 	}

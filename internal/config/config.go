@@ -1,7 +1,11 @@
 // Package config turns zoo.cfg, myid and -D switches into one validated Config.
 package config
 
-import "time"
+import (
+	"time"
+
+	"github.com/zooid/zooid/internal/core/quorum"
+)
 
 // Config is everything that one server is told at its start.
 type Config struct {
@@ -13,7 +17,7 @@ type Config struct {
 	ClientAddr string
 
 	// Members lists the ensemble in order of id. It is empty for a standalone server.
-	Members []Member
+	Members []quorum.Member
 	// MembershipVersion is 0 unless a dynamic file's name gives one.
 	MembershipVersion    int64
 	Reconfig             Reconfig
@@ -104,7 +108,7 @@ const (
 
 // Self returns this server's line. A standalone server has none, and gets a
 // voter with only its ID and ClientAddr.
-func (c *Config) Self() Member {
+func (c *Config) Self() quorum.Member {
 	for _, m := range c.Members {
 		if m.ID == c.ID {
 			return m
@@ -113,10 +117,10 @@ func (c *Config) Self() Member {
 	if own := c.Reconfig.Unlisted; own.QuorumAddr != "" {
 		return own
 	}
-	return Member{ID: c.ID, ClientAddr: c.ClientAddr}
+	return quorum.Member{ID: c.ID, ClientAddr: c.ClientAddr}
 }
 
 // Membership returns the ensemble as it is at the start.
-func (c *Config) Membership() *Membership {
-	return &Membership{Members: c.Members, Version: c.MembershipVersion}
+func (c *Config) Membership() *quorum.Membership {
+	return &quorum.Membership{Members: c.Members, Version: c.MembershipVersion}
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/zooid/zooid/internal/core/quorum"
 	"github.com/zooid/zooid/internal/storage/vfs"
 )
 
@@ -19,7 +20,7 @@ const (
 )
 
 // saveBesideZooCfg stores a server's membership durably, in Apache's files.
-func (r Reconfig) saveBesideZooCfg(self Member, active, next *Membership) error {
+func (r Reconfig) saveBesideZooCfg(self quorum.Member, active, next *quorum.Membership) error {
 	info, err := os.Stat(r.File)
 	if err != nil {
 		return err
@@ -47,7 +48,7 @@ func (r Reconfig) saveBesideZooCfg(self Member, active, next *Membership) error 
 }
 
 // activate writes the dynamic file, and then makes zoo.cfg name it.
-func (r Reconfig) activate(id int64, m *Membership, write func(path, text string) error) error {
+func (r Reconfig) activate(id int64, m *quorum.Membership, write func(path, text string) error) error {
 	dynamic, err := filepath.Abs(fmt.Sprintf("%s.dynamic.%x", r.File, m.Version))
 	if err != nil {
 		return err
@@ -82,7 +83,7 @@ func (r Reconfig) activate(id int64, m *Membership, write func(path, text string
 			return err
 		}
 	}
-	if err := write(dynamic, strings.Join(slices.Sorted(slices.Values(m.lines())), "\n")); err != nil {
+	if err := write(dynamic, strings.Join(slices.Sorted(slices.Values(m.Lines())), "\n")); err != nil {
 		return err
 	}
 	return write(r.File, static.String()+"dynamicConfigFile="+EscapeValue(dynamic)+"\n")

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/zooid/zooid/internal/core/quorum"
 )
 
 // A figure is a server's group or weight, and where it was given.
@@ -38,9 +40,9 @@ func addWeight(l *loader, s *Setting) {
 }
 
 // members joins the server, group and weight lines.
-func (l *loader) members() []Member {
+func (l *loader) members() []quorum.Member {
 	hierarchical := len(l.groups)+len(l.weights) > 0
-	var members []Member
+	var members []quorum.Member
 	var total int64
 	for _, id := range slices.Sorted(maps.Keys(l.memberLines)) {
 		line := l.memberLines[id]
@@ -60,7 +62,7 @@ func (l *loader) members() []Member {
 		if strings.Contains(line.QuorumAddr, "|") && !l.Config.MultiAddress {
 			l.fail(line.origin, "server.%d has several addresses; set multiAddress.enabled=true, or give it one", id)
 		}
-		members, total = append(members, line.Member), total+line.weight()
+		members, total = append(members, line.Member), total+line.VotingWeight()
 	}
 	for _, id := range slices.Sorted(maps.Keys(l.groups)) {
 		if _, listed := l.memberLines[id]; !listed {

@@ -5,9 +5,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/zooid/zooid/internal/core/quorum"
 )
 
-func parse(t *testing.T, text string) *Membership {
+func parse(t *testing.T, text string) *quorum.Membership {
 	t.Helper()
 	m, err := ParseMembership(text)
 	if err != nil {
@@ -78,7 +80,7 @@ func TestASavedMembershipLoadsAgain(t *testing.T) {
 	first := loadText(t, original).Config
 	active := parse(t, "server.2=b:1:2\nserver.3=c:1:2\nversion=100000005")
 	next := parse(t, "server.1=a:2888:3888;2181\nserver.2=b:1:2\nversion=100000009")
-	for _, step := range [][2]*Membership{{active, nil}, {active, next}, {next, nil}} {
+	for _, step := range [][2]*quorum.Membership{{active, nil}, {active, next}, {next, nil}} {
 		if err := first.Reconfig.Save(first.Self(), step[0], step[1], func(err error) { t.Error(err) }); err != nil {
 			t.Fatal(err)
 		}

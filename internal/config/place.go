@@ -11,11 +11,13 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+
+	"github.com/zooid/zooid/internal/core/quorum"
 )
 
 // A memberLine is a Member and where it was given.
 type memberLine struct {
-	Member
+	quorum.Member
 	origin Origin
 }
 
@@ -85,7 +87,7 @@ func (l *loader) readDynamicFile() {
 func (l *loader) settleMembership() {
 	c := l.Config
 	ids := slices.Sorted(maps.Keys(l.memberLines))
-	all := &Membership{Members: l.members()}
+	all := &quorum.Membership{Members: l.members()}
 	voters := all.Voters()
 	l.readNext()
 	ensemble := voters > 1 || !l.standaloneEnabled
@@ -121,7 +123,7 @@ func (l *loader) settleMembership() {
 	}
 	c.Members = all.Members
 	l.adoptStandIn()
-	if addr, first, second := all.sharedAddress(false); addr != "" {
+	if addr, first, second := sharedAddress(all, false); addr != "" {
 		l.warn(l.memberLines[second].origin, "server.%d and server.%d both use %s; give each its own address", first, second, addr)
 	}
 	if s, given := l.given("peerType"); given && listed && strings.EqualFold(s.value, "observer") != own.Observer {
@@ -166,7 +168,7 @@ func (l *loader) adoptSecureAddr(own memberLine) {
 	_, port, _ := net.SplitHostPort(own.SecureClientAddr)
 	if static := l.Config.TLS.SecureClientAddr; static != "" && !strings.HasSuffix(static, ":"+port) {
 		l.fail(own.origin, "server.%d serves TLS clients on %s, but %s says %s; make them agree, or remove one",
-			own.ID, own.SecureClientAddr, l.origin("secureClientPort"), JavaAddr(static))
+			own.ID, own.SecureClientAddr, l.origin("secureClientPort"), quorum.JavaAddr(static))
 	}
 	l.Config.TLS.SecureClientAddr = own.SecureListenAddr()
 }
@@ -194,21 +196,16 @@ func (l *loader) settleClientAddr(own memberLine) {
 	if l.clientPort < 0 {
 		return
 	}
-	hostsDiffer := !isWildcard(l.clientHost) && !strings.EqualFold(JavaAddr(static), JavaAddr(own.ClientAddr))
+	hostsDiffer := !quorum.IsWildcard(l.clientHost) && !strings.EqualFold(quorum.JavaAddr(static), quorum.JavaAddr(own.ClientAddr))
 	switch {
-	case port != strconv.Itoa(l.clientPort), hostsDiffer && (isWildcard(host) || isIP(host) && isIP(l.clientHost)):
+	case port != strconv.Itoa(l.clientPort), hostsDiffer && (quorum.IsWildcard(host) || isIP(host) && isIP(l.clientHost)):
 		l.fail(own.origin, "server.%d serves clients on %s, but %s says %s; make them agree, or remove one",
-			own.ID, own.ClientAddr, l.origin("clientPort"), JavaAddr(static))
+			own.ID, own.ClientAddr, l.origin("clientPort"), quorum.JavaAddr(static))
 	case hostsDiffer:
 		// Only a resolver could tell whether the two are the same.
 		l.warn(own.origin, "server.%d serves clients on %s, which wins over clientPortAddress %s; remove one",
 			own.ID, own.ClientAddr, l.clientHost)
 	}
-}
-
-func isWildcard(host string) bool {
-	ip, err := netip.ParseAddr(host)
-	return host == "" || err == nil && ip.IsUnspecified()
 }
 
 func isIP(host string) bool {

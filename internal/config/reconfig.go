@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/zooid/zooid/internal/core/quorum"
 )
 
 // Reconfig holds what a server needs to change its ensemble's membership.
@@ -18,9 +20,9 @@ type Reconfig struct {
 	// File is the path of zoo.cfg, or empty for a server that never rewrites it.
 	File string
 	// Next, unless nil, is a change that was proposed and may not have committed.
-	Next *Membership
+	Next *quorum.Membership
 	// Unlisted is this server's last line, which counts if Members has none.
-	Unlisted Member
+	Unlisted quorum.Member
 
 	// standIn is the path of that file, and configured the text of zoo.cfg's membership.
 	standIn, configured string
@@ -40,7 +42,7 @@ func (l *loader) readNext() {
 	}
 }
 
-func (l *loader) readMembership(path string) (m *Membership) {
+func (l *loader) readMembership(path string) (m *quorum.Membership) {
 	text, err := readText(path)
 	if err == nil {
 		m, err = ParseMembership(text)
@@ -59,8 +61,8 @@ type Change struct {
 }
 
 // Apply returns the membership that the change makes of m under cfg's rules.
-func (c Change) Apply(m *Membership, version int64, cfg *Config) (*Membership, error) {
-	var next *Membership
+func (c Change) Apply(m *quorum.Membership, version int64, cfg *Config) (*quorum.Membership, error) {
+	var next *quorum.Membership
 	var err error
 	if c.Whole != nil {
 		next, err = ParseMembership(strings.ReplaceAll(string(c.Whole), ",", "\n"))
@@ -82,7 +84,7 @@ func (c Change) Apply(m *Membership, version int64, cfg *Config) (*Membership, e
 				"set secureClientPort in its zoo.cfg", line.ID)
 		}
 	}
-	if addr, first, second := next.sharedAddress(true); addr != "" {
+	if addr, first, second := sharedAddress(next, true); addr != "" {
 		return nil, fmt.Errorf("server.%d and server.%d would both use %s", first, second, addr)
 	}
 	if !cfg.MultiAddress && strings.Contains(next.Text(), "|") {
@@ -94,8 +96,8 @@ func (c Change) Apply(m *Membership, version int64, cfg *Config) (*Membership, e
 	return next, nil
 }
 
-func (c Change) edit(m *Membership) (*Membership, error) {
-	if slices.ContainsFunc(m.Members, func(member Member) bool { return member.Grouped }) {
+func (c Change) edit(m *quorum.Membership) (*quorum.Membership, error) {
+	if slices.ContainsFunc(m.Members, func(member quorum.Member) bool { return member.Grouped }) {
 		return nil, errors.New("an ensemble with groups can only be replaced whole")
 	}
 	members := slices.Clone(m.Members)
@@ -104,7 +106,7 @@ func (c Change) edit(m *Membership) (*Membership, error) {
 		if err != nil || id < 0 {
 			return 0, fmt.Errorf("%q is no server id", idText)
 		}
-		members = slices.DeleteFunc(members, func(member Member) bool { return member.ID == id })
+		members = slices.DeleteFunc(members, func(member quorum.Member) bool { return member.ID == id })
 		return id, nil
 	}
 	isComma := func(r rune) bool { return r == ',' }
@@ -128,6 +130,6 @@ func (c Change) edit(m *Membership) (*Membership, error) {
 		}
 		members = append(members, member)
 	}
-	slices.SortFunc(members, func(a, b Member) int { return cmp.Compare(a.ID, b.ID) })
-	return &Membership{Members: members}, nil
+	slices.SortFunc(members, func(a, b quorum.Member) int { return cmp.Compare(a.ID, b.ID) })
+	return &quorum.Membership{Members: members}, nil
 }

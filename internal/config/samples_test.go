@@ -5,21 +5,23 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/zooid/zooid/internal/core/quorum"
 )
 
-func peer(id int64, host, client string) Member {
-	return Member{ID: id, QuorumAddr: host + ":2888", ElectionAddr: host + ":3888", ClientAddr: client}
+func peer(id int64, host, client string) quorum.Member {
+	return quorum.Member{ID: id, QuorumAddr: host + ":2888", ElectionAddr: host + ":3888", ClientAddr: client}
 }
 
-func observer(m Member) Member {
+func observer(m quorum.Member) quorum.Member {
 	m.Observer = true
 	return m
 }
 
 // The readings are those of Apache's own parser.
 func TestSamples(t *testing.T) {
-	three := []Member{peer(1, "zk1.example.com", ""), peer(2, "zk2.example.com", ""), peer(3, "zk3.example.com", "")}
-	ipv6 := []Member{peer(1, "[::]", "0.0.0.0:2181"), peer(2, "[2001:db8::2]", "0.0.0.0:2181"), peer(3, "[2001:db8::3]", "[::1]:2181")}
+	three := []quorum.Member{peer(1, "zk1.example.com", ""), peer(2, "zk2.example.com", ""), peer(3, "zk3.example.com", "")}
+	ipv6 := []quorum.Member{peer(1, "[::]", "0.0.0.0:2181"), peer(2, "[2001:db8::2]", "0.0.0.0:2181"), peer(3, "[2001:db8::3]", "[::1]:2181")}
 	for _, tc := range []struct {
 		file, myid       string
 		want             func(*Config) // nil if there is no reading
@@ -35,7 +37,7 @@ func TestSamples(t *testing.T) {
 			file: "dynamic.cfg", myid: "2",
 			want: func(c *Config) {
 				c.ID, c.InitLimit, c.SyncLimit, c.SkipACL, c.MembershipVersion = 2, 10, 2, true, 0x20000001a
-				c.Members = []Member{peer(1, "zk-0.zk.example.com", "0.0.0.0:2181"), observer(peer(2, "zk-1.zk.example.com", "0.0.0.0:2181"))}
+				c.Members = []quorum.Member{peer(1, "zk-0.zk.example.com", "0.0.0.0:2181"), observer(peer(2, "zk-1.zk.example.com", "0.0.0.0:2181"))}
 				c.FourLetterWords = []string{"srvr", "ruok", "mntr", "conf", "stat"}
 				c.Reconfig = Reconfig{Enabled: true, LeastVoters: 1, File: "dynamic.cfg"}
 			},
@@ -44,7 +46,7 @@ func TestSamples(t *testing.T) {
 			file: "tls.cfg", myid: "2",
 			want: func(c *Config) {
 				c.ID, c.InitLimit, c.SyncLimit, c.ClientAddr = 2, 5, 2, "127.0.0.1:12181"
-				c.Members = []Member{peer(1, "zk-0.zk.example.com", c.ClientAddr), peer(2, "0.0.0.0", c.ClientAddr), peer(3, "zk-2.zk.example.com", c.ClientAddr)}
+				c.Members = []quorum.Member{peer(1, "zk-0.zk.example.com", c.ClientAddr), peer(2, "0.0.0.0", c.ClientAddr), peer(3, "zk-2.zk.example.com", c.ClientAddr)}
 				c.FourLetterWords = []string{"srvr", "*"}
 			},
 		},
@@ -52,7 +54,7 @@ func TestSamples(t *testing.T) {
 			file: "observer.cfg", myid: "40",
 			want: func(c *Config) {
 				c.ID, c.InitLimit, c.SyncLimit, c.ClientAddr = 40, 10, 5, "127.0.0.1:2181"
-				c.Members = []Member{three[0], three[1], peer(3, "zk3.example.com.", ""), observer(peer(40, "zk4.example.com", ""))}
+				c.Members = []quorum.Member{three[0], three[1], peer(3, "zk3.example.com.", ""), observer(peer(40, "zk4.example.com", ""))}
 				c.QuorumListenOnAllIPs, c.LeaderServes = true, false
 			},
 		},

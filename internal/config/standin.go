@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/zooid/zooid/internal/core/quorum"
 	"github.com/zooid/zooid/internal/storage/vfs"
 )
 
@@ -33,7 +34,7 @@ type standIn struct {
 
 // Save stores a server's membership durably. next may be nil. If Apache's files
 // cannot be written, it uses the stand-in, and tells warn why.
-func (r Reconfig) Save(self Member, active, next *Membership, warn func(error)) error {
+func (r Reconfig) Save(self quorum.Member, active, next *quorum.Membership, warn func(error)) error {
 	refusal := r.saveBesideZooCfg(self, active, next)
 	if refusal == nil {
 		if err := os.Remove(r.standIn); errors.Is(err, fs.ErrNotExist) {
@@ -87,7 +88,7 @@ func (l *loader) adoptStandIn() {
 	}
 }
 
-func readStandIn(path string) (configured string, members, next *Membership, self Member, err error) {
+func readStandIn(path string) (configured string, members, next *quorum.Membership, self quorum.Member, err error) {
 	text, err := readText(path)
 	if err != nil {
 		return "", nil, nil, self, err

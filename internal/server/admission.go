@@ -7,6 +7,8 @@ import (
 	"net/netip"
 	"sync"
 	"time"
+
+	"github.com/zooid/zooid/internal/core/refusal"
 )
 
 // admission counts the open client connections.
@@ -20,30 +22,30 @@ func (s *server) admit(socket net.Conn, secure bool) {
 	addr := socket.RemoteAddr().(*net.TCPAddr).AddrPort()
 	addr = netip.AddrPortFrom(addr.Addr().Unmap(), addr.Port())
 	c := &client{server: s, socket: socket, addr: addr, secure: secure, room: make(chan struct{}, 1)}
-	if limit := s.enter(c); limit != "" {
-		s.refused(addr, limit)
+	if reason, err := s.enter(c); err != nil {
+		s.refused(addr, reason, err.Error())
 		socket.Close()
 		return
 	}
 	s.clients.Go(c.run)
 }
 
-// enter counts c, or returns the limit that forbids it.
-func (s *server) enter(c *client) string {
+// enter counts c as open. If a limit on connections forbids that, it returns which one.
+func (s *server) enter(c *client) (refusal.Reason, error) {
 	s.admissionMu.Lock()
 	defer s.admissionMu.Unlock()
 	if s.open == nil {
 		s.open, s.perAddress = map[*client]struct{}{}, map[netip.Addr]int{}
 	}
 	if limit := s.cfg.MaxClientCnxns; limit > 0 && s.perAddress[c.addr.Addr()] >= limit {
-		return fmt.Sprintf("its address has %d connections, which is maxClientCnxns", limit)
+		return refusal.MaxClientCnxns, fmt.Errorf("its address has %d connections, which is maxClientCnxns", limit)
 	}
 	if limit := s.cfg.MaxCnxns; limit > 0 && len(s.open) >= limit {
-		return fmt.Sprintf("the server has %d connections, which is maxCnxns", limit)
+		return refusal.MaxCnxns, fmt.Errorf("the server has %d connections, which is maxCnxns", limit)
 	}
 	s.open[c] = struct{}{}
 	s.perAddress[c.addr.Addr()]++
-	return ""
+	return 0, nil
 }
 
 func (s *server) exit(c *client) {
@@ -76,15 +78,11 @@ type refusals struct {
 	window     time.Time
 	logged     int
 	unlogged   int
-	counts     [len(refusalReasons)]int64
+	counts     [refusal.Count]int64
 }
 
-func (r *refusals) refused(client netip.AddrPort, why string) {
-	r.refusedFor(reasonOf(why), client, why)
-}
-
-// refusedFor takes an index of refusalReasons.
-func (r *refusals) refusedFor(reason int, client netip.AddrPort, why string) {
+// refused is the server's refusal.Func.
+func (r *refusals) refused(client netip.AddrPort, reason refusal.Reason, why string) {
 	r.refusalsMu.Lock()
 	defer r.refusalsMu.Unlock()
 	r.counts[reason]++

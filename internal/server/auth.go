@@ -17,6 +17,7 @@ import (
 	"github.com/zooid/zooid/internal/config"
 	"github.com/zooid/zooid/internal/core/acl"
 	"github.com/zooid/zooid/internal/core/conn"
+	"github.com/zooid/zooid/internal/core/quorum"
 	"github.com/zooid/zooid/internal/server/peer"
 )
 
@@ -36,7 +37,7 @@ type section struct {
 }
 
 // loadAuth takes members, for any goroutine, for those that have committed or are proposed.
-func loadAuth(cfg *config.Config, members func() []config.Member, log *slog.Logger) (clients conn.Auth, peers peer.Auth, err error) {
+func loadAuth(cfg *config.Config, members func() []quorum.Member, log *slog.Logger) (clients conn.Auth, peers peer.Auth, err error) {
 	l := &logins{Auth: &cfg.Auth, log: log}
 	if l.JAASFile != "" {
 		if l.file, err = jaas.Load(l.JAASFile, l.Properties); err != nil {
@@ -97,7 +98,7 @@ func (s *section) acceptor(service sasl.Service) func() sasl.Acceptor {
 	return func() sasl.Acceptor { return sasl.AcceptDigest(service, s.passwords) }
 }
 
-func (l *logins) acceptPeers(auth *peer.Auth, members func() []config.Member) error {
+func (l *logins) acceptPeers(auth *peer.Auth, members func() []quorum.Member) error {
 	name := cmp.Or(l.ServerSection, "QuorumServer")
 	s, err := l.section(name)
 	if err != nil {
@@ -114,7 +115,7 @@ func (l *logins) acceptPeers(auth *peer.Auth, members func() []config.Member) er
 
 // onMemberHost admits name/host@REALM if a server line has that host. Any user
 // of the realm can get a ticket, so a ticket alone is not enough.
-func onMemberHost(members func() []config.Member) func(string) error {
+func onMemberHost(members func() []quorum.Member) func(string) error {
 	return func(principal string) error {
 		hosts := map[string]bool{}
 		for _, m := range members() {

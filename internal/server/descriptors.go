@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/zooid/zooid/internal/core/refusal"
 	"github.com/zooid/zooid/internal/pace"
 	"github.com/zooid/zooid/internal/storage/vfs"
 )
@@ -83,7 +84,7 @@ func (l sparingListener) Accept() (net.Conn, error) {
 			return conn, nil
 		}
 		caller, _ := netip.ParseAddrPort(conn.RemoteAddr().String()) // it is only for the log
-		l.server.refusedFor(serverFull, caller, err.Error())
+		l.server.refused(caller, refusal.MaxCnxns, err.Error())
 		conn.Close()
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/zooid/zooid/internal/config"
+	"github.com/zooid/zooid/internal/core/quorum"
 	"github.com/zooid/zooid/internal/core/zab"
 	"github.com/zooid/zooid/internal/pace"
 	"github.com/zooid/zooid/internal/server/tcp"
@@ -45,7 +45,7 @@ type ports struct {
 }
 
 // bindings returns the ports of a server with the given line, those for clients first.
-func (s *server) bindings(self config.Member) []binding {
+func (s *server) bindings(self quorum.Member) []binding {
 	all := []binding{{forClients, cmp.Or(self.ClientListenAddr(), s.cfg.ClientAddr)}}
 	if secure := cmp.Or(self.SecureListenAddr(), s.cfg.TLS.SecureClientAddr); s.cfg.TLS.Clients != nil {
 		all = append(all, binding{forSecureClients, secure})

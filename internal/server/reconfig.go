@@ -3,11 +3,11 @@ package server
 import (
 	"slices"
 
-	"github.com/zooid/zooid/internal/config"
+	"github.com/zooid/zooid/internal/core/quorum"
 )
 
 // reconfigured takes this server's new line, in a turn of the loop.
-func (s *server) reconfigured(self config.Member) {
+func (s *server) reconfigured(self quorum.Member) {
 	select {
 	case <-s.lines:
 	default:
@@ -15,13 +15,13 @@ func (s *server) reconfigured(self config.Member) {
 	s.lines <- self
 }
 
-func (s *server) saveMembership(self config.Member, members, next *config.Membership) error {
+func (s *server) saveMembership(self quorum.Member, members, next *quorum.Membership) error {
 	s.noteMembers(members, next)
 	warn := func(err error) { s.log.Warn("cannot rewrite zoo.cfg", "error", err) }
 	return s.files.retry(func() error { return s.cfg.Reconfig.Save(self, members, next, warn) })
 }
 
-func (s *server) noteMembers(members, next *config.Membership) {
+func (s *server) noteMembers(members, next *quorum.Membership) {
 	all := members.Members
 	if next != nil {
 		all = slices.Concat(all, next.Members)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/zooid/zooid/internal/config"
 	"github.com/zooid/zooid/internal/core/conn"
+	"github.com/zooid/zooid/internal/core/quorum"
 	"github.com/zooid/zooid/internal/core/replica"
 	"github.com/zooid/zooid/internal/pace"
 	"github.com/zooid/zooid/internal/server/admin"
@@ -32,7 +33,7 @@ func (s *server) loadCredentials() (err error) {
 	if s.encryption, err = loadEncryption(s.cfg, s.log); err == nil {
 		s.network.Encryption = s.encryption.peers
 		s.noteMembers(s.cfg.Membership(), s.cfg.Reconfig.Next)
-		s.auth, s.network.Auth, err = loadAuth(s.cfg, func() []config.Member { return *s.members.Load() }, s.log)
+		s.auth, s.network.Auth, err = loadAuth(s.cfg, func() []quorum.Member { return *s.members.Load() }, s.log)
 	}
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrCredentials, err)
@@ -75,8 +76,8 @@ type server struct {
 	files   *patientFS
 	failed  chan error
 	// lines holds this server's newest line, until the ports have followed it.
-	lines   chan config.Member
-	members atomic.Pointer[[]config.Member]
+	lines   chan quorum.Member
+	members atomic.Pointer[[]quorum.Member]
 	clients sync.WaitGroup
 }
 
@@ -104,7 +105,7 @@ func Run(ctx context.Context, cfg *config.Config, log *slog.Logger, logLinesLost
 
 // Run is the package's Run, on this Host.
 func (h Host) Run(ctx context.Context, cfg *config.Config, log *slog.Logger) error {
-	s := &server{cfg: cfg, host: h, log: log, started: time.Now(), failed: make(chan error, 1), lines: make(chan config.Member, 1)}
+	s := &server{cfg: cfg, host: h, log: log, started: time.Now(), failed: make(chan error, 1), lines: make(chan quorum.Member, 1)}
 	s.refusals.log = log
 	s.network = peer.Network{Turn: s.turn, Connect: s.dialPeer, DialLimit: cfg.CnxTimeout, Refused: s.refused}
 	if err := s.loadCredentials(); err != nil {

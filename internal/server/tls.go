@@ -8,6 +8,7 @@ import (
 
 	"github.com/zooid/zooid/internal/auth/secure"
 	"github.com/zooid/zooid/internal/config"
+	"github.com/zooid/zooid/internal/core/refusal"
 	"github.com/zooid/zooid/internal/server/peer"
 )
 
@@ -62,15 +63,15 @@ func (c *client) open(first []byte) bool {
 	case !encrypted && !c.secure:
 		return true
 	case !encrypted:
-		s.refused(c.addr, "it does not speak TLS, and this is secureClientPort")
+		s.refused(c.addr, refusal.TLS, "it does not speak TLS, and this is secureClientPort")
 		return false
 	case !c.secure && !s.encryption.settings.ClientUnified:
-		s.refused(c.addr, "it speaks TLS to clientPort; use secureClientPort, or set client.portUnification=true")
+		s.refused(c.addr, refusal.TLS, "it speaks TLS to clientPort; use secureClientPort, or set client.portUnification=true")
 		return false
 	}
 	stream, err := s.encryption.clients.Accept(c.socket, first)
 	if err != nil {
-		s.refused(c.addr, err.Error())
+		s.refused(c.addr, refusal.TLS, err.Error())
 		return false
 	}
 	c.stream = stream

@@ -6,6 +6,7 @@ import (
 
 	"github.com/zooid/zooid/internal/auth/sasl"
 	"github.com/zooid/zooid/internal/core/acl"
+	"github.com/zooid/zooid/internal/core/refusal"
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
@@ -67,7 +68,7 @@ func (c *Conn) unproven() bool {
 
 func (c *Conn) authFailed(why string) {
 	c.hub.authFailures.Add(1)
-	c.hub.opts.Exceeded(c.addr, why)
+	c.hub.opts.Refused(c.addr, refusal.Auth, why)
 }
 
 func (c *Conn) authenticate(req *request) {
@@ -78,7 +79,7 @@ func (c *Conn) authenticate(req *request) {
 	ids, ok := policy.Authenticate(scheme, secret)
 	switch {
 	case r.Err() != nil:
-		c.exceed("a malformed auth request")
+		c.refuse(refusal.Auth, "a malformed auth request")
 	case policy.OtherEnsemble(scheme, secret):
 		// With no reply the client tries its next server, where AuthFailed would end it.
 		c.authFailed("it asked for an ensemble that ensembleAuthName does not list")
@@ -134,6 +135,6 @@ func (c *Conn) identify(ids []wire.Identity) {
 		size += len(id.Scheme) + len(id.ID)
 	}
 	if size > maxIdentityLen {
-		c.exceed("more than 64 KiB of identities")
+		c.refuse(refusal.TooLarge, "more than 64 KiB of identities")
 	}
 }

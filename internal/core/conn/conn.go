@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/zooid/zooid/internal/core/refusal"
 	"github.com/zooid/zooid/internal/core/watch"
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
@@ -174,10 +175,10 @@ func (c *Conn) drain() {
 	}
 }
 
-// exceed closes the connection for breaking a limit.
-func (c *Conn) exceed(limit string) {
+// refuse closes the connection, and reports why.
+func (c *Conn) refuse(reason refusal.Reason, detail string) {
 	if c.state != closed {
-		c.hub.opts.Exceeded(c.addr, limit)
+		c.hub.opts.Refused(c.addr, reason, detail)
 		c.abort()
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/zooid/zooid/internal/core/refusal"
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
@@ -134,15 +135,15 @@ func (c *Conn) collect(p []byte, upTo int) []byte {
 // frameSize checks a frame's length, and returns it with the 4 bytes that give it.
 func (c *Conn) frameSize(p []byte) (int, bool) {
 	n := int(int32(binary.BigEndian.Uint32(p)))
-	limit, name := c.hub.opts.MaxFrame, "jute.maxbuffer"
+	reason, limit, name := refusal.TooLarge, c.hub.opts.MaxFrame, "jute.maxbuffer"
 	if c.state == awaitingHello {
-		limit, name = maxHello, "the limit for a handshake"
+		reason, limit, name = refusal.Handshake, maxHello, "the limit for a handshake"
 	} else if limit > maxUnproven && c.unproven() {
-		limit, name = maxUnproven, "the limit before authentication"
+		reason, limit, name = refusal.Auth, maxUnproven, "the limit before authentication"
 	}
 	// The opcode decides about a frame above jute.maxbuffer, unless a lower limit applies.
 	if n < 0 || n > limit && (c.state == awaitingHello || c.unproven()) {
-		c.refuseFrame(n, name, limit)
+		c.refuseFrame(reason, n, name, limit)
 		return 0, false
 	}
 	return n + 4, true
@@ -152,8 +153,8 @@ func (c *Conn) isLong(frameSize int) bool {
 	return c.state == open && frameSize-4 > c.hub.opts.MaxFrame
 }
 
-func (c *Conn) refuseFrame(size int, limitName string, limit int) {
-	c.exceed(fmt.Sprintf("a frame of %d bytes; %s is %d", size, limitName, limit))
+func (c *Conn) refuseFrame(reason refusal.Reason, size int, limitName string, limit int) {
+	c.refuse(reason, fmt.Sprintf("a frame of %d bytes; %s is %d", size, limitName, limit))
 }
 
 // accept answers or queues one frame, unless there is no room for it. unpaid is
@@ -165,13 +166,13 @@ func (c *Conn) accept(frame []byte, unpaid int, now time.Duration) bool {
 		c.hello.Password = bytes.Clone(c.hello.Password)
 		c.received++
 		if r.Err() != nil {
-			c.exceed("a malformed handshake")
+			c.refuse(refusal.Handshake, "a malformed handshake")
 		}
 		return true
 	}
 	req := request{xid: r.Int(), op: wire.Op(r.Int()), body: r.Rest(), arrived: now}
 	if r.Err() != nil {
-		c.exceed("a frame too short for a request")
+		c.refuse(refusal.Other, "a frame too short for a request")
 		return true
 	}
 	return c.acceptRequest(&req, len(frame), unpaid, now)
@@ -182,7 +183,7 @@ func (c *Conn) acceptRequest(req *request, size, unpaid int, now time.Duration) 
 	c.route(req)
 	expected := c.replySize(req)
 	if req.op == wire.OpMultiRead && expected > maxBacklog {
-		c.exceed(multiReadLimit)
+		c.refuse(refusal.TooLarge, multiReadLimit)
 		return true
 	}
 	if !c.reserve(unpaid + expected) {

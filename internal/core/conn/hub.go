@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/zooid/zooid/internal/core/acl"
+	"github.com/zooid/zooid/internal/core/refusal"
 	"github.com/zooid/zooid/internal/core/tree"
 	"github.com/zooid/zooid/internal/core/watch"
 	"github.com/zooid/zooid/internal/protocol/txn"
@@ -29,8 +30,8 @@ type Options struct {
 	// Pool reuses output buffers. A simulation does without, since a pool's
 	// contents depend on the garbage collector.
 	Pool bool
-	// Exceeded reports that a limit closed a connection, from any goroutine.
-	Exceeded func(client netip.AddrPort, limit string)
+	// Refused is told of each connection that breaks a limit or fails to authenticate.
+	Refused refusal.Func
 }
 
 // A Hub is all of one server's client connections.

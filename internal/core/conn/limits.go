@@ -2,6 +2,8 @@ package conn
 
 import (
 	"time"
+
+	"github.com/zooid/zooid/internal/core/refusal"
 )
 
 const (
@@ -55,7 +57,7 @@ func (c *Conn) reserve(need int) bool {
 // reports whether the connection is still open.
 func (c *Conn) checkBacklog() bool {
 	if len(c.out) > maxBacklog || len(c.out) > allowance && c.writing > 0 && c.hub.used.Load() > hardBudget {
-		c.exceed("it does not read its events and replies")
+		c.refuse(refusal.SlowClient, "it does not read its events and replies")
 	}
 	return c.state != closed
 }
@@ -88,7 +90,7 @@ func (c *Conn) sweep(now time.Duration) {
 	switch {
 	case c.state == awaitingHello:
 		if now-c.heard > helloLimit {
-			c.exceed("no handshake within 10s")
+			c.refuse(refusal.Handshake, "no handshake within 10s")
 		}
 	case c.state == greeted, c.state == closed:
 	case now-time.Duration(h.lease.Load()) > timeout/3:
@@ -97,7 +99,7 @@ func (c *Conn) sweep(now time.Duration) {
 	case now-c.heard > timeout+h.opts.Tick && h.stalledUntil < now-timeout:
 		c.abort()
 	case stalled && c.charged > allowance && h.used.Load() >= budget:
-		c.exceed("it stalled while the memory for clients (64 MiB) was spent")
+		c.refuse(refusal.SlowClient, "it stalled while the memory for clients (64 MiB) was spent")
 	case c.starved:
 		c.starved = false
 		h.wake(c)

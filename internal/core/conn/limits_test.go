@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/zooid/zooid/internal/core/refusal"
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
@@ -35,10 +36,10 @@ func TestFrameLimitIsInclusive(t *testing.T) {
 		c := s.connect()
 		c.send(encode(length, 1, int(wire.OpSetData)))
 		c.wantClosed(true)
-		s.wantExceeded("jute.maxbuffer")
+		s.wantExceeded("too_large: a frame of")
 	}
 	s.dial().send([]byte("GET / HTTP/1.1\r\n"))
-	s.wantExceeded("handshake")
+	s.wantExceeded("handshake: a frame of")
 }
 
 func TestDrippedHandshakeGetsNoMoreTime(t *testing.T) {
@@ -49,7 +50,7 @@ func TestDrippedHandshakeGetsNoMoreTime(t *testing.T) {
 	c.wantClosed(false)
 	s.advance(time.Second)
 	c.wantClosed(true)
-	s.wantExceeded("no handshake")
+	s.wantExceeded("handshake: no handshake")
 }
 
 func TestServerWithoutALeaseFallsSilent(t *testing.T) {
@@ -114,7 +115,7 @@ func TestBudgetIsChargedBeforeFeedReturns(t *testing.T) {
 		c.send(write)
 		c.want("1@2 0")
 		var used int64
-		s.opts.Exceeded = func(netip.AddrPort, string) { used = s.used.Load() }
+		s.opts.Refused = func(netip.AddrPort, refusal.Reason, string) { used = s.used.Load() }
 		if c.feed(slices.Concat(request, encode(-1))); used < size {
 			t.Errorf("%s of %d bytes was charged %d", name, size, used)
 		}
@@ -132,7 +133,7 @@ func TestMultiReadIsBoundedByItsTrueSize(t *testing.T) {
 	c.send(frame(2, wire.OpMultiRead, bytes.Repeat(entry(wire.OpGetChildren, "/", false), 140), multiEnd()))
 	c.want()
 	c.wantClosed(true)
-	s.wantExceeded("multiRead")
+	s.wantExceeded("too_large: a multiRead")
 }
 
 func TestIdentitiesAreBounded(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/zooid/zooid/internal/core/refusal"
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
@@ -38,7 +39,7 @@ func (c *Conn) beginLongFrame(p []byte, size int) (rest []byte) {
 	}
 	lists := map[wire.Op]int{wire.OpSetWatches: 3, wire.OpSetWatches2: 5}[wire.Op(binary.BigEndian.Uint32(c.partial[opcodeEnd-4:]))]
 	if lists == 0 || size < watchesStart {
-		c.refuseFrame(size-4, "jute.maxbuffer", c.hub.opts.MaxFrame)
+		c.refuseFrame(refusal.TooLarge, size-4, "jute.maxbuffer", c.hub.opts.MaxFrame)
 		return nil
 	}
 	if p = c.collect(p, watchesStart); len(c.partial) == watchesStart {
@@ -57,7 +58,7 @@ func (c *Conn) feedLongFrame(p []byte, now time.Duration) (rest []byte, full boo
 			size = max(size, 4+int(int32(binary.BigEndian.Uint32(c.partial))))
 		}
 		if size > max(pieceSize, c.hub.opts.MaxFrame) {
-			c.refuseFrame(size, "jute.maxbuffer", c.hub.opts.MaxFrame)
+			c.refuseFrame(refusal.TooLarge, size, "jute.maxbuffer", c.hub.opts.MaxFrame)
 			break
 		}
 		if size > max(pieceSize, cap(c.partial)) {
@@ -74,7 +75,7 @@ func (c *Conn) feedLongFrame(p []byte, now time.Duration) (rest []byte, full boo
 		last := after.list == after.lists
 		switch {
 		case after.paths < -1, last && used < len(c.partial)+after.unread, used == 0 && after.unread == 0:
-			c.exceed("a malformed setWatches")
+			c.refuse(refusal.Other, "a malformed setWatches")
 		case used == 0 && len(p) == 0:
 			return p, false
 		case used == 0:

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 
 	"github.com/zooid/zooid/internal/core/acl"
+	"github.com/zooid/zooid/internal/core/refusal"
 	"github.com/zooid/zooid/internal/core/tree"
 	"github.com/zooid/zooid/internal/core/watch"
 	"github.com/zooid/zooid/internal/protocol/wire"
@@ -156,7 +157,7 @@ func (c *Conn) multiRead(b []byte, r *wire.Reader, ids []wire.Identity) ([]byte,
 		}
 		// replySize only guessed: names may be long, and a node may have grown since.
 		if len(b) > limit {
-			c.exceed(multiReadLimit)
+			c.refuse(refusal.TooLarge, multiReadLimit)
 			break
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/zooid/zooid/internal/core/acl"
 	"github.com/zooid/zooid/internal/core/prepare"
+	"github.com/zooid/zooid/internal/core/refusal"
 	"github.com/zooid/zooid/internal/core/tree"
 	"github.com/zooid/zooid/internal/protocol/txn"
 	"github.com/zooid/zooid/internal/protocol/wire"
@@ -41,7 +42,9 @@ func newServer(t *testing.T) *server {
 	s := &server{t: t, preparer: prepare.New(nodes, prepare.Options{Policy: policy, ExtendedTypes: true, Digests: true, MaxTxn: 2 * maxFrame})}
 	s.Hub = NewHub(Options{
 		Policy: policy, MaxFrame: maxFrame, Tick: time.Second, Pool: true,
-		Exceeded: func(_ netip.AddrPort, limit string) { s.exceeded = append(s.exceeded, limit) },
+		Refused: func(_ netip.AddrPort, reason refusal.Reason, detail string) {
+			s.exceeded = append(s.exceeded, reason.String()+": "+detail)
+		},
 	}, new(sync.RWMutex))
 	s.SetTree(nodes)
 	s.Lease(Forever, 0)

@@ -1,6 +1,7 @@
 package conn
 
 import (
+	"github.com/zooid/zooid/internal/core/refusal"
 	"github.com/zooid/zooid/internal/core/tree"
 	"github.com/zooid/zooid/internal/core/watch"
 	"github.com/zooid/zooid/internal/protocol/wire"
@@ -8,7 +9,7 @@ import (
 
 func (c *Conn) watch(path []byte, kind watch.Kind) {
 	if c.state != closed && c.hub.watches.Add(&c.watcher, path, kind) > maxWatchBytes {
-		c.exceed("more than 2 GiB of watches")
+		c.refuse(refusal.TooLarge, "more than 2 GiB of watches")
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"net/netip"
 
 	"github.com/zooid/zooid/internal/core/conn"
+	"github.com/zooid/zooid/internal/core/refusal"
 	"github.com/zooid/zooid/internal/protocol/txn"
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
@@ -54,10 +55,10 @@ func (r *Replica) greet(c *conn.Conn, hello wire.Hello) {
 	case !r.takesClients() && (!r.readOnly || !hello.ReadOnly):
 		c.Close()
 	case r.readOnly && !r.cfg.Sessions.Local:
-		r.env.Refused(c.Addr(), "read-only mode cannot make a session without a quorum; set localSessionsEnabled=true")
+		r.env.Refused(c.Addr(), refusal.ReadOnly, "read-only mode cannot make a session without a quorum; set localSessionsEnabled=true")
 		c.Close()
 	case txn.Zxid(hello.LastZxid) > r.zxid():
-		r.env.Refused(c.Addr(), fmt.Sprintf("it has seen zxid %v, and this server only %v; "+
+		r.env.Refused(c.Addr(), refusal.ClientAhead, fmt.Sprintf("it has seen zxid %v, and this server only %v; "+
 			"if that lasts, the data was reset and the client must be restarted", txn.Zxid(hello.LastZxid), r.zxid()))
 		c.Close()
 	case hello.Session == 0 && r.cfg.Sessions.Local:

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/zooid/zooid/internal/config"
+	"github.com/zooid/zooid/internal/core/quorum"
+	"github.com/zooid/zooid/internal/core/refusal"
 	"github.com/zooid/zooid/internal/core/zab"
 	"github.com/zooid/zooid/internal/protocol/txn"
 	"github.com/zooid/zooid/internal/protocol/wire"
@@ -58,12 +60,12 @@ func newBench(t *testing.T) *bench {
 	cfg := config.Default()
 	cfg.ID, cfg.DataDir, cfg.DataLogDir, cfg.InitLimit, cfg.SyncLimit, cfg.PreAllocSize = 1, "/d", "/d", 10, 5, 1024
 	cfg.MinSessionTimeout, cfg.MaxSessionTimeout = time.Second, time.Minute
-	cfg.Members = []config.Member{{ID: 1, QuorumAddr: "a:1", ElectionAddr: "a:2"}, {ID: 2, QuorumAddr: "b:1", ElectionAddr: "b:2"}}
+	cfg.Members = []quorum.Member{{ID: 1, QuorumAddr: "a:1", ElectionAddr: "a:2"}, {ID: 2, QuorumAddr: "b:1", ElectionAddr: "b:2"}}
 	b := &bench{}
 	var err error
 	b.Replica, err = Open(cfg, Env{
 		FS: memfs.New(), Disk: b, Network: b, Log: slog.New(slog.DiscardHandler), Limits: DefaultLimits(),
-		Refused: func(netip.AddrPort, string) {}, Fail: func(err error) { t.Fatal(err) },
+		Refused: func(netip.AddrPort, refusal.Reason, string) {}, Fail: func(err error) { t.Fatal(err) },
 	})
 	if err != nil {
 		t.Fatal(err)

@@ -3,7 +3,7 @@ package replica
 import (
 	"time"
 
-	"github.com/zooid/zooid/internal/config"
+	"github.com/zooid/zooid/internal/core/quorum"
 	"github.com/zooid/zooid/internal/core/zab"
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
@@ -63,7 +63,7 @@ func (m *machine) Lease(until time.Duration) {
 
 func (m *machine) Touched(visit func(session int64, timeoutMs int32)) { m.hub.Touched(visit) }
 
-func (m *machine) Reconfigured(self config.Member) { m.env.Reconfigured(self) }
+func (m *machine) Reconfigured(self quorum.Member) { m.env.Reconfigured(self) }
 
 func (m *machine) Prepare(server int64, req *wire.Request) { m.office.prepare(server, req) }
 

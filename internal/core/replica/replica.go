@@ -7,7 +7,6 @@ package replica
 
 import (
 	"log/slog"
-	"net/netip"
 	"path/filepath"
 	"sync"
 	"time"
@@ -18,6 +17,8 @@ import (
 	"github.com/zooid/zooid/internal/core/conn"
 	"github.com/zooid/zooid/internal/core/history"
 	"github.com/zooid/zooid/internal/core/prepare"
+	"github.com/zooid/zooid/internal/core/quorum"
+	"github.com/zooid/zooid/internal/core/refusal"
 	"github.com/zooid/zooid/internal/core/session"
 	"github.com/zooid/zooid/internal/core/tree"
 	"github.com/zooid/zooid/internal/core/zab"
@@ -51,13 +52,13 @@ type Env struct {
 	Auth    conn.Auth
 	// Pool is conn.Options.Pool.
 	Pool bool
-	// Refused reports why a client was turned away, from any goroutine.
-	Refused func(client netip.AddrPort, why string)
+	// Refused is told why a client was turned away.
+	Refused refusal.Func
 	// Fail reports an error after which the process must end.
 	Fail func(error)
 	// SaveMembership is as in zab.Options, and Reconfigured as in zab.Machine.
-	SaveMembership func(self config.Member, members, next *config.Membership) error
-	Reconfigured   func(self config.Member)
+	SaveMembership func(self quorum.Member, members, next *quorum.Membership) error
+	Reconfigured   func(self quorum.Member)
 	// Appended is history.Options.Appended.
 	Appended func(prev txn.Zxid, payload []byte)
 }
@@ -115,7 +116,7 @@ func Open(cfg *config.Config, env Env) (*Replica, error) {
 		return nil, err
 	}
 	r.hub = conn.NewHub(conn.Options{
-		Policy: &r.policy, Auth: env.Auth, MaxFrame: cfg.MaxBuffer, Tick: cfg.TickTime, Pool: env.Pool, Exceeded: env.Refused,
+		Policy: &r.policy, Auth: env.Auth, MaxFrame: cfg.MaxBuffer, Tick: cfg.TickTime, Pool: env.Pool, Refused: env.Refused,
 		Upgrade: cfg.Sessions.Upgrade,
 	}, &r.treeLock)
 	if r.store, err = store.Open(StoreOptions(cfg, env.FS, env.Log)); err != nil {

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/zooid/zooid/internal/config"
 	"github.com/zooid/zooid/internal/core/history"
+	"github.com/zooid/zooid/internal/core/quorum"
 	"github.com/zooid/zooid/internal/protocol/txn"
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
@@ -113,7 +113,7 @@ type contact struct {
 	// asked means that it wants a connection, and that link may not have reached it.
 	asked bool
 	// knows, unless nil, is a membership of its that was newer than this server's.
-	knows *config.Membership
+	knows *quorum.Membership
 	// told is the version of the membership that it was last sent on link.
 	told int64
 }
@@ -320,7 +320,7 @@ func (n *Node) announce(epoch int64) {
 }
 
 // outdates reports whether c knows of a later membership than m.
-func (c *contact) outdates(m *config.Membership) bool {
+func (c *contact) outdates(m *quorum.Membership) bool {
 	return c.knows != nil && c.knows.Version > m.Version
 }
 

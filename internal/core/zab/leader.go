@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/zooid/zooid/internal/config"
 	"github.com/zooid/zooid/internal/core/history"
+	"github.com/zooid/zooid/internal/core/quorum"
 	"github.com/zooid/zooid/internal/protocol/txn"
 	"github.com/zooid/zooid/internal/protocol/wire"
 	"github.com/zooid/zooid/internal/storage/store"
@@ -101,7 +101,7 @@ func (n *Node) newLeader() *leader {
 // standAlone leads a quorum of one. It counts on from the last zxid and touches
 // no epoch file, so a member started alone by mistake cannot win an election later.
 func (n *Node) standAlone() {
-	n.members = &config.Membership{Members: []config.Member{{ID: n.opts.ID}}}
+	n.members = &quorum.Membership{Members: []quorum.Member{{ID: n.opts.ID}}}
 	l := n.newLeader()
 	n.stance.leader = n.opts.ID
 	l.alone, l.epoch, l.phase = true, l.committed.Epoch(), broadcasting

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/zooid/zooid/internal/config"
+	"github.com/zooid/zooid/internal/core/quorum"
 	"github.com/zooid/zooid/internal/core/tree"
 	"github.com/zooid/zooid/internal/protocol/txn"
 	"github.com/zooid/zooid/internal/protocol/wire"
@@ -18,8 +19,8 @@ import (
 // new could each have a leader.
 type roster struct {
 	// members has committed. next, unless nil, is a newer one that was proposed.
-	members, next *config.Membership
-	self          config.Member
+	members, next *quorum.Membership
+	self          quorum.Member
 	// text is that of members, which every notification carries.
 	text []byte
 	// drafted means that a peer's next makes a voter of this observer, which gets
@@ -34,7 +35,7 @@ func (r *roster) quorum(agrees func(id int64) bool) bool {
 	return r.members.Quorum(agrees) && (r.next == nil || r.next.Quorum(agrees))
 }
 
-func (r *roster) find(id int64) (config.Member, bool) {
+func (r *roster) find(id int64) (quorum.Member, bool) {
 	m, listed := r.members.Find(id)
 	if !listed && r.next != nil {
 		return r.next.Find(id)
@@ -46,7 +47,7 @@ func (r *roster) isVoter(id int64) bool {
 	return r.members.IsVoter(id) || r.next != nil && r.next.IsVoter(id)
 }
 
-func (r *roster) newest() *config.Membership {
+func (r *roster) newest() *quorum.Membership {
 	if r.next != nil {
 		return r.next
 	}
@@ -55,7 +56,7 @@ func (r *roster) newest() *config.Membership {
 
 // reached returns the highest value that a quorum has got to, or floor.
 func reached[T ~int64](r *roster, floor T, progress func(id int64) T) T {
-	for _, m := range [...]*config.Membership{r.members, r.next} {
+	for _, m := range [...]*quorum.Membership{r.members, r.next} {
 		for i := 0; m != nil && i < len(m.Members); i++ {
 			if v := progress(m.Members[i].ID); v > floor && r.quorum(func(id int64) bool { return progress(id) >= v }) {
 				floor = v
@@ -66,7 +67,7 @@ func reached[T ~int64](r *roster, floor T, progress func(id int64) T) T {
 }
 
 // Membership returns the one that has committed, and whether a change is under way.
-func (n *Node) Membership() (m *config.Membership, changing bool) { return n.members, n.next != nil }
+func (n *Node) Membership() (m *quorum.Membership, changing bool) { return n.members, n.next != nil }
 
 // meet brings the contacts and this server's own line up to date.
 func (n *Node) meet() {
@@ -86,7 +87,7 @@ func (n *Node) meet() {
 }
 
 // setRoster queues the write behind the txns so far, and ahead of all later ones.
-func (n *Node) setRoster(members, next *config.Membership) {
+func (n *Node) setRoster(members, next *quorum.Membership) {
 	if next != nil && next.Version <= members.Version {
 		next = nil
 	}
@@ -108,7 +109,7 @@ func (n *Node) setRoster(members, next *config.Membership) {
 }
 
 // newer returns the membership in a peer's text, if it is later than the committed one.
-func (n *Node) newer(text []byte) *config.Membership {
+func (n *Node) newer(text []byte) *quorum.Membership {
 	if n.opts.SaveMembership == nil || len(text) == 0 || bytes.Equal(text, n.text) {
 		return nil
 	}
@@ -133,7 +134,7 @@ func (n *Node) stopAtUnreadable(cause error) {
 }
 
 // learn takes over a membership that another server knows to have committed.
-func (n *Node) learn(m *config.Membership) {
+func (n *Node) learn(m *quorum.Membership) {
 	if m != nil && m.Version > n.members.Version {
 		n.setRoster(m, n.next)
 	}
@@ -141,7 +142,7 @@ func (n *Node) learn(m *config.Membership) {
 
 // expect notes a change that this server's leader has proposed. A leader has one
 // open at a time, so an earlier one of that history has committed.
-func (n *Node) expect(m *config.Membership) {
+func (n *Node) expect(m *quorum.Membership) {
 	if m != nil && m.Version > n.newest().Version {
 		n.setRoster(n.newest(), m)
 	}
@@ -171,7 +172,7 @@ func (n *Node) review() {
 		next = nil
 	}
 	// Version 0 is an operator's list, which overrules the data's.
-	var logged *config.Membership
+	var logged *quorum.Membership
 	if n.members.Version != 0 {
 		logged = n.newer(n.loggedMembership())
 	}

@@ -10,9 +10,9 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/zooid/zooid/internal/config"
 	"github.com/zooid/zooid/internal/core/clock"
 	"github.com/zooid/zooid/internal/core/history"
+	"github.com/zooid/zooid/internal/core/quorum"
 	"github.com/zooid/zooid/internal/protocol/txn"
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
@@ -28,7 +28,7 @@ type Machine interface {
 	// Touched visits the sessions heard from since the last call.
 	Touched(visit func(session int64, timeoutMs int32))
 	// Reconfigured gives this server's line in a new membership, or its last one.
-	Reconfigured(self config.Member)
+	Reconfigured(self quorum.Member)
 
 	// The rest is called on the leader, on behalf of the given server.
 
@@ -56,12 +56,12 @@ type Term struct {
 type Options struct {
 	ID int64
 	// Membership has no members for a standalone server.
-	Membership *config.Membership
+	Membership *quorum.Membership
 	// Self is this server's line, and Next the change that SaveMembership last got.
-	Self config.Member
-	Next *config.Membership
+	Self quorum.Member
+	Next *quorum.Membership
 	// SaveMembership runs on the disk's ordered lane. If it is nil, the membership never changes.
-	SaveMembership func(self config.Member, members, next *config.Membership) error
+	SaveMembership func(self quorum.Member, members, next *quorum.Membership) error
 
 	Network Network
 	Machine Machine

@@ -4,13 +4,13 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/zooid/zooid/internal/config"
+	"github.com/zooid/zooid/internal/core/quorum"
 	"github.com/zooid/zooid/internal/protocol/txn"
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
 // CanActivate reports whether this leader and its synced followers are a quorum of m.
-func (n *Node) CanActivate(m *config.Membership) bool {
+func (n *Node) CanActivate(m *quorum.Membership) bool {
 	l := n.role.(*leader)
 	return m.Quorum(func(id int64) bool {
 		p := l.learner(id)
@@ -23,7 +23,7 @@ func (n *Node) CanActivate(m *config.Membership) bool {
 // versionFirst gives an operator's list its first version, as Apache's leaders do.
 func (l *leader) versionFirst() {
 	if l.opts.SaveMembership != nil && l.newest().Version == 0 {
-		l.expect(&config.Membership{Members: l.members.Members, Version: int64(txn.MakeZxid(l.epoch, 0))})
+		l.expect(&quorum.Membership{Members: l.members.Members, Version: int64(txn.MakeZxid(l.epoch, 0))})
 	}
 }
 

@@ -3,8 +3,8 @@ package zab
 import (
 	"time"
 
-	"github.com/zooid/zooid/internal/config"
 	"github.com/zooid/zooid/internal/core/metrics"
+	"github.com/zooid/zooid/internal/core/quorum"
 	"github.com/zooid/zooid/internal/protocol/txn"
 )
 
@@ -55,8 +55,8 @@ type Status struct {
 	// Mode is standalone, leader, follower or observer, or empty while not serving.
 	Mode string
 	// Membership is the one that has committed, and Self this server's line.
-	Membership *config.Membership
-	Self       config.Member
+	Membership *quorum.Membership
+	Self       quorum.Member
 	// StaysOut means that the server's history is not its ensemble's, and that it waits for an operator.
 	StaysOut bool
 	// Leader is the id of the leader, while serving.

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/zooid/zooid/internal/config"
 	"github.com/zooid/zooid/internal/core/history"
+	"github.com/zooid/zooid/internal/core/quorum"
 	"github.com/zooid/zooid/internal/core/tree"
 	"github.com/zooid/zooid/internal/protocol/txn"
 	"github.com/zooid/zooid/internal/protocol/wire"
@@ -140,7 +140,7 @@ func (in *incoming) discard() {
 
 // adopt answers NEWLEADER: the history becomes durable, then the epoch, and only
 // then does the leader hear of it.
-func (f *follower) adopt(z txn.Zxid, next *config.Membership) error {
+func (f *follower) adopt(z txn.Zxid, next *quorum.Membership) error {
 	if f.phase != syncing || z != txn.MakeZxid(f.epoch, 0) {
 		return fmt.Errorf("it sent NEWLEADER %v out of turn", z)
 	}

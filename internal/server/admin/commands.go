@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/zooid/zooid/internal/config"
+	"github.com/zooid/zooid/internal/core/quorum"
 	"github.com/zooid/zooid/internal/protocol/txn"
 )
 
@@ -232,7 +232,7 @@ func addresses(all []string) object {
 	return object{"empty": one == "", "one": one, "all_addresses": all, "all_host_strings": hosts, "all_ports": ports}
 }
 
-func (m *Monitor) clientAddress(member config.Member) string {
+func (m *Monitor) clientAddress(member quorum.Member) string {
 	if member.ClientAddr != "" || member.ID != m.Config.ID {
 		return member.ClientAddr
 	}

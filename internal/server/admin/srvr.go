@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/zooid/zooid/internal/config"
 	"github.com/zooid/zooid/internal/core/conn"
+	"github.com/zooid/zooid/internal/core/quorum"
 	"github.com/zooid/zooid/internal/protocol/wire"
 	"github.com/zooid/zooid/internal/version"
 )
@@ -57,7 +57,7 @@ func (m *Monitor) appendClients(b []byte, s *status, sessions bool) []byte {
 	return append(b, '\n')
 }
 
-func clientAddr(c *conn.Client) string { return config.JavaAddr(c.Addr.String()) }
+func clientAddr(c *conn.Client) string { return quorum.JavaAddr(c.Addr.String()) }
 
 // A connection is an entry of the JSON lists.
 type connection struct {

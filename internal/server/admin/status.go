@@ -12,6 +12,7 @@ import (
 
 	"github.com/zooid/zooid/internal/config"
 	"github.com/zooid/zooid/internal/core/metrics"
+	"github.com/zooid/zooid/internal/core/quorum"
 	"github.com/zooid/zooid/internal/core/replica"
 	"github.com/zooid/zooid/internal/core/tree"
 	"github.com/zooid/zooid/internal/server/audit"
@@ -110,7 +111,7 @@ func (s *status) latency() *metrics.Summary {
 func (m *Monitor) standalone() bool { return len(m.Config.Members) == 0 }
 
 // member returns a server's present line, which is empty if it has been removed.
-func (s *status) member(id int64) config.Member {
+func (s *status) member(id int64) quorum.Member {
 	member, _ := s.Zab.Membership.Find(id)
 	return member
 }

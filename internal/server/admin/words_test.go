@@ -12,6 +12,7 @@ import (
 	"github.com/zooid/zooid/internal/config"
 	"github.com/zooid/zooid/internal/core/conn"
 	"github.com/zooid/zooid/internal/core/metrics"
+	"github.com/zooid/zooid/internal/core/quorum"
 )
 
 func open() *config.Config {
@@ -23,7 +24,7 @@ func open() *config.Config {
 func ensemble() *config.Config {
 	cfg := open()
 	cfg.ID, cfg.InitLimit, cfg.SyncLimit = 2, 10, 5
-	cfg.Members = []config.Member{
+	cfg.Members = []quorum.Member{
 		{ID: 1, QuorumAddr: "a:2888", ElectionAddr: "a:3888"},
 		{ID: 2, QuorumAddr: "b:2889", ElectionAddr: "b:3889", Observer: true},
 	}
@@ -43,7 +44,7 @@ func leader() (s status) {
 }
 
 func follower() (s status) {
-	s.Zab.Mode, s.Zab.Membership = "follower", &config.Membership{Members: ensemble().Members}
+	s.Zab.Mode, s.Zab.Membership = "follower", &quorum.Membership{Members: ensemble().Members}
 	s.Zab.Self = s.member(2)
 	return s
 }

@@ -35,6 +35,8 @@ const (
 // ErrRefused means that a server did not take this one's credentials.
 var ErrRefused = errors.New("it refused this server's credentials; its log has the cause")
 
+var errNoHello = errors.New("no election hello")
+
 // Auth is how servers prove who they are to each other. The zero Auth asks for no proof.
 type Auth struct {
 	// Initiate begins the exchange with the server at host. If it is nil, this server offers no proof.
@@ -100,7 +102,7 @@ func (a Auth) admit(conn net.Conn, port zab.Port) (net.Conn, error) {
 	if port == zab.ElectionPort {
 		var err error
 		if hello, err = readHello(conn); err != nil {
-			return nil, fmt.Errorf("no election hello: %w", err)
+			return nil, fmt.Errorf("%w: %w", errNoHello, err)
 		}
 	}
 	next, err := peek(conn, !a.Required && port == zab.ElectionPort)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 
+	"github.com/zooid/zooid/internal/core/refusal"
 	"github.com/zooid/zooid/internal/core/zab"
 	"github.com/zooid/zooid/internal/server/tcp"
 )
@@ -34,25 +35,36 @@ func (n *Network) call(ctx context.Context, addrs []string, greeting []byte) (ne
 	})
 }
 
-func (n *Network) answer(ctx context.Context, port zab.Port, raw net.Conn) (net.Conn, error) {
+func (n *Network) answer(ctx context.Context, port zab.Port, raw net.Conn) (net.Conn, refusal.Reason, error) {
 	ctx, cancel := context.WithTimeout(ctx, n.DialLimit)
 	defer cancel()
-	return shake(ctx, raw, func(conn net.Conn) (_ net.Conn, err error) {
+	reason := refusal.Auth
+	conn, err := shake(ctx, raw, func(conn net.Conn) (_ net.Conn, err error) {
 		if n.Encryption != nil {
 			if conn, err = n.Encryption.AcceptPeer(conn); err != nil {
+				reason = refusal.TLS
 				return nil, err
 			}
 		}
 		return n.Auth.admit(conn, port)
 	})
+	switch {
+	case errors.Is(err, errSlowHandshake):
+		reason = refusal.Handshake
+	case errors.Is(err, errNoHello):
+		reason = refusal.Other
+	}
+	return conn, reason, err
 }
+
+var errSlowHandshake = errors.New("the handshake was not finished in time")
 
 // shake runs a handshake, and closes raw if that fails or outlasts ctx.
 func shake(ctx context.Context, raw net.Conn, handshake func(net.Conn) (net.Conn, error)) (net.Conn, error) {
 	keep := context.AfterFunc(ctx, func() { raw.Close() })
 	conn, err := handshake(raw)
 	if !keep() {
-		return nil, errors.New("the handshake was not finished in time")
+		return nil, errSlowHandshake
 	}
 	if err != nil {
 		raw.Close()

@@ -6,11 +6,11 @@ import (
 	"errors"
 	"io"
 	"net"
-	"net/netip"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/zooid/zooid/internal/core/refusal"
 	"github.com/zooid/zooid/internal/core/zab"
 )
 
@@ -24,7 +24,7 @@ type Network struct {
 	Encryption Encryption
 	Auth       Auth
 	// Refused is told of each caller that failed its handshake.
-	Refused func(caller netip.AddrPort, why string)
+	Refused refusal.Func
 
 	strangers atomic.Int32
 	running   sync.WaitGroup
@@ -59,11 +59,11 @@ func (n *Network) Serve(ctx context.Context, port zab.Port, raw net.Conn, accept
 		return
 	}
 	n.running.Go(func() {
-		conn, err := n.answer(ctx, port, raw)
+		conn, reason, err := n.answer(ctx, port, raw)
 		if n.strangers.Add(-1); err != nil {
 			// One that hangs up without a word is a probe of the port.
 			if !errors.Is(err, io.EOF) {
-				n.Refused(raw.RemoteAddr().(*net.TCPAddr).AddrPort(), err.Error())
+				n.Refused(raw.RemoteAddr().(*net.TCPAddr).AddrPort(), reason, err.Error())
 			}
 			return
 		}

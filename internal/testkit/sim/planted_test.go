@@ -29,7 +29,7 @@ var planted = []struct {
 		{"core/zab/sync.go", "if in == nil {", "if in == nil { f.history.Adopt(f.epoch, func() {}); acknowledge(); return nil }; if in == nil {"},
 	}},
 	{"commit on a minority", []edit{{"core/zab/broadcast.go", "return p.acked", "return l.history.Durable()"}}},
-	{"half is a quorum", []edit{{"config/membership.go", "2*t.agreeing > t.all", "2*t.agreeing >= t.all"}}},
+	{"half is a quorum", []edit{{"core/quorum/membership.go", "2*t.agreeing > t.all", "2*t.agreeing >= t.all"}}},
 	{"TRUNC skipped", []edit{{"core/zab/sync.go", "f.truncate(pk.zxid)", "f.committed = pk.zxid"}}},
 	{"shorter history wins", []edit{{"core/zab/contact.go", "v.zxid > other.zxid", "v.zxid < other.zxid"}}},
 	{"accepted epoch is not stored", []edit{{"core/history/epochs.go", "h.opts.Store.SetAcceptedEpoch(epoch)", "nil"}}},

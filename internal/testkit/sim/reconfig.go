@@ -4,14 +4,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/zooid/zooid/internal/config"
+	"github.com/zooid/zooid/internal/core/quorum"
 	"github.com/zooid/zooid/internal/core/tree"
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
 // Reconfigure asks for a whole new membership.
-func (c *Client) Reconfigure(members ...config.Member) *Call {
-	text := strings.ReplaceAll((&config.Membership{Members: members}).Text(), "\n", ",")
+func (c *Client) Reconfigure(members ...quorum.Member) *Call {
+	text := strings.ReplaceAll((&quorum.Membership{Members: members}).Text(), "\n", ",")
 	body := wire.AppendLong(wire.AppendString(wire.AppendBuf(wire.AppendBuf(nil, nil), nil), text), int64(-1))
 	return c.send(&Call{op: wire.OpReconfig}, body)
 }
@@ -19,7 +19,7 @@ func (c *Client) Reconfigure(members ...config.Member) *Call {
 // reconfigure makes each server a voter, an observer or a stranger, often with
 // no voter left from before, and sometimes in groups.
 func (s *storm) reconfigure() {
-	var members []config.Member
+	var members []quorum.Member
 	grouped := s.oneIn(4)
 	for _, v := range s.Servers {
 		if s.oneIn(2) {

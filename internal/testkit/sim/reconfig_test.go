@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/zooid/zooid/internal/config"
+	"github.com/zooid/zooid/internal/core/quorum"
 	"github.com/zooid/zooid/internal/core/replica"
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
@@ -77,7 +78,7 @@ func TestAnOperatorsListOverrulesAChangeInTheHistory(t *testing.T) {
 		for _, v := range s.Servers {
 			v.Kill()
 		}
-		list := &config.Membership{Members: []config.Member{behind.Line(false), leader.Line(false)}}
+		list := &quorum.Membership{Members: []quorum.Member{behind.Line(false), leader.Line(false)}}
 		for _, v := range []*Server{leader, behind} {
 			v.members, v.next = list, nil
 			v.Start()

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/zooid/zooid/internal/config"
+	"github.com/zooid/zooid/internal/core/quorum"
+	"github.com/zooid/zooid/internal/core/refusal"
 	"github.com/zooid/zooid/internal/core/replica"
 	"github.com/zooid/zooid/internal/core/tree"
 	"github.com/zooid/zooid/internal/protocol/txn"
@@ -30,7 +32,7 @@ type Server struct {
 
 	world *World
 	// members and next stand for its dynamic files.
-	members, next *config.Membership
+	members, next *quorum.Membership
 	process       *process
 	dead          []*process // whose memory is yet to be freed
 	// script, unless nil, takes the connections to its quorum port.
@@ -103,8 +105,8 @@ func (s *Server) Config() (*config.Config, replica.Limits) {
 }
 
 // Line returns the server's line in a membership.
-func (s *Server) Line(observer bool) config.Member {
-	return config.Member{ID: s.ID, Observer: observer, QuorumAddr: fmt.Sprintf("s%d:2888", s.ID), ElectionAddr: fmt.Sprintf("s%d:3888", s.ID)}
+func (s *Server) Line(observer bool) quorum.Member {
+	return quorum.Member{ID: s.ID, Observer: observer, QuorumAddr: fmt.Sprintf("s%d:2888", s.ID), ElectionAddr: fmt.Sprintf("s%d:3888", s.ID)}
 }
 
 // Start starts a process, unless there is one. If that fails, Failure says why.
@@ -120,9 +122,9 @@ func (s *Server) Start() {
 	s.off = false
 	p.replica, s.Failure = replica.Open(cfg, replica.Env{
 		FS: s.FS, Disk: p, Network: p, Log: w.logger(s.ID), Limits: limits,
-		Refused: func(netip.AddrPort, string) {}, Appended: w.appended,
-		Reconfigured: func(config.Member) {},
-		SaveMembership: func(_ config.Member, members, next *config.Membership) error {
+		Refused: func(netip.AddrPort, refusal.Reason, string) {}, Appended: w.appended,
+		Reconfigured: func(quorum.Member) {},
+		SaveMembership: func(_ quorum.Member, members, next *quorum.Membership) error {
 			s.members, s.next = members, next
 			return nil
 		},

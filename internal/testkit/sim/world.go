@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/zooid/zooid/internal/config"
+	"github.com/zooid/zooid/internal/core/quorum"
 	"github.com/zooid/zooid/internal/core/replica"
 	"github.com/zooid/zooid/internal/protocol/txn"
 	"github.com/zooid/zooid/internal/storage/vfs/memfs"
@@ -62,7 +63,7 @@ type World struct {
 	pipes   []*pipe
 	cut     map[route]bool
 	lag     map[route]time.Duration
-	members []config.Member
+	members []quorum.Member
 	// favourites has, during a duel, the candidate that each server is told has won.
 	favourites map[int64]int64
 	// monitor is nil unless this is a random run.

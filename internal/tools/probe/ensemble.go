@@ -12,6 +12,7 @@ import (
 
 	"github.com/zooid/zooid/client"
 	"github.com/zooid/zooid/internal/config"
+	"github.com/zooid/zooid/internal/core/quorum"
 )
 
 // catchUpLimit is how long a server gets to apply what the leader had.
@@ -154,7 +155,7 @@ func (e *Ensemble) judge(membership string) {
 	e.SafeToStop = led && 2*(e.VotersUp-1) > e.Voters
 	if m, err := config.ParseMembership(membership); err == nil && strings.Contains(membership, "group.") {
 		// srvr does not give a server's id, so any one may be the one to stop.
-		e.SafeToStop = led && e.VotersUp == e.Voters && !slices.ContainsFunc(m.Members, func(gone config.Member) bool {
+		e.SafeToStop = led && e.VotersUp == e.Voters && !slices.ContainsFunc(m.Members, func(gone quorum.Member) bool {
 			return !m.Quorum(func(id int64) bool { return id != gone.ID })
 		})
 	}

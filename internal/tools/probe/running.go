@@ -6,13 +6,13 @@ import (
 	"net"
 	"slices"
 
-	"github.com/zooid/zooid/internal/config"
+	"github.com/zooid/zooid/internal/core/quorum"
 )
 
 // Up reports whether the server with this line can be counted on for a quorum: it
 // serves, and does not say that it is not ready. If the line has no client port, an
 // election port that takes a connection is all that can be seen.
-func Up(ctx context.Context, line config.Member, secure *tls.Config) bool {
+func Up(ctx context.Context, line quorum.Member, secure *tls.Config) bool {
 	if line.ClientAddr == "" {
 		return slices.ContainsFunc(line.ElectionAddrs(), func(addr string) bool {
 			conn, err := (&net.Dialer{Timeout: answerLimit}).DialContext(ctx, "tcp", addr)
@@ -26,7 +26,7 @@ func Up(ctx context.Context, line config.Member, secure *tls.Config) bool {
 }
 
 // clientAddrs takes a wildcard host to mean the hosts at which peers reach the server.
-func clientAddrs(line config.Member) (addrs []string) {
+func clientAddrs(line quorum.Member) (addrs []string) {
 	host, port, _ := net.SplitHostPort(line.ClientListenAddr())
 	if host != "" {
 		return []string{line.ClientAddr}
