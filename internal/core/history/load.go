@@ -194,7 +194,7 @@ func (h *History) Install(t *tree.Tree, source txn.Lineage, done func()) {
 	)
 	// A server that has forgotten its epoch would understate how recent t is. So
 	// it stays untrusted until Adopt, also through a crash.
-	untrusted := h.lost || h.Standing() == Empty
+	untrusted := h.lost || h.Trust() == Empty
 	if untrusted {
 		h.mark()
 	}

@@ -9,12 +9,12 @@ import (
 )
 
 // Standing says how far a server's word about the past can be relied on.
-type Standing int32
+type Trust int32
 
 // A server of any standing but Trusted may have forgotten what it once acknowledged.
 const (
 	// Trusted means that nothing is known against the history.
-	Trusted Standing = iota
+	Trusted Trust = iota
 	// Empty means that no leader has ever synced the server, or that it was wiped.
 	Empty
 	// Blank means that the server has no data of its own and may not help to found an
@@ -30,7 +30,7 @@ const (
 // A Profile is what one server tells another about its history, so that neither
 // adopts or destroys the wrong one.
 type Profile struct {
-	Standing Standing
+	Trust Trust
 	// Epoch is the server's current epoch.
 	Epoch int64
 	// Lineage is that of the history. After damage it is that of the history that was lost.
@@ -38,14 +38,14 @@ type Profile struct {
 	// Committed is a txn that the server knows to have committed, or 0.
 	Committed txn.Zxid
 	// Truth means that an operator has rescued this history, and no quorum has taken it yet.
-	Truth bool
+	Rescued bool
 	// Strayed means that it has taken writes as a standalone server. They have zxids
 	// that the ensemble gives to others, so the lineage proves nothing.
-	Strayed bool
+	WroteStandalone bool
 }
 
 // Standing returns this server's.
-func (h *History) Standing() Standing {
+func (h *History) Trust() Trust {
 	switch {
 	case h.conflict && h.opts.Member:
 		return Conflicting
@@ -61,15 +61,15 @@ func (h *History) Standing() Standing {
 
 // Profile returns this server's. It is valid until the History changes.
 func (h *History) Profile() Profile {
-	return Profile{Standing: h.Standing(), Epoch: h.CurrentEpoch(), Lineage: h.lineage, Committed: h.committed, Truth: h.truth, Strayed: h.strayed}
+	return Profile{Trust: h.Trust(), Epoch: h.CurrentEpoch(), Lineage: h.lineage, Committed: h.committed, Rescued: h.truth, WroteStandalone: h.strayed}
 }
 
 // MayLead reports whether the standing allows the server to be a candidate.
-func (p *Profile) MayLead() bool { return p.Standing == Trusted || p.Standing == Empty }
+func (p *Profile) MayLead() bool { return p.Trust == Trusted || p.Trust == Empty }
 
 // HasNothing reports whether the server has no history at all, and has lost none.
 func (p *Profile) HasNothing() bool {
-	return p.Standing == Empty || p.Standing == Blank || p.Epoch <= 0 && p.Lineage.Whole && p.Lineage.Last() == 0
+	return p.Trust == Empty || p.Trust == Blank || p.Epoch <= 0 && p.Lineage.Whole && p.Lineage.Last() == 0
 }
 
 // Objection returns why the server must not take leader's history in place of
@@ -78,10 +78,10 @@ func (p *Profile) HasNothing() bool {
 // A candidate that lags, or a leader that has been deposed, also lacks committed
 // txns. So an objection proves an accident only if the leader still has a quorum.
 func (p *Profile) Objection(leader *Profile, established bool) error {
-	if (leader.Truth || established) && leader.Lineage.Rescue > p.Epoch {
+	if (leader.Rescued || established) && leader.Lineage.Rescue > p.Epoch {
 		return nil // An operator has overruled every earlier history.
 	}
-	if p.Strayed {
+	if p.WroteStandalone {
 		return errors.New("the member has taken writes as a standalone server")
 	}
 	if epoch, found := p.Lineage.Contradicts(leader.Lineage); found {
@@ -102,7 +102,7 @@ func (p *Profile) Objection(leader *Profile, established bool) error {
 		return fmt.Errorf("the data is of epoch %d, which the ensemble has not reached: its leader is in epoch %d", p.Epoch, leader.Epoch)
 	}
 	// The signs above fade as the leader's history moves on, so only proof ends a conflict.
-	if own := p.anchor(); p.Standing == Conflicting && !leader.Lineage.Holds(p.Lineage, own) {
+	if own := p.anchor(); p.Trust == Conflicting && !leader.Lineage.Holds(p.Lineage, own) {
 		return fmt.Errorf("the leader's history is not known to hold %v", own)
 	}
 	return nil
@@ -125,14 +125,14 @@ func (p *Profile) anchor() txn.Zxid {
 
 // Append encodes the profile.
 func (p *Profile) Append(b []byte) []byte {
-	b = p.Lineage.Append(wire.AppendLong(wire.AppendInt(b, p.Standing), p.Epoch))
-	return wire.AppendBool(wire.AppendBool(wire.AppendLong(b, p.Committed), p.Truth), p.Strayed)
+	b = p.Lineage.Append(wire.AppendLong(wire.AppendInt(b, p.Trust), p.Epoch))
+	return wire.AppendBool(wire.AppendBool(wire.AppendLong(b, p.Committed), p.Rescued), p.WroteStandalone)
 }
 
 // ReadProfile decodes what Append wrote. A failure shows in r.
 func ReadProfile(r *wire.Reader) *Profile {
 	return &Profile{
-		Standing: Standing(r.Int()), Epoch: r.Long(), Lineage: txn.ReadLineage(r),
-		Committed: txn.Zxid(r.Long()), Truth: r.Bool(), Strayed: r.Bool(),
+		Trust: Trust(r.Int()), Epoch: r.Long(), Lineage: txn.ReadLineage(r),
+		Committed: txn.Zxid(r.Long()), Rescued: r.Bool(), WroteStandalone: r.Bool(),
 	}
 }

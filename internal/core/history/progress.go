@@ -21,8 +21,8 @@ type knowledge struct {
 
 func knowledgeOf(p store.Progress) knowledge {
 	return knowledge{
-		lineage: p.Lineage, committed: p.Committed, newest: p.Newest,
-		conflict: p.Conflict, truth: p.Truth, strayed: p.Strayed, unadopted: p.Unadopted,
+		lineage: p.Lineage, committed: p.Committed, newest: p.NewestTime,
+		conflict: p.Conflict, truth: p.Rescued, strayed: p.WroteStandalone, unadopted: p.SyncUnfinished,
 	}
 }
 
@@ -30,8 +30,8 @@ func knowledgeOf(p store.Progress) knowledge {
 func (k *knowledge) progressAt(z txn.Zxid) store.Progress {
 	lineage := k.lineage.UpTo(z)
 	return store.Progress{
-		Lineage: lineage, Committed: min(k.committed, lineage.Last()), Newest: k.newest, Conflict: k.conflict, Truth: k.truth,
-		Adopting: k.adopting, Strayed: k.strayed, Unadopted: k.unadopted,
+		Lineage: lineage, Committed: min(k.committed, lineage.Last()), NewestTime: k.newest, Conflict: k.conflict, Rescued: k.truth,
+		Adopting: k.adopting, WroteStandalone: k.strayed, SyncUnfinished: k.unadopted,
 	}
 }
 

@@ -60,7 +60,7 @@ func (p *learner) vet(epoch int64, leaderEpoch int64) {
 	}
 	p.fresh = p.accepted < leaderEpoch
 	if p.profile != nil {
-		p.forgetful, p.empty = p.profile.Standing != history.Trusted, p.profile.Standing == history.Empty
+		p.forgetful, p.empty = p.profile.Trust != history.Trusted, p.profile.Trust == history.Empty
 		return
 	}
 	p.empty = epoch == 0 && p.from == 0
@@ -75,11 +75,11 @@ func (p *learner) vet(epoch int64, leaderEpoch int64) {
 func (l *leader) decisive() bool {
 	own := l.history.Profile()
 	switch {
-	case own.Standing == history.Empty:
+	case own.Trust == history.Empty:
 		return l.backed(func(p *learner) bool { return p.fresh && p.empty })
 	case !l.backed(func(p *learner) bool { return p.fresh }):
 		return false
-	case own.Truth, l.hasTrustedQuorum():
+	case own.Rescued, l.hasTrustedQuorum():
 		return true
 	}
 	return !l.anyMember(func(c *contact) bool {
@@ -89,7 +89,7 @@ func (l *leader) decisive() bool {
 }
 
 func (l *leader) hasTrustedQuorum() bool {
-	return l.history.Standing() == history.Trusted && l.backed((*learner).vouches)
+	return l.history.Trust() == history.Trusted && l.backed((*learner).vouches)
 }
 
 // admitPromisers lets the learners whose promises were decisive be synced at once.

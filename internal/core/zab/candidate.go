@@ -27,7 +27,7 @@ func (e *election) choose() vote {
 	if best == nobody {
 		best = e.bestLeftBehind(nobody)
 	}
-	if best == nobody && !e.self.Observer && (e.members.CanLead(e.opts.ID) || e.history.Standing() != history.Trusted) {
+	if best == nobody && !e.self.Observer && (e.members.CanLead(e.opts.ID) || e.history.Trust() != history.Trusted) {
 		return vote{e.opts.ID, abstention, e.history.CurrentEpoch()}
 	}
 	return best
@@ -89,7 +89,7 @@ func (e *election) stands() bool {
 }
 
 func (e *election) fitToLead() bool {
-	switch e.history.Standing() {
+	switch e.history.Trust() {
 	case history.Trusted:
 		return true
 	case history.Empty:
@@ -112,11 +112,11 @@ func (e *election) backs(c *contact, said vote) bool {
 	}
 	own := e.history.Profile()
 	if p := c.profile; p != nil {
-		fit := p.MayLead() || p.Standing == history.Conflicting && own.HasNothing()
+		fit := p.MayLead() || p.Trust == history.Conflicting && own.HasNothing()
 		if !e.hears(c) || !fit || own.Objection(p, false) != nil {
 			return false
 		}
-		if p.Truth && p.Lineage.Rescue > own.Epoch {
+		if p.Rescued && p.Lineage.Rescue > own.Epoch {
 			return true
 		}
 		if own.CannotCheck(p) && e.hearsQuorumWithout(c, &own) {
@@ -125,16 +125,16 @@ func (e *election) backs(c *contact, said vote) bool {
 		said = c.claim()
 	}
 	switch {
-	case own.Standing == history.Trusted:
+	case own.Trust == history.Trusted:
 		return !e.members.CanLead(e.opts.ID) || !e.candidacy().recency().beats(said.recency())
 	case !said.hasHistory():
-		return own.Standing == history.Empty && e.mayFound()
-	case own.Standing == history.Conflicting && c.profile == nil:
+		return own.Trust == history.Empty && e.mayFound()
+	case own.Trust == history.Conflicting && c.profile == nil:
 		return false
 	}
 	// This server may have forgotten a txn that only an unheard voter still has.
 	return e.hearsAll() && !e.anyMember(func(other *contact) bool {
-		trusted := other.profile == nil || other.profile.Standing == history.Trusted
+		trusted := other.profile == nil || other.profile.Trust == history.Trusted
 		return e.isVoter(other.id) && e.members.CanLead(other.id) && trusted && other.claim().recency().beats(said.recency())
 	})
 }
@@ -151,12 +151,12 @@ func (c *contact) claim() vote {
 // hearsQuorumWithout reports whether voters whose histories can be compared with
 // this one are a quorum without c. They then have every committed txn among them.
 func (e *election) hearsQuorumWithout(c *contact, own *history.Profile) bool {
-	return own.Standing == history.Trusted && e.quorum(func(id int64) bool {
+	return own.Trust == history.Trusted && e.quorum(func(id int64) bool {
 		other := e.contact(id)
 		if other == nil {
 			return id == e.opts.ID
 		}
-		return other != c && e.takesPart(other) && other.profile != nil && other.profile.Standing == history.Trusted && !own.CannotCheck(other.profile)
+		return other != c && e.takesPart(other) && other.profile != nil && other.profile.Trust == history.Trusted && !own.CannotCheck(other.profile)
 	})
 }
 

@@ -145,7 +145,7 @@ func (e *election) tick() {
 // nextRound raises the round to make Apache forget a vote. Within a round it never
 // goes back to a lesser candidate, even when the better one is gone.
 func (e *election) nextRound() int64 {
-	outvoted := e.history.Standing() == history.Trusted && e.anyMember(func(c *contact) bool {
+	outvoted := e.history.Trust() == history.Trusted && e.anyMember(func(c *contact) bool {
 		return e.takesPart(c) && c.profile == nil && c.said.round == e.stance.round && c.said.beats(e.stance.vote)
 	})
 	switch now := e.clock.Awake; {

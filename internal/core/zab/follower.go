@@ -235,7 +235,7 @@ func (f *follower) report(fresh, leaderReadsProfiles bool) (epoch int64, last tx
 	counts := fresh
 	if leaderReadsProfiles {
 		counts = counts && !f.history.Lost()
-	} else if f.history.Standing() != history.Trusted {
+	} else if f.history.Trust() != history.Trusted {
 		// This leader counts every promise, so the election has to decide whether this one may.
 		counts = counts && f.voted
 	}

@@ -13,7 +13,7 @@ func (n *Node) checkInvariants() {
 	h := n.history
 	n.require(h.Applied() <= h.Last() && h.Durable() <= h.Last(), "the tree or the disk is ahead of the history")
 	n.require(h.Lost() || h.Committed() <= h.Last(), "the history has lost a committed txn")
-	n.require(!n.serving || h.Standing() == history.Trusted, "a server serves data that it does not trust")
+	n.require(!n.serving || h.Trust() == history.Trusted, "a server serves data that it does not trust")
 	switch r := n.role.(type) {
 	case *leader:
 		r.checkInvariants()

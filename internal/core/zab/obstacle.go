@@ -43,7 +43,7 @@ func (n *Node) Obstacle() error {
 		return fmt.Errorf("this server does not join, because %w. That leader may be just starting or ending; otherwise this line soon says what to do", n.refusal.cause)
 	}
 	switch own := n.history.Profile(); {
-	case own.Standing == history.Damaged:
+	case own.Trust == history.Damaged:
 		return fmt.Errorf("the data is damaged, so this server waits for a leader to sync it: %w. %s", n.history.Damage(), orRescue)
 	case own.HasNothing() && n.anyVoterHasHistory():
 		return errors.New("this server has no data and another has, so it waits for a leader to sync it, or until every voter is running. " + orRescue)
@@ -59,10 +59,10 @@ func (n *Node) Obstacle() error {
 // obstacleFrom returns why a voter that is running makes no quorum with this server, or nil.
 func (n *Node) obstacleFrom(c *contact) error {
 	own := n.history.Profile()
-	if !n.isVoter(c.id) || !n.hears(c) || c.profile == nil || own.Standing != history.Trusted {
+	if !n.isVoter(c.id) || !n.hears(c) || c.profile == nil || own.Trust != history.Trusted {
 		return nil
 	}
-	if c.profile.Standing != history.Trusted {
+	if c.profile.Trust != history.Trusted {
 		return fmt.Errorf("server %d has no data that it can vouch for, so it counts toward a quorum only when every voter is running. "+
 			"If one is gone for good, stop them all and run zooid rescue on the best", c.id)
 	}

@@ -33,7 +33,7 @@ type refusal struct {
 
 // StaysOut returns why this server keeps out of its ensemble until an operator acts, or nil.
 func (n *Node) StaysOut() error {
-	if n.history.Standing() != history.Conflicting {
+	if n.history.Trust() != history.Conflicting {
 		return nil
 	}
 	cause := cmp.Or(n.refusal.cause, errors.New("it has met a quorum with another history, or has taken writes as a standalone server"))
@@ -74,15 +74,15 @@ func (f *follower) keepCommitted(z txn.Zxid) error {
 func (e *election) shuns(c *contact) bool {
 	own := e.history.Profile()
 	if c.profile != nil {
-		if own.Standing != history.Conflicting {
+		if own.Trust != history.Conflicting {
 			return false
 		}
 		e.refusal.cause = own.Objection(c.profile, true)
 		return e.refusal.cause != nil
 	}
-	if c.said.epoch >= own.Epoch || own.Standing == history.Conflicting {
+	if c.said.epoch >= own.Epoch || own.Trust == history.Conflicting {
 		e.refusal.outrankedAt = 0
-		return own.Standing == history.Conflicting
+		return own.Trust == history.Conflicting
 	}
 	// An older zooid would hand over to the higher epoch. A leader that has been
 	// deposed, or has not yet begun its own epoch, does not last this long.

@@ -33,7 +33,7 @@ func (f *follower) beginSync(pk *packet) error {
 	case f.history.Lost(), f.reported != last:
 		// Apache sends an empty DIFF for zxid 0 when its own tree is fresh.
 		f.incoming = &incoming{tree: f.history.NewTree()}
-	case f.history.Standing() == history.Empty && pk.zxid.Counter() != 0:
+	case f.history.Trust() == history.Empty && pk.zxid.Counter() != 0:
 		// After a crash, the first part of a DIFF would pass for a history that had only lagged.
 		f.incoming = &incoming{tree: f.history.NewTree()}
 	case pk.kind == diff:

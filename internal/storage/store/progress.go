@@ -33,7 +33,7 @@ type Progress struct {
 	// Committed is a txn of the lineage that is known to have committed, or 0.
 	Committed txn.Zxid
 	// Newest is the latest time in any txn of the history, in Unix ms.
-	Newest int64
+	NewestTime int64
 	// Accepted and Current are what the epoch files held, or -1. The store fills them in.
 	Accepted, Current int64
 	// Adopting is the last epoch that the server set out to make its current one.
@@ -41,11 +41,11 @@ type Progress struct {
 	// Conflict means that the history has parted from its ensemble's.
 	Conflict bool
 	// Strayed means that it has parted by writes that the member took as a standalone server.
-	Strayed bool
+	WroteStandalone bool
 	// Unadopted means that the files are only a leader's snapshot, from a sync that has not ended.
-	Unadopted bool
+	SyncUnfinished bool
 	// Truth means that an operator has rescued this history, and no quorum has taken it yet.
-	Truth bool
+	Rescued bool
 }
 
 func (p *Progress) appendSlot(b []byte, sequence int64) []byte {
@@ -53,9 +53,9 @@ func (p *Progress) appendSlot(b []byte, sequence int64) []byte {
 	start := len(b)
 	b = append(append(b, make([]byte, headSize)...), progressMagic...)
 	b = p.Lineage.Append(wire.AppendLong(b, sequence))
-	b = wire.AppendLong(wire.AppendLong(wire.AppendLong(wire.AppendLong(b, p.Committed), p.Newest), p.Accepted), p.Current)
-	b = wire.AppendBool(wire.AppendBool(wire.AppendLong(b, p.Adopting), p.Conflict), p.Truth)
-	b = wire.AppendBool(wire.AppendBool(b, p.Strayed), p.Unadopted)
+	b = wire.AppendLong(wire.AppendLong(wire.AppendLong(wire.AppendLong(b, p.Committed), p.NewestTime), p.Accepted), p.Current)
+	b = wire.AppendBool(wire.AppendBool(wire.AppendLong(b, p.Adopting), p.Conflict), p.Rescued)
+	b = wire.AppendBool(wire.AppendBool(b, p.WroteStandalone), p.SyncUnfinished)
 	body := b[start+headSize:]
 	binary.BigEndian.PutUint32(b[start:], crc32.ChecksumIEEE(body))
 	binary.BigEndian.PutUint32(b[start+4:], uint32(len(body)))
@@ -72,9 +72,9 @@ func readSlot(slot []byte) (p *Progress, sequence int64) {
 	r := wire.NewReader(body[len(progressMagic):])
 	sequence = r.Long()
 	p = &Progress{
-		Lineage: txn.ReadLineage(&r), Committed: txn.Zxid(r.Long()), Newest: r.Long(),
-		Accepted: r.Long(), Current: r.Long(), Adopting: r.Long(), Conflict: r.Bool(), Truth: r.Bool(),
-		Strayed: r.Bool(), Unadopted: r.Bool(),
+		Lineage: txn.ReadLineage(&r), Committed: txn.Zxid(r.Long()), NewestTime: r.Long(),
+		Accepted: r.Long(), Current: r.Long(), Adopting: r.Long(), Conflict: r.Bool(), Rescued: r.Bool(),
+		WroteStandalone: r.Bool(), SyncUnfinished: r.Bool(),
 	}
 	if r.Err() != nil {
 		return nil, 0

@@ -62,7 +62,7 @@ func TestRecordAllowsWhatApacheMayHaveCutButNoMore(t *testing.T) {
 func TestRecordOfAnEarlierHistoryIsIgnored(t *testing.T) {
 	r := recordedRig(t)
 	p := r.load().Progress
-	p.Newest, p.Conflict = -1, true // The txns that follow are then later than all that it knew.
+	p.NewestTime, p.Conflict = -1, true // The txns that follow are then later than all that it knew.
 	r.must(r.SaveProgress(p))
 	r.keepRecords(zx(2, 1), 1)
 	r.want = *r.want.upTo(zx(2, 1))
@@ -80,14 +80,14 @@ func TestPowerCutLeavesTheSavedRecordOrALaterOne(t *testing.T) {
 	r, saved := newRig(t), int64(0)
 	for step := int64(1); step < 300; step++ {
 		long.Spans[rng.IntN(txn.MaxSpans)].Mark++
-		if p := (Progress{Lineage: long, Newest: step}); r.progress.file == nil || rng.IntN(4) == 0 {
+		if p := (Progress{Lineage: long, NewestTime: step}); r.progress.file == nil || rng.IntN(4) == 0 {
 			saved = step
 			r.must(r.SaveProgress(p))
 		} else {
 			r.must(r.NoteProgress(p))
 		}
 		got, err := r.on(r.fs.Crash(rng)).RecordedProgress()
-		if err != nil || got == nil || got.Newest < saved {
+		if err != nil || got == nil || got.NewestTime < saved {
 			t.Fatalf("after step %d, with %d saved: %+v, %v", step, saved, got, err)
 		}
 		if rng.IntN(10) == 0 {
@@ -107,7 +107,7 @@ func TestProgressOfFormatVersion1IsRead(t *testing.T) {
 func sampleProgress() Progress {
 	return Progress{
 		Lineage:   txn.Lineage{Base: zx(7, 0), Whole: true, Rescue: 7, Spans: []txn.Span{{Last: zx(8, 20), Mark: 11}, {Last: zx(9, 4), Mark: 13}}},
-		Committed: zx(9, 3), Newest: 1_800_000_000_000, Accepted: 10, Current: 9, Adopting: 9, Conflict: true,
+		Committed: zx(9, 3), NewestTime: 1_800_000_000_000, Accepted: 10, Current: 9, Adopting: 9, Conflict: true,
 	}
 }
 

@@ -185,7 +185,7 @@ func (r *replay) applyLogs() error {
 			return err
 		}
 		r.Progress.Lineage.Extend(payload)
-		r.Progress.Newest = max(r.Progress.Newest, t.Time)
+		r.Progress.NewestTime = max(r.Progress.NewestTime, t.Time)
 		r.apply(&t)
 		r.LogBytes += recordOverhead + int64(len(payload))
 	}

@@ -27,7 +27,7 @@ func (r *replay) checkProgress(recorded *Progress) error {
 		needed = needed.UpTo(recorded.Committed)
 	}
 	epoch, contradicts := needed.Contradicts(p.Lineage)
-	if (contradicts || r.Last < needed.Last()) && p.Newest > recorded.Newest {
+	if (contradicts || r.Last < needed.Last()) && p.NewestTime > recorded.NewestTime {
 		// Another history has been written here since, so the record is about nothing.
 		return nil
 	}
@@ -39,13 +39,13 @@ func (r *replay) checkProgress(recorded *Progress) error {
 			"check that %s is mounted and whole", missing, r.Last, r.dir.logDir)
 	}
 	r.Recorded = recorded
-	p.Newest = max(p.Newest, recorded.Newest)
+	p.NewestTime = max(p.NewestTime, recorded.NewestTime)
 	var joined bool
 	if p.Lineage, joined = recorded.Lineage.Then(p.Lineage); joined || r.Snapshot <= recorded.Committed {
 		p.Committed = recorded.Committed
 	}
-	p.Truth, p.Conflict = recorded.Truth && r.Last == recorded.Lineage.Last(), recorded.Conflict && current <= recorded.Current
-	p.Strayed, p.Unadopted = p.Conflict && recorded.Strayed, recorded.Unadopted && current == recorded.Current
+	p.Rescued, p.Conflict = recorded.Rescued && r.Last == recorded.Lineage.Last(), recorded.Conflict && current <= recorded.Current
+	p.WroteStandalone, p.SyncUnfinished = p.Conflict && recorded.WroteStandalone, recorded.SyncUnfinished && current == recorded.Current
 	return nil
 }
 

@@ -90,7 +90,7 @@ func (r *Rescue) Commit() error {
 		return err
 	}
 	lineage := txn.Lineage{Base: txn.MakeZxid(r.Epoch, 0), Whole: true, Rescue: r.Epoch}
-	return r.store.SaveProgress(store.Progress{Lineage: lineage, Truth: true})
+	return r.store.SaveProgress(store.Progress{Lineage: lineage, Rescued: true})
 }
 
 // Close unlocks the directory.
