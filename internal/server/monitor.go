@@ -50,7 +50,7 @@ func (s *server) openMonitor() (err error) {
 		if s.audit, err = audit.Open(path, s.log); err != nil {
 			return err
 		}
-		s.replica.Hub().Audit(s.audit)
+		s.replica.Audit(s.audit)
 	}
 	s.monitor = admin.New(admin.Options{
 		Config: s.cfg, Replica: s.replica, Turn: s.turn, Shell: s.figures, ShellReady: s.ready, FreeSpace: s.replica.FreeSpace,

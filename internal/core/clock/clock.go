@@ -1,24 +1,27 @@
-// Package clock is time as a replica sees it. The shell sets it at each entry
-// into the loop, and nothing else moves it.
+// Package clock is time as a replica sees it. The driver sets the Clock at the start of each
+// turn of the event loop, and nothing else moves it. So the same input always gives the same
+// result, and the simulator can run faster than real time.
 package clock
 
 import "time"
 
-// maxStep is the most that Awake advances at once. The shell ticks far more often.
+// maxStep is the most that Awake advances in one turn. The driver ticks far more often than
+// that, so a longer gap means that the process was paused.
 const maxStep = 100 * time.Millisecond
 
 // A Clock holds three readings of the present.
 type Clock struct {
-	// Now is monotonic. Promises to others, such as leases, are measured by it.
+	// Now is monotonic time. Promises to others, such as serving leases, are measured by it.
 	Now time.Duration
-	// Awake leaves out the time in which this process did not run. Others'
-	// silence is measured by it, since a paused process could not have heard them.
+	// Awake is monotonic time without the pauses of this process. The silence of peers and
+	// clients is measured by it, because a paused process could not have heard them.
 	Awake time.Duration
-	// UnixMs goes into txns. It may jump either way.
+	// UnixMs is the wall clock, which is only used for the times in txns and for session ids. It
+	// may jump either way.
 	UnixMs int64
 }
 
-// Set moves the clock, and reports whether the process has been stalled.
+// Set moves the clock, and reports whether the process has been paused since the last call.
 func (c *Clock) Set(now time.Duration, unixMs int64) (stalled bool) {
 	step := max(0, now-c.Now)
 	c.Now, c.Awake, c.UnixMs = c.Now+step, c.Awake+min(step, maxStep), unixMs

@@ -10,131 +10,151 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// maxUnproven limits a frame from a client that has yet to prove a required identity.
-const maxUnproven = sasl.MaxToken + 1<<10
+const (
+	// maxBeforeAuth is the longest frame from a client that must authenticate and has not
+	// done so yet. It leaves room for one SASL token.
+	maxBeforeAuth = sasl.MaxToken + 1<<10
+	// maxIdentityBytes limits the total length of one connection's identities.
+	maxIdentityBytes = 64 << 10
+)
 
-// Auth is how a server's clients must and may prove who they are.
+// Auth says how clients may authenticate, and whether they have to.
 type Auth struct {
-	// Accept begins a SASL exchange. It is nil on a server without SASL.
+	// Accept begins a SASL exchange with a client. It is nil on a server without SASL.
 	Accept func() sasl.Acceptor
-	// Name turns the user of a finished exchange into the id of its identity.
+	// Name maps the user who completed a SASL exchange to the name that ACLs know it by.
 	Name func(user string) string
-	// Required lists schemes. Unless it is empty, a client needs an identity of one.
+	// Required lists authentication schemes. If it is not empty, a client must have an
+	// identity in one of them before it may send any other request.
 	Required []string
-	// AllowFailed keeps a client whose SASL exchange fails, unless sasl is required.
+	// AllowFailed keeps a connection open after its SASL exchange has failed. It has no
+	// effect if Required lists sasl.
 	AllowFailed bool
 }
 
-// authState is how far one connection has come with that.
-type authState struct {
-	// exchange stays when it has ended, so a connection gets one guess at a password.
-	exchange  sasl.Acceptor
+// An authenticator handles a connection's auth and SASL requests, and keeps the
+// identities that the client has proved.
+type authenticator struct {
+	conn *Conn
+	// identities is only ever appended to. So each request can keep the slice as it was
+	// when the request arrived, without a copy.
+	identities []wire.Identity
+	// exchange is the SASL exchange, or nil before it begins. It is never replaced, so a
+	// connection gets only one guess at a password.
+	exchange sasl.Acceptor
+	// certified means that the client presented a valid TLS certificate.
 	certified bool
 }
 
-// AuthFailures counts the clients that failed to authenticate, or lacked a
-// required identity. It is for any goroutine.
-func (h *Hub) AuthFailures() int64 { return h.authFailures.Load() }
-
-// Certified adds the identities of a verified client certificate. It precedes any Feed.
+// Certified gives the connection the identities of a verified client certificate. The
+// driver calls it before the first Feed.
 func (c *Conn) Certified(subject string) {
 	c.mu.Lock()
 	defer c.unlock()
 	c.auth.certified = true
-	c.identify(c.hub.opts.Policy.Certified(subject))
+	c.auth.add(c.hub.opts.Policy.Certified(subject))
 }
 
-// screen sees each request as it arrives, and may decide its answer. Identities
-// take effect here, because the writes behind them are forwarded without waiting.
-func (c *Conn) screen(req *request) {
+// check looks at each request as it arrives. It decides the outcome of auth and SASL
+// requests, and refuses any other request while a required identity is missing.
+//
+// A new identity takes effect here, and not when its reply is sent. The writes behind an
+// auth request are forwarded to the leader at once, and must already carry it.
+func (a *authenticator) check(req *request) {
 	switch {
 	case req.op == wire.OpAuth:
-		c.authenticate(req)
+		a.addAuth(req)
 	case req.op == wire.OpSASL:
-		c.exchangeToken(req)
-	case c.unproven():
-		req.route, req.body, req.code, req.last = refused, nil, wire.AuthRequired, true
-		c.authFailed("it sent a request before it authenticated with " + strings.Join(c.hub.opts.Auth.Required, " or ") +
+		a.stepSASL(req)
+	case a.required():
+		req.route, req.body, req.code, req.last = decided, nil, wire.AuthRequired, true
+		a.failed("it sent a request before it authenticated with " + strings.Join(a.conn.hub.opts.Auth.Required, " or ") +
 			", which this server requires")
 	}
 }
 
-// unproven reports whether the connection lacks a required identity.
-func (c *Conn) unproven() bool {
-	required := c.hub.opts.Auth.Required
-	return len(required) > 0 &&
-		!slices.ContainsFunc(c.identities, func(id wire.Identity) bool { return slices.Contains(required, id.Scheme) })
+// required reports whether the client still has to authenticate before it is served.
+func (a *authenticator) required() bool {
+	schemes := a.conn.hub.opts.Auth.Required
+	return len(schemes) > 0 &&
+		!slices.ContainsFunc(a.identities, func(id wire.Identity) bool { return slices.Contains(schemes, id.Scheme) })
 }
 
-func (c *Conn) authFailed(why string) {
-	c.hub.authFailures.Add(1)
-	c.hub.opts.Refused(c.addr, refusal.Auth, why)
+// failed counts and reports a failure. The caller decides whether the connection closes.
+func (a *authenticator) failed(detail string) {
+	h := a.conn.hub
+	h.stats.authFailures.Add(1)
+	h.opts.Refused(a.conn.addr, refusal.Auth, detail)
 }
 
-func (c *Conn) authenticate(req *request) {
-	policy, r := c.hub.opts.Policy, wire.NewReader(req.body)
+// addAuth handles an auth request, which names a scheme and gives a credential for it.
+func (a *authenticator) addAuth(req *request) {
+	policy, r := a.conn.hub.opts.Policy, wire.NewReader(req.body)
 	r.Int()
 	scheme, secret := r.Buf(), r.Buf()
-	req.route, req.body = refused, nil
+	req.route, req.body = decided, nil
 	ids, ok := policy.Authenticate(scheme, secret)
 	switch {
 	case r.Err() != nil:
-		c.refuse(refusal.Auth, "a malformed auth request")
+		a.conn.refuse(refusal.Auth, "a malformed auth request")
 	case policy.OtherEnsemble(scheme, secret):
-		// With no reply the client tries its next server, where AuthFailed would end it.
-		c.authFailed("it asked for an ensemble that ensembleAuthName does not list")
-		c.abort()
-	case ok, string(scheme) == acl.SchemeX509 && c.auth.certified:
-		c.identify(ids)
+		// Close without a reply, so that the client tries its next server. A reply of
+		// AuthFailed would make it give up for good.
+		a.failed("it asked for an ensemble that ensembleAuthName does not list")
+		a.conn.abort()
+	case ok, string(scheme) == acl.SchemeX509 && a.certified:
+		a.add(ids)
 	default:
 		req.code, req.last = wire.AuthFailed, true
-		c.authFailed("its auth request named a scheme that is unknown, switched off, or not proved that way")
+		a.failed("its auth request named a scheme that is unknown, switched off, or not proved that way")
 	}
 }
 
-// exchangeToken leaves the token of the reply in req.body.
-func (c *Conn) exchangeToken(req *request) {
-	auth, r := &c.hub.opts.Auth, wire.NewReader(req.body)
+// stepSASL passes the client's token to the SASL exchange. It replaces req.body with the
+// token to send back.
+func (a *authenticator) stepSASL(req *request) {
+	opts, r := &a.conn.hub.opts, wire.NewReader(req.body)
 	token := r.Buf()
-	req.route, req.body = refused, nil
-	if auth.Accept == nil {
+	req.route, req.body = decided, nil
+	if opts.Auth.Accept == nil {
 		return
 	}
 	if token == nil || len(token) > sasl.MaxToken {
-		c.authFailed("its SASL request had no token, or one of more than 64 KiB")
-		c.abort()
+		a.failed("its SASL request had no token, or one of more than 64 KiB")
+		a.conn.abort()
 		return
 	}
-	if c.auth.exchange == nil {
-		c.auth.exchange = auth.Accept()
+	if a.exchange == nil {
+		a.exchange = opts.Auth.Accept()
 	}
-	reply, done, err := c.auth.exchange.Step(token)
-	switch required := slices.Contains(auth.Required, acl.SchemeSASL); {
+	reply, done, err := a.exchange.Step(token)
+	switch required := slices.Contains(opts.Auth.Required, acl.SchemeSASL); {
 	case done:
-		c.identify(c.hub.opts.Policy.LoggedIn(auth.Name(c.auth.exchange.User())))
+		a.add(opts.Policy.LoggedIn(opts.Auth.Name(a.exchange.User())))
 	case err == nil:
-	case auth.AllowFailed && !required:
-		c.authFailed("SASL failed, though allowSaslFailedClients keeps this connection open: " + err.Error())
+	case opts.Auth.AllowFailed && !required:
+		a.failed("SASL failed, though allowSaslFailedClients keeps this connection open: " + err.Error())
 	default:
-		if req.code, req.last = wire.AuthFailed, true; required {
+		req.code, req.last = wire.AuthFailed, true
+		if required {
 			req.code = wire.AuthRequired
 		}
-		c.authFailed("SASL failed: " + err.Error())
+		a.failed("SASL failed: " + err.Error())
 	}
 	req.body = reply
 }
 
-func (c *Conn) identify(ids []wire.Identity) {
+func (a *authenticator) add(ids []wire.Identity) {
 	for _, id := range ids {
-		if !slices.Contains(c.identities, id) {
-			c.identities = append(c.identities, id)
+		if !slices.Contains(a.identities, id) {
+			a.identities = append(a.identities, id)
 		}
 	}
 	size := 0
-	for _, id := range c.identities {
+	for _, id := range a.identities {
 		size += len(id.Scheme) + len(id.ID)
 	}
-	if size > maxIdentityLen {
-		c.refuse(refusal.TooLarge, "more than 64 KiB of identities")
+	if size > maxIdentityBytes {
+		a.conn.refuse(refusal.TooLarge, "more than 64 KiB of identities")
 	}
 }

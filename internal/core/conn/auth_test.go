@@ -27,7 +27,7 @@ func TestCertificateMeetsARequiredScheme(t *testing.T) {
 	if got != [4]wire.Code{wire.OK, wire.OK, wire.AuthFailed, wire.AuthRequired} {
 		t.Errorf("got %v", got)
 	}
-	if s.AuthFailures() != 2 || len(s.exceeded) != 2 {
-		t.Errorf("counted %d failures, and reported %q", s.AuthFailures(), s.exceeded)
+	if s.Status().AuthFailures != 2 || len(s.exceeded) != 2 {
+		t.Errorf("counted %d failures, and reported %q", s.Status().AuthFailures, s.exceeded)
 	}
 }

@@ -1,13 +1,15 @@
-// Package conn is the server's side of client connections, with no I/O:
-// decoding, order, reads, replies, watches and the writes that are in flight.
+// Package conn is the server's side of client connections. It decodes requests,
+// answers reads, keeps each connection's replies in order, delivers watch events, and
+// bounds the memory that clients hold. It does no I/O, and never changes the tree.
 //
-// A shell feeds a Conn the bytes it reads and writes the bytes it takes, from any
-// goroutines. All else is for the replica's loop alone. Locks nest in the order
-// loop, tree, Conn, watch table.
+// The driver owns the sockets. It calls Feed with the bytes that it reads, and Take for
+// the bytes to write, from any goroutine. Unless a comment says otherwise, every other
+// method must be called in the replica's event loop. Locks are taken in this order:
+// the event loop, the tree, a Conn, the watch table.
 //
-// Replies and events enter a Conn's output while the tree is locked. That one
-// rule puts an event before any reply that shows its change, and the reply that
-// sets a watch before that watch's event.
+// Replies and events enter a connection's output while the tree is locked. That one
+// rule gives both orderings that clients depend on: an event arrives before any reply
+// that shows its change, and the reply that sets a watch arrives before its event.
 package conn
 
 import (
@@ -17,159 +19,123 @@ import (
 	"time"
 
 	"github.com/zooid/zooid/internal/core/refusal"
-	"github.com/zooid/zooid/internal/core/watch"
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
 // A Transport is the socket under a Conn. Its methods are called with locks
-// held, and must neither block nor call back.
+// held, so they must not block or call back into the Conn.
 type Transport interface {
-	// Wake says that Take may have output, or that a full Feed may have room.
+	// Wake tells the driver to try again: Take may have output, or a Conn that was
+	// full may have room for more input.
 	Wake()
-	// Close ends the connection. The shell then reports it to the replica.
+	// Close closes the socket. The driver must later tell the replica that it has ended.
 	Close()
 }
 
+// state is where a connection is in its life. It only moves forward.
 type state uint8
 
 const (
-	awaitingHello state = iota
-	greeted             // the replica has yet to see the handshake
-	joining             // the session is being created or looked up
-	open
-	finishing // the last request is queued; nothing more is read
-	draining  // closes once its output is written
+	awaitingHello state = iota // The client has not sent its handshake yet.
+	helloReceived              // The handshake is decoded, and the event loop has not seen it yet.
+	joining                    // The session is being created or resumed.
+	open                       // Requests are being served.
+	finishing                  // The last request is queued, and further input is dropped.
+	draining                   // The connection closes once its output has been written.
 	closed
 )
 
-// A Conn is one client connection.
+// A Conn is one client connection. Each of its parts has one job and one file. A part
+// that points back to the Conn is only used with the Conn's lock held.
 type Conn struct {
 	hub       *Hub
 	transport Transport
 	addr      netip.AddrPort
-	watcher   watch.Watcher[*Conn]
-	touched   atomic.Bool
+	// touched is true while the connection is in the hub's list of sessions to report as alive.
+	touched atomic.Bool
 
-	// These belong to the loop.
-	index int // in hub.conns
-	dirty bool
-	// ousted means that its session has moved or ended.
-	ousted bool
+	// Only the event loop uses the next three fields, so they need no lock.
 
-	mu         sync.Mutex
-	state      state
-	hello      wire.Hello
-	local      bool            // no other server knows of its session
-	quit       bool            // the client has closed that local session
-	identities []wire.Identity // only appended to, so requests share prefixes
-	auth       authState
-	partial    []byte          // a frame that is still arriving, with its length
-	long       *longSetWatches // unless nil, partial is the next part of this
-	// Invariant: the first request of queue is one that the leader answers.
-	// Those before sent have been forwarded, or need not be.
-	queue    []request
-	ring     []request // the array that queue slides through
-	sent     int
-	queued   int // the weight of queue
-	out      []byte
-	writing  int // the capacity of the buffer that the shell has taken
-	charged  int // what this Conn has added to hub.used
-	starved  bool
-	unread   bool          // its input is being refused
-	progress time.Duration // when the socket last took output
-	heard    time.Duration
-	received int64
-	replied  int64
-	figures  figures
+	index     int  // The connection's position in Hub.conns.
+	needsWake bool // The connection is in Hub.toWake.
+	// superseded means that the session has moved to another connection, or has ended.
+	superseded bool
+
+	// mu guards all the fields below it.
+	mu    sync.Mutex
+	state state
+	hello wire.Hello
+	// local means that the session is a local session, which no other server knows of.
+	local bool
+	// closedByClient means that the client has asked to close its local session.
+	closedByClient bool
+
+	framer   framer
+	auth     authenticator
+	reader   reader
+	requests requestQueue
+	account  account
+	stats    connStats
+
+	// out holds the replies and events that the driver has not taken yet.
+	out []byte
+	// writing is the capacity of the buffer that the driver has taken and is still writing.
+	writing int
+	// inputPaused means that the last Feed ran out of room, so the socket is not being read.
+	inputPaused bool
+	// lastWritten is when the socket last accepted output.
+	lastWritten time.Duration
+	// lastHeard is when the client last gave a sign of life.
+	lastHeard time.Duration
 }
 
 // Addr returns the client's address.
 func (c *Conn) Addr() netip.AddrPort { return c.addr }
 
-// unlock settles the Conn's account with the shared budget.
+// Session returns the id of the connection's session. It is safe to call from any goroutine.
+func (c *Conn) Session() int64 {
+	c.mu.Lock()
+	defer c.unlock()
+	return c.hello.Session
+}
+
+// unlock releases the lock. It first charges the shared budget for what the connection
+// now holds, so that no code path can forget to.
 func (c *Conn) unlock() {
-	c.charge(c.held() + cap(c.partial))
+	c.account.charge(c.held() + cap(c.framer.partial))
 	c.mu.Unlock()
 }
 
-func (c *Conn) charge(total int) {
-	if total != c.charged {
-		c.hub.used.Add(int64(total - c.charged))
-		c.charged = total
-	}
-}
+// held returns the bytes that the connection holds in queued requests and in output.
+func (c *Conn) held() int { return c.requests.weight + cap(c.out) + c.writing }
 
-func (c *Conn) held() int { return c.queued + cap(c.out) + c.writing }
-
-// Take returns the output that is ready, or nil. The shell writes it and calls
-// Written before it takes more.
-//
-// Nothing is ready without a lease. A client counts any byte as proof that its
-// session lives, so a server that may be cut off has to fall silent.
-func (c *Conn) Take(now time.Duration) []byte {
-	c.mu.Lock()
-	defer c.unlock()
-	if len(c.out) == 0 || !c.hub.Leased(now) {
-		return nil
-	}
-	out := c.out
-	c.out, c.writing = nil, cap(out)
-	c.figures.taken(len(out), now)
-	c.progressed(now)
-	return out
-}
-
-// Progress notes that the socket took some of the output.
-func (c *Conn) Progress(now time.Duration) {
-	c.mu.Lock()
-	defer c.unlock()
-	c.progressed(now)
-}
-
-func (c *Conn) progressed(now time.Duration) {
-	// A client that is not being read cannot ping, so its reading has to count.
-	if c.progress = now; c.unread {
-		c.touch(now)
-	}
-}
-
-// Written gives back what Take returned.
-func (c *Conn) Written(out []byte) {
-	c.mu.Lock()
-	defer c.unlock()
-	c.writing = 0
-	c.hub.recycle(out)
-	if c.state == draining && len(c.out) == 0 {
-		c.abort()
-	}
-}
-
-// Close ends the connection at once, with no further reply.
+// Close ends the connection at once, and drops the replies that have not been written.
+// It is safe to call from any goroutine.
 func (c *Conn) Close() {
 	c.mu.Lock()
 	defer c.unlock()
 	c.abort()
 }
 
+// abort is Close for a caller that holds the lock.
 func (c *Conn) abort() {
 	if c.state == closed {
 		return
 	}
 	c.state = closed
-	c.partial, c.out, c.writing = nil, nil, 0
-	c.discardQueue()
+	c.framer.partial, c.out, c.writing = nil, nil, 0
+	c.requests = requestQueue{}
 	c.transport.Close()
 }
 
-func (c *Conn) discardQueue() { c.queue, c.ring, c.sent, c.queued = nil, nil, 0, 0 }
-
-// drain closes the connection after what has been answered so far.
+// drain drops the unanswered requests, and closes the connection once the replies that
+// are already in its output have been written.
 func (c *Conn) drain() {
 	if c.state == closed {
 		return
 	}
 	c.state = draining
-	c.discardQueue()
+	c.requests = requestQueue{}
 	if len(c.out) == 0 && c.writing == 0 {
 		c.abort()
 	}
@@ -183,21 +149,15 @@ func (c *Conn) refuse(reason refusal.Reason, detail string) {
 	}
 }
 
-// output returns the buffer to append a frame to, and counts that frame.
-func (c *Conn) output() []byte {
-	c.replied++
-	if c.out == nil {
-		return c.hub.buffer()
-	}
-	return c.out
-}
-
-// touch notes that the session's client is alive.
+// touch records that the client is alive, and queues its session for Hub.Touched.
 func (c *Conn) touch(now time.Duration) {
-	c.heard = now
+	c.lastHeard = now
 	if (c.state == open || c.state == finishing) && !c.touched.Load() && !c.touched.Swap(true) {
 		c.hub.touchedMu.Lock()
 		c.hub.touched = append(c.hub.touched, c)
 		c.hub.touchedMu.Unlock()
 	}
 }
+
+// timeout returns the session timeout that the handshake agreed on.
+func (c *Conn) timeout() time.Duration { return time.Duration(c.hello.Timeout) * time.Millisecond }

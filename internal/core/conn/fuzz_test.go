@@ -25,7 +25,7 @@ func replay(t *testing.T, stream []byte, pieceSize int) (frames [][]byte, closed
 	}
 	s.Remove(c.Conn)
 	s.Remove(bystander.Conn)
-	if used, watches := s.used.Load(), s.Status().Watches; used != 0 || watches != 0 {
+	if used, watches := s.budget.used.Load(), s.Status().Watches; used != 0 || watches != 0 {
 		t.Errorf("%d bytes and %d watches outlive their connections", used, watches)
 	}
 	return frames, closed
@@ -84,7 +84,8 @@ func FuzzClientFrames(f *testing.F) {
 			}
 		}
 
-		// A broken limit drops the replies that are still owed, so there may be more.
+		// A connection that breaks a limit is closed without its pending replies, so the
+		// run in pieces may get more replies before that happens.
 		frames, closedToo := replay(t, stream, int(pieceSize)+1)
 		pieces := replies(frames)
 		if closed != closedToo || len(pieces) < len(whole) || !slices.EqualFunc(whole, pieces[:len(whole)], bytes.Equal) {

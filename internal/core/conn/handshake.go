@@ -6,23 +6,26 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// Hello returns the client's handshake, once, with its timeout clamped. The
-// loop answers with Create, Resume, Expire or Close.
+// Hello returns the client's handshake if one is waiting, with its session timeout
+// clamped between least and most. It returns each handshake only once. The replica must
+// then answer it with Create, Resume, JoinLocal, Expire or Close.
 func (c *Conn) Hello(least, most time.Duration) (wire.Hello, bool) {
 	c.mu.Lock()
 	defer c.unlock()
-	if c.state != greeted {
+	if c.state != helloReceived {
 		return wire.Hello{}, false
 	}
 	c.state = joining
-	c.hub.figures.handshakes++
+	c.hub.stats.handshakes++
 	c.hello.Timeout = int32(min(max(int64(c.hello.Timeout), least.Milliseconds()), most.Milliseconds()))
 	asked := c.hello
+	// From here on c.hello is the reply, in which ReadOnly describes the server.
 	c.hello.ReadOnly = false
 	return asked, true
 }
 
-// Create queues the request for a new session. Its commit answers the handshake.
+// Create queues the request that creates a new session. The handshake is answered when
+// that request commits.
 func (c *Conn) Create(session int64, password []byte) {
 	c.mu.Lock()
 	defer c.unlock()
@@ -31,51 +34,54 @@ func (c *Conn) Create(session int64, password []byte) {
 	}
 	c.hello.Session, c.hello.Password = session, password
 	c.hub.sessions[session] = c
-	c.upgrade(c.heard)
+	c.queueCreateSession(c.lastHeard)
 }
 
-// upgrade queues the request that makes the session known to every server.
-func (c *Conn) upgrade(now time.Duration) {
+// queueCreateSession queues the request that makes the session known to every server.
+// That creates a new session, or upgrades a local one.
+func (c *Conn) queueCreateSession(now time.Duration) {
 	c.local = false
-	c.enqueue(request{op: wire.OpCreateSession, route: byTxn, body: wire.AppendInt(nil, c.hello.Timeout), arrived: now})
+	c.requests.push(request{op: wire.OpCreateSession, route: byTxn, body: wire.AppendInt(nil, c.hello.Timeout), arrived: now})
 }
 
-// Resume makes this the connection of the session that its handshake named.
-func (c *Conn) Resume(password []byte, now time.Duration) { c.join(c.hello.Session, password, now) }
+// Resume answers the handshake by attaching the connection to the session that it named.
+func (c *Conn) Resume(password []byte, now time.Duration) { c.attach(c.hello.Session, password, now) }
 
-func (c *Conn) join(session int64, password []byte, now time.Duration) {
+// attach makes this the session's only connection on this server, and answers the handshake.
+func (c *Conn) attach(session int64, password []byte, now time.Duration) {
 	c.hub.CloseSession(session)
 	c.mu.Lock()
 	defer c.unlock()
 	if c.state == joining {
 		c.hello.Session, c.hello.Password = session, password
 		c.hub.sessions[session] = c
-		c.welcome()
+		c.answerHello()
 		c.touch(now)
 	}
 }
 
-// Resuming reports whether the handshake waits for Resume or Expire.
+// Resuming reports whether the handshake is still waiting for Resume or Expire.
 func (c *Conn) Resuming() bool {
 	c.mu.Lock()
 	defer c.unlock()
-	return c.state == joining && len(c.queue) == 0
+	return c.state == joining && c.requests.empty()
 }
 
-// Expire tells the client that its session is gone for good.
+// Expire answers the handshake by telling the client that its session has expired, and
+// then closes the connection.
 func (c *Conn) Expire() {
 	c.mu.Lock()
 	defer c.unlock()
 	if c.state == joining {
 		expired := wire.Hello{Password: make([]byte, 16), HasReadOnly: c.hello.HasReadOnly}
-		c.out = expired.AppendServer(c.output())
+		c.out = expired.AppendServer(c.beginFrame())
 		c.hub.wake(c)
 		c.drain()
 	}
 }
 
-func (c *Conn) welcome() {
+func (c *Conn) answerHello() {
 	c.state = open
-	c.out = c.hello.AppendServer(c.output())
+	c.out = c.hello.AppendServer(c.beginFrame())
 	c.hub.wake(c)
 }

@@ -12,90 +12,93 @@ import (
 	"github.com/zooid/zooid/internal/core/refusal"
 	"github.com/zooid/zooid/internal/core/tree"
 	"github.com/zooid/zooid/internal/core/watch"
-	"github.com/zooid/zooid/internal/protocol/txn"
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// Forever is a lease that does not end.
+// Forever is the end of a serving lease that never runs out.
 const Forever time.Duration = math.MaxInt64
 
 // Options configure a Hub.
 type Options struct {
-	Policy   *acl.Policy
-	Auth     Auth
+	Policy *acl.Policy
+	Auth   Auth
+	// MaxFrame is the longest request in bytes, which zoo.cfg calls jute.maxbuffer.
 	MaxFrame int
-	Tick     time.Duration
-	// Upgrade makes a local session global at its first ephemeral node.
+	// Tick is tickTime. A silent connection is closed this long after its session timeout.
+	Tick time.Duration
+	// Upgrade makes a local session global when it creates its first ephemeral node.
 	Upgrade bool
-	// Pool reuses output buffers. A simulation does without, since a pool's
-	// contents depend on the garbage collector.
+	// Pool turns on the reuse of output buffers. The simulator leaves it off: what a
+	// sync.Pool holds depends on the garbage collector, so runs would not repeat exactly.
 	Pool bool
 	// Refused is told of each connection that breaks a limit or fails to authenticate.
 	Refused refusal.Func
 }
 
-// A Hub is all of one server's client connections.
+// A Hub is the set of one server's client connections, and the state that they share.
 type Hub struct {
 	opts     Options
 	treeLock *sync.RWMutex
 	tree     *tree.Tree
 	watches  watch.Table[*Conn]
-	lease    atomic.Int64 // when it ends
-	used     atomic.Int64 // of the budget
-	starved  atomic.Bool
-	pool     sync.Pool
+	budget   budget
+	stats    hubStats
+	// leaseEnd is when the serving lease runs out, as a time.Duration on the driver's clock.
+	leaseEnd atomic.Int64
 
-	authFailures atomic.Int64
-
+	// touched lists the connections that have been heard from since the last call of Touched.
 	touchedMu sync.Mutex
 	touched   []*Conn
 
-	// The rest belongs to the loop.
-	conns        []*Conn
-	sessions     map[int64]*Conn
-	dirty        []*Conn
-	applying     txn.Zxid
-	stats        []wire.Stat
-	observer     func(*tree.Effect)
-	nextSweep    time.Duration
-	sweeps       int
+	// Only the event loop uses the fields below, so they need no lock.
+
+	conns    []*Conn
+	sessions map[int64]*Conn
+	// toWake lists the connections that the next Flush wakes.
+	toWake    []*Conn
+	nextSweep time.Duration
+	sweeps    int
+	// stalledUntil is when this process last came back from a pause.
 	stalledUntil time.Duration
-	figures      hubFigures
 }
 
-// NewHub returns a Hub with no tree and no lease.
+// NewHub returns a Hub with no tree and no serving lease. Reads hold treeLock shared.
 func NewHub(opts Options, treeLock *sync.RWMutex) *Hub {
 	h := &Hub{opts: opts, treeLock: treeLock, sessions: map[int64]*Conn{}}
-	h.observer = h.observe
+	h.budget.pooled = opts.Pool
 	return h
 }
 
-// SetTree replaces the tree, whose lock the caller holds. No connection stays,
-// because nothing says which of its watches should have fired.
+// SetTree replaces the tree that reads are answered from. The caller holds the tree's
+// lock. All connections are closed, because there is no telling which of their watches
+// should have fired between the old tree and the new one.
 func (h *Hub) SetTree(t *tree.Tree) {
 	h.CloseAll()
 	h.tree = t
 }
 
-// Open adds a connection.
+// Open adds a connection that a client has just made.
 func (h *Hub) Open(addr netip.AddrPort, transport Transport, now time.Duration) *Conn {
-	c := &Conn{
-		hub: h, transport: transport, addr: addr, index: len(h.conns), heard: now,
-		identities: []wire.Identity{acl.AddressIdentity(addr.Addr())},
-	}
-	c.watcher.Owner, c.figures.opened = c, now
+	c := &Conn{hub: h, transport: transport, addr: addr, index: len(h.conns), lastHeard: now}
+	c.framer.conn = c
+	c.auth = authenticator{conn: c, identities: []wire.Identity{acl.AddressIdentity(addr.Addr())}}
+	c.reader.conn, c.reader.watcher.Owner = c, c
+	c.account.budget = &h.budget
+	c.stats.opened = now
 	h.conns = append(h.conns, c)
 	return c
 }
 
-// Remove forgets a connection that has ended.
+// Remove forgets a connection whose socket has ended, and drops its watches.
 func (h *Hub) Remove(c *Conn) {
 	c.Close()
-	h.watches.Clear(&c.watcher)
+	h.watches.Clear(&c.reader.watcher)
 	if h.sessions[c.hello.Session] == c {
 		delete(h.sessions, c.hello.Session)
 	}
-	c.retire()
+	c.mu.Lock()
+	h.stats.addClosed(&c.stats)
+	c.unlock()
 	last := len(h.conns) - 1
 	h.conns[c.index], h.conns[last].index = h.conns[last], c.index
 	h.conns = slices.Delete(h.conns, last, last+1)
@@ -104,14 +107,14 @@ func (h *Hub) Remove(c *Conn) {
 // Conns returns the connections. The slice is valid until the next Open or Remove.
 func (h *Hub) Conns() []*Conn { return h.conns }
 
-// CloseAll closes every connection.
+// CloseAll closes every connection at once.
 func (h *Hub) CloseAll() {
 	for _, c := range h.conns {
 		c.Close()
 	}
 }
 
-// DrainAll closes every connection after the replies that it is owed already.
+// DrainAll closes each connection once the replies already in its output are written.
 func (h *Hub) DrainAll() {
 	for _, c := range h.conns {
 		c.mu.Lock()
@@ -120,81 +123,69 @@ func (h *Hub) DrainAll() {
 	}
 }
 
-// CloseSession closes the session's connection here, if it has one, after the
-// replies that it is owed already.
+// CloseSession closes the session's connection to this server, if it has one, once the
+// replies already in its output are written.
 func (h *Hub) CloseSession(session int64) {
 	if c := h.sessions[session]; c != nil {
 		delete(h.sessions, session)
-		c.ousted = true
+		c.superseded = true
 		c.mu.Lock()
 		defer c.unlock()
 		c.drain()
 	}
 }
 
-// Apply applies a committed txn, raises its events, and answers its request if
-// that came from here. The caller holds the tree's lock.
-func (h *Hub) Apply(x *txn.Txn, now time.Duration) {
-	c := h.sessions[x.Session]
-	awaited := c != nil && c.awaits(x, now)
-	h.applying, h.stats = x.Zxid, h.stats[:0]
-	h.auditClose(x)
-	h.tree.Apply(x, h.observer)
-	if awaited {
-		c.complete(x, h.stats, now)
-	}
-	if x.Type == wire.OpCloseSession {
-		h.CloseSession(x.Session)
-	}
-}
-
-// Lease lets connections send until the given time.
+// Lease sets the end of the serving lease. Connections may send until then.
 func (h *Hub) Lease(until, now time.Duration) {
-	lapsed := !h.Leased(now)
-	h.lease.Store(int64(until))
-	if lapsed && until > now {
+	hadRunOut := !h.Leased(now)
+	h.leaseEnd.Store(int64(until))
+	if hadRunOut && until > now {
 		for _, c := range h.conns {
 			h.wake(c)
 		}
 	}
 }
 
-// EndLease silences the connections from now on.
-func (h *Hub) EndLease(now time.Duration) { h.lease.Store(min(h.lease.Load(), int64(now))) }
+// EndLease ends the serving lease early, so that no connection sends anything more.
+func (h *Hub) EndLease(now time.Duration) { h.leaseEnd.Store(min(h.leaseEnd.Load(), int64(now))) }
 
-// Leased reports whether connections may send.
-func (h *Hub) Leased(now time.Duration) bool { return int64(now) < h.lease.Load() }
+// Leased reports whether the server holds a serving lease. It is safe to call from any goroutine.
+func (h *Hub) Leased(now time.Duration) bool { return int64(now) < h.leaseEnd.Load() }
 
-// Stalled notes that this process has not run for a while, so that its clients'
-// silence proves nothing.
+// Stalled records that this process was paused until now. It could not hear its clients
+// during the pause, so Sweep gives each of them a full timeout from here.
 func (h *Hub) Stalled(now time.Duration) { h.stalledUntil = now }
 
-// Touched calls visit for each session heard from since the last call.
+// Touched calls visit for each session whose client has been heard from since the last
+// call. The leader needs these reports to keep the sessions from expiring.
 func (h *Hub) Touched(visit func(session int64, timeoutMs int32)) {
 	h.touchedMu.Lock()
 	touched := h.touched
 	h.touched = nil
 	h.touchedMu.Unlock()
 	for _, c := range touched {
-		if c.touched.Store(false); !c.ousted {
+		c.touched.Store(false)
+		if !c.superseded {
 			visit(c.hello.Session, c.hello.Timeout)
 		}
 	}
 }
 
+// wake schedules a call of the connection's Transport.Wake for the next Flush.
 func (h *Hub) wake(c *Conn) {
-	if !c.dirty {
-		c.dirty = true
-		h.dirty = append(h.dirty, c)
+	if !c.needsWake {
+		c.needsWake = true
+		h.toWake = append(h.toWake, c)
 	}
 }
 
-// Flush wakes each connection that the loop has touched, once.
+// Flush wakes the connections that got output or room in this turn of the event loop.
+// Each is woken once, however many replies it got, so that they leave in one write.
 func (h *Hub) Flush() {
-	for _, c := range h.dirty {
-		c.dirty = false
+	for _, c := range h.toWake {
+		c.needsWake = false
 		c.transport.Wake()
 	}
-	clear(h.dirty)
-	h.dirty = h.dirty[:0]
+	clear(h.toWake)
+	h.toWake = h.toWake[:0]
 }

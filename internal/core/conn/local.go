@@ -6,35 +6,38 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// JoinLocal answers the handshake with a session that only this server knows, new or not.
+// JoinLocal answers the handshake with a local session, which only this server knows of.
+// The session may be new or resumed. readOnly tells the client that writes will be refused.
 func (c *Conn) JoinLocal(session int64, password []byte, readOnly bool, now time.Duration) {
 	c.mu.Lock()
 	c.local, c.hello.ReadOnly = c.state == joining, readOnly
 	c.unlock()
-	c.join(session, password, now)
+	c.attach(session, password, now)
 }
 
-// Lapse returns the connection's session, and when that ends if nothing more is
-// heard of it. It fails unless this is the session's connection.
-func (c *Conn) Lapse() (session int64, at time.Duration, ok bool) {
+// Expiry returns the connection's session, and the time at which that session expires if
+// its client is not heard from again. ok is false if the connection has no session, or
+// the session has moved to another connection.
+func (c *Conn) Expiry() (session int64, at time.Duration, ok bool) {
 	c.mu.Lock()
 	defer c.unlock()
-	if at = c.heard + time.Duration(c.hello.Timeout)*time.Millisecond; c.quit {
-		at = 0
+	if !c.closedByClient {
+		at = c.lastHeard + c.timeout()
 	}
 	return c.hello.Session, at, c.hub.sessions[c.hello.Session] == c
 }
 
-// routeLocal reroutes a write or a sync of a local session.
+// routeLocal adjusts the route of a local session's write or sync. A create of an
+// ephemeral node keeps its route if upgrades are on, and the caller then upgrades the session.
 func (c *Conn) routeLocal(req *request) {
 	switch {
 	case req.op == wire.OpCloseSession:
-		req.route, c.quit = refused, true
+		req.route, c.closedByClient = decided, true
 	case c.hello.ReadOnly:
-		req.route, req.code = refused, wire.NotReadOnly
+		req.route, req.code = decided, wire.NotReadOnly
 	case !wire.CreatesEphemeral(req.op, req.body):
 		req.local = true
 	case !c.hub.opts.Upgrade:
-		req.route, req.code = refused, wire.EphemeralOnLocalSession
+		req.route, req.code = decided, wire.EphemeralOnLocalSession
 	}
 }

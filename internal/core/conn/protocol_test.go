@@ -122,7 +122,7 @@ func TestRequestIsJudgedByTheIdentitiesItArrivedWith(t *testing.T) {
 	c.send(frame(1, wire.OpAddWatch, "/a", 0))
 	owner.send(login, frame(1, wire.OpCreate, "/a", "", 1, int(wire.PermRead|wire.PermWrite), "auth", -1, 0))
 	owner.want("-4@0 0", "1@3 0")
-	c.want("1@2 0") // and no event for a node that it may not read
+	c.want("1@2 0") // The client gets no event for a node that it may not read.
 
 	c.send(setData(2, "/a", ""), frame(3, wire.OpExists, "/a", false), login, frame(4, wire.OpGetACL, "/a"), setData(5, "/a", ""),
 		frame(-4, wire.OpAuth, 0, "sasl", ""), ping())
@@ -145,7 +145,7 @@ func TestMovedSessionIsClosedWithoutAReply(t *testing.T) {
 func TestResumeAnswersNoWrite(t *testing.T) {
 	s := newServer(t)
 	c := s.connect()
-	c.feed(setData(math.MinInt32, "/", "")) // the xid that the txn of a resume has
+	c.feed(setData(math.MinInt32, "/", "")) // This is the xid in the txn that logs a session's move.
 	c.Unsent(nil, false)
 	s.commit(s.preparer.Resume(s.stamp(), s.session))
 	c.want()

@@ -11,43 +11,16 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// answer replies to a request that needs no leader.
-func (c *Conn) answer(req *request) {
-	xid, zxid, code := req.xid, int64(c.hub.tree.Zxid()), req.code
-	switch {
-	case code == wire.AuthRequired:
-		zxid = 0
-	case req.op == wire.OpPing:
-		xid = wire.XidPing
-	case req.op == wire.OpAuth, req.op == wire.OpSASL:
-		zxid = 0
-	case code == wire.Unimplemented:
-		zxid = -1
-	case req.op == wire.OpSetWatches, req.op == wire.OpSetWatches2:
-		// Its events precede its reply.
-		if code = c.setWatches(req); req.unanswered {
-			return
-		}
-	}
-	b, mark := wire.BeginReply(c.output(), xid, zxid, code)
-	if header := len(b); req.op == wire.OpSASL {
-		b = wire.AppendBuf(b, req.body) // even a failure has its token
-	} else if req.route == local && code == wire.OK {
-		if b, code = c.read(b, req); code != wire.OK {
-			b = b[:header]
-			binary.BigEndian.PutUint32(b[header-4:], uint32(code))
-		}
-	}
-	if c.state != closed {
-		c.out = wire.EndFrame(b, mark)
-	}
-	if req.last {
-		c.drain()
-	}
+// A reader answers the requests that only read this server's tree, and keeps the watches
+// that they set. Its methods run with the tree locked.
+type reader struct {
+	conn    *Conn
+	watcher watch.Watcher[*Conn]
 }
 
-// read appends the body of a reply.
-func (c *Conn) read(b []byte, req *request) ([]byte, wire.Code) {
+// read appends the body of the reply to b. If the code is not OK, the caller drops
+// whatever was appended.
+func (rd *reader) read(b []byte, req *request) ([]byte, wire.Code) {
 	r := wire.NewReader(req.body)
 	switch req.op {
 	case wire.OpPing, wire.OpSetWatches, wire.OpSetWatches2:
@@ -56,16 +29,16 @@ func (c *Conn) read(b []byte, req *request) ([]byte, wire.Code) {
 		b = wire.AppendInt(b, int32(len(req.identities)))
 		for _, id := range req.identities {
 			var user string
-			if c.hub.opts.Policy.Provides(id.Scheme) {
+			if rd.conn.hub.opts.Policy.Provides(id.Scheme) {
 				user = acl.UserName(id)
 			}
 			b = wire.AppendString(wire.AppendString(b, id.Scheme), user)
 		}
 		return b, wire.OK
 	case wire.OpMultiRead:
-		return c.multiRead(b, &r, req.identities)
+		return rd.multiRead(b, &r, req.identities)
 	case wire.OpGetEphemerals:
-		return c.ephemerals(b, &r)
+		return rd.ephemerals(b, &r)
 	}
 
 	path := r.Buf()
@@ -82,22 +55,22 @@ func (c *Conn) read(b []byte, req *request) ([]byte, wire.Code) {
 	}
 	switch req.op {
 	case wire.OpAddWatch:
-		return wire.AppendInt(b, wire.OK), c.addWatch(path, kind)
+		return wire.AppendInt(b, wire.OK), rd.addWatch(path, kind)
 	case wire.OpCheckWatches, wire.OpRemoveWatches:
-		return b, c.findWatches(path, kind, req.op == wire.OpRemoveWatches)
+		return b, rd.findWatches(path, kind, req.op == wire.OpRemoveWatches)
 	}
-	return c.readNode(b, req.op, path, watching, req.identities)
+	return rd.readNode(b, req.op, path, watching, req.identities)
 }
 
-func (c *Conn) readNode(b []byte, op wire.Op, path []byte, watching bool, ids []wire.Identity) ([]byte, wire.Code) {
-	t, policy := c.hub.tree, c.hub.opts.Policy
+func (rd *reader) readNode(b []byte, op wire.Op, path []byte, watching bool, ids []wire.Identity) ([]byte, wire.Code) {
+	t, policy := rd.conn.hub.tree, rd.conn.hub.opts.Policy
 	if op == wire.OpExists && bytes.IndexByte(path, 0) >= 0 {
 		return b, wire.BadArguments
 	}
 	n := t.Lookup(path)
 	if n == 0 {
 		if op == wire.OpExists && watching {
-			c.watch(path, watch.Data)
+			rd.watch(path, watch.Data)
 		}
 		return b, wire.NoNode
 	}
@@ -125,7 +98,7 @@ func (c *Conn) readNode(b []byte, op wire.Op, path []byte, watching bool, ids []
 		return wire.AppendInt(b, int32(t.Descendants(n))), wire.OK
 	}
 	if watching {
-		c.watch(path, kind)
+		rd.watch(path, kind)
 	}
 	if op != wire.OpGetChildren {
 		stat := t.Stat(n)
@@ -142,7 +115,7 @@ func appendChildren(b []byte, t *tree.Tree, n tree.Node) []byte {
 	return b
 }
 
-func (c *Conn) multiRead(b []byte, r *wire.Reader, ids []wire.Identity) ([]byte, wire.Code) {
+func (rd *reader) multiRead(b []byte, r *wire.Reader, ids []wire.Identity) ([]byte, wire.Code) {
 	limit := len(b) + maxBacklog
 	for op, more := r.MultiHeader(); more; op, more = r.MultiHeader() {
 		path := r.Buf()
@@ -152,12 +125,13 @@ func (c *Conn) multiRead(b []byte, r *wire.Reader, ids []wire.Identity) ([]byte,
 		}
 		start := len(b)
 		var code wire.Code
-		if b, code = c.readNode(wire.AppendMultiHeader(b, op, wire.OK), op, path, false, ids); code != wire.OK {
+		if b, code = rd.readNode(wire.AppendMultiHeader(b, op, wire.OK), op, path, false, ids); code != wire.OK {
 			b = appendMultiError(b[:start], code)
 		}
-		// replySize only guessed: names may be long, and a node may have grown since.
+		// The estimate was checked on arrival, but the real reply can be larger: child
+		// names may be long, and a node may have grown while the request was queued.
 		if len(b) > limit {
-			c.refuse(refusal.TooLarge, multiReadLimit)
+			rd.conn.refuse(refusal.TooLarge, multiReadLimit)
 			break
 		}
 	}
@@ -171,7 +145,7 @@ func appendMultiError(b []byte, code wire.Code) []byte {
 	return wire.AppendInt(wire.AppendMultiHeader(b, wire.OpError, code), code)
 }
 
-func (c *Conn) ephemerals(b []byte, r *wire.Reader) ([]byte, wire.Code) {
+func (rd *reader) ephemerals(b []byte, r *wire.Reader) ([]byte, wire.Code) {
 	prefix := r.Buf()
 	if r.Err() != nil {
 		return b, wire.MarshallingError
@@ -179,11 +153,11 @@ func (c *Conn) ephemerals(b []byte, r *wire.Reader) ([]byte, wire.Code) {
 	if trimmed := bytes.TrimSpace(prefix); len(trimmed) == 0 || string(trimmed) == "/" {
 		prefix = nil
 	}
-	t := c.hub.tree
+	t := rd.conn.hub.tree
 	b, countAt := wire.BeginFrame(b)
 	var count uint32
 	var path []byte
-	for n := range t.Ephemerals(c.hello.Session) {
+	for n := range t.Ephemerals(rd.conn.hello.Session) {
 		if path = t.AppendPath(path[:0], n); bytes.HasPrefix(path, prefix) {
 			b = wire.AppendBuf(b, path)
 			count++
@@ -193,17 +167,21 @@ func (c *Conn) ephemerals(b []byte, r *wire.Reader) ([]byte, wire.Code) {
 	return b, wire.OK
 }
 
-// replySize estimates a reply, to set its room aside. One that has to wait must be
-// given whatever its size once the writes before it have applied.
-func (c *Conn) replySize(req *request) int {
+// requestOverhead is roughly the memory that a queued request and a small reply take.
+const requestOverhead = 192
+
+// estimateReply predicts the size of a reply, so that room can be reserved when the request
+// arrives. Later is too late: a queued read must be answered as soon as the writes ahead
+// of it have been applied, whatever its size.
+func estimateReply(t *tree.Tree, req *request) int {
 	r := wire.NewReader(req.body)
 	size := requestOverhead
 	switch req.op {
 	case wire.OpGetData, wire.OpGetChildren, wire.OpGetChildren2, wire.OpGetACL:
-		size += c.nodeSize(req.op, r.Buf())
+		size += estimateNode(t, req.op, r.Buf())
 	case wire.OpMultiRead:
 		for op, more := r.MultiHeader(); more; op, more = r.MultiHeader() {
-			size += requestOverhead + c.nodeSize(op, r.Buf())
+			size += requestOverhead + estimateNode(t, op, r.Buf())
 			r.Bool()
 		}
 	case wire.OpSetWatches, wire.OpSetWatches2:
@@ -212,9 +190,8 @@ func (c *Conn) replySize(req *request) int {
 	return size
 }
 
-func (c *Conn) nodeSize(op wire.Op, path []byte) int {
+func estimateNode(t *tree.Tree, op wire.Op, path []byte) int {
 	const typicalName = 48
-	t := c.hub.tree
 	n := t.Guess(path)
 	switch {
 	case n == 0:

@@ -21,7 +21,8 @@ const (
 	sessionTimeout = 30 * time.Second
 )
 
-// A server is a standalone replica's loop, with no disk and a clock that stands still.
+// A server plays the part of a standalone replica around a Hub. It has no disk, and its
+// clock moves only when a test moves it.
 type server struct {
 	*Hub
 	t        *testing.T
@@ -62,14 +63,27 @@ func (s *server) commit(payload []byte) {
 	if err := x.Decode(payload); err != nil {
 		s.t.Fatal(err)
 	}
-	s.Apply(&x, s.now)
+	waiting := s.Awaiting(&x, s.now)
+	var stats []wire.Stat
+	s.tree.Apply(&x, func(e *tree.Effect) {
+		s.FireWatches(x.Zxid, e)
+		if e.Op != wire.OpDelete {
+			stats = append(stats, e.Stat)
+		}
+	})
+	if waiting != nil {
+		waiting.Committed(&x, stats, s.now)
+	}
+	if x.Type == wire.OpCloseSession {
+		s.CloseSession(x.Session)
+	}
 	s.preparer.Applied(x.Zxid)
 	if x.HasDigest && x.Digest != s.tree.Digest() {
 		s.t.Fatalf("the tree's digest is %d after %+v", s.tree.Digest(), x)
 	}
 }
 
-// serve prepares all that c has to forward, and only then commits it.
+// serve turns all of c's queued writes into txns first, and then commits them in order.
 func (s *server) serve(c *client) {
 	s.t.Helper()
 	if _, ok := c.Hello(time.Second, sessionTimeout); ok {
@@ -130,7 +144,7 @@ func (s *server) connect() *client {
 	return c
 }
 
-// feed offers input once, and leaves the loop and the output alone.
+// feed calls Feed once. It neither commits writes nor takes the output.
 func (c *client) feed(frames ...[]byte) Fed {
 	c.input = append(c.input, slices.Concat(frames...)...)
 	fed := c.Feed(c.input, c.server.now)

@@ -14,10 +14,11 @@ import (
 type Traffic struct {
 	Received, Sent           int64
 	BytesReceived, BytesSent int64
-	Queued                   int // requests not yet answered
+	// Queued is how many requests are waiting for their answers right now.
+	Queued int
 }
 
-// add adds other's totals, or with a sign of -1 takes them away.
+// add adds other's counters to t if sign is 1, and subtracts them if it is -1.
 func (t *Traffic) add(other Traffic, sign int64) {
 	t.Received += sign * other.Received
 	t.Sent += sign * other.Sent
@@ -27,13 +28,14 @@ func (t *Traffic) add(other Traffic, sign int64) {
 
 // An Answer describes a connection's latest reply.
 type Answer struct {
-	Op       wire.Op
-	Xid      int32 // the last that the client chose
+	Op wire.Op
+	// Xid is the latest xid that the client chose. The fixed xids of pings do not count.
+	Xid      int32
 	Zxid     txn.Zxid
 	At, Took time.Duration
 }
 
-// Client describes one connection. Its times are the shell's.
+// Client describes one connection. Its times are readings of the driver's monotonic clock.
 type Client struct {
 	Addr   netip.AddrPort
 	Secure bool
@@ -42,96 +44,93 @@ type Client struct {
 	Session   int64
 	TimeoutMs int32
 	Opened    time.Duration
-	// Deadline is when silence would end the connection.
+	// Deadline is when the connection times out, unless the client is heard from before.
 	Deadline time.Duration
 	Last     Answer
 	Latency  metrics.Summary
 }
 
-// Status describes a Hub.
+// Status describes all of a Hub's connections at one moment.
 type Status struct {
 	Traffic
-	Clients                  []Client
-	Watches                  int
-	Handshakes, AuthFailures int64
-	Reads, Updates           metrics.Distribution
-	// Refusals counts requests, in the order of RefusalReasons.
+	Clients    []Client
+	Watches    int
+	Handshakes int64
+	// AuthFailures counts the clients that failed to authenticate, or lacked a required identity.
+	AuthFailures int64
+	// Reads and Updates are the latencies of requests that this server answered by itself,
+	// and of those that needed the leader.
+	Reads, Updates metrics.Distribution
+	// Refusals counts refused requests by reason. RefusalReasons has the label of each element.
 	Refusals [len(refusalCodes)]int64
 }
 
-// Status returns the Hub's figures.
+// Status returns the Hub's totals, and a description of each connection.
 func (h *Hub) Status() Status {
-	f := &h.figures
+	totals := &h.stats
 	s := Status{
-		Traffic: f.gone, Clients: make([]Client, 0, len(h.conns)), Watches: h.watches.Len(),
-		Handshakes: f.handshakes, AuthFailures: h.AuthFailures(),
+		Traffic: totals.closed, Clients: make([]Client, 0, len(h.conns)), Watches: h.watches.Len(),
+		Handshakes: totals.handshakes, AuthFailures: totals.authFailures.Load(),
 	}
 	for _, c := range h.conns {
 		c.mu.Lock()
-		c.reportReads()
-		s.add(c.traffic(), 1)
-		s.Queued += len(c.queue)
-		s.Clients = append(s.Clients, c.describe())
+		totals.collectReads(&c.stats)
+		s.add(c.stats.traffic, 1)
+		s.Queued += len(c.requests.list)
+		s.Clients = append(s.Clients, describe(c))
 		c.unlock()
 	}
-	s.Reads, s.Updates = f.reads, f.updates
+	s.Reads, s.Updates = totals.reads, totals.updates
 	for i := range s.Refusals {
-		s.Refusals[i] = f.refusals[i].Load()
+		s.Refusals[i] = totals.refusals[i].Load()
 	}
 	return s
 }
 
-func (c *Conn) traffic() Traffic {
-	return Traffic{c.received, c.replied, c.figures.bytesIn, c.figures.bytesOut, len(c.queue)}
-}
-
-func (c *Conn) describe() Client {
-	f := &c.figures
+func describe(c *Conn) Client {
+	s := &c.stats
 	client := Client{
-		Addr: c.addr, Secure: f.secure, Traffic: c.traffic(), Opened: f.opened, Deadline: c.heard + helloLimit,
-		Last: f.last, Latency: f.latency,
+		Addr: c.addr, Secure: s.secure, Traffic: s.traffic, Opened: s.opened, Deadline: c.lastHeard + helloTimeout,
+		Last: s.last, Latency: s.latency,
 	}
-	client.add(f.forgotten, -1)
+	client.Queued = len(c.requests.list)
+	client.add(s.trafficAtReset, -1)
 	if c.state == open || c.state == finishing {
 		client.Session, client.TimeoutMs = c.hello.Session, c.hello.Timeout
-		client.Deadline = c.heard + time.Duration(c.hello.Timeout)*time.Millisecond
+		client.Deadline = c.lastHeard + c.timeout()
 	}
 	return client
 }
 
-// ResetTotals starts the Hub's packet counts and latencies afresh.
+// ResetTotals sets the Hub's traffic and latencies back to zero, for the command srst.
 func (h *Hub) ResetTotals() {
 	total := h.Status().Traffic
-	h.figures.gone.add(total, -1)
-	h.figures.reads, h.figures.updates = metrics.Distribution{}, metrics.Distribution{}
+	h.stats.closed.add(total, -1)
+	h.stats.reads, h.stats.updates = metrics.Distribution{}, metrics.Distribution{}
 }
 
-// ResetClients starts each connection's own figures afresh.
+// ResetClients sets each connection's own stats back to zero, for the command crst.
 func (h *Hub) ResetClients() {
 	for _, c := range h.conns {
 		c.mu.Lock()
-		c.figures.forgotten, c.figures.last, c.figures.latency = c.traffic(), Answer{}, metrics.Summary{}
+		c.stats.trafficAtReset, c.stats.last, c.stats.latency = c.stats.traffic, Answer{}, metrics.Summary{}
 		c.unlock()
 	}
 }
 
-// EachWatch is watch.Table.Each for all watches but those on child lists, which
-// Apache does not list either. It is for any goroutine. visit may only keep the
-// connections, and ask for their Session afterwards.
+// EachWatch calls visit with each watched path and the connections that watch it, until
+// visit returns false. Watches on child lists are left out, as in Apache's reports.
+//
+// It is safe to call from any goroutine. visit runs with the watch table locked, so it
+// must not call a Conn's methods, whose lock comes first in the lock order. It may keep
+// the connections, and call them afterwards.
 func (h *Hub) EachWatch(visit func(path string, conns []*Conn) bool) {
 	h.watches.Each(watch.Any&^watch.Child, visit)
 }
 
-// Session returns the id of the connection's session.
-func (c *Conn) Session() int64 {
-	c.mu.Lock()
-	defer c.unlock()
-	return c.hello.Session
-}
-
-// MarkSecure notes that the connection is encrypted.
+// MarkSecure records that the connection uses TLS.
 func (c *Conn) MarkSecure() {
 	c.mu.Lock()
 	defer c.unlock()
-	c.figures.secure = true
+	c.stats.secure = true
 }

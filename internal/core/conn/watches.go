@@ -7,39 +7,43 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-func (c *Conn) watch(path []byte, kind watch.Kind) {
-	if c.state != closed && c.hub.watches.Add(&c.watcher, path, kind) > maxWatchBytes {
-		c.refuse(refusal.TooLarge, "more than 2 GiB of watches")
+// maxWatchBytes limits the memory that one connection's watches take.
+const maxWatchBytes = 2 << 30
+
+func (rd *reader) watch(path []byte, kind watch.Kind) {
+	if rd.conn.state != closed && rd.conn.hub.watches.Add(&rd.watcher, path, kind) > maxWatchBytes {
+		rd.conn.refuse(refusal.TooLarge, "more than 2 GiB of watches")
 	}
 }
 
-func (c *Conn) addWatch(path []byte, mode int32) wire.Code {
+func (rd *reader) addWatch(path []byte, mode int32) wire.Code {
 	kinds := [...]watch.Kind{watch.Persistent, watch.Recursive}
 	if mode < 0 || int(mode) >= len(kinds) {
 		return wire.MarshallingError
 	}
-	c.watch(path, kinds[mode])
+	rd.watch(path, kinds[mode])
 	return wire.OK
 }
 
-func (c *Conn) findWatches(path []byte, watcherType int32, remove bool) wire.Code {
+// findWatches answers checkWatches or, if remove is true, removeWatches.
+func (rd *reader) findWatches(path []byte, watcherType int32, remove bool) wire.Code {
 	kinds := [...]watch.Kind{1: watch.Child, watch.Data, watch.Any, watch.Persistent, watch.Recursive}
 	if watcherType < 1 || int(watcherType) >= len(kinds) {
 		return wire.MarshallingError
 	}
-	if !c.hub.watches.Has(&c.watcher, path, kinds[watcherType]) {
+	if !rd.conn.hub.watches.Has(&rd.watcher, path, kinds[watcherType]) {
 		return wire.NoWatcher
 	}
 	if remove {
-		c.hub.watches.Remove(&c.watcher, path, kinds[watcherType])
+		rd.conn.hub.watches.Remove(&rd.watcher, path, kinds[watcherType])
 	}
 	return wire.OK
 }
 
-// setWatches restores the watches of an earlier connection. One whose node has
-// changed since the client's last zxid fires instead. Like any event, that reaches only
-// a client that may read the node.
-func (c *Conn) setWatches(req *request) wire.Code {
+// setWatches restores the watches that the client had on an earlier connection. If a
+// watched node has changed since the last zxid that the client saw, the watch fires at once
+// instead. As with any event, it is sent only if the client may read the node.
+func (rd *reader) setWatches(req *request) wire.Code {
 	r := wire.NewReader(req.body)
 	seen := r.Long()
 	data, exist, child := r.Bufs(), r.Bufs(), r.Bufs()
@@ -51,14 +55,14 @@ func (c *Conn) setWatches(req *request) wire.Code {
 		return wire.MarshallingError
 	}
 
-	t := c.hub.tree
+	t := rd.conn.hub.tree
 	restore := func(paths [][]byte, kind watch.Kind, missed func(tree.Node) wire.EventType) {
 		for _, path := range paths {
 			n := t.Lookup(path)
 			if event := missed(n); event == 0 {
-				c.watch(path, kind)
-			} else if c.state != closed && (n == 0 || c.hub.opts.Policy.Allows(t.ACL(n), wire.PermRead, req.identities)) {
-				c.out = wire.AppendEvent(c.output(), -1, event, path)
+				rd.watch(path, kind)
+			} else if rd.conn.state != closed && (n == 0 || rd.conn.hub.opts.Policy.Allows(t.ACL(n), wire.PermRead, req.identities)) {
+				rd.conn.out = wire.AppendEvent(rd.conn.beginFrame(), -1, event, path)
 			}
 		}
 	}
@@ -86,34 +90,4 @@ func eventIf(happened bool, event wire.EventType) wire.EventType {
 		return event
 	}
 	return 0
-}
-
-// observe raises the events of one effect of the txn being applied.
-func (h *Hub) observe(e *tree.Effect) {
-	switch e.Op {
-	case wire.OpCreate, wire.OpDelete:
-		event := wire.NodeCreated
-		if e.Op == wire.OpDelete {
-			event = wire.NodeDeleted
-		}
-		parent, _ := wire.SplitPath(e.Path)
-		h.fire(e.Path, event, e.ACL)
-		h.fire(parent, wire.NodeChildrenChanged, e.ParentACL)
-	case wire.OpSetData:
-		h.fire(e.Path, wire.NodeDataChanged, e.ACL)
-	}
-	if e.Op != wire.OpDelete {
-		h.stats = append(h.stats, e.Stat)
-	}
-}
-
-func (h *Hub) fire(path []byte, event wire.EventType, list wire.ACL) {
-	h.watches.Fire(path, event, func(c *Conn) {
-		c.mu.Lock()
-		defer c.unlock()
-		if c.state < draining && h.opts.Policy.Allows(list, wire.PermRead, c.identities) && c.checkBacklog() {
-			c.out = wire.AppendEvent(c.output(), int64(h.applying), event, path)
-			h.wake(c)
-		}
-	})
 }

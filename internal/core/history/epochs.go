@@ -7,75 +7,101 @@ import (
 	"github.com/zooid/zooid/internal/storage/store"
 )
 
-// AcceptedEpoch returns the highest epoch that this server has promised to follow.
-func (h *History) AcceptedEpoch() int64 { return max(h.accepted, h.CurrentEpoch()) }
+// Epochs keeps Zab's two durable numbers, in the files acceptedEpoch and currentEpoch.
+// It implements zab.Epochs.
+type Epochs struct {
+	h *History
+	// accepted and current are the contents of the two files, or -1 if a file is missing.
+	accepted, current int64
+}
 
-// CurrentEpoch returns the epoch whose leader this history last came from.
+// Accepted returns the highest epoch that this server has promised to follow.
+func (e *Epochs) Accepted() int64 { return max(e.accepted, e.Current()) }
+
+// Current returns the epoch of the last leader whose history this server has adopted.
 //
-// A sync that broke off can leave txns of an epoch above the file's. They count:
-// whoever holds a txn holds all that its leader had before it.
-func (h *History) CurrentEpoch() int64 { return max(h.current, h.durable.Epoch()) }
+// A sync that broke off can leave txns from an epoch above the one in the file. That higher
+// epoch counts: a server that holds a txn also holds everything that its leader had before it.
+func (e *Epochs) Current() int64 { return max(e.current, e.h.Log.durable.Epoch()) }
 
-// Accept promises durably to follow no leader below epoch.
-func (h *History) Accept(epoch int64, done func()) {
-	// A new epoch would excuse a log that falls short of the record, so the damage needs a mark.
-	if h.damage != nil {
-		h.mark()
+// Accept durably promises to follow no leader of an earlier epoch, and then calls done.
+func (e *Epochs) Accept(epoch int64, done func()) {
+	h := e.h
+	// At a start, a log that is shorter than the progress file says is excused if the epoch
+	// files have moved on, since Apache may have truncated it. So known damage needs a
+	// distrust marker before they move, or a restart would no longer see it.
+	if h.Integrity.damage != nil {
+		h.Integrity.queueMarker()
 	}
-	h.enqueue(&job{
-		record: noted,
-		work:   func() error { return h.opts.Store.SetAcceptedEpoch(epoch) },
-		done:   func() { h.accepted = epoch; done() },
+	h.writer.enqueue(&job{
+		progress: writeUnsynced,
+		work:     func() error { return h.opts.Store.SetAcceptedEpoch(epoch) },
+		done: func() {
+			e.accepted = epoch
+			done()
+		},
 	})
 }
 
-// Adopt records that the history is that of epoch's leader, and so can be trusted.
+// Adopt durably makes epoch the current one, and then calls done. That states that the
+// history is the one of that epoch's leader, so it is trusted again if it was lost.
 //
-// Invariant: the history reaches the disk before the epoch does. Otherwise a
-// crash could leave a server that wins elections with txns missing.
-func (h *History) Adopt(epoch int64, done func()) {
-	marked := h.lost
-	// The intent is recorded first, so that a file that has risen by itself shows as damage.
-	if epoch != h.current || h.unadopted {
-		h.enqueue(&job{begin: func() { h.adopting, h.unadopted = epoch, false }, record: saved, done: func() {}})
+// Invariant: the history reaches the disk before the epoch does. Otherwise a crash could
+// leave a server that wins elections with txns missing.
+func (e *Epochs) Adopt(epoch int64, done func()) {
+	h := e.h
+	integrity, known := &h.Integrity, &h.Integrity.known
+	wasLost := integrity.lost
+	// The progress file records the intent first. The epoch file has no checksum, so this is
+	// how a later start can tell a real change from a flipped bit.
+	if epoch != e.current || known.syncUnfinished {
+		h.writer.enqueue(&job{
+			begin:    func() { known.adopting, known.syncUnfinished = epoch, false },
+			progress: writeAndSync,
+			done:     func() {},
+		})
 	}
-	h.enqueue(&job{
-		record: noted,
+	h.writer.enqueue(&job{
+		progress: writeUnsynced,
 		work: func() error {
-			if err := h.opts.Store.SetCurrentEpoch(epoch); err != nil || !marked {
+			if err := h.opts.Store.SetCurrentEpoch(epoch); err != nil || !wasLost {
 				return err
 			}
-			return RemoveMarks(h.opts.FS, h.opts.MarkDir)
+			return RemoveMarks(h.opts.FS, h.opts.MarkerDir)
 		},
 		done: func() {
-			if h.current = epoch; marked {
-				h.lost, h.damage = false, nil
+			e.current = epoch
+			if wasLost {
+				integrity.lost, integrity.damage = false, nil
 			}
 			done()
 		},
 	})
 }
 
-// Settle calls done once all that was asked of the log is durable, so that Last
-// may be reported to others. It also leaves the epoch files as Apache needs them
-// to start: not below the log.
-func (h *History) Settle(done func()) {
-	h.enqueue(&job{done: func() {
-		accepted, current := h.AcceptedEpoch(), h.CurrentEpoch()
+// Settle calls done once every txn appended so far is durable, so that the end of the log
+// may be reported to other servers. It also raises the epoch files to the epoch of the last
+// txn if they are lower, because Apache would refuse to start on such a directory.
+func (e *Epochs) Settle(done func()) {
+	h := e.h
+	h.writer.enqueue(&job{done: func() {
+		accepted, current := e.Accepted(), e.Current()
 		switch {
-		case !h.opts.Member || h.lost || max(h.current, 0) == current:
+		case !h.opts.Member || h.Integrity.lost || max(e.current, 0) == current:
 			done()
-		case h.accepted < accepted:
-			h.Accept(accepted, func() { h.Adopt(current, done) })
+		case e.accepted < accepted:
+			e.Accept(accepted, func() { e.Adopt(current, done) })
 		default:
-			h.Adopt(current, done)
+			e.Adopt(current, done)
 		}
 	}})
 }
 
-// openEpochs reads the epoch files, which have no checksum, and holds them against
-// each other and against the record. recorded may be nil.
-func (h *History) openEpochs(recorded *store.Progress) error {
+// open reads the epoch files at a start. They have no checksum, so it checks them against
+// each other and against the progress file, whose contents are recorded, or nil if there is
+// none. If they cannot be right, it repairs them and distrusts the data.
+func (e *Epochs) open(recorded *store.Progress) error {
+	h := e.h
 	known := store.Progress{Accepted: -1, Current: -1}
 	if recorded != nil {
 		known = *recorded
@@ -92,30 +118,32 @@ func (h *History) openEpochs(recorded *store.Progress) error {
 	case accepted >= 0 && accepted < known.Accepted, current >= 0 && current < known.Current:
 		err = fmt.Errorf("the files acceptedEpoch and currentEpoch hold %d and %d, and they have held %d and %d",
 			accepted, current, known.Accepted, known.Current)
-	case recorded != nil && current > max(known.Current, known.Adopting) && accepted == known.Accepted && h.durable == known.Lineage.Last():
-		// Apache and older releases record no intent, but they seldom raise this file alone.
+	case recorded != nil && current > max(known.Current, known.Adopting) && accepted == known.Accepted && h.Log.durable == known.Lineage.Last():
+		// currentEpoch has risen with no intent recorded. Apache and older releases of zooid
+		// record none either, but they nearly always change acceptedEpoch or the log as well.
 		err = fmt.Errorf("the file currentEpoch holds %d, and this server has not adopted an epoch since %d", current, known.Current)
 	default:
-		// A file that has been deleted gets its last known value again.
-		h.accepted, h.current = accepted, current
-		return h.repairEpochs(max(accepted, known.Accepted), max(current, known.Current))
+		// The files are sound. One that has been deleted gets its last known value back.
+		e.accepted, e.current = accepted, current
+		return e.repair(max(accepted, known.Accepted), max(current, known.Current))
 	}
-	// The mark comes first, because the repair removes the evidence.
-	h.distrust(err)
-	current = max(known.Current, h.durable.Epoch())
-	if err := WriteMark(h.opts.FS, h.opts.MarkDir, current); err != nil {
+	// Write the distrust marker before the repair, which removes the evidence of the damage.
+	h.Integrity.distrustInMemory(err)
+	current = max(known.Current, h.Log.durable.Epoch())
+	if err := WriteMark(h.opts.FS, h.opts.MarkerDir, current); err != nil {
 		return err
 	}
-	return h.repairEpochs(max(accepted, known.Accepted, current), current)
+	return e.repair(max(accepted, known.Accepted, current), current)
 }
 
-func (h *History) repairEpochs(accepted, current int64) (err error) {
-	if accepted != h.accepted {
-		err = h.opts.Store.SetAcceptedEpoch(accepted)
+// repair writes each epoch file whose value differs. It waits for the disk.
+func (e *Epochs) repair(accepted, current int64) (err error) {
+	if accepted != e.accepted {
+		err = e.h.opts.Store.SetAcceptedEpoch(accepted)
 	}
-	if current != h.current && err == nil {
-		err = h.opts.Store.SetCurrentEpoch(current)
+	if current != e.current && err == nil {
+		err = e.h.opts.Store.SetCurrentEpoch(current)
 	}
-	h.accepted, h.current = accepted, current
+	e.accepted, e.current = accepted, current
 	return err
 }

@@ -7,111 +7,82 @@ import (
 	"github.com/zooid/zooid/internal/storage/store"
 )
 
-// knowledge is what a server knows about its history beyond the txns themselves.
-// The store's record of progress carries it through a restart.
+// knowledge is what a server knows about its history beyond the txns themselves. It is the
+// in-memory form of the progress file, and store.Progress documents the fields that they share.
 type knowledge struct {
+	// lineage covers every txn appended so far, including those that are not durable yet.
 	lineage txn.Lineage
-	// committed is the last txn known to have committed, and noted the last that the record has.
-	committed, noted txn.Zxid
-	// The rest is as in store.Progress.
-	newest                              int64
-	conflict, truth, strayed, unadopted bool
-	adopting                            int64
+	// committed is the latest txn known to have committed.
+	committed txn.Zxid
+	// committedOnDisk is the value of committed that was last written to the progress file.
+	committedOnDisk txn.Zxid
+
+	newestTime, adopting                               int64
+	conflict, rescued, wroteStandalone, syncUnfinished bool
 }
 
 func knowledgeOf(p store.Progress) knowledge {
 	return knowledge{
-		lineage: p.Lineage, committed: p.Committed, newest: p.NewestTime,
-		conflict: p.Conflict, truth: p.Rescued, strayed: p.WroteStandalone, unadopted: p.SyncUnfinished,
+		lineage: p.Lineage, committed: p.Committed, newestTime: p.NewestTime,
+		conflict: p.Conflict, rescued: p.Rescued, wroteStandalone: p.WroteStandalone, syncUnfinished: p.SyncUnfinished,
 	}
 }
 
-// progressAt returns the record for a log that is durable up to z.
+// progressAt returns the contents of the progress file for a log that is durable up to z.
 func (k *knowledge) progressAt(z txn.Zxid) store.Progress {
 	lineage := k.lineage.UpTo(z)
 	return store.Progress{
-		Lineage: lineage, Committed: min(k.committed, lineage.Last()), NewestTime: k.newest, Conflict: k.conflict, Rescued: k.truth,
-		Adopting: k.adopting, WroteStandalone: k.strayed, SyncUnfinished: k.unadopted,
+		Lineage: lineage, Committed: min(k.committed, lineage.Last()), NewestTime: k.newestTime, Adopting: k.adopting,
+		Conflict: k.conflict, Rescued: k.rescued, WroteStandalone: k.wroteStandalone, SyncUnfinished: k.syncUnfinished,
 	}
 }
 
-// Committed returns the last txn that is known to have committed, or 0.
-func (h *History) Committed() txn.Zxid { return h.committed }
-
-// noteCommitted takes the txns up to z for committed. The label of a snapshot
-// with counter 0 is no txn, and says nothing about what a leader must have.
-func (h *History) noteCommitted(z txn.Zxid) {
-	if z = min(z, h.Applied()); z > h.committed && z.Counter() != 0 {
-		h.committed = z
-	}
-}
-
-// noteIfIdle brings the record up to the last commits, which no batch has followed.
-func (h *History) noteIfIdle() {
-	if len(h.queue.jobs) == 0 && h.noted < h.committed && !h.unloaded {
-		h.enqueue(&job{record: noted, done: func() {}})
-	}
-}
-
-// Checkpoint calls done when all that was asked of the log is durable, and the
-// record says so exactly. On a full disk the record is left to lag.
-func (h *History) Checkpoint(done func()) { h.enqueue(&job{record: savedIfRoom, done: done}) }
-
-// MarkConflict durably gives the history the standing Conflicting. A rescue that
-// has met a serving quorum is forfeit, or it would win that quorum's next election.
-func (h *History) MarkConflict() {
-	h.conflict, h.truth = true, false
-	h.enqueue(&job{record: saved, done: func() {}})
-}
-
-// Confirm ends a conflict or a pending rescue. A leader calls it once a quorum has
-// taken its history, and a follower once a leader has synced it.
-func (h *History) Confirm() {
-	if h.conflict || h.truth {
-		h.conflict, h.truth, h.strayed = false, false, false
-		h.enqueue(&job{record: saved, done: func() {}})
-	}
-}
-
-// recording says what a job does to the record of progress when its other work is done.
-type recording uint8
+// A progressUpdate says what a job does with the progress file after its other work.
+type progressUpdate uint8
 
 const (
-	// unrecorded leaves the record as it is.
-	unrecorded recording = iota
-	// noted writes the record without a sync.
-	noted
-	// saved writes and syncs it, and waits if the disk is full.
-	saved
-	// savedIfRoom is like saved, except that a full disk leaves the record out of date.
-	savedIfRoom
+	// noUpdate leaves the file as it is.
+	noUpdate progressUpdate = iota
+	// writeUnsynced writes the file without an fsync, so it may lag after a power cut.
+	writeUnsynced
+	// writeAndSync writes and syncs the file. On a full disk, the job waits for space.
+	writeAndSync
+	// syncIfRoom writes and syncs the file. On a full disk, it leaves the file out of date.
+	syncIfRoom
 )
 
-// recorder returns the part of j that writes the record. That part runs outside the loop.
-func (h *History) recorder(j *job) func() error {
-	// The record of a history that does not load is the evidence of its damage.
-	if j.record == unrecorded || h.unloaded {
+// noteProgressIfIdle writes the latest commit to the progress file when no job is queued.
+// Each batch of txns does that too, but the last commits before a lull have no batch after them.
+func (i *Integrity) noteProgressIfIdle() {
+	if w := &i.h.writer; len(w.jobs) == 0 && i.known.committedOnDisk < i.known.committed && !i.notLoaded {
+		w.enqueue(&job{progress: writeUnsynced, done: func() {}})
+	}
+}
+
+// progressWriter returns a function that updates the progress file, for a log that is
+// durable up to the given zxid. The function has its own copy of the state, so it can run
+// outside the event loop.
+func (i *Integrity) progressWriter(update progressUpdate, durable txn.Zxid) func() error {
+	// If the files did not load, the progress file is the evidence of what they should
+	// have held. Overwriting it would make the damage look like an ordinary lag.
+	if update == noUpdate || i.notLoaded {
 		return func() error { return nil }
 	}
-	durable := h.durable
-	if j.batch != nil {
-		durable = txn.ZxidOf(j.batch[len(j.batch)-1])
-	}
-	p := h.progressAt(durable)
-	h.noted = p.Committed
+	p, files := i.known.progressAt(durable), i.h.opts.Store
+	i.known.committedOnDisk = p.Committed
 	return func() error {
-		if j.record == noted {
-			return h.opts.Store.NoteProgress(p)
+		if update == writeUnsynced {
+			return files.NoteProgress(p)
 		}
-		err := h.opts.Store.SaveProgress(p)
-		if j.record == savedIfRoom {
-			return unlessFull(err)
+		err := files.SaveProgress(p)
+		if update == syncIfRoom {
+			return ignoreFullDisk(err)
 		}
 		return err
 	}
 }
 
-func unlessFull(err error) error {
+func ignoreFullDisk(err error) error {
 	if errors.Is(err, store.ErrNoSpace) {
 		return nil
 	}

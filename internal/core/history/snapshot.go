@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// replayCost is what a txn adds to the log's weight beyond its bytes, since
-	// small txns are slow to replay for their size.
+	// replayCost is added to each txn's size when the log is weighed against the tree.
+	// Replaying a txn takes time even if it is tiny, so bytes alone would understate a restart.
 	replayCost = 512
 	// retrySnapshot is the pause after a snapshot has failed.
 	retrySnapshot = 10 * time.Second
@@ -20,27 +20,45 @@ const (
 
 var errCancelled = errors.New("cancelled")
 
-// snapshots is the state of the background lane.
-type snapshots struct {
-	txns, bytes int64 // applied since the last snapshot
-	wanted      bool
-	notBefore   time.Duration
-	running     bool
-	writing     bool // it has the background lane, which it lacks while it waits for the roll
-	cancelled   atomic.Bool
-	waiting     []func(txn.Zxid, error) // for the next snapshot
+// Snapshots decides when a snapshot is due, and writes it in the background from a frozen
+// view of the tree while writes go on.
+type Snapshots struct {
+	h *History
+	// txns and bytes measure what has been applied since the last snapshot began.
+	txns, bytes int64
+	// requested means that a snapshot is due however short the log is.
+	requested bool
+	// notBefore is the earliest time for another try after a failure.
+	notBefore time.Duration
+	// running is true from the freezing of the view until the snapshot has ended.
+	running bool
+	// writing is true for the part of that time in which its background job is on the Disk.
+	writing   bool
+	cancelled atomic.Bool
+	// waiting are the callbacks for the next snapshot to begin.
+	waiting []func(txn.Zxid, error)
 }
 
-// WantSnapshot asks for a snapshot, however short the log is.
-func (h *History) WantSnapshot() { h.snapshots.wanted = true }
+// Request makes a snapshot due, however short the log is.
+func (s *Snapshots) Request() { s.requested = true }
 
-// CancelSnapshot abandons the snapshot that is being written.
-func (h *History) CancelSnapshot() { h.snapshots.cancelled.Store(true) }
+// Take calls done when a snapshot that began after this call is on disk, or has failed.
+// No snapshot begins while the tree may hold uncommitted txns.
+func (s *Snapshots) Take(done func(txn.Zxid, error)) {
+	s.waiting = append(s.waiting, done)
+	s.Request()
+	s.startIfDue()
+}
 
-func (h *History) snapshotDue() bool {
-	s, o := &h.snapshots, &h.opts
+// Cancel abandons the snapshot that is being written, if there is one.
+func (s *Snapshots) Cancel() { s.cancelled.Store(true) }
+
+// due reports whether a snapshot should be taken. Unless snapCount is set, that is when
+// the log has outgrown the tree. So snapshots cost the same per write at any size of tree.
+func (s *Snapshots) due() bool {
+	h, o := s.h, &s.h.opts
 	switch {
-	case s.wanted, o.SnapSize > 0 && s.bytes >= o.SnapSize, h.spaceWantsSnapshot():
+	case s.requested, o.SnapSize > 0 && s.bytes >= o.SnapSize, h.Space.needsSnapshot():
 		return true
 	case o.SnapCount > 0:
 		return s.txns >= o.SnapCount
@@ -49,23 +67,24 @@ func (h *History) snapshotDue() bool {
 	return weight >= o.Limits.SnapshotFloor && weight >= h.tree.Stats().SnapshotSize
 }
 
-// backgroundFree reports whether a background job may start. None does while
-// the tree is provisional: a TRUNC may yet need the older files.
-func (h *History) backgroundFree() bool {
-	for _, j := range h.queue.jobs {
-		if j.alone {
+// mayStartBackground reports whether a snapshot or a scheduled purge may start. Neither may
+// while the tree is provisional: a leader may still truncate the log, and the tree must
+// then be rebuilt from the older files.
+func (h *History) mayStartBackground() bool {
+	for _, j := range h.writer.jobs {
+		if j.exclusive {
 			return false
 		}
 	}
-	return !h.snapshots.running && !h.provisional
+	return !h.Snapshots.running && !h.provisional
 }
 
-func (h *History) snapshotIfDue() {
-	s := &h.snapshots
-	if s.running || !h.snapshotDue() || !h.backgroundFree() || h.opts.Clock.Now < s.notBefore {
+func (s *Snapshots) startIfDue() {
+	h := s.h
+	if s.running || !s.due() || !h.mayStartBackground() || h.opts.Clock.Now < s.notBefore {
 		return
 	}
-	s.running, s.wanted, s.txns, s.bytes = true, false, 0, 0
+	s.running, s.requested, s.txns, s.bytes = true, false, 0, 0
 	s.cancelled.Store(false)
 	h.opts.TreeLock.Lock()
 	view := h.tree.Freeze()
@@ -73,14 +92,15 @@ func (h *History) snapshotIfDue() {
 	began, waiting := h.opts.Clock.Now, s.waiting
 	s.waiting = nil
 
-	// Behind the roll, all that the view holds is durable in the log. A snapshot
-	// ahead of the log would leave a hole in it after a crash.
-	// A load from this snapshot learns the lineage before it from the record.
-	h.enqueue(&job{work: h.opts.Store.Roll, record: savedIfRoom, done: func() {
-		h.writeInBackground(func() error {
-			return h.opts.Store.WriteSnapshot(view.Zxid(), view.Digest(), h.body(view, &s.cancelled, h.Pacer()))
+	// Start a new log file first. Once that job is done, every txn in the view is durable
+	// in the log. A snapshot that got ahead of the log would leave a gap in it after a crash.
+	// The job also syncs the progress file, which is where a start from this snapshot finds
+	// the lineage of the txns before it.
+	h.writer.enqueue(&job{work: h.opts.Store.Roll, progress: syncIfRoom, done: func() {
+		h.upkeep.runSnapshot(func() error {
+			return h.opts.Store.WriteSnapshot(view.Zxid(), view.Digest(), s.bodyOf(view, &s.cancelled, h.opts.Disk.Pacer()))
 		}, func(err error) {
-			h.snapshotted(view, began, err)
+			s.finish(view, began, err)
 			for _, done := range waiting {
 				done(view.Zxid(), err)
 			}
@@ -88,8 +108,8 @@ func (h *History) snapshotIfDue() {
 	}})
 }
 
-func (h *History) snapshotted(view *tree.View, began time.Duration, err error) {
-	s := &h.snapshots
+func (s *Snapshots) finish(view *tree.View, began time.Duration, err error) {
+	h := s.h
 	h.opts.TreeLock.Lock()
 	view.Release()
 	h.opts.TreeLock.Unlock()
@@ -97,29 +117,40 @@ func (h *History) snapshotted(view *tree.View, began time.Duration, err error) {
 	if err == nil {
 		h.stats.Snapshots++
 		h.stats.SnapshotTime.Add(h.opts.Clock.Now-began, 1)
-		// The next snapshot may be due already, and so on for ever.
-		h.upkeepIfDue()
+		// Give a purge its chance now. Under heavy writes the next snapshot is always due
+		// already, and a purge that waited for the next tick might never run.
+		h.upkeep.startIfDue()
 		return
 	}
-	s.wanted = true
+	s.requested = true
 	if !errors.Is(err, errCancelled) {
 		s.notBefore = h.opts.Clock.Now + retrySnapshot
-		h.opts.Log.Error("a snapshot failed; the log still holds everything", "error", err)
+		h.opts.Logger.Error("a snapshot failed; the log still holds everything", "error", err)
 	}
 }
 
-// body returns a function that writes view while the tree goes on changing.
-func (h *History) body(view *tree.View, cancelled *atomic.Bool, yield func()) func(io.Writer) error {
+// writeNow passes a snapshot of t to write at full speed, and waits for the disk. Nothing
+// else may use t meanwhile.
+func (s *Snapshots) writeNow(t *tree.Tree, write func(txn.Zxid, uint64, func(io.Writer) error) error) error {
+	view := t.Freeze()
+	defer view.Release()
+	return write(view.Zxid(), view.Digest(), s.bodyOf(view, new(atomic.Bool), func() {}))
+}
+
+// bodyOf returns a function that writes the nodes of view. It holds the tree's lock only
+// while it encodes one small part, and calls yield between parts, so writes can go on.
+func (s *Snapshots) bodyOf(view *tree.View, cancelled *atomic.Bool, yield func()) func(io.Writer) error {
+	lock := s.h.opts.TreeLock
 	return func(w io.Writer) error {
 		var part []byte
 		for more := true; more; {
-			h.opts.TreeLock.RLock()
+			lock.RLock()
 			if cancelled.Load() {
-				h.opts.TreeLock.RUnlock()
+				lock.RUnlock()
 				return errCancelled
 			}
 			part, more = view.Next(part[:0])
-			h.opts.TreeLock.RUnlock()
+			lock.RUnlock()
 			if _, err := w.Write(part); err != nil {
 				return err
 			}

@@ -4,85 +4,89 @@ import "fmt"
 
 // SpaceLimits say how much of the disk should stay free, in bytes.
 type SpaceLimits struct {
-	// Reserve is the size of the store's reserve. A disk with no more than that
-	// free beside it counts as full.
+	// Reserve is the size of the reserve file, which is deleted to make room when a full
+	// disk would stop an election. A disk with no more than this much free counts as full.
 	Reserve int64
-	// Low is the least free space that starts no purge, with a small tree.
+	// Low is the free space below which a server with a tiny tree warns and purges early.
+	// A larger tree raises that threshold.
 	Low int64
 }
 
-// space is what is known of the disk's free space.
-type space struct {
+// Space keeps track of the disk's free space, and warns when it runs low.
+type Space struct {
+	h        *History
 	measured bool
 	free     int64
-	unknown  error // why the last measurement failed
-	// refused means that a snapshot has found no room since the last upkeep.
-	refused bool
-	// warnedAt is one more than the free space at the last warning, or 0.
+	// measureErr is why the latest measurement failed, or nil.
+	measureErr error
+	// snapshotFoundFull means that a snapshot has run out of space since the last upkeep job.
+	snapshotFoundFull bool
+	// warnedAt is the free space at the last warning, plus one. 0 means no warning so far.
 	warnedAt int64
 }
 
-// KeepReserve claims the store's reserve, which must exist before the first election.
-// It waits for the disk. A failure shows as a full disk, or fails the next write too.
-func (h *History) KeepReserve() { _ = h.opts.Store.KeepReserve(h.opts.Limits.Space.Reserve) }
+// KeepReserve creates the reserve file, which must exist before the first election. It
+// waits for the disk. An error is ignored here: if the disk is full, Check says so, and any
+// other failure will also hit the next write.
+func (s *Space) KeepReserve() { _ = s.h.opts.Store.KeepReserve(s.h.opts.Limits.Space.Reserve) }
 
-// lowSpace leaves room for a few snapshots and their logs.
-func (h *History) lowSpace() int64 { return h.opts.Limits.Space.Low + 4*h.tree.Stats().SnapshotSize }
+// lowMark returns the free space below which space is low. It leaves room for a few more
+// snapshots and their logs.
+func (s *Space) lowMark() int64 { return s.h.opts.Limits.Space.Low + 4*s.h.tree.Stats().SnapshotSize }
 
-func (h *History) spaceIsLow() bool { return h.space.known() && h.space.free < h.lowSpace() }
+func (s *Space) known() bool { return s.measured && s.measureErr == nil }
 
-func (s *space) known() bool { return s.measured && s.unknown == nil }
+func (s *Space) low() bool { return s.known() && s.free < s.lowMark() }
 
-func (h *History) spaceIsGone() bool {
-	return h.space.known() && h.space.free <= h.opts.Limits.Space.Reserve
-}
+func (s *Space) full() bool { return s.known() && s.free <= s.h.opts.Limits.Space.Reserve }
 
-// NoteFreeSpace takes a result of the store's FreeSpace. It warns when space gets
-// low, and again each time that it has halved.
-func (h *History) NoteFreeSpace(free int64, unknown error) {
-	s := &h.space
-	s.measured, s.free, s.unknown = true, free, unknown
+// NoteFree records a result of the store's FreeSpace. It logs a warning when space gets
+// low, and again each time that the free space has halved.
+func (s *Space) NoteFree(free int64, measureErr error) {
+	s.measured, s.free, s.measureErr = true, free, measureErr
 	switch {
-	case unknown != nil:
-	case !h.spaceIsLow():
+	case measureErr != nil:
+	case !s.low():
 		s.warnedAt = 0
 	case s.warnedAt != 0 && free+1 > s.warnedAt/2:
-	case h.spaceIsGone():
+	case s.full():
 		s.warnedAt = free + 1
-		h.opts.Log.Error("the disk is full, so this server is not ready; "+h.spaceAdvice(), "freeBytes", free)
+		s.h.opts.Logger.Error("the disk is full, so this server is not ready; "+s.advice(), "freeBytes", free)
 	default:
 		s.warnedAt = free + 1
-		h.opts.Log.Warn("the disk is filling, and writes stop when it is full; "+h.spaceAdvice(), "freeMiB", free>>20)
+		s.h.opts.Logger.Warn("the disk is filling, and writes stop when it is full; "+s.advice(), "freeMiB", free>>20)
 	}
 }
 
-// CheckSpace returns an error if the disk is full, even while the log still has
-// claimed space to write into, or if there is no telling.
-func (h *History) CheckSpace() error {
+// Check returns an error if the disk is full, or if its free space could not be measured.
+// A full disk is reported even while writes still succeed in the log's preallocated space.
+func (s *Space) Check() error {
 	switch {
-	case h.queue.full || h.spaceIsGone():
-		return fmt.Errorf("the disk is full; %s", h.spaceAdvice())
-	case h.space.unknown != nil:
-		return fmt.Errorf("cannot tell whether the disk has room: %w", h.space.unknown)
+	case s.h.writer.diskFull || s.full():
+		return fmt.Errorf("the disk is full; %s", s.advice())
+	case s.measureErr != nil:
+		return fmt.Errorf("cannot tell whether the disk has room: %w", s.measureErr)
 	}
 	return nil
 }
 
-func (h *History) spaceAdvice() string {
-	if h.opts.PurgeInterval == 0 {
+func (s *Space) advice() string {
+	if s.h.opts.PurgeInterval == 0 {
 		return "free some space or run zooid purge, and set autopurge.purgeInterval=1"
 	}
-	return fmt.Sprintf("purging is on and keeps %d snapshots, so grow the volume, or give up the older ones with zooid purge --retain 1", h.opts.Retain)
+	return fmt.Sprintf("purging is on and keeps %d snapshots, so grow the volume, or give up the older ones with zooid purge --retain 1", s.h.opts.Retain)
 }
 
-// spaceWantsSnapshot reports whether the log has taken its share of a small disk.
-// A purge can remove only logs that are older than all the snapshots it retains,
-// so without early snapshots the logs would fill that disk first.
-func (h *History) spaceWantsSnapshot() bool {
-	if h.opts.PurgeInterval == 0 || !h.space.known() {
+// needsSnapshot reports whether a snapshot should be taken early, because the disk is small.
+// A purge can only remove logs that are older than every snapshot that it retains. So
+// without early snapshots, the logs would fill such a disk before any could be purged.
+func (s *Space) needsSnapshot() bool {
+	h := s.h
+	if h.opts.PurgeInterval == 0 || !s.known() {
 		return false
 	}
-	// A purge leaves a log for each snapshot, and the one before. One more is being written.
-	share := h.space.free / int64(h.opts.Retain+2)
-	return h.snapshots.bytes > max(share, h.opts.Limits.Space.Reserve) && h.snapshots.bytes > h.tree.Stats().SnapshotSize
+	// The disk must hold Retain+2 logs at once: one for each retained snapshot, the one
+	// before the oldest of those, and the one being written.
+	share := s.free / int64(h.opts.Retain+2)
+	return h.Snapshots.bytes > max(share, h.opts.Limits.Space.Reserve) && h.Snapshots.bytes > h.tree.Stats().SnapshotSize
 }

@@ -10,20 +10,23 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// Connect adds a client's connection.
+// Connect adds a connection that a client has just made.
 func (r *Replica) Connect(addr netip.AddrPort, transport conn.Transport) *conn.Conn {
 	return r.hub.Open(addr, transport, r.clock.Now)
 }
 
-// Disconnect forgets a connection that has ended.
+// Disconnect forgets a connection whose socket has ended. Its session lives on until it
+// expires.
 func (r *Replica) Disconnect(c *conn.Conn) {
-	if id, ends, ok := c.Lapse(); ok {
+	if id, ends, ok := c.Expiry(); ok {
 		r.locals.Detach(id, ends)
 	}
 	r.hub.Remove(c)
 }
 
-// Forward does the work that the connection's Feed left for the loop.
+// Forward answers the connection's handshake, and sends its queued writes and syncs to the
+// leader. The driver calls it when Conn.Feed says that there is such work. Without a leader
+// the requests stay queued.
 func (r *Replica) Forward(c *conn.Conn) {
 	if hello, ok := c.Hello(r.cfg.MinSessionTimeout, r.cfg.MaxSessionTimeout); ok {
 		r.greet(c, hello)
@@ -46,10 +49,13 @@ func (r *Replica) takesClients() bool {
 	return r.serving && !r.stopping && (!r.term.Leading || r.cfg.LeaderServes || len(r.cfg.Members) == 0)
 }
 
-// zxid is how recent this server's view is. An Apache leader shows its clients
-// the epoch's start as a zxid of its own.
-func (r *Replica) zxid() txn.Zxid { return max(r.history.Applied(), txn.MakeZxid(r.term.Epoch, 0)) }
+// zxid returns how recent this server's data is, to compare with what a client has seen. It is
+// at least the start of the epoch: an Apache leader shows its clients that zxid before any txn
+// of the epoch exists.
+func (r *Replica) zxid() txn.Zxid { return max(r.applier.Applied(), txn.MakeZxid(r.term.Epoch, 0)) }
 
+// greet answers a client's handshake: it creates a session, resumes one, or turns the client
+// away.
 func (r *Replica) greet(c *conn.Conn, hello wire.Hello) {
 	switch {
 	case !r.takesClients() && (!r.readOnly || !hello.ReadOnly):
@@ -71,12 +77,14 @@ func (r *Replica) greet(c *conn.Conn, hello wire.Hello) {
 	case r.locals.Alive(hello.Session, r.clock.Now):
 		r.resumeLocal(c, hello)
 	case r.readOnly:
-		c.Close() // only a leader knows whether the session lives
+		c.Close() // Only a leader knows whether a global session is still alive.
 	default:
 		r.resume(c, hello)
 	}
 }
 
+// resume asks the leader to move a global session to this server, and then answers the
+// handshake.
 func (r *Replica) resume(c *conn.Conn, hello wire.Hello) {
 	r.hub.CloseSession(hello.Session)
 	r.node.Revalidate(hello.Session, hello.Timeout, func(alive bool) {
@@ -88,7 +96,8 @@ func (r *Replica) resume(c *conn.Conn, hello wire.Hello) {
 	})
 }
 
-// newSession passes over live ids, which a clock that was set back can reach again.
+// newSession returns an unused session id. Ids start from the wall clock, so after the clock
+// has been set back, some may still be in use. Those are skipped.
 func (r *Replica) newSession() int64 {
 	for {
 		id := r.nextSession

@@ -17,7 +17,7 @@ import (
 	"github.com/zooid/zooid/internal/storage/vfs/memfs"
 )
 
-// A bench is server 1 of two, whose peer is played by the test.
+// A bench is server 1 of an ensemble of two, with a disk in memory. The test plays server 2.
 type bench struct {
 	*Replica
 	now     time.Duration
@@ -85,7 +85,8 @@ func voteFor(leader, epoch int64) []byte {
 	return wire.EndFrame(wire.AppendLong(wire.AppendLong(b, int64(1)), epoch), mark)
 }
 
-// conversations are what server 2 sends to be followed, and to follow.
+// conversations returns all that server 2 sends on the quorum port when it leads, and when it
+// follows.
 func conversations() (asLeader, asFollower []byte) {
 	start := txn.MakeZxid(1, 0)
 	create := txn.Txn{
@@ -102,8 +103,8 @@ func conversations() (asLeader, asFollower []byte) {
 	return asLeader, asFollower
 }
 
-// converse feeds input in pieces, since a real peer waits for answers, and
-// returns the zxid that the server gets to.
+// converse gives a new server the input for its two peer ports, and returns the last zxid that
+// it applies. The input comes in small pieces, so that the server can answer between packets.
 func converse(t *testing.T, election, quorum []byte) txn.Zxid {
 	b := newBench(t)
 	b.turn(func() { b.AcceptPeer(zab.ElectionPort, deafSocket{}).Receive(election) })
@@ -114,7 +115,7 @@ func converse(t *testing.T, election, quorum []byte) txn.Zxid {
 	for piece := range slices.Chunk(quorum, 7) {
 		b.turn(func() { link.Receive(piece) })
 	}
-	applied := b.history.Applied()
+	applied := b.applier.Applied()
 	b.turn(b.Abandon)
 	if err := b.Close(); err != nil {
 		t.Error(err)
@@ -130,7 +131,7 @@ func TestFuzzSeedsReachTheBroadcast(t *testing.T) {
 	}
 }
 
-// No bytes on the election and quorum ports may end the process, in any role.
+// No input on the election and quorum ports may crash the server, whether it leads or follows.
 func FuzzPeer(f *testing.F) {
 	asLeader, asFollower := conversations()
 	f.Add(voteFor(2, 0), asLeader)

@@ -7,20 +7,25 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// leastLeaderless is how long an election runs, at the least, before read-only mode begins.
+// leastLeaderless is the shortest time without a leader after which read-only mode begins. An
+// ordinary election ends sooner, and so does not disconnect the clients.
 const leastLeaderless = 2 * time.Second
 
+// joinLocal attaches c to a local session, and answers its handshake.
 func (r *Replica) joinLocal(c *conn.Conn, id int64) {
-	// c ousts any other connection, even if it has ended itself.
+	// Joining closes the session's previous connection, even if c has itself closed meanwhile.
+	// So give the session a deadline first, or it could be left with no connection and never
+	// expire.
 	r.locals.Detach(id, r.clock.Now+r.cfg.MaxSessionTimeout)
 	c.JoinLocal(id, r.passwords.Issue(id), r.readOnly, r.clock.Now)
-	if _, _, joined := c.Lapse(); joined {
+	if _, _, joined := c.Expiry(); joined {
 		r.locals.Attach(id)
 	}
 }
 
-// resumeLocal waits for the writes of the session's earlier connection, one of
-// which may have made it global.
+// resumeLocal resumes a local session. It first syncs with the leader, because a write from
+// the session's previous connection may still be in flight, and may have made the session
+// global.
 func (r *Replica) resumeLocal(c *conn.Conn, hello wire.Hello) {
 	id := hello.Session
 	r.hub.CloseSession(id)
@@ -38,29 +43,35 @@ func (r *Replica) resumeLocal(c *conn.Conn, hello wire.Hello) {
 	})
 }
 
+// tickLocal removes expired local sessions, and enters or leaves read-only mode.
 func (r *Replica) tickLocal() {
 	now := r.clock.Now
 	if now >= r.nextPrune {
 		r.nextPrune = now + r.cfg.TickTime
 		r.locals.Prune(now)
 	}
-	leaderless := !r.serving && !r.stopping && now-r.halted > max(leastLeaderless, r.cfg.TickTime)
+	leaderless := !r.serving && !r.stopping && now-r.haltedAt > max(leastLeaderless, r.cfg.TickTime)
 	if readOnly := r.cfg.Sessions.ReadOnlyMode && leaderless && r.mayAnswerAlone(); readOnly != r.readOnly {
 		r.setReadOnly(readOnly)
 	}
 }
 
-// mayAnswerAlone reports whether the tree is one that the ensemble once had.
-func (r *Replica) mayAnswerAlone() bool { return !r.history.Lost() && r.node.StaysOut() == nil }
+// mayAnswerAlone reports whether the tree may be shown to read-only clients. It may be stale,
+// but must not be damaged or from a different history than the ensemble's.
+func (r *Replica) mayAnswerAlone() bool {
+	return !r.history.Integrity.Lost() && r.node.StaysOut() == nil
+}
 
-// setReadOnly lets no connection cross from one mode to the other. So only local
-// sessions, which hold no locks, are answered without a quorum's lease.
+// setReadOnly enters or leaves read-only mode, and closes all connections when the mode
+// changes. So the only clients that are answered without a quorum have local sessions, which
+// own no ephemeral nodes and therefore hold no locks.
 func (r *Replica) setReadOnly(on bool) {
 	if on == r.readOnly {
 		return
 	}
 	r.hub.CloseAll()
-	if r.readOnly = on; on {
+	r.readOnly = on
+	if on {
 		r.env.Log.Warn("there is no leader, so this server answers read-only clients from what it has")
 		r.hub.Lease(conn.Forever, r.clock.Now)
 	} else {

@@ -21,7 +21,7 @@ func (b *bench) hello(h wire.Hello) (c *conn.Conn) {
 	return c
 }
 
-func TestLocalSessionEndsThoughADeadConnectionOustedItsLast(t *testing.T) {
+func TestLocalSessionExpiresAfterAResumeFromAClosedConnection(t *testing.T) {
 	b := newBench(t)
 	t.Cleanup(b.history.Close)
 	b.cfg.Sessions.Local = true
@@ -30,13 +30,13 @@ func TestLocalSessionEndsThoughADeadConnectionOustedItsLast(t *testing.T) {
 	b.turn(func() { b.dialled.Receive(asLeader) })
 
 	first := b.hello(wire.Hello{Timeout: 1000})
-	id, _, joined := first.Lapse()
+	id, _, joined := first.Expiry()
 	resume := wire.Hello{Timeout: 1000, Session: id, Password: b.passwords.Issue(id)}
 	live, dead := b.hello(resume), b.hello(resume)
 	b.turn(func() { b.Disconnect(dead) })
 	const syncReply = 7
 	b.turn(func() { b.dialled.Receive(packet(syncReply, 0, nil)) })
-	if _, _, resumed := live.Lapse(); !joined || !resumed {
+	if _, _, resumed := live.Expiry(); !joined || !resumed {
 		t.Fatalf("joined: %v, resumed: %v", joined, resumed)
 	}
 	b.turn(func() { b.dialled.Receive(packet(syncReply, 0, nil)) })

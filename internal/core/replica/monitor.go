@@ -8,7 +8,6 @@ import (
 	"github.com/zooid/zooid/internal/core/conn"
 	"github.com/zooid/zooid/internal/core/history"
 	"github.com/zooid/zooid/internal/core/metrics"
-	"github.com/zooid/zooid/internal/core/tree"
 	"github.com/zooid/zooid/internal/protocol/txn"
 	"github.com/zooid/zooid/internal/storage/store"
 )
@@ -16,7 +15,8 @@ import (
 // Stats are a Replica's own counters.
 type Stats struct {
 	ExpiredSessions int64
-	// Propagation is from a txn's proposal, by the leader's clock, to its effect here.
+	// Propagation is the time from a txn's proposal until it is applied here. It compares the
+	// leader's wall clock with this server's.
 	Propagation metrics.Distribution
 }
 
@@ -26,20 +26,20 @@ func (r *Replica) notePropagation(x *txn.Txn) {
 	}
 }
 
-// Waiting is a reason not to be ready that every healthy server has at times. Any
-// other error of Ready needs an operator, and makes zooid status fail.
+// Waiting is the type of error that Ready returns for a passing state, such as an election.
+// Any other error from Ready needs an operator, and makes zooid status fail.
 type Waiting string
 
 func (w Waiting) Error() string { return string(w) }
 
-// Ready returns nil if this server is in a quorum, has caught up and holds a
-// lease, or else why not.
+// Ready returns nil if this server is in a quorum, has caught up and holds a serving lease.
+// Otherwise it returns the reason why not.
 func (r *Replica) Ready() error {
 	switch obstacle := r.node.Obstacle(); {
 	case r.stopping:
 		return Waiting("this server is stopping")
-	case r.history.CheckSpace() != nil:
-		return r.history.CheckSpace()
+	case r.history.Space.Check() != nil:
+		return r.history.Space.Check()
 	case obstacle != nil && (!r.serving || !r.hub.Leased(r.clock.Now)):
 		return obstacle
 	case r.readOnly:
@@ -52,41 +52,39 @@ func (r *Replica) Ready() error {
 	return nil
 }
 
-// Obstacle returns what would keep a server that has yet to start from voting, or nil.
-// It waits for the disk.
+// Obstacle returns what would keep this server from voting or serving, or nil. It is for a
+// replica that has been opened but not started, as in zooid check, and it waits for the disk.
 func (r *Replica) Obstacle() error {
-	r.history.NoteFreeSpace(r.store.FreeSpace())
-	return cmp.Or(r.node.Obstacle(), r.history.CheckSpace())
+	r.history.Space.NoteFree(r.store.FreeSpace())
+	return cmp.Or(r.node.Obstacle(), r.history.Space.Check())
 }
 
 // Hub returns the client connections.
 func (r *Replica) Hub() *conn.Hub { return r.hub }
 
-// Store returns the files. Unlike the other methods, it is for any goroutine.
+// Store returns the server's files. It is safe to call from any goroutine.
 func (r *Replica) Store() *store.Store { return r.store }
 
-// Digests is history.History.Digests.
-func (r *Replica) Digests() []history.Digest { return r.history.Digests() }
+// Digests returns a sample of the tree's recent digests, oldest first.
+func (r *Replica) Digests() []history.Digest { return r.history.Digests.Recent() }
 
-// Snapshot is history.History.Snapshot.
-func (r *Replica) Snapshot(done func(txn.Zxid, error)) { r.history.Snapshot(done) }
+// Snapshot starts a snapshot, and calls done when it is on disk or has failed.
+func (r *Replica) Snapshot(done func(txn.Zxid, error)) { r.history.Snapshots.Take(done) }
 
-// Expiries yields each session with the time, by the shell's clock, at which it
-// expires unless it is heard from. Only a leader knows; elsewhere it is nil.
+// Expiries yields each session with the time, on the driver's clock, at which it expires
+// unless its client is heard from. Only a leader knows those times, so any other server
+// returns nil.
 func (r *Replica) Expiries() iter.Seq2[int64, time.Duration] {
-	if r.office == nil {
+	if r.leadership == nil {
 		return nil
 	}
-	return r.office.sessions.Expiries(r.clock.Now - r.clock.Awake)
+	return r.leadership.sessions.Expiries(r.clock.Now - r.clock.Awake)
 }
 
-// Restore makes t, which it takes over, the whole history of a standalone server
-// that is Ready. newest is the highest zxid that t's own history is known to have had.
-//
-// The new history begins an epoch above both, so no zxid is used twice. Every
-// session ends, since its client may have seen what t lacks.
-func (r *Replica) Restore(t *tree.Tree, newest txn.Zxid, done func(txn.Zxid)) {
-	start := txn.MakeZxid(max(r.history.Last(), r.zxid(), newest).Epoch()+1, 0)
-	t.Restart(start)
-	r.node.Restore(t, func() { done(start) })
-}
+// FreeSpace measures the free space on the data's disk, in bytes. It waits for the disk, and
+// is safe to call from any goroutine.
+func (r *Replica) FreeSpace() (int64, error) { return r.store.FreeSpace() }
+
+// NoteFreeSpace records a result of FreeSpace, so that the next Ready uses it in place of
+// the last periodic measurement.
+func (r *Replica) NoteFreeSpace(free int64, err error) { r.history.Space.NoteFree(free, err) }

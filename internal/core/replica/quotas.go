@@ -8,20 +8,22 @@ import (
 	"github.com/zooid/zooid/internal/core/tree"
 )
 
-// maxNamespaces limits the namespaces that have figures, since clients choose them.
+// maxNamespaces limits how many namespaces get metrics. Clients choose the names, so there
+// could otherwise be any number.
 const maxNamespaces = 1000
 
-// A Namespace is a child of the root, with the sums of the quotas at and below it.
+// A Namespace is a child of the root znode, with the totals of all the quotas at and below it.
 type Namespace struct {
 	Name string
-	// Limit adds up the hard limits, and the soft ones where there is no hard one.
+	// Limit adds up each quota's hard limit, or its soft limit if it has no hard one.
 	// As in Apache, a quota with neither adds -1.
-	Limit, Used tree.Usage
+	Limit tree.Usage
+	Used  tree.Usage
 	// Refused counts the writes that this server has refused as leader.
 	Refused int64
 }
 
-// Namespaces returns those that have a quota, in order of name.
+// Namespaces returns the namespaces that have a quota, sorted by name.
 func (r *Replica) Namespaces() (list []Namespace) {
 	limit := func(hard, soft int64) int64 {
 		if hard >= 0 {

@@ -1,13 +1,15 @@
-// Package replica is one server's logic, with no I/O: it joins client
-// connections, Zab, the history and the leader's checking of writes.
+// Package replica is one server's whole logic, with no I/O. It joins the client connections
+// (conn), the replication protocol (zab), the stored history (history) and the leader's
+// checking of writes (prepare). It is the only package that applies committed txns.
 //
-// A shell runs it as one loop. Each turn is Begin, any of the other methods or a
-// callback that the replica has handed out, and Flush. Turns must not overlap.
+// A driver, which is the real server or the simulator, runs it as an event loop. One turn
+// of that loop is a call of Begin, then any other method or a callback that the replica has
+// handed out, and then Flush. Turns must not overlap. Given the same turns, a replica always
+// does the same thing.
 package replica
 
 import (
 	"log/slog"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -16,11 +18,9 @@ import (
 	"github.com/zooid/zooid/internal/core/clock"
 	"github.com/zooid/zooid/internal/core/conn"
 	"github.com/zooid/zooid/internal/core/history"
-	"github.com/zooid/zooid/internal/core/prepare"
 	"github.com/zooid/zooid/internal/core/quorum"
 	"github.com/zooid/zooid/internal/core/refusal"
 	"github.com/zooid/zooid/internal/core/session"
-	"github.com/zooid/zooid/internal/core/tree"
 	"github.com/zooid/zooid/internal/core/zab"
 	"github.com/zooid/zooid/internal/protocol/txn"
 	"github.com/zooid/zooid/internal/protocol/wire"
@@ -28,12 +28,13 @@ import (
 	"github.com/zooid/zooid/internal/storage/vfs"
 )
 
-// Limits are bounds that no setting changes. A simulation makes them tiny.
+// Limits are bounds that no setting changes. The simulator makes them tiny, so that short
+// runs reach them.
 type Limits struct {
 	History history.Limits
-	// Backlog is how many bytes may be queued for a learner before it is dropped.
+	// Backlog is how many bytes may be queued for a learner before the leader drops it.
 	Backlog int
-	// LastCounter is the zxid counter at which a leader hands over.
+	// LastCounter is the zxid counter at which a leader steps down to begin a new epoch.
 	LastCounter uint32
 }
 
@@ -42,7 +43,7 @@ func DefaultLimits() Limits {
 	return Limits{History: history.DefaultLimits(), Backlog: 256 << 20, LastCounter: 0xffff0000}
 }
 
-// An Env is all that a replica has of the world.
+// An Env is everything that the driver provides. A replica has no other access to the world.
 type Env struct {
 	FS      vfs.FS
 	Disk    history.Disk
@@ -50,16 +51,19 @@ type Env struct {
 	Log     *slog.Logger
 	Limits  Limits
 	Auth    conn.Auth
-	// Pool is conn.Options.Pool.
+	// Pool turns on the reuse of output buffers, which would make a simulation unrepeatable.
 	Pool bool
 	// Refused is told why a client was turned away.
 	Refused refusal.Func
 	// Fail reports an error after which the process must end.
 	Fail func(error)
-	// SaveMembership is as in zab.Options, and Reconfigured as in zab.Machine.
+	// SaveMembership durably stores the committed membership, the proposed one or nil, and
+	// this server's own line. It runs outside the event loop, so it may wait for the disk.
 	SaveMembership func(self quorum.Member, members, next *quorum.Membership) error
-	Reconfigured   func(self quorum.Member)
-	// Appended is history.Options.Appended.
+	// Reconfigured is told this server's line each time a new membership takes effect.
+	Reconfigured func(self quorum.Member)
+	// Appended, if it is not nil, is called with each txn that enters the log and the zxid
+	// before it. The simulator's checker uses it.
 	Appended func(prev txn.Zxid, payload []byte)
 }
 
@@ -70,55 +74,52 @@ type Replica struct {
 	clock  clock.Clock
 	policy acl.Policy
 
+	// treeLock is held for writing while txns are applied, and for reading while the
+	// connections' goroutines answer reads.
 	treeLock sync.RWMutex
 	store    *store.Store
 	history  *history.History
 	node     *zab.Node
 	hub      *conn.Hub
+	applier  applier
 
 	serving, stopping bool
-	term              zab.Term // the present one, or the last
-	// office is what a leader keeps for its term.
-	office      *office
+	// term is the present term while serving, and otherwise the last one.
+	term zab.Term
+	// haltedAt is when the last term ended, or when the server started.
+	haltedAt time.Duration
+	// leadership is nil unless this server is serving as the leader.
+	leadership *leadership
+	// readOnly means that the server has no leader, and serves read-only clients.
+	readOnly bool
+
 	nextSession int64
-	unsent      []wire.Request
-	stats       Stats
+	passwords   session.Passwords
+	locals      session.Locals
+	// nextPrune is when expired local sessions are next removed.
+	nextPrune time.Duration
+	// unsent is scratch space that Forward reuses.
+	unsent []wire.Request
+
+	stats Stats
 	// overQuota counts, by namespace, the writes that this server has refused as leader.
 	overQuota map[string]int64
-
-	passwords session.Passwords
-	locals    session.Locals
-	readOnly  bool
-	// halted is when the last term ended.
-	halted, nextPrune time.Duration
-	nextWarning       map[string]time.Duration
+	// nextWarning holds, for each warning, the time from which it may be logged again.
+	nextWarning map[string]time.Duration
 }
 
-// StoreOptions returns the store's part of the settings.
-func StoreOptions(cfg *config.Config, fs vfs.FS, log *slog.Logger) store.Options {
-	return store.Options{
-		FS: fs, DataDir: cfg.DataDir, LogDir: cfg.DataLogDir, Log: log,
-		AutoCreate: cfg.AutoCreateDataDir, TrustEmpty: cfg.TrustEmptySnapshot, NoSync: !cfg.ForceSync,
-		Compression: cfg.SnapshotCompression, Digests: cfg.TreeDigest, PreAlloc: cfg.PreAllocSize,
-	}
-}
-
-// MarkDir returns history.Options.MarkDir.
-func MarkDir(cfg *config.Config) string { return filepath.Join(cfg.DataDir, "version-2") }
-
-// Open loads the data directory. The first turn of the loop then calls Start.
+// Open loads the data directory, and waits for the disk to do so. The driver must then
+// call Start in the first turn of the event loop.
 func Open(cfg *config.Config, env Env) (*Replica, error) {
 	r := &Replica{cfg: cfg, env: env, nextWarning: map[string]time.Duration{}, locals: session.Locals{}, passwords: session.Passwords{
 		Secret: cfg.Sessions.Secret, IssueApache: cfg.Sessions.IssueApache, AcceptApache: cfg.Sessions.AcceptApache,
 	}}
+	r.applier.init(r)
 	var err error
 	if r.policy, err = acl.NewPolicy(cfg); err != nil {
 		return nil, err
 	}
-	r.hub = conn.NewHub(conn.Options{
-		Policy: &r.policy, Auth: env.Auth, MaxFrame: cfg.MaxBuffer, Tick: cfg.TickTime, Pool: env.Pool, Refused: env.Refused,
-		Upgrade: cfg.Sessions.Upgrade,
-	}, &r.treeLock)
+	r.hub = conn.NewHub(r.connOptions(), &r.treeLock)
 	if r.store, err = store.Open(StoreOptions(cfg, env.FS, env.Log)); err != nil {
 		return nil, err
 	}
@@ -126,139 +127,79 @@ func Open(cfg *config.Config, env Env) (*Replica, error) {
 		r.store.Close()
 		return nil, err
 	}
-	r.history.KeepReserve()
+	r.history.Space.KeepReserve()
 	r.node = zab.New(r.zabOptions())
 	return r, nil
 }
 
-func (r *Replica) historyOptions() history.Options {
-	cfg := r.cfg
-	// Members snapshot at different times, between half of the setting and all of it.
-	stagger := func(n int64) int64 { return n - n/2*(cfg.ID*5&7)/8 }
-	return history.Options{
-		Store: r.store, Disk: r.env.Disk, Clock: &r.clock, Log: r.env.Log, Limits: r.env.Limits.History,
-		Tree: tree.Options{ExtendedTypes: cfg.ExtendedTypes}, TreeLock: &r.treeLock,
-		FS: r.env.FS, MarkDir: MarkDir(cfg),
-		Member: len(cfg.Members) > 0, AutoCreate: cfg.AutoCreateDB,
-		SnapCount: stagger(int64(cfg.SnapCount)), SnapSize: stagger(cfg.SnapSizeLimit),
-		PurgeInterval: cfg.PurgeInterval, Retain: cfg.SnapRetainCount,
-		Apply: r.apply, Replace: r.replace, Fail: r.env.Fail, Appended: r.env.Appended,
-	}
-}
-
-func (r *Replica) zabOptions() zab.Options {
-	// identities is room for what travels with a request.
-	const identities = 1 << 20
-	cfg, save := r.cfg, r.env.SaveMembership
-	if !cfg.Reconfig.Enabled {
-		save = nil
-	}
-	return zab.Options{
-		ID:         cfg.ID,
-		Membership: cfg.Membership(), Self: cfg.Self(), Next: cfg.Reconfig.Next, SaveMembership: save,
-		Network: r.env.Network, Machine: (*machine)(r), History: r.history, Clock: &r.clock, Log: r.env.Log,
-		InitLimit: time.Duration(cfg.InitLimit) * cfg.TickTime, SyncLimit: r.syncLimit(),
-		SilenceLimit: min(cfg.SilenceLimit, r.syncLimit()), DialLimit: cfg.CnxTimeout,
-		Lease: r.lease(), PingInterval: min(r.lease()/8, cfg.TickTime/2),
-		MaxRequest: r.maxTxn() + identities, MaxBacklog: max(r.env.Limits.Backlog, 4*r.maxTxn()),
-		LastCounter: r.env.Limits.LastCounter,
-	}
-}
-
-func (r *Replica) syncLimit() time.Duration { return time.Duration(r.cfg.SyncLimit) * r.cfg.TickTime }
-
-// lease leaves a client, which gives up after two thirds of its timeout in
-// silence, time to do so before its session can expire.
-func (r *Replica) lease() time.Duration { return min(r.cfg.SilenceLimit, r.cfg.MinSessionTimeout/3) }
-
-func (r *Replica) maxTxn() int { return r.cfg.MaxBuffer + r.cfg.MaxBufferExtra }
-
-// TickInterval returns how often the shell must call Tick.
-func (r *Replica) TickInterval() time.Duration {
-	return min(max(r.lease()/8, time.Millisecond), 20*time.Millisecond)
-}
-
-// BusyLimit returns for how long of one turn the shell may tell peers that this
-// server is busy. A longer turn counts as a failure.
-func (r *Replica) BusyLimit() time.Duration { return r.syncLimit() }
-
-// Begin starts a turn of the loop. now is monotonic.
+// Begin starts a turn of the event loop. now is a monotonic clock, and unixMs the wall clock.
 func (r *Replica) Begin(now time.Duration, unixMs int64) {
 	if r.clock.Set(now, unixMs) {
 		r.hub.Stalled(now)
 	}
 }
 
-// Flush ends a turn of the loop.
+// Flush ends a turn of the event loop. It acts on the turn's input, and hands the output
+// to the disk, the peers and the clients, in one batch for each.
 func (r *Replica) Flush() {
 	r.node.Flush()
 	r.hub.Flush()
 }
 
-// Start joins the ensemble, or serves alone.
+// Start makes a member look for its leader, and a standalone server begin to serve.
 func (r *Replica) Start() {
 	r.nextSession = session.FirstID(r.cfg.ID, r.clock.UnixMs)
-	r.halted = r.clock.Now
+	r.haltedAt = r.clock.Now
 	r.node.Start()
 }
 
-// Tick lets time pass.
+// Tick does the work that depends on time, such as timeouts and the expiry of sessions.
 func (r *Replica) Tick() {
 	r.node.Tick()
 	r.history.Tick()
 	r.tickLocal()
 	r.hub.Sweep(r.clock.Now)
-	if r.office != nil {
-		r.office.tick()
+	if r.leadership != nil {
+		r.leadership.tick()
 	}
 }
 
-// AcceptPeer adds a connection from another server.
+// AcceptPeer adds a connection that another server has made to one of the two peer ports.
 func (r *Replica) AcceptPeer(port zab.Port, socket zab.Socket) *zab.Link {
 	return r.node.Accept(port, socket)
 }
 
-// Stop hands over if this server leads, and leaves. When it calls done the log
-// is durable, and each client's connection closes after the replies it is owed.
+// Stop leaves the ensemble in an orderly way: a leader first commits what it has proposed.
+// When done is called, the log is durable, and each client's connection will close as soon
+// as its replies have been written.
 func (r *Replica) Stop(done func()) {
 	r.stopping = true
 	r.node.Stop(func() {
-		r.hub.DrainAll()
-		done()
+		r.history.Log.Checkpoint(func() {
+			r.hub.DrainAll()
+			done()
+		})
 	})
 }
 
-// Abandon ends every link and the snapshot that is being written. It is the last turn.
+// Abandon closes the connections to all peers, and cancels a snapshot that is being written.
+// It must be the last turn of the event loop.
 func (r *Replica) Abandon() {
 	r.node.Close()
-	r.history.CancelSnapshot()
+	r.history.Snapshots.Cancel()
 }
 
-// Close frees the tree and the directory. No Feed or disk job may be running.
+// Close frees the tree and closes the store. No Conn.Feed or disk job may be running.
 func (r *Replica) Close() error {
 	r.history.Close()
 	return r.store.Close()
 }
 
-// FreeSpace returns the room left for data. It is for any goroutine.
-func (r *Replica) FreeSpace() (int64, error) { return r.store.FreeSpace() }
-
-// replace ends the local sessions too: nothing says which of them became global.
-func (r *Replica) replace(t *tree.Tree) {
-	clear(r.locals)
-	r.hub.SetTree(t)
-}
-
-func (r *Replica) apply(x *txn.Txn) {
-	if x.Type == wire.OpCreateSession {
-		delete(r.locals, x.Session)
-	}
-	if prepare.IsResume(x) {
-		r.hub.CloseSession(x.Session)
-	}
-	r.hub.Apply(x, r.clock.Now)
-	r.notePropagation(x)
-	if r.office != nil {
-		r.office.preparer.Applied(x.Zxid)
+// warn logs a warning, but the same message at most once in ten seconds.
+func (r *Replica) warn(message string, attrs ...any) {
+	const warnEvery = 10 * time.Second
+	if now := r.clock.Now; now >= r.nextWarning[message] {
+		r.nextWarning[message] = now + warnEvery
+		r.env.Log.Warn(message, attrs...)
 	}
 }

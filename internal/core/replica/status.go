@@ -15,31 +15,33 @@ type Status struct {
 	Clients conn.Status
 	Tree    tree.Stats
 	History history.Stats
-	// Zxid is how recent the server's view is, and Digest that of its tree.
-	Zxid   txn.Zxid
+	// Zxid is how recent the server's data is.
+	Zxid txn.Zxid
+	// Digest is the checksum of the tree.
 	Digest uint64
-	// Lost means that it waits for a leader to replace its data.
-	Lost, DiskFull bool
-	// Damaged means that it is Lost, and did have data.
-	Damaged bool
-	// ReadOnly means that it has no leader, and serves read-only clients.
+	// Lost means that the server has no usable data, and waits for a leader to send some.
+	Lost bool
+	// Damaged means that it is Lost because its data was damaged, and not because it never had any.
+	Damaged  bool
+	DiskFull bool
+	// ReadOnly means that the server has no leader, and serves read-only clients.
 	ReadOnly      bool
 	LocalSessions int
 }
 
-// Status returns the replica's figures.
+// Status returns the replica's state and counters.
 func (r *Replica) Status() Status {
 	t := r.history.Tree()
 	return Status{
 		Stats: r.stats, Zab: r.node.Status(), Clients: r.hub.Status(), Tree: t.Stats(), History: r.history.Stats(),
-		Zxid: r.zxid(), Digest: t.Digest(), Lost: r.history.Lost(), DiskFull: r.history.Full(),
-		Damaged: r.history.Damage() != nil, ReadOnly: r.readOnly, LocalSessions: len(r.locals),
+		Zxid: r.zxid(), Digest: t.Digest(), Lost: r.history.Integrity.Lost(), DiskFull: r.history.Log.DiskFull(),
+		Damaged: r.history.Integrity.Damage() != nil, ReadOnly: r.readOnly, LocalSessions: len(r.locals),
 	}
 }
 
-// Committed is history.History.Committed.
-func (r *Replica) Committed() txn.Zxid { return r.history.Committed() }
+// Committed returns the latest txn that this server knows to have committed, or 0.
+func (r *Replica) Committed() txn.Zxid { return r.history.Integrity.Committed() }
 
-// Tree returns the tree, to be read in a turn of the loop, and whether clients
-// are being served from it.
+// Tree returns the tree, and whether clients are being served from it. The caller may read it
+// only until this turn of the event loop ends.
 func (r *Replica) Tree() (t *tree.Tree, serving bool) { return r.history.Tree(), r.serving }

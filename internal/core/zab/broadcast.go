@@ -14,22 +14,22 @@ type barrier struct {
 	after txn.Zxid
 	// round must be confirmed first, unless a later txn commits. Either shows that
 	// no other leader had taken over when the question arrived.
-	round int64
-	done  func()
+	heartbeat int64
+	done      func()
 }
 
 func (l *leader) serveLearner(p *learner, pk *packet) error {
 	r := wire.NewReader(pk.data)
 	switch pk.kind {
 	case ping:
-		return l.echoed(p, pk)
+		return l.readHeartbeatReply(p, pk)
 	case request, localRequest:
 		req := wire.Request{Session: r.Long(), Cxid: r.Int(), Op: wire.Op(r.Int()), Body: r.Rest(), Identities: pk.identities}
 		req.Local = pk.kind == localRequest || !p.extended()
 		switch {
 		case r.Err() != nil:
 		case req.Op == wire.OpSync:
-			l.await(true, func() { p.send(syncReply, 0, nil) })
+			l.afterCommits(true, func() { p.send(syncReply, 0, nil) })
 		default:
 			l.prepare(p.id, &req)
 		}
@@ -46,7 +46,7 @@ func (l *leader) serveLearner(p *learner, pk *packet) error {
 // A leader that is leaving answers nothing more. Its followers ask the next one.
 func (l *leader) prepare(server int64, req *wire.Request) {
 	if l.leaving == nil {
-		l.machine.Prepare(server, req)
+		l.service.Prepare(server, req)
 	}
 }
 
@@ -54,24 +54,24 @@ func (l *leader) revalidate(server, session int64, timeoutMs int32, done func(al
 	if l.leaving != nil {
 		return
 	}
-	before := l.history.Last()
-	alive := l.machine.Resume(server, session, timeoutMs)
-	l.await(l.history.Last() == before, func() { done(alive) })
+	before := l.log.Last()
+	alive := l.service.Resume(server, session, timeoutMs)
+	l.afterCommits(l.log.Last() == before, func() { done(alive) })
 }
 
 // await calls done once all that is proposed has committed.
-func (l *leader) await(confirm bool, done func()) {
+func (l *leader) afterCommits(confirm bool, done func()) {
 	if l.leaving != nil {
 		return
 	}
-	b := barrier{after: l.history.Last(), done: done}
-	if confirm && !l.alone {
-		b.round, l.roundWanted = l.round+1, true
+	b := barrier{after: l.log.Last(), done: done}
+	if confirm && !l.standalone {
+		b.heartbeat, l.heartbeatWanted = l.lastHeartbeat+1, true
 	}
 	l.barriers = append(l.barriers, b)
 }
 
-func (l *leader) proposeNothing() {
+func (l *leader) proposeNoOp() {
 	if z, ok := l.nextZxid(); ok {
 		x := txn.Txn{
 			Header:  txn.Header{Zxid: z, Time: l.clock.UnixMs, Type: wire.OpError},
@@ -82,7 +82,7 @@ func (l *leader) proposeNothing() {
 }
 
 func (l *leader) nextZxid() (txn.Zxid, bool) {
-	z := max(l.history.Last(), txn.MakeZxid(l.epoch, 0)) + 1
+	z := max(l.log.Last(), txn.MakeZxid(l.epoch, 0)) + 1
 	if z.Counter() == 0 {
 		z++ // only a standalone server gets here
 	}
@@ -91,19 +91,20 @@ func (l *leader) nextZxid() (txn.Zxid, bool) {
 
 func (l *leader) propose(payload []byte) {
 	z := txn.ZxidOf(payload)
-	l.history.Append(payload)
+	l.log.Append(payload)
 	l.stats.Proposals++
-	l.expect(l.newer(proposed(payload)))
+	l.noteProposed(l.parseIfNewer(proposedMembership(payload)))
 	for _, p := range l.learners {
 		if p.phase >= syncing && !p.observer {
 			p.send(proposal, z, payload)
 		}
 	}
-	if l.lastSize = len(payload); l.minSize < 0 || l.lastSize < l.minSize {
+	l.lastSize = len(payload)
+	if l.minSize < 0 || l.lastSize < l.minSize {
 		l.minSize = l.lastSize
 	}
 	l.maxSize = max(l.maxSize, l.lastSize)
-	if z.Counter() >= l.opts.LastCounter && !l.alone {
+	if z.Counter() >= l.opts.LastCounter && !l.standalone {
 		l.handOver(errors.New("the zxid counter is near its end"))
 	}
 }
@@ -118,7 +119,7 @@ func (l *leader) handOver(reason error) {
 func (l *leader) ack(p *learner, z txn.Zxid) error {
 	switch {
 	case z.Counter() == 0 || z <= p.acked:
-	case z > l.history.Last(), z.Epoch() != l.epoch && z > l.committed:
+	case z > l.log.Last(), z.Epoch() != l.epoch && z > l.committed:
 		return fmt.Errorf("it acknowledged %v, which was never proposed", z)
 	default:
 		p.acked, p.ackedAt = z, l.clock.Awake
@@ -130,13 +131,13 @@ func (l *leader) flush() {
 	if l.phase != broadcasting {
 		return
 	}
-	if l.roundWanted && l.confirmed == l.round {
-		l.startRound()
+	if l.heartbeatWanted && l.confirmed == l.lastHeartbeat {
+		l.sendHeartbeat()
 	}
 	// Invariant: a txn commits only when it is durable on a quorum.
-	target := reached(&l.roster, l.committed, func(id int64) txn.Zxid {
+	target := quorumReached(&l.memberships, l.committed, func(id int64) txn.Zxid {
 		if id == l.opts.ID {
-			return l.history.Durable()
+			return l.log.Durable()
 		}
 		if p := l.learner(id); p != nil && p.counts() {
 			return p.acked
@@ -144,8 +145,8 @@ func (l *leader) flush() {
 		return math.MinInt64
 	})
 	// Unanswered clients stop sending, which bounds what waits for this disk.
-	if l.history.Congested() {
-		target = min(target, max(l.committed, l.history.Durable()))
+	if l.log.Congested() {
+		target = min(target, max(l.committed, l.log.Durable()))
 	}
 	switch {
 	case target <= l.activatedAt:
@@ -155,7 +156,7 @@ func (l *leader) flush() {
 	default:
 		l.commitThrough(target)
 	}
-	if l.role == l && l.leaving != nil && l.committed == l.history.Last() {
+	if l.role == l && l.leaving != nil && l.committed == l.log.Last() {
 		l.leave(l.leaving)
 	}
 }
@@ -164,7 +165,7 @@ func (l *leader) flush() {
 func (l *leader) commitThrough(target txn.Zxid) {
 	for len(l.barriers) > 0 {
 		b := l.barriers[0]
-		if b.after > target || b.after == target && b.round > l.confirmed {
+		if b.after > target || b.after == target && b.heartbeat > l.confirmed {
 			break
 		}
 		l.commit(b.after)
@@ -175,10 +176,10 @@ func (l *leader) commitThrough(target txn.Zxid) {
 }
 
 func (l *leader) commit(z txn.Zxid) {
-	if z <= l.committed || z.Counter() == 0 && !l.alone {
+	if z <= l.committed || z.Counter() == 0 && !l.standalone {
 		return
 	}
-	txns := l.history.Between(l.committed, z)
+	txns := l.log.Between(l.committed, z)
 	l.noteCommits(txns)
 	for _, p := range l.learners {
 		switch {
@@ -201,9 +202,9 @@ func (l *leader) commit(z txn.Zxid) {
 // advanceCommit applies what the learners have just been told has committed.
 func (l *leader) advanceCommit(z txn.Zxid) {
 	l.committed = z
-	l.history.Commit(z)
-	if l.needsProof {
-		l.needsProof = false
+	l.state.Commit(z)
+	if l.needsOwnCommit {
+		l.needsOwnCommit = false
 		l.renewLeases()
 	}
 	for _, p := range l.learners {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/zooid/zooid/internal/core/history"
+	"github.com/zooid/zooid/internal/core/profile"
 	"github.com/zooid/zooid/internal/core/quorum"
 	"github.com/zooid/zooid/internal/protocol/txn"
 	"github.com/zooid/zooid/internal/protocol/wire"
@@ -22,7 +22,7 @@ const (
 	// maxAddresses limits those that are dialled on the word of a hello.
 	maxAddresses = 8
 	// crossing is for how long after a dial the peer's own may not have known of it.
-	crossing = 50 * time.Millisecond
+	dialCrossing = 50 * time.Millisecond
 )
 
 type peerState int32
@@ -82,40 +82,40 @@ type contact struct {
 	addrs []string
 	link  *Link
 	// runs is what it ran when last heard from. It picks timeouts, never formats.
-	runs implementation
+	software implementation
 	// said is its latest notification on link, or nil.
-	said *notification
+	latest *notification
 	// profile came with its latest notification. It is nil for Apache and for older releases of zooid.
-	profile *history.Profile
+	profile *profile.Profile
 	// refuses means that it would not vote for this server. toldRefused is the
 	// converse, as it was last told at notified.
 	refuses, toldRefused bool
-	notified             time.Duration
+	notifiedAt           time.Duration
 	// prompted, unless 0, is when a server without profiles was first sent a vote
 	// that it has to answer. Its silence means nothing until then.
-	prompted time.Duration
+	promptedAt time.Duration
 	// hasHistory means that it had data, or knew of a server with data, when last heard from.
 	hasHistory bool
 	// claimedEpoch is the epoch in its last vote for itself.
 	claimedEpoch int64
 	// misses and passedOverUntil belong to Node.missed.
-	misses          int
-	passedOverUntil time.Duration
+	failedJoins int
+	skipUntil   time.Duration
 	// failure is how the last connection to it ended, and origins are those of its last hellos.
 	failure error
 	origins [2]origin
 	// suspect marks a leader that was lost, until it speaks again.
-	suspect bool
+	lostAsLeader bool
 	// doubted, unless 0, is where an Apache server's log ended when it had
 	// diverged and could not be given a snapshot with a label above that.
-	doubted txn.Zxid
-	dialled time.Duration
+	divergedAt txn.Zxid
+	dialledAt  time.Duration
 	// asked means that it wants a connection, and that link may not have reached it.
-	asked bool
+	wantsCallBack bool
 	// knows, unless nil, is a membership of its that was newer than this server's.
-	knows *quorum.Membership
+	newerMembership *quorum.Membership
 	// told is the version of the membership that it was last sent on link.
-	told int64
+	toldVersion int64
 }
 
 func (n *Node) contact(id int64) *contact {
@@ -129,12 +129,12 @@ func (c *contact) address() string { return strings.Join(c.addrs, "|") }
 
 // hears reports whether c's latest notification can be taken for its present stance.
 func (n *Node) hears(c *contact) bool {
-	return c.said != nil && (c.profile == nil || c.link.silence() <= n.opts.SilenceLimit)
+	return c.latest != nil && (c.profile == nil || c.link.silence() <= n.opts.SilenceLimit)
 }
 
 // keepInTouch notifies c often enough for it to tell silence from slowness.
 func (n *Node) keepInTouch(c *contact) {
-	if c != nil && c.profile != nil && n.clock.Awake-c.notified >= n.opts.SilenceLimit/4 {
+	if c != nil && c.profile != nil && n.clock.Awake-c.notifiedAt >= n.opts.SilenceLimit/4 {
 		n.notify(c)
 	}
 }
@@ -154,7 +154,7 @@ func (n *Node) connect(c *contact) {
 	}
 	hello := wire.AppendLong(wire.AppendLong(nil, format), n.opts.ID)
 	l := n.dial(ElectionPort, c.addrs, wire.AppendString(hello, n.self.ElectionAddr))
-	c.dialled = n.clock.Awake
+	c.dialledAt = n.clock.Awake
 	if n.opts.ID > c.id {
 		n.attach(c, l)
 		return
@@ -178,7 +178,7 @@ func (n *Node) readHello(l *Link, p []byte) (int, error) {
 	}
 	from := origin{host: l.socket.Remote(), address: addr}
 	if id == n.opts.ID {
-		n.warnOfTwin(id, n.self.ElectionAddr+" here", from.String())
+		n.warnOfDuplicateID(id, n.self.ElectionAddr+" here", from.String())
 	}
 	if id < 0 || id == n.opts.ID {
 		return 0, fmt.Errorf("a hello from server %d", id)
@@ -195,7 +195,8 @@ func (n *Node) readHello(l *Link, p []byte) (int, error) {
 	if _, listed := n.find(id); !listed {
 		c.addrs = strings.SplitN(addr, "|", maxAddresses)
 	}
-	if n.noteHello(c, from); id > n.opts.ID {
+	n.noteHello(c, from)
+	if id > n.opts.ID {
 		n.attach(c, l)
 	} else {
 		l.close()
@@ -208,7 +209,8 @@ func (n *Node) readHello(l *Link, p []byte) (int, error) {
 // gone out may be the answer already, and a second could overtake it, so that each
 // side would keep a different one.
 func (n *Node) callBack(c *contact) {
-	if c.asked = c.link != nil && n.clock.Awake-c.dialled < crossing; !c.asked {
+	c.wantsCallBack = c.link != nil && n.clock.Awake-c.dialledAt < dialCrossing
+	if !c.wantsCallBack {
 		n.connect(c)
 	}
 }
@@ -217,12 +219,12 @@ func (n *Node) attach(c *contact, l *Link) {
 	if c.link != nil {
 		c.link.close()
 	}
-	c.link, c.said, c.told, l.deadline, l.limit = l, nil, 0, 0, maxNotification+4
+	c.link, c.latest, c.toldVersion, l.deadline, l.limit = l, nil, 0, 0, maxNotification+4
 	l.read = func(p []byte) (int, error) { return n.readNotification(c, p) }
 	l.lost = func(reason error) {
-		c.link, c.said, c.failure = nil, nil, reason
-		if c.asked && n.stopping == nil {
-			c.asked = false
+		c.link, c.latest, c.failure = nil, nil, reason
+		if c.wantsCallBack && n.stopping == nil {
+			c.wantsCallBack = false
 			n.connect(c)
 		} else if _, listed := n.find(c.id); !listed {
 			n.contacts = slices.DeleteFunc(slices.Clone(n.contacts), func(other *contact) bool { return other == c })
@@ -246,37 +248,39 @@ func (n *Node) readNotification(c *contact, p []byte) (int, error) {
 		return 0, wire.ErrMalformed
 	}
 	r.Int()
-	if m := n.newer(r.Buf()); m != nil {
-		c.knows = m
+	if m := n.parseIfNewer(r.Buf()); m != nil {
+		c.newerMembership = m
 	}
 	sender := readFeatures(&r)
 	nextText := r.Buf()
-	if c.profile = nil; sender&profiled != 0 {
-		profile, refuses := history.ReadProfile(&r), r.Bool()
+	c.profile = nil
+	if sender&profiled != 0 {
+		theirs, refuses := profile.Read(&r), r.Bool()
 		if r.Err() != nil {
 			return 0, wire.ErrMalformed
 		}
-		c.profile, c.refuses = profile, refuses
+		c.profile, c.refuses = theirs, refuses
 	}
-	c.prompted = 0
-	c.runs, c.said, c.suspect, c.asked, c.failure = implementationOf(sender), &said, false, false, nil
-	if c.hasHistory = said.hasHistory(); c.profile != nil {
+	c.promptedAt = 0
+	c.software, c.latest, c.lostAsLeader, c.wantsCallBack, c.failure = implementationOf(sender), &said, false, false, nil
+	c.hasHistory = said.hasHistory()
+	if c.profile != nil {
 		c.hasHistory = !c.profile.HasNothing()
 	}
 	if said.state == looking && said.leader == c.id {
 		c.claimedEpoch = said.epoch
 	}
-	if _, electing := n.role.(*election); electing && n.self.Observer && c.runs == zooid {
-		if next := n.newer(nextText); next != nil && next.IsVoter(n.opts.ID) {
-			n.drafted = true
-			n.meet()
+	if _, electing := n.role.(*election); electing && n.self.Observer && c.software == zooid {
+		if next := n.parseIfNewer(nextText); next != nil && next.IsVoter(n.opts.ID) {
+			n.pendingVoter = true
+			n.updateContacts()
 			n.rest(0)
 		}
 	}
 	// One that is not a voter here may be waiting to hear that it is none.
 	_, electing := n.role.(*election)
-	uninformed := electing && n.opts.SaveMembership != nil && c.told < n.members.Version
-	if said.state == looking && (n.stance.state != looking || uninformed) {
+	uninformed := electing && n.opts.Memberships != nil && c.toldVersion < n.members.Version
+	if said.state == looking && (n.ownVote.state != looking || uninformed) {
 		n.notify(c)
 	}
 	n.role.heard(c)
@@ -289,11 +293,11 @@ func (n *Node) notify(c *contact) {
 		return
 	}
 	const format int32 = 2
-	s := &n.stance
+	s := &n.ownVote
 	e, electing := n.role.(*election)
-	c.told, c.notified, c.toldRefused = n.members.Version, n.clock.Awake, electing && e.refuses(c)
-	if electing && c.prompted == 0 && e.prompts(c) {
-		c.prompted = n.clock.Awake
+	c.toldVersion, c.notifiedAt, c.toldRefused = n.members.Version, n.clock.Awake, electing && e.refuses(c)
+	if electing && c.promptedAt == 0 && e.mustAnswer(c) {
+		c.promptedAt = n.clock.Awake
 	}
 	b, mark := wire.BeginFrame(c.link.out)
 	b = wire.AppendLong(wire.AppendLong(wire.AppendInt(b, s.state), s.leader), s.zxid)
@@ -302,7 +306,7 @@ func (n *Node) notify(c *contact) {
 	if n.next != nil {
 		next = []byte(n.next.Text())
 	}
-	own := n.history.Profile()
+	own := n.integrity.Profile()
 	b = wire.AppendBuf(appendFeatures(wire.AppendBuf(b, n.text), extended|profiled), next)
 	b = wire.AppendBool(own.Append(b), c.toldRefused)
 	c.link.out = wire.EndFrame(b, mark)
@@ -311,17 +315,17 @@ func (n *Node) notify(c *contact) {
 // announce raises the stance to the epoch that has begun, as Apache does, and
 // tells those who are still looking.
 func (n *Node) announce(epoch int64) {
-	n.stance.epoch = epoch
+	n.ownVote.epoch = epoch
 	for _, c := range n.contacts {
-		if c.said != nil && c.said.state == looking {
+		if c.latest != nil && c.latest.state == looking {
 			n.notify(c)
 		}
 	}
 }
 
 // outdates reports whether c knows of a later membership than m.
-func (c *contact) outdates(m *quorum.Membership) bool {
-	return c.knows != nil && c.knows.Version > m.Version
+func (c *contact) hasNewerThan(m *quorum.Membership) bool {
+	return c.newerMembership != nil && c.newerMembership.Version > m.Version
 }
 
 // anyMember reports whether another member satisfies is.

@@ -4,7 +4,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/zooid/zooid/internal/core/history"
+	"github.com/zooid/zooid/internal/core/profile"
 )
 
 const (
@@ -36,39 +36,39 @@ func (n *Node) elect() {
 	e := &election{Node: n, began: n.clock.Awake, votedAt: n.clock.Awake, interval: firstResend}
 	n.role = e
 	n.stats.Elections++
-	n.stance = notification{state: looking, round: n.stance.round + 1}
+	n.ownVote = notification{state: looking, round: n.ownVote.round + 1}
 
 	// A vote that came just before this server began to look still counts.
 	for _, c := range n.contacts {
-		if c.said != nil && (c.said.state != looking || c.link.silence() > maxResend || !n.hears(c)) {
-			c.said = nil
+		if c.latest != nil && (c.latest.state != looking || c.link.silence() > maxResend || !n.hears(c)) {
+			c.latest = nil
 		}
 		if e.takesPart(c) {
-			n.stance.round = max(n.stance.round, c.said.round)
+			n.ownVote.round = max(n.ownVote.round, c.latest.round)
 		}
 	}
-	n.stance.vote = e.choose()
+	n.ownVote.vote = e.choose()
 	e.resend()
 	e.decide()
 }
 
 // takesPart reports whether c's latest word is that of a voter in a running election.
 func (e *election) takesPart(c *contact) bool {
-	return !e.self.Observer && e.isVoter(c.id) && e.hears(c) && c.said.state == looking &&
-		(c.said.zxid != abstention || c.profile != nil)
+	return !e.self.Observer && e.isVoter(c.id) && e.hears(c) && c.latest.state == looking &&
+		(c.latest.zxid != abstention || c.profile != nil)
 }
 
 func (e *election) heard(c *contact) {
-	if c.outdates(e.members) {
+	if c.hasNewerThan(e.members) {
 		e.rest(0)
 		return
 	}
-	round := e.stance.round
+	round := e.ownVote.round
 	if e.takesPart(c) {
-		round = max(round, c.said.round)
+		round = max(round, c.latest.round)
 	}
 	// A server that sends profiles hears of every change, and needs no reminder of a better vote.
-	if !e.revote(round) && e.takesPart(c) && (c.said.round < round || c.profile == nil && e.votes() && e.stance.beats(c.said.vote)) {
+	if !e.revote(round) && e.takesPart(c) && (c.latest.round < round || c.profile == nil && e.backsCandidate() && e.ownVote.beats(c.latest.vote)) {
 		e.notify(c)
 	}
 	e.decide()
@@ -76,10 +76,12 @@ func (e *election) heard(c *contact) {
 
 // revote chooses again, tells the others what is new to them, and reports whether the stance changed.
 func (e *election) revote(round int64) bool {
-	before := e.stance
-	e.stance.round = round
-	if e.stance.vote = e.choose(); e.stance != before {
-		if e.decideAt = 0; e.stance.leader != before.leader {
+	before := e.ownVote
+	e.ownVote.round = round
+	e.ownVote.vote = e.choose()
+	if e.ownVote != before {
+		e.decideAt = 0
+		if e.ownVote.leader != before.leader {
 			e.votedAt = e.clock.Awake
 		}
 		e.broadcast()
@@ -94,17 +96,17 @@ func (e *election) revote(round int64) bool {
 }
 
 // votes reports whether the stance names a candidate.
-func (e *election) votes() bool {
-	return e.stance.zxid != abstention && e.stance.leader != math.MinInt64
+func (e *election) backsCandidate() bool {
+	return e.ownVote.zxid != abstention && e.ownVote.leader != math.MinInt64
 }
 
 // prompts reports whether c, if it runs Apache, has to answer the stance. It answers
 // a vote from a later round, and a better vote in its own.
-func (e *election) prompts(c *contact) bool {
-	if c.profile != nil || !e.votes() || !e.takesPart(c) {
+func (e *election) mustAnswer(c *contact) bool {
+	if c.profile != nil || !e.backsCandidate() || !e.takesPart(c) {
 		return false
 	}
-	return c.said.round < e.stance.round || c.said.round == e.stance.round && e.stance.beats(c.said.vote)
+	return c.latest.round < e.ownVote.round || c.latest.round == e.ownVote.round && e.ownVote.beats(c.latest.vote)
 }
 
 func (e *election) broadcast() {
@@ -120,7 +122,7 @@ func (e *election) resend() {
 	e.resendAt, e.interval = now+e.interval, min(2*e.interval, maxResend)
 	e.broadcast()
 	for _, c := range e.contacts {
-		stale := c.link != nil && min(c.link.silence(), now-e.began, now-c.dialled) > staleLink
+		stale := c.link != nil && min(c.link.silence(), now-e.began, now-c.dialledAt) > staleLink
 		if e.isVoter(c.id) && (c.link == nil || stale) {
 			e.connect(c)
 		}
@@ -128,7 +130,7 @@ func (e *election) resend() {
 }
 
 func (e *election) tick() {
-	e.giveUpOnLoser()
+	e.skipStalledCandidate()
 	e.revote(e.nextRound())
 	if e.clock.Awake >= e.resendAt {
 		e.resend()
@@ -145,8 +147,8 @@ func (e *election) tick() {
 // nextRound raises the round to make Apache forget a vote. Within a round it never
 // goes back to a lesser candidate, even when the better one is gone.
 func (e *election) nextRound() int64 {
-	outvoted := e.history.Trust() == history.Trusted && e.anyMember(func(c *contact) bool {
-		return e.takesPart(c) && c.profile == nil && c.said.round == e.stance.round && c.said.beats(e.stance.vote)
+	outvoted := e.integrity.Trust() == profile.Trusted && e.anyMember(func(c *contact) bool {
+		return e.takesPart(c) && c.profile == nil && c.latest.round == e.ownVote.round && c.latest.beats(e.ownVote.vote)
 	})
 	switch now := e.clock.Awake; {
 	case !outvoted:
@@ -155,84 +157,84 @@ func (e *election) nextRound() int64 {
 		e.outvotedAt = now
 	case now-e.outvotedAt > 2*e.opts.SilenceLimit:
 		e.outvotedAt = 0
-		return e.stance.round + 1
+		return e.ownVote.round + 1
 	}
-	return e.stance.round
+	return e.ownVote.round
 }
 
-func (e *election) said(id int64) *notification {
+func (e *election) latestFrom(id int64) *notification {
 	if c := e.contact(id); c != nil && e.hears(c) {
-		return c.said
+		return c.latest
 	}
 	return nil
 }
 
 func (e *election) decide() {
-	if e.join() {
+	if e.joinEstablished() {
 		return
 	}
 	agrees := func(id int64) bool {
-		said := e.said(id)
-		return id == e.opts.ID || said != nil && said.round == e.stance.round && said.vote == e.stance.vote
+		said := e.latestFrom(id)
+		return id == e.opts.ID || said != nil && said.round == e.ownVote.round && said.vote == e.ownVote.vote
 	}
 	// The candidate may hear voters that this server does not.
-	if said := e.said(e.stance.leader); e.votes() && said != nil && said.state == leading && agrees(said.leader) {
-		e.follow().voted = true
+	if said := e.latestFrom(e.ownVote.leader); e.backsCandidate() && said != nil && said.state == leading && agrees(said.leader) {
+		e.follow().votedForLeader = true
 		return
 	}
-	if !e.votes() || !e.quorum(agrees) {
+	if !e.backsCandidate() || !e.isQuorum(agrees) {
 		e.decideAt = 0
 		return
 	}
 	if e.decideAt == 0 {
 		e.decideAt = e.clock.Awake + finalWait
 	}
-	undecided := e.anyMember(func(c *contact) bool { return e.isVoter(c.id) && !agrees(c.id) && e.mayOutbid(c) })
-	if (undecided || !agrees(e.stance.leader)) && e.clock.Awake < e.decideAt {
+	undecided := e.anyMember(func(c *contact) bool { return e.isVoter(c.id) && !agrees(c.id) && e.mayBringBetterVote(c) })
+	if (undecided || !agrees(e.ownVote.leader)) && e.clock.Awake < e.decideAt {
 		return
 	}
-	switch c := e.contact(e.stance.leader); {
-	case e.stance.leader == e.opts.ID:
+	switch c := e.contact(e.ownVote.leader); {
+	case e.ownVote.leader == e.opts.ID:
 		e.newLeader().begin()
-	case c.profile != nil && c.misses > 0:
+	case c.profile != nil && c.failedJoins > 0:
 		// It may need more votes than this server knows of, so this time it has to say that it leads.
 	default:
-		e.follow().voted = true
+		e.follow().votedForLeader = true
 	}
 }
 
 // mayOutbid reports whether a voter could still bring a better vote.
-func (e *election) mayOutbid(c *contact) bool {
+func (e *election) mayBringBetterVote(c *contact) bool {
 	switch {
-	case c.said == nil && e.stats.Elections == 1:
+	case c.latest == nil && e.stats.Elections == 1:
 		return true // Servers that start together take a moment to find each other.
-	case c.link == nil || c.suspect:
+	case c.link == nil || c.lostAsLeader:
 		return false
-	case c.said == nil:
+	case c.latest == nil:
 		return true
 	case c.profile != nil:
 		return e.hears(c) && c.profile.MayLead()
 	}
-	return c.said.zxid != abstention
+	return c.latest.zxid != abstention
 }
 
 // join follows a leader that a quorum has settled on already, or would have with this server.
-func (e *election) join() bool {
+func (e *election) joinEstablished() bool {
 	for _, c := range e.contacts {
-		leader := e.said(c.id)
+		leader := e.latestFrom(c.id)
 		if leader == nil || leader.state != leading || leader.leader != c.id || !e.members.IsVoter(c.id) {
 			continue
 		}
 		settled := func(id int64) bool {
-			said := e.said(id)
+			said := e.latestFrom(id)
 			return said != nil && said.state != looking && said.leader == c.id && said.epoch == leader.epoch
 		}
-		backs := e.backs(c, leader.vote)
-		if !e.members.Quorum(func(id int64) bool { return settled(id) || id == e.opts.ID && backs }) || e.shuns(c) {
+		backs := e.mayVoteFor(c, leader.vote)
+		if !e.members.Quorum(func(id int64) bool { return settled(id) || id == e.opts.ID && backs }) || e.mustAvoid(c) {
 			continue
 		}
-		e.stance = *leader
-		e.follow().voted = backs
+		e.ownVote = *leader
+		e.follow().votedForLeader = backs
 		return true
 	}
 	return false

@@ -6,7 +6,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/zooid/zooid/internal/core/history"
+	"github.com/zooid/zooid/internal/core/profile"
 	"github.com/zooid/zooid/internal/protocol/txn"
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
@@ -31,19 +31,19 @@ type follower struct {
 	epoch    int64
 	extended bool
 	// observer is how it introduced itself, and unelected is as in the leader.
-	observer, unelected bool
+	observer, skippedElection bool
 	// voted means that this server backed the leader, and did not merely find it in office.
-	voted bool
+	votedForLeader bool
 	// source is the lineage of the leader's history, if the leader has sent it.
-	source txn.Lineage
+	leaderLineage txn.Lineage
 	// probe, unless nil, is how many digests had been compared when a leader that
 	// compares no trees took this history for a part of its own.
-	probe *int64
+	digestsBeforeSync *int64
 
 	// reported is the zxid in ACKEPOCH.
 	reported txn.Zxid
 	// kept is the last txn that the leader may send although this server has it.
-	kept txn.Zxid
+	resentUpTo txn.Zxid
 	// The last zxid of a PROPOSAL, of a COMMIT and of an ACK. committed is final
 	// only from UPTODATE on.
 	received, committed, acked txn.Zxid
@@ -62,14 +62,15 @@ type resume struct {
 
 func (n *Node) follow() *follower {
 	n.noteElected()
-	f := &follower{Node: n, leader: n.contact(n.stance.leader), began: n.clock.Awake, observer: n.self.Observer}
-	if n.role, n.stance.state = f, following; n.self.Observer {
-		n.stance.state = observing
+	f := &follower{Node: n, leader: n.contact(n.ownVote.leader), began: n.clock.Awake, observer: n.self.Observer}
+	n.role, n.ownVote.state = f, following
+	if n.self.Observer {
+		n.ownVote.state = observing
 	}
-	for _, link := range n.early {
+	for _, link := range n.earlyLearners {
 		link.close()
 	}
-	n.early = nil
+	n.earlyLearners = nil
 	f.connect()
 	return f
 }
@@ -88,28 +89,29 @@ func (f *follower) connect() {
 		wanted |= wantsSnap
 	}
 	data := wire.AppendLong(wire.AppendInt(wire.AppendLong(nil, f.opts.ID), protocolVersion), f.members.Version)
-	own := f.history.Profile()
-	f.link.send(kind, txn.MakeZxid(f.history.AcceptedEpoch(), 0), own.Append(appendFeatures(data, wanted)))
+	own := f.integrity.Profile()
+	f.link.send(kind, txn.MakeZxid(f.epochs.Accepted(), 0), own.Append(appendFeatures(data, wanted)))
 }
 
 func (f *follower) lose(reason error) {
-	late := f.unelected || f.leader.runs == apache && f.leader.link != nil
+	late := f.skippedElection || f.leader.software == apache && f.leader.link != nil
 	if f.phase == introducing && late && f.clock.Awake-f.began < bindWait {
 		f.link = nil
 		return
 	}
-	if f.leader.suspect = true; f.phase == introducing {
-		f.missed(f.leader)
+	f.leader.lostAsLeader = true
+	if f.phase == introducing {
+		f.noteFailedJoin(f.leader)
 	}
 	f.leave(fmt.Errorf("lost the leader, server %d: %w", f.leader.id, reason))
 }
 
 // heard gives up on a candidate that has moved on.
 func (f *follower) heard(c *contact) {
-	if c != f.leader || c.said == nil || f.phase > promising {
+	if c != f.leader || c.latest == nil || f.phase > promising {
 		return
 	}
-	if c.said.leader != c.id || c.said.state == looking && c.said.round > f.stance.round {
+	if c.latest.leader != c.id || c.latest.state == looking && c.latest.round > f.ownVote.round {
 		f.leave(fmt.Errorf("server %d does not lead", c.id))
 	}
 }
@@ -126,7 +128,7 @@ func (f *follower) tick() {
 	switch {
 	case f.link.held && f.phase != broadcasting:
 		return
-	case f.phase == introducing && f.leader.runs == zooid, f.phase >= synced && f.extended, f.cutOff(f.leader, f.link):
+	case f.phase == introducing && f.leader.software == zooid, f.phase >= synced && f.extended, f.cutOff(f.leader, f.link):
 		limit = f.opts.SilenceLimit
 	case f.phase == broadcasting:
 		limit = f.opts.SyncLimit
@@ -163,20 +165,21 @@ func (f *follower) receive(pk *packet) error {
 	case commitAndActivate, informAndActivate:
 		return f.commitChange(pk)
 	case leaderProfile:
-		f.source = history.ReadProfile(&r).Lineage
+		f.leaderLineage = profile.Read(&r).Lineage
 	case newLeader:
-		return f.adopt(pk.zxid, f.newer(pk.data))
+		return f.adopt(pk.zxid, f.parseIfNewer(pk.data))
 	case upToDate:
 		return f.upToDate()
 	case ping:
-		f.echo(pk.zxid)
+		f.answerHeartbeat(pk.zxid)
 	case syncReply:
 		return f.synced()
 	case revalidate:
 		return f.revalidated(&r)
-	case grant:
-		if f.apply(); f.serving && f.extended {
-			f.machine.Lease(time.Duration(pk.zxid) + min(time.Duration(r.Long()), f.opts.Lease))
+	case leaseGrant:
+		f.applyCommitted()
+		if f.serving && f.extended {
+			f.service.Lease(time.Duration(pk.zxid) + min(time.Duration(r.Long()), f.opts.Lease))
 		}
 	case resync:
 		if f.extended {
@@ -187,7 +190,7 @@ func (f *follower) receive(pk *packet) error {
 }
 
 // after holds the leader's packets until the disk has done something.
-func (f *follower) after(then func()) func() {
+func (f *follower) holdUntil(then func()) func() {
 	f.link.hold()
 	return func() {
 		if f.role == f {
@@ -201,17 +204,17 @@ func (f *follower) promise(pk *packet) error {
 	r := wire.NewReader(pk.data)
 	r.Int()
 	leader := readFeatures(&r)
-	f.leader.runs, f.leader.misses, f.phase = implementationOf(leader), 0, promising
-	f.epoch, f.extended = pk.zxid.Epoch(), f.leader.runs == zooid
+	f.leader.software, f.leader.failedJoins, f.phase = implementationOf(leader), 0, promising
+	f.epoch, f.extended = pk.zxid.Epoch(), f.leader.software == zooid
 	if f.extended {
-		f.learn(f.newer(r.Buf()))
-		f.link.excuseLongTurns()
+		f.learnCommitted(f.parseIfNewer(r.Buf()))
+		f.link.signalWhileBusy()
 	}
-	accepted := f.history.AcceptedEpoch()
+	accepted := f.epochs.Accepted()
 	if f.epoch < accepted {
 		return fmt.Errorf("its epoch is %d, and this server has accepted %d", f.epoch, accepted)
 	}
-	epoch, last := f.report(f.epoch > accepted, leader&profiled != 0)
+	epoch, last := f.epochReport(f.epoch > accepted, leader&profiled != 0)
 	answer := func() {
 		f.phase, f.reported = promised, last
 		f.link.send(ackEpoch, last, wire.AppendInt(nil, int32(epoch)))
@@ -219,25 +222,25 @@ func (f *follower) promise(pk *packet) error {
 	if f.epoch == accepted {
 		answer()
 	} else {
-		f.history.Accept(f.epoch, f.after(answer))
+		f.epochs.Accept(f.epoch, f.holdUntil(answer))
 	}
 	return nil
 }
 
 // report returns the current epoch and the zxid for ACKEPOCH. An epoch of -1 keeps the
 // answer from counting, and with a zxid of 0 it asks for the leader's whole history.
-func (f *follower) report(fresh, leaderReadsProfiles bool) (epoch int64, last txn.Zxid) {
-	epoch, last = f.history.CurrentEpoch(), f.history.Last()
-	if f.history.Lost() {
+func (f *follower) epochReport(fresh, leaderReadsProfiles bool) (epoch int64, last txn.Zxid) {
+	epoch, last = f.epochs.Current(), f.log.Last()
+	if f.integrity.Lost() {
 		epoch, last = 0, 0
 	}
 	// A promise counts once, or two leaders could share an epoch.
 	counts := fresh
 	if leaderReadsProfiles {
-		counts = counts && !f.history.Lost()
-	} else if f.history.Trust() != history.Trusted {
+		counts = counts && !f.integrity.Lost()
+	} else if f.integrity.Trust() != profile.Trusted {
 		// This leader counts every promise, so the election has to decide whether this one may.
-		counts = counts && f.voted
+		counts = counts && f.votedForLeader
 	}
 	switch {
 	case counts:
@@ -253,12 +256,12 @@ func (f *follower) propose(z txn.Zxid, payload []byte) error {
 		return fmt.Errorf("its txn %v is malformed", z)
 	}
 	switch {
-	case f.decoded.LacksOwnZxid(f.received), z > f.kept && f.decoded.LacksOwnZxid(f.last()):
+	case f.decoded.LacksOwnZxid(f.received), z > f.resentUpTo && f.decoded.LacksOwnZxid(f.last()):
 		if f.phase == broadcasting {
 			f.warn("repeated zxid", "the Apache leader has reused a zxid for a write that it could not decode; if it commits nothing more, restart it", "zxid", z)
 		}
 		return nil
-	case z <= f.kept && z > f.received:
+	case z <= f.resentUpTo && z > f.received:
 	case z <= f.received || !z.Follows(f.last()):
 		// The same hole would be in the next DIFF.
 		f.wantSnap = true
@@ -267,7 +270,7 @@ func (f *follower) propose(z txn.Zxid, payload []byte) error {
 		f.incoming.add(payload)
 	default:
 		f.append(append([]byte(nil), payload...))
-		if f.history.Congested() {
+		if f.log.Congested() {
 			f.congested = true
 			f.link.hold()
 		}
@@ -277,10 +280,10 @@ func (f *follower) propose(z txn.Zxid, payload []byte) error {
 }
 
 func (f *follower) append(payload []byte) {
-	f.history.Append(payload)
+	f.log.Append(payload)
 	// Version 0 is an operator's list, which overrules the changes of the past.
 	if f.newest().Version != 0 {
-		f.expect(f.newer(proposed(payload)))
+		f.noteProposed(f.parseIfNewer(proposedMembership(payload)))
 	}
 }
 
@@ -288,7 +291,7 @@ func (f *follower) last() txn.Zxid {
 	if f.incoming != nil {
 		return f.incoming.last
 	}
-	return f.history.Last()
+	return f.log.Last()
 }
 
 func (f *follower) commit(z txn.Zxid) error {
@@ -302,44 +305,46 @@ func (f *follower) commit(z txn.Zxid) error {
 	if f.incoming != nil {
 		f.incoming.apply(f.committed)
 	} else if f.phase != broadcasting {
-		f.history.Spill(f.committed)
+		f.state.ApplyEarly(f.committed)
 	}
 	return nil
 }
 
 // apply brings the tree up to the COMMITs so far. They are applied in batches, so
 // every packet that has a place among them calls it first.
-func (f *follower) apply() {
+func (f *follower) applyCommitted() {
 	if f.phase != broadcasting {
 		return
 	}
 	if f.next != nil && txn.Zxid(f.next.Version) <= max(f.committed, txn.MakeZxid(f.epoch, 0)) {
-		f.setRoster(f.next, nil)
+		f.setMemberships(f.next, nil)
 	}
-	if f.drafted {
-		f.drafted = false
-		f.meet()
+	if f.pendingVoter {
+		f.pendingVoter = false
+		f.updateContacts()
 	}
-	f.history.Commit(f.committed)
+	f.state.Commit(f.committed)
 	// A tree loaded from disk can be ahead of what has committed.
-	if !f.serving && f.history.Applied() <= f.committed {
-		f.opts.Log.Info("following", "leader", f.leader.id, "epoch", f.epoch, "zxid", f.history.Applied())
+	if !f.serving && f.state.Applied() <= f.committed {
+		f.opts.Logger.Info("following", "leader", f.leader.id, "epoch", f.epoch, "zxid", f.state.Applied())
 		f.serve(Term{Epoch: f.epoch, Extended: f.extended})
 		if !f.extended {
-			f.machine.Lease(math.MaxInt64)
+			f.service.Lease(math.MaxInt64)
 		}
 	}
 }
 
 func (f *follower) flush() {
-	if f.congested && !f.history.Congested() {
+	if f.congested && !f.log.Congested() {
 		f.congested = false
-		if f.link.release(); f.role != f {
+		f.link.release()
+		if f.role != f {
 			return
 		}
 	}
-	if f.apply(); f.probeFailed() {
-		f.diverged(fmt.Errorf("its tree does not match the digests in the leader's txns, at %v", f.history.Applied()))
+	f.applyCommitted()
+	if f.firstDigestDiffers() {
+		f.diverged(fmt.Errorf("its tree does not match the digests in the leader's txns, at %v", f.state.Applied()))
 		return
 	}
 	if f.observer != f.self.Observer {
@@ -352,7 +357,7 @@ func (f *follower) flush() {
 	}
 	// Invariant: acked <= durable. The leader answers the client once a quorum has
 	// acknowledged, so an ACK ahead of the disk could lose that write.
-	upTo := min(f.received, f.history.Durable())
+	upTo := min(f.received, f.log.Durable())
 	if f.extended {
 		f.acked = max(f.acked, upTo-1)
 	}
@@ -362,14 +367,13 @@ func (f *follower) flush() {
 	}
 }
 
-func (f *follower) echo(round txn.Zxid) {
-	f.apply()
+func (f *follower) answerHeartbeat(round txn.Zxid) {
+	f.applyCommitted()
 	data := []byte{} // Apache drops a follower for null
 	if f.extended {
-		t := f.history.Tree()
-		data = wire.AppendLong(wire.AppendLong(wire.AppendLong(data, f.clock.Now), t.Zxid()), int64(t.Digest()))
+		data = wire.AppendLong(wire.AppendLong(wire.AppendLong(data, f.clock.Now), f.state.Applied()), int64(f.state.Digest()))
 	}
-	f.machine.Touched(func(session int64, timeoutMs int32) {
+	f.service.Touched(func(session int64, timeoutMs int32) {
 		data = wire.AppendInt(wire.AppendLong(data, session), timeoutMs)
 	})
 	f.link.send(ping, round, data)
@@ -384,7 +388,7 @@ func (f *follower) synced() error {
 	if len(f.syncs) == 0 {
 		return errors.New("it answered a sync that was not asked for")
 	}
-	f.apply()
+	f.applyCommitted()
 	done := f.syncs[0]
 	f.syncs[0], f.syncs = nil, f.syncs[1:]
 	done()
@@ -408,7 +412,7 @@ func (f *follower) revalidated(r *wire.Reader) error {
 	if r.Err() != nil || len(f.resumes) == 0 || f.resumes[0].session != session {
 		return errors.New("it revalidated a session that was not asked for")
 	}
-	f.apply()
+	f.applyCommitted()
 	done := f.resumes[0].done
 	f.resumes[0], f.resumes = nil, f.resumes[1:]
 	done(alive)
@@ -420,9 +424,9 @@ func (f *follower) end() {
 		f.link.close()
 	}
 	if f.incoming != nil {
-		f.incoming.discard()
+		f.incoming.state.Discard()
 	}
 	if f.serving {
-		f.history.Commit(f.committed)
+		f.state.Commit(f.committed)
 	}
 }

@@ -8,11 +8,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/zooid/zooid/internal/core/history"
+	"github.com/zooid/zooid/internal/core/profile"
 	"github.com/zooid/zooid/internal/core/quorum"
 	"github.com/zooid/zooid/internal/protocol/txn"
 	"github.com/zooid/zooid/internal/protocol/wire"
-	"github.com/zooid/zooid/internal/storage/store"
 )
 
 // phase is how far a leader and one learner have come. Each is named for what is
@@ -38,13 +37,13 @@ type learner struct {
 	features features
 	accepted int64    // its accepted epoch, before this leader's
 	from     txn.Zxid // the end of its history, at ACKEPOCH
-	vetting
+	admission
 	catchup *catchup
 	snapped bool // its sync began with a snapshot
 
 	acked   txn.Zxid
 	ackedAt time.Duration // when it last was, or got closer to being, up to date
-	echo
+	heartbeatReply
 	// differs means that its tree was not the leader's when they were last compared.
 	differs bool
 }
@@ -55,21 +54,23 @@ func (p *learner) extended() bool { return p.features&extended != 0 }
 //
 // Invariant: two different trees are never both served. So a zooid learner counts
 // only from its first echo, which shows its tree, and while that is the leader's.
-func (p *learner) counts() bool { return !p.observer && !p.differs && (p.round > 0 || !p.extended()) }
+func (p *learner) counts() bool {
+	return !p.observer && !p.differs && (p.answered > 0 || !p.extended())
+}
 
 // A leader is the role of the elected server.
 type leader struct {
 	*Node
-	alone bool
+	standalone bool
 	// unelected means that the last leader chose it, so no vote says who will follow.
-	unelected  bool
-	epoch      int64
-	phase      phase
-	phaseBegan time.Duration
+	skippedElection bool
+	epoch           int64
+	phase           phase
+	phaseBegan      time.Duration
 	// writing is set while the leader's own epoch file holds up the next phase.
-	writing   bool
-	learners  []*learner
-	strangers []*Link // yet to send FOLLOWERINFO
+	writing      bool
+	learners     []*learner
+	unidentified []*Link // yet to send FOLLOWERINFO
 	// inherited is how recent the history was when this server was elected.
 	inherited vote
 
@@ -78,11 +79,11 @@ type leader struct {
 	// needsProof means that an Apache server acknowledged NEWLEADER after a DIFF,
 	// which 3.8.0 does before that DIFF is durable. Then the inherited history is
 	// safe only once a txn of this epoch commits.
-	needsProof bool
+	needsOwnCommit bool
 	// activatedAt is the last txn proposed before the membership last changed.
 	activatedAt txn.Zxid
 	barriers    []barrier
-	rounds
+	heartbeats
 	leaving                    error
 	leaveBy                    time.Duration
 	diskMovedAt                time.Duration
@@ -92,27 +93,27 @@ type leader struct {
 
 func (n *Node) newLeader() *leader {
 	n.noteElected()
-	l := &leader{Node: n, phaseBegan: n.clock.Awake, committed: n.history.Last(), lastSize: -1, minSize: -1, maxSize: -1}
+	l := &leader{Node: n, phaseBegan: n.clock.Awake, committed: n.log.Last(), lastSize: -1, minSize: -1, maxSize: -1}
 	l.inherited = n.candidacy().recency()
-	n.role, n.stance.state = l, leading
+	n.role, n.ownVote.state = l, leading
 	return l
 }
 
 // standAlone leads a quorum of one. It counts on from the last zxid and touches
 // no epoch file, so a member started alone by mistake cannot win an election later.
-func (n *Node) standAlone() {
+func (n *Node) serveStandalone() {
 	n.members = &quorum.Membership{Members: []quorum.Member{{ID: n.opts.ID}}}
 	l := n.newLeader()
-	n.stance.leader = n.opts.ID
-	l.alone, l.epoch, l.phase = true, l.committed.Epoch(), broadcasting
-	n.history.Commit(l.committed)
+	n.ownVote.leader = n.opts.ID
+	l.standalone, l.epoch, l.phase = true, l.committed.Epoch(), broadcasting
+	n.state.Commit(l.committed)
 	n.serve(Term{Epoch: l.epoch, Leading: true, Extended: true})
-	n.machine.Lease(math.MaxInt64)
+	n.service.Lease(math.MaxInt64)
 }
 
 func (l *leader) begin() {
-	early := l.early
-	l.early = nil
+	early := l.earlyLearners
+	l.earlyLearners = nil
 	for _, link := range early {
 		l.accept(link)
 		link.release()
@@ -134,12 +135,12 @@ func (n *Node) acceptLearner(link *Link) {
 		}
 		link.deadline = n.clock.Awake + n.opts.SilenceLimit
 		link.hold()
-		n.early = append(slices.DeleteFunc(n.early, func(l *Link) bool { return l.closed }), link)
+		n.earlyLearners = append(slices.DeleteFunc(n.earlyLearners, func(l *Link) bool { return l.closed }), link)
 	}
 }
 
 func (l *leader) accept(link *Link) {
-	l.strangers = append(slices.DeleteFunc(l.strangers, func(l *Link) bool { return l.closed }), link)
+	l.unidentified = append(slices.DeleteFunc(l.unidentified, func(l *Link) bool { return l.closed }), link)
 	link.packets(func(pk *packet) error { return l.introduce(link, pk) })
 }
 
@@ -153,8 +154,8 @@ func (l *leader) learner(id int64) *learner {
 }
 
 // backed reports whether the leader, with the followers that satisfy is, is a quorum.
-func (l *leader) backed(is func(*learner) bool) bool {
-	return l.quorum(func(id int64) bool {
+func (l *leader) hasQuorumOf(is func(*learner) bool) bool {
+	return l.isQuorum(func(id int64) bool {
 		p := l.learner(id)
 		return id == l.opts.ID || p != nil && !p.observer && is(p)
 	})
@@ -169,27 +170,30 @@ func (l *leader) introduce(link *Link, pk *packet) error {
 	case pk.kind != followerInfo && pk.kind != observerInfo, r.Err() != nil, p.id == l.opts.ID, p.accepted >= math.MaxInt32:
 		return wire.ErrMalformed
 	case version > l.members.Version:
-		l.opts.Log.Warn("refused a server with a newer membership", "server", p.id, "version", txn.Zxid(version))
+		l.opts.Logger.Warn("refused a server with a newer membership", "server", p.id, "version", txn.Zxid(version))
 		return errors.New("newer membership")
 	}
-	if p.features = readFeatures(&r); p.features&profiled != 0 {
-		if p.profile = history.ReadProfile(&r); r.Err() != nil {
+	p.features = readFeatures(&r)
+	if p.features&profiled != 0 {
+		p.profile = profile.Read(&r)
+		if r.Err() != nil {
 			return wire.ErrMalformed
 		}
 	}
 	// What is still queued on an older link must not be taken for this one's.
 	if old := l.learner(p.id); old != nil {
-		if old.Fail(errors.New("it connected again")); l.role != l {
+		old.Fail(errors.New("it connected again"))
+		if l.role != l {
 			return nil
 		}
 	}
 	if c := l.contact(p.id); c != nil {
-		c.runs = implementationOf(p.features)
+		c.software = implementationOf(p.features)
 	}
-	l.screen(p)
-	p.probation, l.roundWanted = l.round+1, true
+	l.compareHistory(p)
+	p.firstHeartbeat, l.heartbeatWanted = l.lastHeartbeat+1, true
 	if p.extended() {
-		link.excuseLongTurns()
+		link.signalWhileBusy()
 	}
 	l.learners = append(l.learners, p)
 	link.deadline, link.limit = 0, l.opts.MaxRequest
@@ -203,17 +207,17 @@ func (l *leader) lose(p *learner, reason error) {
 	// Its ACKs go with it: it may come back without the txns that they were for.
 	l.learners = slices.DeleteFunc(slices.Clone(l.learners), func(other *learner) bool { return other == p })
 	if !errors.Is(reason, errRefused) {
-		l.opts.Log.Info("lost a learner", "server", p.id, "because", reason)
+		l.opts.Logger.Info("lost a learner", "server", p.id, "because", reason)
 	}
 	if p.catchup != nil && p.catchup.failure.Load() != nil {
 		// A new snapshot gets round a damaged file, but none is written before a quorum
 		// has confirmed the tree. Until then this server would win every election, and fail.
 		failure := *p.catchup.failure.Load()
-		if _, damaged := errors.AsType[*store.DamageError](failure); damaged && l.phase != broadcasting {
+		if l.opts.Transfer.IsDamage(failure) && l.phase != broadcasting {
 			l.diverged(failure)
 			return
 		}
-		l.history.WantSnapshot()
+		l.opts.Transfer.RequestSnapshot()
 	}
 	if p.phase == broadcasting {
 		// An Apache server has no lease, and serves until it misses the leader.
@@ -221,13 +225,13 @@ func (l *leader) lose(p *learner, reason error) {
 		if !p.extended() && !errors.Is(reason, io.EOF) {
 			until += l.opts.SyncLimit
 		}
-		l.machine.Lost(p.id, until)
+		l.service.Lost(p.id, until)
 	}
 	l.checkSupport()
 }
 
 func (l *leader) heard(c *contact) {
-	if c.outdates(l.members) {
+	if c.hasNewerThan(l.members) {
 		l.leave(fmt.Errorf("server %d has a newer membership", c.id))
 	} else {
 		l.checkSupport()
@@ -245,12 +249,12 @@ func (l *leader) checkSupport() {
 			return p != nil && !p.observer && p.phase >= streaming
 		case p != nil:
 			return !p.observer && p.objection == nil
-		case l.unelected && (c.said == nil || c.said.state != looking):
+		case l.skippedElection && (c.latest == nil || c.latest.state != looking):
 			return true
 		}
-		return c.said != nil && c.said.leader == l.opts.ID && c.said.round <= l.stance.round
+		return c.latest != nil && c.latest.leader == l.opts.ID && c.latest.round <= l.ownVote.round
 	}
-	if !l.quorum(supports) {
+	if !l.isQuorum(supports) {
 		l.leave(errors.New("no quorum follows this server"))
 	}
 }
@@ -281,7 +285,7 @@ func (l *leader) promise(p *learner, pk *packet) error {
 		return r.Err()
 	}
 	p.phase, p.from = promised, pk.zxid
-	p.vet(epoch, l.epoch)
+	p.readPromise(epoch, l.epoch)
 	// Invariant: a leader's history is at least as recent as each of a quorum's.
 	// Every committed txn is in one of those, and would otherwise be lost.
 	//
@@ -290,7 +294,7 @@ func (l *leader) promise(p *learner, pk *packet) error {
 	inTime := l.phase <= promising || l.phase != broadcasting && p.profile != nil
 	// One that cannot lead has nothing committed that the others' quorum lacks.
 	rival := l.members.CanLead(p.id) || p.observer && l.members.Version == 0
-	if inTime && p.vouches() && rival && (vote{epoch: epoch, zxid: p.from}).beats(l.inherited) {
+	if inTime && p.promiseCounts() && rival && (vote{epoch: epoch, zxid: p.from}).beats(l.inherited) {
 		l.leave(fmt.Errorf("server %d has a more recent history", p.id))
 		return nil
 	}
@@ -313,15 +317,15 @@ func (l *leader) advance() {
 	case l.role != l:
 		return
 	case l.writing:
-	case l.phase == introducing && l.backed(func(p *learner) bool { return p.objection == nil }):
-		l.epoch = max(l.history.AcceptedEpoch(), l.epochFloor, l.versionEpoch()) + 1
-		l.history.Accept(l.epoch, enter(promising))
-	case l.phase == promising && l.decisive():
+	case l.phase == introducing && l.hasQuorumOf(func(p *learner) bool { return p.objection == nil }):
+		l.epoch = max(l.epochs.Accepted(), l.epochFloor, l.versionEpoch()) + 1
+		l.epochs.Accept(l.epoch, enter(promising))
+	case l.phase == promising && l.promisesSuffice():
 		l.admitPromisers()
 		l.phase = promised
-		l.versionFirst()
-		l.history.Adopt(l.epoch, enter(syncing))
-	case l.phase == syncing && l.backed(func(p *learner) bool { return p.phase == synced }):
+		l.assignFirstVersion()
+		l.epochs.Adopt(l.epoch, enter(syncing))
+	case l.phase == syncing && l.hasQuorumOf(func(p *learner) bool { return p.phase == synced }):
 		l.establish()
 	}
 	for _, p := range l.learners {
@@ -341,33 +345,33 @@ func (l *leader) advanceLearner(p *learner) {
 	case p.phase == promised && l.phase >= syncing:
 		l.sync(p)
 	case p.phase == synced && l.phase == broadcasting:
-		p.phase, p.heard, p.ackedAt, p.reported = broadcasting, l.clock.Awake, l.clock.Awake, l.clock.Awake
+		p.phase, p.heard, p.ackedAt, p.reportedUpTo = broadcasting, l.clock.Awake, l.clock.Awake, l.clock.Awake
 		p.send(upToDate, -1, nil)
-		l.roundWanted, l.nextPing = true, 0
+		l.heartbeatWanted, l.nextPing = true, 0
 	}
 }
 
 func (l *leader) establish() {
 	l.phase, l.phaseBegan, l.diskMovedAt = broadcasting, l.clock.Awake, l.clock.Awake
-	l.history.Confirm()
-	l.history.Commit(l.committed)
+	l.integrity.Confirm()
+	l.state.Commit(l.committed)
 	for _, p := range l.learners {
 		if p.objection != nil {
-			l.screen(p)
+			l.compareHistory(p)
 		}
 	}
 	if l.next != nil {
 		if !l.staysLeader() {
 			l.handOver(errReconfigured)
 		}
-		l.setRoster(l.next, nil)
+		l.setMemberships(l.next, nil)
 	}
 	l.announce(l.epoch)
-	l.opts.Log.Info("leading", "epoch", l.epoch, "zxid", l.committed)
+	l.opts.Logger.Info("leading", "epoch", l.epoch, "zxid", l.committed)
 	l.serve(Term{Epoch: l.epoch, Leading: true, Extended: true})
-	l.roundWanted = true
-	if l.needsProof || l.anyMember(func(c *contact) bool { return c.doubted >= l.committed && c.doubted != 0 }) {
-		l.proposeNothing()
+	l.heartbeatWanted = true
+	if l.needsOwnCommit || l.anyMember(func(c *contact) bool { return c.divergedAt >= l.committed && c.divergedAt != 0 }) {
+		l.proposeNoOp()
 	}
 }
 
@@ -375,7 +379,7 @@ func (l *leader) end() {
 	for _, p := range l.learners {
 		p.close()
 	}
-	for _, link := range l.strangers {
+	for _, link := range l.unidentified {
 		link.close()
 	}
 }

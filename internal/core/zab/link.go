@@ -164,7 +164,7 @@ func (l *Link) packets(handle func(*packet) error) {
 
 // excuseLongTurns keeps a zooid peer from taking a long turn for a failure. The
 // work that makes it long would take as long after an election.
-func (l *Link) excuseLongTurns() { l.socket.WhileBusy(appendPacket(nil, busy, 0, nil)) }
+func (l *Link) signalWhileBusy() { l.socket.WhileBusy(appendPacket(nil, busy, 0, nil)) }
 
 // hold stops reading until release, so that a step that waits for the disk can
 // finish before the next message is looked at.
@@ -211,7 +211,8 @@ func (l *Link) send(kind packetType, zxid txn.Zxid, data []byte) {
 
 func (l *Link) flush() {
 	if len(l.out) > 0 && !l.closed {
-		if l.out = l.socket.Send(l.out); cap(l.out) > maxIdle {
+		l.out = l.socket.Send(l.out)
+		if cap(l.out) > maxIdle {
 			l.out = nil
 		}
 	}

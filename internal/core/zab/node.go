@@ -1,8 +1,3 @@
-// Package zab is ZooKeeper's atomic broadcast, in Apache's wire format:
-// election, discovery, synchronization and broadcast.
-//
-// It has no goroutine, socket, file or clock of its own. The replica's loop gives
-// it input, ticks and disk completions, and calls Flush after each.
 package zab
 
 import (
@@ -11,74 +6,52 @@ import (
 	"time"
 
 	"github.com/zooid/zooid/internal/core/clock"
-	"github.com/zooid/zooid/internal/core/history"
 	"github.com/zooid/zooid/internal/core/quorum"
 	"github.com/zooid/zooid/internal/protocol/txn"
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// A Machine is the service that Zab replicates. Txns reach it through the History.
-type Machine interface {
-	// Serve starts a term. The tree holds committed txns only, and among them
-	// all of earlier epochs. Halt ends it.
-	Serve(Term)
-	Halt()
-	// Lease lets the server answer clients until the clock's Now reaches until.
-	Lease(until time.Duration)
-	// Touched visits the sessions heard from since the last call.
-	Touched(visit func(session int64, timeoutMs int32))
-	// Reconfigured gives this server's line in a new membership, or its last one.
-	Reconfigured(self quorum.Member)
-
-	// The rest is called on the leader, on behalf of the given server.
-
-	// Prepare proposes the one txn that answers req.
-	Prepare(server int64, req *wire.Request)
-	// Resume hands a session to the server, and reports whether it is alive.
-	Resume(server, session int64, timeoutMs int32) bool
-	Touch(server, session int64, timeoutMs int32)
-	// Lost says that the server will report no more, though it may answer its
-	// clients until the given Awake time.
-	Lost(server int64, until time.Duration)
-}
-
-// A Term is a time of service under one leader.
-type Term struct {
-	Epoch   int64
-	Leading bool
-	// Extended means that the leader is zooid.
-	Extended bool
-	// ApacheVoters and ApacheMembers mean that one may be an Apache server.
-	ApacheVoters, ApacheMembers bool
-}
-
 // Options configure a Node.
 type Options struct {
 	ID int64
-	// Membership has no members for a standalone server.
+	// Membership is the last membership known to have committed. It has no members for a
+	// standalone server.
 	Membership *quorum.Membership
-	// Self is this server's line, and Next the change that SaveMembership last got.
-	Self quorum.Member
+	// Next is the proposed membership that was last saved, or nil.
 	Next *quorum.Membership
-	// SaveMembership runs on the disk's ordered lane. If it is nil, the membership never changes.
-	SaveMembership func(self quorum.Member, members, next *quorum.Membership) error
+	// Self is this server's own line of the membership.
+	Self quorum.Member
+	// Memberships is nil if reconfig is off. The membership then never changes.
+	Memberships MembershipStore
 
-	Network Network
-	Machine Machine
-	History *history.History
-	Clock   *clock.Clock
-	Log     *slog.Logger
+	Network   Network
+	Log       Log
+	Epochs    Epochs
+	Integrity Integrity
+	Transfer  Transfer
+	State     StateMachine
+	Service   Service
+	Clock     *clock.Clock
+	Logger    *slog.Logger
 
-	// InitLimit and SyncLimit are Apache's. SilenceLimit takes the place of
-	// SyncLimit between zooid servers.
-	InitLimit, SyncLimit, SilenceLimit time.Duration
-	DialLimit                          time.Duration
-	// Lease is how long a round of pings lets servers answer their clients.
-	Lease        time.Duration
+	// InitLimit is how long a peer may be silent during discovery and synchronization.
+	InitLimit time.Duration
+	// SyncLimit is how long a peer may be silent, or fall behind, during the broadcast.
+	SyncLimit time.Duration
+	// SilenceLimit is the much shorter limit on silence between two zooid servers.
+	SilenceLimit time.Duration
+	// DialLimit is how long a connection to a peer may take to be made.
+	DialLimit time.Duration
+	// Lease is how long servers may answer clients after a heartbeat that a quorum has answered.
+	Lease time.Duration
+	// PingInterval is the time between two heartbeats of an idle leader.
 	PingInterval time.Duration
-	// MaxRequest limits a learner's packets, and MaxBacklog what may be queued for it.
-	MaxRequest, MaxBacklog int
-	// LastCounter is the zxid counter at which a leader hands over.
+	// MaxRequest is the longest packet that a leader accepts from a learner, in bytes.
+	MaxRequest int
+	// MaxBacklog is how many bytes may be queued for a learner before the leader drops it.
+	MaxBacklog int
+	// LastCounter is the zxid counter at which a leader steps down, so that a new epoch
+	// begins before the 32-bit counter overflows.
 	LastCounter uint32
 }
 
@@ -93,27 +66,30 @@ type role interface {
 
 // A Node is one server's part in the protocol.
 type Node struct {
-	opts    Options
-	clock   *clock.Clock
-	history *history.History
-	machine Machine
-	roster
+	opts      Options
+	clock     *clock.Clock
+	log       Log
+	epochs    Epochs
+	integrity Integrity
+	state     StateMachine
+	service   Service
+	memberships
 
 	role role
 	// stance is what this server tells others: its vote, or the one that ended
 	// its election.
-	stance   notification
+	ownVote  notification
 	links    []*Link
 	contacts []*contact
 	// early holds learners that chose this server before it knew itself chosen.
-	early []*Link
+	earlyLearners []*Link
 
 	serving bool
 	// failures counts the roles in a row that ended before they served.
 	failures int
 	// slowStarts counts the times since it last served that it was too slow to begin as leader.
 	slowStarts int
-	refusal    refusal
+	conflict   conflict
 	// wantSnap is set when no DIFF or TRUNC can bring this history to the leader's.
 	wantSnap bool
 	// epochFloor is the highest epoch that a member is known to have accepted.
@@ -129,20 +105,24 @@ type Node struct {
 
 // New returns a Node that does nothing until Start.
 func New(opts Options) *Node {
-	n := &Node{opts: opts, clock: opts.Clock, history: opts.History, machine: opts.Machine, nextWarning: map[string]time.Duration{}}
-	n.roster = roster{members: opts.Membership, self: opts.Self, text: []byte(opts.Membership.Text())}
+	n := &Node{
+		opts: opts, clock: opts.Clock, log: opts.Log, epochs: opts.Epochs, integrity: opts.Integrity,
+		state: opts.State, service: opts.Service, nextWarning: map[string]time.Duration{},
+	}
+	n.memberships = memberships{members: opts.Membership, self: opts.Self, text: []byte(opts.Membership.Text())}
 	if opts.Next != nil && opts.Next.Version > n.members.Version {
 		n.next = opts.Next
 	}
-	n.meet()
+	n.updateContacts()
 	n.role = &resting{Node: n}
 	return n
 }
 
 // Start begins to look for a leader, or to serve alone.
 func (n *Node) Start() {
-	if n.startedAt = n.clock.Awake; len(n.members.Members) == 0 {
-		n.standAlone()
+	n.startedAt = n.clock.Awake
+	if len(n.members.Members) == 0 {
+		n.serveStandalone()
 	} else {
 		n.rest(0)
 	}
@@ -160,8 +140,8 @@ type resting struct {
 
 func (n *Node) rest(pause time.Duration) {
 	r := &resting{Node: n, until: n.clock.Awake + pause}
-	n.role, n.stance.state = r, looking
-	n.history.Settle(func() {
+	n.role, n.ownVote.state = r, looking
+	n.epochs.Settle(func() {
 		if n.role == r {
 			r.settled = true
 			r.tick()
@@ -174,12 +154,13 @@ func (r *resting) tick() {
 	case !r.settled:
 	case r.stopping != nil:
 		r.settled = false
-		r.history.Checkpoint(r.stopping)
+		r.stopping()
 	case r.clock.Awake < r.until:
 	case r.appointed != nil:
 		r.takeAppointment()
 	default:
-		if r.review(); r.saving > 0 {
+		r.recoverPendingChange()
+		if r.saving > 0 {
 			r.rest(0)
 		} else {
 			r.elect()
@@ -200,7 +181,7 @@ func (n *Node) leave(reason error) {
 		pause = min(10*time.Millisecond<<min(n.failures, 8), maxResend, n.opts.SilenceLimit)
 	}
 	if n.stopping == nil && n.failures&(n.failures-1) == 0 {
-		n.opts.Log.Warn("looking for a leader", "because", reason)
+		n.opts.Logger.Warn("looking for a leader", "because", reason)
 	}
 	n.failures++
 	if n.stopping != nil {
@@ -213,18 +194,18 @@ func (n *Node) leave(reason error) {
 	}
 	n.role.end()
 	if n.serving && n.stopping == nil {
-		n.machine.Halt()
+		n.service.Halt()
 	}
 	n.serving = false
 	n.rest(pause)
 }
 
 func (n *Node) serve(term Term) {
-	n.serving, n.failures, n.slowStarts, n.refusal = true, 0, 0, refusal{}
+	n.serving, n.failures, n.slowStarts, n.conflict = true, 0, 0, conflict{}
 	n.noteServing(term)
-	term.ApacheMembers = n.anyMember(func(c *contact) bool { return c.runs != zooid })
-	term.ApacheVoters = n.anyMember(func(c *contact) bool { return c.runs != zooid && n.isVoter(c.id) })
-	n.machine.Serve(term)
+	term.ApacheMembers = n.anyMember(func(c *contact) bool { return c.software != zooid })
+	term.ApacheVoters = n.anyMember(func(c *contact) bool { return c.software != zooid && n.isVoter(c.id) })
+	n.service.Serve(term)
 }
 
 // Stop leaves the ensemble for good, and calls done when the log is durable. A
@@ -239,6 +220,23 @@ func (n *Node) Stop(done func()) {
 	}
 }
 
+// Restart lets a standalone server replace its whole history. It stops serving, and calls
+// replace. When replace calls its argument, the server serves again, and then calls done.
+func (n *Node) Restart(replace func(replaced func()), done func()) {
+	if l, ok := n.role.(*leader); !ok || !l.standalone {
+		panic("zab: restore of a server that does not serve alone")
+	}
+	n.role.end()
+	n.service.Halt()
+	n.role, n.serving = &resting{Node: n}, false
+	replace(func() {
+		if n.stopping == nil {
+			n.serveStandalone()
+		}
+		done()
+	})
+}
+
 // Tick lets time pass.
 func (n *Node) Tick() {
 	for _, l := range n.links {
@@ -251,9 +249,9 @@ func (n *Node) Tick() {
 
 // Flush acts on all the input since the last call, and hands over the output.
 func (n *Node) Flush() {
-	n.history.Flush()
+	n.log.Flush()
 	n.role.flush()
-	n.history.Flush()
+	n.log.Flush()
 	n.checkInvariants()
 	for _, l := range n.links {
 		l.flush()
@@ -276,7 +274,7 @@ func (n *Node) Forward(req *wire.Request) {
 func (n *Node) Sync(req *wire.Request, done func()) {
 	switch r := n.role.(type) {
 	case *leader:
-		r.await(true, done)
+		r.afterCommits(true, done)
 	case *follower:
 		r.sync(req, done)
 	}
@@ -309,7 +307,7 @@ func (n *Node) Propose(payload []byte) { n.role.(*leader).propose(payload) }
 func (n *Node) Reported(server int64) time.Duration {
 	if l, ok := n.role.(*leader); ok {
 		if p := l.learner(server); p != nil && p.phase == broadcasting {
-			return p.reported
+			return p.reportedUpTo
 		}
 	}
 	return n.clock.Awake

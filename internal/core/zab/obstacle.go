@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/zooid/zooid/internal/core/history"
+	"github.com/zooid/zooid/internal/core/profile"
 )
 
 // warnEvery is the pause between two warnings about the same thing.
@@ -19,7 +19,7 @@ func (n *Node) warn(topic, message string, attrs ...any) {
 	}
 	if now := n.clock.Awake; now >= n.nextWarning[topic] {
 		n.nextWarning[topic] = now + warnEvery
-		n.opts.Log.Warn(message, attrs...)
+		n.opts.Logger.Warn(message, attrs...)
 	}
 }
 
@@ -39,12 +39,12 @@ func (n *Node) Obstacle() error {
 	if n.serving {
 		return nil
 	}
-	if n.clock.Awake < n.refusal.shunnedUntil {
-		return fmt.Errorf("this server does not join, because %w. That leader may be just starting or ending; otherwise this line soon says what to do", n.refusal.cause)
+	if n.clock.Awake < n.conflict.reportUntil {
+		return fmt.Errorf("this server does not join, because %w. That leader may be just starting or ending; otherwise this line soon says what to do", n.conflict.cause)
 	}
-	switch own := n.history.Profile(); {
-	case own.Trust == history.Damaged:
-		return fmt.Errorf("the data is damaged, so this server waits for a leader to sync it: %w. %s", n.history.Damage(), orRescue)
+	switch own := n.integrity.Profile(); {
+	case own.Trust == profile.Damaged:
+		return fmt.Errorf("the data is damaged, so this server waits for a leader to sync it: %w. %s", n.integrity.Damage(), orRescue)
 	case own.HasNothing() && n.anyVoterHasHistory():
 		return errors.New("this server has no data and another has, so it waits for a leader to sync it, or until every voter is running. " + orRescue)
 	}
@@ -58,11 +58,11 @@ func (n *Node) Obstacle() error {
 
 // obstacleFrom returns why a voter that is running makes no quorum with this server, or nil.
 func (n *Node) obstacleFrom(c *contact) error {
-	own := n.history.Profile()
-	if !n.isVoter(c.id) || !n.hears(c) || c.profile == nil || own.Trust != history.Trusted {
+	own := n.integrity.Profile()
+	if !n.isVoter(c.id) || !n.hears(c) || c.profile == nil || own.Trust != profile.Trusted {
 		return nil
 	}
-	if c.profile.Trust != history.Trusted {
+	if c.profile.Trust != profile.Trusted {
 		return fmt.Errorf("server %d has no data that it can vouch for, so it counts toward a quorum only when every voter is running. "+
 			"If one is gone for good, stop them all and run zooid rescue on the best", c.id)
 	}
@@ -114,12 +114,12 @@ func (n *Node) noteHello(c *contact, from origin) {
 		return
 	}
 	if from == c.origins[1] {
-		n.warnOfTwin(c.id, from.String(), c.origins[0].String())
+		n.warnOfDuplicateID(c.id, from.String(), c.origins[0].String())
 	}
 	c.origins = [2]origin{from, c.origins[0]}
 }
 
-func (n *Node) warnOfTwin(id int64, one, other string) {
+func (n *Node) warnOfDuplicateID(id int64, one, other string) {
 	n.warn(fmt.Sprint("twin ", id), "two servers have the same myid; give each the number of its own server.N line",
 		"server", id, "one", one, "other", other)
 }

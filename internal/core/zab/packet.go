@@ -34,7 +34,7 @@ const (
 
 	// grant lets a learner answer clients. Its zxid is the stamp of a ping's reply,
 	// and its data the nanoseconds from that stamp.
-	grant packetType = 0x7a01
+	leaseGrant packetType = 0x7a01
 	// resync tells a learner that its tree differs from a quorum's.
 	resync packetType = 0x7a02
 	// busy only shows that its sender is running, in the midst of a long turn.

@@ -21,16 +21,16 @@ func (n *Node) CanActivate(m *quorum.Membership) bool {
 }
 
 // versionFirst gives an operator's list its first version, as Apache's leaders do.
-func (l *leader) versionFirst() {
-	if l.opts.SaveMembership != nil && l.newest().Version == 0 {
-		l.expect(&quorum.Membership{Members: l.members.Members, Version: int64(txn.MakeZxid(l.epoch, 0))})
+func (l *leader) assignFirstVersion() {
+	if l.opts.Memberships != nil && l.newest().Version == 0 {
+		l.noteProposed(&quorum.Membership{Members: l.members.Members, Version: int64(txn.MakeZxid(l.epoch, 0))})
 	}
 }
 
 // versionEpoch keeps each change's zxid above the version that it replaces, even
 // if the data is older than the dynamic file.
 func (l *leader) versionEpoch() int64 {
-	if l.opts.SaveMembership == nil {
+	if l.opts.Memberships == nil {
 		return 0
 	}
 	return txn.Zxid(l.newest().Version).Epoch()
@@ -68,12 +68,12 @@ func (l *leader) activate(target txn.Zxid) {
 		switch {
 		case p.phase < syncing:
 		case p.observer:
-			p.send(informAndActivate, z, append(data[:8:8], l.history.Between(z-1, z)[0]...))
+			p.send(informAndActivate, z, append(data[:8:8], l.log.Between(z-1, z)[0]...))
 		default:
 			p.send(commitAndActivate, z, data)
 		}
 	}
-	l.setRoster(l.next, nil)
+	l.setMemberships(l.next, nil)
 	l.advanceCommit(z)
 	if !stays {
 		l.appoint(successor, z)
@@ -84,28 +84,29 @@ func (l *leader) activate(target txn.Zxid) {
 	// follows the activation. So a quorum of them knows that it has happened, and
 	// refuses a leader of the old voters that lacks the txn.
 	l.commitThrough(target)
-	if l.activatedAt = l.history.Last(); l.activatedAt > l.committed {
-		l.proposeNothing()
+	l.activatedAt = l.log.Last()
+	if l.activatedAt > l.committed {
+		l.proposeNoOp()
 	}
 }
 
 // appoint skips the coming election if an Apache server takes part, since that
 // goes straight to the successor and would not vote.
 func (n *Node) appoint(successor int64, z txn.Zxid) {
-	if n.members.CanLead(successor) && n.anyMember(func(c *contact) bool { return c.runs != zooid && n.isVoter(c.id) }) {
-		n.appointed = &vote{leader: successor, zxid: z, epoch: n.history.CurrentEpoch()}
+	if n.members.CanLead(successor) && n.anyMember(func(c *contact) bool { return c.software != zooid && n.isVoter(c.id) }) {
+		n.appointed = &vote{leader: successor, zxid: z, epoch: n.epochs.Current()}
 	}
 }
 
 // takeAppointment starts the role that appoint chose.
 func (n *Node) takeAppointment() {
-	n.stance.vote, n.appointed = *n.appointed, nil
-	if n.stance.leader == n.opts.ID {
+	n.ownVote.vote, n.appointed = *n.appointed, nil
+	if n.ownVote.leader == n.opts.ID {
 		l := n.newLeader()
-		l.unelected = true
+		l.skippedElection = true
 		l.begin()
 	} else {
-		n.follow().unelected = true
+		n.follow().skippedElection = true
 	}
 }
 
@@ -124,11 +125,12 @@ func (f *follower) commitChange(pk *packet) error {
 	if err := f.commit(pk.zxid); err != nil {
 		return err
 	}
-	if f.opts.SaveMembership == nil {
-		f.opts.Log.Error("the membership has changed, and this server keeps the old one; set reconfigEnabled=true and restart it")
+	if f.opts.Memberships == nil {
+		f.opts.Logger.Error("the membership has changed, and this server keeps the old one; set reconfigEnabled=true and restart it")
 		return nil
 	}
-	if f.apply(); f.phase == broadcasting && successor != f.leader.id {
+	f.applyCommitted()
+	if f.phase == broadcasting && successor != f.leader.id {
 		f.appoint(successor, pk.zxid)
 		f.leave(fmt.Errorf("server %d hands over to server %d", f.leader.id, successor))
 	}

@@ -72,11 +72,11 @@ type Status struct {
 
 // Status returns the Node's figures.
 func (n *Node) Status() Status {
-	s := Status{Stats: n.stats, Membership: n.members, Self: n.self, Leader: n.stance.leader, StaysOut: n.StaysOut() != nil}
+	s := Status{Stats: n.stats, Membership: n.members, Self: n.self, Leader: n.ownVote.leader, StaysOut: n.StaysOut() != nil}
 	l, leads := n.role.(*leader)
 	switch {
 	case !n.serving:
-	case leads && l.alone:
+	case leads && l.standalone:
 		s.Mode = "standalone"
 	case leads:
 		s.Mode = "leader"

@@ -11,18 +11,22 @@ import (
 // This file is when a leader gives up on a learner, and on itself.
 
 func (l *leader) tick() {
-	if l.alone {
+	if l.standalone {
 		return
 	}
 	for _, p := range l.learners {
 		if err := l.checkLearner(p); err != nil {
-			if p.Fail(err); l.role != l {
+			p.Fail(err)
+			if l.role != l {
 				return
 			}
 		} else if p.phase == streaming && p.catchup.ended.Load() {
 			l.continueSync(p)
-		} else if l.reviewProbation(p); l.role != l {
-			return
+		} else {
+			l.admitOrRefuse(p)
+			if l.role != l {
+				return
+			}
 		}
 		if p.phase != broadcasting {
 			l.keepInTouch(l.contact(p.id))
@@ -48,18 +52,18 @@ func (l *leader) checkLearner(p *learner) error {
 		if l.phase != broadcasting && l.cutOff(l.contact(p.id), p.Link) {
 			limit = l.opts.SilenceLimit
 		}
-	case p.observer || p.acked >= l.owed():
+	case p.observer || p.acked >= l.mustAck():
 		p.ackedAt = l.clock.Awake
 	}
 	if p.phase == broadcasting {
-		if l.clock.Awake-min(p.ackedAt, p.reported) > l.opts.SyncLimit {
+		if l.clock.Awake-min(p.ackedAt, p.reportedUpTo) > l.opts.SyncLimit {
 			return fmt.Errorf("it has not kept up for %v", l.opts.SyncLimit)
 		}
 		if l.canRepair(p) {
 			return errors.New("it may not have truncated its log, and gets a snapshot")
 		}
 		// Its first answer waits until it has applied the sync.
-		if p.extended() && p.round > 0 {
+		if p.extended() && p.answered > 0 {
 			limit = l.opts.SilenceLimit
 		}
 	}
@@ -71,10 +75,10 @@ func (l *leader) checkLearner(p *learner) error {
 
 // owed returns up to where a follower has to acknowledge to count as keeping up.
 // If every voter is synced, no other quorum could commit what this one does not.
-func (l *leader) owed() txn.Zxid {
+func (l *leader) mustAck() txn.Zxid {
 	switch {
 	case l.lacksAVoter():
-		return l.history.Last()
+		return l.log.Last()
 	case l.committed.Epoch() < l.epoch:
 		return 0
 	}
@@ -91,17 +95,17 @@ func (l *leader) lacksAVoter() bool {
 // checkStart makes way for another candidate if this one cannot begin its epoch.
 func (l *leader) checkStart() error {
 	// A long sync is bounded by each learner's silence instead.
-	if l.phase == syncing && l.backed(func(p *learner) bool { return p.phase >= syncing }) {
+	if l.phase == syncing && l.hasQuorumOf(func(p *learner) bool { return p.phase >= syncing }) {
 		l.phaseBegan = l.clock.Awake
 	}
 	// The limit doubles with each failure, so that an ensemble whose disks are all slow gets a leader.
 	const mostDoublings = 8
 	limit := min(l.opts.SilenceLimit<<min(l.slowStarts, mostDoublings), l.opts.InitLimit)
-	if !l.writing && l.anyMember(func(c *contact) bool { return c.runs == apache }) {
+	if !l.writing && l.anyMember(func(c *contact) bool { return c.software == apache }) {
 		limit = l.opts.InitLimit
 	}
 	switch {
-	case l.writing && l.history.Full():
+	case l.writing && l.log.DiskFull():
 		return errors.New("this server's disk is full, so it cannot begin an epoch")
 	case l.clock.Awake-l.phaseBegan <= limit:
 		return nil
@@ -121,14 +125,14 @@ func (l *leader) checkSelf() error {
 		return l.checkStart()
 	}
 	// A follower that is ahead of this disk could form a quorum with the missing voters.
-	durable := l.history.Durable()
+	durable := l.log.Durable()
 	holdsUp := l.lacksAVoter() && slices.ContainsFunc(l.learners, func(p *learner) bool { return p.acked > durable })
 	if durable != l.diskAt || durable >= l.committed && !holdsUp {
 		l.diskAt, l.diskMovedAt = durable, now
 	}
 	stuck := now - l.diskMovedAt
 	switch {
-	case stuck > l.opts.SyncLimit, stuck > l.opts.SilenceLimit && l.history.Full():
+	case stuck > l.opts.SyncLimit, stuck > l.opts.SilenceLimit && l.log.DiskFull():
 		return errors.New("the followers' disks work, and this server's does not")
 	case l.leaving != nil && now > l.leaveBy:
 		return l.leaving

@@ -15,7 +15,8 @@ func TestLongSetWatchesIsAnsweredOnceHoweverItArrives(t *testing.T) {
 	for range 10 {
 		fields, watches, size := []any{int64(0), 0}, 0, 0
 		for list := range 4 {
-			// The last list is empty half of the time, and the one of child watches always, since those would fire.
+			// The last list is empty half of the time. The list of child watches is always
+			// empty, because a child watch on a missing node would fire at once.
 			var paths []any
 			for list != 1 && (list == 0 && size <= maxFrame || rng.IntN(2) == 0) {
 				path := fmt.Sprintf("/%d%s", watches, strings.Repeat("x", rng.IntN(1<<rng.IntN(15))))

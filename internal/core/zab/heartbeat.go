@@ -11,16 +11,16 @@ import (
 
 // rounds are the leader's numbered pings. A round that a quorum has echoed is
 // confirmed: no other leader had been established when it began.
-type rounds struct {
-	round, confirmed int64
-	roundWanted      bool
-	nextPing         time.Duration
+type heartbeats struct {
+	lastHeartbeat, confirmed int64
+	heartbeatWanted          bool
+	nextPing                 time.Duration
 	// recent ends with the newest round, and reaches back as far as any learner lags.
-	recent   []*round
+	recent   []*heartbeat
 	leaseEnd time.Duration
 }
 
-type round struct {
+type heartbeat struct {
 	now, awake time.Duration
 	// A ping follows the COMMITs before it, so each zooid server reads it with its
 	// tree at zxid. digests has those trees' digests, by server.
@@ -29,13 +29,13 @@ type round struct {
 }
 
 // echo is a learner's latest answer to a ping.
-type echo struct {
-	round    int64
-	reported time.Duration // when that round began
+type heartbeatReply struct {
+	answered     int64
+	reportedUpTo time.Duration // when that round began
 	// stamp is the learner's own clock as it answered. Its lease counts from there,
 	// so no delay on the way can stretch it.
-	stamp int64
-	owed  bool // a lease for stamp
+	stamp     int64
+	leaseOwed bool // a lease for stamp
 }
 
 func (l *leader) pingIfDue() {
@@ -43,7 +43,7 @@ func (l *leader) pingIfDue() {
 		return
 	}
 	if l.phase == broadcasting {
-		l.startRound()
+		l.sendHeartbeat()
 	}
 	l.nextPing = l.clock.Now + l.opts.PingInterval
 	// These only show a waiting zooid server that this one is alive.
@@ -54,14 +54,13 @@ func (l *leader) pingIfDue() {
 	}
 }
 
-func (l *leader) startRound() {
-	l.round++
-	l.roundWanted = false
-	t := l.history.Tree()
-	l.recent = append(l.recent, &round{l.clock.Now, l.clock.Awake, t.Zxid(), map[int64]uint64{l.opts.ID: t.Digest()}})
+func (l *leader) sendHeartbeat() {
+	l.lastHeartbeat++
+	l.heartbeatWanted = false
+	l.recent = append(l.recent, &heartbeat{l.clock.Now, l.clock.Awake, l.state.Applied(), map[int64]uint64{l.opts.ID: l.state.Digest()}})
 	for _, p := range l.learners {
 		if p.phase == broadcasting {
-			p.send(ping, txn.Zxid(l.round), nil)
+			p.send(ping, txn.Zxid(l.lastHeartbeat), nil)
 		}
 	}
 	const maxRounds = 1 << 16
@@ -71,14 +70,14 @@ func (l *leader) startRound() {
 	l.confirm()
 }
 
-func (l *leader) recentRound(number int64) *round {
-	if i := int64(len(l.recent)) - 1 - (l.round - number); number > 0 && number <= l.round && i >= 0 {
+func (l *leader) recentHeartbeat(number int64) *heartbeat {
+	if i := int64(len(l.recent)) - 1 - (l.lastHeartbeat - number); number > 0 && number <= l.lastHeartbeat && i >= 0 {
 		return l.recent[i]
 	}
 	return nil
 }
 
-func (l *leader) echoed(p *learner, pk *packet) error {
+func (l *leader) readHeartbeatReply(p *learner, pk *packet) error {
 	r := wire.NewReader(pk.data)
 	var (
 		stamp  int64
@@ -90,22 +89,23 @@ func (l *leader) echoed(p *learner, pk *packet) error {
 	}
 	for len(r.Rest()) > 0 {
 		if session, timeout := r.Long(), r.Int(); r.Err() == nil {
-			l.machine.Touch(p.id, session, timeout)
+			l.service.Touch(p.id, session, timeout)
 		}
 	}
 	number := int64(pk.zxid)
-	rd := l.recentRound(number)
-	if r.Err() != nil || rd == nil || number <= p.round {
+	rd := l.recentHeartbeat(number)
+	if r.Err() != nil || rd == nil || number <= p.answered {
 		return r.Err()
 	}
-	p.echo = echo{round: number, reported: rd.awake, stamp: stamp, owed: p.extended()}
+	p.heartbeatReply = heartbeatReply{answered: number, reportedUpTo: rd.awake, stamp: stamp, leaseOwed: p.extended()}
 	// A zxid with counter 0 is a snapshot's label, and another name for the last txn of the epoch before.
 	if p.extended() && (zxid == rd.zxid || max(zxid, rd.zxid).Counter() == 0) {
 		rd.digests[p.id], p.differs = digest, digest != rd.digests[l.opts.ID]
 		if p.differs {
 			l.warn(fmt.Sprint("differs ", p.id), "a server's tree differs from this one's, so it counts toward no quorum", "server", p.id, "zxid", zxid)
 		}
-		if l.judge(rd); l.role != l {
+		l.dropDiverged(rd)
+		if l.role != l {
 			return nil
 		}
 	}
@@ -114,16 +114,16 @@ func (l *leader) echoed(p *learner, pk *packet) error {
 }
 
 func (l *leader) confirm() {
-	confirmed := reached(&l.roster, l.confirmed, func(id int64) int64 {
+	confirmed := quorumReached(&l.memberships, l.confirmed, func(id int64) int64 {
 		if id == l.opts.ID {
-			return l.round
+			return l.lastHeartbeat
 		}
 		if p := l.learner(id); p != nil && p.counts() {
-			return p.round
+			return p.answered
 		}
 		return 0
 	})
-	if rd := l.recentRound(confirmed); rd != nil {
+	if rd := l.recentHeartbeat(confirmed); rd != nil {
 		l.leaseEnd = rd.now + l.opts.Lease
 	}
 	l.confirmed = confirmed
@@ -137,27 +137,27 @@ func (l *leader) confirm() {
 // client always notices the silence before its session can expire.
 func (l *leader) renewLeases() {
 	left := l.leaseEnd - l.clock.Now
-	if l.needsProof || left <= 0 {
+	if l.needsOwnCommit || left <= 0 {
 		return
 	}
-	l.machine.Lease(l.leaseEnd)
+	l.service.Lease(l.leaseEnd)
 	for _, p := range l.learners {
-		if p.owed && !p.differs && p.round <= l.confirmed {
-			p.owed = false
-			p.send(grant, txn.Zxid(p.stamp), wire.AppendLong(nil, left))
+		if p.leaseOwed && !p.differs && p.answered <= l.confirmed {
+			p.leaseOwed = false
+			p.send(leaseGrant, txn.Zxid(p.stamp), wire.AppendLong(nil, left))
 		}
 	}
 }
 
 // judge sends away each server whose tree differs from the one that a quorum has.
-func (l *leader) judge(rd *round) {
+func (l *leader) dropDiverged(rd *heartbeat) {
 	for _, m := range l.members.Members {
 		want, ok := rd.digests[m.ID]
 		differs := func(id int64) bool {
 			digest, reported := rd.digests[id]
 			return reported && digest != want
 		}
-		if !ok || !l.quorum(func(id int64) bool { _, ok := rd.digests[id]; return ok && !differs(id) }) {
+		if !ok || !l.isQuorum(func(id int64) bool { _, ok := rd.digests[id]; return ok && !differs(id) }) {
 			continue
 		}
 		if differs(l.opts.ID) {
@@ -165,7 +165,7 @@ func (l *leader) judge(rd *round) {
 			return
 		}
 		for _, p := range l.learners {
-			if p.round > 0 && differs(p.id) {
+			if p.answered > 0 && differs(p.id) {
 				delete(rd.digests, p.id)
 				p.send(resync, rd.zxid, nil)
 				p.Fail(fmt.Errorf("its tree differs from a quorum's at %v", rd.zxid))
@@ -177,6 +177,6 @@ func (l *leader) judge(rd *round) {
 
 // diverged gives up a history that has proved wrong.
 func (n *Node) diverged(cause error) {
-	n.history.Distrust(cause)
+	n.integrity.Distrust(cause)
 	n.leave(errors.New("its data cannot be trusted"))
 }

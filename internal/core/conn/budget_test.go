@@ -45,7 +45,7 @@ func TestFrameLimitIsInclusive(t *testing.T) {
 func TestDrippedHandshakeGetsNoMoreTime(t *testing.T) {
 	s := newServer(t)
 	c := s.dial()
-	s.advance(helloLimit)
+	s.advance(helloTimeout)
 	c.send(hello()[:9])
 	c.wantClosed(false)
 	s.advance(time.Second)
@@ -88,20 +88,21 @@ func TestClientsThatNeverReadCannotStarveAHealthyOne(t *testing.T) {
 		}
 		c.Take(s.now)
 	}
-	if used := s.used.Load(); used < budget || used > budget+2*share {
-		t.Errorf("clients hold %d bytes of a budget of %d", used, budget)
+	if used := s.budget.used.Load(); used < totalBudget || used > totalBudget+2*connBudget {
+		t.Errorf("clients hold %d bytes of a budget of %d", used, totalBudget)
 	}
 	healthy.send(create(2, "/a", 0), ping())
 	healthy.want("2@103 0", "-2@103 0")
 
 	s.advance(stallLimit + 1)
 	healthy.wantClosed(false)
-	if used := s.used.Load(); used >= budget {
+	if used := s.budget.used.Load(); used >= totalBudget {
 		t.Errorf("stalled clients still hold %d bytes", used)
 	}
 }
 
-// A reader can be suspended anywhere in Feed. The others must see what it has taken.
+// A goroutine can be suspended anywhere in Feed, so memory must be charged before it is
+// allocated. The malformed frame lets the test look at the budget in the middle of a Feed.
 func TestBudgetIsChargedBeforeFeedReturns(t *testing.T) {
 	const size = 100 << 10
 	write := setData(1, "/", strings.Repeat("x", size))
@@ -115,11 +116,11 @@ func TestBudgetIsChargedBeforeFeedReturns(t *testing.T) {
 		c.send(write)
 		c.want("1@2 0")
 		var used int64
-		s.opts.Refused = func(netip.AddrPort, refusal.Reason, string) { used = s.used.Load() }
+		s.opts.Refused = func(netip.AddrPort, refusal.Reason, string) { used = s.budget.used.Load() }
 		if c.feed(slices.Concat(request, encode(-1))); used < size {
 			t.Errorf("%s of %d bytes was charged %d", name, size, used)
 		}
-		if left := s.used.Load(); left != 0 {
+		if left := s.budget.used.Load(); left != 0 {
 			t.Errorf("%s: a closed connection is charged %d bytes", name, left)
 		}
 	}
@@ -148,11 +149,11 @@ func TestIdentitiesAreBounded(t *testing.T) {
 
 func TestPoolDoesNotGrowWhileTheBudgetIsSpent(t *testing.T) {
 	h := NewHub(Options{Pool: true}, nil)
-	h.used.Store(budget)
+	h.budget.used.Store(totalBudget)
 	for range 10 {
-		h.recycle(make([]byte, allowance))
+		h.budget.recycle(make([]byte, allowance))
 	}
-	if h.pool.Get() != nil {
+	if h.budget.pool.Get() != nil {
 		t.Error("the pool kept a buffer that nothing would take")
 	}
 }
@@ -162,12 +163,13 @@ func (s *server) heardFrom() (sessions []int64) {
 	return sessions
 }
 
-// It hears from the server all the time, so it has no reason to doubt its session.
+// The server is not reading this client's pings. But the client gets replies all the time,
+// so it has no reason to doubt its session, and the session must not expire.
 func TestClientThatIsNotReadLivesWhileItReads(t *testing.T) {
 	s := newServer(t)
 	c := s.connect()
-	c.out = make([]byte, share)
-	c.queued = allowance
+	c.out = make([]byte, connBudget)
+	c.requests.weight = allowance
 	if s.heardFrom(); !c.feed(wire.EndFrame(wire.BeginRequest(nil, wire.XidPing, wire.OpPing))).Full {
 		t.Fatal("its ping was read")
 	}

@@ -1,0 +1,59 @@
+package conn
+
+import "time"
+
+// Take returns the output that is ready, or nil. The driver writes it to the socket,
+// and calls Written before it takes more.
+//
+// Nothing is ready while the server has no serving lease. A client takes any byte as
+// proof that its session is alive, so a server that may be cut off from its quorum has
+// to fall silent.
+func (c *Conn) Take(now time.Duration) []byte {
+	c.mu.Lock()
+	defer c.unlock()
+	if len(c.out) == 0 || !c.hub.Leased(now) {
+		return nil
+	}
+	out := c.out
+	c.out, c.writing = nil, cap(out)
+	c.stats.outputTaken(len(out), now)
+	c.noteProgress(now)
+	return out
+}
+
+// Progress tells the Conn that the socket has accepted part of the output from Take.
+func (c *Conn) Progress(now time.Duration) {
+	c.mu.Lock()
+	defer c.unlock()
+	c.noteProgress(now)
+}
+
+func (c *Conn) noteProgress(now time.Duration) {
+	c.lastWritten = now
+	// While input is paused, the client's pings are not read. That it consumes its
+	// replies has to keep its session alive instead.
+	if c.inputPaused {
+		c.touch(now)
+	}
+}
+
+// Written gives back the buffer from Take, once all of it has been written.
+func (c *Conn) Written(out []byte) {
+	c.mu.Lock()
+	defer c.unlock()
+	c.writing = 0
+	c.hub.budget.recycle(out)
+	if c.state == draining && len(c.out) == 0 {
+		c.abort()
+	}
+}
+
+// beginFrame returns the buffer to append one reply or event to, and counts that
+// frame as sent. The caller stores the result in c.out.
+func (c *Conn) beginFrame() []byte {
+	c.stats.traffic.Sent++
+	if c.out == nil {
+		return c.hub.budget.buffer()
+	}
+	return c.out
+}

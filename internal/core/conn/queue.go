@@ -1,0 +1,93 @@
+package conn
+
+import (
+	"time"
+
+	"github.com/zooid/zooid/internal/protocol/wire"
+)
+
+// route says how a request gets its answer.
+type route uint8
+
+const (
+	fromTree route = iota // This server reads the answer from its own tree.
+	decided               // The outcome is already known, and is in the request's code.
+	byTxn                 // The leader turns the request into a txn, whose commit answers it.
+	bySync                // The leader answers the request without a txn.
+)
+
+func (r route) needsLeader() bool { return r >= byTxn }
+
+// A request is one decoded request that has not been answered yet.
+type request struct {
+	xid   int32
+	op    wire.Op
+	route route
+	code  wire.Code
+	// last means that the connection closes after the reply.
+	last bool
+	// noReply marks each piece of a long setWatches except the final one.
+	noReply bool
+	// local means that the session was a local session when the request arrived.
+	local bool
+	body  []byte
+	// identities are those that the client had proved when the request arrived.
+	identities []wire.Identity
+	// weight is the size of the request plus the expected size of its reply.
+	weight  int
+	arrived time.Duration
+}
+
+// A requestQueue holds a connection's unanswered requests, in order of arrival.
+// Replies must leave in that order, so a read waits here if a write is ahead of it.
+//
+// Invariant: the first request in the queue needs the leader. A read that reaches the
+// front is answered and removed at once.
+type requestQueue struct {
+	// list is a window that slides through array, so that a steady stream of requests
+	// allocates nothing.
+	list, array []request
+	// sent is how many requests at the front have been forwarded to the leader, or need not be.
+	sent int
+	// weight is the sum of the requests' weights.
+	weight int
+}
+
+func (q *requestQueue) push(req request) {
+	if q.sent == len(q.list) && !req.route.needsLeader() {
+		q.sent++
+	}
+	if n := len(q.list); n == cap(q.list) {
+		if 2*n >= len(q.array) {
+			q.array = make([]request, 2*n+1)
+		}
+		copy(q.array, q.list)
+		clear(q.list)
+		q.list = q.array[:n]
+	}
+	q.list = append(q.list, req)
+	q.weight += req.weight
+}
+
+func (q *requestQueue) empty() bool { return len(q.list) == 0 }
+
+func (q *requestQueue) front() *request { return &q.list[0] }
+
+func (q *requestQueue) pop() {
+	q.weight -= q.front().weight
+	*q.front() = request{}
+	q.list, q.sent = q.list[1:], max(0, q.sent-1)
+	if q.empty() {
+		q.list = q.array[:0]
+	}
+}
+
+// awaitsSync reports whether the oldest request is a sync that has been sent to the leader.
+func (q *requestQueue) awaitsSync() bool { return q.sent > 0 && q.front().route == bySync }
+
+// shrink frees the array of an empty queue, so that an idle connection holds almost nothing.
+func (q *requestQueue) shrink() {
+	if q.empty() {
+		q.list, q.array = nil, nil
+	}
+}

@@ -1,0 +1,70 @@
+package conn
+
+import (
+	"github.com/zooid/zooid/internal/protocol/txn"
+	"github.com/zooid/zooid/internal/protocol/wire"
+)
+
+// sessionMoved reports whether the leader refused the write because its session has been
+// resumed on another server.
+func sessionMoved(x *txn.Txn) bool {
+	return len(x.Changes) > 0 && x.Changes[0].Code == wire.SessionMoved
+}
+
+// hasStat reports whether a change of this type leaves a node whose Stat a reply may need.
+func hasStat(op wire.Op) bool {
+	return op.IsCreate() || op == wire.OpSetData || op == wire.OpSetACL || op == wire.OpReconfig
+}
+
+// statsNeeded returns how many Stats applying x must have produced.
+func statsNeeded(x *txn.Txn) (n int) {
+	for i := range x.Changes {
+		if x.Changes[i].Type == wire.OpError {
+			return 0
+		}
+		if hasStat(x.Changes[i].Type) {
+			n++
+		}
+	}
+	return n
+}
+
+// appendResult appends the body of the reply to a write, which x has carried out.
+func appendResult(b []byte, req *request, x *txn.Txn, stats []wire.Stat) []byte {
+	if x.Type != wire.OpMulti {
+		return appendChange(b, req.op, &x.Changes[0], stats)
+	}
+	failed := x.Failed()
+	r := wire.NewReader(req.body)
+	for i := range x.Changes {
+		change := &x.Changes[i]
+		if failed {
+			b = appendMultiError(b, change.Code)
+			continue
+		}
+		// A txn in a multi does not tell create from create2, whose reply includes the
+		// Stat. So the operation is read again from the request.
+		w, _ := r.MultiWrite()
+		op := change.Type
+		if op.IsCreate() && (op != wire.OpCreate || w.Op == wire.OpCreate2) {
+			op = wire.OpCreate2
+		}
+		b = appendChange(wire.AppendMultiHeader(b, op, wire.OK), op, change, stats)
+		if hasStat(op) {
+			stats = stats[1:]
+		}
+	}
+	return wire.AppendMultiEnd(b)
+}
+
+func appendChange(b []byte, op wire.Op, change *txn.Change, stats []wire.Stat) []byte {
+	if op.IsCreate() {
+		b = wire.AppendBuf(b, change.Path)
+	} else if op == wire.OpReconfig {
+		b = wire.AppendBuf(b, change.Data)
+	}
+	if hasStat(op) && op != wire.OpCreate {
+		b = stats[0].Append(b)
+	}
+	return b
+}

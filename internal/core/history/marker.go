@@ -1,0 +1,77 @@
+package history
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"strings"
+
+	"github.com/zooid/zooid/internal/storage/store"
+	"github.com/zooid/zooid/internal/storage/vfs"
+)
+
+// markerPrefix begins the name of a distrust marker: an empty file which says that the
+// history beside it must not be trusted, even though it loads.
+const markerPrefix = "zooid-diverged-"
+
+// markerPath puts the current epoch into the marker's name, so that the marker only counts
+// while the server is in that epoch. Only a sync or a rescue raises the epoch. So a marker
+// also stops counting if Apache, which would never delete it, has had the server synced.
+func markerPath(dir string, currentEpoch int64) string {
+	return filepath.Join(dir, fmt.Sprint(markerPrefix, currentEpoch))
+}
+
+// WriteMark durably creates the distrust marker for the history in dir.
+func WriteMark(files vfs.FS, dir string, currentEpoch int64) error {
+	f, err := files.Create(markerPath(dir, currentEpoch))
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Close(), files.SyncDir(dir))
+}
+
+// RemoveMarks durably removes all distrust markers from dir. Call it only after the
+// history there has been replaced, or an operator has chosen to trust it.
+func RemoveMarks(files vfs.FS, dir string) error {
+	names, err := files.List(dir)
+	for _, name := range names {
+		if err == nil && strings.HasPrefix(name, markerPrefix) {
+			if err = files.Remove(filepath.Join(dir, name)); err == nil {
+				err = files.SyncDir(dir)
+			}
+		}
+	}
+	return err
+}
+
+// queueMarker writes the distrust marker ahead of all later disk work.
+func (i *Integrity) queueMarker() {
+	h := i.h
+	epoch := h.Epochs.current
+	h.Log.InOrder(func() error { return WriteMark(h.opts.FS, h.opts.MarkerDir, epoch) }, func() {})
+}
+
+// findMarker returns a *store.DamageError if there is a distrust marker for that epoch.
+func (i *Integrity) findMarker(currentEpoch int64) error {
+	path := markerPath(i.h.opts.MarkerDir, currentEpoch)
+	switch _, err := i.h.opts.FS.Size(path); {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	case err != nil:
+		return err
+	}
+	return &store.DamageError{File: path, Reason: "this file says that the data was found wrong, or that its first sync broke off"}
+}
+
+// obeyMarker makes a member's data count as lost if it has a distrust marker.
+func (i *Integrity) obeyMarker() error {
+	err := i.findMarker(i.h.Epochs.current)
+	if _, marked := errors.AsType[*store.DamageError](err); !marked {
+		return err
+	}
+	if !i.lost {
+		i.distrustInMemory(err)
+	}
+	return nil
+}

@@ -1,0 +1,114 @@
+package replica
+
+import (
+	"time"
+
+	"github.com/zooid/zooid/internal/core/prepare"
+	"github.com/zooid/zooid/internal/core/session"
+	"github.com/zooid/zooid/internal/protocol/wire"
+)
+
+// A leadership is the work that only the leader does, and lasts for one term. It turns
+// requests into txns, expires sessions, and deletes empty containers and expired TTL nodes.
+type leadership struct {
+	*Replica
+	preparer *prepare.Preparer
+	sessions *session.Tracker
+	nextReap time.Duration
+}
+
+func newLeadership(r *Replica) *leadership {
+	t := r.history.Tree()
+	l := &leadership{
+		Replica: r,
+		preparer: prepare.New(t, prepare.Options{
+			Policy: &r.policy, ExtendedTypes: r.cfg.ExtendedTypes, Digests: r.cfg.TreeDigest, MaxTxn: r.maxTxn(),
+			EnforceQuota: r.cfg.EnforceQuota, Warn: r.warn, OverQuota: r.noteOverQuota,
+		}),
+		sessions: session.NewTracker(r.cfg.TickTime),
+		nextReap: r.clock.Awake + r.cfg.ContainerCheckInterval,
+	}
+	// Every session gets a full timeout from now. An Apache server has no serving lease, and
+	// goes on answering its clients for syncLimit after it is cut off. So if one may be in the
+	// ensemble, the timeouts start that much later.
+	from := r.clock.Awake
+	if r.term.ApacheMembers {
+		from += r.syncLimit()
+	}
+	for id, timeoutMs := range t.Sessions() {
+		l.sessions.Add(id, millis(timeoutMs), session.NoOwner, from)
+	}
+	return l
+}
+
+// propose proposes the txn that build makes. It does nothing if the leader is stepping down.
+func (l *leadership) propose(build func(prepare.Stamp) []byte) {
+	if z, ok := l.node.NextZxid(); ok {
+		l.node.Propose(build(prepare.Stamp{Zxid: z, Time: l.clock.UnixMs}))
+	}
+}
+
+// prepare turns a request from a client of the given server into exactly one txn, and proposes
+// it. A request that is refused becomes an error txn, so that its answer keeps its place in
+// the order.
+func (l *leadership) prepare(server int64, req *wire.Request) {
+	l.propose(func(at prepare.Stamp) []byte {
+		state := wire.OK
+		switch req.Op {
+		case wire.OpCreateSession:
+			if r := wire.NewReader(req.Body); len(req.Body) >= 4 {
+				l.sessions.Add(req.Session, millis(r.Int()), server, l.clock.Awake)
+			}
+		case wire.OpCloseSession:
+			l.sessions.Remove(req.Session)
+		default:
+			state = l.sessions.Check(req.Session, server)
+			// The leader does not track local sessions, so they look expired. Their writes are let
+			// through if they come from the server that made the session, whose id is the top byte
+			// of the session's id.
+			local := l.cfg.Sessions.Local && req.Local && byte(req.Session>>56) == byte(server)
+			if state == wire.SessionExpired && local && !wire.CreatesEphemeral(req.Op, req.Body) {
+				state = wire.OK
+			}
+		}
+		if req.Op == wire.OpReconfig && l.cfg.Reconfig.Enabled && wire.WellFormed(req.Op, req.Body) {
+			return l.reconfig(at, req, state)
+		}
+		return l.preparer.Request(at, req, state)
+	})
+}
+
+// resume moves a session to the given server, and logs the move as a txn. On applying it,
+// every server closes the session's older connection, which could otherwise send its
+// unanswered writes again after an election.
+func (l *leadership) resume(server, id int64, timeoutMs int32) bool {
+	alive := l.sessions.Resume(id, millis(timeoutMs), server, l.clock.Awake)
+	if alive && len(l.cfg.Members) > 0 {
+		l.propose(func(at prepare.Stamp) []byte { return l.preparer.Resume(at, id) })
+	}
+	return alive
+}
+
+// tick expires sessions and, now and then, deletes the containers and TTL nodes that are due.
+func (l *leadership) tick() {
+	now := l.clock.Awake
+	l.hub.Touched(func(id int64, timeoutMs int32) { l.sessions.Touch(id, millis(timeoutMs), l.cfg.ID, now) })
+	// Without a serving lease this leader may be cut off. The other servers' clients could then
+	// be alive without its hearing of them, so it must expire nothing.
+	if !l.hub.Leased(l.clock.Now) {
+		return
+	}
+	for _, id := range l.sessions.Expired(now, l.node.Reported) {
+		l.stats.ExpiredSessions++
+		l.prepare(l.cfg.ID, &wire.Request{Session: id, Op: wire.OpCloseSession})
+	}
+	if now < l.nextReap {
+		return
+	}
+	interval := l.cfg.ContainerCheckInterval
+	l.nextReap = now + interval
+	limit := max(1, int(float64(l.cfg.ContainerMaxPerMinute)*interval.Minutes()))
+	for _, path := range l.preparer.Abandoned(l.clock.UnixMs, l.cfg.ContainerMaxNeverUsed, limit) {
+		l.propose(func(at prepare.Stamp) []byte { return l.preparer.Reap(at, path) })
+	}
+}

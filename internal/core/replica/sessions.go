@@ -1,0 +1,22 @@
+package replica
+
+import "github.com/zooid/zooid/internal/protocol/wire"
+
+// Expire ends a session before its timeout. A leader can end any session, and another server
+// only its own local ones. It reports whether the session is gone from this server; a global
+// one is gone only after its closeSession txn has committed.
+func (r *Replica) Expire(id int64) bool {
+	if _, local := r.locals[id]; local {
+		r.hub.CloseSession(id)
+		delete(r.locals, id)
+	}
+	_, exists := r.history.Tree().Session(id)
+	if l := r.leadership; exists && l != nil && l.sessions.Check(id, r.cfg.ID) != wire.SessionExpired {
+		r.stats.ExpiredSessions++
+		l.prepare(r.cfg.ID, &wire.Request{Session: id, Op: wire.OpCloseSession})
+	}
+	return !exists
+}
+
+// Leads reports whether this server is a leader with a serving lease, or a standalone server.
+func (r *Replica) Leads() bool { return r.leadership != nil && r.hub.Leased(r.clock.Now) }
