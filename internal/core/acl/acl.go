@@ -1,4 +1,7 @@
-// Package acl decides who a connection is and what it may do to a node.
+// Package acl authenticates clients and checks ACLs. It turns credentials into
+// identities, validates the ACLs that clients set, and decides whether
+// identities have a permission. It keeps no state: the caller stores each
+// connection's identities, and does the TLS and SASL exchanges.
 package acl
 
 import (
@@ -20,28 +23,33 @@ const (
 	schemeEnsemble = "ensemble"
 )
 
-// The schemes whose identities a connection gets by other means than an auth request.
+// The schemes whose identities come from a SASL exchange or a TLS certificate,
+// not from an auth request.
 const (
 	SchemeSASL = "sasl"
 	SchemeX509 = "x509"
 )
 
-// SASLSuper is the user that matches every sasl entry.
+// SASLSuper is the SASL user name that matches every ACL entry of the sasl
+// scheme.
 const SASLSuper = "super"
 
-// maxExpansion limits the bytes that the auth entries of one list may become.
-// Each repeats all of the caller's identities, so one request could ask for gigabytes.
+// maxExpansion limits the total size to which the "auth" entries of one ACL may
+// expand. Each such entry is replaced by all of the caller's identities, so
+// without a limit one request could produce gigabytes.
 const maxExpansion = 2 << 20
 
 // A Policy holds a server's access settings. The zero Policy checks ACLs and
 // has no digest scheme.
 type Policy struct {
-	// Skip grants everything. ACLs are still validated when they are set.
+	// Skip grants every permission (the skipACL setting). ACLs are still
+	// validated when they are set.
 	Skip bool
 	// Hash is the digest scheme's hash, from DigestHash; nil turns the scheme off.
 	Hash        func([]byte) []byte
 	SuperDigest string
-	// Optional has the settings of the schemes that need a provider.
+	// Optional holds the settings of the schemes that must be enabled explicitly:
+	// sasl, x509 and ensemble.
 	Optional config.Auth
 }
 
@@ -54,7 +62,8 @@ func NewPolicy(cfg *config.Config) (p Policy, err error) {
 	return p, err
 }
 
-// Allows reports whether ids hold at least one of perms under list.
+// Allows reports whether the ACL list grants at least one of perms to a client
+// with the identities ids.
 func (p *Policy) Allows(list wire.ACL, perms wire.Perm, ids []wire.Identity) bool {
 	if p.Skip || list.Len() == 0 {
 		return true
@@ -79,7 +88,8 @@ func (p *Policy) matches(e wire.ACLEntry, ids []wire.Identity) bool {
 	return false
 }
 
-// covers reports whether the id of an entry takes in an identity of its scheme.
+// covers reports whether an ACL entry whose id is entry applies to the identity
+// id. Both must have the same scheme.
 func (p *Policy) covers(entry string, id wire.Identity) bool {
 	switch id.Scheme {
 	case schemeIP:
@@ -94,8 +104,9 @@ func isAnyone(e wire.ACLEntry) bool {
 	return string(e.Scheme) == schemeWorld && string(e.ID) == "anyone"
 }
 
-// Resolve turns the ACL of a request into the one to store: duplicates go, and
-// each auth entry becomes the caller's identities. It fails on an invalid list.
+// Resolve turns the ACL of a request into the ACL to store. It drops duplicate
+// entries, and replaces each "auth" entry by the caller's identities. It
+// reports false if the list is invalid.
 func (p *Policy) Resolve(list wire.ACL, ids []wire.Identity) (wire.ACL, bool) {
 	if list.Len() == 1 {
 		for e := range list.Entries() {
@@ -150,7 +161,8 @@ func (p *Policy) valid(e wire.ACLEntry) bool {
 	return isAnyone(e)
 }
 
-// Masked returns list as a caller without ADMIN sees it: with no digests.
+// Masked returns list as a caller without the ADMIN permission sees it: each
+// password hash in a digest entry is replaced by "x".
 func Masked(list wire.ACL) wire.ACL {
 	entries := slices.Collect(list.Entries())
 	for i, e := range entries {

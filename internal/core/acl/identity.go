@@ -17,7 +17,8 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// DigestHash returns the hash that Java knows by this name.
+// DigestHash returns the hash function with the given Java algorithm name, such
+// as SHA1 or SHA-256.
 func DigestHash(name string) (func([]byte) []byte, error) {
 	newHash := map[string]func() hash.Hash{
 		"SHA": sha1.New, "SHA1": sha1.New, "SHA224": sha256.New224, "SHA256": sha256.New,
@@ -55,8 +56,9 @@ func (p *Policy) Authenticate(scheme, secret []byte) (ids []wire.Identity, ok bo
 
 func sameSecret(a, b string) bool { return subtle.ConstantTimeCompare([]byte(a), []byte(b)) == 1 }
 
-// AddressIdentity returns the identity that every connection has from the start.
-// An IPv6 address is spelled as Java spells it, with all eight groups.
+// AddressIdentity returns the "ip" identity that every connection has from the
+// start. An IPv6 address is formatted as Java formats it, with all eight
+// groups.
 func AddressIdentity(addr netip.Addr) wire.Identity {
 	addr = addr.Unmap()
 	if !addr.Is6() {
@@ -93,8 +95,9 @@ func parseNetwork(s string) (netip.Prefix, bool) {
 	return prefix, err == nil
 }
 
-// parseAddress takes IPv4 parts as Apache does: "010" is ten. Such ACLs may be
-// stored already, and netip would refuse them.
+// parseAddress parses an IP address. Like Apache, it accepts leading zeros in
+// IPv4 and reads "010" as ten. netip rejects those, but stored ACLs may contain
+// them.
 func parseAddress(s string) (netip.Addr, bool) {
 	if strings.Contains(s, ":") {
 		addr, err := netip.ParseAddr(s)

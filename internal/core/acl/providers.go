@@ -7,7 +7,8 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// Provides reports whether identities of a scheme mean anything on this server.
+// Provides reports whether this server has the scheme enabled, so that
+// identities of that scheme can match ACL entries.
 func (p *Policy) Provides(scheme string) bool {
 	switch scheme {
 	case schemeDigest:
@@ -28,7 +29,7 @@ func (p *Policy) Certified(subject string) (ids []wire.Identity) {
 	return append(ids, wire.Identity{Scheme: SchemeX509, ID: subject})
 }
 
-// LoggedIn returns the identities of a user that SASL has proved.
+// LoggedIn returns the identities of a user who has authenticated with SASL.
 func (p *Policy) LoggedIn(user string) []wire.Identity {
 	ids := []wire.Identity{{Scheme: SchemeSASL, ID: user}}
 	if slices.Contains(p.Optional.SuperUsers, user) {
@@ -44,7 +45,8 @@ func (p *Policy) OtherEnsemble(scheme, name []byte) bool {
 		!slices.Contains(names, string(name))
 }
 
-// isPrincipal reports whether id is name[/host][@REALM]. Without a realm, Apache takes anything.
+// isPrincipal reports whether id is a valid Kerberos principal,
+// name[/host][@REALM]. Like Apache, it accepts any id that has no realm.
 func isPrincipal(id string) bool {
 	name, realm, hasRealm := strings.Cut(id, "@")
 	return !hasRealm || strings.Count(name, "/") <= 1 && !strings.ContainsAny(realm, "/@")
@@ -61,7 +63,8 @@ func isDistinguishedName(id string) bool {
 		if !ok {
 			return false
 		}
-		if more = end < len(rest); more {
+		more = end < len(rest)
+		if more {
 			id = rest[end+1:]
 		}
 	}

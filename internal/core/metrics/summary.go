@@ -1,5 +1,6 @@
-// Package metrics sums up durations. Its types are plain values with no lock,
-// clock or allocation: whoever owns one guards it.
+// Package metrics summarizes durations, such as request latencies. Its types
+// are plain values that use no lock, clock or allocation. The caller must
+// synchronize access to them.
 package metrics
 
 import (
@@ -32,17 +33,19 @@ func (s *Summary) Merge(other Summary) {
 	s.Count += other.Count
 }
 
-// Mean is 0 if there are no events.
+// Mean returns the average duration, or 0 if there are no events.
 func (s *Summary) Mean() time.Duration { return s.Total / time.Duration(max(1, s.Count)) }
 
 const (
-	// stepBits gives eight buckets to each doubling, so a quantile is within 7%.
+	// stepBits gives eight buckets per doubling of the duration, so a quantile is
+	// accurate to within 7%.
 	stepBits = 3
-	// buckets reach from a microsecond to more than an hour.
+	// buckets is enough to cover durations from a microsecond to more than an
+	// hour.
 	buckets = 30 << stepBits
-	// memory is the weight at which all buckets are halved, so that quantiles
-	// follow recent events.
-	memory = 1 << 14
+	// decayWeight is the total count at which all buckets are halved, so that
+	// quantiles reflect recent events.
+	decayWeight = 1 << 14
 )
 
 // A Distribution is a Summary that also estimates quantiles.
@@ -58,7 +61,9 @@ func (x *Distribution) Add(d time.Duration, n int64) {
 	x.place(d, n)
 }
 
-// Merge adds other's events: the slowest as it is, and the rest at their mean.
+// Merge adds the events of other. A Summary lacks the individual durations, so
+// the slowest event is counted at other.Max, and the remaining events at their
+// mean.
 func (x *Distribution) Merge(other Summary) {
 	x.Summary.Merge(other)
 	if other.Count > 1 {
@@ -68,7 +73,7 @@ func (x *Distribution) Merge(other Summary) {
 }
 
 func (x *Distribution) place(d time.Duration, n int64) {
-	for x.weight >= memory {
+	for x.weight >= decayWeight {
 		x.weight = 0
 		for i := range x.counts {
 			x.counts[i] /= 2
@@ -77,16 +82,18 @@ func (x *Distribution) place(d time.Duration, n int64) {
 	}
 	micros := uint64(max(d.Microseconds(), 0))
 	shift := max(bits.Len64(micros)-stepBits-1, 0)
-	weight := uint32(min(n, memory))
+	weight := uint32(min(n, decayWeight))
 	x.counts[min(shift<<stepBits+int(micros>>shift), buckets-1)] += weight
 	x.weight += weight
 }
 
-// Quantile returns about how long the fraction q of recent events took at most.
+// Quantile estimates the duration that the fraction q of recent events did not
+// exceed.
 func (x *Distribution) Quantile(q float64) time.Duration {
 	var seen uint32
 	for i, n := range x.counts {
-		if seen += n; n > 0 && float64(seen) >= q*float64(x.weight) {
+		seen += n
+		if n > 0 && float64(seen) >= q*float64(x.weight) {
 			shift := max(i>>stepBits-1, 0)
 			middle := time.Duration(2*(i-shift<<stepBits)+1) << shift * time.Microsecond / 2
 			return min(max(middle, x.Min), x.Max)

@@ -9,7 +9,8 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// A leader is a tree, its Preparer, and the txns that lie between them.
+// A leader is a test fixture: a tree, its Preparer, and the txns that are
+// proposed but not yet applied.
 type leader struct {
 	*Preparer
 	t        *testing.T

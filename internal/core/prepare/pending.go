@@ -6,7 +6,7 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// node is what checking a write needs to know about a znode.
+// A node holds the parts of a znode that are needed to check a write.
 type node struct {
 	tree.Meta
 	acl    wire.ACL
@@ -15,11 +15,11 @@ type node struct {
 
 // edit is one node's state after a txn that has not been applied.
 type edit struct {
-	path   string
-	zxid   txn.Zxid
-	node   node
-	change tree.Usage
-	below  *edit // what a failed multi puts back
+	path     string
+	zxid     txn.Zxid
+	node     node
+	change   tree.Usage
+	previous *edit // the previous edit of this path, which undo restores
 }
 
 type closing struct {
@@ -27,19 +27,22 @@ type closing struct {
 	zxid    txn.Zxid
 }
 
-// pending is the tree as it will be once all that is proposed has committed.
+// pending is the tree as it will be once all proposed txns have been applied.
+// It overlays the edits of those txns on the real tree.
 type pending struct {
 	tree   *tree.Tree
 	digest uint64
 	newest map[string]*edit
 	edits  []*edit // oldest first
-	// A closing session's ephemerals count as gone, with no edit for each: it
-	// may have millions.
+	// closing holds the sessions whose close is proposed but not yet applied.
+	// Their ephemerals count as deleted without an edit for each, because a
+	// session may have millions.
 	closing map[int64]bool
 	closes  []closing
 	// created lists each session's ephemerals that the tree does not have yet.
 	created map[int64][]*edit
-	// charged is what the edits add to each quota that has been asked about.
+	// charged caches, by quota path, the usage that the edits add. It has an
+	// entry only for quotas that inFlight has been asked about.
 	charged map[string]tree.Usage
 }
 
@@ -56,7 +59,7 @@ func (p *pending) get(path []byte) node {
 	return n
 }
 
-// put replaces a node's state, which was old.
+// put records that the txn zxid changes the node at path from old to now.
 func (p *pending) put(path []byte, zxid txn.Zxid, old, now node) *edit {
 	if old.exists {
 		p.digest -= old.Digest(path)
@@ -64,21 +67,23 @@ func (p *pending) put(path []byte, zxid txn.Zxid, old, now node) *edit {
 	if now.exists {
 		p.digest += now.Digest(path)
 	}
-	e := &edit{path: string(path), zxid: zxid, node: now, change: growth(old, now), below: p.newest[string(path)]}
+	e := &edit{path: string(path), zxid: zxid, node: now, change: growth(old, now), previous: p.newest[string(path)]}
 	p.newest[e.path] = e
 	p.edits = append(p.edits, e)
 	p.tally(e, 1)
 	return e
 }
 
-// undo takes back the edits of the newest txn.
+// undo removes the edits of the newest txn, zxid, and restores the digest from
+// before that txn.
 func (p *pending) undo(zxid txn.Zxid, digest uint64) {
 	p.digest = digest
 	for len(p.edits) > 0 && p.edits[len(p.edits)-1].zxid == zxid {
 		e := p.edits[len(p.edits)-1]
 		p.edits = p.edits[:len(p.edits)-1]
 		p.tally(e, -1)
-		if p.newest[e.path] = e.below; e.below == nil {
+		p.newest[e.path] = e.previous
+		if e.previous == nil {
 			delete(p.newest, e.path)
 		}
 		if list := p.created[e.node.Owner]; len(list) > 0 && list[len(list)-1] == e {
@@ -87,11 +92,12 @@ func (p *pending) undo(zxid txn.Zxid, digest uint64) {
 	}
 }
 
-// Applied drops what the tree now holds itself.
+// Applied drops the pending state of the txns up to zxid, which the caller has
+// applied to the tree.
 func (p *pending) Applied(zxid txn.Zxid) {
 	for len(p.edits) > 0 && p.edits[0].zxid <= zxid {
 		e := p.edits[0]
-		p.edits[0], p.edits, e.below = nil, p.edits[1:], nil
+		p.edits[0], p.edits, e.previous = nil, p.edits[1:], nil
 		p.tally(e, -1)
 		if p.newest[e.path] == e {
 			delete(p.newest, e.path)
@@ -107,7 +113,8 @@ func (p *pending) Applied(zxid txn.Zxid) {
 }
 
 func (p *pending) setCreated(session int64, list []*edit) {
-	if p.created[session] = list; len(list) == 0 {
+	p.created[session] = list
+	if len(list) == 0 {
 		delete(p.created, session)
 	}
 }
@@ -122,7 +129,8 @@ func (p *pending) ephemerals(session int64, visit func(path []byte, n node)) {
 			visit(path, n)
 		}
 	}
-	// One path can be created, deleted and created again, even within a multi.
+	// Visit each path only once. A path can be created, deleted and created
+	// again, even within one multi.
 	seen := map[string]bool{}
 	for _, e := range p.created[session] {
 		path = append(path[:0], e.path...)

@@ -1,8 +1,9 @@
 // Package prepare turns write requests into txns, on the leader.
 //
-// A request is checked against the tree plus all that has been proposed, ACLs
-// included, so its txn holds an outcome that no replica has to check again.
-// Every request yields exactly one txn, if only to record its refusal.
+// A request is checked, ACLs included, against the tree plus all txns that have
+// been proposed. So its txn holds an outcome that no replica has to check
+// again. Every request yields exactly one txn, even if that txn only records an
+// error. The caller assigns zxids, checks sessions, and proposes the txns.
 package prepare
 
 import (
@@ -16,33 +17,36 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// Options are the settings that decide outcomes.
+// Options are the settings that affect whether a write succeeds, and what its
+// txn holds.
 type Options struct {
 	Policy        *acl.Policy
 	ExtendedTypes bool
 	Digests       bool
 	EnforceQuota  bool
-	// Warn, unless nil, is told what the client's reply cannot say.
+	// Warn, if not nil, receives warnings for the operator that an error code
+	// cannot convey, such as an exceeded soft quota.
 	Warn func(message string, attrs ...any)
-	// OverQuota, unless nil, is told the limited path of each write that a quota refuses.
+	// OverQuota, if not nil, is called with the quota's path whenever a quota
+	// refuses a write.
 	OverQuota func(limited string)
 	// MaxTxn is the largest txn that an Apache server with the same settings can read.
 	MaxTxn int
 }
 
-// A Stamp is the place and time that a txn will have.
+// A Stamp is the zxid and the time that a txn will have.
 type Stamp struct {
 	Zxid txn.Zxid
 	Time int64
 }
 
-// A Preparer serves one leader's term. Each method returns an encoded txn,
-// which the caller must propose before it calls the next.
+// A Preparer prepares the txns of one leader's epoch. The caller must propose
+// each encoded txn that a method returns before it asks for the next.
 type Preparer struct {
 	pending
 	opts    Options
-	txn     txn.Txn // the one being built
-	before  uint64  // the digest before it
+	txn     txn.Txn // the txn being built
+	before  uint64  // the digest before that txn
 	scratch []byte
 }
 
@@ -68,10 +72,13 @@ func (p *Preparer) begin(at Stamp, session int64, cxid int32) {
 	p.before = p.digest
 }
 
-// finish encodes a txn of one change, or of a multi's changes.
+// finish encodes the txn being built, which is a multi or has exactly one
+// change. If the txn failed, finish undoes its edits. A txn that exceeds MaxTxn
+// is replaced by an error txn.
 func (p *Preparer) finish(multi bool) []byte {
 	x := &p.txn
-	if x.Type = wire.OpMulti; !multi {
+	x.Type = wire.OpMulti
+	if !multi {
 		x.Type = x.Changes[0].Type
 	}
 	if x.Failed() {
@@ -99,14 +106,16 @@ func (p *Preparer) refuse(code wire.Code) []byte {
 
 func refusal(code wire.Code) txn.Change { return txn.Change{Type: wire.OpError, Code: code} }
 
-// Request prepares a client's request. sessionState is the verdict on its session.
+// Request returns the encoded txn for a client's request. sessionState is the
+// result of checking the request's session: OK, SessionExpired or SessionMoved.
 func (p *Preparer) Request(at Stamp, req *wire.Request, sessionState wire.Code) []byte {
 	p.begin(at, req.Session, req.Cxid)
 	r := wire.NewReader(req.Body)
 	switch {
 	case sessionState == wire.SessionMoved:
-		// This comes before every other check. The session's new connection
-		// may use the same cxid, and must not take another outcome for its own.
+		// Check for a moved session before anything else. The session's new
+		// connection may be using the same cxid, and would mistake any other
+		// outcome for the reply to its own request.
 		return p.refuse(sessionState)
 	case !wire.WellFormed(req.Op, req.Body):
 		return p.refuse(wire.MarshallingError)
@@ -123,7 +132,9 @@ func (p *Preparer) Request(at Stamp, req *wire.Request, sessionState wire.Code) 
 	return p.single(p.write(&w, req.Identities, sessionState))
 }
 
-// Reconfig prepares the change of /zookeeper/config to text, unless verdict refuses it.
+// Reconfig returns the encoded txn that sets /zookeeper/config to text. verdict
+// is the result of the caller's own checks; unless it is OK, the txn records
+// that error.
 func (p *Preparer) Reconfig(at Stamp, req *wire.Request, text string, verdict wire.Code) []byte {
 	p.begin(at, req.Session, req.Cxid)
 	path := []byte(tree.ConfigPath)
@@ -154,8 +165,11 @@ func (p *Preparer) multi(r *wire.Reader, ids []wire.Identity, sessionState wire.
 		if c.Code == wire.MarshallingError {
 			return p.refuse(c.Code)
 		}
-		// An auth entry can grow by thousands of times, so do not wait for finish.
-		if aclBytes += len(c.ACL); aclBytes > p.opts.MaxTxn {
+		// Check the size here instead of waiting for finish. An "auth" ACL entry
+		// can expand thousands of times over, so building the whole multi could
+		// exhaust memory.
+		aclBytes += len(c.ACL)
+		if aclBytes > p.opts.MaxTxn {
 			return p.refuse(wire.BadArguments)
 		}
 		p.txn.Changes = append(p.txn.Changes, c)
@@ -163,9 +177,10 @@ func (p *Preparer) multi(r *wire.Reader, ids []wire.Identity, sessionState wire.
 	return p.finish(true)
 }
 
-// multiCreateOp returns the type of a create inside a multi, where the mode
-// decides, so that a createTTL of another mode loses its TTL. It is never create2,
-// at which Apache 3.8.0 stops halfway.
+// multiCreateOp returns the txn type for a create inside a multi. There the
+// create mode decides the type, so a createTTL with a non-TTL mode becomes a
+// plain create. The result is never create2, because Apache 3.8.0 stops halfway
+// through a multi that contains one.
 func multiCreateOp(w *wire.Write) wire.Op {
 	switch {
 	case w.Mode.IsTTL():
@@ -178,9 +193,10 @@ func multiCreateOp(w *wire.Write) wire.Op {
 	return w.Op
 }
 
-// closeSession lists the ephemerals unless Apache could not read so long a txn.
-// Either kind of server deletes whatever the session owns, listed or not, so
-// the close stays one atomic step.
+// closeSession returns the change that closes the txn's session. It lists only
+// as many of the session's ephemerals as fit in a txn that Apache can read.
+// Both Apache and zooid delete all of the session's ephemerals, listed or not,
+// so the close is still atomic.
 func (p *Preparer) closeSession() txn.Change {
 	session, zxid := p.txn.Session, p.txn.Zxid
 	c := txn.Change{Type: wire.OpCloseSession}
@@ -191,12 +207,14 @@ func (p *Preparer) closeSession() txn.Change {
 	orphaned := map[string]int32{}
 	var parents [][]byte
 	p.ephemerals(session, func(path []byte, n node) {
-		if size += 4 + len(path); size <= p.opts.MaxTxn {
+		size += 4 + len(path)
+		if size <= p.opts.MaxTxn {
 			c.Paths = append(c.Paths, bytes.Clone(path))
 		}
 		p.digest -= n.Digest(path)
 		parent, _ := wire.SplitPath(path)
-		if orphaned[string(parent)]++; orphaned[string(parent)] == 1 {
+		orphaned[string(parent)]++
+		if orphaned[string(parent)] == 1 {
 			parents = append(parents, bytes.Clone(parent))
 		}
 	})
@@ -209,11 +227,12 @@ func (p *Preparer) closeSession() txn.Change {
 	return c
 }
 
-// resumeCxid marks, with the code OK that no refusal has, the txn of a resume.
+// resumeCxid is the cxid of the error txn that records a session's move to a
+// new connection. That txn also has the code OK, which no real error has.
 const resumeCxid = math.MinInt32
 
-// Resume returns the txn that records a session's move to a new connection. To
-// Apache it is one more refused write. With session 0 it is a mere no-op.
+// Resume returns the txn that records a session's move to a new connection.
+// Apache sees it as an ordinary error txn. With session 0, the txn is a no-op.
 func (p *Preparer) Resume(at Stamp, session int64) []byte {
 	p.begin(at, session, resumeCxid)
 	return p.refuse(wire.OK)

@@ -5,7 +5,8 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// checkQuota judges a change at path by its quota, and by all that is proposed before it.
+// checkQuota checks a change in usage at path against the nearest quota,
+// counting the txns that are proposed but not yet applied.
 func (p *Preparer) checkQuota(path []byte, change tree.Usage) wire.Code {
 	limited, ok := p.tree.Limited(path)
 	if !ok {
@@ -34,8 +35,9 @@ func (p *Preparer) checkQuota(path []byte, change tree.Usage) wire.Code {
 	return wire.OK
 }
 
-// inFlight returns what the edits add to a quota. It sums them once, and tally
-// keeps the sum right from then on.
+// inFlight returns the usage that the pending edits add to the quota on
+// limited. The first call sums the edits, and tally then keeps the cached sum
+// up to date.
 func (p *pending) inFlight(limited []byte) tree.Usage {
 	if _, known := p.charged[string(limited)]; !known {
 		var sum tree.Usage
@@ -49,13 +51,16 @@ func (p *pending) inFlight(limited []byte) tree.Usage {
 	return p.charged[string(limited)]
 }
 
-// tally counts an edit in (1) or out (-1).
+// tally adds an edit to the cached usage of its quota if sign is 1, or
+// subtracts it if sign is -1.
 func (p *pending) tally(e *edit, sign int64) {
 	if len(p.charged) == 0 {
 		return
 	}
 	if tree.DefinesQuota(e.path) {
-		clear(p.charged) // edits may now belong to other quotas
+		// A quota is being changed, so the other edits may count towards different
+		// quotas.
+		clear(p.charged)
 		return
 	}
 	limited, _ := p.tree.Limited([]byte(e.path))
@@ -64,7 +69,7 @@ func (p *pending) tally(e *edit, sign int64) {
 	}
 }
 
-// growth returns what the step from old to now adds to a quota.
+// growth returns the change in quota usage when a node goes from old to now.
 func growth(old, now node) (u tree.Usage) {
 	if old.exists {
 		u.Count--

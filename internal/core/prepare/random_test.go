@@ -10,7 +10,8 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// randomWrite keeps to a few paths, so that writes meet.
+// randomWrite returns a write to one of only a few paths, so that writes often
+// conflict.
 func randomWrite(rng *rand.Rand, ops ...wire.Op) wire.Write {
 	path := []string{"/", "/a", "/a", "/b", "/c", "/a/a", "/a/b", "/b/a", "/a/a/a", "/zookeeper/a"}[rng.IntN(10)]
 	op := ops[rng.IntN(len(ops))]
@@ -39,7 +40,8 @@ func randomStep(rng *rand.Rand, sessions []int64, leaders ...*leader) {
 		op = wire.OpCloseSession
 		sessions[i] += int64(len(sessions))
 	case n == 1:
-		// The first leader lags, so all that it finds due is due for the others.
+		// Only the first leader has unapplied txns, so any node that it finds due
+		// for deletion is also due on the others.
 		for _, path := range leaders[0].Abandoned(leaders[0].at.Time, 0, 2) {
 			for _, l := range leaders {
 				l.propose(l.Reap(l.next(), path))
@@ -64,8 +66,9 @@ func randomStep(rng *rand.Rand, sessions []int64, leaders ...*leader) {
 	}
 }
 
-// One leader lets up to hundreds of txns wait, and the other commits each at once.
-// Every commit checks the digest that was predicted against the tree's.
+// One leader leaves up to hundreds of txns pending, and the other commits each
+// at once. Both must prepare the same txns. Every commit also compares the
+// txn's predicted digest with the tree's.
 func TestPendingTxnsChangeNoOutcome(t *testing.T) {
 	for seed := range uint64(30) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {

@@ -8,9 +8,9 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// Abandoned returns up to limit containers and TTL nodes that are due for
-// deletion. A container that never had a child is due after neverUsed, unless
-// that is 0.
+// Abandoned returns the paths of up to limit containers and TTL nodes that are
+// due for deletion. A container that never had a child is due after neverUsed,
+// or never if neverUsed is 0.
 func (p *Preparer) Abandoned(nowMs int64, neverUsed time.Duration, limit int) [][]byte {
 	due := func(m tree.Meta) bool {
 		idle := nowMs - m.Mtime
@@ -35,7 +35,8 @@ func (p *Preparer) Abandoned(nowMs int64, neverUsed time.Duration, limit int) []
 	return paths
 }
 
-// Reap returns the txn that deletes a node from the latest call of Abandoned.
+// Reap returns the txn that deletes the node at path, which the latest call of
+// Abandoned must have returned.
 func (p *Preparer) Reap(at Stamp, path []byte) []byte {
 	p.begin(at, 0, 0)
 	parent, _ := wire.SplitPath(path)

@@ -11,8 +11,9 @@ import (
 
 const maxTTL = 1<<40 - 1
 
-// write checks one change and records its effects. The order of the checks is
-// Apache's, since the first to fail decides the error.
+// write checks one requested change, and records its effects in the pending
+// state. It makes its checks in the same order as Apache, because the first
+// check to fail decides the error code.
 func (p *Preparer) write(w *wire.Write, ids []wire.Identity, sessionState wire.Code) txn.Change {
 	if w.Op.IsCreate() {
 		if code := p.checkMode(w); code != wire.OK {
@@ -34,7 +35,8 @@ func (p *Preparer) write(w *wire.Write, ids []wire.Identity, sessionState wire.C
 		return p.setData(w, ids)
 	}
 	n, code := p.access(w.Path, wire.PermRead, ids)
-	if code = orBadVersion(code, w.Version, n.Version); code != wire.OK {
+	code = orBadVersion(code, w.Version, n.Version)
+	if code != wire.OK {
 		return refusal(code)
 	}
 	return txn.Change{Type: wire.OpCheck, Path: w.Path, Version: n.Version + 1}
@@ -53,7 +55,8 @@ func (p *Preparer) checkMode(w *wire.Write) wire.Code {
 	return wire.OK
 }
 
-// access finds a node on which ids need perm.
+// access returns the node at path, with NoNode if it does not exist or NoAuth
+// if ids lack perm on it.
 func (p *Preparer) access(path []byte, perm wire.Perm, ids []wire.Identity) (node, wire.Code) {
 	n := p.get(path)
 	switch {
@@ -72,7 +75,8 @@ func orBadVersion(code wire.Code, want, have int32) wire.Code {
 	return code
 }
 
-// parentOf makes the only checks of a path that precede the search for its parent.
+// parentOf returns the path of the parent. It makes only the checks that Apache
+// makes before it looks up the parent, so it does not fully validate path.
 func parentOf(path []byte) ([]byte, wire.Code) {
 	parent, _ := wire.SplitPath(path)
 	switch {
@@ -129,12 +133,14 @@ func (p *Preparer) create(w *wire.Write, ids []wire.Identity) txn.Change {
 	}
 	changed := parent
 	changed.Children++
-	// Replicas never lower a cversion, so it stays once it has reached its top.
+	// Replicas never lower a cversion, so do the same here: at the maximum int32,
+	// the cversion stays instead of wrapping.
 	if c.Version > parent.Cversion {
 		changed.Cversion, changed.Pzxid = c.Version, int64(zxid)
 	}
 	p.put(parentPath, zxid, parent, changed)
-	if e := p.put(path, zxid, node{}, n); c.Ephemeral {
+	e := p.put(path, zxid, node{}, n)
+	if c.Ephemeral {
 		p.created[n.Owner] = append(p.created[n.Owner], e)
 	}
 	return c
@@ -154,7 +160,8 @@ func (p *Preparer) delete(w *wire.Write, ids []wire.Identity) txn.Change {
 	if code == wire.OK && !n.exists {
 		code = wire.NoNode
 	}
-	if code = orBadVersion(code, w.Version, n.Version); code != wire.OK {
+	code = orBadVersion(code, w.Version, n.Version)
+	if code != wire.OK {
 		return refusal(code)
 	}
 	if n.Children > 0 {
@@ -177,7 +184,8 @@ func (p *Preparer) setData(w *wire.Write, ids []wire.Identity) txn.Change {
 	if code == wire.OK {
 		code = p.checkQuota(w.Path, tree.Usage{Bytes: int64(len(w.Data)) - int64(old.DataLength)})
 	}
-	if code = orBadVersion(code, w.Version, old.Version); code != wire.OK {
+	code = orBadVersion(code, w.Version, old.Version)
+	if code != wire.OK {
 		return refusal(code)
 	}
 	n := old
@@ -193,7 +201,8 @@ func (p *Preparer) setACL(w *wire.Write, ids []wire.Identity) txn.Change {
 		return refusal(wire.InvalidACL)
 	}
 	old, code := p.access(w.Path, wire.PermAdmin, ids)
-	if code = orBadVersion(code, w.Version, old.Aversion); code != wire.OK {
+	code = orBadVersion(code, w.Version, old.Aversion)
+	if code != wire.OK {
 		return refusal(code)
 	}
 	n := old
@@ -202,7 +211,8 @@ func (p *Preparer) setACL(w *wire.Write, ids []wire.Identity) txn.Change {
 	return txn.Change{Type: wire.OpSetACL, Path: w.Path, ACL: list, Version: n.Aversion}
 }
 
-// nextVersion skips -1 when a version wraps, since -1 matches any.
+// nextVersion returns v+1, but skips -1 after the version has wrapped, because
+// -1 in a request matches any version.
 func nextVersion(v int32) int32 {
 	if v+1 == -1 {
 		return 0

@@ -6,14 +6,16 @@ import (
 	"time"
 )
 
-// Locals are the sessions that one server keeps to itself, with the time at which
-// each ends. One that has a connection lives as long as that does.
+// Locals holds a server's local sessions, which the leader does not know of. It
+// maps each session id to the time at which the session expires. A session with
+// a connection does not expire.
 type Locals map[int64]time.Duration
 
 // Attach notes that a session has a connection.
 func (l Locals) Attach(id int64) { l[id] = math.MaxInt64 }
 
-// Detach notes that a session, if it is local, has lost its connection.
+// Detach notes that a session has lost its connection, and will expire at ends.
+// It ignores a session that is not local.
 func (l Locals) Detach(id int64, ends time.Duration) {
 	if _, local := l[id]; local {
 		l[id] = ends

@@ -6,11 +6,15 @@ import (
 	"encoding/binary"
 )
 
-// Passwords makes and checks the passwords of sessions. The zero value is Apache's way.
+// Passwords makes and checks session passwords. The zero value uses Apache's
+// passwords, which anyone can compute from the session id.
 type Passwords struct {
-	// Secret, which all servers share, makes passwords that an id does not give away.
+	// Secret, if set, is a key that all servers share. Passwords are then an HMAC
+	// of the session id, and cannot be computed from the id alone.
 	Secret []byte
-	// IssueApache and AcceptApache keep Apache's in use while the secret is brought in.
+	// IssueApache keeps issuing Apache's passwords although Secret is set, and
+	// AcceptApache keeps accepting them. They allow a secret to be introduced in
+	// a running ensemble.
 	IssueApache, AcceptApache bool
 }
 
@@ -34,8 +38,8 @@ func (p Passwords) keyed(id int64) []byte {
 	return mac.Sum(nil)[:16]
 }
 
-// Password returns a session's password. Every server derives it from the id as
-// Apache does, with java.util.Random, so a session can resume on either kind.
+// Password returns a session's password as Apache derives it from the id, with
+// java.util.Random. So a session can resume on both Apache and zooid servers.
 func Password(id int64) []byte {
 	const multiplier, mask = 0x5DEECE66D, 1<<48 - 1
 	seed := (uint64(id) ^ 0xB3415C00 ^ multiplier) & mask

@@ -10,7 +10,7 @@ import (
 // NoOwner is the owner of a session that no server has claimed in this epoch.
 const NoOwner int64 = -1
 
-// A Tracker follows the live sessions for one leader's term. It includes the
+// A Tracker tracks the live sessions during one leader's epoch. It includes the
 // effects of txns that are proposed but not yet committed.
 type Tracker struct {
 	tick     time.Duration
@@ -22,7 +22,7 @@ type state struct {
 	timeout  time.Duration
 	deadline time.Duration
 	owner    int64
-	excused  bool // renewed for a lost server since it was last heard from
+	excused  bool // Excuse has renewed the session since its owner last touched it
 }
 
 // NewTracker returns a Tracker that expires sessions at multiples of tick.
@@ -30,7 +30,7 @@ func NewTracker(tick time.Duration) *Tracker {
 	return &Tracker{tick: tick, sessions: map[int64]*state{}}
 }
 
-// Add starts a session's clock.
+// Add starts tracking a session, which is due to expire timeout after now.
 func (t *Tracker) Add(id int64, timeout time.Duration, owner int64, now time.Duration) {
 	t.sessions[id] = &state{timeout: timeout, deadline: now + timeout, owner: owner}
 }
@@ -38,8 +38,8 @@ func (t *Tracker) Add(id int64, timeout time.Duration, owner int64, now time.Dur
 // Remove forgets a session whose close has been proposed.
 func (t *Tracker) Remove(id int64) { delete(t.sessions, id) }
 
-// Touch renews a session that a server has heard from. That server claims it if
-// no other has.
+// Touch renews a session because the given server has heard from its client. If
+// the session has no owner, that server becomes its owner.
 func (t *Tracker) Touch(id int64, timeout time.Duration, server int64, now time.Duration) {
 	s := t.sessions[id]
 	if s == nil {
@@ -54,7 +54,8 @@ func (t *Tracker) Touch(id int64, timeout time.Duration, server int64, now time.
 	s.deadline = max(s.deadline, now+timeout)
 }
 
-// Resume hands a session to a server, and reports whether it is alive.
+// Resume makes server the owner of a session and renews it. It reports false if
+// the session is not alive.
 func (t *Tracker) Resume(id int64, timeout time.Duration, server int64, now time.Duration) bool {
 	if t.sessions[id] == nil {
 		return false
@@ -63,7 +64,9 @@ func (t *Tracker) Resume(id int64, timeout time.Duration, server int64, now time
 	return true
 }
 
-// Check says whether a write that came through server may run in the session.
+// Check returns OK if a write that came through server may run in the session,
+// and otherwise SessionExpired or SessionMoved. If the session has no owner,
+// server becomes its owner.
 func (t *Tracker) Check(id, server int64) wire.Code {
 	s := t.sessions[id]
 	switch {
@@ -77,9 +80,10 @@ func (t *Tracker) Check(id, server int64) wire.Code {
 	return wire.OK
 }
 
-// Excuse renews the sessions of a server that the leader has lost. It may have
-// answered their pings up to now, without a chance to say so. A session gets
-// this once, or a flapping server would keep a dead client's locks for ever.
+// Excuse renews the sessions owned by a server that the leader has lost. That
+// server may have answered their pings until now, without a chance to report
+// them. A session is excused only once until its owner touches it again.
+// Otherwise a flapping server would keep a dead client's locks forever.
 func (t *Tracker) Excuse(server int64, now time.Duration) {
 	for _, s := range t.sessions {
 		if s.owner == server && !s.excused {
@@ -88,9 +92,10 @@ func (t *Tracker) Excuse(server int64, now time.Duration) {
 	}
 }
 
-// Expired returns, in order, the sessions whose time is up. reported tells up to
-// when a server has reported what it heard: a session is spared until its
-// owner has had its say.
+// Expired returns the sorted ids of the sessions that have timed out. reported
+// returns the time up to which a server has reported its clients' activity. A
+// session does not expire until its owner's reports reach the session's
+// deadline.
 func (t *Tracker) Expired(now time.Duration, reported func(server int64) time.Duration) []int64 {
 	if now < t.nextScan {
 		return nil

@@ -12,7 +12,8 @@ type aclID uint32
 const (
 	// openID is the ACL that lets anyone do anything. It is always in the table.
 	openID aclID = 0
-	// openKey stands for that ACL in a snapshot, which has no entry for it.
+	// openKey is the key of the open ACL in a snapshot. The snapshot's ACL table
+	// has no entry for it.
 	openKey int64 = -1
 )
 
@@ -24,12 +25,13 @@ func (id aclID) key() int64 {
 	return int64(id)
 }
 
-// An aclTable holds each ACL in use once. Their bytes never change.
+// An aclTable stores one reference-counted copy of each distinct ACL in use.
+// The bytes of a stored ACL never change.
 type aclTable struct {
 	entries []aclEntry
-	ids     map[string]aclID // all but openID
+	ids     map[string]aclID // every ACL in use except the open ACL
 	vacant  []aclID
-	size    int64 // in a snapshot
+	size    int64 // the bytes that the table takes in a snapshot
 }
 
 type aclEntry struct {
@@ -44,7 +46,8 @@ func newACLTable() aclTable {
 
 // intern returns the id of acl, and counts one more user of it.
 func (a *aclTable) intern(acl wire.ACL) aclID {
-	// Apache takes a null list as the open ACL, and cannot load one from a table.
+	// Store a null list as the open ACL. Apache treats it that way, and could not
+	// load a snapshot whose ACL table has a null list.
 	r := wire.NewReader(acl)
 	if isNull := r.Int() < 0 || r.Err() != nil; isNull || string(acl) == string(a.entries[openID].acl) {
 		return openID
@@ -69,7 +72,8 @@ func (a *aclTable) release(id aclID) {
 		return
 	}
 	e := &a.entries[id]
-	if e.users--; e.users == 0 {
+	e.users--
+	if e.users == 0 {
 		delete(a.ids, string(e.acl))
 		a.size -= int64(aclKeySize + len(e.acl))
 		a.vacant = append(a.vacant, id)

@@ -5,23 +5,25 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// An Effect is one change that a txn really made. It and its Path are valid
-// only during the call that reports it.
+// An Effect is one change that a txn really made. The Effect and its Path are
+// valid only during the call that reports them.
 type Effect struct {
 	Op   wire.Op // OpCreate, OpDelete, OpSetData or OpSetACL
 	Path []byte
 	Stat wire.Stat // after the change; zero for a delete
-	// ACL is the node's, or for a delete its last. ParentACL is set for a create
-	// or a delete.
+	// ACL is the node's ACL; for a delete, the ACL that the node had. ParentACL
+	// is set only for a create or a delete.
 	ACL, ParentACL wire.ACL
 }
 
-// Apply applies x, or only its zxid if it is a failed txn. Unless observe is
-// nil it is called right after each change, and may read the tree.
+// Apply applies the txn x. A failed txn only advances the tree's zxid. If
+// observe is not nil, it is called right after each change, and may read the
+// tree.
 //
-// Apply checks no version, ACL or emptiness, and passes over what it cannot do.
-// A snapshot that Apache wrote may hold any part of the txns that follow it, and
-// replaying them all must still end in the right tree.
+// Apply does not check versions, ACLs or whether a deleted node has children,
+// and it skips a change whose node or parent is missing. A snapshot that Apache
+// wrote may already hold any part of the txns that follow it, and replaying
+// them all must still end in the right tree.
 func (t *Tree) Apply(x *txn.Txn, observe func(*Effect)) {
 	t.zxid = x.Zxid
 	if x.Failed() {
@@ -46,8 +48,8 @@ func (t *Tree) Apply(x *txn.Txn, observe func(*Effect)) {
 	}
 }
 
-// SetConfig overwrites /zookeeper/config with no txn, as a member of an
-// ensemble does at each sync.
+// SetConfig overwrites /zookeeper/config without a txn, as a member of an
+// ensemble does each time it syncs with a leader.
 func (t *Tree) SetConfig(text []byte, version, nowMs int64) {
 	a := applier{Tree: t, header: &txn.Header{Zxid: txn.Zxid(version), Time: nowMs}}
 	a.setData(&txn.Change{Path: []byte(ConfigPath), Data: text, Version: -1})
@@ -74,10 +76,11 @@ func (a *applier) create(c *txn.Change) {
 	if cversion > stored {
 		parentPath, _, _ := split(c.Path)
 		a.update(parent, parentPath, func(r *record) { r.Cversion, r.Pzxid = cversion, zxid })
-		a.extremes.counted(parent, cversion)
+		a.extremes.noteCversion(parent, cversion)
 	}
 	if n := a.find(c.Path); n != 0 {
-		// The snapshot had the node, but perhaps not its ACL.
+		// The node already came from a fuzzy snapshot, whose ACL table may have
+		// lacked the node's ACL.
 		if a.replaceACL(a.edit(n), c.ACL) {
 			a.report(wire.OpSetACL, n, c.Path)
 		}
@@ -120,8 +123,9 @@ func (a *applier) raisePzxid(parent Node, childPath []byte) {
 	}
 }
 
-// deleteSubtree deletes top, whose path is in a.path, children first. It has
-// children only in a replay, and then later txns create them again.
+// deleteSubtree deletes top, whose path is in a.path, and its descendants,
+// children first. top can have children only during a replay onto a fuzzy
+// snapshot, and later txns then create them again.
 func (a *applier) deleteSubtree(top Node) {
 	for n := top; ; {
 		r := a.nodes.at(n)
@@ -211,5 +215,7 @@ func (a *applier) report(op wire.Op, n Node, path []byte) {
 
 func (a *applier) emit() {
 	a.observe(&a.effect)
-	a.effect.Path = nil // or it would pin the buffer that the txn came in
+	// Drop the path, which would otherwise keep the txn's buffer from being
+	// collected.
+	a.effect.Path = nil
 }

@@ -17,7 +17,8 @@ func benchPath(dst []byte, i int) []byte {
 	return dst
 }
 
-// scatter visits the numbers below benchNodes in an order that defeats caches.
+// scatter maps consecutive values of i to widely separated numbers below
+// benchNodes, to defeat the CPU's caches.
 func scatter(i int) int { return i * 700_001 % benchNodes }
 
 func fill(tr *Tree, count int, data []byte) {

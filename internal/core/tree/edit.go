@@ -1,22 +1,24 @@
 package tree
 
-// This file has the steps from which txns and the loader are built. They keep
-// the index, the digest, the totals and the view right. Paths are stored paths.
+// This file has the primitive changes that Apply and the Loader are built from.
+// They keep the index, the digest, the totals and the view up to date. All
+// paths are in the form that storedPath returns.
 
-// edit returns n's record for changing. Whatever a snapshot holds of a node,
-// and the links first and next, may change only through it: the view must get
-// its copy beforehand, or the snapshot would not be exact.
+// edit returns n's record so that the caller can change it. Every change to a
+// field that a snapshot holds, or to the links first and next, must go through
+// edit. It lets a live View copy the node first; otherwise the snapshot would
+// not be exact.
 func (t *Tree) edit(n Node) *record {
 	r := t.nodes.at(n)
-	if t.view != nil && r.mark != t.epoch {
+	if t.view != nil && r.doneForView != t.viewID {
 		t.view.save(n, r)
-		r.mark = t.epoch
+		r.doneForView = t.viewID
 	}
 	return r
 }
 
-// insert adds a node that does not exist as parent's last child, or as the root
-// if parent is 0. The node takes over one use of acl.
+// insert adds a new node as parent's last child, or as the root if parent is 0.
+// The node takes over the caller's reference to acl.
 func (t *Tree) insert(parent Node, path, data []byte, m Meta, acl aclID) Node {
 	n := t.attach(parent, path, data, m, acl)
 	if parent != 0 {
@@ -25,13 +27,14 @@ func (t *Tree) insert(parent Node, path, data []byte, m Meta, acl aclID) Node {
 	return n
 }
 
-// attach is insert, except that the caller puts the node in the index.
+// attach adds a new node to the tree but not to the index. The caller must
+// index it, unless it is the root.
 func (t *Tree) attach(parent Node, path, data []byte, m Meta, acl aclID) Node {
 	_, name, _ := split(path)
 	m.Sum = Sum(path, data)
-	n, r := t.nodes.add(&record{Meta: m, parent: parent, acl: acl, mark: t.epoch}, name, data)
+	n, r := t.nodes.add(&record{Meta: m, parent: parent, acl: acl, doneForView: t.viewID}, name, data)
 	t.count++
-	t.extremes.counted(n, m.Cversion)
+	t.extremes.noteCversion(n, m.Cversion)
 	t.dataSize += int64(max(len(path), len("/")) + len(data))
 	t.digest += r.Digest(path)
 	if parent == 0 {
@@ -58,7 +61,7 @@ func (t *Tree) remove(n Node, path []byte) {
 	t.digest -= r.Digest(path)
 	t.dataSize -= int64(len(path) + r.dataLen())
 	t.count--
-	delete(t.extremes.worn, n)
+	delete(t.extremes.churned, n)
 	t.acls.release(r.acl)
 	t.nodes.remove(n)
 }
@@ -66,7 +69,7 @@ func (t *Tree) remove(n Node, path []byte) {
 func (t *Tree) link(n Node, r *record) {
 	parent := t.edit(r.parent)
 	parent.Children++
-	t.extremes.resized(r.parent, parent.Children-1, parent.Children)
+	t.extremes.noteChildCount(r.parent, parent.Children-1, parent.Children)
 	if parent.first == 0 {
 		parent.first, r.prev = n, n
 		return
@@ -79,7 +82,7 @@ func (t *Tree) link(n Node, r *record) {
 func (t *Tree) unlink(n Node, r *record) {
 	parent := t.edit(r.parent)
 	parent.Children--
-	t.extremes.resized(r.parent, parent.Children+1, parent.Children)
+	t.extremes.noteChildCount(r.parent, parent.Children+1, parent.Children)
 	if r.next != 0 {
 		t.nodes.at(r.next).prev = r.prev
 	} else {
@@ -92,7 +95,8 @@ func (t *Tree) unlink(n Node, r *record) {
 	}
 }
 
-// update lets change alter a node's metadata, and follows it with the digest.
+// update calls change on a node's record, and adjusts the tree's digest to
+// match.
 func (t *Tree) update(n Node, path []byte, change func(*record)) {
 	r := t.edit(n)
 	t.digest -= r.Digest(path)
@@ -100,7 +104,8 @@ func (t *Tree) update(n Node, path []byte, change func(*record)) {
 	t.digest += r.Digest(path)
 }
 
-// replaceData must run inside update. It returns how much the data grew.
+// replaceData sets a node's data, and returns how much the data grew. Call it
+// only from the function given to update, which adjusts the digest.
 func (t *Tree) replaceData(r *record, path, data []byte) (growth int64) {
 	growth = int64(len(data) - r.dataLen())
 	t.dataSize += growth

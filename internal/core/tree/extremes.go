@@ -3,76 +3,85 @@ package tree
 import "math"
 
 const (
-	// longList is the number of children from which a node is followed by name.
-	longList = 1024
-	// wornCounter is the same for the number of children ever created.
-	wornCounter = 1 << 20
+	// manyChildren is the number of children from which a node is tracked
+	// individually.
+	manyChildren = 1024
+	// highCversion is the cversion (children ever created) from which a node is
+	// tracked individually.
+	highCversion = 1 << 20
 )
 
-// extremes follows the nodes that near a limit, so that no one has to walk the
-// tree to find them. Each set stays small: a member has earned its place with
-// many nodes or many txns.
+// extremes tracks the nodes with the most children and the highest cversions,
+// so that monitoring need not walk the tree. The two sets stay small, because a
+// node enters one only after very many creates.
 type extremes struct {
-	shortLists [longList]int32 // how many nodes have each number of children, from 1
-	long, worn map[Node]struct{}
-	// unworn is the highest counter below wornCounter that any node has had.
-	unworn uint32
+	// nodesBySize[k] is the number of nodes that have k children, for k from 1.
+	nodesBySize [manyChildren]int32
+	// large holds the nodes that have at least manyChildren children.
+	large map[Node]struct{}
+	// churned holds the nodes whose cversion is at least highCversion.
+	churned map[Node]struct{}
+	// maxLowCversion is the highest cversion below highCversion that any node has had.
+	maxLowCversion uint32
 }
 
-func (e *extremes) resized(n Node, from, to int32) {
-	if from < longList {
-		e.shortLists[from]--
+func (e *extremes) noteChildCount(n Node, from, to int32) {
+	if from < manyChildren {
+		e.nodesBySize[from]--
 	}
-	if to < longList {
-		e.shortLists[to]++
+	if to < manyChildren {
+		e.nodesBySize[to]++
 	}
 	switch {
-	case from < longList && to == longList:
-		e.long[n] = struct{}{}
-	case from == longList && to < longList:
-		delete(e.long, n)
+	case from < manyChildren && to == manyChildren:
+		e.large[n] = struct{}{}
+	case from == manyChildren && to < manyChildren:
+		delete(e.large, n)
 	}
 }
 
-// counted takes the counter as unsigned, so that one that has wrapped is the most worn.
-func (e *extremes) counted(n Node, cversion int32) {
-	if uint32(cversion) >= wornCounter {
-		e.worn[n] = struct{}{}
+// noteCversion records a node's new cversion. It compares the value as
+// unsigned, so that a cversion that has wrapped counts as the highest.
+func (e *extremes) noteCversion(n Node, cversion int32) {
+	if uint32(cversion) >= highCversion {
+		e.churned[n] = struct{}{}
 	} else {
-		e.unworn = max(e.unworn, uint32(cversion))
+		e.maxLowCversion = max(e.maxLowCversion, uint32(cversion))
 	}
 }
 
 // Extremes say how near the tree is to its limits.
 type Extremes struct {
-	// Children is the length of the largest child list. ChildrenPath names its
-	// parent, if that has 1,024 or more.
+	// Children is the largest number of children that any node has. ChildrenPath
+	// is that node's path if it has at least 1,024 children, and otherwise empty.
 	Children     int32
 	ChildrenPath string
-	// SequenceRoom is the fewest sequence numbers that any node has left.
-	// SequencePath names it, if it has used about a million or more.
+	// SequenceRoom is the fewest sequence numbers that any node has left for its
+	// children. SequencePath is that node's path if it has used about a million
+	// or more, and otherwise empty.
 	SequenceRoom int64
 	SequencePath string
 }
 
-// Extremes visits only the nodes that are followed by name.
+// Extremes returns how near the tree is to its limits. It is cheap, because it
+// visits only the individually tracked nodes.
 func (t *Tree) Extremes() Extremes {
 	e := &t.extremes
-	children, longest := t.highest(e.long, func(r *record) int32 { return r.Children })
-	for size := uint32(longList - 1); size > children; size-- {
-		if e.shortLists[size] > 0 {
+	children, longest := t.highest(e.large, func(r *record) int32 { return r.Children })
+	for size := uint32(manyChildren - 1); size > children; size-- {
+		if e.nodesBySize[size] > 0 {
 			children = size
 		}
 	}
-	used, worn := t.highest(e.worn, func(r *record) int32 { return r.Cversion })
-	return Extremes{int32(children), longest, max(0, math.MaxInt32-int64(max(used, e.unworn))), worn}
+	used, churned := t.highest(e.churned, func(r *record) int32 { return r.Cversion })
+	return Extremes{int32(children), longest, max(0, math.MaxInt32-int64(max(used, e.maxLowCversion))), churned}
 }
 
-func (t *Tree) highest(nodes map[Node]struct{}, figure func(*record) int32) (most uint32, path string) {
+func (t *Tree) highest(nodes map[Node]struct{}, value func(*record) int32) (most uint32, path string) {
 	var best Node
 	for n := range nodes {
-		if f := uint32(figure(t.nodes.at(n))); f > most || f == most && n < best {
-			most, best = f, n
+		if v := uint32(value(t.nodes.at(n))); v > most || v == most && n < best {
+			most, best = v, n
 		}
 	}
 	if best == 0 {

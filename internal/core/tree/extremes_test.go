@@ -23,13 +23,13 @@ func TestExtremesFollowCreatesAndDeletes(t *testing.T) {
 		}
 	}
 	apply(wire.OpCreate, "/q", -1)
-	for i := range longList {
+	for i := range manyChildren {
 		apply(wire.OpCreate, fmt.Sprint("/q/", i), -1)
 	}
-	want(Extremes{longList, "/q", math.MaxInt32 - longList, ""})
+	want(Extremes{manyChildren, "/q", math.MaxInt32 - manyChildren, ""})
 	apply(wire.OpDelete, "/q/0", 0)
 	apply(wire.OpCreate, "/q/1/x", math.MaxInt32-5)
-	want(Extremes{longList - 1, "", 5, "/q/1"})
+	want(Extremes{manyChildren - 1, "", 5, "/q/1"})
 	apply(wire.OpDelete, "/q", 0)
-	want(Extremes{2, "", math.MaxInt32 - longList, ""})
+	want(Extremes{2, "", math.MaxInt32 - manyChildren, ""})
 }

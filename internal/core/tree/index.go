@@ -4,26 +4,30 @@ import "github.com/zooid/zooid/internal/core/tree/pages"
 
 const (
 	minTableSize = 32
-	// moveStep is how many cells of the old table each change empties. It is
-	// enough to finish long before the new table is too full.
+	// moveStep is how many cells of the old table each insert or remove migrates
+	// during a resize. It is enough to finish long before the new table fills up.
 	moveStep = 64
-	// discardStep is how many emptied cells go back to the system at once.
+	// discardStep is how many migrated cells of the old table are returned to the
+	// operating system at once.
 	discardStep = 32 << 10
 )
 
-// An index finds nodes by hash. It resizes a little at each change, so that no
-// write ever waits for ten million nodes to move. Nothing iterates over it, so
-// the random seed of the hash decides no order.
+// An index is a hash table of nodes. It resizes incrementally, a few cells at
+// each change, so that no write waits for millions of nodes to move. Nothing
+// iterates over the index, so the hash's random seed never affects any visible
+// order.
 type index struct {
 	table table
 	count int
 
-	// During a resize, a node is in either table. old[:moved] is empty.
+	// During a resize, each node is in either table or old. old[:moved] has been
+	// migrated, and the memory of old[:discarded] has been released.
 	old              table
 	moved, discarded int
 }
 
-// A table is probed linearly, and always has an empty cell.
+// A table is an open-addressing hash table with linear probing. It always has
+// an empty cell, so every probe ends.
 type table []cell
 
 // A cell keeps its hash, so that probing and resizing need not visit nodes.
@@ -32,7 +36,7 @@ type cell struct {
 	node Node
 }
 
-// find returns the node with this hash that matches, or 0.
+// find returns the node that has this hash and satisfies matches, or 0.
 func (x *index) find(hash uint32, matches func(Node) bool) Node {
 	if i := x.table.find(hash, matches); i >= 0 {
 		return x.table[i].node
@@ -70,7 +74,8 @@ func (x *index) resize() {
 	if x.old == nil {
 		return
 	}
-	// Stop only at an empty cell: a gap would hide the rest of a run.
+	// Stop only at an empty cell. Stopping within a run of full cells would leave
+	// a gap, at which a probe for the rest of the run would end too early.
 	for stop := x.moved + moveStep; x.moved < len(x.old); x.moved++ {
 		if c := x.old[x.moved]; c.node != 0 {
 			x.table.insert(c)
@@ -94,8 +99,8 @@ func (x *index) close() {
 	*x = index{}
 }
 
-// home is where probing starts. It rises with the hash, so a resize walks both
-// tables in order.
+// home returns the cell at which probing for hash starts. The position
+// increases with the hash, so a resize accesses both tables sequentially.
 func (t table) home(hash uint32) int { return int(uint64(hash) * uint64(len(t)) >> 32) }
 
 func (t table) after(i int) int {
@@ -124,7 +129,9 @@ func (t table) find(hash uint32, matches func(Node) bool) int {
 	return -1
 }
 
-// prefetch reads where these cells would go. Inlined, it would be optimized away.
+// prefetch reads the home position of each cell, to load those positions into
+// the CPU's cache. It must not be inlined, or the compiler would remove the
+// reads.
 //
 //go:noinline
 func (t table) prefetch(cells []cell) (sum Node) {
@@ -142,7 +149,8 @@ func (t table) insert(c cell) {
 	t[i] = c
 }
 
-// remove empties a cell, and moves up the later ones that the gap would hide.
+// remove empties the cell at gap, and shifts back any later cells that a probe
+// could not reach across the gap.
 func (t table) remove(gap int) {
 	for i := t.after(gap); t[i].node != 0; i = t.after(i) {
 		if t.distance(t.home(t[i].hash), i) >= t.distance(gap, i) {

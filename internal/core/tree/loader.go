@@ -10,11 +10,13 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// maxField bounds a path, a value or a string of an ACL.
+// maxField is the largest length that the Loader accepts for a path, a node's
+// data or a string in an ACL.
 const maxField = 1 << 30
 
-// An item is the unit of parsing: the loader acts on one when it has all of it.
-// An ACL is several, so that a long one in small pieces is not parsed over and over.
+// An item is the unit of parsing: the Loader acts on an item once all its bytes
+// have arrived. Each ACL entry is its own item, so that a long ACL that arrives
+// in small pieces is not parsed again for every piece.
 type item int
 
 const (
@@ -23,30 +25,32 @@ const (
 	aclCountItem
 	aclHeadItem // a key and the number of entries
 	aclEntryItem
-	nodeItem // or the end mark
+	nodeItem // a node, or the path that ends the body
 	noItem
 )
 
-// A Loader builds a tree from the body of a snapshot, which may arrive in pieces
-// of any size. It allocates for bytes that have arrived, never by a length field.
+// A Loader builds a tree from the body of a snapshot, which may arrive in
+// pieces of any size. It allocates memory only for bytes that have arrived, so
+// a corrupt length field cannot exhaust memory.
 type Loader struct {
-	tree    *Tree // nil once taken
+	tree    *Tree // nil after Tree or Close
 	err     error
-	offset  int64 // of the next item in the body
+	offset  int64 // where the next item starts in the body
 	next    item
 	partial []byte // the start of the next item, if a piece ended inside it
 
 	left        int32 // sessions or ACLs to come
-	entriesLeft int32 // of the ACL being read
+	entriesLeft int32 // entries to come in the current ACL
 	aclKey      int64
 	acls        map[int64]wire.ACL
 	unresolved  wire.ACL
 
-	// Siblings mostly come in a row, so the last parent is worth remembering.
+	// parent and parentPath cache the last node's parent, because siblings mostly
+	// come one after another.
 	parent     Node
 	parentPath []byte
-	// unindexed are the newest nodes. They enter the index together, so that their
-	// cache misses overlap.
+	// unindexed lists the loaded nodes that are not yet in the index. They are
+	// added in batches, so that their CPU cache misses overlap.
 	unindexed []cell
 }
 
@@ -57,8 +61,9 @@ func NewLoader(o Options, zxid txn.Zxid) *Loader {
 	return &Loader{tree: t, acls: map[int64]wire.ACL{}, unresolved: wire.WorldACL(0)}
 }
 
-// Load consumes all of p, except that it stops right after the end of the body
-// and reports done. It keeps no reference to p. An error is final.
+// Load parses the next piece of the body, and returns how many bytes of p it
+// used. It uses all of p unless the body ends within p, in which case done is
+// true. It keeps no reference to p. After an error, every call fails.
 func (l *Loader) Load(p []byte) (n int, done bool, err error) {
 	for l.err == nil && l.next != noItem && n < len(p) {
 		b, used, err := l.gather(p[n:])
@@ -87,7 +92,7 @@ func (l *Loader) Tree() *Tree {
 	return t
 }
 
-// Close frees the tree, unless it was taken.
+// Close frees the tree, unless Tree has handed it to the caller.
 func (l *Loader) Close() {
 	if l.tree != nil {
 		l.tree.Close()
@@ -95,8 +100,9 @@ func (l *Loader) Close() {
 	*l = Loader{err: errors.New("snapshot loader is closed")}
 }
 
-// gather returns the next item, or nil if p ends first. It copies only an item
-// that spans pieces, and never takes a byte beyond it.
+// gather returns the bytes of the next item, or nil if p ends before the item
+// does. It copies only an item that spans pieces, and never consumes bytes
+// beyond the item.
 func (l *Loader) gather(p []byte) (whole []byte, used int, err error) {
 	if len(l.partial) == 0 {
 		if size, err := l.next.measure(p); err == nil && size <= len(p) {
@@ -143,7 +149,8 @@ func (it item) measure(b []byte) (size int, err error) {
 	return intSize, nil
 }
 
-// skipField returns where the buffer at b[start:] ends, as far as b tells.
+// skipField returns the offset at which the length-prefixed field at b[start:]
+// ends. If b is too short to hold the length, it returns the end of the length.
 func skipField(b []byte, start int) (end int, err error) {
 	end = start + intSize
 	if end > len(b) {
@@ -184,7 +191,8 @@ func (l *Loader) accept(b []byte) error {
 	return l.acceptNode(&r)
 }
 
-// expect stays in a list while it has items left.
+// expect sets the next item: inList if the current list has items left, and
+// otherwise afterList.
 func (l *Loader) expect(left int32, inList, afterList item) error {
 	switch {
 	case left < 0:
@@ -266,9 +274,10 @@ func (l *Loader) index() error {
 	return nil
 }
 
-// resolve interns the ACL with this key. Apache writes the table before the
-// nodes, so it may lack a key. That node denies everyone until the replay of the
-// log supplies its ACL; an empty list would have granted everything.
+// resolve interns the ACL with this key. Apache writes the ACL table before the
+// nodes while writes continue, so the table may lack a key. Such a node gets an
+// ACL that denies everyone, until the replay of the log supplies the real one.
+// An empty list would instead grant everything.
 func (l *Loader) resolve(key int64) aclID {
 	if key == openKey {
 		return openID

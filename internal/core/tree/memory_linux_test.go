@@ -9,7 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// resident returns the bytes of a tree's nodes that the system has memory behind.
+// resident returns how many bytes of the tree's node storage are in physical
+// memory.
 func resident(t *testing.T, tr *Tree) int {
 	t.Helper()
 	size, unit := 0, os.Getpagesize()

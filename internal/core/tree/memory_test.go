@@ -91,7 +91,8 @@ func TestIndexFindsAllWhileResizing(t *testing.T) {
 				i := random.IntN(len(cells))
 				c := cells[i]
 				cells[i], cells = cells[len(cells)-1], cells[:len(cells)-1]
-				if x.remove(c.hash, c.node); finds(c) {
+				x.remove(c.hash, c.node)
+				if finds(c) {
 					t.Fatalf("%v is found after its removal", c)
 				}
 			}

@@ -10,10 +10,12 @@ type Meta struct {
 	Czxid, Mzxid, Pzxid, Ctime, Mtime int64
 	// Owner is 0, a session, ContainerOwner or a TTLOwner.
 	Owner int64
-	// Cversion counts the children ever created, and not their deletes.
+	// Cversion counts the children ever created. Unlike the cversion that clients
+	// see, it does not count deletes.
 	Version, Cversion, Aversion int32
 	Children, DataLength        int32
-	// Sum is the Sum of the path and data, so that a digest needs neither.
+	// Sum caches the CRC-32 of the path and data, so that the node's digest can
+	// be computed without reading the data.
 	Sum uint32
 }
 
@@ -23,8 +25,8 @@ func Sum(path, data []byte) uint32 {
 	return crc32.Update(crc32.ChecksumIEEE(storedPath(path)), crc32.IEEETable, data)
 }
 
-// Digest returns the node's term of the tree digest. Nodes below /zookeeper
-// count as 0, since servers change them with no txn.
+// Digest returns the node's contribution to the tree's digest. Nodes below
+// /zookeeper contribute 0, because servers change them without a txn.
 func (m *Meta) Digest(path []byte) uint64 {
 	if hasPrefix(path, systemPath+"/") {
 		return 0

@@ -14,7 +14,8 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// A model is the tree done the obvious way, with the root at "".
+// A model is a simple, map-based implementation of the tree, to compare Tree
+// with. The root's path is "".
 type model struct {
 	nodes    map[string]modelNode
 	sessions map[int64]int32
@@ -145,7 +146,7 @@ func (m *model) digest() (sum uint64) {
 	return sum
 }
 
-// check compares all that a tree can be asked with the model.
+// check compares everything that can be read from tr with the model.
 func (m *model) check(t *testing.T, tr *Tree) {
 	t.Helper()
 	children, owned, below := map[string][]string{}, map[int64][]string{}, map[string]int{}
@@ -192,7 +193,8 @@ func (m *model) check(t *testing.T, tr *Tree) {
 
 const modelSessions = 4
 
-// A generator makes txns that mostly make sense, and sometimes only in a replay.
+// A generator makes random txns. Most are ordinary, and some could occur only
+// in a replay onto a fuzzy snapshot.
 type generator struct {
 	*rand.Rand
 	zxid txn.Zxid
@@ -253,9 +255,9 @@ func (g *generator) txn() *txn.Txn {
 	return x
 }
 
-// runModel applies random txns to a tree and a model, takes snapshots while they
-// go on, and now and then carries on with the loaded copy. It returns every
-// snapshot and effect, in order.
+// runModel applies random txns to a tree and a model, and takes snapshots while
+// the txns continue. Sometimes it switches to the tree loaded from a snapshot.
+// It returns every snapshot and effect, in order.
 func runModel(t *testing.T, seed uint64) (trace []byte) {
 	g := generator{Rand: rand.New(rand.NewPCG(seed, 0))}
 	tr, m := newTree(t), newModel()

@@ -20,7 +20,8 @@ const (
 // TTLOwner returns the stored owner of a TTL node.
 func TTLOwner(ttlMs int64) int64 { return ttlTag | ttlMs }
 
-// TTL returns the time to live that a stored owner stands for, if it is one.
+// TTL returns the time to live that a stored owner encodes. ok is false if the
+// owner does not encode a TTL, or if extended types are off.
 func (t *Tree) TTL(owner int64) (ms int64, ok bool) {
 	if !t.options.ExtendedTypes || owner&ttlTag != ttlTag {
 		return 0, false
@@ -51,7 +52,8 @@ func (t *Tree) Sessions() iter.Seq2[int64, int32] {
 	}
 }
 
-// Ephemerals yields the nodes that a session owns, whether or not it exists.
+// Ephemerals yields the nodes whose owner is session, even if that session does
+// not exist.
 func (t *Tree) Ephemerals(session int64) iter.Seq[Node] { return t.ring(t.firstEphemeral(session)) }
 
 // Reapable yields all containers and TTL nodes.
@@ -64,11 +66,13 @@ func (t *Tree) firstEphemeral(session int64) Node {
 	return t.owned[session]
 }
 
-// ringLinks join the nodes of one session in a circle. They are in the blob,
-// not the record, so that nodes with no owner do not pay for them.
+// ringLinks join the ephemeral nodes of one session in a circular list, called
+// a ring. They are stored in the node's blob, not its record, so that nodes
+// without an owner need no space for them.
 type ringLinks struct{ next, prev Node }
 
-// reapableRing is the key of the ring that containers and TTL nodes share.
+// reapableRing is the key in Tree.owned of the one ring that holds all
+// containers and TTL nodes.
 const reapableRing = ContainerOwner
 
 func (t *Tree) ringOf(owner int64) int64 {
@@ -83,7 +87,8 @@ func (t *Tree) links(n Node) *ringLinks { return pages.As[ringLinks](t.nodes.blo
 func (t *Tree) ring(first Node) iter.Seq[Node] {
 	return func(yield func(Node) bool) {
 		for n := first; n != 0 && yield(n); {
-			if n = t.links(n).next; n == first {
+			n = t.links(n).next
+			if n == first {
 				return
 			}
 		}

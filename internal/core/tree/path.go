@@ -5,8 +5,9 @@ import (
 	"hash/maphash"
 )
 
-// storedPath spells the root as snapshots and digests do: as the empty path.
-// Then every other path is its parent's, a slash and a name.
+// storedPath returns path in the form that snapshots and digests use, in which
+// the root is the empty path. Every other path is then its parent's path, a
+// slash and a name.
 func storedPath(path []byte) []byte {
 	if string(path) == "/" {
 		return path[:0]
@@ -14,7 +15,8 @@ func storedPath(path []byte) []byte {
 	return path
 }
 
-// split cuts a stored path. It fails if there is no name, as for the root.
+// split divides a stored path into the parent's path and the last name. ok is
+// false if there is no last name, as for the root.
 func split(path []byte) (parent, name []byte, ok bool) {
 	i := bytes.LastIndexByte(path, '/')
 	if i < 0 || i == len(path)-1 {
@@ -46,7 +48,8 @@ func (t *Tree) parentOf(path []byte) Node {
 	return t.find(parent)
 }
 
-// isAt compares path with the names from n up to the root.
+// isAt reports whether path is the stored path of n. It compares the names from
+// n up to the root.
 func (t *Tree) isAt(n Node, path []byte) bool {
 	for n != t.root {
 		r := t.nodes.at(n)

@@ -9,8 +9,9 @@ import (
 	"strings"
 )
 
-// A quota on /p is a pair of ordinary nodes under /zookeeper/quota/p. While the
-// first exists, the tree keeps the usage of /p in the data of the second.
+// A quota on /p is stored as two ordinary nodes under /zookeeper/quota/p. While
+// the limits node exists, the tree keeps the usage of /p in the data of the
+// stats node.
 const (
 	limitsName = "/zookeeper_limits"
 	statsName  = "/zookeeper_stats"
@@ -19,7 +20,7 @@ const (
 // quotas is the set of paths that have a limits node.
 type quotas struct {
 	limited map[string]struct{}
-	longest int // no limited path is longer
+	longest int // an upper bound on the length of the paths in limited
 
 	path, text []byte // scratch space
 }
@@ -30,13 +31,17 @@ type Usage struct{ Count, Bytes int64 }
 // Plus returns the sum of two usages.
 func (u Usage) Plus(v Usage) Usage { return Usage{u.Count + v.Count, u.Bytes + v.Bytes} }
 
-// A Quota is the limits on a subtree, of which a negative one is none, and what it holds.
+// A Quota is the soft and hard limits on a subtree, and its current usage. A
+// negative limit means no limit.
 type Quota struct{ Soft, Hard, Used Usage }
 
-// Limited returns the path whose quota counts a change at path.
+// Limited returns the nearest path at or above path that has a quota. A change
+// at path counts only towards that quota.
 func (t *Tree) Limited(path []byte) (limited []byte, ok bool) { return t.quotas.nearest(path) }
 
-// Quota returns the quota of a path that Limited gave.
+// Quota returns the quota on a path that Limited returned. ok is false if the
+// limits node or the stats node is missing.
+// Quota uses the tree's scratch space, so two calls must not run concurrently.
 func (t *Tree) Quota(limited []byte) (q Quota, ok bool) {
 	stats := t.findStats(limited)
 	limits := t.find(append(t.quotas.path[:len(quotaPath)+len(limited)], limitsName...))
@@ -44,10 +49,11 @@ func (t *Tree) Quota(limited []byte) (q Quota, ok bool) {
 		return q, false
 	}
 	text := t.Data(limits)
-	return Quota{parseUsage(text), parseFigures(text, "countHardLimit", "byteHardLimit"), parseUsage(t.Data(stats))}, true
+	return Quota{parseUsage(text), parseCountAndBytes(text, "countHardLimit", "byteHardLimit"), parseUsage(t.Data(stats))}, true
 }
 
-// Quotas yields each limited path with its quota, in no order.
+// Quotas yields each path that has a quota, with that quota, in no particular
+// order.
 func (t *Tree) Quotas() iter.Seq2[string, Quota] {
 	return func(yield func(string, Quota) bool) {
 		for limited := range t.quotas.limited {
@@ -86,7 +92,7 @@ func (q *quotas) nodeRemoved(path []byte) {
 	}
 }
 
-// nearest returns the longest limited path at or above path.
+// nearest returns the closest path at or above path that has a quota.
 func (q *quotas) nearest(path []byte) (limited []byte, ok bool) {
 	if len(q.limited) == 0 {
 		return nil, false
@@ -114,7 +120,8 @@ func (t *Tree) charge(path []byte, change Usage) {
 	}
 }
 
-// recount measures the subtree at limited, which need not exist.
+// recount recomputes the usage of the subtree at limited, and stores it in the
+// stats node. A subtree that does not exist has no usage.
 func (t *Tree) recount(limited []byte) {
 	stats := t.findStats(limited)
 	if stats == 0 {
@@ -151,22 +158,23 @@ func (t *Tree) writeUsage(stats Node, u Usage) {
 	t.update(stats, q.path, func(r *record) { t.replaceData(r, q.path, q.text) })
 }
 
-// parseUsage reads "count=2,bytes=4". A client may have written anything there;
-// a figure that is absent or unreadable is -1.
-func parseUsage(text []byte) Usage { return parseFigures(text, "count", "bytes") }
+// parseUsage parses text such as "count=2,bytes=4". A client may have written
+// anything to the node, so a value that is missing or malformed is returned as
+// -1.
+func parseUsage(text []byte) Usage { return parseCountAndBytes(text, "count", "bytes") }
 
-func parseFigures(text []byte, countKey, bytesKey string) Usage {
+func parseCountAndBytes(text []byte, countKey, bytesKey string) Usage {
 	u := Usage{-1, -1}
 	for pair := range bytes.FieldsFuncSeq(text, func(c rune) bool { return c == ',' || c == ';' }) {
 		key, value, _ := bytes.Cut(pair, []byte("="))
 		value, _, _ = bytes.Cut(value, []byte("="))
-		figure, err := strconv.ParseInt(string(value), 10, 64)
+		number, err := strconv.ParseInt(string(value), 10, 64)
 		switch {
 		case err != nil:
 		case string(key) == countKey:
-			u.Count = figure
+			u.Count = number
 		case string(key) == bytesKey:
-			u.Bytes = figure
+			u.Bytes = number
 		}
 	}
 	return u

@@ -2,7 +2,8 @@ package tree
 
 import "testing"
 
-// setQuota does what Apache's command-line client does.
+// setQuota creates the nodes of a quota on path, as Apache's command-line
+// client does.
 func setQuota(tr *Tree, path string) {
 	dir := quotaPath + path
 	apply(tr, create(dir, ""), create(dir+limitsName, "count=10,bytes=-1"), create(dir+statsName, "count=0,bytes=0"))

@@ -7,7 +7,8 @@ import (
 	"github.com/zooid/zooid/internal/protocol/txn"
 )
 
-// NewestZxid returns the highest zxid of the tree and its nodes. It visits them all.
+// NewestZxid returns the highest of the tree's own zxid and the zxids in its
+// nodes. It visits every node.
 func (t *Tree) NewestZxid() txn.Zxid {
 	z := t.zxid
 	for _, r := range t.subtree(t.root) {
@@ -16,11 +17,13 @@ func (t *Tree) NewestZxid() txn.Zxid {
 	return z
 }
 
-// Restart makes the tree the start of a new history at z, with no session,
-// ephemeral node or member.
+// Restart makes the tree the start of a new history at z. It removes all
+// sessions and ephemeral nodes, and empties the membership in
+// /zookeeper/config.
 func (t *Tree) Restart(z txn.Zxid) {
 	for _, owner := range slices.Sorted(maps.Keys(t.owned)) {
-		// With extended types off, a TTL node looks like an ephemeral of no session.
+		// Keep TTL nodes. With extended types off, they look like ephemerals whose
+		// session does not exist.
 		if _, known := t.sessions[owner]; !known && owner&ttlTag == ttlTag {
 			continue
 		}
@@ -32,6 +35,7 @@ func (t *Tree) Restart(z txn.Zxid) {
 	t.ForgetMembers()
 }
 
-// ForgetMembers empties /zookeeper/config. Otherwise a server could take the old
-// ensemble's members for a change to its own, and clients could go to them.
+// ForgetMembers empties /zookeeper/config. Otherwise a server could mistake the
+// old ensemble's membership for a reconfig of its own, and clients could
+// connect to the old servers.
 func (t *Tree) ForgetMembers() { t.SetConfig([]byte{}, 0, 0) }

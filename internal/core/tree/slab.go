@@ -12,30 +12,34 @@ const (
 	maxSlots = 1 << slotBits // in one page
 	maxPages = 1<<(32-slotBits) - 1
 
-	// Pages start small, for the sake of small trees, and grow with the slab.
+	// Pages start small, so that a small tree takes little memory. Later pages
+	// are larger, in proportion to the slab's size.
 	minPageSize = 512
 	maxPageSize = 256 << 10 // unless one slot is larger
-	// maxSpareSize bounds the empty page that a slab may keep.
+	// maxSpareSize is the size of the largest empty page that a slab keeps for
+	// reuse.
 	maxSpareSize = 1 << 20
 )
 
-// A slot is a place in a slab: a page number, counted from 1, and a position
-// in that page. So no slot is 0.
+// A slot identifies one piece of memory in a slab by its page number and its
+// position in that page. Pages are numbered from 1, so 0 is never a valid slot.
 type slot uint32
 
 func (s slot) page() int     { return int(s>>slotBits) - 1 }
 func (s slot) position() int { return int(s % maxSlots) }
 
-// A slab hands out pieces of memory of one width. They never move.
+// A slab allocates pieces of memory that all have the same size, width. A piece
+// never moves.
 //
-// A page that empties goes back to the system, except for one spare, without
-// which a create and a delete in turn could map and unmap each time. So do the
-// gaps in a page that was full, each time that its slots dwindle to a quarter.
+// A page that becomes empty is returned to the operating system. One empty page
+// is kept as a spare, so that alternating creates and deletes do not map and
+// unmap a page each time. In a page that was once full, the memory between the
+// live slots is returned each time that their number falls to a quarter.
 type slab struct {
 	width    int
 	pages    []page
-	open     []int // pages with room
-	vacant   []int // pages with no memory
+	open     []int // the numbers of the pages that have a free slot
+	vacant   []int // the numbers of freed pages, which can be reused
 	hasSpare bool
 	live     int
 }
@@ -44,9 +48,9 @@ type page struct {
 	mem    []byte
 	live   int
 	taken  []uint64 // a bit for each position
-	search int      // the words of taken below this are full
-	trimAt int      // the value of live at which the gaps go back
-	openAt int      // where slab.open lists this page, if it has room
+	search int      // every word of taken below this index is full
+	trimAt int      // when live falls to this value, trim releases the unused memory
+	openAt int      // this page's index in slab.open, if it has a free slot
 }
 
 // take marks the first free position, and returns it.
@@ -64,7 +68,7 @@ func (p *page) vacate(position int) {
 	p.search = min(p.search, position/64)
 }
 
-// trim gives back the memory between the slots in use.
+// trim returns the memory between the live slots to the operating system.
 func (p *page) trim(width int) {
 	from := 0
 	for i, word := range p.taken {

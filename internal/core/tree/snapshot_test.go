@@ -20,7 +20,8 @@ func snapshot(tr *Tree) (body []byte) {
 	return body
 }
 
-// tryLoad feeds a stream to a loader in pieces. The tree is nil unless it ends well.
+// tryLoad feeds stream to a Loader in pieces of pieceSize bytes. The tree is
+// nil unless the stream holds a complete, valid body.
 func tryLoad(stream []byte, pieceSize int) (tr *Tree, used int, err error) {
 	l := NewLoader(Options{ExtendedTypes: true}, 0)
 	defer l.Close()
@@ -37,7 +38,8 @@ func tryLoad(stream []byte, pieceSize int) (tr *Tree, used int, err error) {
 	return nil, used, nil
 }
 
-// load loads a body that has more behind it, as in a file.
+// load loads a body that is followed by other bytes, as it is in a snapshot
+// file, and checks that the Loader stops at the body's end.
 func load(t testing.TB, body []byte, pieceSize int) *Tree {
 	t.Helper()
 	tr, used, err := tryLoad(slices.Concat(body, []byte("seal")), pieceSize)
@@ -65,7 +67,8 @@ func bodyOf(nodes ...[]byte) []byte {
 	return wire.AppendString(append(ints(0, 0), slices.Concat(nodes...)...), "/")
 }
 
-// sampleBody spells out a body of every kind of item, field by field.
+// sampleBody returns a snapshot body, written out field by field, that contains
+// every kind of item.
 func sampleBody() []byte {
 	return slices.Concat(
 		ints(1, 0, testSession, 4000),
@@ -155,7 +158,8 @@ func TestLengthAloneAllocatesNothing(t *testing.T) {
 	}
 }
 
-// The race detector is the judge here.
+// This test relies on the race detector to notice a conflict between View.Next
+// and concurrent readers.
 func TestViewRunsBesideReaders(t *testing.T) {
 	tr := newTree(t)
 	fill(tr, 200, make([]byte, 1000))

@@ -1,13 +1,14 @@
-// Package tree holds the znodes and the session table: it applies txns, answers
-// reads, keeps the digest, and writes and loads the body of a snapshot.
+// Package tree holds the znodes and the session table. It applies txns, answers
+// reads, maintains the digest, and writes and loads the body of a snapshot.
 //
-// A Tree has no lock. The caller gives it to one writer or to many readers;
-// Apply, SetConfig, Freeze, View.Release and Close are the writes. A Node, and
-// any name or data that a read returned, is valid only until the next write,
-// which may unmap it.
+// A Tree has no lock, so the caller must allow either one writer or many
+// readers. Apply, SetConfig, Restart, ForgetMembers, Freeze, View.Release and
+// Close are writes. A Node, and any name or data that a read returned, is valid
+// only until the next write, which may unmap its memory.
 //
-// Every order of iteration follows from the operations applied and nothing
-// else. Nodes live outside the Go heap, so a Tree must be closed.
+// Except in Quotas, the order of iteration depends only on the operations
+// applied, which keeps the simulator deterministic. Nodes live outside the Go
+// heap, so a Tree must be closed.
 package tree
 
 import (
@@ -29,23 +30,25 @@ const (
 
 // Options are the settings that change what stored nodes mean.
 type Options struct {
-	// ExtendedTypes makes an owner that starts with 0xff a TTL, not a session.
+	// ExtendedTypes makes a stored owner whose top byte is 0xff mean a TTL, not a
+	// session id.
 	ExtendedTypes bool
 }
 
-// A Node names a znode until the next write. Zero is none.
+// A Node is a handle to a znode, valid until the next write to the tree. The
+// zero Node means no znode.
 type Node uint32
 
 // A Tree is the replicated state: znodes and sessions.
 type Tree struct {
 	options  Options
-	nodes    store
+	nodes    nodeStore
 	root     Node
 	seed     maphash.Seed // random, so that no client can choose colliding paths
 	index    index        // every node but the root, by the hash of its path
 	acls     aclTable
 	sessions map[int64]int32
-	owned    map[int64]Node // the oldest node of each ring
+	owned    map[int64]Node // the first node in each owner's list; see ringLinks
 	quotas   quotas
 	extremes extremes
 
@@ -55,10 +58,10 @@ type Tree struct {
 	ephemerals int
 	dataSize   int64
 
-	view  *View
-	epoch uint32 // counts views; see record.mark
+	view   *View
+	viewID uint32 // incremented by each Freeze; see record.doneForView
 
-	// Kept here so that Apply need not allocate them.
+	// Scratch space, kept here so that Apply does not allocate.
 	effect Effect
 	path   []byte
 }
@@ -74,16 +77,17 @@ func New(o Options) *Tree {
 func newEmpty(o Options) *Tree {
 	return &Tree{
 		options:  o,
-		nodes:    newStore(),
+		nodes:    newNodeStore(),
 		seed:     maphash.MakeSeed(),
 		acls:     newACLTable(),
 		sessions: map[int64]int32{},
 		owned:    map[int64]Node{},
-		extremes: extremes{long: map[Node]struct{}{}, worn: map[Node]struct{}{}},
+		extremes: extremes{large: map[Node]struct{}{}, churned: map[Node]struct{}{}},
 	}
 }
 
-// addSystemNodes adds those that are missing. They do not count as creates.
+// addSystemNodes adds /zookeeper and its two children, if they are missing.
+// This does not raise their parents' cversions.
 func (t *Tree) addSystemNodes() {
 	add := func(path []byte, m Meta, perms wire.Perm) {
 		if t.find(path) == 0 {
@@ -107,15 +111,18 @@ func (t *Tree) Close() {
 // Lookup returns the node at path, or 0. Both "/" and "" are the root.
 func (t *Tree) Lookup(path []byte) Node { return t.find(storedPath(path)) }
 
-// Guess is Lookup for an estimate. It trusts the path's hash, and so touches no name.
+// Guess is a cheaper Lookup that compares only the path's hash, so it may
+// return the wrong node. Use it only for estimates.
 func (t *Tree) Guess(path []byte) Node {
-	if path = storedPath(path); len(path) == 0 {
+	path = storedPath(path)
+	if len(path) == 0 {
 		return t.root
 	}
 	return t.index.find(t.hash(path), func(Node) bool { return true })
 }
 
-// Data returns n's data, which is nil only if it is null.
+// Data returns n's data. The result is nil if the client stored null, and not
+// nil if it stored empty data.
 func (t *Tree) Data(n Node) []byte { return t.nodes.data(t.nodes.at(n)) }
 
 // ACL returns n's ACL. The caller may keep it, but not change it.
@@ -157,7 +164,8 @@ func (t *Tree) Children(n Node) iter.Seq[[]byte] {
 	}
 }
 
-// Descendants counts the nodes below n. Except for the root, it visits them.
+// Descendants counts the nodes below n. It visits them all, unless n is the
+// root.
 func (t *Tree) Descendants(n Node) int {
 	if n == t.root {
 		return t.count - 1
@@ -226,13 +234,14 @@ func (t *Tree) AppendPath(dst []byte, n Node) []byte {
 // Zxid returns the zxid of the last txn applied.
 func (t *Tree) Zxid() txn.Zxid { return t.zxid }
 
-// Digest returns the wrapping sum of every node's Meta.Digest.
+// Digest returns the tree's digest: the sum of every node's Meta.Digest, modulo
+// 2^64.
 func (t *Tree) Digest() uint64 { return t.digest }
 
 // Stats are a tree's totals.
 type Stats struct {
-	Nodes        int // the root counts once
-	Ephemerals   int // not containers or TTL nodes
+	Nodes        int // including the root
+	Ephemerals   int // excluding containers and TTL nodes
 	Sessions     int
 	DataSize     int64 // bytes of paths and data
 	SnapshotSize int64 // about the size of a snapshot's body

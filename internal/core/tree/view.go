@@ -8,24 +8,27 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// chunkSize is about how much Next appends, which bounds how long a write waits.
+// chunkSize is about how many bytes one call of Next appends. Writes to the
+// tree must wait while Next runs, so this bounds their delay.
 const chunkSize = 64 << 10
 
 // A View is a tree as it was at Freeze, to be read once as a snapshot's body.
 //
-// It reads the live tree. Before a write touches a node that the view has yet
-// to reach, the view takes a copy, and drops it again on getting there.
+// The View reads the live tree, using copy-on-write. Before a write changes a
+// node that the View has not yet reached, the View copies that node. It frees
+// the copy after writing it out.
 type View struct {
 	tree   *Tree // nil after Release
 	zxid   txn.Zxid
 	digest uint64
 
-	// Copies are in a store of their own, so that Release frees them by the page
-	// and Next can free them while others read the tree.
-	copies store
+	// copies holds the nodes saved before a write. It is separate from the tree's
+	// storage, so that Release can free whole pages, and Next can free a copy
+	// while other goroutines read the tree.
+	copies nodeStore
 	copyOf map[Node]Node
 
-	// What remains to be written, section by section.
+	// The remaining fields hold what has yet to be written.
 	section    section
 	sessions   map[int64]int32
 	sessionIDs []int64
@@ -33,7 +36,7 @@ type View struct {
 	aclCount   int
 	nextACL    aclID
 	stack      []visit
-	path       []byte // of the node written last
+	path       []byte // the path of the node written last
 }
 
 // A section is a part of a snapshot's body.
@@ -47,22 +50,24 @@ const (
 	atEnd
 )
 
-// A visit is a node to write, and after it its children and later siblings.
+// A visit is an entry in a View's traversal stack: a node that has yet to be
+// written, along with its descendants and its later siblings.
 type visit struct {
 	node      Node
 	parentLen int // its parent's path is View.path[:parentLen]
 }
 
-// Freeze returns a view of the tree as it is now. It copies the tables of
-// sessions and distinct ACLs, but no node. The last view must have been released.
+// Freeze returns a View of the tree's current state. It copies the tables of
+// sessions and distinct ACLs, but no node. Any earlier View must have been
+// released.
 func (t *Tree) Freeze() *View {
 	if t.view != nil {
 		panic("tree: Freeze while a view is live")
 	}
-	t.epoch++
+	t.viewID++
 	t.view = &View{
 		tree: t, zxid: t.zxid, digest: t.digest,
-		copies: newStore(), copyOf: map[Node]Node{},
+		copies: newNodeStore(), copyOf: map[Node]Node{},
 		sessions: maps.Clone(t.sessions),
 		acls:     slices.Clone(t.acls.entries), aclCount: len(t.acls.ids), nextACL: openID + 1,
 		stack: []visit{{node: t.root}},
@@ -92,8 +97,9 @@ func (v *View) save(n Node, r *record) {
 	v.copyOf[n], _ = v.copies.add(r, live.name(r), live.data(r))
 }
 
-// Next appends the next part of the body to dst, and reports whether another
-// follows. It is a read of the tree, for one goroutine at a time.
+// Next appends the next part of the body to dst, and reports whether more
+// follows. It counts as a read of the tree, but only one goroutine at a time
+// may call it.
 func (v *View) Next(dst []byte) (out []byte, more bool) {
 	if v.tree == nil {
 		panic("tree: Next on a released view")
@@ -143,7 +149,8 @@ func (v *View) appendNode(dst []byte) []byte {
 	at := v.stack[len(v.stack)-1]
 	v.stack = v.stack[:len(v.stack)-1]
 
-	// Look for a copy first: the node may be gone, and its number reused.
+	// Look for a copy first, because the node may have been deleted and its Node
+	// value reused.
 	if saved, ok := v.copyOf[at.node]; ok {
 		dst = v.appendRecord(dst, &v.copies, v.copies.at(saved), at.parentLen)
 		v.copies.remove(saved)
@@ -151,12 +158,13 @@ func (v *View) appendNode(dst []byte) []byte {
 		return dst
 	}
 	r := v.tree.nodes.at(at.node)
-	r.mark = v.tree.epoch
+	r.doneForView = v.tree.viewID
 	return v.appendRecord(dst, &v.tree.nodes, r, at.parentLen)
 }
 
-// appendRecord writes r and notes where it leads, so that r is not needed again.
-func (v *View) appendRecord(dst []byte, from *store, r *record, parentLen int) []byte {
+// appendRecord appends the node r to dst, and pushes its next sibling and first
+// child on the stack, so that the View does not need r again.
+func (v *View) appendRecord(dst []byte, from *nodeStore, r *record, parentLen int) []byte {
 	if r.parent != 0 {
 		v.path = append(append(v.path[:parentLen], '/'), from.name(r)...)
 	}

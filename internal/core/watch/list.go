@@ -2,12 +2,12 @@ package watch
 
 import "runtime"
 
-// Each visits every path with a watch of these kinds, and gives its watchers in
-// a slice that it then reuses. visit must not use the Table, and returns false
-// to stop.
+// Each calls visit for every path that has a watch of one of these kinds, with
+// the owners of those watches. The slice is reused between calls. visit must
+// not use the Table, and returns false to stop.
 //
-// Others get the lock now and then, so a watch that is set or ends meanwhile may
-// or may not be seen.
+// Each releases the Table's lock periodically, so it may or may not see a watch
+// that is added or removed meanwhile.
 func (t *Table[T]) Each(kinds Kind, visit func(path string, owners []T) bool) {
 	const stride = 1024
 	t.mu.Lock()
@@ -24,7 +24,8 @@ func (t *Table[T]) Each(kinds Kind, visit func(path string, owners []T) bool) {
 		if len(owners) > 0 && !visit(path, owners) {
 			return
 		}
-		if steps += len(at.holders); steps >= stride {
+		steps += len(at.holders)
+		if steps >= stride {
 			steps = 0
 			t.mu.Unlock()
 			runtime.Gosched()

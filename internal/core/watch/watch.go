@@ -1,6 +1,8 @@
-// Package watch keeps which connection watches which path.
+// Package watch records which connections watch which paths, and finds the
+// watchers that an event triggers. The caller checks ACLs and sends the events.
 //
-// A Table has its own lock, because reads set watches while they share the tree.
+// A Table has its own lock, because reads set watches while they hold only the
+// tree's shared lock.
 package watch
 
 import (
@@ -13,7 +15,7 @@ import (
 // Kind is a set of kinds of watch. All four can coexist on one path.
 type Kind uint8
 
-// The kinds. Data and Child fire once.
+// The kinds of watch. Data and Child watches fire only once.
 const (
 	Data Kind = 1 << iota
 	Child
@@ -22,15 +24,17 @@ const (
 	Any = Data | Child | Persistent | Recursive
 )
 
-// pathOverhead estimates what a watched path costs beyond its text.
+// pathOverhead estimates the bytes of memory that one watcher's entry for a
+// path takes, in addition to the path itself.
 const pathOverhead = 128
 
-// A Watcher is one connection's share of a Table. Only Owner is the caller's.
+// A Watcher holds one connection's watches in a Table. The caller sets Owner,
+// and the Table manages the other fields.
 type Watcher[T any] struct {
 	Owner T
-	slots map[*watched[T]]int32 // its index among the holders of each path
+	slots map[*watched[T]]int32 // for each watched path, this watcher's index in holders
 	bytes int
-	fired uint64 // the last event that it got
+	fired uint64 // the value of Table.events when this watcher was last notified
 }
 
 type watched[T any] struct {
@@ -113,12 +117,14 @@ func (t *Table[T]) Clear(w *Watcher[T]) {
 	}
 }
 
-// set changes a holder's kinds. One left with none gives its place to the last.
+// set changes the kinds of watch of at.holders[i]. If no kind is left, it
+// removes that holder by moving the last holder into its place.
 func (t *Table[T]) set(at *watched[T], i int32, kinds Kind) {
 	h := &at.holders[i]
 	t.count += bits.OnesCount8(uint8(kinds)) - bits.OnesCount8(uint8(h.kinds))
 	t.recursive += bits.OnesCount8(uint8(kinds&Recursive)) - bits.OnesCount8(uint8(h.kinds&Recursive))
-	if h.kinds = kinds; kinds != 0 {
+	h.kinds = kinds
+	if kinds != 0 {
 		return
 	}
 	w, last := h.watcher, len(at.holders)-1
@@ -133,8 +139,8 @@ func (t *Table[T]) set(at *watched[T], i int32, kinds Kind) {
 	}
 }
 
-// Fire calls notify once for each watcher that the event concerns, and spends
-// the one-shot watches. notify must not use the Table.
+// Fire calls notify once for each watcher that the event triggers, and removes
+// the one-time watches that fired. notify must not use the Table.
 func (t *Table[T]) Fire(path []byte, event wire.EventType, notify func(T)) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -162,7 +168,8 @@ func (t *Table[T]) fire(path []byte, kinds Kind, notify func(T)) {
 	if at == nil {
 		return
 	}
-	// Backwards, so that a spent holder is replaced by one already visited.
+	// Iterate backwards, because set replaces a removed holder by the last one,
+	// which has then already been visited.
 	for i := len(at.holders) - 1; i >= 0; i-- {
 		h := at.holders[i]
 		if h.kinds&kinds == 0 {

@@ -10,7 +10,8 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// model is the protocol's table of watches, for one connection.
+// A model is a simple implementation of one connection's watches, to compare
+// Table with.
 type model map[string]Kind
 
 func (m model) fire(path string, event wire.EventType) (fired bool) {
@@ -64,7 +65,8 @@ func TestTableFollowsTheProtocol(t *testing.T) {
 					want = append(want, owner)
 				}
 			}
-			if slices.Sort(got); !slices.Equal(got, want) {
+			slices.Sort(got)
+			if !slices.Equal(got, want) {
 				t.Fatalf("step %d: event %d at %s reached %v, want %v", step, event, path, got, want)
 			}
 		}

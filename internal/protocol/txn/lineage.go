@@ -10,27 +10,33 @@ import (
 // MaxSpans is how many epochs a Lineage remembers. Older ones are forgotten.
 const MaxSpans = 128
 
-// A Span stands for the txns that a history has of one epoch: from counter 1 up to Last.
+// A Span describes the txns that a history has in one epoch: those from counter
+// 1 up to Last.
 type Span struct {
 	Last Zxid
-	// Mark is a hash of the header of the epoch's first txn, or 0 if that is not known.
-	// Two ensembles use the same zxids, and only the marks tell their epochs apart.
-	Mark uint64
+	// FirstTxnHash is a hash of the header of the epoch's first txn, or 0 if that
+	// txn is not known. Different ensembles use the same zxids, and only this
+	// hash tells their epochs apart.
+	FirstTxnHash uint64
 }
 
 // A Lineage summarizes which txns a history holds, so that two servers can
 // compare their histories without reading their logs.
 type Lineage struct {
-	// Base is where knowledge begins: Spans lists every epoch from Base's on that has txns.
+	// Base is the zxid from which the lineage knows the history. Spans lists
+	// every epoch that has txns, from Base's epoch on.
 	Base Zxid
-	// Whole means that the history itself begins at Base, as it does after a restore.
+	// Whole means that the history has no txns before Base, as in a new ensemble
+	// or after a restore. Otherwise the earlier txns are unknown.
 	Whole bool
-	// Rescue is the epoch in which an operator last made this history the truth, or 0.
+	// Rescue is the epoch that the latest zooid rescue gave this history, or 0 if
+	// it was never rescued.
 	Rescue int64
 	Spans  []Span
 }
 
-// LineageAt returns the lineage of a history of which only the end is known.
+// LineageAt returns the lineage of a history of which nothing is known except
+// that it ends at z.
 func LineageAt(z Zxid) Lineage {
 	if z.Counter() == 0 {
 		return Lineage{Base: z, Whole: z == 0}
@@ -46,9 +52,9 @@ func (l Lineage) Last() Zxid {
 	return l.Spans[len(l.Spans)-1].Last
 }
 
-// Inherited returns the end of what the history had before its last epoch with
-// txns, or 0. All of that has committed, since a leader proposes only after a
-// quorum has taken its history.
+// Inherited returns the last zxid before the history's newest epoch with txns,
+// or 0 if none is known. Everything up to that zxid has committed, because a
+// leader proposes only after a quorum has adopted its history.
 func (l Lineage) Inherited() Zxid {
 	if len(l.Spans) < 2 {
 		return 0
@@ -56,8 +62,8 @@ func (l Lineage) Inherited() Zxid {
 	return l.Spans[len(l.Spans)-2].Last
 }
 
-// Extend adds the next txn. It changes Spans in place, so a copy that is to stay
-// as it is must come from UpTo.
+// Extend adds the next encoded txn to the lineage. It changes Spans in place,
+// so use UpTo to make a copy that later calls must not affect.
 func (l *Lineage) Extend(payload []byte) {
 	z := ZxidOf(payload)
 	if n := len(l.Spans); n > 0 && l.Spans[n-1].Last.Epoch() == z.Epoch() {
@@ -66,7 +72,7 @@ func (l *Lineage) Extend(payload []byte) {
 	}
 	hash := fnv.New64a()
 	hash.Write(payload[:HeaderSize])
-	l.Spans = append(l.Spans, Span{Last: z, Mark: hash.Sum64() | 1})
+	l.Spans = append(l.Spans, Span{Last: z, FirstTxnHash: hash.Sum64() | 1})
 	l.forgetOldest()
 }
 
@@ -77,7 +83,7 @@ func (l *Lineage) forgetOldest() {
 	}
 }
 
-// UpTo returns a copy that ends at the last point at or below z.
+// UpTo returns a copy of the lineage without the txns above z.
 func (l Lineage) UpTo(z Zxid) Lineage {
 	if z < l.Base {
 		return LineageAt(z)
@@ -85,7 +91,7 @@ func (l Lineage) UpTo(z Zxid) Lineage {
 	spans := make([]Span, 0, len(l.Spans))
 	for _, s := range l.Spans {
 		if MakeZxid(s.Last.Epoch(), 1) <= z {
-			spans = append(spans, Span{Last: min(s.Last, z), Mark: s.Mark})
+			spans = append(spans, Span{Last: min(s.Last, z), FirstTxnHash: s.FirstTxnHash})
 		}
 	}
 	l.Spans = spans
@@ -101,7 +107,9 @@ func (l Lineage) span(epoch int64) (Span, bool) {
 	return Span{}, false
 }
 
-// Lacks reports whether the history provably does not hold a txn z.
+// Lacks reports whether the lineage proves that the history has no txn with
+// zxid z. It returns false if the lineage does not reach back far enough to
+// tell.
 func (l Lineage) Lacks(z Zxid) bool {
 	switch {
 	case z.Counter() == 0:
@@ -113,29 +121,32 @@ func (l Lineage) Lacks(z Zxid) bool {
 	return s.Last < z
 }
 
-// Holds reports whether the history provably holds other's up to z.
+// Holds reports whether the lineages prove that this history contains other's
+// history up to z.
 func (l Lineage) Holds(other Lineage, z Zxid) bool {
 	if z.Counter() == 0 {
 		return z == 0 || z == l.Base
 	}
 	own, _ := l.span(z.Epoch())
 	theirs, _ := other.span(z.Epoch())
-	return own.Last >= z && own.Mark != 0 && own.Mark == theirs.Mark
+	return own.Last >= z && own.FirstTxnHash != 0 && own.FirstTxnHash == theirs.FirstTxnHash
 }
 
 // Contradicts returns an epoch that began with different txns in the two
-// histories. No one ensemble has written both.
+// histories. If there is such an epoch, the histories come from different
+// ensembles.
 func (l Lineage) Contradicts(other Lineage) (epoch int64, found bool) {
 	for _, own := range l.Spans {
-		if theirs, _ := other.span(own.Last.Epoch()); own.Mark != 0 && theirs.Mark != 0 && own.Mark != theirs.Mark {
+		if theirs, _ := other.span(own.Last.Epoch()); own.FirstTxnHash != 0 && theirs.FirstTxnHash != 0 && own.FirstTxnHash != theirs.FirstTxnHash {
 			return own.Last.Epoch(), true
 		}
 	}
 	return 0, false
 }
 
-// Then returns the lineage of a history that is this one up to later's Base, and
-// goes on as later does. If this one does not lead to that Base, it returns later and false.
+// Then joins two lineages: the result follows l up to later.Base, and later
+// from there on. If l does not contain later.Base, Then returns later and
+// false.
 func (l Lineage) Then(later Lineage) (Lineage, bool) {
 	joined := l.UpTo(later.Base)
 	if later.Base < l.Base || joined.Last() != later.Base {
@@ -157,12 +168,12 @@ func (l Lineage) Append(b []byte) []byte {
 	b = wire.AppendLong(wire.AppendBool(wire.AppendLong(b, l.Base), l.Whole), l.Rescue)
 	b = wire.AppendInt(b, int32(len(l.Spans)))
 	for _, s := range l.Spans {
-		b = wire.AppendLong(wire.AppendLong(b, s.Last), int64(s.Mark))
+		b = wire.AppendLong(wire.AppendLong(b, s.Last), int64(s.FirstTxnHash))
 	}
 	return b
 }
 
-// ReadLineage decodes what Append wrote. A failure shows in r.
+// ReadLineage decodes what Append wrote. The caller must check r.Err.
 func ReadLineage(r *wire.Reader) Lineage {
 	const spanSize = 16
 	l := Lineage{Base: Zxid(r.Long()), Whole: r.Bool(), Rescue: r.Long()}
@@ -172,7 +183,7 @@ func ReadLineage(r *wire.Reader) Lineage {
 		return Lineage{}
 	}
 	for range count {
-		l.Spans = append(l.Spans, Span{Last: Zxid(r.Long()), Mark: uint64(r.Long())})
+		l.Spans = append(l.Spans, Span{Last: Zxid(r.Long()), FirstTxnHash: uint64(r.Long())})
 	}
 	return l
 }

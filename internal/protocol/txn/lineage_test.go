@@ -7,7 +7,8 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// grown returns l with count txns in each epoch, written by the given ensemble.
+// grown returns a copy of l with count more txns in each of the epochs.
+// Different values of ensemble give different txns with the same zxids.
 func grown(l Lineage, ensemble int64, count uint32, epochs ...int64) Lineage {
 	l = l.UpTo(l.Last())
 	for _, epoch := range epochs {
@@ -39,14 +40,14 @@ func TestLineageTellsWhatAHistoryLacksOnlyWhereItKnows(t *testing.T) {
 	}
 }
 
-func TestMarksTellEnsemblesApart(t *testing.T) {
-	ours, theirs, unmarked := grown(LineageAt(0), 1, 5, 1, 2), grown(LineageAt(0), 2, 5, 2), LineageAt(MakeZxid(2, 5))
+func TestFirstTxnHashesTellEnsemblesApart(t *testing.T) {
+	ours, theirs, unhashed := grown(LineageAt(0), 1, 5, 1, 2), grown(LineageAt(0), 2, 5, 2), LineageAt(MakeZxid(2, 5))
 	z := MakeZxid(2, 3)
 	if epoch, found := ours.Contradicts(theirs); !found || epoch != 2 || ours.Holds(theirs, z) {
 		t.Errorf("another ensemble's epoch 2 passes for ours")
 	}
-	if _, found := ours.Contradicts(unmarked); found || ours.Holds(unmarked, z) || unmarked.Holds(unmarked, z) {
-		t.Errorf("an unknown mark proves something")
+	if _, found := ours.Contradicts(unhashed); found || ours.Holds(unhashed, z) || unhashed.Holds(unhashed, z) {
+		t.Errorf("an unknown hash proves something")
 	}
 	if !ours.Holds(ours.UpTo(z), z) || ours.UpTo(z).Holds(ours, z+1) {
 		t.Errorf("a history does not hold its own first part, or the part holds more")

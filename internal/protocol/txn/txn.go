@@ -1,8 +1,10 @@
 // Package txn encodes and decodes transactions: the results of writes, as the
-// log stores them and as servers send them to each other.
+// log stores them and as servers send them to each other. It also defines
+// zxids, and the lineages by which servers compare their histories.
 //
 // A txn holds outcomes, not requests. Sequence numbers are filled in and
-// versions are the new values, so applying one twice does no harm.
+// versions are the new values, so applying a txn twice does no harm. Decoding
+// checks only the format; whether a txn fits the tree is left to the caller.
 package txn
 
 import (
@@ -15,10 +17,12 @@ import (
 // HeaderSize is the encoded size of a Header, and so the least size of a txn.
 const HeaderSize = 32
 
-// DigestVersion names the formula of the tree digest.
+// DigestVersion is the version of the tree digest's algorithm. It is stored
+// before each digest.
 const DigestVersion int32 = 2
 
-// Header says whose txn it is and where it stands in the history.
+// Header identifies the request that caused a txn, and the txn's place in the
+// history.
 type Header struct {
 	Session int64
 	Cxid    int32
@@ -27,19 +31,21 @@ type Header struct {
 	Type    wire.Op
 }
 
-// A Change is the body of a txn, or of one entry of a multi.
+// A Change is the body of a txn, or of one entry of a multi. The comment on a
+// field names the types that use it.
 type Change struct {
 	Type      wire.Op
 	Path      []byte
 	Data      []byte   // creates, setData, reconfig
 	ACL       wire.ACL // creates, setACL
 	Ephemeral bool     // create, create2
-	// Version is the new version (setData), aversion (setACL) or parent's
-	// cversion (creates). A create from before Apache 3.4 has -1.
+	// Version is the znode's new version for setData, its new aversion for
+	// setACL, and the parent's new cversion for a create. It is -1 in a create
+	// logged before Apache 3.4.
 	Version int32
 	TTL     int64     // createTTL, in ms
 	Timeout int32     // createSession, in ms
-	Paths   [][]byte  // closeSession: ephemerals to delete, perhaps not all
+	Paths   [][]byte  // closeSession: ephemerals to delete; the list may be incomplete
 	Code    wire.Code // error
 }
 
@@ -53,7 +59,8 @@ type Txn struct {
 	HasDigest bool
 }
 
-// Failed reports whether the txn records a refusal, and so changes nothing.
+// Failed reports whether the txn is an error txn or a multi that contains an
+// error. Such a txn changes no znode.
 func (t *Txn) Failed() bool {
 	for i := range t.Changes {
 		if t.Changes[i].Type == wire.OpError {
@@ -68,9 +75,10 @@ func (t *Txn) IsUndecodableWrite() bool {
 	return t.Type == wire.OpError && t.Changes[0].Code == wire.MarshallingError
 }
 
-// LacksOwnZxid reports whether t, which comes after previous, is no part of the history.
-// Apache 3.9 logs and proposes a write that it cannot decode with the last zxid that
-// it gave out, or with that of the epoch's start. Such a record changes nothing.
+// LacksOwnZxid reports whether t, which comes after the zxid previous, reuses a
+// zxid and so is not part of the history. When Apache 3.9 cannot decode a
+// write, it logs and proposes an error with the last zxid that it assigned, or
+// with counter 0 at the start of an epoch. Such a record changes nothing.
 func (t *Txn) LacksOwnZxid(previous Zxid) bool {
 	return t.IsUndecodableWrite() && (t.Zxid == previous || t.Zxid.Counter() == 0)
 }
@@ -123,8 +131,9 @@ func (t *Txn) decodeMulti(r *wire.Reader) {
 	}
 }
 
-// decodeClose accepts the old form, in which the list is absent and a digest
-// may stand in its place.
+// decodeClose decodes the body of a closeSession. It also accepts the old form,
+// which has no list of ephemerals, so that a digest may directly follow the
+// header.
 func decodeClose(r *wire.Reader) Change {
 	c := Change{Type: wire.OpCloseSession}
 	list := *r
@@ -134,8 +143,9 @@ func decodeClose(r *wire.Reader) Change {
 	return c
 }
 
-// onlyDigest tells a digest from a list: 12 bytes hold two paths only if both
-// are empty, which no real path is.
+// onlyDigest reports whether a closeSession body that parsed as a list of paths
+// is really a digest. A digest is 12 bytes and starts with version 2, so it can
+// parse as a list of two empty paths. No real path is empty.
 func onlyDigest(body []byte, paths [][]byte) bool { return len(body) == 12 && len(paths) == 2 }
 
 func decodeChange(r *wire.Reader, op wire.Op) Change {
@@ -175,9 +185,9 @@ func (t *Txn) Append(b []byte) []byte {
 	if t.Type == wire.OpMulti {
 		b = wire.AppendInt(b, int32(len(t.Changes)))
 		for i := range t.Changes {
-			var mark int
-			b, mark = wire.BeginFrame(wire.AppendInt(b, t.Changes[i].Type))
-			b = wire.EndFrame(t.Changes[i].append(b), mark)
+			var start int
+			b, start = wire.BeginFrame(wire.AppendInt(b, t.Changes[i].Type))
+			b = wire.EndFrame(t.Changes[i].append(b), start)
 		}
 	} else {
 		b = t.Changes[0].append(b)

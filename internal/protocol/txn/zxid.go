@@ -2,8 +2,9 @@ package txn
 
 import "fmt"
 
-// A Zxid is a txn's place in the history: an epoch, and a counter within it.
-// Counter 0 names no txn, but the history that the epoch started from.
+// A Zxid is a txn's place in the history: an epoch, and a counter within that
+// epoch. No txn has counter 0. Such a zxid stands for the history that the
+// epoch started from.
 type Zxid int64
 
 // MakeZxid joins an epoch and a counter.

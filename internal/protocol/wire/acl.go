@@ -18,14 +18,16 @@ const (
 // An Identity is who a connection has proved to be, under one scheme.
 type Identity struct{ Scheme, ID string }
 
-// An ACLEntry grants permissions to an identity. Its slices point into the ACL.
+// An ACLEntry grants permissions to an identity. Its slices point into the
+// encoded ACL.
 type ACLEntry struct {
 	Perms      Perm
 	Scheme, ID []byte
 }
 
-// An ACL is a list of entries, kept as it is encoded, count included: requests,
-// txns, snapshots and replies all carry these same bytes.
+// An ACL is a list of entries in encoded form, including the leading count. It
+// is kept encoded because requests, txns, snapshots and replies all carry the
+// same bytes.
 type ACL []byte
 
 // WorldACL returns the ACL that grants perms to everyone.

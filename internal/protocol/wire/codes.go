@@ -75,13 +75,13 @@ const (
 	QuotaExceeded           Code = -125
 )
 
-// The xids that mark frames which answer no ordinary request.
+// The reserved xids that identify a watch event and a ping.
 const (
 	XidEvent int32 = -1
 	XidPing  int32 = -2
 )
 
-// EventType says what a watch saw.
+// EventType is the kind of change that triggered a watch.
 type EventType int32
 
 // The events that a server sends.
@@ -109,7 +109,7 @@ const (
 // Valid reports whether m is a known mode.
 func (m CreateMode) Valid() bool { return m >= Persistent && m <= TTLSequential }
 
-// IsEphemeral reports whether the node ends with its session.
+// IsEphemeral reports whether the znode is deleted when its session ends.
 func (m CreateMode) IsEphemeral() bool { return m == Ephemeral || m == EphemeralSequential }
 
 // IsSequential reports whether the node's name gets a counter.
@@ -117,5 +117,6 @@ func (m CreateMode) IsSequential() bool {
 	return m == Sequential || m == EphemeralSequential || m == TTLSequential
 }
 
-// IsTTL reports whether the node ends when it has been idle.
+// IsTTL reports whether the znode is deleted once it has no children and has
+// not been modified for its time to live.
 func (m CreateMode) IsTTL() bool { return m == TTL || m == TTLSequential }

@@ -1,9 +1,10 @@
-// Package wire holds Jute, ZooKeeper's encoding, and the records of the client
-// protocol.
+// Package wire implements Jute, ZooKeeper's encoding, and the records of the
+// client protocol. It does no I/O: the caller reads and writes the frames.
 //
-// Decoding never copies and never allocates by a length field: what a Reader
-// returns points into its input. A null buffer decodes as a nil slice and an
-// empty one as an empty, non-nil slice; encoding keeps the two apart.
+// Decoding never copies, so the slices that a Reader returns point into its
+// input. It never allocates memory on the strength of a length field. A null
+// buffer decodes as a nil slice and an empty buffer as an empty, non-nil slice.
+// Encoding preserves that difference.
 package wire
 
 import (
@@ -89,7 +90,8 @@ func (r *Reader) Buf() []byte {
 }
 
 // Count reads the length of a list whose items take at least itemSize bytes
-// each, and fails if the input cannot hold that many. Null gives -1.
+// each, and fails if the remaining input cannot hold that many. It returns -1
+// for a null list.
 func (r *Reader) Count(itemSize int) int {
 	n := int(r.Int())
 	switch {
@@ -143,11 +145,13 @@ func AppendString(b []byte, v string) []byte {
 	return append(AppendInt(b, int32(len(v))), v...)
 }
 
-// BeginFrame reserves a length, and returns the mark that EndFrame needs.
+// BeginFrame appends a placeholder for a frame's length. It also returns the
+// placeholder's offset, which the caller passes to EndFrame.
 func BeginFrame(b []byte) ([]byte, int) { return append(b, 0, 0, 0, 0), len(b) }
 
-// EndFrame fills in the length of all that was appended since BeginFrame.
-func EndFrame(b []byte, mark int) []byte {
-	binary.BigEndian.PutUint32(b[mark:], uint32(len(b)-mark-4))
+// EndFrame sets the length at offset start to the number of bytes appended
+// since BeginFrame.
+func EndFrame(b []byte, start int) []byte {
+	binary.BigEndian.PutUint32(b[start:], uint32(len(b)-start-4))
 	return b
 }

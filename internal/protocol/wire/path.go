@@ -26,8 +26,9 @@ func validName(name []byte) bool {
 		return false
 	}
 	for len(name) > 0 {
-		// Apache tests UTF-16 units, which rules out all that needs a surrogate
-		// pair. Malformed UTF-8 decodes as U+FFFD.
+		// Apache checks UTF-16 code units and rejects surrogates, so every
+		// character above U+FFFF is invalid. Malformed UTF-8 decodes as U+FFFD,
+		// which is invalid too.
 		c, size := utf8.DecodeRune(name)
 		if c < 0x20 || c >= 0x7f && c <= 0x9f || c >= 0xd800 && c <= 0xf8ff || c >= 0xfff0 {
 			return false

@@ -33,13 +33,15 @@ func (r *Reader) Stat() Stat {
 	}
 }
 
-// Hello is the first frame in each direction. A server's has no LastZxid.
+// Hello is the handshake, the first frame in each direction: ZooKeeper's
+// ConnectRequest or ConnectResponse. Only a client sends LastZxid.
 type Hello struct {
 	LastZxid int64
 	Timeout  int32 // ms
 	Session  int64
 	Password []byte
-	// Old clients end the frame before ReadOnly, and expect the same back.
+	// HasReadOnly means that the frame includes the ReadOnly field. Old clients
+	// omit that field, and expect a reply without it.
 	HasReadOnly, ReadOnly bool
 }
 
@@ -65,15 +67,15 @@ func (r *Reader) hello(lastZxid int64) Hello {
 
 // AppendClient appends h as a client's frame.
 func (h *Hello) AppendClient(b []byte) []byte {
-	b, mark := BeginFrame(b)
+	b, start := BeginFrame(b)
 	b = AppendLong(AppendInt(b, int32(0)), h.LastZxid)
-	return EndFrame(h.appendSession(b), mark)
+	return EndFrame(h.appendSession(b), start)
 }
 
 // AppendServer appends h as a server's frame.
 func (h *Hello) AppendServer(b []byte) []byte {
-	b, mark := BeginFrame(b)
-	return EndFrame(h.appendSession(AppendInt(b, int32(0))), mark)
+	b, start := BeginFrame(b)
+	return EndFrame(h.appendSession(AppendInt(b, int32(0))), start)
 }
 
 func (h *Hello) appendSession(b []byte) []byte {
@@ -84,38 +86,40 @@ func (h *Hello) appendSession(b []byte) []byte {
 	return b
 }
 
-// BeginRequest starts a request's frame. The body and EndFrame follow.
+// BeginRequest starts a request's frame. The caller appends the body, then
+// calls EndFrame with the returned offset.
 func BeginRequest(b []byte, xid int32, op Op) ([]byte, int) {
-	b, mark := BeginFrame(b)
-	return AppendInt(AppendInt(b, xid), op), mark
+	b, start := BeginFrame(b)
+	return AppendInt(AppendInt(b, xid), op), start
 }
 
-// BeginReply starts a reply's frame. The body and EndFrame follow.
+// BeginReply starts a reply's frame. The caller appends the body, then calls
+// EndFrame with the returned offset.
 func BeginReply(b []byte, xid int32, zxid int64, code Code) ([]byte, int) {
-	b, mark := BeginFrame(b)
-	return AppendInt(AppendLong(AppendInt(b, xid), zxid), code), mark
+	b, start := BeginFrame(b)
+	return AppendInt(AppendLong(AppendInt(b, xid), zxid), code), start
 }
 
 // AppendEvent appends the frame of a watch event.
 func AppendEvent(b []byte, zxid int64, event EventType, path []byte) []byte {
 	const stateConnected int32 = 3
-	b, mark := BeginReply(b, XidEvent, zxid, OK)
-	return EndFrame(AppendBuf(AppendInt(AppendInt(b, event), stateConnected), path), mark)
+	b, start := BeginReply(b, XidEvent, zxid, OK)
+	return EndFrame(AppendBuf(AppendInt(AppendInt(b, event), stateConnected), path), start)
 }
 
-// AppendMultiHeader appends what precedes each entry of a multi. In a request
-// the code is -1.
+// AppendMultiHeader appends the header that precedes each entry of a multi. In
+// a request, code must be -1.
 func AppendMultiHeader(b []byte, op Op, code Code) []byte {
 	return AppendInt(AppendBool(AppendInt(b, op), false), code)
 }
 
-// AppendMultiEnd appends the mark that ends a multi.
+// AppendMultiEnd appends the final header that ends a multi.
 func AppendMultiEnd(b []byte) []byte {
 	return AppendInt(AppendBool(AppendInt(b, OpError), true), Code(-1))
 }
 
-// MultiHeader reads what precedes each entry of a multi. At the end mark, or
-// after a failure, more is false.
+// MultiHeader reads the header that precedes each entry of a multi. more is
+// false at the end of the multi, or after a failure.
 func (r *Reader) MultiHeader() (op Op, more bool) {
 	op, done := Op(r.Int()), r.Bool()
 	r.Int()

@@ -65,7 +65,8 @@ func TestLengthsAreCheckedBeforeUse(t *testing.T) {
 	} {
 		for name, read := range readers {
 			r := NewReader(unhex(t, input))
-			if read(&r); !errors.Is(r.Err(), want) {
+			read(&r)
+			if !errors.Is(r.Err(), want) {
 				t.Errorf("%s from %s: %v, want %v", name, input, r.Err(), want)
 			}
 		}

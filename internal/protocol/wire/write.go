@@ -1,6 +1,7 @@
 package wire
 
-// A Write is one requested change: a request of its own, or an entry of a multi.
+// A Write is one change that a client asks for, either as a whole request or as
+// an entry of a multi. The comment on a field names the operations that use it.
 type Write struct {
 	Op      Op
 	Path    []byte
@@ -55,7 +56,7 @@ func (r *Reader) MultiWrite() (w Write, more bool) {
 		return w, false
 	}
 	w = r.Write(op)
-	// These are the entries that Apache 3.9 fails to decode.
+	// Reject the same entries that Apache 3.9 fails to decode in a multi.
 	if op == OpSetACL || !w.Mode.Valid() || op != OpCreateTTL && (w.Mode.IsTTL() || w.ACL.isNull()) {
 		r.Reject()
 	}
@@ -70,7 +71,8 @@ type Request struct {
 	Body    []byte
 	// Identities are those that the connection held when the request arrived.
 	Identities []Identity
-	// Local means that its session may be known to its own server alone.
+	// Local means that the session may be a local session, which only the
+	// client's own server knows and the leader does not track.
 	Local bool
 }
 
@@ -82,15 +84,17 @@ func CreatesEphemeral(op Op, body []byte) bool {
 	}
 	for more := op == OpMulti; more; {
 		var w Write
-		if w, more = r.MultiWrite(); w.Mode.IsEphemeral() {
+		w, more = r.MultiWrite()
+		if w.Mode.IsEphemeral() {
 			return true
 		}
 	}
 	return false
 }
 
-// WellFormed reports whether a request may be forwarded with this body. One
-// that does not decode stops an Apache 3.9 leader from committing anything.
+// WellFormed reports whether body decodes as a request of type op. Only such a
+// request may be forwarded to the leader, because an undecodable one stops an
+// Apache 3.9 leader from committing anything.
 func WellFormed(op Op, body []byte) bool {
 	r := NewReader(body)
 	switch op {

@@ -8,37 +8,42 @@ import (
 	"github.com/zooid/zooid/internal/protocol/txn"
 )
 
-// Txns are sent in place of a snapshot unless they outweigh it by this much. They
-// spare the follower from building and writing a whole tree.
+// A follower is sent a snapshot if the txns that the snapshot would replace are
+// larger than diffFactor times the snapshot file plus diffSlack bytes. Txns are
+// preferred because they spare the follower from building and writing a whole
+// tree.
 const (
 	diffFactor = 2
 	diffSlack  = 64 << 10
 )
 
-// A Catchup is what brings a follower up to date: perhaps a snapshot, then txns.
-// One goroutine at a time may use it.
+// A Catchup reads from the files what a follower needs to get up to date: an
+// optional snapshot, then txns. It is not safe for concurrent use.
 type Catchup struct {
-	// Start is the point of the history that the txns follow.
+	// Start is the zxid after which the txns that Next returns begin.
 	Start txn.Zxid
-	// Snapshot is the uncompressed body of the tree at Start, or nil if the follower
-	// has that. If it is damaged, an error takes the place of its last bytes.
+	// Snapshot is the uncompressed body of the snapshot at Start, or nil if the
+	// follower already has the history up to Start. If the snapshot is damaged,
+	// Read returns an error instead of the last bytes.
 	Snapshot io.Reader
 
-	store    *Store
-	era      int64
-	base, to txn.Zxid
-	jumps    jumps
-	snapshot *snapshotReader
-	history  *history
-	err      error
+	store      *Store
+	generation int64
+	base, to   txn.Zxid
+	jumps      jumps
+	snapshot   *snapshotReader
+	history    *historyReader
+	err        error
 }
 
-// Since returns the history up to to, a durable txn or a snapshot's label, for a
-// follower whose own ends at from. If the logs can do it alone, Start is the last
-// point at or below from. Otherwise, or if wantSnapshot, Start is the label of
-// the newest snapshot at or below to.
+// Since returns what a follower whose history ends at from needs in order to
+// reach to, which must be the zxid of a durable txn or of a snapshot.
+//
+// If the logs alone will do, Start is the last zxid of this history at or below
+// from. Otherwise, or if wantSnapshot is set, Start is the zxid of the newest
+// snapshot at or below to.
 func (s *Store) Since(from, to txn.Zxid, wantSnapshot bool) (*Catchup, error) {
-	c := &Catchup{store: s, era: s.era.Load()}
+	c := &Catchup{store: s, generation: s.generation.Load()}
 	snaps, logs, err := s.dir.snapshotsAndLogs()
 	if err != nil {
 		return nil, err
@@ -63,7 +68,7 @@ func (s *Store) Since(from, to txn.Zxid, wantSnapshot bool) (*Catchup, error) {
 		err = fmt.Errorf("there is no usable snapshot at or below %v", to)
 	}
 	if err == nil {
-		err = c.checkEra()
+		err = c.checkGeneration()
 	}
 	if err != nil {
 		c.Close()
@@ -72,7 +77,8 @@ func (s *Store) Since(from, to txn.Zxid, wantSnapshot bool) (*Catchup, error) {
 	return c, nil
 }
 
-// fromLogs leaves c.history nil if a snapshot is needed.
+// fromLogs prepares to serve the follower from the logs alone. It leaves
+// c.history nil if a snapshot is needed instead.
 func (c *Catchup) fromLogs(logs []entry, from txn.Zxid, snap entry) error {
 	h := c.historyAfter(logs, min(from, c.to))
 	ok, err := true, error(nil)
@@ -91,15 +97,16 @@ func (c *Catchup) fromLogs(logs []entry, from txn.Zxid, snap entry) error {
 	return err
 }
 
-func (c *Catchup) historyAfter(logs []entry, z txn.Zxid) *history {
+func (c *Catchup) historyAfter(logs []entry, z txn.Zxid) *historyReader {
 	h := c.store.dir.historyAfter(logs, z)
 	h.jumps, h.strict = c.jumps, true
 	return h
 }
 
-// beatsSnapshot reads, with a copy of the history, the txns that snap would
-// spare, to see that they are whole and not too many.
-func (c *Catchup) beatsSnapshot(h history, snap entry) (bool, error) {
+// beatsSnapshot reports whether sending txns is better than sending snap. It
+// reads the txns that snap would replace, to check that they are intact and not
+// too large. It takes h by value, so the caller's reader does not advance.
+func (c *Catchup) beatsSnapshot(h historyReader, snap entry) (bool, error) {
 	defer h.close()
 	goal := min(c.to, max(snap.zxid, c.base))
 	if h.last >= goal {
@@ -115,7 +122,8 @@ func (c *Catchup) beatsSnapshot(h history, snap entry) (bool, error) {
 	}
 	for h.last < goal {
 		payload, err := h.next()
-		if budget -= int64(len(payload)); err != nil || budget < 0 {
+		budget -= int64(len(payload))
+		if err != nil || budget < 0 {
 			return false, err
 		}
 	}
@@ -123,8 +131,9 @@ func (c *Catchup) beatsSnapshot(h history, snap entry) (bool, error) {
 }
 
 func (c *Catchup) fromSnapshot(logs []entry, snap entry) (err error) {
-	if c.snapshot, err = c.store.dir.openSnapshot(snap.path); err != nil {
-		return c.note(snap.path, err)
+	c.snapshot, err = c.store.dir.openSnapshot(snap.path)
+	if err != nil {
+		return c.noteDamage(snap.path, err)
 	}
 	c.Start, c.Snapshot, c.history = snap.zxid, catchupBody{c}, c.historyAfter(logs, snap.zxid)
 	return nil
@@ -134,26 +143,30 @@ type catchupBody struct{ *Catchup }
 
 func (b catchupBody) Read(p []byte) (int, error) {
 	n, err := b.snapshot.Read(p)
-	return n, b.note(b.snapshot.path, err)
+	return n, b.noteDamage(b.snapshot.path, err)
 }
 
-// note keeps a damaged snapshot from being offered again.
-func (c *Catchup) note(path string, err error) error {
-	if asDamage(err) != nil && c.checkEra() == nil {
+// noteDamage returns err unchanged. If err reports damage, it also marks the
+// snapshot at path as unusable, so that no follower is offered it again.
+func (c *Catchup) noteDamage(path string, err error) error {
+	if asDamage(err) != nil && c.checkGeneration() == nil {
 		c.store.setUsable(path, false)
 	}
 	return err
 }
 
-// Next returns the next txn in (Start, to], valid until the next call, and then
-// io.EOF. It fails at a hole or damage, and after a Truncate or an Install.
+// Next returns the next encoded txn in (Start, to], or io.EOF after the last.
+// The bytes are valid until the next call. Next fails if a txn is missing or
+// damaged, or if a Truncate or an Install has happened since the Catchup began.
 func (c *Catchup) Next() ([]byte, error) {
 	if c.err != nil {
 		return nil, c.err
 	}
 	payload, err := c.read()
-	// Look after the read: a rewrite announces itself before it touches a file.
-	if c.err = c.checkEra(); c.err == nil {
+	// Check the generation after the read. Truncate and Install change it before
+	// they alter the history, so an unchanged generation proves the read valid.
+	c.err = c.checkGeneration()
+	if c.err == nil {
 		c.err = err
 	}
 	if c.err != nil {
@@ -178,8 +191,8 @@ func (c *Catchup) read() ([]byte, error) {
 	return payload, err
 }
 
-func (c *Catchup) checkEra() error {
-	if c.store.era.Load() != c.era {
+func (c *Catchup) checkGeneration() error {
+	if c.store.generation.Load() != c.generation {
 		return errRewritten
 	}
 	return nil

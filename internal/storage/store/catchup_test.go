@@ -12,7 +12,8 @@ import (
 	"github.com/zooid/zooid/internal/protocol/txn"
 )
 
-// wantCatchup checks that a follower ends with the history up to to.
+// wantCatchup calls Since, and checks that a follower that applies the result
+// ends up with the history up to zxid to.
 func (r *rig) wantCatchup(from, to txn.Zxid, wantSnapshot bool) *Catchup {
 	r.t.Helper()
 	c, err := r.Since(from, to, wantSnapshot)
@@ -59,7 +60,8 @@ func TestSincePrefersASnapshotToAMuchLargerLog(t *testing.T) {
 
 func TestSinceNeverUsesADeadBranch(t *testing.T) {
 	r := newRig(t)
-	// Apache logged (1,3), was sent a snapshot without it, and kept its log.
+	// Apache logged (1,3), then received a leader's snapshot that lacks that txn,
+	// and kept its old log.
 	dead := new(ledger).extend(1, span(1, 1, 3)...)
 	r.want = span(1, 1, 2)
 	r.snapshot(zx(2, 0))
@@ -79,7 +81,8 @@ func TestSinceNeverUsesADeadBranch(t *testing.T) {
 
 func TestSinceNeverCrossesAHole(t *testing.T) {
 	r := busyRig(t)
-	// The logs now step from (1,4) to (2,1), which looks like any change of epoch.
+	// Without this log, the logs step from (1,4) to (2,1), which looks like an
+	// ordinary change of epoch.
 	r.must(r.fs.Remove(logPath(zx(1, 5))))
 	for _, from := range []txn.Zxid{zx(1, 2), zx(1, 4), zx(1, 5)} {
 		if r.wantCatchup(from, zx(3, 3), false).Snapshot == nil {
@@ -99,7 +102,7 @@ func TestDamagedSnapshotFailsBeforeItsLastBytes(t *testing.T) {
 	c, err := r.Since(0, zx(3, 3), true)
 	r.must(err)
 	defer c.Close()
-	if b, err := io.ReadAll(c.Snapshot); asDamage(err) == nil || len(b) >= 8*len(*r.want.upTo(zx(2, 2)))+len(endMark) {
+	if b, err := io.ReadAll(c.Snapshot); asDamage(err) == nil || len(b) >= 8*len(*r.want.upTo(zx(2, 2)))+len(endMarker) {
 		t.Errorf("read %d bytes, %v", len(b), err)
 	}
 	if c := r.wantCatchup(0, zx(3, 3), true); c.Start != zx(1, 3) {
@@ -187,7 +190,8 @@ func TestAppendSnapshotPurgeAndSinceAtOnce(t *testing.T) {
 				continue // A purge may get in the way.
 			}
 			if got, err := follow(c, &r.want); err == nil {
-				if served.Add(1); !slices.Equal(got, *r.want.upTo(to)) {
+				served.Add(1)
+				if !slices.Equal(got, *r.want.upTo(to)) {
 					t.Errorf("up to %v: got %v", to, got)
 				}
 			}
@@ -195,14 +199,16 @@ func TestAppendSnapshotPurgeAndSinceAtOnce(t *testing.T) {
 	})
 	for i, z := range zxids {
 		r.must(r.Append(payloads[i : i+1]))
-		if toSend <- z; i%7 == 0 {
+		toSend <- z
+		if i%7 == 0 {
 			r.must(r.Roll())
 			toSnapshot <- z
 		}
 	}
 	close(toSnapshot)
 	close(toSend)
-	if wg.Wait(); served.Load() == 0 {
+	wg.Wait()
+	if served.Load() == 0 {
 		t.Error("no catchup succeeded")
 	}
 	r.restart().load()

@@ -19,7 +19,8 @@ func TestTornTailIsCutAtEveryLength(t *testing.T) {
 		for _, zeros := range []int{0, 2000} {
 			r := base.restart()
 			r.write(path, append(whole[:size:size], make([]byte, zeros)...))
-			if r.want = r.want[:1]; size < recordAt(1) {
+			r.want = r.want[:1]
+			if size < recordAt(1) {
 				r.want = nil
 			}
 			r.load()
@@ -32,7 +33,8 @@ func TestTornTailIsCutAtEveryLength(t *testing.T) {
 func TestTearAfterBytesThatLookLikeATxnsEnd(t *testing.T) {
 	r := newRig(t)
 	log := encodeLog(r.want.extend(sectorSize/2, span(1, 1, 2)...))[:sectorSize]
-	// As in a delete of /appB.
+	// A delete of /appB contains these bytes, which look like a digest followed
+	// by a record's end byte.
 	copy(log[sectorSize-13:], "\x00\x00\x00\x02\x00\x00\x00\x05/appB")
 	r.write(logPath(zx(1, 1)), log)
 	r.want = r.want[:1]
@@ -78,7 +80,8 @@ func TestLostSectorFarFromTheEndIsDamage(t *testing.T) {
 
 func TestAnyRottenByteInALogIsDamage(t *testing.T) {
 	base := newRig(t)
-	// The second record starts with its four zeros at the end of a sector.
+	// Size the first record so that the second record's four leading zeros are
+	// the last bytes of a sector.
 	starts := []int{recordAt(0), sectorSize - 4, sectorSize - 4 + recordAt(1) - recordAt(0)}
 	base.must(base.Append(base.want.extend(dataSize+starts[1]-recordAt(1), zx(1, 1))))
 	base.append(zx(1, 2), zx(1, 3))
@@ -101,9 +104,10 @@ func TestAnyRottenByteInALogIsDamage(t *testing.T) {
 	}
 }
 
-func TestRottenLengthWithMoreRotIsNoTornTail(t *testing.T) {
+func TestRottenLengthWithMoreRotIsNotATornTail(t *testing.T) {
 	base := newRig(t)
-	// The zeros would pass for a lost sector, if a rotten length reached over them.
+	// This txn's data is all zeros. If a corrupt length extended over it, the
+	// zeros would look like a sector lost in a power cut.
 	payloads := base.want.extend(3, span(1, 1, 2)...)
 	zeros := txn.Txn{Header: txn.Header{Zxid: zx(1, 3), Type: wire.OpSetData}, Changes: []txn.Change{
 		{Type: wire.OpSetData, Path: []byte("/a"), Data: make([]byte, 3*sectorSize)}}}
@@ -113,7 +117,9 @@ func TestRottenLengthWithMoreRotIsNoTornTail(t *testing.T) {
 		for _, start := range []int{len(logHeader), len(logHeader) + size} {
 			for length := start + 8; length < start+recordHeadSize; length++ {
 				for other := start; other < start+size; other++ {
-					// Nothing is left to show where the last record ended.
+					// Skip the length byte itself, and the digest version of the log's last
+					// record. With the latter corrupt too, nothing shows where that record
+					// ended.
 					if fromEnd := len(log) - other; other == length || fromEnd > 9 && fromEnd <= 13 {
 						continue
 					}
@@ -210,7 +216,8 @@ func TestAnyRottenByteInASnapshotFallsBack(t *testing.T) {
 		for off := range base.read(path) {
 			r := base.restart()
 			r.fs.Corrupt(path, int64(off))
-			// Some bytes of a compressed stream's header mean nothing.
+			// Only an uncompressed file must notice every byte: a compressed stream's
+			// header has bytes that are not checked.
 			if got := r.load(); got.Snapshot != 0 && method == "" {
 				t.Fatalf("byte %d went unnoticed", off)
 			}
@@ -225,7 +232,8 @@ func TestFallbackNeedsLogsThatProveTheGap(t *testing.T) {
 		}
 		return payloads
 	}
-	// Each is the log of a server whose snapshot at (2,0) held (1,1) and (1,2).
+	// In each case the snapshot at (2,0) is damaged, and the log does not prove
+	// that it leads to that snapshot. The key is part of the expected reason.
 	for name, log := range map[string]func(*ledger) [][]byte{
 		"do not reach": func(l *ledger) [][]byte { return l.extend(1, zx(1, 1)) },
 		"do not match": func(l *ledger) [][]byte {
@@ -326,7 +334,8 @@ func TestSalvageStopsAtDamageAndDeletesNothing(t *testing.T) {
 
 	var got ledger
 	loaded, report, err := r.Salvage(&got)
-	if r.want = *r.want.upTo(zx(2, 1)); err != nil || loaded.Last != zx(2, 1) || !slices.Equal(got, r.want) {
+	r.want = *r.want.upTo(zx(2, 1))
+	if err != nil || loaded.Last != zx(2, 1) || !slices.Equal(got, r.want) {
 		t.Fatalf("salvaged %v, %+v, %v", got, loaded, err)
 	}
 	want := []entry{{snapPath(zx(2, 2)), zx(2, 2)}, {logPath(zx(2, 1)), zx(2, 4)}, {logPath(zx(3, 1)), zx(3, 3)}}

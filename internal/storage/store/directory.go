@@ -21,12 +21,14 @@ const (
 	snapshotKind   = "snapshot"
 	initializeName = "initialize"
 
-	// Apache takes any name that starts with "log." or "snapshot." for its own.
+	// Temporary names must not start with "log." or "snapshot.", because Apache
+	// would try to load such a file.
 	logTempName      = "zooid-log.tmp"
 	snapshotTempName = "zooid-snapshot.tmp"
 )
 
-// A directory is the pair of version-2 directories, which may be one.
+// A directory is the pair of version-2 directories that hold the snapshots and
+// the logs. The two paths may be the same.
 type directory struct {
 	vfs.FS
 	snapDir, logDir string
@@ -59,7 +61,8 @@ func fileName(kind string, z txn.Zxid, suffix string) string {
 	return name
 }
 
-// parseName looks, as Apache does, at only the first two fields.
+// parseName returns the zxid in a file name of the form KIND.HEX. Like Apache,
+// it ignores anything after a second dot, such as a compression suffix.
 func parseName(name, kind string) (txn.Zxid, bool) {
 	rest, ok := strings.CutPrefix(name, kind+".")
 	if !ok {
@@ -93,13 +96,16 @@ func (d directory) snapshotsAndLogs() (snaps, logs []entry, err error) {
 	return snaps, logs, err
 }
 
-// countUpTo returns how many entries are named z or lower.
+// countUpTo returns how many entries of a sorted list have a zxid of z or
+// lower.
 func countUpTo(list []entry, z txn.Zxid) int {
 	return sort.Search(len(list), func(i int) bool { return list[i].zxid > z })
 }
 
-// checkLayout catches dataDir and dataLogDir swapped, or one of them added
-// without moving the files, either of which would hide part of the history.
+// checkLayout fails if there are logs in the snapshot directory or snapshots in
+// the log directory. That happens when dataDir and dataLogDir are swapped, or
+// one is changed without moving the files, and it would hide part of the
+// history.
 func (d directory) checkLayout() error {
 	if d.snapDir == d.logDir {
 		return nil
@@ -136,12 +142,14 @@ func (d directory) removeIfPresent(path string) error {
 	return nil
 }
 
-// discard removes a temporary file to free its space. If that fails, the next
-// use of the name or the next Load deals with it.
+// discard removes a temporary file to free its space. An error is ignored,
+// because the file is overwritten when the name is next used, and Load removes
+// a leftover temporary log or snapshot.
 func (d directory) discard(temp string) { _ = d.Remove(temp) }
 
-// writeWhole fills a temporary file, syncs it and gives it its real name, which
-// is durable only after SyncDir. After an error the real name is untouched.
+// writeWhole creates the file temp, calls fill on it, syncs it and renames it
+// to path. The caller must call SyncDir to make the rename durable. After an
+// error, the file at path is untouched.
 func (d directory) writeWhole(temp, path string, fill func(vfs.File) error) error {
 	f, err := d.Create(temp)
 	if err != nil {
@@ -159,7 +167,7 @@ func (d directory) writeWhole(temp, path string, fill func(vfs.File) error) erro
 	return retryable(err)
 }
 
-// openSized opens a file for reading.
+// openSized opens a file for reading, and also returns its size.
 func (d directory) openSized(path string) (vfs.File, int64, error) {
 	f, err := d.Open(path)
 	if err != nil {

@@ -16,8 +16,8 @@ const (
 	currentEpochName  = "currentEpoch"
 )
 
-// Epochs reads the two epoch files. A missing one gives -1, and one that holds
-// no epoch a *DamageError.
+// Epochs reads the files acceptedEpoch and currentEpoch. It returns -1 for a
+// file that is missing, and a *DamageError if a file does not hold an epoch.
 func (s *Store) Epochs() (accepted, current int64, err error) { return s.dir.epochs() }
 
 func (d directory) epochs() (accepted, current int64, err error) {
@@ -36,7 +36,8 @@ func (s *Store) SetAcceptedEpoch(epoch int64) error {
 	return err
 }
 
-// SetCurrentEpoch durably records the epoch whose leader's history this is.
+// SetCurrentEpoch durably records the epoch of the last leader whose history
+// this server has adopted.
 func (s *Store) SetCurrentEpoch(epoch int64) error {
 	err := s.writeEpoch(currentEpochName, epoch)
 	if err == nil {

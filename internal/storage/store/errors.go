@@ -20,16 +20,17 @@ var (
 	errRewritten = errors.New("the history was truncated or replaced while it was being read")
 )
 
-// A DamageError says where the files stop making sense. It is about their
-// content: a failed read is an ordinary error.
+// A DamageError reports that the content of a file is corrupt or inconsistent
+// with the other files. An I/O error is never a DamageError.
 type DamageError struct {
 	File string
-	// Offset counts uncompressed bytes. In a snapshot it is where the damage was
-	// noticed, which for a bad checksum is the end.
+	// Offset is the position of the damage, in uncompressed bytes. In a snapshot
+	// it is where the damage was noticed, which for a bad checksum is the end of
+	// the file.
 	Offset int64
 	Reason string
-	// Beyond is set by Salvage: the highest zxid that the file is known to hold and
-	// that was not loaded, or 0.
+	// Beyond is the highest zxid that the file is known to hold and that was not
+	// loaded, or 0. Only Salvage sets it.
 	Beyond txn.Zxid
 }
 
@@ -46,7 +47,9 @@ func asDamage(err error) *DamageError {
 	return damage
 }
 
-// retryable marks a full disk as ErrNoSpace. It is for steps that can be redone.
+// retryable wraps err in ErrNoSpace if it reports a full disk. Use it only for
+// a step that is safe to repeat, because ErrNoSpace tells the caller to try
+// again.
 func retryable(err error) error {
 	if vfs.IsNoSpace(err) && !errors.Is(err, ErrNoSpace) {
 		return fmt.Errorf("%w: %w", ErrNoSpace, err)

@@ -12,8 +12,9 @@ import (
 	"github.com/zooid/zooid/internal/storage/vfs/memfs"
 )
 
-// An operation takes a rig from one history to another. It sets the rig's wanted
-// history, and returns the call, which can be repeated.
+// An operation is a store call that the tests interrupt with faults. Its plan
+// sets the history that the rig should hold afterwards, and returns a function
+// that makes the call and can be repeated.
 type operation struct {
 	name string
 	// gradual lets a crash leave any history between the old and the new.
@@ -69,7 +70,8 @@ func operations() []operation {
 	}
 }
 
-// busyRig has three snapshots and four logs, the last of them open.
+// busyRig returns a rig with three snapshots and four logs. The last log is
+// still open for appends.
 func busyRig(t testing.TB) *rig {
 	r := newRig(t)
 	r.logOf(span(1, 1, 4)...)
@@ -81,8 +83,8 @@ func busyRig(t testing.TB) *rig {
 	return r
 }
 
-// recovered loads what a failure left, and checks that it is a history that the
-// operation allows, that it is durable, and that it can be continued.
+// recovered loads the file system that a failure left. It checks that the
+// history is one that the operation allows, is durable, and can be appended to.
 func (op operation) recovered(r *rig, fs *memfs.FS, old ledger, rng *rand.Rand, when string) {
 	r.t.Helper()
 	after := r.on(fs)
@@ -132,11 +134,13 @@ func TestCrashAtEveryFileOperation(t *testing.T) {
 	}
 }
 
-// failAt fails operation number n, and notes which that was.
+// failAt makes file operation number n, counted from 0, fail with err. The
+// returned string is set to a description of that operation when it fails.
 func failAt(fs *memfs.FS, n int, err error) (failed *string) {
 	failed = new(string)
 	fs.SetFault(func(kind, name string) error {
-		if n--; n != -1 {
+		n--
+		if n != -1 {
 			return nil
 		}
 		*failed = kind + " " + name
@@ -156,7 +160,9 @@ func TestErrorAtEveryFileOperation(t *testing.T) {
 	}
 }
 
-// survivesError reports false once n is beyond the last file operation.
+// survivesError fails file operation number n of op with errno, and checks that
+// the store recovers. It reports false if op has no file operation with that
+// number.
 func (op operation) survivesError(t *testing.T, n int, errno error) bool {
 	rng := rand.New(rand.NewPCG(3, uint64(n)))
 	r := busyRig(t)

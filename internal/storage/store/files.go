@@ -15,10 +15,11 @@ type File struct {
 	Zxid txn.Zxid
 }
 
-// Files reads a data directory piece by piece, with no lock and no change. It
-// leaves to its caller the question of which pieces make a history.
+// Files gives read-only access to the individual snapshots and logs of a data
+// directory, without locking it. The caller decides which of the files make up
+// a history.
 type Files struct {
-	// Both lists are oldest first.
+	// Snapshots and Logs are each sorted oldest first.
 	Snapshots, Logs []File
 
 	dir  directory
@@ -52,23 +53,25 @@ func filesOf(list []entry) (files []File) {
 // Dirs returns the one or two directories that hold the files.
 func (f *Files) Dirs() []string { return f.dir.both() }
 
-// Epochs reads the two epoch files. A missing one gives -1.
+// Epochs reads the files acceptedEpoch and currentEpoch. It returns -1 for a
+// file that is missing.
 func (f *Files) Epochs() (accepted, current int64, err error) { return f.dir.epochs() }
 
-// A Stamp is the tree's digest when the writing of a snapshot ended, and the
-// zxid at that time. The zxid is 0 if the snapshot has no digest.
+// A Stamp is a snapshot's digest block: the tree's digest and last zxid at the
+// moment when the snapshot was finished. Zxid is 0 if the snapshot has no
+// digest.
 type Stamp struct {
 	Zxid   txn.Zxid
 	Digest uint64
 }
 
-// Load starts sink from a snapshot, and checks its seals.
+// Load feeds a snapshot to sink, and verifies the snapshot's checksums.
 func (f *Files) Load(snapshot File, sink Sink) (Stamp, error) {
 	return f.dir.readSnapshot(entry{snapshot.Path, snapshot.Zxid}, sink)
 }
 
-// After yields the txns that follow z, each valid until the next. A hole or
-// damage is its last error.
+// After yields the txns that follow z. Each is valid only until the next is
+// yielded. If a txn is missing or damaged, After yields an error and stops.
 func (f *Files) After(z txn.Zxid) iter.Seq2[*txn.Txn, error] {
 	return func(yield func(*txn.Txn, error) bool) {
 		h := f.dir.historyAfter(f.logs, z)
@@ -105,8 +108,8 @@ func (f *Files) Scan(log File, visit func(t *txn.Txn, size int) error) (torn int
 	return 0, err
 }
 
-// CheckUnused fails if the store's directories hold anything but what an
-// interrupted first snapshot leaves, and the reserve.
+// CheckUnused fails unless the store's directories are empty. It ignores the
+// reserve file, and the temporary file that an interrupted snapshot leaves.
 func (s *Store) CheckUnused() error {
 	for _, dir := range s.dir.both() {
 		names, err := s.dir.List(dir)

@@ -5,8 +5,9 @@ import (
 	"testing"
 )
 
-// checkFiles holds for any bytes: they load or are damage, a load is repeatable,
-// and what Salvage finds can be installed.
+// checkFiles checks what must hold whatever bytes the files contain: they
+// either load or are reported as damage, a load is repeatable, and what Salvage
+// finds can be installed.
 func checkFiles(r *rig) {
 	var salvaged, got ledger
 	found, _, err := r.Salvage(&salvaged)
@@ -19,7 +20,8 @@ func checkFiles(r *rig) {
 		return
 	}
 	r.must(err)
-	if r.want = got; !slices.Equal(got, salvaged) {
+	r.want = got
+	if !slices.Equal(got, salvaged) {
 		r.t.Fatalf("loaded %v, but salvaged %v", got, salvaged)
 	}
 	r.append(loaded.Last + 1)

@@ -36,19 +36,20 @@ func span(epoch int64, first, last uint32) (zxids []txn.Zxid) {
 func logPath(z txn.Zxid) string  { return logDir + fileName(logKind, z, "") }
 func snapPath(z txn.Zxid) string { return snapDir + fileName(snapshotKind, z, "") }
 
-// A ledger is a Sink whose state is the list of all txns that it has had, so a
+// A ledger is a Sink whose state is the list of the zxids applied to it, so a
 // test sees exactly which history was loaded.
 type ledger []txn.Zxid
 
 func (l *ledger) Begin(_ txn.Zxid, body io.Reader) error {
-	if *l = nil; body == nil {
+	*l = nil
+	if body == nil {
 		return nil
 	}
 	b, err := io.ReadAll(body)
 	if err != nil {
 		return err
 	}
-	b, ok := bytes.CutSuffix(b, []byte(endMark))
+	b, ok := bytes.CutSuffix(b, []byte(endMarker))
 	if !ok || len(b)%8 != 0 {
 		return errors.New("not a ledger")
 	}
@@ -74,7 +75,7 @@ func (l *ledger) body(w io.Writer) error {
 	for _, z := range *l {
 		b = binary.BigEndian.AppendUint64(b, uint64(z))
 	}
-	_, err := w.Write(append(b, endMark...))
+	_, err := w.Write(append(b, endMarker...))
 	return err
 }
 
@@ -98,7 +99,8 @@ func (l *ledger) extend(size int, zxids ...txn.Zxid) (payloads [][]byte) {
 	return payloads
 }
 
-// encodeLog shares no code with the writer.
+// encodeLog returns the bytes of a log file. It shares no code with logWriter,
+// so that the tests check the format independently.
 func encodeLog(payloads [][]byte) []byte {
 	b := append([]byte("ZKLG\x00\x00\x00\x02"), make([]byte, 8)...)
 	for _, p := range payloads {
@@ -107,7 +109,8 @@ func encodeLog(payloads [][]byte) []byte {
 	return b
 }
 
-// A rig is a store on a disk in memory, and the history that it should hold.
+// A rig is a store on an in-memory file system, with the history that the store
+// should hold.
 type rig struct {
 	*Store
 	t    testing.TB
@@ -135,7 +138,7 @@ func emptyRig(t testing.TB, tweaks ...func(*Options)) *rig {
 	return r.on(memfs.New())
 }
 
-// on opens a store on another disk, and does not load it.
+// on returns a copy of the rig whose store is opened on fs, but not yet loaded.
 func (r *rig) on(fs *memfs.FS) *rig {
 	r.t.Helper()
 	next := &rig{t: r.t, fs: fs, opts: r.opts, want: slices.Clone(r.want)}
@@ -185,7 +188,8 @@ func (r *rig) load() Loaded {
 	return loaded
 }
 
-// wantDamage checks that Load blames a file and changes nothing.
+// wantDamage checks that Load reports damage in the file at path, and changes
+// no file.
 func (r *rig) wantDamage(path string) DamageError {
 	r.t.Helper()
 	before := r.contents()
@@ -241,17 +245,20 @@ func (r *rig) wantContents(want map[string]string) {
 
 func (r *rig) wantFiles(want ...string) {
 	r.t.Helper()
-	if slices.Sort(want); !slices.Equal(r.fs.Names(), want) {
+	slices.Sort(want)
+	if !slices.Equal(r.fs.Names(), want) {
 		r.t.Fatalf("files are\n%s\nwant\n%s", strings.Join(r.fs.Names(), "\n"), strings.Join(want, "\n"))
 	}
 }
 
-// recordAt returns the offset in a log of record number i, from 0.
+// recordAt returns the offset of record number i, counted from 0, in a log
+// whose txns each have dataSize bytes of data.
 func recordAt(i int) int {
 	return len(encodeLog(new(ledger).extend(dataSize, make([]txn.Zxid, i)...)))
 }
 
-// follow plays a follower that holds the wanted history up to the Catchup's start.
+// follow acts as a follower that has want up to c.Start. It applies the Catchup
+// and returns the resulting history.
 func follow(c *Catchup, want *ledger) (ledger, error) {
 	defer c.Close()
 	got := *want.upTo(c.Start)

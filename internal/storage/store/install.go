@@ -12,8 +12,9 @@ import (
 	"github.com/zooid/zooid/internal/protocol/txn"
 )
 
-// installPrefix, like keptPrefix, goes before a number, a dot and a file's own name.
-// The number is that of the set of kept files; an install numbered 0 keeps nothing.
+// installPrefix starts the name of a snapshot that is being installed:
+// zooid-install-SET.NAME. SET numbers the set of kept files that will receive
+// the replaced snapshots and logs. If SET is 0, they are deleted instead.
 const installPrefix = "zooid-install-"
 
 func privateName(prefix string, set int, name string) string {
@@ -30,12 +31,14 @@ func parsePrivate(private, prefix string) (set int, name string, ok bool) {
 	return set, name, err == nil
 }
 
-// Install replaces every snapshot and log by one snapshot, written as by
-// WriteSnapshot. A crash leaves the old history or the new one. After Salvage,
-// KeepReplaced or a Load that met damage, the old files are renamed instead of removed.
+// Install replaces every snapshot and log by one snapshot at z. The arguments
+// are those of WriteSnapshot. A crash leaves either the old history or the new
+// one. After Salvage, KeepReplaced or a Load that found damage, the old files
+// become kept files instead of being deleted.
 //
-// The new history begins to count when the snapshot gets its install name. From
-// then on readers ignore all other files, and Load finishes the job.
+// The commit point is the rename of the new snapshot to its zooid-install name.
+// From then on, readers ignore all other snapshots and logs, and Load finishes
+// an install that was interrupted.
 func (s *Store) Install(z txn.Zxid, digest uint64, body func(io.Writer) error) error {
 	if err := s.dir.finishInstall(); err != nil {
 		return err
@@ -73,11 +76,12 @@ func (s *Store) Install(z txn.Zxid, digest uint64, body func(io.Writer) error) e
 	return nil
 }
 
-// An install is a snapshot that has superseded the other files.
+// An install is a snapshot that still has its zooid-install name. It supersedes
+// all other snapshots and logs.
 type install struct {
 	entry
-	set  int
-	name string // that it will get
+	set  int    // the set of kept files for the replaced files, or 0 to delete them
+	name string // the snapshot's final name
 }
 
 func (d directory) pendingInstall() (*install, error) {
@@ -91,7 +95,9 @@ func (d directory) pendingInstall() (*install, error) {
 	return nil, err
 }
 
-// finishInstall does nothing unless an install is pending. It can be repeated.
+// finishInstall completes a pending install, if there is one: it deletes or
+// keeps the old files, and gives the new snapshot its final name. It is safe to
+// repeat.
 func (d directory) finishInstall() error {
 	pending, err := d.pendingInstall()
 	if err != nil || pending == nil {
@@ -104,10 +110,12 @@ func (d directory) finishInstall() error {
 	if err != nil {
 		return err
 	}
-	// Snapshots go first, since Apache refuses to start on logs alone. The record of
-	// progress, if there is one, is about the same history.
+	// Remove the snapshots before the logs. Apache refuses to start on logs
+	// alone, so it cannot load a half-removed history. The progress file
+	// describes the old history, so it goes too.
 	for _, old := range slices.Concat(snaps, logs, []entry{{path: d.progressFile()}}) {
-		if dir, name := filepath.Split(old.path); pending.set > 0 {
+		dir, name := filepath.Split(old.path)
+		if pending.set > 0 {
 			err = d.Rename(old.path, dir+privateName(keptPrefix, pending.set, name))
 		} else {
 			err = d.Remove(old.path)

@@ -17,8 +17,9 @@ import (
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
-// apacheSummary asks a running server. Apache keeps a history of its digest only
-// at every 128th zxid, so the last txn must be one of those.
+// apacheSummary returns the last zxid, digest and ephemeral count of a running
+// Apache server. Apache reports its digest only for every 128th zxid, so the
+// last txn must have such a zxid.
 func apacheSummary(t *testing.T, c *cluster.Cluster) string {
 	t.Helper()
 	server, err := c.AwaitLeader()
@@ -91,7 +92,8 @@ func TestDirectoriesGoBothWays(t *testing.T) {
 				check(t, os.WriteFile(filepath.Join(sample, "want"), []byte(want), 0o644))
 			}
 
-			// Only zooid's files remain: a snapshot of several chunks, and a log with a zero tail.
+			// Replace Apache's files by files that zooid wrote: a snapshot of several
+			// chunks, and a log that ends in preallocated zeros.
 			s, sink, _ := openDir(t, o)
 			sink.creates(100, make([]byte, 2000))
 			check(t, s.Install(sink.Zxid(), sink.Digest(), sink.body))

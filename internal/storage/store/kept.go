@@ -12,24 +12,27 @@ import (
 )
 
 // What the store removes from a history may be the last copy of acknowledged
-// txns, so it is kept as zooid-kept-SET.NAME. A whole set is all that an Install
-// replaced. A cut set is what a torn tail or a Truncate took, and its names have cutMark.
+// txns, so it is kept in files named zooid-kept-SET.NAME. The files of one
+// removal form a numbered set. A whole set holds everything that an Install
+// replaced. A cut set holds a torn tail or what a Truncate removed, and has
+// cutTag before NAME.
 const (
 	keptPrefix = "zooid-kept-"
-	cutMark    = "cut."
+	cutTag     = "cut."
 
-	// The oldest sets beyond these numbers are removed. The two kinds are counted
-	// apart, so that the small cuts of power failures never push out a whole history.
+	// Only this many sets of each kind are kept, and older ones are removed. The
+	// kinds are counted separately, so that the small cut sets left by power
+	// failures never push out a whole history.
 	maxWholeSets = 3
 	maxCutSets   = 16
 )
 
-// A keptFile is one file of a set.
+// A keptFile is one file in a set of kept files.
 type keptFile struct {
 	path string
 	set  int
 	cut  bool
-	name string // that it had
+	name string // the file's original name
 }
 
 // keptFiles returns the files of every set, oldest set first.
@@ -41,7 +44,7 @@ func (d directory) keptFiles() (files []keptFile, err error) {
 		}
 		for _, private := range names {
 			if set, name, ok := parsePrivate(private, keptPrefix); ok {
-				name, cut := strings.CutPrefix(name, cutMark)
+				name, cut := strings.CutPrefix(name, cutTag)
 				files = append(files, keptFile{filepath.Join(dir, private), set, cut, name})
 			}
 		}
@@ -58,7 +61,8 @@ func (d directory) nextKeptSet() (int, error) {
 	return files[len(files)-1].set + 1, nil
 }
 
-// reportKept announces a new set, and removes those that are now beyond the bound.
+// reportKept logs that a new set of kept files exists, and removes the oldest
+// sets beyond maxWholeSets and maxCutSets.
 func (s *Store) reportKept(set int, what string) error {
 	s.opts.Log.Warn("kept "+what+"; zooid inspect log --kept reads them",
 		"files", privateName(keptPrefix, set, "*"), "directories", s.dir.both())
@@ -84,14 +88,16 @@ func (s *Store) reportKept(set int, what string) error {
 
 func cutPath(path string, set int) string {
 	dir, name := filepath.Split(path)
-	return dir + privateName(keptPrefix, set, cutMark+name)
+	return dir + privateName(keptPrefix, set, cutTag+name)
 }
 
-// keepTail copies what follows end in its log to a cut set, behind a log's header.
-// It changes nothing that the log holds, so after ErrNoSpace it can be repeated.
+// keepTail copies the part of a log that follows end into a kept file of the
+// given set. The copy starts with a log header, so it can be read as a log.
+// keepTail changes no record of the log, so it can be repeated after
+// ErrNoSpace.
 func (d directory) keepTail(logs []entry, end position, set int) error {
 	if end.off == 0 {
-		return nil // The whole file is renamed instead.
+		return nil // No record of this log stays, so cutLogs deals with the whole file.
 	}
 	path := logs[end.file].path
 	log, err := d.openLog(path)
@@ -103,7 +109,8 @@ func (d directory) keepTail(logs []entry, end position, set int) error {
 	if err != nil || dataEnd == end.off {
 		return err
 	}
-	// The space that the log has claimed ahead may be all that the disk has left.
+	// Release the log's preallocated space first. It may be the only room on the
+	// disk for the copy.
 	if err := d.shorten(path, dataEnd); err != nil {
 		return err
 	}
@@ -126,9 +133,9 @@ func (d directory) shorten(path string, size int64) error {
 	return errors.Join(f.Truncate(size), f.Close())
 }
 
-// retireNewestFirst moves files to a cut set, or removes them if set is 0. Each
-// step is durable before the next, so that a crash leaves a shorter history and
-// not one with a hole.
+// retireNewestFirst moves files into the given set of kept files, or deletes
+// them if set is 0. Each step is durable before the next begins, so that a
+// crash leaves a shorter history and never a history with a hole.
 func (d directory) retireNewestFirst(list []entry, set int) (err error) {
 	for _, e := range slices.Backward(list) {
 		if set > 0 {
@@ -153,7 +160,9 @@ func (f *Files) KeptLogs() (logs []File, err error) {
 		if a.set != b.set {
 			return a.set - b.set
 		}
-		return len(a.name) - len(b.name) // Names of one length are in order already.
+		// A shorter hex name is a lower zxid. Names of equal length are already
+		// sorted.
+		return len(a.name) - len(b.name)
 	})
 	for _, kept := range files {
 		if z, ok := parseName(kept.name, logKind); ok {
@@ -163,8 +172,9 @@ func (f *Files) KeptLogs() (logs []File, err error) {
 	return logs, err
 }
 
-// ScanIntact visits each intact record of a log, until visit fails. Unlike Scan it
-// goes on after damage, which is often why a log was kept. It returns how many bytes it passed over.
+// ScanIntact visits each intact record of a log, until visit fails. Unlike
+// Scan, it continues after damage, because damage is often the reason why a log
+// was kept. It returns how many bytes it skipped.
 func (f *Files) ScanIntact(log File, visit func(t *txn.Txn, size int) error) (skipped int64, err error) {
 	var t txn.Txn
 	return f.dir.eachIntact(log.Path, int64(len(logHeader)), func(payload []byte) error {

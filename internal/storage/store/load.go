@@ -10,49 +10,58 @@ import (
 
 // A Sink rebuilds a tree from the files.
 type Sink interface {
-	// Begin starts afresh from the body of a snapshot, or from a fresh tree if body
-	// is nil. It reads body to its end, and fails if that is not exactly one tree.
-	// It is called again if the snapshot proves bad.
+	// Begin discards the sink's tree and loads another from the body of a
+	// snapshot. A nil body means a fresh tree. Begin must read body to its end,
+	// and fail unless body holds exactly one tree. It is called again if the
+	// snapshot turns out to be damaged.
 	Begin(zxid txn.Zxid, body io.Reader) error
 	// Apply applies the next txn, whose slices are valid only during the call.
 	Apply(*txn.Txn)
 	// Digest returns the tree's digest.
 	Digest() uint64
-	// DigestIsPortable reports whether every server computes that digest for this
-	// tree. Apache's depends on its JVM's charset where a path is not ASCII.
+	// DigestIsPortable reports whether every server would compute the same digest
+	// for this tree. If a path is not ASCII, Apache's digest depends on the JVM's
+	// default charset.
 	DigestIsPortable() bool
 }
 
 // Loaded describes the history that a sink was given.
 type Loaded struct {
-	// Empty says that there is none. The sink holds a fresh tree.
+	// Empty means that the directory holds no history. The sink has a fresh tree.
 	Empty bool
-	// Initialize says that the file of that name was there.
+	// Initialize means that the file named "initialize" exists. With that file,
+	// an operator lets an empty server vote although db.autocreate is off.
 	Initialize bool
-	// NoSnapshot says that the sink began with a fresh tree. Until a snapshot is
-	// written, Truncate fails and Since has none to offer.
+	// NoSnapshot means that no snapshot was loaded, so the sink began with a
+	// fresh tree. Until a snapshot is written, Truncate fails and Since cannot
+	// offer one.
 	NoSnapshot bool
-	// Snapshot is the label of the snapshot, and Last the end of the history.
+	// Snapshot is the zxid of the snapshot that was loaded, and Last is the zxid
+	// at which the history ends.
 	Snapshot, Last txn.Zxid
-	// LogTxns and LogBytes measure the log after Snapshot.
+	// LogTxns and LogBytes are the number and total size of the log records that
+	// were replayed after the snapshot.
 	LogTxns          int
 	LogBytes         int64
 	DigestMismatches int
-	// Progress describes the history. Recorded, unless nil, is what SaveProgress
-	// and NoteProgress had stored about it.
+	// Progress describes the loaded history. It combines what the logs show with
+	// what the progress file adds.
 	Progress Progress
+	// Recorded is the content of the progress file. It is nil if there is no
+	// valid file, or if the file describes an earlier history.
 	Recorded *Progress
 }
 
-// Load feeds sink the whole history, cuts a torn tail, and makes sure that all
-// it loaded is durable.
+// Load feeds the whole history to sink, cuts off a torn tail, and makes
+// everything that it loaded durable.
 //
-// After a *DamageError the files are as they were. The epoch methods and Install
-// still work, and that Install keeps the old files as evidence.
+// After a *DamageError, the damaged history is unchanged. The epoch methods and
+// Install still work, and the next Install keeps the old files as evidence.
 func (s *Store) Load(sink Sink) (Loaded, error) {
 	s.suspend()
 	s.log.abandon()
-	// A process that was killed may have left names that are visible but not durable.
+	// A killed process may have created, renamed or removed files without syncing
+	// the directories.
 	if err := s.dir.syncBoth(); err != nil {
 		return Loaded{}, err
 	}
@@ -66,7 +75,7 @@ func (s *Store) Load(sink Sink) (Loaded, error) {
 		r.Initialize, err = s.dir.hasInitialize()
 	}
 	if err == nil {
-		err = s.settle(&r)
+		err = s.finishLoad(&r)
 	}
 	if err != nil {
 		return Loaded{}, err
@@ -75,8 +84,9 @@ func (s *Store) Load(sink Sink) (Loaded, error) {
 	return r.Loaded, nil
 }
 
-// Inspect is Load without a lock and without any change, so it works beside a
-// running server. That server's purge or truncation may make it fail.
+// Inspect feeds the whole history to sink, like Load, but takes no lock and
+// changes nothing. So it works while a server is running, although a purge or a
+// truncation by that server may make it fail.
 func Inspect(o Options, sink Sink) (Loaded, error) {
 	o = o.withDefaults()
 	r := replay{opts: o, dir: newDirectory(o), sink: sink}
@@ -101,8 +111,9 @@ func (d directory) hasInitialize() (bool, error) {
 	return err == nil, err
 }
 
-// settle makes the files hold what was replayed, durably, and nothing else.
-func (s *Store) settle(r *replay) error {
+// finishLoad makes the files match what was replayed. It cuts off a torn tail,
+// syncs the newest log and the snapshot, and removes leftover temporary files.
+func (s *Store) finishLoad(r *replay) error {
 	for _, bad := range r.skipped {
 		s.setUsable(bad.path, false)
 		s.opts.Log.Warn("passed over a damaged snapshot; the logs make up for it", "error", bad.damage)
@@ -116,7 +127,9 @@ func (s *Store) settle(r *replay) error {
 		}
 	}
 	leftovers := []string{s.dir.logTemp(), s.dir.snapshotTemp()}
-	// An empty server keeps its permission to vote until it has a snapshot.
+	// The "initialize" file lets an empty server vote. On an empty server it
+	// stays until the first snapshot, so that a crash does not lose that
+	// permission.
 	if r.Initialize && !r.Empty {
 		leftovers = append(leftovers, s.dir.initializeFile())
 	}
@@ -128,8 +141,10 @@ func (s *Store) settle(r *replay) error {
 	return nil
 }
 
-// cutTornTail keeps what it cuts, since damage can look like a torn tail.
-func (s *Store) cutTornTail(h *history) error {
+// cutTornTail ends the logs at the last good record, and rewrites and syncs
+// their tail. Any torn bytes go to kept files, because damage can look like a
+// torn tail.
+func (s *Store) cutTornTail(h *historyReader) error {
 	if h.torn == 0 {
 		return s.dir.cutLogs(h.logs, h.end, maxUnsynced, 0)
 	}
@@ -147,7 +162,8 @@ func (s *Store) cutTornTail(h *history) error {
 	return s.reportKept(set, "the bytes of the torn tail")
 }
 
-// syncFile is for snapshots, which Apache does not sync.
+// syncFile makes an existing file durable. Snapshots need this because Apache
+// does not sync them.
 func (d directory) syncFile(path string) error {
 	f, err := d.Open(path)
 	if err != nil {

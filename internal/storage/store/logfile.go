@@ -10,13 +10,14 @@ import (
 	"github.com/zooid/zooid/internal/storage/vfs"
 )
 
-// readSize is how much is read at a time from a file that is large enough.
+// readSize is the size of the read buffer for logs and snapshots.
 const readSize = 256 << 10
 
 // errNoRecord means that there is no good record at an offset, for any reason.
 var errNoRecord = errors.New("no record")
 
-// A logFile reads one log, through a window that moves with the offsets asked for.
+// A logFile reads one log. It buffers a window of the file, which moves to
+// wherever the last read was.
 type logFile struct {
 	vfs.File
 	path     string
@@ -36,7 +37,8 @@ func (d directory) openLog(path string) (*logFile, error) {
 // bytes returns the n bytes at off, or fewer if the file ends. They are valid
 // until the next call.
 func (f *logFile) bytes(off, n int64) ([]byte, error) {
-	if n = min(n, f.size-off); n <= 0 {
+	n = min(n, f.size-off)
+	if n <= 0 {
 		return nil, nil
 	}
 	if at := off - f.windowAt; at >= 0 && at+n <= int64(len(f.window)) {
@@ -49,19 +51,21 @@ func (f *logFile) bytes(off, n int64) ([]byte, error) {
 	got, err := f.ReadAt(f.window[:want], off)
 	f.window, f.windowAt = f.window[:got], off
 	if errors.Is(err, io.EOF) {
-		// The writer has given back its spare space.
+		// The file has shrunk since it was opened: its writer has released the
+		// preallocated space.
 		f.size, err = off+int64(got), nil
 	}
 	return f.window[:min(n, int64(got))], err
 }
 
-// A recordHead is the two fields before a payload.
+// A recordHead is the checksum and the length that precede a record's payload.
 type recordHead struct {
 	sum    uint64
 	length int64
 }
 
-// head takes the bytes beyond the end of the file for zeros.
+// head reads the record head at off. Bytes beyond the end of the file read as
+// zeros.
 func (f *logFile) head(off int64) (recordHead, error) {
 	b, err := f.bytes(off, recordHeadSize)
 	var h [recordHeadSize]byte
@@ -69,7 +73,9 @@ func (f *logFile) head(off int64) (recordHead, error) {
 	return recordHead{binary.BigEndian.Uint64(h[:]), int64(int32(binary.BigEndian.Uint32(h[8:])))}, err
 }
 
-// possible reports whether a write, whole or torn, can have left this head.
+// possible reports whether a complete or torn write could have left this head.
+// A tear only zeroes bytes, so it cannot set the checksum's upper half or make
+// the length negative.
 func (h recordHead) possible() bool { return h.sum>>32 == 0 && h.length >= 0 }
 
 // record returns the payload of the record at off, or errNoRecord.
@@ -83,7 +89,8 @@ func (f *logFile) record(off int64) ([]byte, error) {
 		return nil, errNoRecord
 	}
 	if size > readSize {
-		// See the end mark before trusting the length with an allocation.
+		// A corrupt length could cause a huge allocation, so first check that the
+		// record's end byte is where the length says.
 		var end [1]byte
 		if _, err := f.ReadAt(end[:], off+size-1); err != nil && !errors.Is(err, io.EOF) {
 			return nil, err

@@ -21,19 +21,25 @@ const (
 	recordOverhead = recordHeadSize + 1
 	recordEnd      = 0x42
 
-	// maxUnsynced bounds what a power cut can tear. Recovery relies on it to tell a
-	// torn tail from damage.
+	// maxUnsynced is the most log bytes that are written between two syncs, and
+	// so the most that a power cut can tear. Recovery relies on this bound to
+	// tell a torn tail from damage.
 	maxUnsynced = 4 << 20
 
-	// The first write to a claimed block makes the sync commit the file system's
-	// journal too. Small batches pay that once for many, by writing zeros ahead.
+	// The first write to a preallocated block makes the next sync commit the file
+	// system's journal too. So a batch of at most smallBatch bytes that reaches
+	// unwritten space also writes zeroAhead bytes of zeros, and the following
+	// batches avoid that cost.
 	smallBatch = 16 << 10
 	zeroAhead  = 256 << 10
 )
 
-// Append adds encoded txns to the log, each following the one before. They are
-// durable when it returns. After ErrNoSpace none was written. After any other
-// error the store takes no more, because the kernel may have dropped pages that
+// Append adds encoded txns to the log. Each zxid must directly follow the
+// previous one. The txns are durable when Append returns, unless Options.NoSync
+// is set.
+//
+// After ErrNoSpace, none of the txns was written. After any other error the
+// store refuses further writes, because the kernel may have dropped pages that
 // a second sync would report as stored.
 func (s *Store) Append(payloads [][]byte) error {
 	st, err := s.current()
@@ -57,8 +63,8 @@ func (s *Store) Append(payloads [][]byte) error {
 // Roll makes the next Append start a new file.
 func (s *Store) Roll() error { return s.log.finish() }
 
-// advance moves st past the txns, and returns the size of their records. It
-// refuses what Load would not read back.
+// advance updates st for the given txns, and returns the total size of their
+// log records. It fails for a txn whose size or zxid Load would reject.
 func (st *state) advance(payloads [][]byte) (size int64, err error) {
 	for _, p := range payloads {
 		if len(p) < txn.HeaderSize || len(p) > math.MaxInt32 {
@@ -81,13 +87,14 @@ type logWriter struct {
 	noSync   bool
 
 	file vfs.File // nil until the next append
-	// name is set while the file still has its temporary one. It is renamed after
-	// its first sync, so that no crash leaves a log without a header.
+	// name is the log's final path while the file still has its temporary name,
+	// and "" afterwards. The file is renamed after its first sync, so that no
+	// crash leaves a log without a header.
 	name      string
-	end       int64 // of the records
-	written   int64 // records or zeros
-	allocated int64
-	buf       []byte // what goes at end
+	end       int64  // the offset at which the records end
+	written   int64  // the offset up to which records or zeros have been written
+	allocated int64  // the offset up to which space has been preallocated
+	buf       []byte // the bytes that the next flush writes at end
 }
 
 func (w *logWriter) append(payloads [][]byte, size int64) error {
@@ -106,19 +113,22 @@ func (w *logWriter) append(payloads [][]byte, size int64) error {
 		w.dir.discard(w.dir.logTemp())
 		return retryable(err)
 	}
-	// Without syncs, a write can report the failure of an earlier one that was acknowledged.
+	// Do not undo the write if syncs are off: the error may then belong to an
+	// earlier write, which has already been acknowledged.
 	if errors.Is(err, errWrite) && vfs.IsNoSpace(err) && !w.noSync {
 		return w.undo(start, err)
 	}
 	return err
 }
 
-// errWrite tells a failed write from a failed sync, which can never be retried.
+// errWrite distinguishes a failed write from a failed sync. A write can
+// sometimes be retried, but a sync never can.
 var errWrite = errors.New("cannot write the log")
 
-// undo ends the log at start again, after a write into claimed space found no
-// room, as it can on a file system that copies on write. All before start has been
-// synced, so once the cut is synced too the file is as it was before the append.
+// undo truncates the log back to start after a write into preallocated space
+// found the disk full, which can happen on a copy-on-write file system.
+// Everything before start is already synced, so once the truncation is synced
+// too, the log holds exactly what it held before the append.
 func (w *logWriter) undo(start int64, cause error) error {
 	err := w.file.Truncate(start)
 	if err == nil {
@@ -141,7 +151,8 @@ func (w *logWriter) create(first txn.Zxid) error {
 	return nil
 }
 
-// reserve claims space for size more bytes, and ahead of that if there is any.
+// reserve makes sure that space is allocated for size more bytes. When it has
+// to allocate, it takes preAlloc extra bytes if the disk has room for them.
 func (w *logWriter) reserve(size int64) error {
 	short := w.end + size - w.allocated
 	if short <= 0 {
@@ -159,8 +170,10 @@ func (w *logWriter) reserve(size int64) error {
 	return err
 }
 
-// write flushes between records, unless one is too large for a flush. That one
-// goes alone, so a tear in it reaches no further than its length says.
+// write writes the payloads as records, and flushes at least every maxUnsynced
+// bytes. It flushes only between records, unless a record is larger than that.
+// Such a record shares no flush with another, so a tear in it cannot reach
+// beyond the record's own length.
 func (w *logWriter) write(payloads [][]byte) error {
 	for _, p := range payloads {
 		large := recordOverhead+len(p) > maxUnsynced
@@ -213,8 +226,8 @@ func (w *logWriter) flush() error {
 	return w.dir.SyncDir(w.dir.logDir)
 }
 
-// finish closes the file and gives back its spare space. A crash may undo the
-// latter, which only leaves zeros.
+// finish closes the file and releases its preallocated space. A crash may undo
+// the release, which is harmless: the log then ends in zeros.
 func (w *logWriter) finish() error {
 	if w.file == nil {
 		return nil
@@ -223,7 +236,8 @@ func (w *logWriter) finish() error {
 	if err := w.file.Truncate(w.end); err != nil || !w.noSync {
 		return err
 	}
-	// Even without syncs, only the newest log may lose its end.
+	// Sync even though syncs are off. Only the newest log may lose its end in a
+	// power cut; in an older log, the loss would leave a hole in the history.
 	return w.file.Sync()
 }
 

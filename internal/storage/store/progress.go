@@ -13,38 +13,49 @@ import (
 	"github.com/zooid/zooid/internal/storage/vfs"
 )
 
-// The progress file has two slots. Each is a CRC-32 of the body, the body's
-// length, and the body: progressMagic, a sequence number and a Progress. The
-// valid slot with the higher number counts. Writes go to the slot that was not
-// synced last, so a power cut can tear only that one.
+// The progress file has two slots. Each holds a CRC-32 of its body, the body's
+// length, and the body: progressMagic, a sequence number and a Progress.
+// Readers use the valid slot with the higher sequence number. A write never
+// goes to the slot that was synced last, so a power cut always leaves that slot
+// intact.
 const (
 	progressName     = "zooid-progress"
 	progressMagic    = "zooid progress 1"
 	progressSlotSize = 4 << 10
 )
 
-// Progress is how far a server had got. It is kept beside the snapshots, so that
-// a log that has lost its end does not pass for a shorter history.
+// Progress is the content of the progress file, which says how far a server's
+// history had got. The file is stored beside the snapshots, so that a log that
+// has lost its end is not mistaken for a shorter history.
 //
-// Invariant: it never claims more than is durable. It may lag behind.
+// Invariant: the file never claims more than is durable, though it may lag
+// behind. Otherwise a load after a power cut would report an intact history as
+// damaged.
 type Progress struct {
-	// Lineage ends at the last txn that was synced.
+	// Lineage summarizes the history up to the last txn that was synced.
 	Lineage txn.Lineage
 	// Committed is a txn of the lineage that is known to have committed, or 0.
 	Committed txn.Zxid
-	// Newest is the latest time in any txn of the history, in Unix ms.
+	// NewestTime is the latest time in any txn of the history, in Unix ms.
 	NewestTime int64
-	// Accepted and Current are what the epoch files held, or -1. The store fills them in.
+	// Accepted and Current are the values of the files acceptedEpoch and
+	// currentEpoch, or -1 if unknown. The store sets both when it writes the
+	// progress file.
 	Accepted, Current int64
-	// Adopting is the last epoch that the server set out to make its current one.
+	// Adopting is the last epoch that the server was about to write to
+	// currentEpoch. It is saved first, so that a later start can tell a
+	// legitimate rise of currentEpoch from corruption.
 	Adopting int64
-	// Conflict means that the history has parted from its ensemble's.
+	// Conflict means that the history has diverged from the ensemble's history.
 	Conflict bool
-	// Strayed means that it has parted by writes that the member took as a standalone server.
+	// WroteStandalone means that the history diverged because this member of an
+	// ensemble accepted writes while it ran as a standalone server.
 	WroteStandalone bool
-	// Unadopted means that the files are only a leader's snapshot, from a sync that has not ended.
+	// SyncUnfinished means that the files hold only a leader's snapshot, from a
+	// sync with that leader that has not finished.
 	SyncUnfinished bool
-	// Truth means that an operator has rescued this history, and no quorum has taken it yet.
+	// Rescued means that an operator ran zooid rescue on this history, and no
+	// quorum has adopted the history yet.
 	Rescued bool
 }
 
@@ -62,7 +73,8 @@ func (p *Progress) appendSlot(b []byte, sequence int64) []byte {
 	return b
 }
 
-// readSlot returns nil if the slot is not valid.
+// readSlot decodes one slot of the progress file. It returns nil if the slot is
+// not valid.
 func readSlot(slot []byte) (p *Progress, sequence int64) {
 	outer := wire.NewReader(slot)
 	sum, body := uint32(outer.Int()), outer.Buf()
@@ -84,7 +96,8 @@ func readSlot(slot []byte) (p *Progress, sequence int64) {
 
 func (d directory) progressFile() string { return filepath.Join(d.snapDir, progressName) }
 
-// readProgress returns nil if there is no valid record.
+// readProgress reads the progress file. It returns nil if the file is missing
+// or has no valid slot.
 func (d directory) readProgress() (*Progress, error) {
 	f, err := d.Open(d.progressFile())
 	if errors.Is(err, fs.ErrNotExist) {
@@ -98,7 +111,9 @@ func (d directory) readProgress() (*Progress, error) {
 	return p, err
 }
 
-// newestSlot returns the record that counts, with its sequence number and its slot.
+// newestSlot returns the valid slot with the higher sequence number: its
+// content, its sequence number and its index. p is nil if neither slot is
+// valid.
 func newestSlot(f vfs.File) (p *Progress, sequence, slot int64, err error) {
 	slots := make([]byte, 2*progressSlotSize)
 	if _, err := f.ReadAt(slots, 0); err != nil && !errors.Is(err, io.EOF) {
@@ -111,23 +126,27 @@ func newestSlot(f vfs.File) (p *Progress, sequence, slot int64, err error) {
 	return p, sequence, 0, nil
 }
 
-// RecordedProgress returns what SaveProgress last stored, or nil. It works on a
-// directory that does not load.
+// RecordedProgress returns the content of the progress file, or nil if there is
+// no valid file. It works even if the history does not load.
 func (s *Store) RecordedProgress() (*Progress, error) { return s.dir.readProgress() }
 
-// A progressWriter keeps the file open, so that a write is one system call.
+// A progressWriter writes the progress file. It keeps the file open, so that a
+// write takes only one system call.
 type progressWriter struct {
 	file     vfs.File // nil until the first SaveProgress
 	sequence int64
-	loose    int64 // the slot that was not synced last
+	nextSlot int64 // the slot to write to; the other slot is the one synced last
 	buf      []byte
-	// accepted and current follow the epoch files.
+	// accepted and current cache the values of the two epoch files.
 	accepted, current int64
 }
 
-// NoteProgress records p without a sync. A full disk only makes the record lag.
+// NoteProgress writes p to the progress file without a sync. It does nothing
+// until SaveProgress has opened the file. It ignores a full disk, because the
+// file is allowed to lag.
 func (s *Store) NoteProgress(p Progress) error {
-	// Without syncs, the record could reach the disk before the txns that it names.
+	// With log syncs off, the progress file could reach the disk before the txns
+	// that it describes, so it is not written here.
 	if s.progress.file == nil || s.opts.NoSync {
 		return nil
 	}
@@ -137,7 +156,7 @@ func (s *Store) NoteProgress(p Progress) error {
 	return nil
 }
 
-// SaveProgress records p durably.
+// SaveProgress writes p to the progress file and syncs it.
 func (s *Store) SaveProgress(p Progress) error {
 	if s.opts.NoSync {
 		if err := s.log.finish(); err != nil {
@@ -153,7 +172,7 @@ func (s *Store) SaveProgress(p Progress) error {
 	if err := s.WithReserve(func() error { return w.write(&p) }); err != nil {
 		return retryable(err)
 	}
-	w.loose = 1 - w.loose
+	w.nextSlot = 1 - w.nextSlot
 	return w.file.Sync()
 }
 
@@ -161,15 +180,19 @@ func (w *progressWriter) write(p *Progress) error {
 	w.sequence++
 	p.Accepted, p.Current = w.accepted, w.current
 	w.buf = p.appendSlot(w.buf[:0], w.sequence)
-	_, err := w.file.WriteAt(w.buf, w.loose*progressSlotSize)
+	_, err := w.file.WriteAt(w.buf, w.nextSlot*progressSlotSize)
 	return err
 }
 
-// openProgress needs no space if the file is there, so a full disk does not stop it.
+// openProgress opens the progress file for writing, and creates it if it is
+// missing. Opening an existing file needs no disk space, so it works on a full
+// disk.
 func (s *Store) openProgress() (err error) {
 	var w progressWriter
-	// A standalone server has no use for epoch files, and may have damaged ones.
-	if w.accepted, w.current, err = s.dir.epochs(); asDamage(err) != nil {
+	// Tolerate damaged epoch files, because a standalone server does not use
+	// them.
+	w.accepted, w.current, err = s.dir.epochs()
+	if asDamage(err) != nil {
 		w.accepted, w.current = -1, -1
 	} else if err != nil {
 		return err
@@ -185,20 +208,23 @@ func (s *Store) openProgress() (err error) {
 		return err
 	}
 	var newest int64
-	if _, w.sequence, newest, err = newestSlot(w.file); err == nil {
-		// A process that was killed may not have synced the slot that now has to stand.
+	_, w.sequence, newest, err = newestSlot(w.file)
+	if err == nil {
+		// A killed process may have left the newest slot unsynced. Sync it before
+		// the other slot is overwritten, or a power cut could tear both.
 		err = w.file.Sync()
 	}
 	if err != nil {
 		w.close()
 		return err
 	}
-	w.loose = 1 - newest
+	w.nextSlot = 1 - newest
 	s.progress = w
 	return nil
 }
 
-// createProgress writes both slots in full, so that later writes need no new space.
+// createProgress creates the progress file with both slots zeroed, so that
+// later writes need no new disk space.
 func (s *Store) createProgress() error {
 	path := s.dir.progressFile()
 	err := s.WithReserve(func() error {

@@ -11,7 +11,9 @@ import (
 
 const progressPath = snapDir + progressName
 
-// recordedRig returns a stopped member with two epochs in two logs, of which all but the last txn has committed.
+// recordedRig returns the unloaded store of an ensemble member that has two
+// epochs in two logs. Its progress file says that all but the last txn have
+// committed.
 func recordedRig(t *testing.T) *rig {
 	r := newRig(t, func(o *Options) { o.Digests = false })
 	r.logOf(span(1, 1, 4)...)
@@ -28,7 +30,7 @@ func (r *rig) keepRecords(log txn.Zxid, n int) {
 	r.write(logPath(log), r.read(logPath(log))[:recordAt(n)])
 }
 
-func TestLogsThatFallShortOfTheRecordAreDamage(t *testing.T) {
+func TestLogsThatFallShortOfTheProgressFileAreDamage(t *testing.T) {
 	for name, harm := range map[string]func(*rig){
 		"the newest log lost a txn": func(r *rig) { r.keepRecords(zx(2, 1), 3) },
 		"an older log lost a txn":   func(r *rig) { r.keepRecords(zx(1, 1), 3) },
@@ -47,7 +49,7 @@ func TestLogsThatFallShortOfTheRecordAreDamage(t *testing.T) {
 	}
 }
 
-func TestRecordAllowsWhatApacheMayHaveCutButNoMore(t *testing.T) {
+func TestProgressFileAllowsWhatApacheMayHaveCutButNoMore(t *testing.T) {
 	r := recordedRig(t)
 	r.write(snapDir+acceptedEpochName, []byte("3"))
 	r.keepRecords(zx(2, 1), 3)
@@ -59,10 +61,11 @@ func TestRecordAllowsWhatApacheMayHaveCutButNoMore(t *testing.T) {
 	r.restart().wantDamage(progressPath)
 }
 
-func TestRecordOfAnEarlierHistoryIsIgnored(t *testing.T) {
+func TestProgressFileOfAnEarlierHistoryIsIgnored(t *testing.T) {
 	r := recordedRig(t)
 	p := r.load().Progress
-	p.NewestTime, p.Conflict = -1, true // The txns that follow are then later than all that it knew.
+	// A NewestTime of -1 makes the logged txns look newer than the progress file.
+	p.NewestTime, p.Conflict = -1, true
 	r.must(r.SaveProgress(p))
 	r.keepRecords(zx(2, 1), 1)
 	r.want = *r.want.upTo(zx(2, 1))
@@ -71,15 +74,15 @@ func TestRecordOfAnEarlierHistoryIsIgnored(t *testing.T) {
 	}
 }
 
-func TestPowerCutLeavesTheSavedRecordOrALaterOne(t *testing.T) {
+func TestPowerCutLeavesTheSavedProgressOrALaterOne(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 2))
 	long := txn.Lineage{}
 	for epoch := range int64(txn.MaxSpans) {
-		long.Spans = append(long.Spans, txn.Span{Last: zx(epoch+1, 1), Mark: rng.Uint64()})
+		long.Spans = append(long.Spans, txn.Span{Last: zx(epoch+1, 1), FirstTxnHash: rng.Uint64()})
 	}
 	r, saved := newRig(t), int64(0)
 	for step := int64(1); step < 300; step++ {
-		long.Spans[rng.IntN(txn.MaxSpans)].Mark++
+		long.Spans[rng.IntN(txn.MaxSpans)].FirstTxnHash++
 		if p := (Progress{Lineage: long, NewestTime: step}); r.progress.file == nil || rng.IntN(4) == 0 {
 			saved = step
 			r.must(r.SaveProgress(p))
@@ -96,7 +99,8 @@ func TestPowerCutLeavesTheSavedRecordOrALaterOne(t *testing.T) {
 	}
 }
 
-// The sample never changes: a new format gets a directory beside it.
+// The sample in testdata must never change. A new format version gets a new
+// directory beside it.
 func TestProgressOfFormatVersion1IsRead(t *testing.T) {
 	got, err := newDirectory(Options{DataDir: "testdata/progress-1"}.withDefaults()).readProgress()
 	if want := sampleProgress(); err != nil || !reflect.DeepEqual(got, &want) {
@@ -106,7 +110,7 @@ func TestProgressOfFormatVersion1IsRead(t *testing.T) {
 
 func sampleProgress() Progress {
 	return Progress{
-		Lineage:   txn.Lineage{Base: zx(7, 0), Whole: true, Rescue: 7, Spans: []txn.Span{{Last: zx(8, 20), Mark: 11}, {Last: zx(9, 4), Mark: 13}}},
+		Lineage:   txn.Lineage{Base: zx(7, 0), Whole: true, Rescue: 7, Spans: []txn.Span{{Last: zx(8, 20), FirstTxnHash: 11}, {Last: zx(9, 4), FirstTxnHash: 13}}},
 		Committed: zx(9, 3), NewestTime: 1_800_000_000_000, Accepted: 10, Current: 9, Adopting: 9, Conflict: true,
 	}
 }

@@ -7,20 +7,22 @@ import (
 	"slices"
 )
 
-// A Purged lists, oldest first, what a purge removes and the snapshots that it retains.
+// Purged lists the files that a purge removes and the snapshots that it
+// retains, oldest first.
 type Purged struct {
 	Removed, Retained []File
 	// Bytes is the size of the removed files.
 	Bytes int64
 }
 
-// Purge keeps the newest retain snapshots, at least one, and the logs that they
-// need. It removes older files. Partial and damaged snapshots do not count.
+// Purge keeps the newest retain snapshots (at least one) and the logs that they
+// need, and removes older files. Partial and damaged snapshots do not count
+// towards retain.
 //
-// It also works before the first Load. After a Load or a write that failed it
-// refuses, because the files are then evidence.
+// Purge also works before the first Load. It refuses after a failed Load or
+// write, because the files are then evidence of what went wrong.
 func (s *Store) Purge(retain int) error {
-	if _, err := s.current(); err != nil && s.era.Load() > 0 {
+	if _, err := s.current(); err != nil && s.generation.Load() > 0 {
 		return err
 	}
 	purged, err := s.purge(retain, false)
@@ -30,8 +32,9 @@ func (s *Store) Purge(retain int) error {
 	return err
 }
 
-// PurgeFiles is Purge without a lock, so it works beside a running server. With
-// dryRun it only says what it would remove.
+// PurgeFiles removes old snapshots and logs, like Store.Purge, but takes no
+// lock, so it works while a server is running. With dryRun it only reports what
+// it would remove.
 func PurgeFiles(o Options, retain int, dryRun bool) (Purged, error) {
 	o = o.withDefaults()
 	s := &Store{opts: o, dir: newDirectory(o), unusable: map[string]bool{}}
@@ -60,14 +63,16 @@ func (s *Store) purge(retain int, dryRun bool) (Purged, error) {
 	if dryRun || len(purged.Removed) == 0 {
 		return purged, nil
 	}
-	return purged, s.dir.carryOut(p)
+	return purged, s.dir.executePurge(p)
 }
 
-// A purgePlan has the snapshots that stay, and the snapshots and logs that go.
+// A purgePlan lists the snapshots to retain, and the snapshots and logs to
+// remove.
 type purgePlan struct{ retained, snaps, logs []entry }
 
-// planPurge verifies the oldest snapshot that stays, if anything is to go. Then
-// every history that loaded before the purge also loads after it.
+// planPurge chooses the files to remove. If there are any, it first verifies
+// the checksums of the oldest retained snapshot, so that a history that loaded
+// before the purge also loads after it.
 func (s *Store) planPurge(retain int) (purgePlan, error) {
 	if err := s.dir.checkNoInstall(); err != nil {
 		return purgePlan{}, err
@@ -75,7 +80,8 @@ func (s *Store) planPurge(retain int) (purgePlan, error) {
 	snaps, logs, err := s.dir.snapshotsAndLogs()
 	for err == nil {
 		var p purgePlan
-		if p.retained, err = s.newestWhole(snaps, retain); err != nil || len(p.retained) == 0 {
+		p.retained, err = s.newestWhole(snaps, retain)
+		if err != nil || len(p.retained) == 0 {
 			break
 		}
 		oldest := p.retained[0]
@@ -111,13 +117,16 @@ func (s *Store) newestWhole(snaps []entry, n int) (found []entry, err error) {
 	return found, nil
 }
 
-func (d directory) carryOut(p purgePlan) error {
-	// Apache does not sync its snapshots, and no load may have done so yet.
+func (d directory) executePurge(p purgePlan) error {
+	// Make the oldest retained snapshot durable before older files go. Apache
+	// does not sync its snapshots, and Load may not have synced this one.
 	if err := d.syncFile(p.retained[0].path); err != nil {
 		return err
 	}
-	// Each sync makes a step safe: what stays is durable before anything goes, and
-	// no snapshot outlives the logs that continue it.
+	// The first directory sync makes the names of the retained snapshots durable
+	// before anything is removed. The second makes the removal of the old
+	// snapshots durable before their logs go, so that no snapshot outlives the
+	// logs that continue it.
 	for _, doomed := range [][]entry{p.snaps, p.logs} {
 		if err := d.SyncDir(d.snapDir); err != nil {
 			return err
@@ -134,8 +143,9 @@ func (d directory) carryOut(p purgePlan) error {
 	return d.SyncDir(d.logDir)
 }
 
-// checkRetained notices a server in another process that has truncated or
-// replaced its history since the plan was made.
+// checkRetained fails if a retained snapshot has disappeared or an install is
+// pending. Either means that a server in another process has truncated or
+// replaced its history since the purge was planned.
 func (d directory) checkRetained(retained []entry) error {
 	if err := d.checkNoInstall(); err != nil {
 		return err

@@ -9,36 +9,43 @@ import (
 	"github.com/zooid/zooid/internal/protocol/txn"
 )
 
-// A replay feeds a sink from the files, and changes none of them.
+// A replay feeds the snapshot and the logs to a sink. It changes no file.
 type replay struct {
 	Loaded
 	opts Options
 	dir  directory
 	sink Sink
 
-	snapshot string    // the path of the one loaded
-	skipped  []skipped // newer ones, newest first
-	history  *history
+	snapshot string            // the path of the snapshot that was loaded
+	skipped  []skippedSnapshot // newer snapshots that did not load, newest first
+	history  *historyReader
 
-	// Apache's snapshots are fuzzy: digests mean nothing below exactFrom.
+	// exactFrom is the first zxid whose digest can be checked. Apache's snapshots
+	// are fuzzy, so before that zxid the tree may already contain later changes.
 	exactFrom  txn.Zxid
 	mismatches int
-	// differsAt is the zxid of the last digest, if the tree did not match it.
+	// differsAt is the zxid of the last digest compared, if the tree did not
+	// match that digest. Otherwise it is 0.
 	differsAt txn.Zxid
-	// covered says that the logs led through the newest skipped snapshot, and
-	// unproven that they changed epoch on the way with no digest since.
-	covered, unproven bool
+	// covered means that the replay has reached the zxid of the newest skipped
+	// snapshot, or that no snapshot was skipped.
+	covered bool
+	// unproven means that the logs changed epoch on the way to that snapshot, and no
+	// digest has matched since. The logs may then lack txns, or hold txns that a
+	// leader later discarded.
+	unproven bool
 }
 
-// A skipped is a snapshot that would not load.
-type skipped struct {
+// A skippedSnapshot is a snapshot that was too damaged to load.
+type skippedSnapshot struct {
 	entry
 	damage *DamageError
 }
 
-// run loads all that is there, or fails.
+// run replays the whole history, and checks it against the progress file and
+// the digests.
 func (r *replay) run() error {
-	recorded, err := r.readRecord()
+	recorded, err := r.readProgressFile()
 	if err == nil {
 		err = r.feed()
 	}
@@ -51,8 +58,11 @@ func (r *replay) run() error {
 	return err
 }
 
-// readRecord comes before the other files are read, since a live server only adds to them.
-func (r *replay) readRecord() (*Progress, error) {
+// readProgressFile returns the content of the progress file, or nil if an
+// install is pending. Call it before reading the logs: a running server keeps
+// appending, so a progress file read later could be ahead of the logs that were
+// read.
+func (r *replay) readProgressFile() (*Progress, error) {
 	if pending, err := r.dir.pendingInstall(); err != nil || pending != nil {
 		return nil, err
 	}
@@ -80,8 +90,10 @@ func (r *replay) missingSnapshot() *DamageError {
 		"if ZooKeeper 3.4 wrote them, set zookeeper.snapshot.trust.empty=true for one start", r.dir.snapDir)
 }
 
-// withOnlyBadSnapshots forgives an Apache that died while it wrote its very
-// first snapshot.
+// withOnlyBadSnapshots handles a directory in which no snapshot loads. That is
+// damage, with one exception: a partial snapshot.0 with no logged txns counts
+// as an empty history, because Apache leaves that if it dies during its first
+// snapshot.
 func (r *replay) withOnlyBadSnapshots() error {
 	newest := r.skipped[0]
 	if newest.zxid != 0 {
@@ -97,7 +109,8 @@ func (r *replay) withOnlyBadSnapshots() error {
 	return err
 }
 
-// loadSnapshot starts the sink from the newest snapshot that loads, or afresh.
+// loadSnapshot starts the sink from the newest snapshot that loads. If none
+// does, it starts the sink with a fresh tree.
 func (r *replay) loadSnapshot() error {
 	pending, err := r.dir.pendingInstall()
 	if err != nil {
@@ -115,7 +128,7 @@ func (r *replay) loadSnapshot() error {
 		if damage == nil {
 			return err
 		}
-		r.skipped = append(r.skipped, skipped{e, damage})
+		r.skipped = append(r.skipped, skippedSnapshot{e, damage})
 	}
 	r.NoSnapshot = true
 	return r.sink.Begin(0, nil)
@@ -141,7 +154,8 @@ func (d directory) readSnapshot(e entry, sink Sink) (Stamp, error) {
 	defer body.Close()
 	err = sink.Begin(e.zxid, body)
 	if err == nil {
-		// The seals count even if the sink stopped at the body's last byte.
+		// Read once more, so that the checksums are verified even if the sink
+		// stopped at the body's last byte.
 		if n, _ := body.Read(make([]byte, 1)); n > 0 {
 			err = errors.New("bytes follow the end of the tree")
 		}
@@ -155,8 +169,9 @@ func (d directory) readSnapshot(e entry, sink Sink) (Stamp, error) {
 	return Stamp{body.digestZxid, body.digest}, nil
 }
 
-// applyLogs lists the logs only now, because a live server may have added one
-// while the snapshot loaded.
+// applyLogs applies the txns that follow the snapshot. It lists the logs
+// itself, because a running server may have added a log while the snapshot was
+// loading.
 func (r *replay) applyLogs() error {
 	logs, err := r.dir.logs()
 	if err != nil {
@@ -195,7 +210,8 @@ func (r *replay) apply(t *txn.Txn) {
 	if !r.covered {
 		label := r.skipped[0].zxid
 		r.covered = t.Zxid == label || t.Zxid > label && label.Counter() == 0
-		// The first epoch of an ensemble has nothing before it to miss.
+		// A change of epoch may hide missing txns, unless it is the step from zxid
+		// 0 into epoch 1: an ensemble has no txns before its first epoch.
 		r.unproven = r.unproven || t.Zxid != r.Last+1 && (r.Last != 0 || t.Zxid.Epoch() > 1)
 	}
 	r.Last = t.Zxid
@@ -222,9 +238,10 @@ func (r *replay) compare(digest uint64) {
 	}
 }
 
-// checkFallback decides whether an older snapshot and the logs can stand in for
-// a damaged one. Apache leaves dead branches in the logs below a snapshot, and
-// only a digest shows that one was replayed.
+// checkFallback fails unless the older snapshot and the logs that were replayed
+// can safely replace a damaged newer snapshot. Apache leaves txns that a leader
+// later discarded in the logs below a snapshot, and only a digest can reveal
+// that such txns were replayed.
 func (r *replay) checkFallback() error {
 	var why string
 	switch {

@@ -11,22 +11,24 @@ import (
 
 const (
 	reserveName = "zooid-reserve"
-	// reserveSteps is in how many parts the reserve is claimed, so that a disk
-	// with too little room for all of it still gives what it has.
+	// reserveSteps is the number of pieces in which the reserve is allocated, so
+	// that a disk with too little room for the whole reserve still provides part
+	// of it.
 	reserveSteps = 16
 )
 
-// A reserve is a file that holds space for the small files that an election writes.
-// It has no content, so it is never synced.
+// A reserve is a file that holds disk space for the small files that an
+// election must write, even when the disk is full. It has no content, so it is
+// never synced.
 type reserve struct {
 	mu   sync.Mutex
-	size int64 // that it should have
+	size int64 // the size that the file should have
 }
 
 func (d directory) reserveFile() string { return filepath.Join(d.snapDir, reserveName) }
 
-// KeepReserve grows the reserve to size bytes. After ErrNoSpace it holds as much
-// as there was room for. It is for any goroutine.
+// KeepReserve grows the reserve file to size bytes. After ErrNoSpace, the file
+// holds as much as there was room for. It is safe to call from any goroutine.
 func (s *Store) KeepReserve(size int64) error {
 	s.reserve.mu.Lock()
 	defer s.reserve.mu.Unlock()
@@ -34,9 +36,10 @@ func (s *Store) KeepReserve(size int64) error {
 	return retryable(s.dir.growReserve(size))
 }
 
-// WithReserve runs write, which stores a small file in the data directory and can
-// be repeated. If the disk is full, it gives up the reserve and runs write again.
-// It is for any goroutine.
+// WithReserve calls write, which must store a small file in the data directory
+// and be safe to repeat. If the disk is full, WithReserve deletes the reserve
+// file to free space, and calls write again. It is safe to call from any
+// goroutine.
 func (s *Store) WithReserve(write func() error) error {
 	err := write()
 	if !vfs.IsNoSpace(err) {
@@ -54,7 +57,8 @@ func (s *Store) WithReserve(write func() error) error {
 		return err
 	}
 	err = write()
-	// Take back what is left before the log does. KeepReserve makes up for a failure.
+	// Reclaim the remaining space before the log can take it. If this fails, the
+	// next KeepReserve tries again.
 	_ = s.dir.growReserve(s.reserve.size)
 	return retryable(err)
 }

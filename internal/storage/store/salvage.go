@@ -6,13 +6,14 @@ import (
 	"github.com/zooid/zooid/internal/protocol/txn"
 )
 
-// Salvage feeds sink the newest snapshot that loads, or else a fresh tree, and
-// the log after it up to the first damage. It reports each file that it could not
-// use in full, and changes nothing. The next Install keeps every old file.
+// Salvage loads as much of a damaged history as it can. It feeds sink the
+// newest snapshot that loads (or a fresh tree), then the logs up to the first
+// damage. It reports each file that it could not use in full, and changes no
+// file. The next Install keeps all the old files.
 func (s *Store) Salvage(sink Sink) (Loaded, []*DamageError, error) {
 	s.keepOld = true
 	r := replay{opts: s.opts, dir: s.dir, sink: sink}
-	recorded, err := r.readRecord()
+	recorded, err := r.readProgressFile()
 	if err == nil {
 		err = r.loadSnapshot()
 	}
@@ -46,7 +47,8 @@ func (s *Store) Salvage(sink Sink) (Loaded, []*DamageError, error) {
 	return r.Loaded, append(report, lost...), err
 }
 
-// surveyFrom reports the log in which the replay stopped, and each later one.
+// surveyFrom returns a DamageError for the log in which the replay stopped and
+// for each later log, with the highest intact zxid that was not loaded.
 func (r *replay) surveyFrom(stop *DamageError) (lost []*DamageError, err error) {
 	for _, e := range r.history.logs {
 		damage := stop
@@ -68,7 +70,8 @@ func (r *replay) surveyFrom(stop *DamageError) (lost []*DamageError, err error) 
 	return lost, nil
 }
 
-// highestIntact returns the highest zxid of the good records from off on.
+// highestIntact returns the highest zxid among a log's intact records at or
+// after off.
 func (d directory) highestIntact(path string, off int64) (highest txn.Zxid, err error) {
 	_, err = d.eachIntact(path, off, func(payload []byte) error {
 		highest = max(highest, txn.ZxidOf(payload))
@@ -77,7 +80,9 @@ func (d directory) highestIntact(path string, off int64) (highest txn.Zxid, err 
 	return highest, err
 }
 
-// eachIntact looks for good records at every offset from off on, and counts the other bytes.
+// eachIntact visits the intact records of a log from off on. After a bad record
+// it searches byte by byte for the next good one. It returns how many bytes it
+// skipped.
 func (d directory) eachIntact(path string, off int64, visit func(payload []byte) error) (skipped int64, err error) {
 	f, err := d.openLog(path)
 	if err != nil {

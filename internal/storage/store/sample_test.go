@@ -25,7 +25,7 @@ func check(t testing.TB, err error) {
 	}
 }
 
-// A treeSink loads the real tree.
+// A treeSink is a Sink that loads into a real tree.Tree.
 type treeSink struct{ *tree.Tree }
 
 func newTreeSink(t testing.TB) *treeSink {
@@ -41,7 +41,8 @@ func (s *treeSink) DigestIsPortable() bool { return s.HasOnlyASCIIPaths() }
 func (s *treeSink) Begin(z txn.Zxid, body io.Reader) error {
 	o := tree.Options{ExtendedTypes: true}
 	s.Close()
-	if s.Tree = tree.New(o); body == nil {
+	s.Tree = tree.New(o)
+	if body == nil {
 		return nil
 	}
 	loader := tree.NewLoader(o, z)
@@ -127,8 +128,8 @@ func writeSample(t testing.TB, o Options, n int) *treeSink {
 	return sink
 }
 
-// The interop test wrote these directories with Apache 3.8.0, and each "want"
-// from what that server reported.
+// The interop test wrote these directories with Apache 3.8.0. Each "want" file
+// holds the state that the Apache server reported.
 func TestDirectoriesThatApacheWrote(t *testing.T) {
 	for _, name := range []string{"apache", "apache-gz", "apache-snappy"} {
 		t.Run(name, func(t *testing.T) {

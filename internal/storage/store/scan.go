@@ -17,24 +17,28 @@ type position struct {
 type scanner struct {
 	dir  directory
 	logs []entry
-	pos  position // of the next record
+	pos  position // where the next record starts
 	file *logFile // logs[pos.file], if open
 
-	at position // of the record returned last
-	// tear is a hole in an older log since the record before that one. Apache never
-	// repairs a torn tail, but this may also be a lost sector.
+	at position // where the record returned last starts
+	// tear is set if the last call of next passed a partly zeroed record in a log
+	// that is not the newest. That may be a torn tail, which Apache never
+	// repairs, or a sector that the disk lost. It is harmless only if the next
+	// txn directly follows the last good one.
 	tear *DamageError
 	// torn is how many bytes of a torn tail were passed over in the newest log.
 	torn int64
 }
 
-// next returns a payload that is valid until the next call, or io.EOF.
+// next returns the payload of the next record, or io.EOF after the last. The
+// bytes are valid until the next call.
 func (s *scanner) next() ([]byte, error) {
 	s.tear = nil
 	for ; s.pos.file < len(s.logs); s.pos = (position{file: s.pos.file + 1}) {
 		if s.file == nil {
 			var err error
-			if s.file, err = s.dir.openLog(s.logs[s.pos.file].path); err != nil {
+			s.file, err = s.dir.openLog(s.logs[s.pos.file].path)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -72,19 +76,23 @@ func (s *scanner) read() ([]byte, error) {
 	return payload, err
 }
 
-// atEnding returns nil, nil if the file ends here in a way that a crash explains.
+// atEnding handles a position at which there is no good record. It returns nil,
+// nil if the log ends there cleanly or in a way that a crash can explain, and
+// otherwise a DamageError. If the record has become readable, it returns its
+// payload.
 func (s *scanner) atEnding() ([]byte, error) {
 	dataEnd, err := s.file.dataEnd(s.pos.off)
 	if err != nil || dataEnd == s.pos.off {
 		return nil, err
 	}
-	// Beside a live server, the record may have been completed since we looked.
+	// A running server may have completed the record since the first read, so
+	// drop the buffer and read again.
 	s.file.window = s.file.window[:0]
 	if payload, err := s.read(); !errors.Is(err, errNoRecord) {
 		return payload, err
 	}
 	off := s.pos.off
-	ending, err := s.file.judge(off, max(off, dataEnd))
+	ending, err := s.file.classifyEnding(off, max(off, dataEnd))
 	switch {
 	case err != nil:
 		return nil, err
@@ -107,7 +115,8 @@ func (s *scanner) close() {
 	}
 }
 
-// decode is for the payload returned last.
+// decode decodes the payload that next returned last, and reports a failure as
+// damage at that record.
 func (s *scanner) decode(t *txn.Txn, payload []byte) error {
 	if err := t.Decode(payload); err != nil {
 		return s.damagef("%v", err)
@@ -115,7 +124,7 @@ func (s *scanner) decode(t *txn.Txn, payload []byte) error {
 	return nil
 }
 
-// damagef blames the record returned last.
+// damagef returns a DamageError located at the record that next returned last.
 func (s *scanner) damagef(format string, args ...any) *DamageError {
 	return damagef(s.logs[s.at.file].path, s.at.off, format, args...)
 }

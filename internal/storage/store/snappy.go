@@ -9,14 +9,16 @@ import (
 	"github.com/klauspost/compress/s2"
 )
 
-// Apache's snappy files are xerial streams, not the standard framing: a header,
-// then chunks of an i32 length and one raw block.
+// Apache's snappy files use the stream format of the xerial Java library, not
+// the standard snappy framing. A header is followed by chunks, each of which is
+// an i32 length and one raw snappy block.
 const (
 	snappyMagic  = "\x82SNAPPY\x00"
 	snappyHeader = snappyMagic + "\x00\x00\x00\x01" + "\x00\x00\x00\x01"
 
 	snappyBlock = 64 << 10
-	// maxSnappyChunk is far above any block that a server writes.
+	// maxSnappyChunk bounds the memory that a corrupt length can make the reader
+	// allocate. It is far above any block that a server writes.
 	maxSnappyChunk = 8 << 20
 )
 

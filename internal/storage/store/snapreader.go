@@ -16,32 +16,42 @@ import (
 	"github.com/zooid/zooid/internal/storage/vfs"
 )
 
-// holdBack covers the body's end mark and the longest that can follow it, which
-// has a digest of version 1: a string of 16 digits for the i64. It is too short
-// to reach a node's data, so no client can forge a seal.
-const holdBack = len(endMark) + sealSize + digestBlockSize + 12 + zxidBlockSize
+// holdBack is how many trailing bytes a snapshotReader withholds until it has
+// verified the checksums. It covers the body's end marker and the longest
+// possible trailer. That trailer has a digest of version 1, which is a string
+// of 16 digits and so 12 bytes longer than an i64. holdBack is too short to
+// reach back to a znode's data, so a client cannot forge a seal with the data
+// that it stores.
+const holdBack = len(endMarker) + sealSize + digestBlockSize + 12 + zxidBlockSize
 
-// A snapshotReader reads a snapshot's body. It hands out the last bytes only
-// after the seals have proved all of it good.
+// A snapshotReader reads a snapshot's body. It returns the body's last bytes
+// only after it has verified the checksums, so a damaged body never looks
+// complete.
 type snapshotReader struct {
 	path   string
 	file   fileReader
-	source io.Reader // uncompressed
+	source io.Reader // the file's content after decompression
 
-	buf         []byte
-	ready, held []byte // adjacent parts of buf
-	sum         uint32 // of all before held
-	offset      int64  // of held
+	buf []byte
+	// ready and held are adjacent parts of buf. Read may return ready, while held
+	// is withheld because it may belong to the trailer.
+	ready, held []byte
+	sum         uint32 // the checksum of everything before held
+	offset      int64  // where held starts in the uncompressed content
 	err         error  // to return once ready is empty
 
-	// The digest block, known at io.EOF. Its zxid is 0 if there is none.
+	// digestZxid and digest come from the digest block, and are set by the time
+	// Read returns io.EOF. digestZxid is 0 if there is no such block.
 	digestZxid txn.Zxid
 	digest     uint64
-	// lastZxid is that of the block after it, or 0. A failed write has no digest, so it may be higher.
+	// lastZxid comes from the snapshot's last-zxid block, or is 0 if there is
+	// none. It may be higher than digestZxid, because a failed write has no
+	// digest.
 	lastZxid txn.Zxid
 }
 
-// A fileReader remembers a failed read, to tell it from a decoder's complaint.
+// A fileReader reads a file sequentially. It remembers an I/O error, so that
+// the error is not mistaken for corruption found by a decompressor.
 type fileReader struct {
 	vfs.File
 	off int64
@@ -67,7 +77,7 @@ func (d directory) openSnapshot(path string) (*snapshotReader, error) {
 	r := &snapshotReader{path: path, file: fileReader{File: f}}
 	if err := r.start(&r.file, methodOf(path), int(min(size, readSize))); err != nil {
 		f.Close()
-		return nil, r.explain(err)
+		return nil, r.classifyError(err)
 	}
 	return r, nil
 }
@@ -96,8 +106,9 @@ func (r *snapshotReader) start(file io.Reader, method string, bufSize int) (err 
 	return nil
 }
 
-// explain turns any error but a failed read into damage.
-func (r *snapshotReader) explain(err error) error {
+// classifyError returns the I/O error if reading the file failed. Otherwise it
+// turns err into a DamageError.
+func (r *snapshotReader) classifyError(err error) error {
 	switch {
 	case r.file.err != nil:
 		return r.file.err
@@ -129,25 +140,26 @@ func (r *snapshotReader) fill() {
 	r.ready, r.held = data[:free], data[free:]
 	r.sum, r.offset = adler.Update(r.sum, r.ready), r.offset+int64(free)
 	if errors.Is(err, io.EOF) && r.file.err == nil {
-		if n, ok := r.unseal(); ok {
+		if n, ok := r.checkTrailer(); ok {
 			r.ready, r.err = data[:free+n], io.EOF
 			return
 		}
 		err = errors.New("the snapshot is cut short or does not match its checksum")
 	}
 	if err != nil {
-		r.ready, r.err = nil, r.explain(err)
+		r.ready, r.err = nil, r.classifyError(err)
 	}
 }
 
-// unseal checks the end of the file, and returns how much of held is body.
-func (r *snapshotReader) unseal() (int, bool) {
+// checkTrailer verifies the seals at the end of the file, and reads the digest
+// and zxid blocks. It returns how many bytes of held belong to the body.
+func (r *snapshotReader) checkTrailer() (int, bool) {
 	last := len(r.held) - sealSize
 	if last < 0 || !r.sealAt(last) {
 		return 0, false
 	}
-	for end := len(endMark); end <= last; end++ {
-		if string(r.held[end-len(endMark):end]) != endMark || !r.sealAt(end) {
+	for end := len(endMarker); end <= last; end++ {
+		if string(r.held[end-len(endMarker):end]) != endMarker || !r.sealAt(end) {
 			continue
 		}
 		blocks := r.held[end+sealSize:]
@@ -166,7 +178,7 @@ func (r *snapshotReader) sealAt(i int) bool {
 	return bytes.HasPrefix(r.held[i:], appendSeal(nil, adler.Update(r.sum, r.held[:i])))
 }
 
-// verifySnapshot reads a snapshot for the sake of its seals.
+// verifySnapshot reads a whole snapshot, only to verify its checksums.
 func (d directory) verifySnapshot(path string) error {
 	r, err := d.openSnapshot(path)
 	if err != nil {
@@ -177,14 +189,16 @@ func (d directory) verifySnapshot(path string) error {
 	return err
 }
 
-// looksWhole is Apache's quick test for the partial files that it leaves.
+// looksWhole is Apache's quick test for a partly written snapshot. It checks
+// the end marker of an uncompressed file, and only the magic bytes of a
+// compressed one.
 func (d directory) looksWhole(path string) (bool, error) {
 	f, size, err := d.openSized(path)
 	if err != nil {
 		return false, err
 	}
 	defer f.Close()
-	want, at := endMark, size-int64(len(endMark))
+	want, at := endMarker, size-int64(len(endMarker))
 	switch methodOf(path) {
 	case gzipMethod:
 		want, at = gzipMagic, 0

@@ -13,15 +13,15 @@ import (
 	"github.com/zooid/zooid/internal/storage/vfs"
 )
 
-// A snapshot is a header, a body that closes with endMark, and a seal. Then may
-// come a digest block and the last zxid, each with a seal of its own. A seal is
-// the Adler-32 of all before it as an i64, and endMark.
+// A snapshot is a header, a body that ends with endMarker, and a seal. A digest
+// block and a last-zxid block may follow, each with its own seal. A seal is the
+// Adler-32 of all preceding bytes, as an i64, followed by endMarker.
 const (
 	snapshotMagic  = "ZKSN"
 	snapshotHeader = snapshotMagic + "\x00\x00\x00\x02" + "\xff\xff\xff\xff\xff\xff\xff\xff"
-	endMark        = "\x00\x00\x00\x01/"
+	endMarker      = "\x00\x00\x00\x01/"
 
-	sealSize        = 8 + len(endMark)
+	sealSize        = 8 + len(endMarker)
 	digestBlockSize = 8 + 4 + 8 + sealSize
 	zxidBlockSize   = 8 + sealSize
 
@@ -30,14 +30,16 @@ const (
 	snappyMethod = "snappy"
 
 	writeSize = 64 << 10
-	// snapshotSyncStep bounds the dirty data that a sync of the log may have to
-	// wait for on a shared disk.
+	// snapshotSyncStep is how many bytes of a snapshot are written between syncs.
+	// It bounds the dirty data that a sync of the log may have to wait for, if
+	// both share a disk.
 	snapshotSyncStep = 1 << 20
 )
 
-// WriteSnapshot stores the tree at z, which must be committed and durable in the
-// log. The body callback writes it, from the sessions to the closing "/"; an
-// error from it cancels the snapshot and is returned wrapped.
+// WriteSnapshot stores the tree as of z, which must be committed and durable in
+// the log. body must write the serialized tree, from the sessions to the
+// closing "/". If body fails, the snapshot is cancelled and the error is
+// returned wrapped.
 func (s *Store) WriteSnapshot(z txn.Zxid, digest uint64, body func(io.Writer) error) error {
 	st, err := s.current()
 	if err != nil {
@@ -68,7 +70,8 @@ func (s *Store) writeSnapshotFile(path string, z txn.Zxid, digest uint64, body f
 			return err
 		}
 		w.seal()
-		// With digests off, only a file with neither block suits every Apache release.
+		// With digests off, omit both the digest block and the last-zxid block.
+		// That is the only form that every Apache release can then read.
 		if s.opts.Digests {
 			zxid := binary.BigEndian.AppendUint64(nil, uint64(z))
 			w.put(zxid)
@@ -105,8 +108,9 @@ func compress(to io.Writer, method string) (io.WriteCloser, error) {
 	return plainWriter{to}, nil
 }
 
-// A sealWriter keeps the checksum. Its first error is final, so that a body that
-// overlooks one cannot get a file with a gap sealed.
+// A sealWriter computes the running checksum of what is written through it.
+// After an error, all further writes fail. So even if the body callback ignores
+// an error, a file with a gap cannot get a valid seal.
 type sealWriter struct {
 	to  io.Writer
 	sum uint32
@@ -114,7 +118,8 @@ type sealWriter struct {
 }
 
 func (w *sealWriter) Write(p []byte) (int, error) {
-	if w.put(p); w.err != nil {
+	w.put(p)
+	if w.err != nil {
 		return 0, w.err
 	}
 	return len(p), nil
@@ -130,10 +135,11 @@ func (w *sealWriter) put(p []byte) {
 func (w *sealWriter) seal() { w.put(appendSeal(nil, w.sum)) }
 
 func appendSeal(b []byte, sum uint32) []byte {
-	return append(binary.BigEndian.AppendUint64(b, uint64(sum)), endMark...)
+	return append(binary.BigEndian.AppendUint64(b, uint64(sum)), endMarker...)
 }
 
-// A pacedWriter gathers small writes, and syncs as it goes.
+// A pacedWriter buffers small writes, and syncs the file after every
+// snapshotSyncStep bytes.
 type pacedWriter struct {
 	file        vfs.File
 	buf         []byte
@@ -144,7 +150,8 @@ func (w *pacedWriter) Write(p []byte) (int, error) {
 	if len(w.buf) == 0 && len(p) >= writeSize {
 		return len(p), w.store(p)
 	}
-	if w.buf = append(w.buf, p...); len(w.buf) < writeSize {
+	w.buf = append(w.buf, p...)
+	if len(w.buf) < writeSize {
 		return len(p), nil
 	}
 	return len(p), w.flush()
@@ -162,7 +169,8 @@ func (w *pacedWriter) store(p []byte) error {
 		if err != nil {
 			return err
 		}
-		if p, w.end = p[n:], w.end+int64(n); w.end == w.synced+snapshotSyncStep {
+		p, w.end = p[n:], w.end+int64(n)
+		if w.end == w.synced+snapshotSyncStep {
 			if err := w.file.Sync(); err != nil {
 				return err
 			}

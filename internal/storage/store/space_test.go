@@ -89,7 +89,8 @@ func TestAppendThatRunsOutOfRoomHalfWayIsUndone(t *testing.T) {
 		if op != "write" {
 			return nil
 		}
-		if writes++; writes == 2 {
+		writes++
+		if writes == 2 {
 			return syscall.ENOSPC
 		}
 		return nil

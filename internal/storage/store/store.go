@@ -1,14 +1,18 @@
 // Package store keeps a server's history on disk, in the format of Apache
-// ZooKeeper's data directory: txn logs, snapshots and the epoch files.
+// ZooKeeper's data directory: txn logs, snapshots and the epoch files. It adds
+// a progress file, which reveals lost txns, and kept files, which hold whatever
+// was removed from the history.
 //
-// What a call has stored is durable when it returns, and a crash in the middle
-// of a call leaves a history that loads. A torn tail is cut; any other damage is
-// reported and never skipped. The store has no goroutine, clock or randomness,
-// and does not look inside the body of a snapshot.
+// What a call has stored is durable when the call returns, and a crash in the
+// middle of a call leaves a history that loads. A torn tail (the incomplete
+// last write before a crash) is cut off. Any other damage is reported and never
+// skipped. The store has no goroutine, clock or randomness, and leaves the body
+// of a snapshot to its caller.
 //
 // One goroutine calls Load, Append, Roll, Truncate, Install, and the epoch and
-// progress methods. A second may call WriteSnapshot and Purge, except during Load,
-// Truncate and Install. Any may call Since and FreeSpace.
+// progress methods. A second goroutine may call WriteSnapshot and Purge, except
+// during Load, Truncate and Install. Any goroutine may call Since and
+// FreeSpace.
 package store
 
 import (
@@ -28,23 +32,27 @@ const defaultPreAlloc = 16 << 20
 
 // Options say where a store is and how it writes.
 type Options struct {
-	// FS defaults to the machine's own.
+	// FS defaults to the operating system's file system.
 	FS vfs.FS
-	// DataDir and LogDir are the parents of version-2. LogDir defaults to DataDir.
+	// DataDir holds the snapshots and LogDir holds the logs, each in a
+	// subdirectory named version-2. LogDir defaults to DataDir.
 	DataDir, LogDir string
 	// AutoCreate makes missing directories.
 	AutoCreate bool
-	// TrustEmpty replays logs that have no snapshot onto a fresh tree.
+	// TrustEmpty allows logs without a snapshot, as ZooKeeper 3.4 may leave them.
+	// They are replayed onto a fresh tree.
 	TrustEmpty bool
 	// NoSync lets Append return before its txns are durable.
 	NoSync bool
 	// Compression of new snapshots is "", "gz" or "snappy".
 	Compression string
-	// Digests puts the tree's digest in snapshots, and counts mismatches in a load.
+	// Digests stores the tree's digest in snapshots, and makes Load check the
+	// tree against the stored digests.
 	Digests bool
-	// PreAlloc is how many bytes a log claims at a time; 0 is the default.
+	// PreAlloc is how many bytes of a log are preallocated at a time. 0 selects
+	// the default.
 	PreAlloc int64
-	// Log hears of repairs. It may be nil.
+	// Log receives messages about repairs, purges and kept files. It may be nil.
 	Log *slog.Logger
 }
 
@@ -77,8 +85,9 @@ type Store struct {
 	keepOld bool
 	reserve reserve
 
-	// era changes before and after history is rewritten, which ends every Catchup.
-	era atomic.Int64
+	// generation is incremented before and after the history is loaded, truncated
+	// or replaced. A Catchup fails once it sees a change.
+	generation atomic.Int64
 
 	mu    sync.Mutex
 	state state
@@ -88,19 +97,24 @@ type Store struct {
 
 // state is what the store knows about the history in its files.
 type state struct {
-	// ready is false while the files may differ from what the caller believes.
+	// ready is false before the first Load or Install, during a rewrite of the
+	// history, and after a failed write. The files may then differ from what the
+	// caller believes, so the store refuses to build on them.
 	ready bool
-	// From base on, the logs hold exactly this server's history. Below it Apache
-	// may have left holes and dead branches.
+	// base is the zxid from which the logs hold exactly this server's history.
+	// Below base, Apache may have left holes, or dead branches: txns that a
+	// leader later discarded.
 	base txn.Zxid
 	last txn.Zxid
-	// jumps are all the changes of epoch since base.
+	// jumps lists every change of epoch since base.
 	jumps jumps
-	// initialize says that the file of that name awaits the first snapshot.
+	// initialize means that the file named "initialize" exists, and must be
+	// removed once the first snapshot is written.
 	initialize bool
 }
 
-// Open makes and locks the directories. It changes no data.
+// Open locks the directories, after creating them if AutoCreate is set. It
+// changes no data.
 func Open(o Options) (*Store, error) {
 	o = o.withDefaults()
 	if o.Compression != "" && o.Compression != gzipMethod && o.Compression != snappyMethod {
@@ -108,13 +122,13 @@ func Open(o Options) (*Store, error) {
 	}
 	s := &Store{opts: o, dir: newDirectory(o), unusable: map[string]bool{}}
 	s.log = logWriter{dir: s.dir, preAlloc: o.PreAlloc, noSync: o.NoSync}
-	if err := s.claim(); err != nil {
+	if err := s.lockDirectories(); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
 
-func (s *Store) claim() error {
+func (s *Store) lockDirectories() error {
 	for _, dir := range s.dir.both() {
 		if s.opts.AutoCreate {
 			if err := s.dir.MkdirAll(dir); err != nil {
@@ -135,7 +149,7 @@ func (s *Store) claim() error {
 	return s.dir.checkLayout()
 }
 
-// Close gives back the log's spare space and unlocks the directories.
+// Close releases the log's preallocated space and unlocks the directories.
 func (s *Store) Close() error {
 	s.suspend()
 	s.progress.close()
@@ -172,15 +186,16 @@ func (s *Store) update(change func(*state)) {
 	change(&s.state)
 }
 
-// suspend comes before any rewrite of history, so that a rewrite that fails
-// half way leaves a store that refuses to build on it.
+// suspend makes the store refuse writes until resume, and invalidates every
+// Catchup. Call it before rewriting the history, so that nothing is appended to
+// a rewrite that failed half way.
 func (s *Store) suspend() {
 	s.update(func(st *state) { st.ready = false })
-	s.era.Add(1)
+	s.generation.Add(1)
 }
 
 func (s *Store) resume(st state) {
-	s.era.Add(1)
+	s.generation.Add(1)
 	st.ready = true
 	s.update(func(old *state) { *old = st })
 }

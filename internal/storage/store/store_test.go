@@ -98,7 +98,8 @@ func TestInitializeLastsUntilTheFirstSnapshot(t *testing.T) {
 	r := emptyRig(t)
 	r.write("/log/initialize", nil)
 	r.load()
-	if r = r.restart(); !r.load().Initialize {
+	r = r.restart()
+	if !r.load().Initialize {
 		t.Fatal("a crash before the first snapshot lost the file")
 	}
 	r.snapshot(0)
@@ -129,7 +130,7 @@ func TestFullDiskPausesWritesAndLosesNothing(t *testing.T) {
 	r := newRig(t)
 	r.append(zx(1, 1))
 	r.fs.SetFull(true)
-	r.append(zx(1, 2)) // The space was claimed ahead.
+	r.append(zx(1, 2)) // This succeeds because the log's space was preallocated.
 	before := r.contents()
 	payloads := r.want.extend(dataSize, span(1, 3, 9)...)
 	for name, err := range map[string]error{
@@ -226,7 +227,8 @@ func TestNoSyncSkipsTheSyncOfABatch(t *testing.T) {
 	r.restart().load()
 }
 
-// An unsyncedMeter notes the most bytes that any file has had waiting for a sync.
+// An unsyncedMeter is a file system that records the largest number of unsynced
+// bytes that any created file has had.
 type unsyncedMeter struct {
 	vfs.FS
 	most int
@@ -330,7 +332,8 @@ func TestTruncateToEveryPoint(t *testing.T) {
 				r.load()
 			}
 			err := r.Truncate(z)
-			// After a load, the logs below its snapshot count only if they hold z itself.
+			// After a load, the logs below the loaded snapshot are trusted only if
+			// they hold z itself. These two zxids name no txn.
 			if restart && (z == zx(1, 9) || z == zx(2, 0)) {
 				if !errors.Is(err, ErrCannotTruncate) {
 					t.Fatalf("Truncate(%v): %v", z, err)

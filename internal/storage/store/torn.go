@@ -10,26 +10,27 @@ import (
 	"github.com/zooid/zooid/internal/storage/store/adler"
 )
 
-// sectorSize is the least that a disk writes, or fails to write, as a whole.
+// sectorSize is the smallest unit that a disk writes atomically.
 const sectorSize = 512
 
 // An ending says why a log has no good record at some offset.
 type ending int
 
 const (
-	// endClean has only zeros after it.
+	// endClean means that only zeros follow.
 	endClean ending = iota
-	// endShort is a record that stops half way, with nothing after it.
+	// endShort means that the record stops part way, and only zeros follow.
 	endShort
-	// endHoled is a record that lacks a sector, near the end of the data. A power
-	// cut stores sectors in any order, so good records may follow it.
+	// endHoled means that a sector of the record is zeroed, near the end of the
+	// data. A disk may store sectors in any order before a power cut, so good
+	// records may follow this one.
 	endHoled
-	// endDamaged is anything that an interrupted write cannot explain.
+	// endDamaged means that an interrupted write cannot explain the bytes.
 	endDamaged
 )
 
-// dataEnd returns the offset after the last byte that is not zero, or from if
-// there is none beyond that.
+// dataEnd returns the offset just after the file's last nonzero byte. It
+// returns from if there is no nonzero byte at or after from.
 func (f *logFile) dataEnd(from int64) (int64, error) {
 	for end := f.size; end > from; end -= readSize {
 		start := max(from, end-readSize)
@@ -46,20 +47,22 @@ func (f *logFile) dataEnd(from int64) (int64, error) {
 
 func allZero(b []byte) bool { return bytes.Count(b, []byte{0}) == len(b) }
 
-// judge explains the bad record at off, or the bad header if off is 0.
-func (f *logFile) judge(off, dataEnd int64) (ending, error) {
+// classifyEnding decides why there is no good record at off, or no good header
+// if off is 0. dataEnd is the offset after the file's last nonzero byte.
+func (f *logFile) classifyEnding(off, dataEnd int64) (ending, error) {
 	switch {
 	case dataEnd == off:
 		return endClean, nil
 	case off == 0:
-		return f.judgeHeader(dataEnd)
+		return f.classifyHeader(dataEnd)
 	}
 	h, err := f.head(off)
 	if err != nil || !h.possible() {
 		return endDamaged, err
 	}
-	// A length that has rotted can reach over good txns and look torn. A tear can
-	// only make a length smaller, so any sign of an earlier end means damage.
+	// A corrupt length can extend over good txns, and make the record look torn.
+	// A tear only zeroes bytes, so it can never increase a length. Therefore any
+	// sign that the record really ended earlier means damage.
 	if whole, err := f.endsElsewhere(off, h, dataEnd); whole || err != nil {
 		return endDamaged, err
 	}
@@ -68,7 +71,9 @@ func (f *logFile) judge(off, dataEnd int64) (ending, error) {
 		return endDamaged, err
 	}
 	if end > dataEnd {
-		// A tear ends at a sector's edge, where a value may look like anything.
+		// If the data ends like a complete txn, the length must be corrupt. The
+		// exception is at a sector boundary: a tear ends there, and the client's
+		// data before it may look like anything.
 		if whole, err := f.endsLikeATxn(dataEnd); whole && dataEnd%sectorSize != 0 || err != nil {
 			return endDamaged, err
 		}
@@ -77,10 +82,10 @@ func (f *logFile) judge(off, dataEnd int64) (ending, error) {
 	if end < dataEnd && dataEnd-off > maxUnsynced {
 		return endDamaged, nil
 	}
-	return f.judgeSectors(off, end)
+	return f.classifySectors(off, end)
 }
 
-func (f *logFile) judgeHeader(dataEnd int64) (ending, error) {
+func (f *logFile) classifyHeader(dataEnd int64) (ending, error) {
 	b, err := f.bytes(0, min(dataEnd, int64(len(logHeader))))
 	switch {
 	case err != nil || dataEnd > maxUnsynced:
@@ -88,19 +93,21 @@ func (f *logFile) judgeHeader(dataEnd int64) (ending, error) {
 	case strings.HasPrefix(logHeader, string(b)):
 		return endShort, nil
 	}
-	return f.judgeSectors(0, int64(len(logHeader)))
+	return f.classifySectors(0, int64(len(logHeader)))
 }
 
-// judgeSectors looks in [off, end) for a sector that was never written. The
-// first may hold older records before off.
-func (f *logFile) judgeSectors(off, end int64) (ending, error) {
+// classifySectors returns endHoled if [off, end) touches a sector that is all
+// zeros, as an unwritten sector would be, and otherwise endDamaged. Bytes
+// before off are ignored, because they belong to earlier records.
+func (f *logFile) classifySectors(off, end int64) (ending, error) {
 	for at := off; at < end; {
 		n := sectorSize - at%sectorSize
 		b, err := f.bytes(at, n)
 		if err != nil {
 			return endDamaged, err
 		}
-		// Every record starts with four zeros, so those prove nothing.
+		// Every record starts with four zero bytes, so a sector that holds no more
+		// of the record than those is no evidence of a tear.
 		if allZero(b) && at+n > off+4 {
 			return endHoled, nil
 		}
@@ -109,7 +116,8 @@ func (f *logFile) judgeSectors(off, end int64) (ending, error) {
 	return endDamaged, nil
 }
 
-// endsElsewhere reports whether the checksum at off fits a payload of another length.
+// endsElsewhere reports whether the checksum of the record at off matches a
+// payload of some other length, which shows that the length field is corrupt.
 func (f *logFile) endsElsewhere(off int64, h recordHead, dataEnd int64) (bool, error) {
 	sum := adler.Initial
 	for at := off + recordHeadSize; at < dataEnd; {
@@ -117,12 +125,15 @@ func (f *logFile) endsElsewhere(off int64, h recordHead, dataEnd int64) (bool, e
 		if len(b) == 0 || err != nil {
 			return false, err
 		}
-		if at += int64(len(b)); at == dataEnd {
-			// The last record's end mark may have rotted too.
+		at += int64(len(b))
+		if at == dataEnd {
+			// The last record's end byte may be corrupt too, so treat the last byte
+			// of the data as an end byte.
 			b = append(b[:len(b)-1:len(b)-1], recordEnd)
 		}
 		for i := bytes.IndexByte(b, recordEnd); i >= 0; i = bytes.IndexByte(b, recordEnd) {
-			if sum = adler.Update(sum, b[:i]); uint64(sum) == h.sum {
+			sum = adler.Update(sum, b[:i])
+			if uint64(sum) == h.sum {
 				return true, nil
 			}
 			sum, b = adler.Update(sum, b[i:i+1]), b[i+1:]
@@ -132,8 +143,9 @@ func (f *logFile) endsElsewhere(off int64, h recordHead, dataEnd int64) (bool, e
 	return false, nil
 }
 
-// recordStartsIn reports whether a good record starts in [from, to). One that is
-// part of a client's value counts too, which errs on the side that loses nothing.
+// recordStartsIn reports whether a good record starts in [from, to). Client
+// data that looks like a record counts too. That errs on the safe side: the log
+// is reported as damaged instead of being cut.
 func (f *logFile) recordStartsIn(from, to int64) (bool, error) {
 	for at := from; at < to; at++ {
 		if _, err := f.record(at); !errors.Is(err, errNoRecord) {
@@ -143,7 +155,8 @@ func (f *logFile) recordStartsIn(from, to int64) (bool, error) {
 	return false, nil
 }
 
-// endsLikeATxn reports whether a digest and an end mark come just before end.
+// endsLikeATxn reports whether the bytes just before end look like the end of a
+// complete record: a digest version, a digest and the end byte.
 func (f *logFile) endsLikeATxn(end int64) (bool, error) {
 	const size = 4 + 8 + 1
 	b, err := f.bytes(end-size, size)

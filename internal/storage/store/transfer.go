@@ -21,15 +21,17 @@ type SnapshotFile struct {
 	Length int64
 }
 
-// OpenSnapshot opens the file that WriteSnapshot made for z. It is for any goroutine.
+// OpenSnapshot opens the file that WriteSnapshot made for z. It is safe to call
+// from any goroutine.
 func (s *Store) OpenSnapshot(z txn.Zxid) (SnapshotFile, error) {
 	name := fileName(snapshotKind, z, s.opts.Compression)
 	f, size, err := s.dir.openSized(filepath.Join(s.dir.snapDir, name))
 	if err != nil {
 		return SnapshotFile{}, err
 	}
-	// A backup has no name to tell its zxid, so it needs the block that WriteSnapshot leaves
-	// out with digests off. Apache restores only uncompressed files.
+	// A backup has no file name that gives its zxid, so append the last-zxid
+	// block that WriteSnapshot omits when digests are off. A compressed file is
+	// left as it is, since Apache restores only uncompressed files.
 	var block []byte
 	if !s.opts.Digests && s.opts.Compression == "" {
 		if block, err = zxidBlockAfter(f, size, z); err != nil {
@@ -40,7 +42,8 @@ func (s *Store) OpenSnapshot(z txn.Zxid) (SnapshotFile, error) {
 	return SnapshotFile{io.MultiReader(io.NewSectionReader(f, 0, size), bytes.NewReader(block)), f, name, size + int64(len(block))}, nil
 }
 
-// zxidBlockAfter returns a block with z, sealed so that it can follow the file.
+// zxidBlockAfter returns a last-zxid block for z, whose checksum is valid when
+// the block is appended to the snapshot f.
 func zxidBlockAfter(f io.ReaderAt, size int64, z txn.Zxid) ([]byte, error) {
 	seal := make([]byte, sealSize)
 	if _, err := f.ReadAt(seal, size-int64(sealSize)); err != nil {
@@ -50,8 +53,8 @@ func zxidBlockAfter(f io.ReaderAt, size int64, z txn.Zxid) ([]byte, error) {
 	return appendSeal(block, adler.Update(adler.Update(uint32(binary.BigEndian.Uint64(seal)), seal), block)), nil
 }
 
-// NewestSnapshot returns the label and the path of the newest snapshot. The path
-// is empty if there is none. It is for any goroutine.
+// NewestSnapshot returns the zxid and the path of the newest snapshot. The path
+// is empty if there is none. It is safe to call from any goroutine.
 func (s *Store) NewestSnapshot() (txn.Zxid, string, error) {
 	snaps, err := s.dir.snapshots()
 	if len(snaps) == 0 {
@@ -60,21 +63,25 @@ func (s *Store) NewestSnapshot() (txn.Zxid, string, error) {
 	return snaps[len(snaps)-1].zxid, snaps[len(snaps)-1].path, err
 }
 
-// KeepReplaced makes the next Install rename the old files instead of removing them.
+// KeepReplaced makes the next Install turn the old snapshots and logs into kept
+// files instead of deleting them.
 func (s *Store) KeepReplaced() { s.keepOld = true }
 
-// A Backup is what a snapshot file says about itself.
+// A Backup describes a snapshot file, using only the file's content and not its
+// name.
 type Backup struct {
-	// Zxid is 0 if the file does not tell.
+	// Zxid is the last zxid in the snapshot, or 0 if the file does not record it.
 	Zxid      txn.Zxid
 	HasDigest bool
-	// Fuzzy means that the digest does not fit the nodes: Apache wrote the file
-	// while txns were applied, and it may hold a part of one.
+	// Fuzzy means that the stored digest does not match the znodes. Apache wrote
+	// the file while it was applying txns, so the file may hold only part of a
+	// txn.
 	Fuzzy bool
 }
 
-// ReadSnapshot gives sink the snapshot file in source, in any compression, and
-// checks its seals. name is for errors, and limit bounds the uncompressed bytes.
+// ReadSnapshot feeds sink the snapshot file read from source, and verifies its
+// checksums. It detects the compression from the content. name is used in error
+// messages, and limit bounds the uncompressed size.
 func ReadSnapshot(name string, source io.Reader, limit int64, sink Sink) (Backup, error) {
 	in := bufio.NewReaderSize(source, readSize)
 	magic, _ := in.Peek(len(snappyMagic))
@@ -86,7 +93,7 @@ func ReadSnapshot(name string, source io.Reader, limit int64, sink Sink) (Backup
 	}
 	r := &snapshotReader{path: name}
 	if err := r.start(in, method, readSize); err != nil {
-		return Backup{}, r.explain(err)
+		return Backup{}, r.classifyError(err)
 	}
 	limited := &io.LimitedReader{R: r.source, N: limit}
 	r.source = limited

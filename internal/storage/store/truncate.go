@@ -39,7 +39,8 @@ func (s *Store) Truncate(z txn.Zxid) error {
 	case err != nil:
 		return err
 	case from.zxid < st.base && last != z:
-		// Below base, only finding z itself shows that this is not a dead branch.
+		// Below base, the logs may hold txns that a leader later discarded. Only
+		// finding z itself in them shows that they are the right history.
 		return fmt.Errorf("truncate to %v: %w: the logs lead to %v", z, ErrCannotTruncate, last)
 	}
 
@@ -54,7 +55,8 @@ func (s *Store) Truncate(z txn.Zxid) error {
 		return err
 	}
 	s.suspend()
-	// Snapshots go first: one that outlived the logs would bring its txns back.
+	// Remove the snapshots first. A snapshot that survived a crash here would
+	// bring the truncated txns back.
 	if err := s.dir.retireNewestFirst(doomed, set); err != nil {
 		return err
 	}
@@ -72,9 +74,9 @@ func (s *Store) Truncate(z txn.Zxid) error {
 	return nil
 }
 
-// findCut returns the last point of the history at or below z, and where its
-// record ends.
-func (h *history) findCut(z txn.Zxid) (txn.Zxid, position, error) {
+// findCut returns the last zxid of the history at or below z, and the position
+// at which its record ends.
+func (h *historyReader) findCut(z txn.Zxid) (txn.Zxid, position, error) {
 	defer h.close()
 	for {
 		last := h.last
@@ -90,11 +92,13 @@ func (h *history) findCut(z txn.Zxid) (txn.Zxid, position, error) {
 	}
 }
 
-// cutLogs ends the logs at end, and writes the last rewrite bytes again: after a
-// failed sync they read back well, yet no later sync would store them.
+// cutLogs truncates the logs at end. Later logs move to the given set of kept
+// files, or are deleted if set is 0. A log that would have no records goes the
+// same way, because its name could hide txns that are in another log.
 //
-// It leaves no log without records, whose name could hide another log's txns.
-// Later logs go to the given set of kept files, unless that is 0.
+// cutLogs also writes the last rewrite bytes before end again, and syncs. After
+// a failed sync, such bytes still read back correctly from the page cache, but
+// no later sync would store them.
 func (d directory) cutLogs(logs []entry, end position, rewrite int64, set int) error {
 	if end.off == 0 {
 		return d.retireNewestFirst(logs[end.file:], set)

@@ -7,14 +7,15 @@ import (
 	"path/filepath"
 )
 
-// DryRun returns the machine's file system, with no power to change it. A change
-// that this process is not permitted to make fails, and any other is dropped.
-// It is not for concurrent use.
+// DryRun returns a view of the operating system's file system that never
+// changes it. A change fails if this process lacks the permission for it, and
+// otherwise pretends to succeed. The result is not safe for concurrent use.
 func DryRun() FS { return &dryRun{made: map[string]bool{}} }
 
 type dryRun struct {
 	osFS
-	// made holds the files and directories that would have been made. They count as empty.
+	// made holds the files and directories that the dry run has pretended to
+	// create. They are treated as empty.
 	made map[string]bool
 }
 
@@ -32,16 +33,16 @@ func (d *dryRun) make(name string) error {
 
 func (d *dryRun) OpenWrite(name string) (File, error) {
 	if d.made[name] {
-		return unchanging{emptyFile{}}, nil
+		return discardingFile{emptyFile{}}, nil
 	}
 	f, err := d.osFS.OpenWrite(name)
 	if err != nil {
 		return nil, err
 	}
-	return unchanging{f}, nil
+	return discardingFile{f}, nil
 }
 
-func (d *dryRun) Create(name string) (File, error) { return unchanging{emptyFile{}}, d.make(name) }
+func (d *dryRun) Create(name string) (File, error) { return discardingFile{emptyFile{}}, d.make(name) }
 func (d *dryRun) Rename(_, to string) error        { return d.make(to) }
 func (d *dryRun) Remove(name string) error         { return d.mayChange(filepath.Dir(name)) }
 func (d *dryRun) SyncDir(string) error             { return nil }
@@ -62,7 +63,8 @@ func (d *dryRun) List(dir string) ([]string, error) {
 	return d.osFS.List(dir)
 }
 
-// Lock takes no lock, so that a server may be running.
+// Lock only checks that the directory is writable. It takes no lock, so a dry
+// run works while a server is running.
 func (d *dryRun) Lock(dir string) (io.Closer, error) { return emptyFile{}, d.mayChange(dir) }
 
 func (d *dryRun) FreeSpace(dir string) (int64, error) {
@@ -78,13 +80,13 @@ type readOnlyFile interface {
 	Size() (int64, error)
 }
 
-// An unchanging file drops what is written to it.
-type unchanging struct{ readOnlyFile }
+// A discardingFile reads from the underlying file, and discards all changes.
+type discardingFile struct{ readOnlyFile }
 
-func (unchanging) WriteAt(p []byte, _ int64) (int, error) { return len(p), nil }
-func (unchanging) Truncate(int64) error                   { return nil }
-func (unchanging) Allocate(_, _ int64) error              { return nil }
-func (unchanging) Sync() error                            { return nil }
+func (discardingFile) WriteAt(p []byte, _ int64) (int, error) { return len(p), nil }
+func (discardingFile) Truncate(int64) error                   { return nil }
+func (discardingFile) Allocate(_, _ int64) error              { return nil }
+func (discardingFile) Sync() error                            { return nil }
 
 type emptyFile struct{}
 

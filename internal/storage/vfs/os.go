@@ -8,7 +8,7 @@ import (
 	"slices"
 )
 
-// OS returns the machine's own file system.
+// OS returns the operating system's file system.
 func OS() FS { return osFS{} }
 
 type osFS struct{}
@@ -63,7 +63,7 @@ func openFile(name string, flag int) (File, error) {
 
 func (f osFile) Size() (int64, error) { return sizeOf(f.Stat()) }
 
-// writeZeros claims space where the system has no call for it.
+// writeZeros allocates space by writing zeros, for systems that lack fallocate.
 func (f osFile) writeZeros(off, n int64) error {
 	zeros := make([]byte, min(n, 1<<20))
 	for n > 0 {

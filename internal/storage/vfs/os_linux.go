@@ -6,7 +6,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Sync leaves out the file's times, which would cost a journal commit.
+// Sync uses fdatasync, because syncing the file's timestamps too would cost a
+// journal commit.
 func (f osFile) Sync() error { return call(f.File, "fdatasync", unix.Fdatasync) }
 
 func (f osFile) Allocate(off, n int64) error {

@@ -29,8 +29,9 @@ func (osFS) SyncDir(dir string) error {
 	return unlessUnsupported(d.Sync())
 }
 
-// unlessUnsupported forgives a file system, such as NFS or CIFS, that cannot sync
-// or lock a directory. Apache does neither, so it runs there.
+// unlessUnsupported returns nil if err means that the file system cannot sync
+// or lock a directory, as on NFS or CIFS. Apache does neither and so runs on
+// such file systems, and zooid must run there too.
 func unlessUnsupported(err error) error {
 	if errors.Is(err, errors.ErrUnsupported) || errors.Is(err, unix.EINVAL) || errors.Is(err, unix.ENOLCK) || errors.Is(err, unix.EBADF) {
 		return nil
@@ -60,14 +61,14 @@ func (osFS) FreeSpace(dir string) (int64, error) {
 	if err := unix.Statfs(dir, &st); err != nil {
 		return 0, &fs.PathError{Op: "statfs", Path: dir, Err: err}
 	}
-	// A file system with no limit, or none that it can tell, reports no blocks at all.
+	// A file system whose size is unlimited or unknown reports zero blocks.
 	if st.Blocks == 0 {
 		return math.MaxInt64, nil
 	}
 	return int64(st.Bavail * uint64(st.Bsize)), nil
 }
 
-// call makes a system call on f, again if a signal interrupts it.
+// call makes a system call on f, and retries if a signal interrupts the call.
 func call(f *os.File, op string, syscall func(fd int) error) error {
 	for {
 		err := syscall(int(f.Fd()))

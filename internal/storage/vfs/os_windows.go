@@ -5,10 +5,11 @@ import (
 	"io"
 )
 
-// No server keeps its data on a Windows disk: zooidtest keeps it in memory there.
-// Only configuration files come this way.
+// On Windows, no server stores its data on disk: zooidtest keeps the data in
+// memory. Only configuration files are accessed through these functions.
 
-// Writable leaves it to the write to find out.
+// Writable always returns nil on Windows. A missing permission shows only when
+// the write is attempted.
 func Writable(string) error { return nil }
 
 // SyncDir does nothing, because Windows cannot sync a directory.
@@ -17,5 +18,5 @@ func (osFS) SyncDir(string) error { return nil }
 func (osFS) Lock(string) (io.Closer, error)  { return nil, errors.ErrUnsupported }
 func (osFS) FreeSpace(string) (int64, error) { return 0, errors.ErrUnsupported }
 
-// DescriptorLimit knows of no limit.
+// DescriptorLimit reports that no limit on open files is known on Windows.
 func DescriptorLimit() (most int64, known bool) { return 0, false }

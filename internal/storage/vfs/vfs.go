@@ -1,9 +1,10 @@
-// Package vfs is the small part of a file system that the store needs, so that
-// tests and the simulator can stand in for the disk.
+// Package vfs is the small file-system interface that the store needs, so that
+// tests and the simulator can substitute their own disk.
 //
 // It promises no more than POSIX does. A file's bytes and size are durable
-// after Sync; the creation, renaming or removal of its name, after SyncDir.
-// Until then a power cut may keep any part of the change.
+// after Sync. The creation, renaming or removal of a file is durable after
+// SyncDir. Until the caller has synced, a power cut may keep any part of a
+// change.
 package vfs
 
 import (
@@ -37,8 +38,8 @@ type FS interface {
 	List(dir string) ([]string, error)
 	// SyncDir makes the names in a directory durable.
 	SyncDir(dir string) error
-	// Lock holds a directory until Close or the end of the process. It fails
-	// with ErrLocked instead of waiting.
+	// Lock takes an exclusive lock on a directory, which lasts until Close or the
+	// end of the process. It fails with ErrLocked instead of waiting.
 	Lock(dir string) (io.Closer, error)
 	// FreeSpace returns the bytes that can still be written in a directory.
 	FreeSpace(dir string) (int64, error)
@@ -51,8 +52,9 @@ type File interface {
 	io.Closer
 	Size() (int64, error)
 	Truncate(size int64) error
-	// Allocate claims space for n bytes at off, which lies past all that has
-	// been written, and grows the file to hold them. They read as zeros.
+	// Allocate reserves disk space for n bytes at off, and grows the file to hold
+	// them. off must be beyond everything written so far. The new bytes read as
+	// zeros.
 	Allocate(off, n int64) error
 	// Sync makes the bytes and the size durable. After a failure, bytes that
 	// still read back correctly may never reach the disk unless written again.

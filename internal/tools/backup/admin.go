@@ -29,14 +29,17 @@ const (
 	maxAnswer  = 64 << 10
 )
 
-// An Admin is one server's AdminServer, and who calls it.
+// An Admin says how to reach one server's AdminServer, and how to authenticate
+// to it.
 type Admin struct {
-	// URL is that of the commands.
+	// URL is the base URL of the commands, such as http://host:8080/commands.
 	URL *url.URL
 	TLS *tls.Config
-	// Digest, unless nil, is the caller. Otherwise its certificate or its address is.
+	// Digest is the user and password to authenticate with. If it is nil, the
+	// client certificate is used, or else the client's IP address.
 	Digest *client.Credentials
-	// ClientPort, unless empty, says that URL is a guess at the server with this client port.
+	// ClientPort is set if URL is only a guess. It is the client port that the
+	// server must report before any credentials are sent.
 	ClientPort string
 }
 
@@ -63,13 +66,15 @@ func At(address string, secure *tls.Config) (Admin, error) {
 	case u.Scheme == "http" && secure != nil:
 		return Admin{}, errors.New("TLS is asked for, and the AdminServer's address starts with http://; write https://")
 	}
-	if u.Path = strings.TrimSuffix(u.Path, "/"); u.Path == "" {
+	u.Path = strings.TrimSuffix(u.Path, "/")
+	if u.Path == "" {
 		u.Path = defaultCommands
 	}
 	return Admin{URL: u, TLS: secure}, nil
 }
 
-// Beside guesses the AdminServer of the first server in a connect string.
+// Beside guesses the AdminServer of the first server in a connect string: the
+// same host, on the default port.
 func Beside(connect string, secure *tls.Config) (Admin, error) {
 	servers, _, _ := strings.Cut(connect, "/")
 	first, _, _ := strings.Cut(servers, ",")
@@ -83,7 +88,8 @@ func Beside(connect string, secure *tls.Config) (Admin, error) {
 	return a, err
 }
 
-// get follows no redirect and uses no proxy, so credentials reach only the server.
+// get runs an AdminServer command. It follows no redirect and uses no proxy, so
+// that credentials reach only that server.
 func (a Admin) get(ctx context.Context, command, authorization string) (*http.Response, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, a.URL.JoinPath(command).String(), nil)
 	if err != nil {
@@ -103,7 +109,8 @@ func (a Admin) get(ctx context.Context, command, authorization string) (*http.Re
 	return resp, err
 }
 
-// A failure is an error of one of the client's kinds, in other words.
+// A failure is an error with its own message that errors.Is matches against
+// kind, one of the client package's errors.
 type failure struct {
 	kind error
 	error
@@ -111,7 +118,8 @@ type failure struct {
 
 func (f failure) Is(target error) bool { return target == f.kind }
 
-// An answer is the JSON of a command. Any other body leaves it empty.
+// An answer holds the fields of interest from a command's JSON reply. It stays
+// empty if the reply is not JSON.
 type answer struct {
 	Error      string `json:"error"`
 	Command    string `json:"command"`
@@ -123,8 +131,9 @@ func answerOf(resp *http.Response) (a answer) {
 	return a
 }
 
-// confirm keeps a guess from sending credentials to a stranger on a popular
-// port, and from backing up another server of the same machine.
+// confirm checks that a guessed URL is the AdminServer of the intended server.
+// Otherwise credentials could go to an unrelated program on port 8080, or the
+// backup could come from another server on the same machine.
 func (a Admin) confirm(ctx context.Context) error {
 	if a.ClientPort == "" {
 		return nil

@@ -1,7 +1,8 @@
 // Package backup fetches a snapshot from a running server's AdminServer.
 //
-// A backup is the server's snapshot file, byte for byte. It gets its name only
-// when it is durable and has been loaded whole, and only its owner may read it.
+// A backup is the server's snapshot file, byte for byte. The file gets its
+// final name only after it is durable and has been verified by loading it, and
+// only its owner may read it. Package offline restores backups.
 package backup
 
 import (
@@ -24,9 +25,12 @@ import (
 // Options say what Take may do.
 type Options struct {
 	Overwrite bool
-	// AllowInexact keeps a snapshot that Apache took during writes.
+	// AllowInexact accepts a fuzzy snapshot, which Apache wrote while it was
+	// applying txns.
 	AllowInexact bool
-	// Stage begins a step of about total bytes, or -1, and returns what counts them.
+	// Stage is called at the start of each step, with the step's approximate size
+	// in bytes, or -1 if unknown. It returns a function that is then called with
+	// each number of bytes processed.
 	Stage func(what string, total int64) func(bytes int)
 }
 
@@ -38,9 +42,11 @@ type Taken struct {
 	Warnings []string
 }
 
-// Take writes a backup to dest. After an error dest is as it was, or is whole.
+// Take writes a backup to dest. After an error, dest is either unchanged or a
+// complete backup.
 func Take(ctx context.Context, from Admin, dest string, opts Options) (Taken, error) {
-	// The server gives one snapshot in five minutes, so what can fail here fails first.
+	// A server allows only one snapshot every five minutes by default, so make
+	// the local checks before asking for it.
 	if err := checkDest(dest, opts.Overwrite); err != nil {
 		return Taken{}, err
 	}
@@ -66,7 +72,8 @@ func Take(ctx context.Context, from Admin, dest string, opts Options) (Taken, er
 	if err := ctx.Err(); err != nil {
 		return Taken{}, err
 	}
-	// A link fails if the name has been taken meanwhile.
+	// Unlike a rename, a hard link fails if another process has created dest in
+	// the meantime.
 	name := os.Link
 	if opts.Overwrite {
 		name = os.Rename

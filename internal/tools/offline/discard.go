@@ -10,17 +10,19 @@ import (
 	"github.com/zooid/zooid/internal/storage/vfs"
 )
 
-// A Discard is the history in one server's directory, which it keeps locked.
+// A Discard is a plan to throw away the history in one server's data directory.
+// It keeps the directory locked until Close.
 type Discard struct {
-	// Last is the last txn that can be reached, and Stats describe the tree there.
+	// Last is the zxid of the last txn that can be loaded, and Stats describes
+	// the tree at that point.
 	Last  txn.Zxid
 	Stats tree.Stats
-	// Damaged means that the files hold more, which cannot be loaded.
+	// Damaged means that some of the files could not be loaded in full.
 	Damaged bool
 
-	store   *store.Store
-	files   vfs.FS
-	markDir string
+	store     *store.Store
+	files     vfs.FS
+	markerDir string
 }
 
 // PlanDiscard reads the directory and changes nothing.
@@ -36,7 +38,7 @@ func PlanDiscard(files vfs.FS, cfg *config.Config) (*Discard, error) {
 		s.Close()
 		return nil, err
 	}
-	return &Discard{Last: loaded.Last, Stats: b.Tree.Stats(), Damaged: len(damage) > 0, store: s, files: files, markDir: replica.MarkDir(cfg)}, nil
+	return &Discard{Last: loaded.Last, Stats: b.Tree.Stats(), Damaged: len(damage) > 0, store: s, files: files, markerDir: replica.MarkDir(cfg)}, nil
 }
 
 func openExisting(files vfs.FS, cfg *config.Config) (*store.Store, error) {
@@ -45,12 +47,14 @@ func openExisting(files vfs.FS, cfg *config.Config) (*store.Store, error) {
 	return store.Open(opts)
 }
 
-// Commit leaves the directory as a new server's would be. The old files are renamed.
+// Commit resets the directory to the state of a new server. The old snapshots
+// and logs become kept files.
 func (d *Discard) Commit() error {
-	// An epoch file that cannot be read is about to be replaced.
+	// Do not fail on an unreadable epoch file, because it is rewritten below.
 	accepted, current, unreadable := d.store.Epochs()
-	// After a crash on the way, an empty tree must not pass for the history of the old epoch.
-	if err := history.WriteMark(d.files, d.markDir, current); err != nil {
+	// Write the distrust marker first. Otherwise a crash part way could leave an
+	// empty tree that is trusted as the history of the old epoch.
+	if err := history.WriteMark(d.files, d.markerDir, current); err != nil {
 		return err
 	}
 	empty := tree.New(tree.Options{})
@@ -64,7 +68,7 @@ func (d *Discard) Commit() error {
 	if err != nil {
 		return err
 	}
-	return history.RemoveMarks(d.files, d.markDir)
+	return history.RemoveMarks(d.files, d.markerDir)
 }
 
 // Close unlocks the directory.

@@ -7,8 +7,9 @@ import (
 	"github.com/zooid/zooid/internal/storage/store"
 )
 
-// KeptLog is Log for the logs that a server has set aside as zooid-kept-*. They
-// need not be of one history, so it names each file before that file's events.
+// KeptLog visits the events that match filter in the kept logs (zooid-kept-*).
+// Those logs may belong to different histories, so it passes each file's name
+// to warn before that file's events.
 func (s Source) KeptLog(filter Filter, visit func(Event) error, warn func(string)) error {
 	files, err := s.files()
 	if err != nil {

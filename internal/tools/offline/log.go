@@ -14,14 +14,17 @@ import (
 	"github.com/zooid/zooid/internal/storage/store"
 )
 
-// An Event is one thing that a txn did. It holds no value and no ACL, which may be secret.
+// An Event is one thing that a txn did. It omits the znode's data and ACL,
+// because they may be secret.
 type Event struct {
 	txn.Header
 	Op   string
 	Path string
-	// Via is multi, closeSession, expireSession or reaper, if that is how Op came about.
+	// Via is "multi", "closeSession", "expireSession" or "reaper" if Op happened
+	// as part of one of those. Otherwise it is empty.
 	Via string
-	// Mode is what a create made, unless that is a plain node.
+	// Mode is "container", "ttl" or "ephemeral" for a create of such a znode.
+	// Otherwise it is empty.
 	Mode string
 	// Bytes is the length of the value that was written, if one was.
 	Bytes *int
@@ -29,9 +32,10 @@ type Event struct {
 	Code wire.Code
 }
 
-// A Filter chooses events. A zero field chooses all.
+// A Filter selects events. A field with its zero value matches every event.
 type Filter struct {
-	// Path chooses a node, all below it, and the deletes of its ancestors.
+	// Path selects the events of that znode and its descendants, and the deletes
+	// of its ancestors.
 	Path         string
 	Session      *int64
 	Since, Until time.Time
@@ -52,8 +56,9 @@ func within(path, root string) bool {
 	return ok && (rest == "" || rest[0] == '/' || root == "/")
 }
 
-// Log visits the chosen events of every log, in the order of the files. It goes
-// on past a gap, of which it warns, and past damage, which it returns at the end.
+// Log visits the events that match filter, in the order of the log files. It
+// reports a gap in the zxids to warn and continues. It also continues with the
+// next log after damage, and returns the damage as its error at the end.
 func (s Source) Log(filter Filter, visit func(Event) error, warn func(string)) error {
 	files, err := s.files()
 	if err != nil {
@@ -97,15 +102,17 @@ func (s Source) Log(filter Filter, visit func(Event) error, warn func(string)) e
 	return errors.Join(err, damage)
 }
 
-// A narrator turns txns into events. It follows the ephemeral nodes, because the
-// close of a session need not list those that it deletes.
+// A narrator turns txns into events. It tracks which session owns each
+// ephemeral znode, because a closeSession txn does not always list the znodes
+// that it deletes.
 type narrator struct {
 	owner map[string]int64
 	owned map[int64]map[string]bool
 	list  []Event
 }
 
-// seed learns the ephemerals that are older than the logs.
+// seed reads the oldest snapshot that loads, to learn of ephemeral znodes that
+// were created before the logs begin.
 func (n *narrator) seed(files *store.Files) error {
 	var b history.Builder
 	defer b.Close()
@@ -138,7 +145,7 @@ func (n *narrator) disown(path string) {
 	delete(n.owner, path)
 }
 
-// events returns a list that is valid until the next call.
+// events returns the events of one txn. The slice is valid until the next call.
 func (n *narrator) events(t *txn.Txn) []Event {
 	n.list = n.list[:0]
 	failed := t.Failed()
@@ -177,7 +184,8 @@ func (n *narrator) describe(e *Event, c *txn.Change) {
 	case wire.OpSetACL:
 		e.Op = "setACL"
 	case wire.OpDelete, wire.OpDeleteContainer:
-		if e.Op = "delete"; c.Type == wire.OpDeleteContainer {
+		e.Op = "delete"
+		if c.Type == wire.OpDeleteContainer {
 			e.Via = "reaper"
 		}
 		n.disown(e.Path)
@@ -196,8 +204,10 @@ func (n *narrator) describe(e *Event, c *txn.Change) {
 }
 
 func (n *narrator) closing(e Event, listed [][]byte) []Event {
-	// A client numbers its requests from 1, and the leader's own have 0.
-	if e.Op = "closeSession"; e.Cxid == 0 {
+	e.Op = "closeSession"
+	// Clients number their requests from 1. A cxid of 0 means that the leader
+	// closed the session itself, because the session had expired.
+	if e.Cxid == 0 {
 		e.Op = "expireSession"
 	}
 	n.list = append(n.list, e)

@@ -1,4 +1,10 @@
-// Package offline works on a data directory without running a server on it.
+// Package offline works on a data directory or a backup without running a
+// server. It inspects, verifies, restores, rescues and discards histories.
+//
+// A Source is read without a lock and never changed. A restore never overwrites
+// data, and a rescue or a discard turns the old snapshots and logs into kept
+// files. The caller decides whether to commit a planned rescue or discard, and
+// prints the results.
 package offline
 
 import (
@@ -12,13 +18,17 @@ import (
 	"github.com/zooid/zooid/internal/storage/store"
 )
 
-// maxEpoch leaves room for later elections below the sign bit of a zxid.
+// maxEpoch is the highest epoch that a history may restart in. It leaves room
+// for 2^24 later elections before a zxid would become negative.
 const maxEpoch = math.MaxInt32 - 1<<24
 
-// newEpoch returns the epoch in which a history starts again. It must beat any
-// that the old ensemble reached, even out of sight: otherwise old clients are
-// refused for ever, and fencing tokens repeat. Unless one is wanted, it is the
-// Unix time in minutes, which no count of elections comes near.
+// newEpoch returns the epoch in which a restored or rescued history starts. The
+// epoch must exceed every epoch that the old ensemble reached, even on servers
+// whose files are not at hand. Otherwise old clients are refused forever, and
+// zxids used as fencing tokens repeat.
+//
+// seen is the highest epoch in the files. If wanted is 0, the epoch is the Unix
+// time in minutes, which is far above any real count of elections.
 func newEpoch(wanted, seen int64, now time.Time) (int64, error) {
 	if wanted == 0 {
 		wanted = max(seen+1, now.Unix()/60)
@@ -29,15 +39,16 @@ func newEpoch(wanted, seen int64, now time.Time) (int64, error) {
 	return wanted, nil
 }
 
-// restart makes t the start of epoch.
+// restart makes the tree t the starting state of epoch.
 //
-// Every session ends. Its client may have seen txns that t lacks, such as the
-// grant of a lock, and only an expiry tells it to start again.
+// It ends every session. A client may have seen txns that t lacks, such as the
+// grant of a lock, and only a session expiry tells the client to start again.
 func restart(t *tree.Tree, epoch int64) {
 	t.Restart(txn.MakeZxid(epoch, 0))
 }
 
-// writeTree gives t to a store's Install or WriteSnapshot.
+// writeTree writes t as a snapshot through write, which is a store's Install or
+// WriteSnapshot method.
 func writeTree(t *tree.Tree, write func(txn.Zxid, uint64, func(io.Writer) error) error, progress func(bytes int)) error {
 	view := t.Freeze()
 	defer view.Release()
@@ -52,7 +63,8 @@ func writeTree(t *tree.Tree, write func(txn.Zxid, uint64, func(io.Writer) error)
 	})
 }
 
-// rebase makes t the whole history of s, as the start of epoch.
+// rebase replaces the whole history in s by the tree t, as the start of epoch.
+// For a member of an ensemble, it also sets the epoch files.
 func rebase(s *store.Store, t *tree.Tree, epoch int64, member bool) error {
 	restart(t, epoch)
 	if member {

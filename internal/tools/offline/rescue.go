@@ -14,30 +14,33 @@ import (
 	"github.com/zooid/zooid/internal/storage/vfs"
 )
 
-// A Rescue is what survives in one server's directory, which it keeps locked.
+// A Rescue is a plan to start a new history from whatever can still be loaded
+// in one server's data directory. It keeps the directory locked until Close.
 type Rescue struct {
-	// Last is the last txn that can be reached, and Stats describe the tree there.
+	// Last is the zxid of the last txn that can be loaded, and Stats describes
+	// the tree at that point.
 	Last  txn.Zxid
 	Stats tree.Stats
 	// Damage has each file that cannot be used in full.
 	Damage []*store.DamageError
-	// Epoch is the one that Commit starts.
+	// Epoch is the epoch in which Commit starts the new history.
 	Epoch int64
 
-	store   *store.Store
-	builder history.Builder
-	member  bool
-	files   vfs.FS
-	markDir string
+	store     *store.Store
+	builder   history.Builder
+	member    bool
+	files     vfs.FS
+	markerDir string
 }
 
-// PlanRescue reads the directory and changes nothing. An epoch of 0 is chosen by the time.
+// PlanRescue reads the directory and changes nothing. If epoch is 0, the new
+// epoch is derived from now.
 func PlanRescue(files vfs.FS, cfg *config.Config, epoch int64, now time.Time) (*Rescue, error) {
 	s, err := openExisting(files, cfg)
 	if err != nil {
 		return nil, err
 	}
-	r := &Rescue{store: s, files: files, markDir: replica.MarkDir(cfg), builder: history.Builder{Options: tree.Options{ExtendedTypes: cfg.ExtendedTypes}}}
+	r := &Rescue{store: s, files: files, markerDir: replica.MarkDir(cfg), builder: history.Builder{Options: tree.Options{ExtendedTypes: cfg.ExtendedTypes}}}
 	if err := r.survey(cfg, epoch, now); err != nil {
 		r.Close()
 		return nil, err
@@ -55,7 +58,7 @@ func (r *Rescue) survey(cfg *config.Config, epoch int64, now time.Time) error {
 	}
 	r.Last, r.Stats, r.Damage = loaded.Last, r.builder.Tree.Stats(), damage
 
-	// An epoch file that cannot be read is about to be replaced.
+	// Do not fail on an unreadable epoch file, because Commit rewrites it.
 	accepted, current, err := r.store.Epochs()
 	r.member = len(cfg.Members) > 0 || err != nil || current >= 0
 	seen := max(accepted, current, r.Last.Epoch())
@@ -80,13 +83,14 @@ func errorsOf(damage []*store.DamageError) (err error) {
 	return err
 }
 
-// Commit makes what survives the whole history, and one that the other members
-// take in place of their own. The old files are renamed.
+// Commit makes the loaded tree the server's whole history, and flags it as
+// rescued so that the other members adopt it in place of their own. The old
+// snapshots and logs become kept files.
 func (r *Rescue) Commit() error {
 	if err := rebase(r.store, r.builder.Tree, r.Epoch, r.member); err != nil {
 		return err
 	}
-	if err := history.RemoveMarks(r.files, r.markDir); err != nil {
+	if err := history.RemoveMarks(r.files, r.markerDir); err != nil {
 		return err
 	}
 	lineage := txn.Lineage{Base: txn.MakeZxid(r.Epoch, 0), Whole: true, Rescue: r.Epoch}

@@ -22,13 +22,16 @@ import (
 type Restored struct {
 	Epoch int64
 	Nodes int
-	// TTLNodes need extendedTypesEnabled.
+	// TTLNodes is the number of TTL znodes. They expire only on a server with
+	// extendedTypesEnabled.
 	TTLNodes int
-	// Sessions and Ephemerals were dropped.
+	// Sessions and Ephemerals count the sessions and ephemeral znodes that the
+	// restore dropped.
 	Sessions, Ephemerals int
 }
 
-// CheckUnused fails if Restore would refuse dir. It spares the wait for a load.
+// CheckUnused fails if Restore would refuse dir. Call it before Source.Load, so
+// that the user does not wait for a long load only to be refused.
 func CheckUnused(dir string) error {
 	if isMissing(dataDir(dir)) {
 		return nil
@@ -51,11 +54,12 @@ func openUnused(dir string) (*store.Store, error) {
 	return s, nil
 }
 
-// Restore makes dir a data directory that begins an epoch with this tree. An
-// epoch of 0 is chosen by the time.
+// Restore makes dir a data directory whose history starts with this tree, in a
+// new epoch. If epoch is 0, the new epoch is derived from now.
 //
-// The result is one snapshot, which gets its name last, so a crash leaves all of
-// it or no data. A member makes its epoch files from that name, as Apache does.
+// The data is one snapshot, which is renamed into place when complete, so a
+// crash leaves all of the data or none. No epoch files are written: like
+// Apache, a member derives them from the snapshot's name.
 func (st *State) Restore(dir string, epoch int64, now time.Time) (Restored, error) {
 	epoch, err := newEpoch(epoch, st.seenEpoch, now)
 	if err != nil {
@@ -70,7 +74,8 @@ func (st *State) Restore(dir string, epoch int64, now time.Time) (Restored, erro
 	if err != nil {
 		return Restored{}, err
 	}
-	if isNew { // The data is as secret as the backup was.
+	// Like a backup file, the restored data is readable only by its owner.
+	if isNew {
 		err = os.Chmod(filepath.Join(dataDir(dir), versionDir), 0o700)
 	}
 	var nothing history.Builder
@@ -82,21 +87,23 @@ func (st *State) Restore(dir string, epoch int64, now time.Time) (Restored, erro
 		err = writeTree(st.builder.Tree, s.WriteSnapshot, st.source.progress)
 	}
 	if err == nil {
-		// This tells the members of an older history that this one does not continue theirs.
+		// Record that the history begins at this epoch. Members that still have the
+		// old history then see that this one does not continue theirs.
 		err = s.SaveProgress(store.Progress{Lineage: txn.Lineage{Base: txn.MakeZxid(epoch, 0), Whole: true}})
 	}
 	done := Restored{Epoch: epoch, Nodes: after.Nodes, TTLNodes: after.Ephemerals, Sessions: before.Sessions, Ephemerals: before.Nodes - after.Nodes}
 	return done, errors.Join(err, s.Close())
 }
 
-// Export writes a subtree as zooid export would have: without ephemerals, and
-// without /zookeeper unless that is asked for.
+// Export writes the subtree at root in the format of zooid export. It omits
+// ephemeral znodes, and omits /zookeeper unless root is /zookeeper or below it.
 func (st *State) Export(root string, to io.Writer) error {
 	t := st.builder.Tree
 	if t.Lookup([]byte(root)) == 0 {
 		return fmt.Errorf("%q at %v: %w", root, st.Zxid, client.ErrNoNode)
 	}
-	if t.Restart(st.Zxid); t.Lookup([]byte(root)) == 0 {
+	t.Restart(st.Zxid)
+	if t.Lookup([]byte(root)) == 0 {
 		return fmt.Errorf("%q is ephemeral, and an export holds no ephemeral nodes", root)
 	}
 	w := export.NewWriter(to, root)

@@ -11,10 +11,13 @@ import (
 	"github.com/zooid/zooid/internal/storage/store"
 )
 
-// maxAttempts bounds the snapshots that are tried, since each replays more log.
+// maxAttempts bounds how many snapshots a load tries, because each older
+// snapshot needs a longer replay of the logs.
 const maxAttempts = 5
 
-// loadDirectory tries the snapshots at or below the target, newest first.
+// loadDirectory builds the tree at the target from a data directory. It tries
+// the snapshots at or below the target, newest first, until one gives an exact
+// tree.
 func (st *State) loadDirectory(to Target) error {
 	files, err := st.source.files()
 	if err != nil {
@@ -39,10 +42,10 @@ func (st *State) loadDirectory(to Target) error {
 	}
 
 	var (
-		failures []error
-		doubtful store.File // the newest that gave a tree
-		itsDoubt error
-		r        rewind
+		failures    []error
+		inexactFrom store.File // the newest snapshot that gave an inexact tree
+		inexactErr  error
+		r           rewind
 	)
 	for _, snapshot := range slices.Backward(usable[max(0, len(usable)-maxAttempts):]) {
 		r = rewind{files: files, builder: &st.builder, snapshot: snapshot}
@@ -54,47 +57,54 @@ func (st *State) loadDirectory(to Target) error {
 			st.Zxid = r.last
 			return nil
 		}
-		if errors.As(err, new(doubt)) && itsDoubt == nil {
-			doubtful, itsDoubt = snapshot, err
+		if errors.As(err, new(inexactError)) && inexactErr == nil {
+			inexactFrom, inexactErr = snapshot, err
 		}
-		if failures = append(failures, err); r.final {
+		failures = append(failures, err)
+		if r.final {
 			break
 		}
 	}
-	if itsDoubt == nil || !to.AllowInexact {
-		return cmp.Or(itsDoubt, errors.Join(slices.CompactFunc(failures, func(a, b error) bool { return a.Error() == b.Error() })...))
+	if inexactErr == nil || !to.AllowInexact {
+		return cmp.Or(inexactErr, errors.Join(slices.CompactFunc(failures, func(a, b error) bool { return a.Error() == b.Error() })...))
 	}
-	r = rewind{files: files, builder: &st.builder, snapshot: doubtful}
+	r = rewind{files: files, builder: &st.builder, snapshot: inexactFrom}
 	err = r.reach(target)
-	st.Zxid, st.Warnings = r.last, append(st.Warnings, itsDoubt.Error())
+	st.Zxid, st.Warnings = r.last, append(st.Warnings, inexactErr.Error())
 	return err
 }
 
-// A rewind replays the logs over one snapshot, and keeps the evidence that the
-// result is a tree that existed. Apache's files hide two traps. A snapshot holds
-// parts of the txns that came while it was written. And a server that took its
-// leader's snapshot keeps its older logs, which may end early or in txns that
-// were never committed.
+// A rewind replays the logs onto one snapshot up to a target, and collects the
+// evidence that the resulting tree really existed. With Apache's files it may
+// not have, for two reasons. A snapshot holds parts of the txns that were
+// applied while it was written. And a server that received its leader's
+// snapshot keeps its older logs, which may end early, or end in txns that never
+// committed.
 type rewind struct {
 	files    *store.Files
 	builder  *history.Builder
 	snapshot store.File
 
 	last txn.Zxid
-	// exactFrom is the last txn that the snapshot is known to hold a part of.
+	// exactFrom is the last txn of which the snapshot is known to hold a part.
+	// The tree is exact only once the replay has reached that zxid.
 	exactFrom txn.Zxid
-	// checked is where a digest was last compared, and matches is the outcome.
+	// checked is the zxid at which a digest was last compared with the tree, or
+	// 0, and matches is the result of that comparison.
 	checked txn.Zxid
 	matches bool
-	// jumped says that the epoch has changed since.
+	// jumped means that the epoch has changed since a digest was last compared.
 	jumped bool
-	// more says that the logs go on after last.
+	// more means that the logs continue after last.
 	more bool
-	// final says that no older snapshot would do better.
+	// final means that the rewind failed, and would fail from an older snapshot
+	// too.
 	final bool
 }
 
-// exactly leaves the tree at target in the builder. With a doubt, reach would succeed.
+// exactly builds the tree at target, and checks that this tree really existed.
+// If it returns an inexactError, reach can still build a tree, which may be
+// wrong.
 func (r *rewind) exactly(target txn.Zxid) error {
 	fresh := *r
 	if err := r.reach(target); err != nil {
@@ -120,7 +130,9 @@ func (r *rewind) reach(target txn.Zxid) error {
 	if err != nil {
 		return err
 	}
-	r.builder.Tree.ForgetMembers() // whose mzxid is no txn's
+	// The mzxid of /zookeeper/config does not come from a txn, so reset it before
+	// asking for the newest zxid.
+	r.builder.Tree.ForgetMembers()
 	r.last, r.exactFrom = r.snapshot.Zxid, max(stamp.Zxid, r.builder.Tree.NewestZxid())
 	if stamp.Zxid != 0 && (stamp.Zxid == r.last || stamp.Zxid < r.last && stamp.Digest == r.builder.Digest()) {
 		r.compare(stamp.Digest)
@@ -129,10 +141,12 @@ func (r *rewind) reach(target txn.Zxid) error {
 		if err != nil && (r.last != target || !isDamage(err)) {
 			return fmt.Errorf("the history can be read only up to txn %v: %w", r.last, err)
 		}
-		if r.more = err != nil || t.Zxid > target; r.more {
+		r.more = err != nil || t.Zxid > target
+		if r.more {
 			break
 		}
-		if r.apply(t); t.Zxid == stamp.Zxid && !t.HasDigest {
+		r.apply(t)
+		if t.Zxid == stamp.Zxid && !t.HasDigest {
 			r.compare(stamp.Digest)
 		}
 	}
@@ -151,10 +165,12 @@ func (r *rewind) reach(target txn.Zxid) error {
 }
 
 func (r *rewind) apply(t *txn.Txn) {
-	// The first epoch of an ensemble has nothing before it to miss.
+	// A change of epoch may hide missing txns, unless it is the step from zxid 0
+	// into epoch 1: an ensemble has no txns before its first epoch.
 	r.jumped = r.jumped || t.Zxid != r.last+1 && (r.last != 0 || t.Zxid.Epoch() > 1)
 	r.last = t.Zxid
-	if r.builder.Apply(t); t.HasDigest && t.Zxid >= r.exactFrom {
+	r.builder.Apply(t)
+	if t.HasDigest && t.Zxid >= r.exactFrom {
 		r.compare(t.Digest)
 	}
 }
@@ -171,26 +187,31 @@ func (r *rewind) snapshotAfter(z txn.Zxid) (store.File, bool) {
 	return r.files.Snapshots[i], true
 }
 
-// checkTree asks whether the tree is the one that the txn at last left.
+// checkTree returns an inexactError unless the evidence shows that the tree is
+// exactly the state after the txn r.last.
 func (r *rewind) checkTree() error {
-	// The writing of one snapshot ends before the next begins.
+	// A server finishes one snapshot before it begins the next. So once the
+	// replay has reached the next snapshot's zxid, the first holds nothing from
+	// later txns.
 	next, ok := r.snapshotAfter(r.snapshot.Zxid)
 	passedNext := ok && next.Zxid <= r.last
 	switch {
 	case r.last < r.exactFrom:
-		return doubtf("%s was written during writes, and holds parts of txns up to %v, after %v", r.snapshot.Path, r.exactFrom, r.last)
+		return inexactf("%s was written during writes, and holds parts of txns up to %v, after %v", r.snapshot.Path, r.exactFrom, r.last)
 	case r.checked != 0 && !r.matches:
-		return doubtf("the tree from %s and the logs does not match the digest of txn %v; try another server's directory", r.snapshot.Path, r.checked)
+		return inexactf("the tree from %s and the logs does not match the digest of txn %v; try another server's directory", r.snapshot.Path, r.checked)
 	case r.checked == 0 && r.more && r.snapshot.Zxid != 0 && !passedNext:
-		return doubtf("no digest shows that %s holds nothing from after %v", r.snapshot.Path, r.last)
+		return inexactf("no digest shows that %s holds nothing from after %v", r.snapshot.Path, r.last)
 	case r.jumped && passedNext:
-		return doubtf("no digest shows that the logs after %s lead to %v across a change of leader", r.snapshot.Path, r.last)
+		return inexactf("no digest shows that the logs after %s lead to %v across a change of leader", r.snapshot.Path, r.last)
 	}
 	return nil
 }
 
-// checkCommitted replays on into the next epoch, whose digests fit only if its
-// leader had exactly the txns that the logs have. next may be that leader's snapshot.
+// checkCommitted checks that the txns replayed so far were committed. It
+// continues the replay into a later epoch, whose digests match only if that
+// epoch's leader had exactly the txns that the logs have. next is the following
+// snapshot, which may have come from that leader.
 func (r *rewind) checkCommitted(next store.File) error {
 	target := r.last
 	for t, err := range r.files.After(target) {
@@ -199,13 +220,14 @@ func (r *rewind) checkCommitted(next store.File) error {
 		} else if err != nil {
 			return err
 		}
-		if r.apply(t); r.checked.Epoch() > target.Epoch() {
+		r.apply(t)
+		if r.checked.Epoch() > target.Epoch() {
 			break
 		}
 	}
 	if r.checked.Epoch() > target.Epoch() && r.matches {
 		return nil
 	}
-	return doubtf("nothing shows that the logs lead from %v to %s, so they may lack txns or hold some that were never committed; "+
+	return inexactf("nothing shows that the logs lead from %v to %s, so they may lack txns or hold some that were never committed; "+
 		"try another server's directory", target, next.Path)
 }

@@ -25,12 +25,13 @@ func check(t *testing.T, err error) {
 	}
 }
 
-// A story writes the files of a server, as Apache might have left them.
+// A story builds a server's data directory step by step, as Apache might have
+// left it.
 type story struct {
 	*testing.T
-	dir     string
-	digests bool
-	truth   []*txn.Txn // what the ensemble committed
+	dir       string
+	digests   bool
+	committed []*txn.Txn // what the ensemble committed
 }
 
 func newStory(t *testing.T, digests bool) *story {
@@ -42,21 +43,22 @@ func newStory(t *testing.T, digests bool) *story {
 func (s *story) tree() *tree.Tree {
 	t := tree.New(tree.Options{})
 	s.Cleanup(t.Close)
-	for _, x := range s.truth {
+	for _, x := range s.committed {
 		t.Apply(x, nil)
 	}
 	return t
 }
 
-// commit creates a node for each letter. A txn's time is its epoch in seconds and its counter in tens of ms.
+// commit commits one create for each letter, with zxids from z on. A txn's time
+// in ms is 1000*epoch + 10*counter.
 func (s *story) commit(z txn.Zxid, letters string) (txns []*txn.Txn) {
 	for i, letter := range letters {
 		z := z + txn.Zxid(i)
 		x := &txn.Txn{
 			Header:  txn.Header{Zxid: z, Time: z.Epoch()*1000 + int64(z.Counter())*10, Type: wire.OpCreate},
-			Changes: []txn.Change{{Type: wire.OpCreate, Path: []byte("/" + string(letter)), ACL: wire.WorldACL(wire.PermAll), Version: int32(len(s.truth) + 1)}},
+			Changes: []txn.Change{{Type: wire.OpCreate, Path: []byte("/" + string(letter)), ACL: wire.WorldACL(wire.PermAll), Version: int32(len(s.committed) + 1)}},
 		}
-		s.truth, txns = append(s.truth, x), append(txns, x)
+		s.committed, txns = append(s.committed, x), append(txns, x)
 		x.Digest, x.HasDigest = s.tree().Digest(), s.digests
 	}
 	return txns
@@ -75,7 +77,8 @@ func (s *story) path(kind string, z txn.Zxid) string {
 	return filepath.Join(s.dir, versionDir, fmt.Sprintf("%s.%x", kind, int64(z)))
 }
 
-// snapshot stores all that is committed. A label below the last txn makes it fuzzy.
+// snapshot writes a snapshot of all committed txns, and names it after label. A
+// label below the last txn imitates a fuzzy snapshot.
 func (s *story) snapshot(label txn.Zxid) {
 	scratch := story{dir: s.TempDir()}
 	files, err := store.Open(store.Options{DataDir: scratch.dir, AutoCreate: true, Digests: s.digests})
@@ -108,7 +111,8 @@ func (s *story) want(to Target, letters string) {
 	for name := range t.Children(t.Lookup([]byte("/"))) {
 		names = append(names, string(name))
 	}
-	if slices.Sort(names); strings.Join(names, "") != letters+"zookeeper" {
+	slices.Sort(names)
+	if strings.Join(names, "") != letters+"zookeeper" {
 		s.Errorf("at %v there are %q, want %s", st.Zxid, names, letters)
 	}
 }
@@ -145,7 +149,8 @@ func TestFuzzySnapshotGivesNothingFromAfterTheTarget(t *testing.T) {
 		s.refuses(upTo(1), "oldest snapshot")
 		s.refuses(upTo(3), "holds parts of txns up to 0x4")
 		s.want(Target{Zxid: new(txn.Zxid(3)), AllowInexact: true}, "abcd")
-		if s.want(Target{}, "abcdef"); digests {
+		s.want(Target{}, "abcdef")
+		if digests {
 			s.want(upTo(4), "abcd")
 		} else {
 			s.refuses(upTo(4), "no digest")
@@ -167,7 +172,7 @@ func TestDeadBranchIsNotRestored(t *testing.T) {
 	for _, digests := range []bool{true, false} {
 		s := newStory(t, digests)
 		s.log(s.commit(e1+1, "abx"))
-		s.truth = s.truth[:2]
+		s.committed = s.committed[:2]
 		s.snapshot(e2)
 		s.log(s.commit(e2+1, "cd"))
 		s.want(Target{}, "abcd")
@@ -236,7 +241,8 @@ func TestRestoreBeatsLaterEpochsAndSurvivesACrash(t *testing.T) {
 	var b history.Builder
 	defer b.Close()
 	loaded, err := store.Inspect(Source{Path: fresh.dir}.options(), &b)
-	if check(t, err); loaded.Last != txn.MakeZxid(100, 0) || loaded.DigestMismatches != 0 || b.Tree.Stats().Nodes != 5 {
+	check(t, err)
+	if loaded.Last != txn.MakeZxid(100, 0) || loaded.DigestMismatches != 0 || b.Tree.Stats().Nodes != 5 {
 		t.Errorf("the directory holds %+v, %+v", loaded, b.Tree.Stats())
 	}
 	if _, err := st.Restore(fresh.dir, 0, time.Now()); err == nil {

@@ -12,22 +12,25 @@ import (
 	"github.com/zooid/zooid/internal/storage/store"
 )
 
-// A Share is a number of files, nodes or txns, and their bytes.
+// A Share is one row of a size report: a count of files, znodes or txns, and
+// their total size.
 type Share struct {
 	Name  string `json:"name"`
 	Count int64  `json:"count"`
 	Bytes int64  `json:"bytes"`
 }
 
-// Sizes say what takes the space. Each list has the largest first.
+// Sizes reports what takes up the space in a data directory or a backup. Each
+// list is sorted largest first.
 type Sizes struct {
 	Zxid string `json:"zxid"`
-	// Nodes and Bytes, which counts paths and values, are the whole tree's.
+	// Nodes is the number of znodes in the tree, and Bytes is the total size of
+	// their paths and data.
 	Nodes    int   `json:"nodes"`
 	Bytes    int64 `json:"bytes"`
 	Sessions int   `json:"sessions"`
-	// Files are by kind, Subtrees count nodes, Largest are single nodes, and Writes
-	// count the txns in the logs by subtree.
+	// Files groups the files by kind. Subtrees groups the znodes by subtree.
+	// Largest lists individual znodes. Writes groups the logged txns by subtree.
 	Files    []Share `json:"files"`
 	Subtrees []Share `json:"subtrees"`
 	Largest  []Share `json:"largest"`
@@ -57,7 +60,8 @@ func largest(list []Share, n int) []Share {
 func ancestorAt(path string, depth int) string {
 	for i := 1; i < len(path); i++ {
 		if path[i] == '/' {
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return path[:i]
 			}
 		}
@@ -65,7 +69,8 @@ func ancestorAt(path string, depth int) string {
 	return path
 }
 
-// Size groups nodes and txns by their ancestor at depth, and lists the top of each kind.
+// Size reports what takes up the space. It groups znodes and txns by their
+// ancestor at the given depth. top limits the length of each list except Files.
 func (s Source) Size(depth, top int, warn func(string)) (Sizes, error) {
 	isBackup, err := s.isBackup()
 	if err != nil {
@@ -102,7 +107,8 @@ func (s Source) Size(depth, top int, warn func(string)) (Sizes, error) {
 		bytes := int64(len(path) + len(t.Data(n)))
 		sizes.Bytes += bytes
 		subtrees.add(ancestorAt(path, depth), bytes)
-		if sizes.Largest = append(sizes.Largest, Share{path, 1, bytes}); len(sizes.Largest)/2 > top {
+		sizes.Largest = append(sizes.Largest, Share{path, 1, bytes})
+		if len(sizes.Largest)/2 > top {
 			sizes.Largest = largest(sizes.Largest, top)
 		}
 		return nil
@@ -134,7 +140,8 @@ func measureFiles(files *store.Files, kinds tally) error {
 	return nil
 }
 
-// measureWrites charges a multi to its first write.
+// measureWrites adds the size of each logged txn to the subtree that the txn
+// wrote. A multi counts entirely towards the subtree of its first write.
 func measureWrites(files *store.Files, depth int, writes tally, warn func(string)) error {
 	return scanLogs(files, files.Logs, func(t *txn.Txn, size int) error {
 		name := "(sessions and refusals)"

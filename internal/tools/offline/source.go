@@ -16,13 +16,14 @@ import (
 
 const versionDir = "version-2"
 
-// A Source is a backup file or a data directory. It is read with no lock and no
-// change, and with no zoo.cfg, so its TTL nodes look like ephemerals of no session.
+// A Source is a backup file or a data directory, which is read without a lock
+// and never changed. No zoo.cfg is read, so extended types are off, and TTL
+// znodes look like ephemerals whose session does not exist.
 type Source struct {
 	Path string
 	// LogDir is the directory's dataLogDir, if it has one.
 	LogDir string
-	// Progress, unless nil, hears of the bytes that are read or written.
+	// Progress, if not nil, is called with each number of bytes read or written.
 	Progress func(bytes int)
 }
 
@@ -43,7 +44,8 @@ func (s Source) isBackup() (bool, error) {
 	return !info.IsDir(), nil
 }
 
-// dataDir lets the user name version-2 in place of its parent.
+// dataDir returns the parent of path if path names a version-2 directory, so
+// that the user may give either.
 func dataDir(path string) string {
 	if full, err := filepath.Abs(path); err == nil && path != "" && filepath.Base(full) == versionDir {
 		return filepath.Dir(full)
@@ -71,7 +73,9 @@ func (s Source) files() (*store.Files, error) {
 	return files, err
 }
 
-// missingLogs catches a forgotten dataLogDir, which would hide the newest writes.
+// missingLogs fails if the directory has no logs and no LogDir was given. The
+// user has then probably forgotten the dataLogDir, and would miss the newest
+// writes.
 func (s Source) missingLogs(files *store.Files) error {
 	if len(files.Logs) > 0 || s.LogDir != "" {
 		return nil
@@ -79,7 +83,7 @@ func (s Source) missingLogs(files *store.Files) error {
 	return fmt.Errorf("%s holds no txn log; give the server's dataLogDir as --log-dir, or this directory if it has none", s.Path)
 }
 
-// A countingFS reports each read to its source.
+// A countingFS reports the size of each read to the Source's Progress function.
 type countingFS struct {
 	vfs.FS
 	source Source
@@ -118,8 +122,9 @@ func scanLogs(files *store.Files, logs []store.File, visit func(t *txn.Txn, size
 	return nil
 }
 
-// walk visits root, which must exist, and all below it: parents first, and
-// siblings by name. visit may return fs.SkipDir.
+// walk visits root, which must exist, and its descendants: parents first, and
+// siblings in order of name. visit may return fs.SkipDir to skip a znode's
+// children.
 func walk(t *tree.Tree, root string, visit func(path string, n tree.Node) error) error {
 	for stack := []string{root}; len(stack) > 0; {
 		path := stack[len(stack)-1]

@@ -14,33 +14,36 @@ import (
 	"github.com/zooid/zooid/internal/storage/store"
 )
 
-// MaxBackup bounds a backup, packed or unpacked.
+// MaxBackup is the largest backup that is accepted, in bytes, both compressed
+// and uncompressed.
 const MaxBackup = 256 << 30
 
-// A Target is a point in a history. The zero Target is its end.
+// A Target is a point in a history. The zero Target is the end of the history.
 type Target struct {
-	// Zxid, unless nil, is the last txn to take.
+	// Zxid, if not nil, is the last txn to apply.
 	Zxid *txn.Zxid
-	// Time, unless zero, stops before the first txn that is later.
+	// Time, if not zero, stops the replay before the first txn with a later time.
 	Time time.Time
-	// AllowInexact takes a tree that may never have existed, if there is no better.
+	// AllowInexact accepts a tree that may never have existed, if no exact tree
+	// can be built.
 	AllowInexact bool
 }
 
-// A doubt is why a tree may not be the one that the ensemble had.
-type doubt struct{ error }
+// An inexactError explains why a tree may differ from the tree that the
+// ensemble had. Target.AllowInexact turns it into a warning.
+type inexactError struct{ error }
 
-func doubtf(format string, args ...any) error { return doubt{fmt.Errorf(format, args...)} }
+func inexactf(format string, args ...any) error { return inexactError{fmt.Errorf(format, args...)} }
 
 // A State is the tree at one point of a source's history. It must be closed.
 type State struct {
 	Zxid txn.Zxid
-	// Warnings are what the operator should know about the way there.
+	// Warnings tell the operator about problems that the load worked around.
 	Warnings []string
 
 	source  Source
 	builder history.Builder
-	// seenEpoch is the highest in the source, even beyond Zxid.
+	// seenEpoch is the highest epoch anywhere in the source, even after Zxid.
 	seenEpoch int64
 }
 
@@ -56,7 +59,7 @@ func (s Source) Load(to Target) (*State, error) {
 	} else {
 		err = st.loadDirectory(to)
 	}
-	if errors.As(err, new(doubt)) {
+	if errors.As(err, new(inexactError)) {
 		err = fmt.Errorf("%w; --allow-inexact takes it anyway", err)
 	}
 	if err != nil {
@@ -100,7 +103,7 @@ func (st *State) loadBackup(to Target) error {
 	if !file.Fuzzy {
 		return nil
 	}
-	err = doubtf("the snapshot's digest does not fit its nodes, as when Apache takes one during writes, so it may hold a part of a multi")
+	err = inexactf("the snapshot's digest does not fit its nodes, as when Apache takes one during writes, so it may hold a part of a multi")
 	if !to.AllowInexact {
 		return err
 	}

@@ -10,15 +10,15 @@ import (
 	"github.com/zooid/zooid/internal/storage/store"
 )
 
-// theEnd is the target that takes every txn.
+// theEnd is the target zxid that includes every txn.
 const theEnd txn.Zxid = math.MaxInt64
 
-// FormatTime spells a txn's time in a way that --to-time takes back.
+// FormatTime formats a txn's time in a form that --to-time accepts.
 func FormatTime(unixMs int64) string {
 	return time.UnixMilli(unixMs).UTC().Format("2006-01-02T15:04:05.000Z")
 }
 
-// resolve returns the last txn that a target takes.
+// resolve returns the zxid of the last txn that a target includes.
 func resolve(files *store.Files, to Target) (txn.Zxid, error) {
 	switch {
 	case to.Zxid != nil:
@@ -28,7 +28,7 @@ func resolve(files *store.Files, to Target) (txn.Zxid, error) {
 	}
 	var (
 		before, after txn.Header
-		damage        error // since before
+		damage        error // any damage found after the txn in before
 		found         = errors.New("found")
 	)
 	err := scanLogs(files, files.Logs, func(t *txn.Txn, _ int) error {
@@ -60,7 +60,8 @@ func resolve(files *store.Files, to Target) (txn.Zxid, error) {
 	return before.Zxid, nil
 }
 
-// adjacent reports whether the files know of no txn between two.
+// adjacent reports whether the txn after can directly follow the txn before:
+// their zxids allow it, and no snapshot is named after a txn between them.
 func adjacent(files *store.Files, before, after txn.Zxid) bool {
 	for _, s := range files.Snapshots {
 		if before < s.Zxid && s.Zxid < after && s.Zxid.Counter() != 0 {
@@ -70,9 +71,10 @@ func adjacent(files *store.Files, before, after txn.Zxid) bool {
 	return after.Follows(before)
 }
 
-// highestEpoch looks at all that the directory knows, whatever is restored.
+// highestEpoch returns the highest epoch in the epoch files, the file names and
+// the newest log, regardless of the point that is being restored.
 func highestEpoch(files *store.Files) (int64, error) {
-	// An epoch file that cannot be read must not stand in the way of the data.
+	// Ignore an unreadable epoch file, so that it does not prevent a restore.
 	accepted, current, _ := files.Epochs()
 	var z txn.Zxid
 	for _, list := range [][]store.File{files.Snapshots, files.Logs} {

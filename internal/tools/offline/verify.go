@@ -9,13 +9,14 @@ import (
 	"github.com/zooid/zooid/internal/storage/store"
 )
 
-// A Finding is the verdict on one file, or on the history that the files make.
+// A Finding is the result of verifying one file, or the history that the files
+// form together.
 type Finding struct {
 	// Kind is backup, snapshot, log, epochs or history.
 	Kind string `json:"kind"`
 	Path string `json:"path"`
 	OK   bool   `json:"ok"`
-	// Detail is for people.
+	// Detail is a human-readable summary or error message.
 	Detail string `json:"detail"`
 }
 
@@ -78,7 +79,9 @@ func verifySnapshot(files *store.Files, snapshot store.File, b *history.Builder)
 	return finding("snapshot", snapshot.Path, nil, details...)
 }
 
-// verifyLog checks one log. last is the txn before it, and becomes its own last.
+// verifyLog checks the log with index i. On entry, *last is the last zxid of
+// the previous log. On return it is the last zxid of this log, or 0 if this log
+// is damaged.
 func verifyLog(files *store.Files, i int, last *txn.Zxid) Finding {
 	var (
 		count int
@@ -90,7 +93,8 @@ func verifyLog(files *store.Files, i int, last *txn.Zxid) Finding {
 		if t.LacksOwnZxid(*last) {
 			return nil
 		}
-		if count++; count == 1 {
+		count++
+		if count == 1 {
 			first = t.Zxid
 		}
 		if *last != 0 && !t.Zxid.Follows(*last) && gap == "" {

@@ -10,7 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// minMapped is the size in bytes from which a request is mapped.
+// minMapped is the smallest allocation, in bytes, that uses mmap. Smaller ones
+// come from the Go heap.
 const minMapped = 64 << 10
 
 // Alloc returns n zero values. Like make, it ends the process if the system
@@ -28,27 +29,28 @@ func Alloc[T any](n int) []T {
 	return unsafe.Slice((*T)(p), n)
 }
 
-// Free gives back s, which is nil or exactly what Alloc returned.
+// Free releases s, which must be nil or exactly the slice that Alloc returned.
 func Free[T any](s []T) {
 	size := sizeOf[T](len(s))
 	if size < minMapped {
 		return
 	}
-	// Unmapping can split a region, which fails at the kernel's limit on
-	// regions. Then only the addresses are lost, not the memory.
+	// munmap may have to split a memory region, which fails at the kernel's limit
+	// on regions. Discard still releases the memory, so only address space leaks.
 	if unix.MunmapPtr(unsafe.Pointer(&s[0]), size) != nil {
 		Discard(s, 0, len(s))
 	}
 }
 
-// Discard lets the system take back the memory behind s[from:to], where s is exactly
-// what Alloc returned. It stays usable, and each byte is then as it was, or zero.
+// Discard lets the operating system reclaim the memory behind s[from:to]. s
+// must be exactly the slice that Alloc returned. The range stays usable, and
+// each of its bytes is afterwards either unchanged or zero.
 func Discard[T any](s []T, from, to int) {
 	unit := uintptr(os.Getpagesize())
 	start, end := (sizeOf[T](from)+unit-1)/unit*unit, sizeOf[T](to)/unit*unit
 	if sizeOf[T](len(s)) < minMapped || start >= end {
 		return
 	}
-	// This is only advice: if it is refused, the memory goes at Free.
+	// If madvise fails, the memory is still released by Free.
 	_ = unix.Madvise(unsafe.Slice((*byte)(unsafe.Pointer(&s[0])), end)[start:], unix.MADV_DONTNEED)
 }

@@ -1,13 +1,14 @@
-// Package pages hands out memory that the garbage collector does not see, and
-// holds all of the server's mmap.
+// Package pages allocates memory outside the Go heap. It is the only place
+// where the server calls mmap.
 //
-// Even pointer-free heap counts toward the collector's headroom, which would
-// double the resident size of a large tree. Mapped memory does not, and goes
-// back to the system the moment it is freed. Small requests come from the Go
-// heap, so that a small tree costs no system call.
+// The garbage collector lets the heap grow in proportion to its live size, even
+// if that memory has no pointers. This would double the resident size of a
+// large tree. Mapped memory does not count, and returns to the operating system
+// as soon as it is freed. Small requests come from the Go heap, so that a small
+// tree costs no system call.
 //
-// Two things are left to the caller: a type stored here holds no pointers, and
-// nothing touches memory after Free.
+// The caller must store only types without pointers here, and must not touch
+// memory after Free.
 package pages
 
 import "unsafe"

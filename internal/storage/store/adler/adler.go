@@ -7,7 +7,8 @@ const Initial uint32 = 1
 
 const (
 	modulus = 65521
-	// maxRun is a whole number of vectors that cannot overflow 32-bit sums.
+	// maxRun is the most bytes that can be added before the 32-bit sums must be
+	// reduced, or they could overflow. It is a multiple of the vector size.
 	maxRun = 5536
 )
 

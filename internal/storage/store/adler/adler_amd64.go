@@ -12,7 +12,8 @@ func add(a, b uint32, p []byte) (uint32, uint32) {
 	return addBytes(a, b, p)
 }
 
-// addVectors is addBytes for one or more whole vectors.
+// addVectors adds p to the two sums with AVX2, without reducing them. The
+// length of p must be a positive multiple of vectorSize, and at most maxRun.
 //
 //go:noescape
 func addVectors(a, b uint32, p []byte) (newA, newB uint32)

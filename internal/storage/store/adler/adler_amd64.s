@@ -22,7 +22,7 @@ TEXT ·addVectors(SB), NOSPLIT, $0-40
 	MOVQ     p_base+8(FP), SI
 	MOVQ     p_len+16(FP), CX
 	VMOVD    AX, X0            // a
-	VMOVD    BX, X1            // b, but for the part in Y2
+	VMOVD    BX, X1            // b, except for the part that Y2 collects
 	VPXOR    Y2, Y2, Y2        // the sum of a before each vector
 	VPXOR    Y3, Y3, Y3        // zero
 	VMOVDQU  weights<>(SB), Y4

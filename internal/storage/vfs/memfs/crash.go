@@ -7,8 +7,8 @@ import (
 	"slices"
 )
 
-// A nameChange is an atomic change to directories: a creation has no from, and
-// a removal no to.
+// A nameChange is an atomic creation, rename or removal of a file. from is
+// empty for a creation, and to is empty for a removal.
 type nameChange struct {
 	from, to string
 	node     *inode
@@ -37,8 +37,9 @@ func (m *FS) change(c nameChange) {
 	m.pending = append(m.pending, c)
 }
 
-// commit makes the changes to dir durable. A move between directories takes
-// the other directory's earlier changes with it.
+// commit makes the pending name changes in dir durable. If one of them is a
+// rename between dir and another directory, the earlier changes in that other
+// directory become durable too.
 func (m *FS) commit(dir string) {
 	synced := []string{dir}
 	var now, later []nameChange
@@ -56,9 +57,10 @@ func (m *FS) commit(dir string) {
 	m.pending = later
 }
 
-// Crash returns what survives a power cut: all that was synced, and a random
-// part of the other sectors and directory changes. The result has no locks and
-// no fault function, and is full if m is. It shares nothing with m.
+// Crash returns the file system as a power cut would leave it: everything that
+// was synced, and a random subset of the unsynced sectors and name changes. The
+// result has no locks and no fault function, and has the same space limits as
+// m. It shares no memory with m.
 func (m *FS) Crash(rng *rand.Rand) *FS {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -76,8 +78,10 @@ func (m *FS) Crash(rng *rand.Rand) *FS {
 	return after
 }
 
-// Kill returns what survives the death of a process: everything, with what was
-// not synced still at the mercy of a Crash. In other ways it is like Crash.
+// Kill returns the file system as the death of a process would leave it. All
+// data survives, but a later Crash can still lose what was not synced. The
+// result has no locks and no fault function, and has the same space limits as
+// m. It shares no memory with m.
 func (m *FS) Kill() *FS {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -107,7 +111,8 @@ func (m *FS) successor() *FS {
 	return after
 }
 
-// WriteBack makes a file's bytes durable, as the kernel does when it sees fit. No fault applies.
+// WriteBack makes a file's bytes durable without a sync, as the kernel may do
+// at any time. The fault function is not called.
 func (m *FS) WriteBack(name string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

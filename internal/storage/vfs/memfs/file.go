@@ -6,7 +6,8 @@ import (
 	"syscall"
 )
 
-// A file is an open handle. Faults see the name it was opened under.
+// A file is an open handle. The fault function is given the name under which
+// the file was opened, even after a rename.
 type file struct {
 	fs       *FS
 	name     string
@@ -25,7 +26,9 @@ func (f *file) do(op string, run func()) error {
 	})
 }
 
-// modify is do for an operation that needs the file to reach end.
+// modify runs an operation that changes the file and needs it to be at least
+// end bytes long. It fails if the file is closed or read-only, or if there is
+// no room.
 func (f *file) modify(op string, end int64, run func()) error {
 	return f.fs.do(op, f.name, func() error {
 		switch {

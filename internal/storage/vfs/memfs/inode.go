@@ -9,8 +9,8 @@ import (
 // sectorSize is the most that a disk writes atomically.
 const sectorSize = 512
 
-// A content is the bytes of a file. Those from len(data) to size are zeros,
-// which take no memory.
+// A content is the bytes of a file. The bytes from len(data) up to size are
+// zeros, which are not stored.
 type content struct {
 	data []byte
 	size int64
@@ -18,7 +18,8 @@ type content struct {
 
 func (c *content) clone() content { return content{slices.Clone(c.data), c.size} }
 
-// stored returns those of the bytes in [from, to) that are in memory.
+// stored returns the part of [from, to) that data holds, without the implicit
+// trailing zeros.
 func (c *content) stored(from, to int64) []byte {
 	n := int64(len(c.data))
 	return c.data[min(from, n):min(to, n)]
@@ -33,7 +34,8 @@ func (c *content) read(p []byte, off int64) int {
 // put sets the bytes in [from, to) to p followed by zeros.
 func (c *content) put(p []byte, from, to int64) {
 	clear(c.stored(from, to))
-	if p = trimZeros(p); len(p) > 0 {
+	p = trimZeros(p)
+	if len(p) > 0 {
 		if short := int(from) + len(p) - len(c.data); short > 0 {
 			c.data = append(c.data, make([]byte, short)...)
 		}
@@ -61,7 +63,7 @@ func (c *content) invert(off int64) {
 // A span is the bytes in [from, to).
 type span struct{ from, to int64 }
 
-// An inode is a file, whatever its name.
+// An inode is the content of a file, independent of the file's name.
 type inode struct {
 	cache content // what reads see
 	disk  content // what is sure to survive a power cut
@@ -94,8 +96,10 @@ func (n *inode) clone() *inode {
 	return &inode{n.cache.clone(), n.disk.clone(), slices.Clone(n.dirty)}
 }
 
-// crash returns the file with its old size or its new, and each sector old or
-// new. The odds differ from file to file, so that all and none are common too.
+// crash returns the file as a power cut might leave it. The size is either the
+// synced size or the current one, and so is the content of each sector. The
+// chance that a sector is new is chosen per file, so that "all new" and "all
+// old" are common outcomes too.
 func (n *inode) crash(rng *rand.Rand) *inode {
 	c := n.disk.clone()
 	if c.size != n.cache.size && rng.IntN(2) == 0 {

@@ -1,9 +1,10 @@
-// Package memfs is a file system in memory that can lose power, fill up, fail
-// and rot, for tests and the simulator.
+// Package memfs is an in-memory file system for tests and the simulator. It can
+// simulate power cuts, a full disk, I/O errors and corrupted bytes.
 //
 // It is deterministic: the same calls and the same random source give the same
-// result. It keeps what is durable apart from what is only visible, and is as
-// unkind as package vfs allows.
+// result. It tracks durable state separately from state that is only visible,
+// so a crash can lose anything that package vfs does not promise to keep. The
+// caller decides when each fault happens.
 package memfs
 
 import (
@@ -18,8 +19,9 @@ import (
 	"github.com/zooid/zooid/internal/storage/vfs"
 )
 
-// roomy is the free space of a file system that is not full.
-const roomy = 1 << 40
+// unlimitedSpace is the free space reported by a file system that has no
+// capacity limit.
+const unlimitedSpace = 1 << 40
 
 // An FS is a vfs.FS in memory.
 type FS struct {
@@ -27,7 +29,7 @@ type FS struct {
 	dirs    map[string]bool
 	files   map[string]*inode // as processes see them
 	durable map[string]*inode // as the disk has them
-	pending []nameChange      // what turns durable into files, oldest first
+	pending []nameChange      // the name changes that are not yet durable, oldest first
 	locks   map[string]bool
 	full    bool
 	// capacity is 0 for no limit.
@@ -45,9 +47,10 @@ func New() *FS {
 	}
 }
 
-// SetFault installs a function that is asked before every operation but Close.
-// An error from it fails the operation, which then has no effect, except that
-// a failed sync forgets which bytes were waiting, as Linux does.
+// SetFault installs a function that is called before every operation except
+// Close. If the function returns an error, the operation fails and has no
+// effect. The exception is a failed sync, which forgets which bytes were dirty,
+// as Linux does.
 //
 // The operations are open, create, size, rename, remove, mkdir, list, syncdir,
 // lock, freespace, read, write, truncate, allocate and sync. The function is
@@ -58,8 +61,8 @@ func (m *FS) SetFault(fault func(op, name string) error) {
 	m.fault = fault
 }
 
-// SetFull makes all that needs new space fail with ENOSPC: making a file or a
-// directory, and growing a file.
+// SetFull sets whether the disk is full. On a full disk, creating a file or a
+// directory and growing a file fail with ENOSPC.
 func (m *FS) SetFull(full bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -93,7 +96,7 @@ func (m *FS) free() int64 {
 	case m.full:
 		return 0
 	case m.capacity == 0:
-		return roomy
+		return unlimitedSpace
 	}
 	return max(0, m.capacity-m.used())
 }
@@ -136,7 +139,8 @@ func (m *FS) do(op, name string, run func() error) error {
 	return nil
 }
 
-// onFile is do for an operation on an existing file.
+// onFile runs an operation on a file under the lock. It fails if the fault
+// function says so, or if the file does not exist.
 func (m *FS) onFile(op, name string, run func(name string, n *inode) error) error {
 	name = filepath.Clean(name)
 	return m.do(op, name, func() error {
@@ -147,7 +151,8 @@ func (m *FS) onFile(op, name string, run func(name string, n *inode) error) erro
 	})
 }
 
-// onDir is do for an operation on an existing directory.
+// onDir runs an operation on a directory under the lock. It fails if the fault
+// function says so, or if the directory does not exist.
 func (m *FS) onDir(op, dir string, run func(dir string) error) error {
 	dir = filepath.Clean(dir)
 	return m.do(op, dir, func() error {

@@ -52,7 +52,8 @@ func wantAfterCrashes(t *testing.T, m *FS, look func(*FS) string, want ...string
 	seen := map[string]bool{}
 	for seed := range uint64(200) {
 		a, b := look(m.Crash(rand.New(rand.NewPCG(seed, 0)))), look(m.Crash(rand.New(rand.NewPCG(seed, 0))))
-		if seen[a] = true; a != b {
+		seen[a] = true
+		if a != b {
 			t.Fatalf("seed %d gave %q, then %q", seed, a, b)
 		}
 	}
@@ -64,7 +65,8 @@ func wantAfterCrashes(t *testing.T, m *FS, look func(*FS) string, want ...string
 func fileText(m *FS) string { return get(m, "/d/f") }
 func names(m *FS) string    { return strings.Join(m.Names(), " ") }
 
-// trace runs a random program, and returns all that it saw.
+// trace runs a random sequence of file operations on disk, and returns what it
+// observed after each.
 func trace(t *testing.T, disk vfs.FS, dir string, seed uint64) (seen []string) {
 	rng := rand.New(rand.NewPCG(seed, 0))
 	name := func() string { return filepath.Join(dir, fmt.Sprint(rng.IntN(3))) }
@@ -147,7 +149,8 @@ func TestFailedSyncForgetsWhatWasWaiting(t *testing.T) {
 		t.Fatalf("got %v", err)
 	}
 	m.SetFault(nil)
-	if check(t, f.Sync()); fileText(m) != "new" {
+	check(t, f.Sync())
+	if fileText(m) != "new" {
 		t.Errorf("the cache holds %q", fileText(m))
 	}
 	wantAfterCrashes(t, m, fileText, "new", "old")
@@ -177,7 +180,8 @@ func TestKillKeepsDataAndDropsLocks(t *testing.T) {
 	}
 	after := m.Kill()
 	_, err = after.Lock("/d")
-	if check(t, err, put(f, "c", 0)); fileText(after) != "b" {
+	check(t, err, put(f, "c", 0))
+	if fileText(after) != "b" {
 		t.Errorf("got %q", fileText(after))
 	}
 }

@@ -6,26 +6,28 @@ import (
 	"github.com/zooid/zooid/internal/core/tree/pages"
 )
 
-// A record is the fixed part of a node. It holds no pointers.
+// A record is the fixed-size part of a node. It holds no pointers, because it
+// lives outside the Go heap.
 //
-// The rest is the node's blob: its ring links if it has an owner, its name,
-// and its data.
+// The variable-size part is the node's blob: its ringLinks if it has an owner,
+// then its name, then its data.
 type record struct {
 	Meta // with a DataLength of -1 for null data
 
 	parent Node
 	first  Node // the oldest child
 	next   Node // the next sibling; 0 after the last
-	prev   Node // the previous sibling; the first's is the last
+	prev   Node // the previous sibling; for the first child, the last child
 
 	acl     aclID
 	nameLen uint32
-	blob    slot // in the slab for blobSize
+	blob    slot // in the slab for the size class of blobSize
 
-	// mark equals Tree.epoch once the view has no more use for this record: it
-	// has written it, holds a copy, or is older than the node. View.Next sets
-	// it while readers run, so a reader never copies a whole record.
-	mark uint32
+	// doneForView equals Tree.viewID once the current View no longer needs this
+	// record: the View has written or copied the node, or the node was created
+	// after Freeze. View.Next sets the field while readers run, so a reader must
+	// never copy a whole record, which would be a data race.
+	doneForView uint32
 }
 
 func (r *record) dataLen() int { return int(max(r.DataLength, 0)) }
@@ -47,17 +49,18 @@ func (r *record) setDataLength(data []byte) {
 	}
 }
 
-// A store owns the memory of nodes. It knows nothing of how they are linked.
-// A *record stays valid until its node is removed.
-type store struct {
+// A nodeStore allocates the records and blobs of nodes. It knows nothing about
+// how nodes are linked. A *record stays valid until its node is removed.
+type nodeStore struct {
 	records slab
 	blobs   []slab // by size class
 }
 
-func newStore() store { return store{records: slab{width: pages.Size[record]()}} }
+func newNodeStore() nodeStore { return nodeStore{records: slab{width: pages.Size[record]()}} }
 
-// Blobs are rounded up to a multiple of 8 bytes, which keeps them aligned.
-// Larger ones have 16 classes to each doubling, and so waste at most 1/16.
+// Blob sizes are rounded up to a size class. Every class is a multiple of 8
+// bytes, which keeps blobs aligned. For larger blobs there are 16 classes per
+// doubling of the size, so rounding wastes at most 1/16.
 const (
 	minStepBits = 3
 	classBits   = 4
@@ -74,19 +77,19 @@ func classWidth(class int) int {
 	return (class - doublings<<classBits + 1) << (doublings + minStepBits)
 }
 
-func (s *store) at(n Node) *record { return pages.As[record](s.records.bytes(slot(n))) }
+func (s *nodeStore) at(n Node) *record { return pages.As[record](s.records.bytes(slot(n))) }
 
-func (s *store) blob(r *record) []byte {
+func (s *nodeStore) blob(r *record) []byte {
 	size := r.blobSize()
 	return s.blobs[sizeClass(size)].bytes(r.blob)[:size:size]
 }
 
-func (s *store) name(r *record) []byte {
+func (s *nodeStore) name(r *record) []byte {
 	end := r.dataStart()
 	return s.blob(r)[r.nameStart():end:end]
 }
 
-func (s *store) data(r *record) []byte {
+func (s *nodeStore) data(r *record) []byte {
 	if r.DataLength < 0 {
 		return nil
 	}
@@ -94,7 +97,7 @@ func (s *store) data(r *record) []byte {
 }
 
 // add stores a copy of from, with this name and data.
-func (s *store) add(from *record, name, data []byte) (Node, *record) {
+func (s *nodeStore) add(from *record, name, data []byte) (Node, *record) {
 	n := Node(s.records.alloc())
 	r := s.at(n)
 	*r = *from
@@ -106,7 +109,7 @@ func (s *store) add(from *record, name, data []byte) (Node, *record) {
 	return n, r
 }
 
-func (s *store) allocBlob(r *record) []byte {
+func (s *nodeStore) allocBlob(r *record) []byte {
 	class := sizeClass(r.blobSize())
 	for len(s.blobs) <= class {
 		s.blobs = append(s.blobs, slab{width: classWidth(len(s.blobs))})
@@ -115,7 +118,7 @@ func (s *store) allocBlob(r *record) []byte {
 	return s.blobs[class].bytes(r.blob)
 }
 
-func (s *store) setData(r *record, data []byte) {
+func (s *nodeStore) setData(r *record, data []byte) {
 	old, oldSlot, oldClass := s.blob(r), r.blob, sizeClass(r.blobSize())
 	r.setDataLength(data)
 	if sizeClass(r.blobSize()) == oldClass {
@@ -128,13 +131,13 @@ func (s *store) setData(r *record, data []byte) {
 	s.blobs[oldClass].free(oldSlot)
 }
 
-func (s *store) remove(n Node) {
+func (s *nodeStore) remove(n Node) {
 	r := s.at(n)
 	s.blobs[sizeClass(r.blobSize())].free(r.blob)
 	s.records.free(slot(n))
 }
 
-func (s *store) close() {
+func (s *nodeStore) close() {
 	s.records.close()
 	for i := range s.blobs {
 		s.blobs[i].close()

@@ -2,18 +2,23 @@ package store
 
 import "github.com/zooid/zooid/internal/protocol/txn"
 
-// checkProgress holds the replayed history against the record of how far the
-// server had got, and leaves in r.Progress what the two together show.
+// checkProgress compares the replayed history with the progress file, and
+// returns a DamageError if txns are missing or different. It merges what the
+// file knows into r.Progress.
 //
-// Apache and older releases of zooid leave the record as it is while they change
-// the other files. So it is believed only as far as their work cannot explain the difference.
+// Apache and older releases of zooid change the other files without updating
+// the progress file. So a difference counts as damage only if a run of such a
+// server cannot explain it.
 func (r *replay) checkProgress(recorded *Progress) error {
-	// An epoch file that cannot be read counts as changed. Its reader reports the damage.
+	// The error from an unreadable epoch file is not returned here: the caller of
+	// Store.Epochs reports it. Such a file does not count as a sign of a later
+	// epoch.
 	accepted, current, unreadable := r.dir.epochs()
 	p := &r.Progress
 	defer func() {
 		p.Committed = max(p.Committed, p.Lineage.Inherited())
-		// A server that has always stood alone has answered for its whole log.
+		// A server that has no epoch files, and never had any, has always been
+		// standalone. Everything in its log counts as committed.
 		if unreadable == nil && accepted < 0 && current < 0 && (recorded == nil || recorded.Accepted < 0) && r.Last.Counter() != 0 {
 			p.Committed = r.Last
 		}
@@ -21,14 +26,17 @@ func (r *replay) checkProgress(recorded *Progress) error {
 	if recorded == nil {
 		return nil
 	}
-	// A leader of a later epoch may have cut off what had not committed.
+	// If an epoch file has advanced since the progress file was written, a later
+	// leader may have truncated uncommitted txns. Then require only the committed
+	// ones.
 	needed := recorded.Lineage
 	if unreadable == nil && (accepted > recorded.Accepted || current > recorded.Current) {
 		needed = needed.UpTo(recorded.Committed)
 	}
 	epoch, contradicts := needed.Contradicts(p.Lineage)
 	if (contradicts || r.Last < needed.Last()) && p.NewestTime > recorded.NewestTime {
-		// Another history has been written here since, so the record is about nothing.
+		// The logs have txns newer than any that the progress file knew. Another
+		// history has been written here since, so the progress file is obsolete.
 		return nil
 	}
 	if contradicts {
@@ -40,16 +48,20 @@ func (r *replay) checkProgress(recorded *Progress) error {
 	}
 	r.Recorded = recorded
 	p.NewestTime = max(p.NewestTime, recorded.NewestTime)
-	var joined bool
-	if p.Lineage, joined = recorded.Lineage.Then(p.Lineage); joined || r.Snapshot <= recorded.Committed {
+	lineage, joined := recorded.Lineage.Then(p.Lineage)
+	p.Lineage = lineage
+	if joined || r.Snapshot <= recorded.Committed {
 		p.Committed = recorded.Committed
 	}
-	p.Rescued, p.Conflict = recorded.Rescued && r.Last == recorded.Lineage.Last(), recorded.Conflict && current <= recorded.Current
-	p.WroteStandalone, p.SyncUnfinished = p.Conflict && recorded.WroteStandalone, recorded.SyncUnfinished && current == recorded.Current
+	p.Rescued = recorded.Rescued && r.Last == recorded.Lineage.Last()
+	p.Conflict = recorded.Conflict && current <= recorded.Current
+	p.WroteStandalone = p.Conflict && recorded.WroteStandalone
+	p.SyncUnfinished = recorded.SyncUnfinished && current == recorded.Current
 	return nil
 }
 
-// firstMissing returns the first end of an epoch that needed has and found lacks.
+// firstMissing reports whether found lacks a txn of needed. If so, it returns
+// needed's last zxid in the first epoch that found has incomplete.
 func firstMissing(needed, found txn.Lineage) (txn.Zxid, bool) {
 	for _, span := range needed.Spans {
 		if found.Lacks(span.Last) {
@@ -59,8 +71,9 @@ func firstMissing(needed, found txn.Lineage) (txn.Zxid, bool) {
 	return needed.Last(), found.Last() < needed.Last()
 }
 
-// checkDigest fails if the tree differs from the one that the last txn with a
-// digest describes. An earlier mismatch that has passed does not show in the tree.
+// checkDigest fails if the tree did not match the last digest that was
+// compared. An earlier mismatch is tolerated, because a later match shows that
+// the tree is right again.
 func (r *replay) checkDigest() error {
 	if !r.opts.Digests || r.differsAt == 0 || !r.sink.DigestIsPortable() {
 		return nil
