@@ -6,7 +6,6 @@ import (
 	"io"
 
 	"github.com/zooid/zooid/internal/protocol/txn"
-	"github.com/zooid/zooid/internal/storage/store/adler"
 	"github.com/zooid/zooid/internal/storage/vfs"
 )
 
@@ -107,7 +106,7 @@ func (f *logFile) record(off int64) ([]byte, error) {
 		return nil, errNoRecord
 	}
 	payload := b[recordHeadSize : size-1 : size-1]
-	if uint64(adler.Sum(payload)) != h.sum {
+	if uint64(adlerSum(payload)) != h.sum {
 		return nil, errNoRecord
 	}
 	return payload, nil

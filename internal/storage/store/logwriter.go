@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 
 	"github.com/zooid/zooid/internal/protocol/txn"
-	"github.com/zooid/zooid/internal/storage/store/adler"
 	"github.com/zooid/zooid/internal/storage/vfs"
 )
 
@@ -182,7 +181,7 @@ func (w *logWriter) write(payloads [][]byte) error {
 				return err
 			}
 		}
-		w.buf = binary.BigEndian.AppendUint64(w.buf, uint64(adler.Sum(p)))
+		w.buf = binary.BigEndian.AppendUint64(w.buf, uint64(adlerSum(p)))
 		w.buf = binary.BigEndian.AppendUint32(w.buf, uint32(len(p)))
 		for len(w.buf)+len(p) >= maxUnsynced {
 			n := maxUnsynced - len(w.buf)

@@ -12,7 +12,6 @@ import (
 	"github.com/klauspost/compress/gzip"
 
 	"github.com/zooid/zooid/internal/protocol/txn"
-	"github.com/zooid/zooid/internal/storage/store/adler"
 	"github.com/zooid/zooid/internal/storage/vfs"
 )
 
@@ -102,7 +101,7 @@ func (r *snapshotReader) start(file io.Reader, method string, bufSize int) (err 
 	if string(header[:len(snapshotMagic)]) != snapshotMagic {
 		return errors.New("this is not the header of a snapshot")
 	}
-	r.sum, r.offset = adler.Sum(header), int64(len(header))
+	r.sum, r.offset = adlerSum(header), int64(len(header))
 	return nil
 }
 
@@ -138,7 +137,7 @@ func (r *snapshotReader) fill() {
 	data := r.buf[:kept+n]
 	free := max(0, len(data)-holdBack)
 	r.ready, r.held = data[:free], data[free:]
-	r.sum, r.offset = adler.Update(r.sum, r.ready), r.offset+int64(free)
+	r.sum, r.offset = adlerUpdate(r.sum, r.ready), r.offset+int64(free)
 	if errors.Is(err, io.EOF) && r.file.err == nil {
 		if n, ok := r.checkTrailer(); ok {
 			r.ready, r.err = data[:free+n], io.EOF
@@ -175,7 +174,7 @@ func (r *snapshotReader) checkTrailer() (int, bool) {
 }
 
 func (r *snapshotReader) sealAt(i int) bool {
-	return bytes.HasPrefix(r.held[i:], appendSeal(nil, adler.Update(r.sum, r.held[:i])))
+	return bytes.HasPrefix(r.held[i:], appendSeal(nil, adlerUpdate(r.sum, r.held[:i])))
 }
 
 // verifySnapshot reads a whole snapshot, only to verify its checksums.

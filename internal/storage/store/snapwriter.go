@@ -9,7 +9,6 @@ import (
 	"github.com/klauspost/compress/gzip"
 
 	"github.com/zooid/zooid/internal/protocol/txn"
-	"github.com/zooid/zooid/internal/storage/store/adler"
 	"github.com/zooid/zooid/internal/storage/vfs"
 )
 
@@ -64,7 +63,7 @@ func (s *Store) writeSnapshotFile(path string, z txn.Zxid, digest uint64, body f
 		if err != nil {
 			return err
 		}
-		w := &sealWriter{to: packed, sum: adler.Initial}
+		w := &sealWriter{to: packed, sum: adlerInitial}
 		w.put([]byte(snapshotHeader))
 		if err := body(w); err != nil {
 			return err
@@ -127,7 +126,7 @@ func (w *sealWriter) Write(p []byte) (int, error) {
 
 func (w *sealWriter) put(p []byte) {
 	if w.err == nil {
-		w.sum = adler.Update(w.sum, p)
+		w.sum = adlerUpdate(w.sum, p)
 		_, w.err = w.to.Write(p)
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/zooid/zooid/internal/protocol/txn"
-	"github.com/zooid/zooid/internal/storage/store/adler"
 )
 
 // sectorSize is the smallest unit that a disk writes atomically.
@@ -119,7 +118,7 @@ func (f *logFile) classifySectors(off, end int64) (ending, error) {
 // endsElsewhere reports whether the checksum of the record at off matches a
 // payload of some other length, which shows that the length field is corrupt.
 func (f *logFile) endsElsewhere(off int64, h recordHead, dataEnd int64) (bool, error) {
-	sum := adler.Initial
+	sum := adlerInitial
 	for at := off + recordHeadSize; at < dataEnd; {
 		b, err := f.bytes(at, min(dataEnd-at, readSize))
 		if len(b) == 0 || err != nil {
@@ -132,13 +131,13 @@ func (f *logFile) endsElsewhere(off int64, h recordHead, dataEnd int64) (bool, e
 			b = append(b[:len(b)-1:len(b)-1], recordEnd)
 		}
 		for i := bytes.IndexByte(b, recordEnd); i >= 0; i = bytes.IndexByte(b, recordEnd) {
-			sum = adler.Update(sum, b[:i])
+			sum = adlerUpdate(sum, b[:i])
 			if uint64(sum) == h.sum {
 				return true, nil
 			}
-			sum, b = adler.Update(sum, b[i:i+1]), b[i+1:]
+			sum, b = adlerUpdate(sum, b[i:i+1]), b[i+1:]
 		}
-		sum = adler.Update(sum, b)
+		sum = adlerUpdate(sum, b)
 	}
 	return false, nil
 }

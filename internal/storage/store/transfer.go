@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/zooid/zooid/internal/protocol/txn"
-	"github.com/zooid/zooid/internal/storage/store/adler"
 )
 
 // A SnapshotFile is a snapshot that is open for copying to a backup.
@@ -50,7 +49,7 @@ func zxidBlockAfter(f io.ReaderAt, size int64, z txn.Zxid) ([]byte, error) {
 		return nil, err
 	}
 	block := binary.BigEndian.AppendUint64(nil, uint64(z))
-	return appendSeal(block, adler.Update(adler.Update(uint32(binary.BigEndian.Uint64(seal)), seal), block)), nil
+	return appendSeal(block, adlerUpdate(adlerUpdate(uint32(binary.BigEndian.Uint64(seal)), seal), block)), nil
 }
 
 // NewestSnapshot returns the zxid and the path of the newest snapshot. The path

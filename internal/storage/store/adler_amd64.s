@@ -15,8 +15,8 @@ GLOBL weights<>(SB), RODATA|NOPTR, $32
 	VPHADDD      x, x, x;   \
 	VMOVD        x, out
 
-// func addVectors(a, b uint32, p []byte) (newA, newB uint32)
-TEXT ·addVectors(SB), NOSPLIT, $0-40
+// func adlerAddVectors(a, b uint32, p []byte) (newA, newB uint32)
+TEXT ·adlerAddVectors(SB), NOSPLIT, $0-40
 	MOVL     a+0(FP), AX
 	MOVL     b+4(FP), BX
 	MOVQ     p_base+8(FP), SI
