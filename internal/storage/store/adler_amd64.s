@@ -15,14 +15,14 @@ GLOBL weights<>(SB), RODATA|NOPTR, $32
 	VPHADDD      x, x, x;   \
 	VMOVD        x, out
 
-// func addVectors(a, b uint32, p []byte) (newA, newB uint32)
-TEXT ·addVectors(SB), NOSPLIT, $0-40
+// func adlerAddVectors(a, b uint32, p []byte) (newA, newB uint32)
+TEXT ·adlerAddVectors(SB), NOSPLIT, $0-40
 	MOVL     a+0(FP), AX
 	MOVL     b+4(FP), BX
 	MOVQ     p_base+8(FP), SI
 	MOVQ     p_len+16(FP), CX
 	VMOVD    AX, X0            // a
-	VMOVD    BX, X1            // b, but for the part in Y2
+	VMOVD    BX, X1            // b, except for the part that Y2 collects
 	VPXOR    Y2, Y2, Y2        // the sum of a before each vector
 	VPXOR    Y3, Y3, Y3        // zero
 	VMOVDQU  weights<>(SB), Y4
