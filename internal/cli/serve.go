@@ -12,7 +12,6 @@ import (
 	"github.com/coreos/go-systemd/v22/daemon"
 	"github.com/spf13/cobra"
 
-	"github.com/zooid/zooid/internal/cli/heap"
 	"github.com/zooid/zooid/internal/config"
 	"github.com/zooid/zooid/internal/server"
 	"github.com/zooid/zooid/internal/storage/store"
@@ -82,7 +81,7 @@ func serve(ctx context.Context, src config.Sources, stderr io.Writer) error {
 
 // runServer gives the server's error its exit code.
 func runServer(ctx context.Context, cfg *config.Config, file string, log *slog.Logger, linesLost func() int64) error {
-	go heap.Manage(ctx)
+	go manageHeap(ctx)
 	err := server.Run(ctx, cfg, log, linesLost, func() {
 		if _, err := daemon.SdNotify(false, daemon.SdNotifyReady); err != nil {
 			log.Warn("cannot tell systemd that the server has started", "error", err)

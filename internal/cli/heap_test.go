@@ -1,4 +1,4 @@
-package heap
+package cli
 
 import (
 	"runtime"
@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-func metric(name string) uint64 {
+func runtimeMetric(name string) uint64 {
 	sample := []metrics.Sample{{Name: name}}
 	metrics.Read(sample)
 	return sample[0].Value.Uint64()
@@ -18,33 +18,33 @@ func TestMemoryGoesBackOnceAfterABurst(t *testing.T) {
 	t.Setenv("GOGC", "")
 	t.Setenv("GOMEMLIMIT", "")
 	synctest.Test(t, func(t *testing.T) {
-		go Manage(t.Context())
+		go manageHeap(t.Context())
 		synctest.Wait()
 		const forced = "/gc/cycles/forced:gc-cycles"
-		before := metric(forced)
+		before := runtimeMetric(forced)
 		for size := worthFreeing; size < worthFreeing+5; size++ {
 			runtime.KeepAlive(make([]byte, size))
-			<-time.After(glance)
+			<-time.After(heapCheckInterval)
 			synctest.Wait()
 		}
-		if n := metric(forced) - before; n != 0 {
+		if n := runtimeMetric(forced) - before; n != 0 {
 			t.Errorf("%d collections were forced during the burst", n)
 		}
 		<-time.After(time.Minute)
-		if n := metric(forced) - before; n != 1 {
+		if n := runtimeMetric(forced) - before; n != 1 {
 			t.Errorf("%d collections were forced after the burst, want 1", n)
 		}
 	})
 }
 
-func TestEnvironmentOverrules(t *testing.T) {
+func TestEnvironmentOverridesHeapTuning(t *testing.T) {
 	for name, value := range map[string]string{"GOGC": "100", "GOMEMLIMIT": "1GiB"} {
 		t.Run(name, func(t *testing.T) {
 			t.Setenv(name, value)
 			synctest.Test(t, func(t *testing.T) {
-				go Manage(t.Context())
+				go manageHeap(t.Context())
 				synctest.Wait()
-				if got := metric("/gc/gogc:percent"); got == percent {
+				if got := runtimeMetric("/gc/gogc:percent"); got == gcPercent {
 					t.Errorf("the collector was set to %d%%", got)
 				}
 			})

@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+	"time"
+
+	"github.com/zooid/zooid/internal/pace"
+)
+
+const (
+	// A garbage collection is due when the heap has grown by gcHeadroom bytes plus
+	// gcPercent percent of the live heap.
+	gcHeadroom = 32 << 20
+	gcPercent  = 40
+
+	heapCheckInterval = 500 * time.Millisecond
+	// A server counts as idle if it allocates fewer than idleAllocation bytes in one
+	// heapCheckInterval.
+	idleAllocation = 256 << 10
+	// worthFreeing is how many bytes a server must have allocated since it last returned
+	// memory to the operating system before it does so again.
+	worthFreeing = 4 << 20
+)
+
+// manageHeap tunes the garbage collector for a server's process until ctx ends. It does
+// nothing if the operator has set GOGC or GOMEMLIMIT.
+//
+// The znodes are stored outside the Go heap, so the heap is small and busy, and Go's
+// default setting would collect it far too often. Yet a heap that misbehaving clients have
+// filled must not double, and a heap that grew during a burst should shrink again.
+func manageHeap(ctx context.Context) {
+	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
+		return
+	}
+	// The collector counts the ballast as live heap, which delays each collection by
+	// gcHeadroom bytes. Its pages are never touched, so it takes no physical memory.
+	ballast := make([]byte, gcHeadroom*100/gcPercent)
+	defer runtime.KeepAlive(ballast)
+	defer debug.SetGCPercent(debug.SetGCPercent(gcPercent))
+
+	samples := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/scan/heap:bytes"}}
+	read := func() (allocated, toScan uint64) {
+		metrics.Read(samples)
+		return samples[0].Value.Uint64(), samples[1].Value.Uint64()
+	}
+	last, _ := read()
+	for freed := last; pace.Sleep(ctx, heapCheckInterval); {
+		allocated, toScan := read()
+		// A forced collection costs more when there is more heap to scan, so the amount of
+		// garbage that justifies it grows with toScan.
+		if allocated-last < idleAllocation && allocated-freed > worthFreeing+toScan/8 {
+			debug.FreeOSMemory()
+			freed = allocated
+		}
+		last = allocated
+	}
+}
