@@ -14,10 +14,7 @@ import (
 	"github.com/zooid/zooid/internal/console"
 )
 
-const (
-	defaultConsoleAddr = "127.0.0.1:8181"
-	minToken, maxToken = 16, 1024
-)
+const minToken, maxToken = 16, 1024
 
 func consoleCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -30,7 +27,7 @@ List every member. It works on Apache ZooKeeper too, with the rights of its cred
 	}
 	conn, flags := connectionFlags(cmd), cmd.Flags()
 	var opts console.Options
-	listen := flags.String("listen", defaultConsoleAddr, "the page's `host:port`; any but loopback needs a token")
+	listen := flags.String("listen", console.DefaultAddr, "the page's `host:port`; any but loopback needs a token")
 	tokenFile := flags.String("token-file", "", "a `file` with the token that the page asks for; or put that in ZOOID_CONSOLE_TOKEN")
 	flags.BoolVar(&opts.Write, "write", false, "let the page change nodes")
 	flags.StringSliceVar(&opts.Hosts, "allow-host", nil, "another host `name` by which the page is reached; needs a token")
@@ -69,7 +66,7 @@ List every member. It works on Apache ZooKeeper too, with the rights of its cred
 func listenForConsole(listen string, opts *console.Options) (net.Listener, error) {
 	addr, err := net.ResolveTCPAddr("tcp", listen)
 	if err != nil {
-		return nil, exitError{exitConfig, fmt.Errorf("--listen: %w; write it as %s", err, defaultConsoleAddr)}
+		return nil, exitError{exitConfig, fmt.Errorf("--listen: %w; write it as %s", err, console.DefaultAddr)}
 	}
 	if opts.Token == "" && (!addr.IP.IsLoopback() || len(opts.Hosts) > 0) {
 		return nil, exitError{exitConfig, errors.New("a console that other machines can reach needs a token; give --token-file, or set ZOOID_CONSOLE_TOKEN")}

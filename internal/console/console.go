@@ -19,6 +19,9 @@ import (
 	"github.com/zooid/zooid/client"
 )
 
+// DefaultAddr is where the console listens unless the user chooses another address.
+const DefaultAddr = "127.0.0.1:8181"
+
 const (
 	maxConnections = 128
 	maxRequests    = 32

@@ -1,9 +1,8 @@
-package cli
+package dev
 
 import (
 	"context"
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"slices"
@@ -20,19 +19,20 @@ const restartDelay = 5 * time.Second
 // A supervisor keeps the servers of a dev ensemble running, and tells the user
 // what becomes of them.
 type supervisor struct {
-	dir *devDir
+	dir       *ensembleDir
+	serveArgs []string
 
-	mu      sync.Mutex // guards the rest
-	out     io.Writer
-	roles   []role   // by id - 1
-	handles []handle // likewise
-	ready   bool     // whether all servers have served at once
+	mu        sync.Mutex // guards the rest
+	printLine func(string)
+	roles     []role   // by id - 1
+	handles   []handle // likewise
+	ready     bool     // whether all servers have served at once
 }
 
 // supervise returns when ctx has ended or the ensemble has failed to start, and
 // every server has stopped.
-func supervise(parent context.Context, out io.Writer, dir *devDir, members []devMember, page net.Listener) error {
-	s := &supervisor{dir: dir, out: out, roles: slices.Repeat([]role{roleDown}, len(members))}
+func supervise(parent context.Context, opts Options, dir *ensembleDir, members []member, page net.Listener) error {
+	s := &supervisor{dir: dir, serveArgs: opts.ServeArgs, printLine: opts.Print, roles: slices.Repeat([]role{roleDown}, len(members))}
 	var addrs, pages []string
 	for _, m := range members {
 		addrs, pages = append(addrs, m.ClientAddr), append(pages, "http://"+m.adminAddr+"/commands")
@@ -66,7 +66,7 @@ func supervise(parent context.Context, out io.Writer, dir *devDir, members []dev
 // keep runs one server again and again, until ctx ends.
 func (s *supervisor) keep(ctx context.Context, m quorum.Member) error {
 	for verb := "started"; ; verb = "restarted" {
-		c, err := startChild(ctx, s.dir, m)
+		c, err := startChild(ctx, s.serveArgs, s.dir, m)
 		if err != nil {
 			return fmt.Errorf("server %d cannot be started: %w", m.ID, err)
 		}
@@ -103,10 +103,10 @@ func (s *supervisor) reportEnd(m quorum.Member, c *child, end *os.ProcessState) 
 	h := &s.handles[m.ID-1]
 	s.roles[m.ID-1], h.process = roleDown, nil
 	if code := end.ExitCode(); code > 0 && !s.ready {
-		return exitError{code, fmt.Errorf("server %d failed to start (%v)\n%s", m.ID, end, strings.Join(c.lastWords(), "\n"))}
+		return StartError{code, fmt.Errorf("server %d failed to start (%v)\n%s", m.ID, end, strings.Join(c.fatalErrors(), "\n"))}
 	}
 	s.print("server %d (pid %d) ended (%v); %s", m.ID, end.Pid(), end, h.plan())
-	for _, line := range c.lastWords() {
+	for _, line := range c.fatalErrors() {
 		s.print("  %s", line)
 	}
 	return nil
@@ -159,5 +159,5 @@ func (s *supervisor) say(format string, args ...any) {
 
 // print is say for a caller that holds mu.
 func (s *supervisor) print(format string, args ...any) {
-	fmt.Fprintln(s.out, printable(fmt.Sprintf(format, args...)))
+	s.printLine(fmt.Sprintf(format, args...))
 }

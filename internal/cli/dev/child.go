@@ -1,4 +1,4 @@
-package cli
+package dev
 
 import (
 	"context"
@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"syscall"
 	"time"
 
@@ -37,7 +38,7 @@ type child struct {
 }
 
 // startChild runs this same program as a server, until ctx ends.
-func startChild(ctx context.Context, dir *devDir, m quorum.Member) (*child, error) {
+func startChild(ctx context.Context, serveArgs []string, dir *ensembleDir, m quorum.Member) (*child, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
@@ -52,7 +53,7 @@ func startChild(ctx context.Context, dir *devDir, m quorum.Member) (*child, erro
 		return nil, err
 	}
 
-	cmd := exec.CommandContext(ctx, self, "serve", "--"+tetherFlag, dir.configFile(m.ID))
+	cmd := exec.CommandContext(ctx, self, append(slices.Clip(serveArgs), dir.configFile(m.ID))...)
 	cmd.Stdout, cmd.Stderr = log, log
 	// Outside the terminal's process group, a server does not die of Ctrl-C
 	// before dev knows that it is meant to.
@@ -69,8 +70,8 @@ func startChild(ctx context.Context, dir *devDir, m quorum.Member) (*child, erro
 	return &child{cmd, log.Name(), logStart}, cmd.Start()
 }
 
-// lastWords returns the errors with which this run of the server ended.
-func (c *child) lastWords() []string {
+// fatalErrors returns the errors with which this run of the server ended.
+func (c *child) fatalErrors() []string {
 	log, _ := os.ReadFile(c.logFile)
 	log = log[min(c.logStart, int64(len(log))):]
 	var lines []string

@@ -1,4 +1,4 @@
-package cli
+package dev
 
 import (
 	"encoding/json"
@@ -14,23 +14,23 @@ import (
 	"github.com/zooid/zooid/internal/config"
 )
 
-// A shape is the size of an ensemble.
-type shape struct {
+// A Shape is the size of an ensemble.
+type Shape struct {
 	Servers   int `json:"servers"`
 	Observers int `json:"observers"`
 }
 
-func (s shape) size() int { return s.Servers + s.Observers }
+func (s Shape) size() int { return s.Servers + s.Observers }
 
-// A devDir is the locked directory of one dev ensemble: its shape, and a
+// A ensembleDir is the locked directory of one dev ensemble: its shape, and a
 // directory for each server with that server's zoo.cfg, log and data.
-type devDir struct {
+type ensembleDir struct {
 	path string
 	lock *flock.Flock
-	kept *shape // from an earlier run, if there was one
+	kept *Shape // from an earlier run, if there was one
 }
 
-func openDevDir(path string) (*devDir, error) {
+func openEnsembleDir(path string) (*ensembleDir, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err
@@ -38,7 +38,7 @@ func openDevDir(path string) (*devDir, error) {
 	if err := os.MkdirAll(path, 0o755); err != nil {
 		return nil, fmt.Errorf("%w; use another --dir", err)
 	}
-	d := &devDir{path: path, lock: flock.New(filepath.Join(path, "dev.lock"))}
+	d := &ensembleDir{path: path, lock: flock.New(filepath.Join(path, "dev.lock"))}
 	locked, err := d.lock.TryLock()
 	if err != nil {
 		return nil, err
@@ -57,16 +57,18 @@ func openDevDir(path string) (*devDir, error) {
 	return d, nil
 }
 
-func (d *devDir) close() { d.lock.Close() }
+func (d *ensembleDir) close() { d.lock.Close() }
 
-func (d *devDir) shapeFile() string          { return filepath.Join(d.path, "dev.json") }
-func (d *devDir) serverDir(id int64) string  { return filepath.Join(d.path, fmt.Sprint("server-", id)) }
-func (d *devDir) configFile(id int64) string { return filepath.Join(d.serverDir(id), "zoo.cfg") }
-func (d *devDir) logFile(id int64) string    { return filepath.Join(d.serverDir(id), "server.log") }
+func (d *ensembleDir) shapeFile() string { return filepath.Join(d.path, "dev.json") }
+func (d *ensembleDir) serverDir(id int64) string {
+	return filepath.Join(d.path, fmt.Sprint("server-", id))
+}
+func (d *ensembleDir) configFile(id int64) string { return filepath.Join(d.serverDir(id), "zoo.cfg") }
+func (d *ensembleDir) logFile(id int64) string    { return filepath.Join(d.serverDir(id), "server.log") }
 
 // write makes the files that the servers start from. Ports are chosen anew for
 // each run, since those of the last may have been taken since.
-func (d *devDir) write(s shape, members []devMember) error {
+func (d *ensembleDir) write(s Shape, members []member) error {
 	if d.kept == nil {
 		data, err := json.Marshal(s)
 		if err != nil {
@@ -84,14 +86,14 @@ func (d *devDir) write(s shape, members []devMember) error {
 		if err := os.WriteFile(filepath.Join(dir, "myid"), fmt.Appendln(nil, m.ID), 0o644); err != nil {
 			return err
 		}
-		if err := os.WriteFile(d.configFile(m.ID), []byte(devConfig(dir, m, members)), 0o644); err != nil {
+		if err := os.WriteFile(d.configFile(m.ID), []byte(serverConfig(dir, m, members)), 0o644); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func devConfig(dataDir string, self devMember, members []devMember) string {
+func serverConfig(dataDir string, self member, members []member) string {
 	var b strings.Builder
 	_, clientPort, _ := strings.Cut(self.ClientAddr, ":")
 	b.WriteString("# zooid dev writes this file anew at each start.\n")

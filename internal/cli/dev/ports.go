@@ -1,4 +1,4 @@
-package cli
+package dev
 
 import (
 	"errors"
@@ -18,18 +18,18 @@ const (
 )
 
 const (
-	defaultClientPort = 2181
+	DefaultClientPort = 2181
 	defaultAdminPort  = 8080
 )
 
-// A devMember is one server of a dev ensemble.
-type devMember struct {
+// A member is one server of a dev ensemble.
+type member struct {
 	quorum.Member
 	adminAddr string
 }
 
 // assignPorts returns the members of an ensemble, on ports that are free now.
-func assignPorts(s shape, firstClientPort int) ([]devMember, error) {
+func assignPorts(s Shape, firstClientPort int) ([]member, error) {
 	// Each port is held until the end, so that it is not handed out twice.
 	var held []net.Listener
 	defer func() {
@@ -46,7 +46,7 @@ func assignPorts(s shape, firstClientPort int) ([]devMember, error) {
 		return addr, err
 	}
 
-	members := make([]devMember, s.size())
+	members := make([]member, s.size())
 	for i := range members {
 		addr, err := hold(firstClientPort + i)
 		if errors.Is(err, syscall.EADDRINUSE) {
@@ -72,7 +72,7 @@ func assignPorts(s shape, firstClientPort int) ([]devMember, error) {
 				m := &members[i]
 				m.QuorumAddr, m.ElectionAddr, m.adminAddr = free[3*i], free[3*i+1], free[3*i+2]
 				// Only the ensemble on the usual client ports tries the usual admin ports.
-				if firstClientPort != defaultClientPort {
+				if firstClientPort != DefaultClientPort {
 					continue
 				}
 				if addr, err := hold(defaultAdminPort + i); err == nil {

@@ -1,4 +1,4 @@
-package cli
+package dev
 
 import (
 	"context"
@@ -11,11 +11,11 @@ import (
 	"github.com/zooid/zooid/internal/console"
 )
 
-// listenForDevConsole takes any free port if the usual one is busy. Only the
+// listenForConsole takes any free port if the usual one is busy. Only the
 // ensemble on the usual client ports tries that.
-func listenForDevConsole(firstClientPort int) (net.Listener, error) {
-	if firstClientPort == defaultClientPort {
-		if l, err := net.Listen("tcp", defaultConsoleAddr); err == nil {
+func listenForConsole(firstClientPort int) (net.Listener, error) {
+	if firstClientPort == DefaultClientPort {
+		if l, err := net.Listen("tcp", console.DefaultAddr); err == nil {
 			return l, nil
 		}
 	}
