@@ -118,7 +118,8 @@ func (c *Client) await(k *call) {
 
 // start makes an asynchronous call. It drops the outcome unless that is wanted.
 func (c *Client) start(ctx context.Context, k *call, wanted bool, callback func(*call)) {
-	if k.ctx, k.callback = ctx, callback; !wanted {
+	k.ctx, k.callback = ctx, callback
+	if !wanted {
 		k.callback = func(*call) {}
 	}
 	c.mu.Lock()
@@ -129,7 +130,8 @@ func (c *Client) start(ctx context.Context, k *call, wanted bool, callback func(
 		return
 	}
 	c.submit(k)
-	if c.async.push(k); !c.calling {
+	c.async.push(k)
+	if !c.calling {
 		c.calling = true
 		go c.runCallbacks()
 	} else if k.finished || c.async.len() == 1 && ctx.Done() != nil {
@@ -171,14 +173,16 @@ func (c *Client) submit(k *call) {
 
 func (c *Client) enqueue(k *call) {
 	c.weight += k.weight()
-	if c.unsent.push(k); c.unsent.len() == 1 {
+	c.unsent.push(k)
+	if c.unsent.len() == 1 {
 		signal(c.sendable)
 	}
 }
 
 // retire accounts for a call that has left the queues.
 func (c *Client) retire(k *call) {
-	if c.weight -= k.weight(); c.room != nil && c.weight < maxWeight/2 {
+	c.weight -= k.weight()
+	if c.room != nil && c.weight < maxWeight/2 {
 		close(c.room)
 		c.room = nil
 	}
@@ -210,7 +214,8 @@ func (c *Client) failAll(q *queue, cause error) {
 }
 
 func (c *Client) finish(k *call) {
-	if k.finished = true; k.watcher != nil && !k.watcher.armed {
+	k.finished = true
+	if k.watcher != nil && !k.watcher.armed {
 		c.removeWatcher(k.watcher)
 	}
 	if k.done != nil {

@@ -160,7 +160,8 @@ func (c *Client) run(conn *connection) {
 	for {
 		began := time.Now()
 		err := c.serve(conn)
-		if c.disconnect(err); c.life.Err() != nil {
+		c.disconnect(err)
+		if c.life.Err() != nil {
 			return
 		}
 		c.opts.Log.Info("disconnected", "server", conn.server, "because", err)

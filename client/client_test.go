@@ -83,7 +83,8 @@ func TestReconfig(t *testing.T) {
 	check(t, err)
 	leaving := (slices.Index(e.Servers, e.Leader()) + 1) % 3
 	after, _, err := c.Reconfig(t.Context(), client.MembershipChange{Remove: []int64{int64(leaving + 1)}}, client.AnyVersion)
-	if check(t, err); strings.Count(after, "server.") != 2 {
+	check(t, err)
+	if strings.Count(after, "server.") != 2 {
 		t.Errorf("the members are %q", after)
 	}
 	back := client.MembershipChange{Add: strings.Split(before, "\n")[leaving : leaving+1]}
@@ -146,7 +147,8 @@ func TestRefusedWatchCostsNoOtherItsEvent(t *testing.T) {
 	_, _, events, err := c.GetW(ctx, "/")
 	check(t, err)
 	_, err = c.Set(ctx, "/", nil, client.AnyVersion)
-	if check(t, err); len(events) != 1 {
+	check(t, err)
+	if len(events) != 1 {
 		t.Error("no event came")
 	}
 }
@@ -161,7 +163,8 @@ func TestRepeatedIdentityIsRestoredOnce(t *testing.T) {
 	e.Servers[0].Stop()
 	secrets.Store(0)
 	e.Servers[0].Start()
-	if check(t, c.Sync(t.Context())); secrets.Load() != 1 {
+	check(t, c.Sync(t.Context()))
+	if secrets.Load() != 1 {
 		t.Errorf("it was sent %d times", secrets.Load())
 	}
 }

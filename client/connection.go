@@ -77,7 +77,8 @@ func (c *Client) write(ctx context.Context, conn *connection) error {
 	beat := time.NewTicker(max(conn.timeout/beats, time.Millisecond))
 	defer beat.Stop()
 	for out := conn.opening; ; out = out[:0] {
-		if out = c.takeUnsent(out); len(out) == 0 {
+		out = c.takeUnsent(out)
+		if len(out) == 0 {
 			select {
 			case <-c.sendable:
 				continue
@@ -114,7 +115,8 @@ func (c *Client) takeUnsent(out []byte) []byte {
 			next = c.requesting(k)
 		}
 		k.sentAt = now
-		if out = c.send(out, k); next != nil {
+		out = c.send(out, k)
+		if next != nil {
 			c.weight += next.weight()
 			out = c.send(out, next)
 		}
@@ -192,7 +194,8 @@ func (c *Client) answer(k *call, zxid int64, code wire.Code, r wire.Reader) {
 	if k.watcher != nil && (code == wire.OK || code == wire.NoNode && k.op == wire.OpExists) {
 		k.watcher.armed, k.watcher.absent = true, code != wire.OK
 	}
-	if k.zxid = zxid; code == wire.OK {
+	k.zxid = zxid
+	if code == wire.OK {
 		k.reply = r
 	} else {
 		k.setError(codeError(code), false)

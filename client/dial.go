@@ -25,11 +25,13 @@ const maxGreeting = 128 << 10
 
 func parseServers(text string) (servers []string, chroot string, err error) {
 	list, root, _ := strings.Cut(strings.TrimSpace(text), "/")
-	if chroot = strings.TrimSuffix("/"+root, "/"); chroot == "/" || chroot != "" && !wire.ValidPath([]byte(chroot)) {
+	chroot = strings.TrimSuffix("/"+root, "/")
+	if chroot == "/" || chroot != "" && !wire.ValidPath([]byte(chroot)) {
 		return nil, "", fmt.Errorf("%w: %q is no connect string; write host:port,host:port/chroot", ErrBadArguments, text)
 	}
 	for server := range strings.SplitSeq(list, ",") {
-		if server = strings.TrimSpace(server); server == "" {
+		server = strings.TrimSpace(server)
+		if server == "" {
 			continue
 		}
 		if !strings.Contains(server, ":") || strings.HasSuffix(server, "]") {
@@ -140,7 +142,8 @@ func (c *Client) converse(ctx context.Context, conn *connection, limit time.Dura
 		conn.Conn = tls.Client(raw, config)
 	}
 	keep := context.AfterFunc(ctx, func() { raw.Close() })
-	if err = talk(); !keep() {
+	err = talk()
+	if !keep() {
 		err = errors.New("it did not answer in time")
 	}
 	if err != nil {
@@ -217,7 +220,8 @@ func (c *Client) authenticate(conn *connection) error {
 			if errors.Is(err, ErrAuthRequired) {
 				err = ErrAuthFailed
 			}
-			if token = r.Buf(); err != nil {
+			token = r.Buf()
+			if err != nil {
 				return err
 			}
 		}

@@ -31,7 +31,8 @@ func (c *Client) multiCall(ops []Op) *call {
 	k := newCall(wire.OpMulti, "")
 	for i, op := range ops {
 		var err error
-		if k.frame, err = c.appendOp(wire.AppendMultiHeader(k.frame, op.write.Op, -1), op); err != nil && k.err == nil {
+		k.frame, err = c.appendOp(wire.AppendMultiHeader(k.frame, op.write.Op, -1), op)
+		if err != nil && k.err == nil {
 			k.err = &MultiError{i, err}
 		}
 	}
@@ -60,7 +61,8 @@ func (c *Client) results(k *call) ([]Result, error) {
 		case op == wire.OpSetData:
 			result.Stat = Stat(r.Stat())
 		case op.IsCreate():
-			if result.Path, _ = c.relative(string(r.Buf())); op != wire.OpCreate {
+			result.Path, _ = c.relative(string(r.Buf()))
+			if op != wire.OpCreate {
 				r.Stat()
 			}
 		}

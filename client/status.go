@@ -52,7 +52,8 @@ func (c *Client) Statuses(ctx context.Context) <-chan Status {
 	ch := make(chan Status, 16)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if ch <- c.status; c.status.State == Closed {
+	ch <- c.status
+	if c.status.State == Closed {
 		close(ch)
 		return ch
 	}
@@ -77,7 +78,8 @@ func (c *Client) setStatus(status Status) {
 			default:
 			}
 		}
-		if ch <- status; status.State == Closed {
+		ch <- status
+		if status.State == Closed {
 			delete(c.statuses, ch)
 			close(ch)
 		}

@@ -86,7 +86,8 @@ func (k *call) childrenW() ([]string, Stat, <-chan Event, error) {
 
 func (c *Client) watchOnce(op wire.Op, path string) *call {
 	k := c.readCall(op, path)
-	if k.watcher = c.newWatcher(dataOnce, path, 1); op == wire.OpGetChildren2 {
+	k.watcher = c.newWatcher(dataOnce, path, 1)
+	if op == wire.OpGetChildren2 {
 		k.watcher.kind = childOnce
 	}
 	return k

@@ -66,7 +66,8 @@ func (c *Client) dropWatcher(w *watcher, onServer bool) {
 		return
 	}
 	w.closed = true
-	if close(w.events); w.stop == nil {
+	close(w.events)
+	if w.stop == nil {
 		return
 	}
 	w.stop()
@@ -102,7 +103,8 @@ func (at *watched) note(kind watchKind) {
 func (c *Client) requesting(k *call) *call {
 	w := k.watcher
 	at := c.watches[w.path]
-	switch at.note(w.kind); {
+	at.note(w.kind)
+	switch {
 	case w.kind < persistent:
 		covered := at.node || w.kind == dataOnce && at.tree
 		wire.AppendBool(k.frame[:len(k.frame)-1], !covered)
@@ -118,7 +120,8 @@ func (c *Client) requesting(k *call) *call {
 // derived from the child's own event. Other servers send it next, which is an echo.
 func (c *Client) notify(kind EventType, path string) {
 	echo := c.echo
-	if c.echo = ""; kind == ChildrenChanged && path == echo {
+	c.echo = ""
+	if kind == ChildrenChanged && path == echo {
 		return
 	}
 	c.raise(kind, path)
@@ -226,7 +229,8 @@ func (c *Client) restoreWatches() (out []byte) {
 		if w.absent {
 			list = exist
 		}
-		if lists[list] = append(lists[list], w.path); w.kind >= persistent {
+		lists[list] = append(lists[list], w.path)
+		if w.kind >= persistent {
 			c.deliver(w, Event{Missed, w.given})
 		}
 	})

@@ -57,7 +57,8 @@ func CreateOp(path string, data []byte, options ...CreateOption) Op {
 	case c.container:
 		w.Op, w.Mode = wire.OpCreateContainer, wire.Container
 	case c.expires:
-		if w.Op, w.Mode, w.TTL = wire.OpCreateTTL, wire.TTL, c.ttl.Milliseconds(); c.sequential {
+		w.Op, w.Mode, w.TTL = wire.OpCreateTTL, wire.TTL, c.ttl.Milliseconds()
+		if c.sequential {
 			w.Mode = wire.TTLSequential
 		}
 	case c.ephemeral && c.sequential:

@@ -100,7 +100,8 @@ func (b *DoubleBarrier) Enter(ctx context.Context) (*Hold, error) {
 		if errors.Is(err, client.ErrNoNode) {
 			return false, errGone
 		}
-		if party = data; err != nil || len(party) > 0 {
+		party = data
+		if err != nil || len(party) > 0 {
 			return true, err
 		}
 		if err := b.admit(ctx); err != nil {

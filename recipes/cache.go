@@ -43,7 +43,8 @@ type tree struct {
 }
 
 func (t tree) put(path string, node Node) {
-	if t.nodes[path] = node; path == "/" {
+	t.nodes[path] = node
+	if path == "/" {
 		return
 	}
 	dir := parentOf(path)
@@ -56,7 +57,8 @@ func (t tree) put(path string, node Node) {
 func (t tree) delete(path string) {
 	dir := parentOf(path)
 	delete(t.nodes, path)
-	if delete(t.children[dir], nameOf(path)); len(t.children[dir]) == 0 {
+	delete(t.children[dir], nameOf(path))
+	if len(t.children[dir]) == 0 {
 		delete(t.children, dir)
 	}
 }
@@ -176,7 +178,8 @@ func (k *Cache) follow(ctx context.Context, events <-chan client.Event) {
 			}
 			return k.refresh(ctx, batch)
 		})
-		if again = nil; err != nil && ctx.Err() == nil {
+		again = nil
+		if err != nil && ctx.Err() == nil {
 			k.setErr(err)
 			again = time.After(time.Second)
 		}
@@ -197,7 +200,8 @@ func (k *Cache) load(ctx context.Context) error {
 		var parents []string
 		var lists []client.ReadOp
 		for path, node := range nodes {
-			if fresh.put(path, node); node.Stat.NumChildren > 0 && depth < k.depth {
+			fresh.put(path, node)
+			if node.Stat.NumChildren > 0 && depth < k.depth {
 				parents, lists = append(parents, path), append(lists, client.ChildrenOp(path))
 			}
 		}
@@ -239,7 +243,8 @@ func (k *Cache) refresh(ctx context.Context, events []client.Event) error {
 	k.update(func() (changed bool) {
 		for _, path := range paths {
 			node, exists := nodes[path]
-			if changed = changed || !sameWrite(node, k.tree.nodes[path]); exists {
+			changed = changed || !sameWrite(node, k.tree.nodes[path])
+			if exists {
 				k.tree.put(path, node)
 			} else {
 				k.tree.delete(path)

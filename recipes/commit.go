@@ -38,7 +38,8 @@ func (tx transaction) commit(ctx context.Context, c *client.Client) error {
 				return errors.New("the session expired before the reply came")
 			}
 		}
-		if session = c.Status().Session; tx.parent == "" {
+		session = c.Status().Session
+		if tx.parent == "" {
 			_, err = c.Multi(ctx, ops...)
 		} else {
 			_, err = multiUnder(ctx, c, tx.parent, ops...)

@@ -34,7 +34,8 @@ func OpenConfig[T any](ctx context.Context, c *client.Client, path string, parse
 	}
 	f := &Config[T]{cache: cache, parse: parse, parsed: -1, done: make(chan struct{}), changed: make(chan struct{})}
 	changed := cache.Changed()
-	if f.refresh(cache.Err()); f.err != nil {
+	f.refresh(cache.Err())
+	if f.err != nil {
 		cache.Close()
 		return nil, f.err
 	}
@@ -57,7 +58,8 @@ func (f *Config[T]) refresh(err error) {
 		f.invalid = client.ErrNoNode
 	} else if node.Stat.Mzxid != f.parsed {
 		var fresh T
-		if fresh, f.invalid = f.parse(node.Data); f.invalid == nil {
+		fresh, f.invalid = f.parse(node.Data)
+		if f.invalid == nil {
 			value = fresh
 		}
 		f.parsed = node.Stat.Mzxid

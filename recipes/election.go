@@ -56,7 +56,8 @@ func (e *Election) Leader(ctx context.Context) (id string, err error) {
 				return fmt.Errorf("election %q: %w", dir, ErrNoLeader)
 			}
 			data, _, err := c.Get(ctx, child(dir, line[0]))
-			if id = string(data); !errors.Is(err, client.ErrNoNode) {
+			id = string(data)
+			if !errors.Is(err, client.ErrNoNode) {
 				return err
 			}
 		}

@@ -81,7 +81,8 @@ func ExampleSemaphore() {
 	licences := recipes.NewSemaphore(c, "/licences", 2)
 	for range 3 {
 		hold, err := licences.TryAcquire(ctx)
-		if fmt.Println(err); err == nil {
+		fmt.Println(err)
+		if err == nil {
 			defer func() { check(hold.Release(ctx)) }()
 		}
 	}
@@ -202,7 +203,8 @@ func ExampleGroup() {
 	check(err)
 	for members, err := range workers.Watch(ctx) {
 		check(err)
-		if fmt.Printf("%s\n", members); len(members) == 0 {
+		fmt.Printf("%s\n", members)
+		if len(members) == 0 {
 			break
 		}
 		check(member.Leave(ctx))

@@ -77,7 +77,8 @@ func (g *Group) Watch(ctx context.Context) iter.Seq2[map[string][]byte, error] {
 				for id, node := range now {
 					members[id] = node.Data
 				}
-				if last = now; !yield(members, nil) {
+				last = now
+				if !yield(members, nil) {
 					return
 				}
 			}

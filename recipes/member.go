@@ -115,7 +115,8 @@ func (m *Member) resolve(ctx context.Context) error {
 		return err
 	}
 	exists, stat, err := m.c.Exists(ctx, m.path)
-	if m.unsure = err != nil; exists && stat.EphemeralOwner == m.c.Status().Session {
+	m.unsure = err != nil
+	if exists && stat.EphemeralOwner == m.c.Status().Session {
 		m.born = stat.Czxid
 	}
 	return err

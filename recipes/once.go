@@ -47,7 +47,8 @@ func (o *Once[T]) Do(ctx context.Context, key string,
 		}
 		if stat.Version != 0 && stat.Mzxid != seen.Mzxid {
 			seen = stat
-			if value, found, failure = lookup(ctx); found || failure != nil {
+			value, found, failure = lookup(ctx)
+			if found || failure != nil {
 				return false, errAnswered
 			}
 		}
@@ -62,7 +63,8 @@ func (o *Once[T]) Do(ctx context.Context, key string,
 	defer hold.drop()
 	ctx, cancel := hold.within(ctx)
 	defer cancel()
-	if value, found, err = lookup(ctx); !found && err == nil {
+	value, found, err = lookup(ctx)
+	if !found && err == nil {
 		value, err = fetch(ctx)
 	}
 	if err == nil {

@@ -54,7 +54,8 @@ func (q *Queue) Take(ctx context.Context) (*Item, error) {
 			})
 		}
 		cancel()
-		if first.drop(); err == nil || !first.lost() {
+		first.drop()
+		if err == nil || !first.lost() {
 			return item, err
 		}
 	}

@@ -24,7 +24,8 @@ func (s *Server) dial(ctx context.Context, network, address string) (net.Conn, e
 	l := &link{from: s}
 	for _, other := range s.ensemble.Servers {
 		if p := other.portAt(address); p != nil {
-			if l.to = other; !p.lent() {
+			l.to = other
+			if !p.lent() {
 				return nil, syscall.ECONNREFUSED
 			}
 		}

@@ -42,7 +42,8 @@ and it needs a super user or all permissions on /. It is verified before it gets
 		ctx, stop := untilSignal(cmd.Context())
 		defer stop()
 		taken, err := backup.Take(ctx, admin, args[0], opts)
-		if bar.clear(); err != nil {
+		bar.clear()
+		if err != nil {
 			return err
 		}
 		warnAll(taken.Warnings)

@@ -58,7 +58,8 @@ func check(out io.Writer, src config.Sources, dir string) error {
 		for _, err := range problems {
 			report.Errors = append(report.Errors, config.Problem{Origin: whole, Text: err.Error()})
 		}
-		if configErr = errors.Join(problems...); !errors.Is(configErr, server.ErrCredentials) {
+		configErr = errors.Join(problems...)
+		if !errors.Is(configErr, server.ErrCredentials) {
 			configErr = errors.Join(configErr, secure.Check(report, whole))
 		}
 	}
@@ -100,7 +101,8 @@ func printSettings(out io.Writer, report *config.Report) {
 				fmt.Fprintln(out, heading+":")
 			}
 			key, origin := printable(s.Key), printable(s.Origin.String())
-			if heading = ""; s.Treatment == config.Applied {
+			heading = ""
+			if s.Treatment == config.Applied {
 				fmt.Fprintf(table, "  %s\t%s\t%s\n", key, s.Shown(), origin)
 			} else {
 				fmt.Fprintf(table, "  %s\t%s\t%s\n", key, origin, printable(s.Reason))

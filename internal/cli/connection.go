@@ -76,7 +76,8 @@ func (conn *connection) options() (client.Options, error) {
 	if len(sasl) > 1 {
 		return opts, exitError{exitConfig, errors.New("SASL logs in as one user, and more are given")}
 	}
-	if opts.Digest, opts.TLS = digest, secure; len(sasl) == 1 {
+	opts.Digest, opts.TLS = digest, secure
+	if len(sasl) == 1 {
 		opts.SASL = &sasl[0]
 	}
 	return opts, nil
@@ -108,7 +109,8 @@ func readCredentials(flag, file, variable string) (all []client.Credentials, err
 		return nil, fmt.Errorf("%s is not UTF-8 text; save it as that", source)
 	}
 	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n") {
-		if line = strings.TrimSpace(line); line == "" {
+		line = strings.TrimSpace(line)
+		if line == "" {
 			continue
 		}
 		user, password, ok := strings.Cut(line, ":")
@@ -142,7 +144,8 @@ func (conn *connection) tlsConfig() (secure *tls.Config, err error) {
 		}
 		secure.Certificates = []tls.Certificate{pair}
 	} else if conn.cert.Path != "" {
-		if secure.Certificates, err = conn.cert.Keys(); errors.Is(err, keystore.ErrNoKey) {
+		secure.Certificates, err = conn.cert.Keys()
+		if errors.Is(err, keystore.ErrNoKey) {
 			err = fmt.Errorf("%w; add the key to that file, or name its own with --tls-key", err)
 		}
 	}

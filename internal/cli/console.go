@@ -40,7 +40,8 @@ List every member. It works on Apache ZooKeeper too, with the rights of its cred
 		if opts.Client, err = conn.options(); err != nil {
 			return err
 		}
-		if opts.Addrs, opts.Chroot = serverAddresses(conn.server), conn.chroot(); len(opts.Addrs) == 0 {
+		opts.Addrs, opts.Chroot = serverAddresses(conn.server), conn.chroot()
+		if len(opts.Addrs) == 0 {
 			return exitError{exitConfig, errors.New("--server names no server")}
 		}
 		l, err := listenForConsole(*listen, &opts)

@@ -38,7 +38,8 @@ ephemeral nodes and /zookeeper. Writes that happen meanwhile may or may not be i
 			out = &wholeLines{to: j}
 		}
 		ephemerals, err := subtree.Export(ctx, j.c, j.path(), out, opts)
-		if bar.clear(); err == nil && ephemerals > 0 {
+		bar.clear()
+		if err == nil && ephemerals > 0 {
 			warn(fmt.Sprintf("ephemeral nodes left out: %d", ephemerals))
 		}
 		return err

@@ -31,7 +31,8 @@ It never deletes a node.`,
 			bar = newProgress("checking", unknownTotal)
 		}
 		input, err := subtree.ReadInput(os.Stdin, j.conn.maxRequest-overhead-len(j.conn.chroot()+j.path()), bar.step)
-		if bar.clear(); err != nil {
+		bar.clear()
+		if err != nil {
 			return fmt.Errorf("%w; nothing was written", err)
 		}
 		defer input.Close()
@@ -40,7 +41,8 @@ It never deletes a node.`,
 		return j.connect(ctx, func(ctx context.Context) error {
 			bar := newProgress("importing", int64(input.Nodes))
 			counts, err := input.Import(ctx, j.c, j.path(), *overwrite, bar.step)
-			if bar.clear(); err != nil {
+			bar.clear()
+			if err != nil {
 				return err
 			}
 			return j.print(counts, fmt.Sprintf("%d created, %d changed, %d unchanged", counts.Created, counts.Changed, counts.Unchanged))

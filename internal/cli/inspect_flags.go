@@ -55,7 +55,8 @@ func timeFlag(cmd *cobra.Command, at *time.Time, name, usage string) {
 
 func pathFlag(cmd *cobra.Command, path *string, name, usage string) {
 	cmd.Flags().Func(name, usage, func(text string) error {
-		if *path = text; !wire.ValidPath([]byte(text)) {
+		*path = text
+		if !wire.ValidPath([]byte(text)) {
 			return errors.New("write a node's full path, such as /app/config, with no slash at the end")
 		}
 		return nil

@@ -74,7 +74,8 @@ func reconfigCommand(cmd *cobra.Command, plan func([]string, *quorum.Membership)
 		if err != nil {
 			return err
 		}
-		switch m, err = readMembership(j.c.Reconfig(ctx, change, *version)); {
+		m, err = readMembership(j.c.Reconfig(ctx, change, *version))
+		switch {
 		case errors.Is(err, client.ErrOutcomeUnknown):
 			return fmt.Errorf("%w; zooid member list tells", err)
 		case errors.Is(err, client.ErrReconfigDisabled):

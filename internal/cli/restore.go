@@ -61,7 +61,8 @@ With --export and no DIR it writes one subtree to standard output, for zooid imp
 		}
 		bar := newProgress("restoring, bytes", unknownTotal)
 		st, err := source(args[0], bar).Load(to)
-		if bar.clear(); err != nil {
+		bar.clear()
+		if err != nil {
 			return dataError(fmt.Errorf("%w\nnothing was written", err))
 		}
 		defer st.Close()
@@ -71,7 +72,8 @@ With --export and no DIR it writes one subtree to standard output, for zooid imp
 			return exportState(st, root)
 		}
 		done, err := st.Restore(args[1], *epoch, time.Now())
-		if bar.clear(); err != nil {
+		bar.clear()
+		if err != nil {
 			return dataError(err)
 		}
 		return printRestored(*asJSON, args[1], st.Zxid, done)

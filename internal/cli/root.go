@@ -73,7 +73,8 @@ func Main() int {
 func errorText(err error) string {
 	var text strings.Builder
 	for line := range strings.Lines(err.Error()) {
-		if line = strings.TrimSpace(line); line != "" {
+		line = strings.TrimSpace(line)
+		if line != "" {
 			fmt.Fprintln(&text, "zooid:", printable(line))
 		}
 	}

@@ -18,7 +18,8 @@ func settingsFlags(cmd *cobra.Command) func(args []string) (config.Sources, erro
 		src := config.Sources{Defines: *defines, Getenv: os.Getenv}
 		if len(args) == 1 {
 			// An unset variable in a unit file must not mean an empty local server.
-			if src.File = args[0]; src.File == "" {
+			src.File = args[0]
+			if src.File == "" {
 				return src, exitError{exitConfig, errors.New("the path of zoo.cfg is empty; give one, or no argument at all")}
 			}
 		}

@@ -70,7 +70,8 @@ func (conn *connection) takeJavaSettings(file string) error {
 	}
 	if size := settings["jute.maxbuffer"]; size != "" {
 		n, err := strconv.ParseInt(size, 0, 32)
-		if conn.maxRequest = int(n); err != nil {
+		conn.maxRequest = int(n)
+		if err != nil {
 			return fmt.Errorf("%s: jute.maxbuffer is %q, which is no number of bytes", file, size)
 		}
 	}

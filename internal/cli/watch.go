@@ -40,7 +40,8 @@ says that the watch is set. "missed" says that events may have been lost: read a
 				if !open {
 					break
 				}
-				if err = j.printEvent(names[event.Type], cmp.Or(event.Path, j.path()), len(events) == 0); seen == *count {
+				err = j.printEvent(names[event.Type], cmp.Or(event.Path, j.path()), len(events) == 0)
+				if seen == *count {
 					break
 				}
 			}

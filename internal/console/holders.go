@@ -148,7 +148,8 @@ func (s *census) eachPath(text string, visit func(h *holder, node string)) {
 
 func (s *census) add(h *holder, list *paths, node string) {
 	h.matches = h.matches || containsFold(node, s.filter)
-	if list.Count++; len(list.First) < pageSize {
+	list.Count++
+	if len(list.First) < pageSize {
 		list.First = append(list.First, node)
 	}
 }
@@ -156,7 +157,8 @@ func (s *census) add(h *holder, list *paths, node string) {
 // finish puts first the sessions that hold most.
 func (s *census) finish(own string) {
 	for _, h := range s.holders {
-		if h.Own = h.ID == own; h.matches || containsFold(h.ID+" "+h.Address, s.filter) {
+		h.Own = h.ID == own
+		if h.matches || containsFold(h.ID+" "+h.Address, s.filter) {
 			s.Sessions = append(s.Sessions, h)
 		}
 	}

@@ -52,7 +52,8 @@ func readNode(ctx context.Context, zk *client.Client, r *http.Request) (any, err
 	}
 	n := node{Stat: spell(s), ACL: acltext.Spell(acl)}
 	data, later, err := zk.Get(ctx, path)
-	if n.Denied = errors.Is(err, client.ErrNoAuth); n.Denied {
+	n.Denied = errors.Is(err, client.ErrNoAuth)
+	if n.Denied {
 		return n, nil
 	}
 	// An edit is checked against the version of what was shown.

@@ -33,12 +33,14 @@ func (w *walk) run(ctx context.Context, zk *client.Client, root string, visit fu
 		if w.Visited == maxVisits {
 			return fs.SkipAll
 		}
-		if w.Visited++; n.Denied != nil {
+		w.Visited++
+		if n.Denied != nil {
 			w.Denied++
 		}
 		return visit(n)
 	})
-	if w.Partial = errors.Is(err, fs.SkipAll) || err != nil && ctx.Err() != nil && w.Visited > 0; w.Partial {
+	w.Partial = errors.Is(err, fs.SkipAll) || err != nil && ctx.Err() != nil && w.Visited > 0
+	if w.Partial {
 		return nil
 	}
 	return err
@@ -87,7 +89,8 @@ func sizes(ctx context.Context, zk *client.Client, r *http.Request) (any, error)
 		found.Largest = found.Largest[:min(len(found.Largest), maxLargest)]
 	}
 	err := found.run(ctx, zk, r.URL.Query().Get("path"), func(n subtree.Node) error {
-		if found.Bytes += int64(n.Stat.DataLength); n.Depth == 0 {
+		found.Bytes += int64(n.Stat.DataLength)
+		if n.Depth == 0 {
 			return n.Denied
 		}
 		if n.Depth == 1 {

@@ -54,7 +54,8 @@ func (s *session) id() int64 {
 func (s *session) close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.closed = true; s.client != nil {
+	s.closed = true
+	if s.client != nil {
 		s.client.Close()
 	}
 }

@@ -67,7 +67,8 @@ func assignPorts(s Shape, firstClientPort int) ([]member, error) {
 		if err != nil {
 			return nil, err
 		}
-		if free = append(free, addr); len(free) == 3*len(members) {
+		free = append(free, addr)
+		if len(free) == 3*len(members) {
 			for i := range members {
 				m := &members[i]
 				m.QuorumAddr, m.ElectionAddr, m.adminAddr = free[3*i], free[3*i+1], free[3*i+2]

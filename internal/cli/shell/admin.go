@@ -49,7 +49,8 @@ func (s *Shell) quota(ctx context.Context, path string) (q quota.Quota, found bo
 	if err := s.needNoChroot(); err != nil {
 		return q, false, err
 	}
-	if q, err = quota.Get(ctx, s.c, path); errors.Is(err, client.ErrNoNode) {
+	q, err = quota.Get(ctx, s.c, path)
+	if errors.Is(err, client.ErrNoNode) {
 		fmt.Fprintf(s.Err, "quota for %s does not exist.\n", path)
 		return q, false, nil
 	}

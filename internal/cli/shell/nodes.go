@@ -70,7 +70,8 @@ func (s *Shell) listTree(ctx context.Context, a arguments) error {
 		}
 		var names []string
 		if n.Stat.NumChildren > 0 || a.watches() {
-			if names, _, err = s.children(ctx, n.Path, a.watches()); errors.Is(err, client.ErrNoNode) {
+			names, _, err = s.children(ctx, n.Path, a.watches())
+			if errors.Is(err, client.ErrNoNode) {
 				return nil
 			}
 		}

@@ -103,7 +103,8 @@ func (s *Shell) Script(ctx context.Context, from io.Reader) error {
 }
 
 func (s *Shell) runLine(ctx context.Context, line string) {
-	if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+	line = strings.TrimSpace(line)
+	if line == "" || line[0] == '#' {
 		return
 	}
 	if words, err := split(line); err != nil {
@@ -111,7 +112,8 @@ func (s *Shell) runLine(ctx context.Context, line string) {
 	} else {
 		s.Run(ctx, words)
 	}
-	if s.history = append(s.history, line); len(s.history) > maxHistory {
+	s.history = append(s.history, line)
+	if len(s.history) > maxHistory {
 		s.history, s.forgot = s.history[1:], s.forgot+1
 	}
 }
@@ -186,7 +188,8 @@ func (s *Shell) showHistory(context.Context, arguments) error {
 
 func (s *Shell) redo(ctx context.Context, a arguments) error {
 	n, err := strconv.Atoi(a.word(0))
-	if n -= s.forgot; err != nil || n < 0 || n >= len(s.history) {
+	n -= s.forgot
+	if err != nil || n < 0 || n >= len(s.history) {
 		return errors.New("the history has no command of that number")
 	}
 	words, err := split(s.history[n])

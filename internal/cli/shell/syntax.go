@@ -15,7 +15,8 @@ func split(line string) (words []string, err error) {
 		var word string
 		if quote := line[:1]; quote == `"` || quote == "'" {
 			var closed bool
-			if word, line, closed = strings.Cut(line[1:], quote); !closed {
+			word, line, closed = strings.Cut(line[1:], quote)
+			if !closed {
 				return nil, errors.New("the line lacks a closing " + quote)
 			}
 		} else if end := strings.IndexAny(line, " \t"); end >= 0 {
@@ -54,13 +55,15 @@ func (c command) parse(words []string) (a arguments, ok bool) {
 		case !isFlag || name == "" || name[0] >= '0' && name[0] <= '9':
 			a.words = append(a.words, words[i])
 		case slices.Contains(known, name+"=") && i+1 < len(words):
-			if i++; a.has(name) {
+			i++
+			if a.has(name) {
 				a.flags[name] += ","
 			}
 			a.flags[name] += words[i]
 		default:
 			for _, letter := range strings.Split(name, "") {
-				if a.flags[letter] = ""; !slices.Contains(known, letter) {
+				a.flags[letter] = ""
+				if !slices.Contains(known, letter) {
 					return a, false
 				}
 			}

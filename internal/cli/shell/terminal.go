@@ -96,7 +96,8 @@ func (c completer) Do(line []rune, pos int) (endings [][]rune, typed int) {
 	names = slices.DeleteFunc(names, func(name string) bool {
 		return !strings.HasPrefix(name, word) || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsGraphic(r) })
 	})
-	if slices.Sort(names); len(names) > maxCompletions {
+	slices.Sort(names)
+	if len(names) > maxCompletions {
 		// With the last one kept, what they all begin with stays the same.
 		names = append(names[:maxCompletions-1], names[len(names)-1])
 	}

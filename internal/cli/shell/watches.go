@@ -34,7 +34,8 @@ func (s *Shell) watch(ctx context.Context, w watch, set func(context.Context) (<
 	life, cancel := context.WithCancel(context.Background())
 	stop := context.AfterFunc(ctx, cancel)
 	events, err := set(life)
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		cancel()
 		return err
 	}

@@ -70,12 +70,14 @@ func Parse(text string) (list []client.ACL, err error) {
 		entry := strings.TrimSpace(pending)
 		first, last := strings.Index(entry, ":"), strings.LastIndex(entry, ":")
 		if entry != "" && first == last {
-			if pending += ","; !strings.HasPrefix(entry, "x509:") {
+			pending += ","
+			if !strings.HasPrefix(entry, "x509:") {
 				break
 			}
 			continue
 		}
-		if pending = ""; entry == "" {
+		pending = ""
+		if entry == "" {
 			continue
 		}
 		acl, err := Entry{entry[:first], entry[first+1 : last], entry[last+1:]}.ACL()

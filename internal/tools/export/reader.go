@@ -79,7 +79,8 @@ func (r *reader) take(text []byte) (*Node, error) {
 	if !l.End {
 		return r.node(l)
 	}
-	if r.ended = true; l.Nodes != len(r.seen) || l.Nodes == 0 {
+	r.ended = true
+	if l.Nodes != len(r.seen) || l.Nodes == 0 {
 		return nil, fmt.Errorf("the end line counts %d nodes, but %d come before it", l.Nodes, len(r.seen))
 	}
 	return nil, nil
@@ -90,7 +91,8 @@ func (r *reader) begin(text []byte) error {
 	if json.Unmarshal(text, &h) != nil || h.Format != formatName {
 		return errors.New("it is not the header that zooid export writes; the input is JSON Lines, one object on each line")
 	}
-	if r.begun = true; h.Version != version {
+	r.begun = true
+	if h.Version != version {
 		return fmt.Errorf("the format has version %d, and this zooid reads %d; import it with the zooid that wrote it", h.Version, version)
 	}
 	return nil

@@ -71,7 +71,8 @@ func Each(n int, call func(i int, done func(error))) error {
 		pending.Add(1)
 		call(i, done)
 	}
-	if pending.Wait(); first.Load() != nil {
+	pending.Wait()
+	if first.Load() != nil {
 		return *first.Load()
 	}
 	return nil
@@ -164,7 +165,8 @@ func (w *worker) run(ctx, calls context.Context, began time.Time, index, workers
 				return
 			}
 		}
-		if window <- struct{}{}; w.Rate == 0 {
+		window <- struct{}{}
+		if w.Rate == 0 {
 			due = time.Now()
 		}
 		write := random.IntN(100) >= w.ReadPercent
@@ -185,14 +187,16 @@ func (w *worker) run(ctx, calls context.Context, began time.Time, index, workers
 func (w *worker) count(due time.Time, write bool, err error) {
 	switch {
 	case err == nil:
-		if w.Answered.Add(1); write {
+		w.Answered.Add(1)
+		if write {
 			w.Written.Add(1)
 		}
 		if !due.Before(w.from) {
 			_ = w.latency.RecordValue(min(time.Since(due), time.Hour).Microseconds()) // It is in range.
 		}
 	case errors.Is(err, client.ErrConnectionLost), errors.Is(err, client.ErrSessionExpired), errors.Is(err, context.Canceled):
-		if w.interrupted++; errors.Is(err, client.ErrOutcomeUnknown) {
+		w.interrupted++
+		if errors.Is(err, client.ErrOutcomeUnknown) {
 			w.Unknown.Add(1)
 		}
 	case w.err == nil:

@@ -101,7 +101,8 @@ func (e *Ensemble) measureLag(ctx context.Context, leader Member, secure *tls.Co
 	deadline := time.Now().Add(catchUpLimit)
 	e.each(func(_ int, m *Member) {
 		for m.Zxid != "" {
-			if m.Lag = m.behind(leader.zxid); m.Lag == 0 || time.Now().After(deadline) {
+			m.Lag = m.behind(leader.zxid)
+			if m.Lag == 0 || time.Now().After(deadline) {
 				return
 			}
 			time.Sleep(catchUpLimit / 50)
@@ -121,7 +122,8 @@ func (e *Ensemble) judge(membership string) {
 		if slices.Contains(seen, m.remote) {
 			continue
 		}
-		if seen = append(seen, m.remote); m.Role == "observer" {
+		seen = append(seen, m.remote)
+		if m.Role == "observer" {
 			observing++
 			continue
 		}

@@ -49,7 +49,8 @@ func TestOldApacheServerDrawsAWarning(t *testing.T) {
 		if err := e.Members[0].parse("Zookeeper version: " + version + ", built on 01/01/2020 00:00 GMT\nZxid: 0x1\nMode: standalone\n"); err != nil {
 			t.Fatal(err)
 		}
-		if e.judge(""); (len(e.Warnings) == 1) != old {
+		e.judge("")
+		if (len(e.Warnings) == 1) != old {
 			t.Errorf("%s: %q", version, e.Warnings)
 		}
 	}

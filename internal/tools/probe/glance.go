@@ -77,7 +77,8 @@ func Glance(ctx context.Context, addrs []string, secure *tls.Config, limit time.
 		// One that seems behind may only have answered before the leader did.
 		if r := &all[i]; r.Zxid != "" && r.behind(leader.zxid) > 0 {
 			asking.Go(func() {
-				if *r = read(ctx, r.Address, secure, limit); r.Zxid != "" {
+				*r = read(ctx, r.Address, secure, limit)
+				if r.Zxid != "" {
 					r.Lag = r.behind(leader.zxid)
 				}
 			})

@@ -97,7 +97,8 @@ func Set(ctx context.Context, c *client.Client, node string, change func(*Limits
 		return err
 	}
 	// Its creation makes the servers count.
-	if _, _, err = c.Create(ctx, dir+statsNode, []byte("count=0,bytes=0")); errors.Is(err, client.ErrNodeExists) {
+	_, _, err = c.Create(ctx, dir+statsNode, []byte("count=0,bytes=0"))
+	if errors.Is(err, client.ErrNodeExists) {
 		return nil
 	}
 	return err

@@ -59,12 +59,14 @@ func (in *Input) note(n export.Node, maxNode int) error {
 	if size > maxNode {
 		return fmt.Errorf("%q: %w; if the servers' jute.maxbuffer allows it, raise --max-request", n.Path, client.ErrTooLarge)
 	}
-	if in.Nodes++; n.Path == "/" {
+	in.Nodes++
+	if n.Path == "/" {
 		in.root = n
 		return nil
 	}
 	parent := path.Dir(n.Path)
-	if in.parents[parent] = true; parent == "/" {
+	in.parents[parent] = true
+	if parent == "/" {
 		in.top[n.Path[1:]] = true
 	}
 	return nil
@@ -211,7 +213,8 @@ func (im *importer) needs(n export.Node) client.Perm {
 }
 
 func (im *importer) create(ctx context.Context, target string, n export.Node) {
-	if im.Created++; n.ACL == nil {
+	im.Created++
+	if n.ACL == nil {
 		n.ACL = []client.ACL{{Scheme: "world", ID: "anyone", Perms: client.PermAll}}
 	}
 	acl, done := im.workingACL(target, n.ACL, im.needs(n))

@@ -29,7 +29,8 @@ type Reader struct {
 // Add queues a node. Call Flush after the last.
 func (r *Reader) Add(ctx context.Context, n Node) error {
 	r.batch = append(r.batch, Contents{Node: n})
-	if r.bytes += int(n.Stat.DataLength); len(r.batch) < window && r.bytes < windowBytes {
+	r.bytes += int(n.Stat.DataLength)
+	if len(r.batch) < window && r.bytes < windowBytes {
 		return nil
 	}
 	return r.Flush(ctx)
@@ -60,7 +61,8 @@ func (r *Reader) Flush(ctx context.Context) error {
 	replies.Wait()
 	for _, n := range batch {
 		if errors.Is(n.Err, client.ErrConnectionLost) { // the blocking forms try again
-			if n.Data, n.Stat, n.Err = r.Client.Get(ctx, n.Path); n.Err == nil && r.WithACL {
+			n.Data, n.Stat, n.Err = r.Client.Get(ctx, n.Path)
+			if n.Err == nil && r.WithACL {
 				n.ACL, _, n.Err = r.Client.GetACL(ctx, n.Path)
 			}
 		}

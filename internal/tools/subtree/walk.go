@@ -51,7 +51,8 @@ type listing struct {
 
 // Join returns the path of a child, or of a relative path, under parent.
 func Join(parent, name string) string {
-	if name = strings.TrimPrefix(name, "/"); name == "" {
+	name = strings.TrimPrefix(name, "/")
+	if name == "" {
 		return parent
 	}
 	return strings.TrimSuffix(parent, "/") + "/" + name
@@ -97,7 +98,8 @@ func lookAhead(ctx context.Context, c *client.Client, p *place, maxDepth int) {
 				replies.Done()
 			})
 		}
-		if p = p.next; p == nil || len(asked) == window {
+		p = p.next
+		if p == nil || len(asked) == window {
 			break
 		}
 	}

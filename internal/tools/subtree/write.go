@@ -46,7 +46,8 @@ func (p *pipeline) failure() error {
 
 // finish waits for the writes. It returns their first error, or else err.
 func (p *pipeline) finish(err error) error {
-	if p.replies.Wait(); p.err != nil {
+	p.replies.Wait()
+	if p.err != nil {
 		return p.err
 	}
 	return err
