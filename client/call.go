@@ -131,8 +131,8 @@ func (c *Client) start(ctx context.Context, k *call, wanted bool, callback func(
 	}
 	c.submit(k)
 	c.async.push(k)
-	if !c.calling {
-		c.calling = true
+	if !c.callbacksRunning {
+		c.callbacksRunning = true
 		go c.runCallbacks()
 	} else if k.finished || c.async.len() == 1 && ctx.Done() != nil {
 		signal(c.finished)
@@ -247,7 +247,7 @@ func (c *Client) runCallbacks() {
 			batch = append(batch, k)
 		}
 		ended := c.status.State == Closed && c.async.len() == 0
-		c.calling = !ended
+		c.callbacksRunning = !ended
 		c.mu.Unlock()
 
 		for _, k := range batch {

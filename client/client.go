@@ -65,25 +65,25 @@ type Client struct {
 	// Each of these tells one goroutine to look again.
 	sendable, finished, leased chan struct{}
 
-	mu       sync.Mutex
-	closing  bool
-	status   Status
-	lastErr  error // why the last attempt to connect failed
-	session  wire.Hello
-	auths    [][]byte // the bodies of auth requests
-	xid      int32
-	unsent   queue
-	sent     queue
-	async    queue // calls whose callbacks have yet to run
-	calling  bool  // runCallbacks is running
-	weight   int   // of unsent and sent
-	room     chan struct{}
-	watches  map[string]*watched
-	echo     string // the path of a ChildrenChanged that has just been derived
-	statuses map[chan Status]struct{}
-	leases   map[*lease]struct{}
+	mu               sync.Mutex
+	closing          bool
+	status           Status
+	lastErr          error // why the last attempt to connect failed
+	session          wire.Hello
+	auths            [][]byte // the bodies of auth requests
+	xid              int32
+	unsent           queue
+	sent             queue
+	async            queue // calls whose callbacks have yet to run
+	callbacksRunning bool  // runCallbacks is running
+	weight           int   // of unsent and sent
+	room             chan struct{}
+	watches          map[string]*pathWatches
+	derivedParent    string // the path of a ChildrenChanged that has just been derived
+	statuses         map[chan Status]struct{}
+	leases           map[*lease]struct{}
 	// proved is when the last write was sent that the session is known to have outlived.
-	proved time.Time
+	provedAliveAt time.Time
 }
 
 // Connect returns a Client once it has a session. ctx bounds only that wait.
@@ -99,7 +99,7 @@ func Connect(ctx context.Context, servers string, opts Options) (*Client, error)
 	}
 	c := &Client{
 		opts: opts, sendable: make(chan struct{}, 1), finished: make(chan struct{}, 1), leased: make(chan struct{}, 1),
-		watches: map[string]*watched{}, statuses: map[chan Status]struct{}{}, leases: map[*lease]struct{}{},
+		watches: map[string]*pathWatches{}, statuses: map[chan Status]struct{}{}, leases: map[*lease]struct{}{},
 	}
 	var err error
 	if c.servers, c.chroot, err = parseServers(servers); err != nil {
@@ -120,12 +120,12 @@ func Connect(ctx context.Context, servers string, opts Options) (*Client, error)
 }
 
 // closeLimit bounds the wait for a server to end the session.
-const closeLimit = 2 * time.Second
+const closeTimeout = 2 * time.Second
 
 // Close ends the session, after the calls made so far. If it fails, the session
 // and its ephemeral nodes last until they expire. Callbacks may still run after it.
 func (c *Client) Close() error {
-	ctx, cancel := context.WithTimeout(context.Background(), closeLimit)
+	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 	defer cancel()
 	k := newCall(wire.OpCloseSession, "")
 	k.ctx, k.done = ctx, make(chan struct{})
@@ -205,7 +205,7 @@ func (c *Client) expire() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.setStatus(Status{State: Expired, Session: c.session.Session})
-	c.session, c.proved = wire.Hello{LastZxid: c.session.LastZxid}, time.Time{}
+	c.session, c.provedAliveAt = wire.Hello{LastZxid: c.session.LastZxid}, time.Time{}
 	c.failAll(&c.unsent, ErrSessionExpired)
 	c.endLeases(ErrSessionExpired)
 	c.expireWatches()

@@ -19,7 +19,7 @@ const (
 	// maxBatch is about how much goes into one write.
 	maxBatch = 256 << 10
 	// beats is how many times in a session's timeout a server hears from an idle client.
-	beats = 6
+	pingsPerTimeout = 6
 )
 
 // A connection is a socket to one server.
@@ -28,17 +28,17 @@ type connection struct {
 	server, address string // as given, and as resolved
 	in              *bufio.Reader
 	// patience, unless 0, is how long the server may be silent.
-	patience time.Duration
-	timeout  time.Duration
-	readOnly bool
+	readTimeout time.Duration
+	timeout     time.Duration
+	readOnly    bool
 	// opening is sent before any call.
-	opening []byte
+	watchRequests []byte
 }
 
 // Read is for c.in alone.
 func (c *connection) Read(p []byte) (int, error) {
-	if c.patience != 0 {
-		if err := c.SetReadDeadline(time.Now().Add(c.patience)); err != nil {
+	if c.readTimeout != 0 {
+		if err := c.SetReadDeadline(time.Now().Add(c.readTimeout)); err != nil {
 			return 0, err
 		}
 	}
@@ -74,9 +74,9 @@ func (c *Client) serve(conn *connection) error {
 }
 
 func (c *Client) write(ctx context.Context, conn *connection) error {
-	beat := time.NewTicker(max(conn.timeout/beats, time.Millisecond))
+	beat := time.NewTicker(max(conn.timeout/pingsPerTimeout, time.Millisecond))
 	defer beat.Stop()
-	for out := conn.opening; ; out = out[:0] {
+	for out := conn.watchRequests; ; out = out[:0] {
 		out = c.takeUnsent(out)
 		if len(out) == 0 {
 			select {
@@ -112,7 +112,7 @@ func (c *Client) takeUnsent(out []byte) []byte {
 		}
 		var next *call
 		if k.watcher != nil {
-			next = c.requesting(k)
+			next = c.prepareWatchRequest(k)
 		}
 		k.sentAt = now
 		out = c.send(out, k)
@@ -150,7 +150,7 @@ func (c *Client) read(conn *connection) error {
 func (c *Client) receive(r wire.Reader) error {
 	xid, zxid, code := r.Int(), r.Long(), wire.Code(r.Int())
 	if xid != wire.XidEvent {
-		c.echo = ""
+		c.derivedParent = ""
 	}
 	switch {
 	case r.Err() != nil:
@@ -165,14 +165,14 @@ func (c *Client) receive(r wire.Reader) error {
 	case c.sent.len() == 0:
 		return fmt.Errorf("it answered request %d, which was not made", xid)
 	}
-	k := c.oldest(xid)
+	k := c.takeAnswered(xid)
 	if k == nil {
 		return fmt.Errorf("it answered request %d out of order", xid)
 	}
 	c.retire(k)
 	c.session.LastZxid = max(c.session.LastZxid, zxid)
 	if k.write && code == wire.OK && (k.op != wire.OpMulti || checkedSession(r)) {
-		c.proved = k.sentAt
+		c.provedAliveAt = k.sentAt
 	}
 	if k.op == wire.OpAuth && code == wire.OK {
 		c.keepAuth(k.frame[12:])
@@ -204,7 +204,7 @@ func (c *Client) answer(k *call, zxid int64, code wire.Code, r wire.Reader) {
 }
 
 // oldest takes the call that a reply answers. Only Apache's replies to auth overtake others.
-func (c *Client) oldest(xid int32) *call {
+func (c *Client) takeAnswered(xid int32) *call {
 	sent := c.sent.all()
 	for i, k := range sent {
 		if k.xid == xid && (i == 0 || k.op == wire.OpAuth) {

@@ -21,7 +21,7 @@ import (
 )
 
 // maxGreeting limits the frames of a handshake.
-const maxGreeting = 128 << 10
+const maxHandshakeFrame = 128 << 10
 
 func parseServers(text string) (servers []string, chroot string, err error) {
 	list, root, _ := strings.Cut(strings.TrimSpace(text), "/")
@@ -64,7 +64,7 @@ func (c *Client) connect(ctx context.Context, avoid string, first bool) (*connec
 				return conn, nil
 			}
 			if ctx.Err() == nil {
-				c.note(conn.server, err)
+				c.noteConnectFailure(conn.server, err)
 			}
 			if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); first && (untrusted || errors.Is(err, ErrAuthFailed) || errors.Is(err, ErrAuthRequired)) {
 				return nil, fmt.Errorf("%s: %w", conn.server, err)
@@ -82,7 +82,7 @@ func (c *Client) connect(ctx context.Context, avoid string, first bool) (*connec
 	}
 }
 
-func (c *Client) note(server string, err error) {
+func (c *Client) noteConnectFailure(server string, err error) {
 	c.opts.Log.Info("cannot connect", "server", server, "because", err)
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -103,7 +103,7 @@ func (c *Client) targets(ctx context.Context, limit time.Duration, avoid string)
 				hosts, err = net.DefaultResolver.LookupHost(resolving, host)
 			}
 			if err != nil && ctx.Err() == nil {
-				c.note(server, err)
+				c.noteConnectFailure(server, err)
 			}
 			for _, host := range hosts {
 				conns = append(conns, &connection{server: server, address: net.JoinHostPort(host, port)})
@@ -123,7 +123,7 @@ func (c *Client) targets(ctx context.Context, limit time.Duration, avoid string)
 }
 
 // converse dials, and runs talk for no longer than limit. It closes conn if that fails.
-func (c *Client) converse(ctx context.Context, conn *connection, limit time.Duration, talk func() error) error {
+func (c *Client) dialAndRun(ctx context.Context, conn *connection, limit time.Duration, talk func() error) error {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	dial := c.opts.Dial
@@ -154,8 +154,8 @@ func (c *Client) converse(ctx context.Context, conn *connection, limit time.Dura
 
 // open makes conn the session's connection, with its credentials and watches.
 func (c *Client) open(ctx context.Context, conn *connection, limit time.Duration) error {
-	err := c.converse(ctx, conn, limit, func() error {
-		if err := c.greet(conn); err != nil {
+	err := c.dialAndRun(ctx, conn, limit, func() error {
+		if err := c.handshake(conn); err != nil {
 			return err
 		}
 		return c.authenticate(conn)
@@ -163,10 +163,10 @@ func (c *Client) open(ctx context.Context, conn *connection, limit time.Duration
 	if err != nil {
 		return err
 	}
-	conn.patience = conn.timeout * 2 / 3
+	conn.readTimeout = conn.timeout * 2 / 3
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	conn.opening = c.restoreWatches()
+	conn.watchRequests = c.restoreWatches()
 	status := Status{State: Connected, Session: c.session.Session, Server: conn.server, Timeout: conn.timeout}
 	if conn.readOnly {
 		status.State = ConnectedReadOnly
@@ -175,7 +175,7 @@ func (c *Client) open(ctx context.Context, conn *connection, limit time.Duration
 	return nil
 }
 
-func (c *Client) greet(conn *connection) error {
+func (c *Client) handshake(conn *connection) error {
 	c.mu.Lock()
 	hello := c.session
 	c.mu.Unlock()
@@ -186,7 +186,7 @@ func (c *Client) greet(conn *connection) error {
 	if _, err := conn.Write(hello.AppendClient(nil)); err != nil {
 		return err
 	}
-	r, err := conn.readFrame(maxGreeting)
+	r, err := conn.readFrame(maxHandshakeFrame)
 	if errors.Is(err, io.EOF) {
 		return errors.New("it hung up; it may have no quorum, be behind this client, have too many connections, or need TLS")
 	}
@@ -246,7 +246,7 @@ func (c *connection) ask(xid int32, op wire.Op, body []byte) (wire.Reader, error
 	if _, err := c.Write(wire.EndFrame(append(b, body...), mark)); err != nil {
 		return wire.Reader{}, err
 	}
-	r, err := c.readFrame(maxGreeting)
+	r, err := c.readFrame(maxHandshakeFrame)
 	_, _, code := r.Int(), r.Long(), wire.Code(r.Int())
 	if code == wire.SessionExpired {
 		return r, ErrConnectionLost // the next handshake decides
@@ -263,7 +263,7 @@ func (c *Client) awaitWritable(ctx context.Context) error {
 	for pace.Sleep(ctx, 2*time.Second) {
 		for _, conn := range c.targets(ctx, time.Second, "") {
 			var answer []byte
-			err := c.converse(ctx, conn, time.Second, func() (err error) {
+			err := c.dialAndRun(ctx, conn, time.Second, func() (err error) {
 				if _, err = conn.Write([]byte("isro")); err == nil {
 					answer, err = conn.in.Peek(2)
 				}

@@ -38,14 +38,14 @@ func (c *Client) Lease(ctx context.Context, session int64) (_ context.Context, r
 			err = ErrClosed
 		case c.session.Session != session:
 			err = ErrSessionExpired
-		case time.Since(c.proved) < c.timeout()/3:
+		case time.Since(c.provedAliveAt) < c.timeout()/3:
 			defer c.mu.Unlock()
 			held, release := c.addLease()
 			return held, release, nil
 		}
 		c.mu.Unlock()
 		if err == nil {
-			err = c.prove(ctx)
+			err = c.proveAlive(ctx)
 		}
 		if err != nil && (ctx.Err() != nil || !errors.Is(err, ErrConnectionLost)) {
 			return nil, nil, err
@@ -55,7 +55,7 @@ func (c *Client) Lease(ctx context.Context, session int64) (_ context.Context, r
 }
 
 // prove makes a write that changes nothing, and needs no permission or node.
-func (c *Client) prove(ctx context.Context) error {
+func (c *Client) proveAlive(ctx context.Context) error {
 	_, err := c.Multi(ctx, CheckOp("/", AnyVersion))
 	if errors.Is(err, ErrNoAuth) || errors.Is(err, ErrNoNode) {
 		return nil
@@ -85,7 +85,7 @@ func (c *Client) addLease() (context.Context, context.CancelFunc) {
 }
 
 func (c *Client) leaseLeft() time.Duration {
-	return time.Until(c.proved.Add(time.Duration(leaseShare * float64(c.timeout()))))
+	return time.Until(c.provedAliveAt.Add(time.Duration(leaseShare * float64(c.timeout()))))
 }
 
 func (c *Client) endLease(l *lease, cause error) {
@@ -104,8 +104,8 @@ func (c *Client) endLeases(cause error) {
 func (c *Client) keepLeases() {
 	for c.life.Err() == nil {
 		c.mu.Lock()
-		needed, beat := len(c.leases) > 0, c.timeout()/beats
-		due := time.Until(c.proved.Add(beat))
+		needed, beat := len(c.leases) > 0, c.timeout()/pingsPerTimeout
+		due := time.Until(c.provedAliveAt.Add(beat))
 		c.mu.Unlock()
 		switch {
 		case !needed:
@@ -116,7 +116,7 @@ func (c *Client) keepLeases() {
 		case due > 0:
 			pace.Sleep(c.life, due)
 		default:
-			if err := c.prove(c.life); err != nil && !errors.Is(err, ErrConnectionLost) {
+			if err := c.proveAlive(c.life); err != nil && !errors.Is(err, ErrConnectionLost) {
 				pace.Sleep(c.life, beat/4)
 			}
 		}

@@ -32,11 +32,11 @@ type watcher struct {
 }
 
 // watched is all the watchers of one path.
-type watched struct {
+type pathWatches struct {
 	watchers []*watcher
 	// These are the lasting watches that this connection has asked for. The server
 	// keeps them until the path's last watcher goes.
-	node, tree bool
+	hasPersistent, hasRecursive bool
 }
 
 func (c *Client) newWatcher(kind watchKind, path string, room int) *watcher {
@@ -47,7 +47,7 @@ func (c *Client) newWatcher(kind watchKind, path string, room int) *watcher {
 func (c *Client) addWatcher(ctx context.Context, w *watcher) {
 	at := c.watches[w.path]
 	if at == nil {
-		at = &watched{}
+		at = &pathWatches{}
 		c.watches[w.path] = at
 	}
 	at.watchers = append(at.watchers, w)
@@ -78,21 +78,21 @@ func (c *Client) dropWatcher(w *watcher, onServer bool) {
 		return
 	}
 	delete(c.watches, w.path)
-	if (onServer || at.node || at.tree) && !c.closing {
+	if (onServer || at.hasPersistent || at.hasRecursive) && !c.closing {
 		const anyKind int32 = 3
-		c.enqueue(ownCall(wire.OpRemoveWatches, w.path, anyKind))
+		c.enqueue(internalCall(wire.OpRemoveWatches, w.path, anyKind))
 	}
 }
 
 // ownCall returns a call about a watch, whose outcome nobody waits for.
-func ownCall(op wire.Op, path string, kind int32) *call {
+func internalCall(op wire.Op, path string, kind int32) *call {
 	k := newCall(op, path)
 	k.ctx, k.frame = context.Background(), wire.AppendInt(wire.AppendString(k.frame, path), kind)
 	return k
 }
 
-func (at *watched) note(kind watchKind) {
-	at.node, at.tree = at.node || kind == persistent, at.tree || kind == recursive
+func (at *pathWatches) note(kind watchKind) {
+	at.hasPersistent, at.hasRecursive = at.hasPersistent || kind == persistent, at.hasRecursive || kind == recursive
 }
 
 // requesting precedes the sending of the request for a watch, and returns a call
@@ -100,16 +100,16 @@ func (at *watched) note(kind watchKind) {
 //
 // Apache 3.8 keeps one kind of watch for each path, the latest. So a one-shot is
 // not asked for if a lasting watch raises its events, and the widest comes last.
-func (c *Client) requesting(k *call) *call {
+func (c *Client) prepareWatchRequest(k *call) *call {
 	w := k.watcher
 	at := c.watches[w.path]
 	at.note(w.kind)
 	switch {
 	case w.kind < persistent:
-		covered := at.node || w.kind == dataOnce && at.tree
+		covered := at.hasPersistent || w.kind == dataOnce && at.hasRecursive
 		wire.AppendBool(k.frame[:len(k.frame)-1], !covered)
-	case w.kind == persistent && at.tree:
-		return ownCall(wire.OpAddWatch, w.path, int32(recursive-persistent))
+	case w.kind == persistent && at.hasRecursive:
+		return internalCall(wire.OpAddWatch, w.path, int32(recursive-persistent))
 	}
 	return nil
 }
@@ -119,17 +119,17 @@ func (c *Client) requesting(k *call) *call {
 // On Apache 3.8 a recursive watch silences its path's ChildrenChanged, so that is
 // derived from the child's own event. Other servers send it next, which is an echo.
 func (c *Client) notify(kind EventType, path string) {
-	echo := c.echo
-	c.echo = ""
+	echo := c.derivedParent
+	c.derivedParent = ""
 	if kind == ChildrenChanged && path == echo {
 		return
 	}
 	c.raise(kind, path)
 	if (kind == Created || kind == Deleted) && wire.ValidPath([]byte(path)) && path != "/" {
 		parent, _ := wire.SplitPath([]byte(path))
-		if at := c.watches[string(parent)]; at != nil && at.tree {
-			c.echo = string(parent)
-			c.raise(ChildrenChanged, c.echo)
+		if at := c.watches[string(parent)]; at != nil && at.hasRecursive {
+			c.derivedParent = string(parent)
+			c.raise(ChildrenChanged, c.derivedParent)
 		}
 	}
 }
@@ -213,19 +213,19 @@ func (c *Client) closeWatches() { c.eachWatcher(c.removeWatcher) }
 // restoreWatches returns the requests that give a new connection the armed
 // watches. They precede every call, so a read after Missed leaves no gap.
 func (c *Client) restoreWatches() (out []byte) {
-	const data, exist, child, lasting, below = 0, 1, 2, 3, 4
+	const data, exist, child, node, tree = 0, 1, 2, 3, 4
 	const overhead = 36 // of a request, beside its paths
 	room := min(c.opts.MaxRequest, 64<<10) - overhead
 	var lists [5][]string
 	for _, at := range c.watches {
-		at.node, at.tree = false, false
+		at.hasPersistent, at.hasRecursive = false, false
 	}
 	c.eachWatcher(func(w *watcher) {
 		if !w.armed {
 			return
 		}
 		c.watches[w.path].note(w.kind)
-		list := [...]int{dataOnce: data, childOnce: child, persistent: lasting, recursive: below}[w.kind]
+		list := [...]int{dataOnce: data, childOnce: child, persistent: node, recursive: tree}[w.kind]
 		if w.absent {
 			list = exist
 		}
@@ -246,7 +246,7 @@ func (c *Client) restoreWatches() (out []byte) {
 			out, mark = wire.BeginRequest(out, xidSetWatches, wire.OpSetWatches2)
 			out = wire.AppendLong(out, c.session.LastZxid)
 			out = append(wire.AppendInt(append(out, make([]byte, 4*list)...), count), batch...)
-			out = wire.EndFrame(append(out, make([]byte, 4*(below-list))...), mark)
+			out = wire.EndFrame(append(out, make([]byte, 4*(tree-list))...), mark)
 		}
 	}
 	return out

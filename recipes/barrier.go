@@ -22,7 +22,7 @@ func NewBarrier(c *client.Client, path string) *Barrier { return &Barrier{c, pat
 // Raise raises the barrier, unless it is raised.
 func (b *Barrier) Raise(ctx context.Context) error {
 	dir := parentOf(b.path)
-	tx := transaction{ops: []client.Op{client.CreateOp(b.path, nil)}, receipts: dir, parent: dir}
+	tx := transaction{ops: []client.Op{client.CreateOp(b.path, nil)}, receiptDir: dir, parent: dir}
 	return ignore(tx.commit(ctx, b.c), client.ErrNodeExists)
 }
 
@@ -30,7 +30,7 @@ func (b *Barrier) Raise(ctx context.Context) error {
 func (b *Barrier) Lower(ctx context.Context) error {
 	var raised int64
 	return retry(ctx, func() error {
-		if err := settle(ctx, b.c); err != nil {
+		if err := awaitEarlierWrites(ctx, b.c); err != nil {
 			return err
 		}
 		exists, stat, err := b.c.Exists(ctx, b.path)
@@ -56,16 +56,16 @@ func (b *Barrier) Wait(ctx context.Context) error {
 
 // awaitGone waits for the end of the node that is at a path now.
 func awaitGone(ctx context.Context, c *client.Client, node string) error {
-	var born int64
+	var czxid int64
 	return retry(ctx, func() error {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		for {
 			_, stat, events, err := c.GetW(ctx, node)
-			if err != nil || born != 0 && stat.Czxid != born {
+			if err != nil || czxid != 0 && stat.Czxid != czxid {
 				return ignore(err, client.ErrNoNode)
 			}
-			born = stat.Czxid
+			czxid = stat.Czxid
 			if err := await(ctx, events); err != nil {
 				return err
 			}
@@ -136,7 +136,7 @@ func (b *DoubleBarrier) admit(ctx context.Context) error {
 
 // members returns a party's tickets in order. Those who wait have the empty party.
 func (b *DoubleBarrier) members(ctx context.Context, party string) ([]string, error) {
-	line, err := lineAt(ctx, b.c, b.path, kindParty)
+	line, err := listInOrder(ctx, b.c, b.path, kindParty)
 	if err != nil || party == "" && len(line) < b.size {
 		return nil, err
 	}

@@ -14,17 +14,17 @@ import (
 type transaction struct {
 	ops []client.Op
 	// receipts is the receipt's parent, which exists once ops are done.
-	receipts string
+	receiptDir string
 	// parent, unless empty, is that of the node that ops[0] creates, and may be missing.
 	parent string
 	// durable means that receipts is the caller's node, and no scaffold whatever its data.
-	durable bool
+	keepReceiptDir bool
 }
 
 // commit fails with ErrOutcomeUnknown only if a reply is lost, and the context, the
 // client or the session ends before the receipt can be looked for.
 func (tx transaction) commit(ctx context.Context, c *client.Client) error {
-	receipt := child(tx.receipts, uniquePrefix()+"receipt")
+	receipt := child(tx.receiptDir, uniquePrefix()+"receipt")
 	ops := append(slices.Clone(tx.ops), client.CreateOp(receipt, nil, client.Ephemeral()))
 	var session int64
 	unknown := false
@@ -49,14 +49,14 @@ func (tx transaction) commit(ctx context.Context, c *client.Client) error {
 	})
 	if err == nil || unknown {
 		cleanUp(c, func(ctx context.Context) error {
-			if tx.durable {
+			if tx.keepReceiptDir {
 				return c.Delete(ctx, receipt, client.AnyVersion)
 			}
 			return remove(ctx, c, receipt)
 		})
 	}
 	if err != nil && unknown && !errors.Is(err, client.ErrOutcomeUnknown) {
-		return fmt.Errorf("%q: %w: %w", tx.receipts, client.ErrOutcomeUnknown, err)
+		return fmt.Errorf("%q: %w: %w", tx.receiptDir, client.ErrOutcomeUnknown, err)
 	}
 	return err
 }

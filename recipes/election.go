@@ -48,7 +48,7 @@ func (e *Election) Leader(ctx context.Context) (id string, err error) {
 			return err
 		}
 		for {
-			line, err := lineAt(ctx, c, dir, kindLatch)
+			line, err := listInOrder(ctx, c, dir, kindLatch)
 			if err != nil {
 				return err
 			}

@@ -20,7 +20,7 @@ type Hold struct {
 	end      context.CancelCauseFunc
 	release  func()
 	released chan struct{}
-	removal  ending
+	removal  backgroundResult
 }
 
 // Context returns a context that is cancelled before the session could have
@@ -56,14 +56,14 @@ func (t *ticket) hold(ctx context.Context) (*Hold, error) {
 	if err != nil {
 		return nil, err
 	}
-	h := &Hold{ticket: t, token: stat.Czxid, lease: lease, released: make(chan struct{}), removal: ending{done: make(chan struct{})}}
+	h := &Hold{ticket: t, token: stat.Czxid, lease: lease, released: make(chan struct{}), removal: backgroundResult{done: make(chan struct{})}}
 	h.release = sync.OnceFunc(func() { close(h.released) })
 	h.ctx, h.end = context.WithCancelCause(context.Background())
 	context.AfterFunc(lease, func() { h.lose(context.Cause(lease)) })
 	go func() {
-		h.guard()
+		h.watchNode()
 		endLease()
-		h.vacate()
+		h.removeNode()
 	}()
 	return h, nil
 }
@@ -71,7 +71,7 @@ func (t *ticket) hold(ctx context.Context) (*Hold, error) {
 func (h *Hold) lose(why error) { h.end(fmt.Errorf("%w: %w", ErrLost, why)) }
 
 // guard watches the node until the hold ends.
-func (h *Hold) guard() {
+func (h *Hold) watchNode() {
 	for h.ctx.Err() == nil {
 		err := retry(h.ctx, func() error {
 			_, _, events, err := h.ticket.c.GetW(h.ctx, h.ticket.path())
@@ -88,7 +88,7 @@ func (h *Hold) guard() {
 
 // vacate removes the node, which outlives a lease if the session does. A holder
 // that has lost gets a while to stop, but cannot block the others for ever.
-func (h *Hold) vacate() {
+func (h *Hold) removeNode() {
 	defer close(h.removal.done)
 	select {
 	case <-h.released:

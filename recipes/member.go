@@ -17,11 +17,11 @@ type Member struct {
 	path    string
 	data    []byte
 	stop    context.CancelFunc
-	removal ending
+	removal backgroundResult
 
 	// born is the Czxid of the member's node, and unsure means that it may have a newer one.
-	born   int64
-	unsure bool
+	czxid      int64
+	unresolved bool
 
 	mu  sync.Mutex
 	err error
@@ -33,8 +33,8 @@ func (g *Group) Join(ctx context.Context, id string, data []byte) (*Member, erro
 	if err := checkName("the id", id); err != nil {
 		return nil, err
 	}
-	m := &Member{c: g.c, path: child(g.path, id), data: bytes.Clone(data), removal: ending{done: make(chan struct{})}}
-	for m.born == 0 {
+	m := &Member{c: g.c, path: child(g.path, id), data: bytes.Clone(data), removal: backgroundResult{done: make(chan struct{})}}
+	for m.czxid == 0 {
 		if err := retry(ctx, func() error { return m.step(ctx) }); err != nil {
 			cleanUp(g.c, m.discard)
 			return nil, err
@@ -42,7 +42,7 @@ func (g *Group) Join(ctx context.Context, id string, data []byte) (*Member, erro
 	}
 	var life context.Context
 	life, m.stop = context.WithCancel(context.Background())
-	go m.stay(life)
+	go m.maintain(life)
 	return m, nil
 }
 
@@ -67,7 +67,7 @@ func (m *Member) setErr(err error) {
 	m.err = err
 }
 
-func (m *Member) stay(life context.Context) {
+func (m *Member) maintain(life context.Context) {
 	defer close(m.removal.done)
 	defer m.setErr(client.ErrClosed)
 	for life.Err() == nil {
@@ -89,7 +89,7 @@ func (m *Member) stay(life context.Context) {
 
 // step creates the node if there is none, or else waits for it to change.
 func (m *Member) step(ctx context.Context) error {
-	if m.unsure {
+	if m.unresolved {
 		return m.resolve(ctx)
 	}
 	ctx, cancel := context.WithCancel(ctx)
@@ -99,45 +99,45 @@ func (m *Member) step(ctx context.Context) error {
 		return err
 	}
 	if exists {
-		if stat.Czxid == m.born {
+		if stat.Czxid == m.czxid {
 			m.setErr(nil)
 		}
 		return await(ctx, events)
 	}
 	_, err = multiUnder(ctx, m.c, parentOf(m.path), client.CreateOp(m.path, m.data, client.Ephemeral()))
-	m.unsure = err == nil || errors.Is(err, client.ErrOutcomeUnknown)
+	m.unresolved = err == nil || errors.Is(err, client.ErrOutcomeUnknown)
 	return ignore(err, client.ErrNodeExists)
 }
 
 // resolve learns what the last create made, whether or not it had a reply.
 func (m *Member) resolve(ctx context.Context) error {
-	if err := settle(ctx, m.c); err != nil {
+	if err := awaitEarlierWrites(ctx, m.c); err != nil {
 		return err
 	}
 	exists, stat, err := m.c.Exists(ctx, m.path)
-	m.unsure = err != nil
+	m.unresolved = err != nil
 	if exists && stat.EphemeralOwner == m.c.Status().Session {
-		m.born = stat.Czxid
+		m.czxid = stat.Czxid
 	}
 	return err
 }
 
 // discard removes the node, unless it is another's. It is safe to repeat.
 func (m *Member) discard(ctx context.Context) error {
-	if m.unsure {
+	if m.unresolved {
 		if err := m.resolve(ctx); err != nil {
 			return err
 		}
 	}
 	// An earlier delete may have taken effect, and another have joined since.
-	if err := settle(ctx, m.c); err != nil {
+	if err := awaitEarlierWrites(ctx, m.c); err != nil {
 		return err
 	}
 	exists, stat, err := m.c.Exists(ctx, m.path)
 	switch {
 	case err != nil:
 		return err
-	case exists && stat.Czxid == m.born:
+	case exists && stat.Czxid == m.czxid:
 		return remove(ctx, m.c, m.path)
 	}
 	return prune(ctx, m.c, parentOf(m.path))

@@ -13,7 +13,7 @@ import (
 
 // scaffold is the data of a parent that a recipe made. A Stat does not show that a
 // node is a container, and one that a user made must never be removed.
-const scaffold = "zooid recipes"
+const autoParentData = "zooid recipes"
 
 func newUUID() string {
 	var b [16]byte
@@ -56,7 +56,7 @@ func multiUnder(ctx context.Context, c *client.Client, dir string, ops ...client
 		case refused == nil:
 			return nil, err
 		case refused.Index == 0 && errors.Is(err, client.ErrNoNode) && next != "/":
-			parents = slices.Insert(parents, 0, client.CreateOp(next, []byte(scaffold), client.Container()))
+			parents = slices.Insert(parents, 0, client.CreateOp(next, []byte(autoParentData), client.Container()))
 			next = parentOf(next)
 		case refused.Index < len(parents) && errors.Is(err, client.ErrNodeExists):
 			parents, next = nil, dir
@@ -72,7 +72,7 @@ func prune(ctx context.Context, c *client.Client, dir string) error {
 	for ; dir != "/" && strings.HasPrefix(dir, "/"); dir = parentOf(dir) {
 		data, stat, err := c.Get(ctx, dir)
 		if err == nil {
-			if string(data) != scaffold || stat.NumChildren > 0 {
+			if string(data) != autoParentData || stat.NumChildren > 0 {
 				return nil
 			}
 			err = c.Delete(ctx, dir, client.AnyVersion)
@@ -97,7 +97,7 @@ func remove(ctx context.Context, c *client.Client, node string) error {
 
 // settle returns when each earlier write of the session has taken effect here, or
 // never will. It writes, since a Sync on an Apache leader overtakes open proposals.
-func settle(ctx context.Context, c *client.Client) error {
+func awaitEarlierWrites(ctx context.Context, c *client.Client) error {
 	_, err := c.Multi(ctx, client.CheckOp("/", client.AnyVersion))
 	return ignore(err, client.ErrNoAuth, client.ErrNoNode)
 }

@@ -69,7 +69,7 @@ func (o *Once[T]) Do(ctx context.Context, key string,
 	}
 	if err == nil {
 		// This precedes the release. If it is lost, the next in line finds the value and repeats it.
-		o.c.SetAsync(context.Background(), t.dir, []byte(scaffold), client.AnyVersion, nil)
+		o.c.SetAsync(context.Background(), t.dir, []byte(autoParentData), client.AnyVersion, nil)
 	}
 	return value, err
 }

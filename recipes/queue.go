@@ -25,7 +25,7 @@ func NewQueue(c *client.Client, path string) *Queue { return &Queue{c, path} }
 // client.ErrOutcomeUnknown it may have, and after any other it has not.
 func (q *Queue) Put(ctx context.Context, data []byte) error {
 	create := client.CreateOp(child(q.path, newUUID()+"-"+kindItem), data, client.Sequential())
-	return transaction{ops: []client.Op{create}, receipts: q.path, parent: q.path}.commit(ctx, q.c)
+	return transaction{ops: []client.Op{create}, receiptDir: q.path, parent: q.path}.commit(ctx, q.c)
 }
 
 // An Item has been taken from a Queue. Call Done, or else Release to put it back in
@@ -121,7 +121,7 @@ func (i *Item) Done(ctx context.Context) error {
 	defer i.drop()
 	t := i.ticket
 	ops := []client.Op{client.CheckOp(t.path(), client.AnyVersion), client.DeleteOp(i.path, client.AnyVersion)}
-	err := transaction{ops: ops, receipts: t.dir}.commit(ctx, t.c)
+	err := transaction{ops: ops, receiptDir: t.dir}.commit(ctx, t.c)
 	if errors.Is(err, client.ErrNoNode) {
 		return fmt.Errorf("item %q: %w", i.path, ErrLost)
 	}

@@ -72,7 +72,7 @@ func (r *Register) Update(ctx context.Context, change func(old []byte) ([]byte, 
 		if err != nil {
 			return nil, err
 		}
-		tx := transaction{ops: []client.Op{client.SetOp(r.path, value, stat.Version)}, receipts: r.path, durable: true}
+		tx := transaction{ops: []client.Op{client.SetOp(r.path, value, stat.Version)}, receiptDir: r.path, keepReceiptDir: true}
 		raced := []error{client.ErrBadVersion, client.ErrNoNode}
 		if stat.Czxid == 0 && r.path != "/" {
 			tx.ops[0], tx.parent, raced = client.CreateOp(r.path, value), parentOf(r.path), []error{client.ErrNodeExists}

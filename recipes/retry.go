@@ -68,12 +68,12 @@ func cleanUp(c *client.Client, work func(context.Context) error) {
 }
 
 // An ending is the outcome of work in the background.
-type ending struct {
+type backgroundResult struct {
 	done chan struct{}
 	err  error // set before done is closed
 }
 
-func (e *ending) wait(ctx context.Context) error {
+func (e *backgroundResult) wait(ctx context.Context) error {
 	select {
 	case <-e.done:
 		return e.err

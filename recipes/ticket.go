@@ -40,7 +40,7 @@ var errGone = errors.New("the ticket is gone")
 func (t *ticket) path() string { return child(t.dir, t.name) }
 
 // draw creates the node unless that is done. It is safe to repeat.
-func (t *ticket) draw(ctx context.Context) error {
+func (t *ticket) create(ctx context.Context) error {
 	if err := t.find(ctx); err != nil || t.name != "" {
 		return err
 	}
@@ -60,7 +60,7 @@ func (t *ticket) find(ctx context.Context) error {
 	if t.name != "" || t.prefix == "" {
 		return nil
 	}
-	if err := settle(ctx, t.c); err != nil {
+	if err := awaitEarlierWrites(ctx, t.c); err != nil {
 		return err
 	}
 	names, err := children(ctx, t.c, t.dir)
@@ -93,7 +93,7 @@ func (t *ticket) acquire(ctx context.Context, turn func(context.Context) (bool, 
 	step := func() error {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		if err := t.draw(ctx); err != nil {
+		if err := t.create(ctx); err != nil {
 			return err
 		}
 		mine, err := turn(ctx)
@@ -113,7 +113,7 @@ func (t *ticket) acquire(ctx context.Context, turn func(context.Context) (bool, 
 
 // ahead returns the tickets of those kinds that precede this one, in order.
 func (t *ticket) ahead(ctx context.Context, kinds ...string) ([]string, error) {
-	line, err := lineAt(ctx, t.c, t.dir, kinds...)
+	line, err := listInOrder(ctx, t.c, t.dir, kinds...)
 	if err != nil {
 		return nil, err
 	}
@@ -125,7 +125,7 @@ func (t *ticket) ahead(ctx context.Context, kinds ...string) ([]string, error) {
 }
 
 // lineAt returns the children of dir that have one of the kinds, oldest first.
-func lineAt(ctx context.Context, c *client.Client, dir string, kinds ...string) ([]string, error) {
+func listInOrder(ctx context.Context, c *client.Client, dir string, kinds ...string) ([]string, error) {
 	names, err := children(ctx, c, dir)
 	if err != nil {
 		return nil, err

@@ -26,7 +26,7 @@ import (
 )
 
 const (
-	patience = 30 * time.Second
+	waitTimeout = 30 * time.Second
 	// maxServers is the highest server id that TTL nodes allow.
 	maxServers = 254
 )
@@ -130,7 +130,7 @@ func (e *Ensemble) Addr() string {
 // Client returns a client with a session of its own, which ends with the test.
 func (e *Ensemble) Client(t testing.TB) *client.Client {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), waitTimeout)
 	defer cancel()
 	c, err := client.Connect(ctx, e.Addr(), client.Options{})
 	if err != nil {
@@ -183,9 +183,9 @@ func (e *Ensemble) must(err error) {
 }
 
 func await(complaint string, done func() bool) error {
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(time.Millisecond) {
+	for deadline := time.Now().Add(waitTimeout); !done(); time.Sleep(time.Millisecond) {
 		if time.Now().After(deadline) {
-			return fmt.Errorf("after %v, %s", patience, complaint)
+			return fmt.Errorf("after %v, %s", waitTimeout, complaint)
 		}
 	}
 	return nil

@@ -25,7 +25,7 @@ func (s *Server) dial(ctx context.Context, network, address string) (net.Conn, e
 	for _, other := range s.ensemble.Servers {
 		if p := other.portAt(address); p != nil {
 			l.to = other
-			if !p.lent() {
+			if !p.listening() {
 				return nil, syscall.ECONNREFUSED
 			}
 		}

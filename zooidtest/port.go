@@ -12,11 +12,11 @@ import (
 type port struct {
 	socket    net.Listener
 	accepting sync.WaitGroup
-	loan      atomic.Pointer[loan]
+	current   atomic.Pointer[portListener]
 }
 
 // A loan is a port's listener for one run of its server.
-type loan struct {
+type portListener struct {
 	port  *port
 	conns chan net.Conn
 	ended chan struct{}
@@ -29,7 +29,7 @@ func openPort() (*port, error) {
 		return nil, err
 	}
 	p := &port{socket: socket}
-	p.lend().Close()
+	p.listen().Close()
 	p.accepting.Go(p.accept)
 	return p, nil
 }
@@ -46,7 +46,7 @@ func (p *port) accept() {
 			time.Sleep(10 * time.Millisecond) // the process may be out of descriptors
 			continue
 		}
-		l := p.loan.Load()
+		l := p.current.Load()
 		select {
 		case l.conns <- conn:
 		case <-l.ended:
@@ -55,15 +55,15 @@ func (p *port) accept() {
 	}
 }
 
-func (p *port) lend() net.Listener {
-	l := &loan{port: p, conns: make(chan net.Conn), ended: make(chan struct{})}
-	p.loan.Store(l)
+func (p *port) listen() net.Listener {
+	l := &portListener{port: p, conns: make(chan net.Conn), ended: make(chan struct{})}
+	p.current.Store(l)
 	return l
 }
 
-func (p *port) lent() bool {
+func (p *port) listening() bool {
 	select {
-	case <-p.loan.Load().ended:
+	case <-p.current.Load().ended:
 		return false
 	default:
 		return true
@@ -75,9 +75,9 @@ func (p *port) close() {
 	p.accepting.Wait()
 }
 
-func (l *loan) Addr() net.Addr { return l.port.socket.Addr() }
+func (l *portListener) Addr() net.Addr { return l.port.socket.Addr() }
 
-func (l *loan) Accept() (net.Conn, error) {
+func (l *portListener) Accept() (net.Conn, error) {
 	select {
 	case conn := <-l.conns:
 		return conn, nil
@@ -86,7 +86,7 @@ func (l *loan) Accept() (net.Conn, error) {
 	}
 }
 
-func (l *loan) Close() error {
+func (l *portListener) Close() error {
 	l.end.Do(func() { close(l.ended) })
 	return nil
 }

@@ -47,8 +47,8 @@ type Server struct {
 	mu     sync.Mutex
 	closed bool
 	// These are nil while it is stopped.
-	end  func() error
-	turn func(func(*replica.Replica))
+	end         func() error
+	inEventLoop func(func(*replica.Replica))
 }
 
 // newDisk keeps the data in memory on Windows, which cannot rename or remove an open file.
@@ -143,7 +143,7 @@ func (s *Server) start() error {
 	}
 	started, ended := make(chan struct{}), make(chan error, 1)
 	host := server.Host{Listen: s.listen, Dial: s.dial, FS: s.disk, Started: func(turn func(func(*replica.Replica))) {
-		s.turn = turn
+		s.inEventLoop = turn
 		close(started)
 	}}
 	ctx, cancel := context.WithCancel(context.Background())
@@ -157,7 +157,7 @@ func (s *Server) start() error {
 		return nil
 	case err := <-ended:
 		cancel()
-		s.end, s.turn = nil, nil
+		s.end, s.inEventLoop = nil, nil
 		return fmt.Errorf("server %d: %w", s.id, err)
 	}
 }
@@ -166,7 +166,7 @@ func (s *Server) stop() (err error) {
 	if s.end != nil {
 		err = s.end()
 	}
-	s.end, s.turn = nil, nil
+	s.end, s.inEventLoop = nil, nil
 	return err
 }
 
@@ -185,15 +185,15 @@ func (s *Server) close() error {
 func (s *Server) ask(question func(*replica.Replica) bool) (yes bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.turn != nil {
-		s.turn(func(r *replica.Replica) { yes = question(r) })
+	if s.inEventLoop != nil {
+		s.inEventLoop(func(r *replica.Replica) { yes = question(r) })
 	}
 	return yes
 }
 
 func (s *Server) listen(network, address string) (net.Listener, error) {
 	if p := s.portAt(address); p != nil {
-		return p.lend(), nil
+		return p.listen(), nil
 	}
 	return net.Listen(network, address)
 }

@@ -21,7 +21,7 @@ write, admin. The scheme auth stands for the caller. - reads the ACL from standa
 	}
 	recursive := cmd.Flags().BoolP("recursive", "R", false, "replace the ACLs of all nodes below too")
 	version := versionFlag(cmd, "ACL")
-	return lateClientCommand(cmd, func(ctx context.Context, j *job) error {
+	return unconnectedCommand(cmd, func(ctx context.Context, j *job) error {
 		conditional := *version != client.AnyVersion
 		if len(j.args) == 1 && !*recursive && !conditional {
 			return j.connect(ctx, j.printACL)
@@ -63,7 +63,7 @@ func (j *job) printACL(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	entries := acltext.Spell(acl)
+	entries := acltext.Entries(acl)
 	var lines []string
 	for _, entry := range entries {
 		lines = append(lines, entry.String())

@@ -57,8 +57,8 @@ from when a request was due, so a stall shows in every request that it holds up.
 		ctx, stop := untilSignal(cmd.Context())
 		defer stop()
 		// The session outlives a signal, so that it can clean up.
-		return b.conn.session(cmd.Context(), func(lasting context.Context, c *client.Client) error {
-			result, err := b.run(ctx, lasting, c)
+		return b.conn.session(cmd.Context(), func(uninterrupted context.Context, c *client.Client) error {
+			result, err := b.run(ctx, uninterrupted, c)
 			if err != nil {
 				return err
 			}
@@ -84,12 +84,12 @@ func (b *benchmark) check() error {
 	return nil
 }
 
-func (b *benchmark) run(ctx, lasting context.Context, owner *client.Client) (_ load.Result, err error) {
-	if b.Root, _, err = owner.Create(lasting, "/zooid-bench-", nil, client.Sequential()); err != nil {
+func (b *benchmark) run(ctx, uninterrupted context.Context, owner *client.Client) (_ load.Result, err error) {
+	if b.Root, _, err = owner.Create(uninterrupted, "/zooid-bench-", nil, client.Sequential()); err != nil {
 		return load.Result{}, err
 	}
 	defer func() {
-		if failed := b.Remove(lasting, owner); failed != nil {
+		if failed := b.Remove(uninterrupted, owner); failed != nil {
 			err = errors.Join(err, fmt.Errorf("remove %s with zooid rm -r: %w", b.Root, failed))
 		}
 	}()

@@ -38,7 +38,7 @@ Exit codes: 0 ready, 2 bad configuration, 3 bad data directory, 1 other.`,
 		switch {
 		case err != nil:
 		case cmd.Flags().Changed("pid"):
-			src, dir, err = adoptJavaProcess(*pid, src)
+			src, dir, err = readJavaProcess(*pid, src)
 		case src.File == "":
 			err = exitError{exitConfig, errors.New("name a zoo.cfg, or give --pid")}
 		}

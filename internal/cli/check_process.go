@@ -13,7 +13,7 @@ import (
 
 // adoptJavaProcess returns the settings of a running Apache server, and its working
 // directory, to which it changes. What given names comes on top.
-func adoptJavaProcess(pid int, given config.Sources) (src config.Sources, dir string, err error) {
+func readJavaProcess(pid int, given config.Sources) (src config.Sources, dir string, err error) {
 	proc := fmt.Sprintf("/proc/%d/", pid)
 	cmdline, err1 := os.ReadFile(proc + "cmdline")
 	environ, err2 := os.ReadFile(proc + "environ")

@@ -27,9 +27,9 @@ type connection struct {
 	trust, cert          keystore.File
 	keyFile              string
 
-	patience, sessionTimeout time.Duration
-	readOnly                 bool
-	maxRequest               int
+	connectTimeout, sessionTimeout time.Duration
+	readOnly                       bool
+	maxRequest                     int
 }
 
 // serverFlags gives a command the connect string and the credentials.
@@ -51,7 +51,7 @@ func serverFlags(cmd *cobra.Command) *connection {
 // connectionFlags is serverFlags for a command that keeps a session.
 func connectionFlags(cmd *cobra.Command) *connection {
 	conn, flags := serverFlags(cmd), cmd.Flags()
-	flags.DurationVar(&conn.patience, "connect-timeout", 5*time.Second, "give up after so long without a connection; 0 is never")
+	flags.DurationVar(&conn.connectTimeout, "connect-timeout", 5*time.Second, "give up after so long without a connection; 0 is never")
 	flags.DurationVar(&conn.sessionTimeout, "session-timeout", 10*time.Second, "what to ask the servers for")
 	flags.BoolVar(&conn.readOnly, "read-only", false, "accept a server without a quorum, whose data may be stale")
 	flags.IntVar(&conn.maxRequest, "max-request", 0xfffff, "the servers' jute.maxbuffer, in `bytes`")
@@ -158,9 +158,9 @@ func (conn *connection) open(ctx context.Context, server string) (*client.Client
 	if err != nil {
 		return nil, err
 	}
-	if conn.patience > 0 {
+	if conn.connectTimeout > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, conn.patience)
+		ctx, cancel = context.WithTimeout(ctx, conn.connectTimeout)
 		defer cancel()
 	}
 	return client.Connect(ctx, server, opts)
@@ -172,17 +172,17 @@ func (conn *connection) whileReachable(ctx context.Context, c *client.Client) (c
 	ctx, cancel := context.WithCancelCause(ctx)
 	go func() {
 		var late <-chan time.Time
-		for statuses := c.Statuses(ctx); conn.patience > 0; {
+		for statuses := c.Statuses(ctx); conn.connectTimeout > 0; {
 			select {
 			case <-late:
-				cancel(fmt.Errorf("%w for %v", client.ErrConnectionLost, conn.patience))
+				cancel(fmt.Errorf("%w for %v", client.ErrConnectionLost, conn.connectTimeout))
 			case status, open := <-statuses:
 				if !open {
 					return
 				} else if status.Server != "" {
 					late = nil
 				} else if late == nil {
-					late = time.After(conn.patience)
+					late = time.After(conn.connectTimeout)
 				}
 			}
 		}

@@ -19,7 +19,7 @@ func createCommand() *cobra.Command {
 	container := cmd.Flags().Bool("container", false, "let the node end after its last child")
 	ttl := cmd.Flags().Duration("ttl", 0, "let the node end when it has no children and is not set for so long")
 	aclText := cmd.Flags().String("acl", "world:anyone:cdrwa", "`scheme:id:permissions,...`")
-	return lateClientCommand(cmd, func(ctx context.Context, j *job) error {
+	return unconnectedCommand(cmd, func(ctx context.Context, j *job) error {
 		acl, err := acltext.Parse(*aclText)
 		if err != nil {
 			return err

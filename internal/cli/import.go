@@ -20,7 +20,7 @@ It never deletes a node.`,
 		Example: "  zooid import /app < app.jsonl",
 	}
 	overwrite := cmd.Flags().Bool("overwrite", false, "replace the values and ACLs of nodes that exist")
-	return lateClientCommand(cmd, func(ctx context.Context, j *job) error {
+	return unconnectedCommand(cmd, func(ctx context.Context, j *job) error {
 		if isTerminal(os.Stdin) {
 			return exitError{exitConfig, errors.New("import reads standard input; give it a pipe or < FILE")}
 		}

@@ -24,13 +24,13 @@ type job struct {
 
 // clientCommand gives cmd the connection flags and --json, and runs it in a session.
 func clientCommand(cmd *cobra.Command, run func(context.Context, *job) error) *cobra.Command {
-	return lateClientCommand(cmd, func(ctx context.Context, j *job) error {
+	return unconnectedCommand(cmd, func(ctx context.Context, j *job) error {
 		return j.connect(ctx, func(ctx context.Context) error { return run(ctx, j) })
 	})
 }
 
 // lateClientCommand is for a command that has input to check before it connects.
-func lateClientCommand(cmd *cobra.Command, run func(context.Context, *job) error) *cobra.Command {
+func unconnectedCommand(cmd *cobra.Command, run func(context.Context, *job) error) *cobra.Command {
 	conn := connectionFlags(cmd)
 	asJSON := cmd.Flags().Bool("json", false, "print JSON, one object on each line")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

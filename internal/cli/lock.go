@@ -42,7 +42,7 @@ get the lock, and the exit code is 10. The group also ends when the command or z
 	}
 	try := cmd.Flags().Bool("try", false, "exit with 6 if the lock is held")
 	wait := cmd.Flags().Duration("wait", 0, "exit with 6 if the lock is still held after so long")
-	return lateClientCommand(cmd, func(ctx context.Context, j *job) error {
+	return unconnectedCommand(cmd, func(ctx context.Context, j *job) error {
 		if _, err := exec.LookPath(j.args[1]); errors.Is(err, fs.ErrPermission) {
 			return exitError{exitCannotRun, err}
 		} else if err != nil {

@@ -13,7 +13,7 @@ const (
 	// being written. Lines that do not fit are dropped.
 	maxQueuedLog = 1 << 20
 	// flushLimit bounds the wait for that reader when the server ends.
-	flushLimit = 2 * time.Second
+	flushTimeout = 2 * time.Second
 )
 
 // A logQueue is a writer of whole lines that never waits and never fails. The
@@ -91,6 +91,6 @@ func (q *logQueue) close() {
 	q.mu.Unlock()
 	select {
 	case <-q.ended:
-	case <-time.After(flushLimit):
+	case <-time.After(flushTimeout):
 	}
 }

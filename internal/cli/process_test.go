@@ -80,7 +80,7 @@ func launch(t *testing.T, cmd *exec.Cmd, stderr *os.File, env []string) *process
 	}()
 	t.Cleanup(func() {
 		_ = p.cmd.Process.Signal(syscall.SIGTERM) // it may have ended
-		kill := time.AfterFunc(patience, func() { _ = p.cmd.Process.Kill() })
+		kill := time.AfterFunc(waitTimeout, func() { _ = p.cmd.Process.Kill() })
 		<-p.done
 		kill.Stop()
 		if t.Failed() {
@@ -118,7 +118,7 @@ func (p *process) wantExit(code int, texts ...string) {
 	p.t.Helper()
 	select {
 	case <-p.done:
-	case <-time.After(patience):
+	case <-time.After(waitTimeout):
 		p.t.Fatal("the process did not end")
 	}
 	if got := p.cmd.ProcessState.ExitCode(); got != code {
@@ -131,11 +131,11 @@ func (p *process) wantExit(code int, texts ...string) {
 	}
 }
 
-const patience = 30 * time.Second
+const waitTimeout = 30 * time.Second
 
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
-	tick, timeout := time.NewTicker(10*time.Millisecond), time.After(patience)
+	tick, timeout := time.NewTicker(10*time.Millisecond), time.After(waitTimeout)
 	defer tick.Stop()
 	for !holds() {
 		select {
@@ -176,7 +176,7 @@ func ask(port int, word string) string {
 		return ""
 	}
 	defer conn.Close()
-	_ = conn.SetDeadline(time.Now().Add(patience))
+	_ = conn.SetDeadline(time.Now().Add(waitTimeout))
 	_, _ = io.WriteString(conn, word)
 	reply, _ := io.ReadAll(conn)
 	return string(reply)

@@ -30,7 +30,7 @@ if they have enforceQuota.`,
 	cmd.Flags().Int64Var(&wanted.HardCount, "hard-count", 0, "the hard `limit` on nodes")
 	cmd.Flags().Int64Var(&wanted.HardBytes, "hard-bytes", 0, "the hard `limit` on the size of their values")
 	remove := cmd.Flags().Bool("remove", false, "remove the quota")
-	return lateClientCommand(cmd, func(ctx context.Context, j *job) error {
+	return unconnectedCommand(cmd, func(ctx context.Context, j *job) error {
 		given := limits(&wanted)
 		maps.DeleteFunc(given, func(flag string, _ *int64) bool { return !cmd.Flags().Changed(flag) })
 		for flag, limit := range given {

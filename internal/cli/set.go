@@ -12,7 +12,7 @@ func setCommand() *cobra.Command {
 		Example: "  zooid set /app/config - < config.json\n  zooid set --if-version 3 /app/limit -- -1",
 	}
 	version := versionFlag(cmd, "value")
-	return lateClientCommand(cmd, func(ctx context.Context, j *job) error {
+	return unconnectedCommand(cmd, func(ctx context.Context, j *job) error {
 		data, err := j.value()
 		if err != nil {
 			return err

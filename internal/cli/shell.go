@@ -92,7 +92,7 @@ func runShell(ctx context.Context, conn *connection, words []string) error {
 		return exitError{exitConfig, errors.New("other users can read a command's arguments; use --digest-file or ZOOID_DIGEST")}
 	}
 	s, err := shell.Open(ctx, shell.Options{
-		Server: conn.server, Connect: conn.open, Bound: conn.whileReachable,
+		Server: conn.server, Connect: conn.open, CommandContext: conn.whileReachable,
 		Out: escapedOn(os.Stdout, os.Stdout), Err: escapedOn(os.Stderr, os.Stderr),
 	})
 	if err != nil {

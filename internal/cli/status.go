@@ -43,11 +43,11 @@ a full disk. With --wait: 0 a server may be stopped, 1 none may.`,
 		if err != nil {
 			return err
 		}
-		var patience time.Duration
+		var maxWait time.Duration
 		if *wait {
-			patience = *timeout
+			maxWait = *timeout
 		}
-		e := awaitSafety(cmd.Context(), addrs, opts, patience)
+		e := awaitSafeToStop(cmd.Context(), addrs, opts, maxWait)
 		if !*asJSON {
 			printEnsemble(cmd.OutOrStdout(), e)
 		} else if err := json.NewEncoder(cmd.OutOrStdout()).Encode(e); err != nil {
@@ -78,8 +78,8 @@ func serverAddresses(connect string) (addrs []string) {
 	return addrs
 }
 
-func awaitSafety(ctx context.Context, addrs []string, opts client.Options, patience time.Duration) probe.Ensemble {
-	for deadline := time.Now().Add(patience); ; time.Sleep(250 * time.Millisecond) {
+func awaitSafeToStop(ctx context.Context, addrs []string, opts client.Options, maxWait time.Duration) probe.Ensemble {
+	for deadline := time.Now().Add(maxWait); ; time.Sleep(250 * time.Millisecond) {
 		// With every voter up, waiting can change nothing.
 		e := probe.Survey(ctx, addrs, opts)
 		if e.SafeToStop || e.Quorum && e.VotersUp == e.Voters || time.Now().After(deadline) {

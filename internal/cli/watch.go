@@ -17,7 +17,7 @@ says that the watch is set. "missed" says that events may have been lost: read a
 	}
 	recursive := cmd.Flags().BoolP("recursive", "R", false, "watch all nodes below too")
 	count := cmd.Flags().Uint("count", 0, "end after so many `events`")
-	return lateClientCommand(cmd, func(ctx context.Context, j *job) error {
+	return unconnectedCommand(cmd, func(ctx context.Context, j *job) error {
 		ctx, stop := untilSignal(ctx)
 		defer stop()
 		return j.connect(ctx, func(reachable context.Context) error {

@@ -15,18 +15,18 @@ import (
 type route func(context.Context, *http.Request) (any, error)
 
 // A refusal is an error with its HTTP status.
-type refusal struct {
+type httpError struct {
 	status int
 	reason string
 }
 
-func (r refusal) Error() string { return r.reason }
+func (r httpError) Error() string { return r.reason }
 
 func (c *console) api(limit time.Duration, answer route) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), limit)
 		defer cancel()
-		err := c.admit(r)
+		err := c.authorize(r)
 		if err != nil {
 			reply(w, nil, err)
 			return
@@ -38,7 +38,7 @@ func (c *console) api(limit time.Duration, answer route) http.Handler {
 			body, err := answer(ctx, r)
 			reply(w, body, err)
 		default:
-			reply(w, nil, refusal{http.StatusTooManyRequests, "the console is busy; try again"})
+			reply(w, nil, httpError{http.StatusTooManyRequests, "the console is busy; try again"})
 		}
 	})
 }
@@ -51,7 +51,7 @@ func (c *console) scan(answer route) route {
 			defer func() { <-c.scans }()
 			return answer(ctx, r)
 		case <-ctx.Done():
-			return nil, refusal{http.StatusTooManyRequests, "other searches are running; try again"}
+			return nil, httpError{http.StatusTooManyRequests, "other searches are running; try again"}
 		}
 	}
 }
@@ -66,7 +66,7 @@ func reply(w http.ResponseWriter, body any, err error) {
 }
 
 func statusOf(err error) int {
-	if r, ok := errors.AsType[refusal](err); ok {
+	if r, ok := errors.AsType[httpError](err); ok {
 		return r.status
 	}
 	switch {
@@ -87,7 +87,7 @@ func statusOf(err error) int {
 func decode(r *http.Request, into any) error {
 	err := json.NewDecoder(r.Body).Decode(into)
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return refusal{http.StatusRequestEntityTooLarge, fmt.Sprintf("the request is larger than %d MiB; use zooid set", maxBody>>20)}
+		return httpError{http.StatusRequestEntityTooLarge, fmt.Sprintf("the request is larger than %d MiB; use zooid set", maxBody>>20)}
 	}
 	return err
 }

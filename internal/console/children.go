@@ -19,7 +19,7 @@ const (
 	// keptListings is how many parents' names are remembered.
 	keptListings = 4
 	// restPerName spaces out the listings of a parent that keeps changing: 2 s for 100,000.
-	restPerName = 20 * time.Microsecond
+	cacheTimePerName = 20 * time.Microsecond
 )
 
 type listing struct {
@@ -44,7 +44,7 @@ func (l *listings) names(ctx context.Context, zk *client.Client, path string) ([
 	defer l.mu.Unlock()
 	if i := slices.IndexFunc(l.recent, func(old listing) bool { return old.path == path }); i >= 0 {
 		old := l.recent[i]
-		resting := time.Since(old.taken) < time.Duration(len(old.names))*restPerName
+		resting := time.Since(old.taken) < time.Duration(len(old.names))*cacheTimePerName
 		if exists && old.stat.Czxid == stat.Czxid && old.stat.Aversion == stat.Aversion && (old.stat.Pzxid == stat.Pzxid || resting) {
 			return old.names, nil
 		}
@@ -89,14 +89,14 @@ func (c *console) children(ctx context.Context, zk *client.Client, r *http.Reque
 		offset, _ = slices.BinarySearch(names, query.Get("around"))
 	}
 	p.Matches, p.Offset = len(names), max(0, min(offset, len(names)-1))/pageSize*pageSize
-	p.Children, err = describe(ctx, zk, query.Get("path"), names[p.Offset:min(p.Offset+pageSize, len(names))])
+	p.Children, err = statChildren(ctx, zk, query.Get("path"), names[p.Offset:min(p.Offset+pageSize, len(names))])
 	return p, err
 }
 
 func containsFold(text, lower string) bool { return strings.Contains(strings.ToLower(text), lower) }
 
 // describe takes one round trip, and leaves out the children that have gone.
-func describe(ctx context.Context, zk *client.Client, parent string, names []string) ([]child, error) {
+func statChildren(ctx context.Context, zk *client.Client, parent string, names []string) ([]child, error) {
 	children := []child{}
 	var failure error
 	var replies sync.WaitGroup
@@ -105,7 +105,7 @@ func describe(ctx context.Context, zk *client.Client, parent string, names []str
 		zk.ExistsAsync(ctx, subtree.Join(parent, name), func(exists bool, s client.Stat, err error) {
 			defer replies.Done()
 			if denied := errors.Is(err, client.ErrNoAuth); exists || denied {
-				children = append(children, child{name, spell(s), denied})
+				children = append(children, child{name, statOf(s), denied})
 			} else if err != nil {
 				failure = err
 			}

@@ -29,8 +29,8 @@ const (
 	maxHeader      = 64 << 10
 	maxBody        = 2 << 20
 
-	callLimit = 5 * time.Second
-	scanLimit = 20 * time.Second
+	callTimeout = 5 * time.Second
+	scanTimeout = 20 * time.Second
 )
 
 //go:embed page
@@ -55,7 +55,7 @@ type console struct {
 	Options
 	session  session
 	listings listings
-	glance   glance
+	cached   ensembleCache
 	// Each has an element for every request of its kind that is running.
 	requests, scans chan struct{}
 }
@@ -68,8 +68,8 @@ func Serve(ctx context.Context, l net.Listener, opts Options) error {
 		Handler:        c.guard(c.routes()),
 		BaseContext:    func(net.Listener) context.Context { return ctx },
 		MaxHeaderBytes: maxHeader,
-		ReadTimeout:    scanLimit + callLimit, // its end cancels a request
-		WriteTimeout:   scanLimit + 2*callLimit,
+		ReadTimeout:    scanTimeout + callTimeout, // its end cancels a request
+		WriteTimeout:   scanTimeout + 2*callTimeout,
 	}
 	defer context.AfterFunc(ctx, func() { server.Close() })()
 	if err := server.Serve(netutil.LimitListener(l, maxConnections)); !errors.Is(err, http.ErrServerClosed) {
@@ -85,14 +85,14 @@ func (c *console) routes() http.Handler {
 	}
 	mux.HandleFunc("GET /{$}", file)
 	mux.HandleFunc("GET /{file}", file)
-	mux.Handle("GET /api/ensemble", c.api(callLimit, c.ensemble))
-	mux.Handle("GET /api/children", c.api(callLimit, c.withClient(c.children)))
-	mux.Handle("GET /api/node", c.api(callLimit, c.withClient(readNode)))
-	mux.Handle("GET /api/lock", c.api(callLimit, c.withClient(c.lock)))
-	mux.Handle("GET /api/search", c.api(scanLimit, c.scan(c.withClient(search))))
-	mux.Handle("GET /api/sizes", c.api(scanLimit, c.scan(c.withClient(sizes))))
-	mux.Handle("GET /api/sessions", c.api(scanLimit, c.scan(c.sessions)))
-	mux.Handle("POST /api/node/{action}", c.api(callLimit, c.withClient(changeNode)))
-	mux.Handle("POST /api/process/{action}", c.api(callLimit, c.control))
+	mux.Handle("GET /api/ensemble", c.api(callTimeout, c.ensemble))
+	mux.Handle("GET /api/children", c.api(callTimeout, c.withClient(c.children)))
+	mux.Handle("GET /api/node", c.api(callTimeout, c.withClient(readNode)))
+	mux.Handle("GET /api/lock", c.api(callTimeout, c.withClient(c.lock)))
+	mux.Handle("GET /api/search", c.api(scanTimeout, c.scan(c.withClient(search))))
+	mux.Handle("GET /api/sizes", c.api(scanTimeout, c.scan(c.withClient(sizes))))
+	mux.Handle("GET /api/sessions", c.api(scanTimeout, c.scan(c.sessions)))
+	mux.Handle("POST /api/node/{action}", c.api(callTimeout, c.withClient(changeNode)))
+	mux.Handle("POST /api/process/{action}", c.api(callTimeout, c.control))
 	return mux
 }

@@ -15,9 +15,9 @@ import (
 
 const (
 	// glanceLimit is short, so that a paused server does not stall the charts.
-	glanceLimit = time.Second
+	probeTimeout = time.Second
 	// glanceLife is how long all pages share one glance.
-	glanceLife = 500 * time.Millisecond
+	ensembleCacheTime = 500 * time.Millisecond
 )
 
 // Processes are the servers' own, by their index in Options.Addrs.
@@ -62,26 +62,26 @@ type ensemble struct {
 	Write      bool   `json:"write"`
 }
 
-type glance struct {
+type ensembleCache struct {
 	mu    sync.Mutex
 	taken time.Time
 	last  ensemble
 }
 
 func (c *console) ensemble(ctx context.Context, _ *http.Request) (any, error) {
-	c.glance.mu.Lock()
-	defer c.glance.mu.Unlock()
-	if time.Since(c.glance.taken) > glanceLife {
+	c.cached.mu.Lock()
+	defer c.cached.mu.Unlock()
+	if time.Since(c.cached.taken) > ensembleCacheTime {
 		// A page that leaves must not make the servers look down to the others.
-		c.glance.last = c.look(context.WithoutCancel(ctx))
-		c.glance.taken = time.Now()
+		c.cached.last = c.readEnsemble(context.WithoutCancel(ctx))
+		c.cached.taken = time.Now()
 	}
-	return c.glance.last, nil
+	return c.cached.last, nil
 }
 
-func (c *console) look(ctx context.Context) ensemble {
+func (c *console) readEnsemble(ctx context.Context) ensemble {
 	e := ensemble{Time: time.Now().UnixMilli(), Chroot: c.Chroot, Write: c.Write}
-	for i, reading := range probe.Glance(ctx, c.Addrs, c.Client.TLS, glanceLimit) {
+	for i, reading := range probe.Poll(ctx, c.Addrs, c.Client.TLS, probeTimeout) {
 		e.Members = append(e.Members, member{Reading: reading})
 		if c.Processes != nil {
 			e.Members[i].Process = c.Processes.State(i)
@@ -91,7 +91,7 @@ func (c *console) look(ctx context.Context) ensemble {
 	if serving < 0 {
 		return e
 	}
-	ctx, cancel := context.WithTimeout(ctx, glanceLimit)
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	mntr, err := probe.Word(ctx, c.Addrs[serving], "mntr", c.Client.TLS)
 	e.MntrDenied = errors.Is(err, probe.ErrNotAllowed)
@@ -105,7 +105,7 @@ func (c *console) look(ctx context.Context) ensemble {
 
 func (c *console) control(_ context.Context, r *http.Request) (any, error) {
 	if c.Processes == nil {
-		return nil, refusal{http.StatusForbidden, "only the console of zooid dev controls servers"}
+		return nil, httpError{http.StatusForbidden, "only the console of zooid dev controls servers"}
 	}
 	var body struct{ Address string }
 	if err := decode(r, &body); err != nil {
@@ -113,7 +113,7 @@ func (c *console) control(_ context.Context, r *http.Request) (any, error) {
 	}
 	server := slices.Index(c.Addrs, body.Address)
 	if server < 0 {
-		return nil, refusal{http.StatusNotFound, "no server has that address"}
+		return nil, httpError{http.StatusNotFound, "no server has that address"}
 	}
 	return nil, c.Processes.Do(server, Action(r.PathValue("action")))
 }

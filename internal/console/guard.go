@@ -41,19 +41,19 @@ func (c *console) knownHost(hostPort string) bool {
 }
 
 // admit says why a request for data is refused, if it is.
-func (c *console) admit(r *http.Request) error {
+func (c *console) authorize(r *http.Request) error {
 	origin, site := r.Header.Get("Origin"), r.Header.Get("Sec-Fetch-Site")
 	switch {
 	case origin != "" && origin != "http://"+r.Host && origin != "https://"+r.Host, site == "cross-site", site == "same-site":
-		return refusal{http.StatusForbidden, "the request comes from another site"}
+		return httpError{http.StatusForbidden, "the request comes from another site"}
 	case c.Token != "" && subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+c.Token)) != 1:
-		return refusal{http.StatusUnauthorized, "the console needs its token"}
+		return httpError{http.StatusUnauthorized, "the console needs its token"}
 	case r.Method != http.MethodPost:
 		return nil
 	case !c.Write:
-		return refusal{http.StatusForbidden, "the console is read-only; start it with --write"}
+		return httpError{http.StatusForbidden, "the console is read-only; start it with --write"}
 	case r.Header.Get("Content-Type") != "application/json": // which no form can send
-		return refusal{http.StatusUnsupportedMediaType, "the request is not JSON"}
+		return httpError{http.StatusUnsupportedMediaType, "the request is not JSON"}
 	}
 	return nil
 }

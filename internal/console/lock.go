@@ -62,7 +62,7 @@ func (c *console) lock(ctx context.Context, zk *client.Client, r *http.Request) 
 	for _, t := range queue[:min(len(queue), pageSize)] {
 		front = append(front, t.name)
 	}
-	children, err := describe(ctx, zk, path, front)
+	children, err := statChildren(ctx, zk, path, front)
 	contenders := []contender{}
 	for _, ch := range children {
 		place := slices.Index(front, ch.Name)

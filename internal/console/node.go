@@ -25,7 +25,7 @@ type stat struct {
 	Children int32  `json:"children"`
 }
 
-func spell(s client.Stat) stat {
+func statOf(s client.Stat) stat {
 	spelled := stat{hex(s.Czxid), hex(s.Mzxid), s.Ctime, s.Mtime, s.Version, s.Aversion, "", s.DataLength, s.NumChildren}
 	if s.EphemeralOwner != 0 {
 		spelled.Owner = hex(s.EphemeralOwner)
@@ -50,7 +50,7 @@ func readNode(ctx context.Context, zk *client.Client, r *http.Request) (any, err
 	if r.URL.Query().Get("have") == fmt.Sprintf("%s/%d/%d", hex(s.Mzxid), s.Aversion, s.NumChildren) {
 		return nil, nil
 	}
-	n := node{Stat: spell(s), ACL: acltext.Spell(acl)}
+	n := node{Stat: statOf(s), ACL: acltext.Entries(acl)}
 	data, later, err := zk.Get(ctx, path)
 	n.Denied = errors.Is(err, client.ErrNoAuth)
 	if n.Denied {
@@ -58,7 +58,7 @@ func readNode(ctx context.Context, zk *client.Client, r *http.Request) (any, err
 	}
 	// An edit is checked against the version of what was shown.
 	later.Aversion = s.Aversion
-	n.Stat, n.Data = spell(later), data[:min(len(data), maxValue)]
+	n.Stat, n.Data = statOf(later), data[:min(len(data), maxValue)]
 	return n, err
 }
 
@@ -100,7 +100,7 @@ func changeNode(ctx context.Context, zk *client.Client, r *http.Request) (any, e
 	case "delete":
 		return nil, zk.Delete(ctx, ch.Path, ch.Version)
 	}
-	return nil, refusal{http.StatusNotFound, "there is no such action"}
+	return nil, httpError{http.StatusNotFound, "there is no such action"}
 }
 
 // check catches what a version cannot: a node made anew counts from 0 again.

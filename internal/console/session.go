@@ -34,7 +34,7 @@ func (s *session) open(ctx context.Context, servers string, opts client.Options)
 		return nil, client.ErrClosed
 	}
 	if s.client == nil || s.client.Status().State == client.Closed {
-		ctx, cancel := context.WithTimeout(ctx, callLimit)
+		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
 		s.client, err = client.Connect(ctx, servers, opts)
 	}

@@ -63,11 +63,11 @@ func (s *supervisor) Do(server int, action console.Action) error {
 		return h.process.Kill()
 	case console.Pause:
 		h.paused = true
-		s.print("server %d (pid %d) is paused", server+1, h.process.Pid)
+		s.printLocked("server %d (pid %d) is paused", server+1, h.process.Pid)
 		return h.process.Signal(syscall.SIGSTOP)
 	case console.Resume:
 		h.paused = false
-		s.print("server %d (pid %d) is resumed", server+1, h.process.Pid)
+		s.printLocked("server %d (pid %d) is resumed", server+1, h.process.Pid)
 		return h.process.Signal(syscall.SIGCONT)
 	}
 	return fmt.Errorf("%q is not an action", action)
@@ -92,7 +92,7 @@ func (s *supervisor) attach(id int64, process *os.Process) {
 }
 
 // plan says what follows the end of a run.
-func (h *handle) plan() string {
+func (h *handle) nextStep() string {
 	switch {
 	case len(h.restart) > 0:
 		return "restarting it"

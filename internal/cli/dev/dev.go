@@ -67,7 +67,7 @@ func Run(ctx context.Context, opts Options) error {
 	}
 	defer dir.close()
 
-	if kept := dir.kept; kept != nil {
+	if kept := dir.previous; kept != nil {
 		if !opts.ServersGiven {
 			opts.Servers = kept.Servers
 		}

@@ -25,9 +25,9 @@ func (s Shape) size() int { return s.Servers + s.Observers }
 // A ensembleDir is the locked directory of one dev ensemble: its shape, and a
 // directory for each server with that server's zoo.cfg, log and data.
 type ensembleDir struct {
-	path string
-	lock *flock.Flock
-	kept *Shape // from an earlier run, if there was one
+	path     string
+	lock     *flock.Flock
+	previous *Shape // from an earlier run, if there was one
 }
 
 func openEnsembleDir(path string) (*ensembleDir, error) {
@@ -48,7 +48,7 @@ func openEnsembleDir(path string) (*ensembleDir, error) {
 	}
 	data, err := os.ReadFile(d.shapeFile())
 	if err == nil {
-		err = json.Unmarshal(data, &d.kept)
+		err = json.Unmarshal(data, &d.previous)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		d.close()
@@ -69,7 +69,7 @@ func (d *ensembleDir) logFile(id int64) string    { return filepath.Join(d.serve
 // write makes the files that the servers start from. Ports are chosen anew for
 // each run, since those of the last may have been taken since.
 func (d *ensembleDir) write(s Shape, members []member) error {
-	if d.kept == nil {
+	if d.previous == nil {
 		data, err := json.Marshal(s)
 		if err != nil {
 			return err

@@ -47,7 +47,7 @@ func supervise(parent context.Context, opts Options, dir *ensembleDir, members [
 	defer fail(nil)
 	var keepers sync.WaitGroup
 	for _, m := range members {
-		keepers.Go(func() { fail(s.keep(ctx, m.Member)) })
+		keepers.Go(func() { fail(s.keepRunning(ctx, m.Member)) })
 	}
 	// Its session is closed as the servers stop, and dev does not wait for that.
 	go func() {
@@ -64,7 +64,7 @@ func supervise(parent context.Context, opts Options, dir *ensembleDir, members [
 }
 
 // keep runs one server again and again, until ctx ends.
-func (s *supervisor) keep(ctx context.Context, m quorum.Member) error {
+func (s *supervisor) keepRunning(ctx context.Context, m quorum.Member) error {
 	for verb := "started"; ; verb = "restarted" {
 		c, err := startChild(ctx, s.serveArgs, s.dir, m)
 		if err != nil {
@@ -105,9 +105,9 @@ func (s *supervisor) reportEnd(m quorum.Member, c *child, end *os.ProcessState) 
 	if code := end.ExitCode(); code > 0 && !s.ready {
 		return StartError{code, fmt.Errorf("server %d failed to start (%v)\n%s", m.ID, end, strings.Join(c.fatalErrors(), "\n"))}
 	}
-	s.print("server %d (pid %d) ended (%v); %s", m.ID, end.Pid(), end, h.plan())
+	s.printLocked("server %d (pid %d) ended (%v); %s", m.ID, end.Pid(), end, h.nextStep())
 	for _, line := range c.fatalErrors() {
-		s.print("  %s", line)
+		s.printLocked("  %s", line)
 	}
 	return nil
 }
@@ -144,20 +144,20 @@ func (s *supervisor) setRole(m quorum.Member, pid int, r role) {
 	if r == old || !r.serving() && old == roleDown {
 		return
 	}
-	s.print("server %d (pid %d) is %s", m.ID, pid, r)
+	s.printLocked("server %d (pid %d) is %s", m.ID, pid, r)
 	if !s.ready && !slices.ContainsFunc(s.roles, func(r role) bool { return !r.serving() }) {
 		s.ready = true
-		s.print("Ready. Ctrl-C stops all servers.")
+		s.printLocked("Ready. Ctrl-C stops all servers.")
 	}
 }
 
 func (s *supervisor) say(format string, args ...any) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.print(format, args...)
+	s.printLocked(format, args...)
 }
 
 // print is say for a caller that holds mu.
-func (s *supervisor) print(format string, args ...any) {
+func (s *supervisor) printLocked(format string, args ...any) {
 	s.printLine(fmt.Sprintf(format, args...))
 }

@@ -42,7 +42,7 @@ func Run(ctx context.Context, cmd *exec.Cmd, opts Options) (int, error) {
 	}
 	defer signal.Stop(signals)
 
-	pulse, verdict, err := startWatchdog(opts.Watchdog)
+	keepalive, report, err := startWatchdog(opts.Watchdog)
 	if err != nil {
 		return 0, fmt.Errorf("start the watchdog: %w", err)
 	}
@@ -71,7 +71,7 @@ func Run(ctx context.Context, cmd *exec.Cmd, opts Options) (int, error) {
 	for lost := ctx.Done(); ; {
 		select {
 		case <-beat.C:
-			_, _ = pulse.Write([]byte{0}) // the watchdog may just have struck
+			_, _ = keepalive.Write([]byte{0}) // the watchdog may just have struck
 		case s := <-signals:
 			send(s.(syscall.Signal))
 		case <-lost:
@@ -86,7 +86,7 @@ func Run(ctx context.Context, cmd *exec.Cmd, opts Options) (int, error) {
 			}
 			status := cmd.ProcessState.Sys().(syscall.WaitStatus)
 			send(syscall.SIGKILL)
-			if struck, _ := verdict.Read(make([]byte, 1)); ctx.Err() != nil || struck > 0 {
+			if fired, _ := report.Read(make([]byte, 1)); ctx.Err() != nil || fired > 0 {
 				return 0, ErrStopped
 			}
 			if status.Signaled() {
@@ -97,9 +97,9 @@ func Run(ctx context.Context, cmd *exec.Cmd, opts Options) (int, error) {
 	}
 }
 
-func startWatchdog(cmd *exec.Cmd) (pulse io.Writer, verdict io.Reader, err error) {
+func startWatchdog(cmd *exec.Cmd) (keepalive io.Writer, report io.Reader, err error) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	if pulse, err = cmd.StdinPipe(); err != nil {
+	if keepalive, err = cmd.StdinPipe(); err != nil {
 		return nil, nil, err
 	}
 	ready, err := cmd.StdoutPipe()
@@ -112,7 +112,7 @@ func startWatchdog(cmd *exec.Cmd) (pulse io.Writer, verdict io.Reader, err error
 	if _, err := ready.Read(make([]byte, 1)); err != nil {
 		return nil, nil, errors.Join(err, cmd.Wait())
 	}
-	return pulse, ready, nil
+	return keepalive, ready, nil
 }
 
 // lendTerminal lets the command read the terminal that is this process's input.

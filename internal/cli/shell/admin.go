@@ -106,7 +106,7 @@ func (s *Shell) config(ctx context.Context, a arguments) error {
 		text = fmt.Sprintf("%x %s", m.Version, strings.Join(addrs, ","))
 	}
 	s.println(text)
-	return s.finish(a, stat, nil)
+	return s.printStatIfAsked(a, stat, nil)
 }
 
 func (s *Shell) reconfig(ctx context.Context, a arguments) error {
@@ -137,7 +137,7 @@ func (s *Shell) reconfig(ctx context.Context, a arguments) error {
 	if err == nil {
 		s.println("Committed new configuration:\n" + text)
 	}
-	return s.finish(a, stat, err)
+	return s.printStatIfAsked(a, stat, err)
 }
 
 func readMembers(file string) (lines []string, err error) {

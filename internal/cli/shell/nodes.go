@@ -25,7 +25,7 @@ func (s *Shell) printStat(st client.Stat) {
 }
 
 // finish ends a command that takes -s.
-func (s *Shell) finish(a arguments, stat client.Stat, err error) error {
+func (s *Shell) printStatIfAsked(a arguments, stat client.Stat, err error) error {
 	if err == nil && a.has("s") {
 		s.printStat(stat)
 	}
@@ -56,7 +56,7 @@ func (s *Shell) list(ctx context.Context, a arguments) error {
 	if err == nil {
 		s.printList(names)
 	}
-	return s.finish(a, stat, err)
+	return s.printStatIfAsked(a, stat, err)
 }
 
 // listTree prints all of a node's children before any of theirs, as zkCli.sh does.
@@ -107,7 +107,7 @@ func (s *Shell) get(ctx context.Context, a arguments) error {
 	default:
 		s.println(string(data))
 	}
-	return s.finish(a, stat, err)
+	return s.printStatIfAsked(a, stat, err)
 }
 
 func (s *Shell) stat(ctx context.Context, a arguments) (err error) {
@@ -138,7 +138,7 @@ func (s *Shell) set(ctx context.Context, a arguments) error {
 		return err
 	}
 	stat, err := s.c.Set(ctx, a.word(0), data, version)
-	return s.finish(a, stat, err)
+	return s.printStatIfAsked(a, stat, err)
 }
 
 // parseACL keeps the reason why the text is wrong, which explain would drop.
@@ -219,10 +219,10 @@ func (s *Shell) ephemerals(ctx context.Context, a arguments) error {
 
 func (s *Shell) getACL(ctx context.Context, a arguments) error {
 	acl, stat, err := s.c.GetACL(ctx, a.word(0))
-	for _, entry := range acltext.Spell(acl) {
+	for _, entry := range acltext.Entries(acl) {
 		fmt.Fprintf(s.Out, "'%s,'%s\n: %s\n", entry.Scheme, entry.ID, entry.Perms)
 	}
-	return s.finish(a, stat, err)
+	return s.printStatIfAsked(a, stat, err)
 }
 
 func (s *Shell) setACL(ctx context.Context, a arguments) error {
@@ -233,7 +233,7 @@ func (s *Shell) setACL(ctx context.Context, a arguments) error {
 		return cmp.Or(err, badVersion)
 	case !a.has("R"):
 		stat, err := s.c.SetACL(ctx, a.word(0), acl, version)
-		return s.finish(a, stat, err)
+		return s.printStatIfAsked(a, stat, err)
 	case version == client.AnyVersion:
 		return subtree.SetACL(ctx, s.c, a.word(0), acl, func() {})
 	}

@@ -34,7 +34,7 @@ type Options struct {
 	Server  string
 	Connect func(ctx context.Context, server string) (*client.Client, error)
 	// Bound returns the context for one command.
-	Bound func(context.Context, *client.Client) (context.Context, context.CancelFunc)
+	CommandContext func(context.Context, *client.Client) (context.Context, context.CancelFunc)
 	// Out and Err must be safe for concurrent use.
 	Out, Err io.Writer
 }
@@ -42,16 +42,16 @@ type Options struct {
 // A Shell has at most one session. One goroutine at a time may use it.
 type Shell struct {
 	Options
-	c        *client.Client // nil after close
-	commands map[string]command
-	history  []string
-	forgot   int // how many lines have left history
-	code     int
-	quit     bool
+	c              *client.Client // nil after close
+	commands       map[string]command
+	history        []string
+	historyDropped int // how many lines have left history
+	code           int
+	quit           bool
 
 	printers sync.WaitGroup
 	mu       sync.Mutex
-	watches  map[watch]*watching
+	watches  map[watch]*activeWatch
 	quiet    bool
 }
 
@@ -67,7 +67,7 @@ func (s *Shell) open(ctx context.Context, server string) error {
 	if err != nil {
 		return err
 	}
-	s.c, s.Server, s.watches = c, server, map[watch]*watching{}
+	s.c, s.Server, s.watches = c, server, map[watch]*activeWatch{}
 	statuses := c.Statuses(context.Background())
 	<-statuses // that it is connected is no news
 	s.printers.Go(func() { s.printStatuses(statuses) })
@@ -114,7 +114,7 @@ func (s *Shell) runLine(ctx context.Context, line string) {
 	}
 	s.history = append(s.history, line)
 	if len(s.history) > maxHistory {
-		s.history, s.forgot = s.history[1:], s.forgot+1
+		s.history, s.historyDropped = s.history[1:], s.historyDropped+1
 	}
 }
 
@@ -137,7 +137,7 @@ func (s *Shell) Run(ctx context.Context, words []string) {
 		return
 	default:
 		var cancel context.CancelFunc
-		ctx, cancel = s.Bound(ctx, s.c)
+		ctx, cancel = s.CommandContext(ctx, s.c)
 		defer cancel()
 	}
 	before := s.code
@@ -172,23 +172,23 @@ func explain(err error, path string) string {
 }
 
 // secret reports whether a line may hold a password.
-func secret(line string) bool { return strings.Contains(strings.ToLower(line), "addauth") }
+func mayHoldPassword(line string) bool { return strings.Contains(strings.ToLower(line), "addauth") }
 
 func (s *Shell) showHistory(context.Context, arguments) error {
 	for i := max(0, len(s.history)-10); i < len(s.history); i++ {
 		line := s.history[i]
-		if secret(line) {
+		if mayHoldPassword(line) {
 			line = "addauth ..."
 		}
-		s.println(s.forgot+i, "-", line)
+		s.println(s.historyDropped+i, "-", line)
 	}
-	s.println(s.forgot+len(s.history), "- history")
+	s.println(s.historyDropped+len(s.history), "- history")
 	return nil
 }
 
 func (s *Shell) redo(ctx context.Context, a arguments) error {
 	n, err := strconv.Atoi(a.word(0))
-	n -= s.forgot
+	n -= s.historyDropped
 	if err != nil || n < 0 || n >= len(s.history) {
 		return errors.New("the history has no command of that number")
 	}

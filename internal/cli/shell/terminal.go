@@ -56,7 +56,7 @@ func (s *Shell) Interact(ctx context.Context, historyFile string) error {
 			return nil
 		case err != nil:
 			return err
-		case strings.TrimSpace(line) != "" && !secret(line):
+		case strings.TrimSpace(line) != "" && !mayHoldPassword(line):
 			_ = editor.SaveToHistory(line) // the command matters more
 		}
 		running, stop := signal.NotifyContext(ctx, os.Interrupt)
@@ -72,7 +72,7 @@ func (s *Shell) prompt() string {
 		state = s.c.Status().State.String()
 	}
 	var text strings.Builder
-	fmt.Fprintf(escape.Writer{To: &text}, "[zk: %s(%s) %d] ", s.Server, strings.ToUpper(state), s.forgot+len(s.history))
+	fmt.Fprintf(escape.Writer{To: &text}, "[zk: %s(%s) %d] ", s.Server, strings.ToUpper(state), s.historyDropped+len(s.history))
 	return text.String()
 }
 

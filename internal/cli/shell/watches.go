@@ -24,7 +24,7 @@ type watch struct {
 	kind kind
 }
 
-type watching struct {
+type activeWatch struct {
 	cancel context.CancelFunc
 }
 
@@ -39,7 +39,7 @@ func (s *Shell) watch(ctx context.Context, w watch, set func(context.Context) (<
 		cancel()
 		return err
 	}
-	now := &watching{cancel}
+	now := &activeWatch{cancel}
 	s.mu.Lock()
 	if old := s.watches[w]; old != nil {
 		old.cancel() // an event that it has is still printed

@@ -1,13 +1,13 @@
 // Requests to the console. An error has the HTTP status, or 0 if there was no answer.
 
-const patience = 30_000;
+const timeoutMs = 30_000;
 
 async function call(url, signal, options) {
   const headers = {'Content-Type': 'application/json'};
   if (sessionStorage.token) headers.Authorization = `Bearer ${sessionStorage.token}`;
   let response, body;
   try {
-    response = await fetch(url, {...options, headers, signal: AbortSignal.any([signal, AbortSignal.timeout(patience)].filter(Boolean))});
+    response = await fetch(url, {...options, headers, signal: AbortSignal.any([signal, AbortSignal.timeout(timeoutMs)].filter(Boolean))});
     body = await response.json();
   } catch {
     throw Object.assign(new Error('The console does not answer.' + (options ? ' The change may have been made.' : '')), {status: 0});

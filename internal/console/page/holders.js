@@ -5,12 +5,12 @@ import {badge, button, card, count, failure, h, href, join, loading, needsWords,
 
 const gives = {cons: 'addresses', dump: 'ephemerals and locks', wchc: 'watches'};
 
-// notes says what is missing from a census, of what the words give.
-function notes(census, words) {
-  const denied = words.filter(word => census.denied[word]), servers = new Set(denied.flatMap(word => census.denied[word]));
+// notes says what is missing from a report, of what the words give.
+function notes(report, words) {
+  const denied = words.filter(word => report.denied[word]), servers = new Set(denied.flatMap(word => report.denied[word]));
   return [
     denied.length > 0 && needsWords(`Not allowed by ${[...servers].join(', ')}: ${denied.map(word => `${word} (${gives[word]})`).join(', ')}.`, denied),
-    census.problems.length > 0 && notice(`This may be incomplete: ${census.problems.join('; ')}.`)];
+    report.problems.length > 0 && notice(`This may be incomplete: ${report.problems.join('; ')}.`)];
 }
 
 function pathList({count: all, first}, unknown) {
@@ -25,12 +25,12 @@ export function sessionsView(main, params, signal) {
   async function load() {
     show(body, h('div.card', loading()));
     try {
-      const census = await get('sessions', {filter}, signal), {sessions, matches, denied} = census;
+      const report = await get('sessions', {filter}, signal), {sessions, matches, denied} = report;
       const rows = sessions.map(s => [
         h('div.row', h('span.mono', s.id), s.own && badge('console')),
         s.address ? [h('div.mono', s.address), h('div.muted.small', `on ${s.server}`)] : h('span.muted', 'unknown'),
         s.timeoutMs ? `${s.timeoutMs / 1000} s` : '–', pathList(s.ephemerals, denied.dump), pathList(s.watches, denied.wchc)]);
-      show(body, notes(census, Object.keys(gives)),
+      show(body, notes(report, Object.keys(gives)),
         !rows.length && denied.cons ? h('div.card', state('Sessions cannot be listed', 'The servers do not allow it.')) : card((matches > rows.length ? `${rows.length} of ` : '') + plural(matches, 'session'), h('span.muted.small', `as of ${time(Date.now())}`),
           rows.length ? table(['Session', 'Client', '#Timeout', 'Ephemerals', 'Data watches'], rows) :
             state('No sessions to show', filter ? 'None has that id, address or path.' : 'The servers listed none.')));
@@ -55,8 +55,8 @@ function queueCard(path, {queue, total}, addresses) {
 
 export function locksView(main, params, signal, app) {
   const remarks = h('div.stack'), list = h('div.list', loading()), queue = h('div', {id: 'queue'});
-  let path, census, addresses = new Map();
-  const chosen = () => path ?? census?.locks[0]?.path;
+  let path, report, addresses = new Map();
+  const chosen = () => path ?? report?.locks[0]?.path;
   const reloadQueue = poll(signal, async turn => {
     const lock = chosen();
     if (lock) show(queue, queueCard(lock, await get('lock', {path: lock}, turn), addresses));
@@ -65,16 +65,16 @@ export function locksView(main, params, signal, app) {
 
   function draw() {
     reloadQueue();
-    if (!census) return;
-    show(remarks, notes(census, ['cons', 'dump']), census.allLocks > census.locks.length && notice(`These are the busiest of ${plural(census.allLocks, 'lock')}.`));
-    show(list, census.locks.map(lock => h('a', {href: href('locks', {path: lock.path}), 'aria-current': lock.path === chosen()},
+    if (!report) return;
+    show(remarks, notes(report, ['cons', 'dump']), report.allLocks > report.locks.length && notice(`These are the busiest of ${plural(report.allLocks, 'lock')}.`));
+    show(list, report.locks.map(lock => h('a', {href: href('locks', {path: lock.path}), 'aria-current': lock.path === chosen()},
       h('span.mono.grow', visible(lock.path)), h('span.muted.small', `${count(lock.tickets)} in line`))),
-    !census.locks.length && (census.denied.dump ? state('Locks cannot be listed', 'Type the path of one to see its queue.') : state('No lock is held', 'Take one with zooid lock.')));
+    !report.locks.length && (report.denied.dump ? state('Locks cannot be listed', 'Type the path of one to see its queue.') : state('No lock is held', 'Take one with zooid lock.')));
   }
   async function load() {
     try {
-      census = await get('sessions', {}, signal);
-      addresses = new Map(census.sessions.map(s => [s.id, s.address]));
+      report = await get('sessions', {}, signal);
+      addresses = new Map(report.sessions.map(s => [s.id, s.address]));
       draw();
     } catch (error) {
       show(list, failure(error));

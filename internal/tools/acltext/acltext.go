@@ -22,7 +22,7 @@ type Entry struct {
 }
 
 // Spell returns the entries of a list.
-func Spell(list []client.ACL) []Entry {
+func Entries(list []client.ACL) []Entry {
 	entries := make([]Entry, len(list))
 	for i, acl := range list {
 		entries[i] = Entry{Scheme: acl.Scheme, ID: acl.ID}

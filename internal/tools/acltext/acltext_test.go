@@ -16,7 +16,7 @@ func TestParse(t *testing.T) {
 		"":                                       "[]",
 	} {
 		list, err := Parse(text)
-		if got := fmt.Sprint(Spell(list)); got != want || (err != nil) != (want == "[]") {
+		if got := fmt.Sprint(Entries(list)); got != want || (err != nil) != (want == "[]") {
 			t.Errorf("%q gave %s, %v; want %s", text, got, err, want)
 		}
 	}

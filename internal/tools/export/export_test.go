@@ -34,7 +34,7 @@ func TestVersion1IsReadAsPeopleSaveIt(t *testing.T) {
 	}
 }
 
-func TestNoPrefixIsWhole(t *testing.T) {
+func TestEveryTruncationIsRefused(t *testing.T) {
 	text := strings.TrimSpace(sample(t))
 	for n := range len(text) {
 		if _, err := rewrite(text[:n]); err == nil {

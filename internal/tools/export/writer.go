@@ -75,7 +75,7 @@ func NewWriter(to io.Writer, root string) *Writer {
 // Write adds a node. The root comes first, and a parent before its children.
 func (w *Writer) Write(n Node) error {
 	w.nodes++
-	return w.json.Encode(line{Path: n.Path, Value: ValueOf(n.Data), ACL: acltext.Spell(n.ACL)})
+	return w.json.Encode(line{Path: n.Path, Value: ValueOf(n.Data), ACL: acltext.Entries(n.ACL)})
 }
 
 // Finish writes the end line. Call it only if no node is missing: without that

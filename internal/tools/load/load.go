@@ -103,7 +103,7 @@ func (l *Load) Remove(ctx context.Context, c *client.Client) error {
 }
 
 // drainLimit bounds the wait for the last replies.
-const drainLimit = 30 * time.Second
+const drainTimeout = 30 * time.Second
 
 // Run makes requests until ctx ends, and measures those that are due after warmup.
 // A refusal ends it.
@@ -125,7 +125,7 @@ func (l *Load) Run(ctx context.Context, clients []*client.Client, warmup time.Du
 		running.Go(func() { w.run(ctx, calls, began, i, len(clients)) })
 	}
 	<-ctx.Done()
-	defer time.AfterFunc(drainLimit, abandon).Stop()
+	defer time.AfterFunc(drainTimeout, abandon).Stop()
 	running.Wait()
 
 	result := Result{Took: time.Since(began) - warmup, Latency: NewHistogram()}

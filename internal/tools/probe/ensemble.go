@@ -16,7 +16,7 @@ import (
 )
 
 // catchUpLimit is how long a server gets to apply what the leader had.
-const catchUpLimit = time.Second
+const catchUpTimeout = time.Second
 
 // An Ensemble is a verdict on some servers. Its JSON form is that of zooid status.
 type Ensemble struct {
@@ -42,7 +42,7 @@ func Survey(ctx context.Context, addrs []string, opts client.Options) Ensemble {
 		e.measureLag(ctx, *leader, opts.TLS)
 	}
 	e.each(func(_ int, m *Member) { m.askReady(ctx, opts.TLS) })
-	e.judge(membership)
+	e.assess(membership)
 	return e
 }
 
@@ -82,9 +82,9 @@ func (e *Ensemble) readMembership(ctx context.Context, opts client.Options) stri
 
 // membershipOf first makes an empty multi, which needs a quorum even where sessions are local.
 func membershipOf(ctx context.Context, addr string, opts client.Options) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, answerLimit)
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
-	opts.SessionTimeout = answerLimit
+	opts.SessionTimeout = answerTimeout
 	c, err := client.Connect(ctx, addr, opts)
 	if err != nil {
 		return "", err
@@ -98,20 +98,20 @@ func membershipOf(ctx context.Context, addr string, opts client.Options) (string
 }
 
 func (e *Ensemble) measureLag(ctx context.Context, leader Member, secure *tls.Config) {
-	deadline := time.Now().Add(catchUpLimit)
+	deadline := time.Now().Add(catchUpTimeout)
 	e.each(func(_ int, m *Member) {
 		for m.Zxid != "" {
 			m.Lag = m.behind(leader.zxid)
 			if m.Lag == 0 || time.Now().After(deadline) {
 				return
 			}
-			time.Sleep(catchUpLimit / 50)
+			time.Sleep(catchUpTimeout / 50)
 			*m = ask(ctx, m.Address, secure)
 		}
 	})
 }
 
-func (e *Ensemble) judge(membership string) {
+func (e *Ensemble) assess(membership string) {
 	leader := e.leader()
 	var seen []string
 	listed, serving, observing := 0, 0, 0
@@ -145,9 +145,9 @@ func (e *Ensemble) judge(membership string) {
 	if e.Voters == 0 {
 		e.Voters = listed
 	}
-	if strangers := listed - e.Voters - max(0, strings.Count(membership, ":observer")-observing); strangers > 0 {
-		e.warn("%d of the listed servers are not members, and may follow without a vote; list only members", strangers)
-		e.VotersUp = max(0, e.VotersUp-strangers)
+	if nonMembers := listed - e.Voters - max(0, strings.Count(membership, ":observer")-observing); nonMembers > 0 {
+		e.warn("%d of the listed servers are not members, and may follow without a vote; list only members", nonMembers)
+		e.VotersUp = max(0, e.VotersUp-nonMembers)
 	}
 	e.VotersUp = min(e.VotersUp, e.Voters)
 	// Only a quorum can have made the session that read the membership.

@@ -35,7 +35,7 @@ func TestVerdict(t *testing.T) {
 				NotReady: strings.Repeat("the disk is full", strings.Count(role, "?")),
 			})
 		}
-		e.judge(strings.Repeat("server.1=a:1:2:participant\n", tc.voters))
+		e.assess(strings.Repeat("server.1=a:1:2:participant\n", tc.voters))
 		warnings := strings.Join(e.Warnings, "\n")
 		if e.Quorum != tc.quorum || e.SafeToStop != tc.safe || !strings.Contains(warnings, tc.warning) || tc.warning == "" && warnings != "" {
 			t.Errorf("%s of %d: %+v", tc.roles, tc.voters, e)
@@ -49,7 +49,7 @@ func TestOldApacheServerDrawsAWarning(t *testing.T) {
 		if err := e.Members[0].parse("Zookeeper version: " + version + ", built on 01/01/2020 00:00 GMT\nZxid: 0x1\nMode: standalone\n"); err != nil {
 			t.Fatal(err)
 		}
-		e.judge("")
+		e.assess("")
 		if (len(e.Warnings) == 1) != old {
 			t.Errorf("%s: %q", version, e.Warnings)
 		}

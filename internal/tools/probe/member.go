@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	answerLimit = 3 * time.Second
-	maxAnswer   = 16 << 20
+	answerTimeout = 3 * time.Second
+	maxAnswer     = 16 << 20
 )
 
 // The roles that a server has while it answers for none.
@@ -52,7 +52,7 @@ type Member struct {
 
 func ask(ctx context.Context, addr string, secure *tls.Config) Member {
 	m := Member{Address: addr, remote: addr}
-	ctx, cancel := context.WithTimeout(ctx, answerLimit)
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
 	answer, from, err := exchange(ctx, addr, "srvr", secure)
 	if err == nil {
@@ -70,7 +70,7 @@ func (m *Member) askReady(ctx context.Context, secure *tls.Config) {
 	if m.Role == Unreachable || m.Kind == "apache" {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, answerLimit)
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
 	answer, err := Word(ctx, m.Address, "zrdy", secure)
 	verdict, reason, _ := strings.Cut(strings.TrimSpace(answer), ": ")

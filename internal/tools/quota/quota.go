@@ -56,7 +56,7 @@ func parse(text []byte) Limits {
 	return l
 }
 
-func absent(node string, err error) error {
+func explainNoNode(node string, err error) error {
 	if errors.Is(err, client.ErrNoNode) {
 		return fmt.Errorf("%q has no quota: %w", node, client.ErrNoNode)
 	}
@@ -67,11 +67,11 @@ func absent(node string, err error) error {
 func Get(ctx context.Context, c *client.Client, node string) (Quota, error) {
 	limits, _, err := c.Get(ctx, subtree.Join(Root, node)+LimitsNode)
 	if err != nil {
-		return Quota{}, absent(node, err)
+		return Quota{}, explainNoNode(node, err)
 	}
 	stats, _, err := c.Get(ctx, subtree.Join(Root, node)+statsNode)
 	used := parse(stats)
-	return Quota{parse(limits), used.Count, used.Bytes}, absent(node, err)
+	return Quota{parse(limits), used.Count, used.Bytes}, explainNoNode(node, err)
 }
 
 // Set changes a node's limits, or gives it its first.
@@ -129,7 +129,7 @@ func create(ctx context.Context, c *client.Client, node string, limits Limits) e
 func Remove(ctx context.Context, c *client.Client, node string) error {
 	dir := subtree.Join(Root, node)
 	if err := c.Delete(ctx, dir+LimitsNode, client.AnyVersion); err != nil {
-		return absent(node, err)
+		return explainNoNode(node, err)
 	}
 	for left := dir + statsNode; left != Root; left = path.Dir(left) {
 		if err := c.Delete(ctx, left, client.AnyVersion); errors.Is(err, client.ErrNotEmpty) {

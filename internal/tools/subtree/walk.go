@@ -35,12 +35,12 @@ type Node struct {
 }
 
 // A place is one of the nodes still to visit, which are linked in order.
-type place struct {
+type pendingNode struct {
 	path  string
 	depth int
 	last  bool
 	found *listing
-	next  *place
+	next  *pendingNode
 }
 
 type listing struct {
@@ -62,7 +62,7 @@ func Join(parent, name string) string {
 // children in byte order. It leaves out nodes that are deleted meanwhile. visit may
 // return fs.SkipDir to leave out what is below a node.
 func Walk(ctx context.Context, c *client.Client, root string, maxDepth int, visit func(Node) error) error {
-	for p := (&place{path: root, last: true}); p != nil; p = p.next {
+	for p := (&pendingNode{path: root, last: true}); p != nil; p = p.next {
 		if p.found == nil {
 			lookAhead(ctx, c, p, maxDepth)
 		}
@@ -85,8 +85,8 @@ func Walk(ctx context.Context, c *client.Client, root string, maxDepth int, visi
 }
 
 // lookAhead lists the next unknown places in one round trip, and links in their children.
-func lookAhead(ctx context.Context, c *client.Client, p *place, maxDepth int) {
-	var asked []*place
+func lookAhead(ctx context.Context, c *client.Client, p *pendingNode, maxDepth int) {
+	var asked []*pendingNode
 	var replies sync.WaitGroup
 	for range 4 * window {
 		if p.found == nil {
@@ -112,7 +112,7 @@ func lookAhead(ctx context.Context, c *client.Client, p *place, maxDepth int) {
 		if p.depth != maxDepth {
 			slices.Sort(found.names)
 			for i, name := range slices.Backward(found.names) {
-				p.next = &place{path: Join(p.path, name), depth: p.depth + 1, last: i == len(found.names)-1, next: p.next}
+				p.next = &pendingNode{path: Join(p.path, name), depth: p.depth + 1, last: i == len(found.names)-1, next: p.next}
 			}
 		}
 		found.names = nil

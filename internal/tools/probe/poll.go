@@ -1,55 +1,13 @@
 package probe
 
 import (
-	"bytes"
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
-	"io"
-	"net"
 	"strings"
 	"sync"
 	"time"
 )
-
-// ErrNotAllowed means that a word is not in a server's 4lw.commands.whitelist.
-var ErrNotAllowed = errors.New("not in 4lw.commands.whitelist")
-
-// Word returns a server's answer to a four-letter word. ctx must have a deadline.
-func Word(ctx context.Context, addr, word string, secure *tls.Config) (string, error) {
-	answer, _, err := exchange(ctx, addr, word, secure)
-	return answer, err
-}
-
-// exchange is Word, and also says who answered.
-func exchange(ctx context.Context, addr, word string, secure *tls.Config) (string, net.Addr, error) {
-	var dialer interface {
-		DialContext(ctx context.Context, network, addr string) (net.Conn, error)
-	} = new(net.Dialer)
-	if secure != nil {
-		dialer = &tls.Dialer{Config: secure}
-	}
-	conn, err := dialer.DialContext(ctx, "tcp", addr)
-	if err != nil {
-		return "", nil, err
-	}
-	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	if _, err := io.WriteString(conn, word); err != nil {
-		return "", nil, err
-	}
-	answer, err := io.ReadAll(io.LimitReader(conn, maxAnswer+1))
-	switch {
-	case err != nil && ctx.Err() != nil:
-		return "", nil, errors.New("no answer in time")
-	case len(answer) > maxAnswer:
-		return "", nil, fmt.Errorf("the answer is larger than %d MiB", maxAnswer>>20)
-	case bytes.HasPrefix(answer, []byte(word+" is not executed")):
-		return "", nil, ErrNotAllowed
-	}
-	return string(answer), conn.RemoteAddr(), err
-}
 
 // A Reading is a Member with the counters that it has kept since its start.
 type Reading struct {
@@ -60,7 +18,7 @@ type Reading struct {
 
 // Glance asks each server for srvr, and gives each the limit to answer. Unlike
 // Survey it writes nothing, so it can be repeated all day.
-func Glance(ctx context.Context, addrs []string, secure *tls.Config, limit time.Duration) []Reading {
+func Poll(ctx context.Context, addrs []string, secure *tls.Config, limit time.Duration) []Reading {
 	all := make([]Reading, len(addrs))
 	var asking sync.WaitGroup
 	for i, addr := range addrs {

@@ -15,7 +15,7 @@ import (
 func Up(ctx context.Context, line quorum.Member, secure *tls.Config) bool {
 	if line.ClientAddr == "" {
 		return slices.ContainsFunc(line.ElectionAddrs(), func(addr string) bool {
-			conn, err := (&net.Dialer{Timeout: answerLimit}).DialContext(ctx, "tcp", addr)
+			conn, err := (&net.Dialer{Timeout: answerTimeout}).DialContext(ctx, "tcp", addr)
 			return err == nil && conn.Close() == nil
 		})
 	}

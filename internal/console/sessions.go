@@ -19,7 +19,7 @@ import (
 const maxRows = 200
 
 // A holder is a session, and what it has.
-type holder struct {
+type sessionInfo struct {
 	ID         string `json:"id"`
 	Address    string `json:"address"`
 	Server     string `json:"server"`
@@ -43,27 +43,27 @@ type lockSummary struct {
 }
 
 // A census joins the servers' answers to cons, wchc and dump.
-type census struct {
-	Sessions []*holder     `json:"sessions"`
-	Matches  int           `json:"matches"`
-	Locks    []lockSummary `json:"locks"`
-	AllLocks int           `json:"allLocks"`
+type sessionReport struct {
+	Sessions []*sessionInfo `json:"sessions"`
+	Matches  int            `json:"matches"`
+	Locks    []lockSummary  `json:"locks"`
+	AllLocks int            `json:"allLocks"`
 	// Denied has the servers that do not allow each word.
 	Denied   map[string][]string `json:"denied"`
 	Problems []string            `json:"problems"`
 
 	chroot, filter string
-	holders        map[string]*holder
+	byID           map[string]*sessionInfo
 	tickets        map[string]int // by lock
 }
 
 func (c *console) sessions(ctx context.Context, r *http.Request) (any, error) {
-	s := &census{
-		Sessions: []*holder{}, Locks: []lockSummary{}, Denied: map[string][]string{}, Problems: []string{},
-		chroot: c.Chroot, filter: strings.ToLower(r.URL.Query().Get("filter")), holders: map[string]*holder{}, tickets: map[string]int{},
+	s := &sessionReport{
+		Sessions: []*sessionInfo{}, Locks: []lockSummary{}, Denied: map[string][]string{}, Problems: []string{},
+		chroot: c.Chroot, filter: strings.ToLower(r.URL.Query().Get("filter")), byID: map[string]*sessionInfo{}, tickets: map[string]int{},
 	}
 	ask := func(addr, word string) (string, bool) {
-		ctx, cancel := context.WithTimeout(ctx, callLimit)
+		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
 		answer, err := probe.Word(ctx, addr, word, c.Client.TLS)
 		if errors.Is(err, probe.ErrNotAllowed) {
@@ -74,7 +74,7 @@ func (c *console) sessions(ctx context.Context, r *http.Request) (any, error) {
 		return answer, err == nil
 	}
 	dumped := false
-	for _, m := range probe.Glance(ctx, c.Addrs, c.Client.TLS, callLimit/2) {
+	for _, m := range probe.Poll(ctx, c.Addrs, c.Client.TLS, callTimeout/2) {
 		if m.Zxid == "" {
 			s.Problems = append(s.Problems, m.Address+" is "+m.Role)
 			continue
@@ -83,7 +83,7 @@ func (c *console) sessions(ctx context.Context, r *http.Request) (any, error) {
 			s.addConnections(m.Address, cons)
 		}
 		if wchc, ok := ask(m.Address, "wchc"); ok {
-			s.eachPath(wchc, func(h *holder, node string) { s.add(h, &h.Watches, node) })
+			s.eachPath(wchc, func(h *sessionInfo, node string) { s.add(h, &h.Watches, node) })
 		}
 		if dumped { // every server knows every ephemeral
 			continue
@@ -98,15 +98,15 @@ func (c *console) sessions(ctx context.Context, r *http.Request) (any, error) {
 	return s, nil
 }
 
-func (s *census) holder(id string) *holder {
-	if s.holders[id] == nil {
-		s.holders[id] = &holder{ID: id}
+func (s *sessionReport) session(id string) *sessionInfo {
+	if s.byID[id] == nil {
+		s.byID[id] = &sessionInfo{ID: id}
 	}
-	return s.holders[id]
+	return s.byID[id]
 }
 
 // addConnections reads lines such as " /10.0.0.1:58246[1](queued=0,sid=0x1,to=30000)".
-func (s *census) addConnections(server, cons string) {
+func (s *sessionReport) addConnections(server, cons string) {
 	for line := range strings.Lines(cons) {
 		peer, details, _ := strings.Cut(strings.Trim(line, " /)\n"), "(")
 		fields := map[string]string{}
@@ -115,17 +115,17 @@ func (s *census) addConnections(server, cons string) {
 			fields[key] = value
 		}
 		if end := strings.LastIndex(peer, "["); end > 0 && fields["sid"] != "" {
-			h := s.holder(fields["sid"])
+			h := s.session(fields["sid"])
 			h.Address, h.Server = peer[:end], server
 			h.TimeoutMs, _ = strconv.Atoi(fields["to"])
 		}
 	}
 }
 
-func (s *census) addEphemerals(dump string) {
+func (s *sessionReport) addEphemerals(dump string) {
 	_, dump, _ = strings.Cut(dump, "\nSessions with Ephemerals")
 	dump, _, _ = strings.Cut(dump, "\nConnections dump:")
-	s.eachPath(dump, func(h *holder, node string) {
+	s.eachPath(dump, func(h *sessionInfo, node string) {
 		s.add(h, &h.Ephemerals, node)
 		if _, ok := parseTicket(path.Base(node)); ok {
 			s.tickets[path.Dir(node)]++
@@ -135,18 +135,18 @@ func (s *census) addEphemerals(dump string) {
 
 // eachPath reads sessions that are each followed by indented paths. It leaves out
 // those outside the chroot.
-func (s *census) eachPath(text string, visit func(h *holder, node string)) {
-	var h *holder
+func (s *sessionReport) eachPath(text string, visit func(h *sessionInfo, node string)) {
+	var h *sessionInfo
 	for line := range strings.SplitSeq(text, "\n") {
 		if strings.HasPrefix(line, "0x") {
-			h = s.holder(strings.TrimSuffix(line, ":"))
+			h = s.session(strings.TrimSuffix(line, ":"))
 		} else if node, ok := strings.CutPrefix(line, "\t"+s.chroot); ok && h != nil && (node == "" || node[0] == '/') {
 			visit(h, cmp.Or(node, "/"))
 		}
 	}
 }
 
-func (s *census) add(h *holder, list *paths, node string) {
+func (s *sessionReport) add(h *sessionInfo, list *paths, node string) {
 	h.matches = h.matches || containsFold(node, s.filter)
 	list.Count++
 	if len(list.First) < pageSize {
@@ -155,14 +155,14 @@ func (s *census) add(h *holder, list *paths, node string) {
 }
 
 // finish puts first the sessions that hold most.
-func (s *census) finish(own string) {
-	for _, h := range s.holders {
+func (s *sessionReport) finish(own string) {
+	for _, h := range s.byID {
 		h.Own = h.ID == own
 		if h.matches || containsFold(h.ID+" "+h.Address, s.filter) {
 			s.Sessions = append(s.Sessions, h)
 		}
 	}
-	slices.SortFunc(s.Sessions, func(a, b *holder) int {
+	slices.SortFunc(s.Sessions, func(a, b *sessionInfo) int {
 		return cmp.Or(b.Ephemerals.Count+b.Watches.Count-a.Ephemerals.Count-a.Watches.Count, cmp.Compare(a.ID, b.ID))
 	})
 	s.Matches, s.Sessions = len(s.Sessions), s.Sessions[:min(len(s.Sessions), maxRows)]
