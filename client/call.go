@@ -9,28 +9,37 @@ import (
 )
 
 const (
-	// maxWeight limits the calls that await replies. The next one waits for room.
+	// maxWeight limits the memory, in bytes, of the calls that are queued or awaiting a
+	// reply. At the limit, a new call blocks until there is room.
 	maxWeight = 16 << 20
-	// callWeight is what a call weighs beside its request.
+	// callWeight is the fixed number of bytes that each call counts toward maxWeight, in
+	// addition to the size of its request.
 	callWeight = 1 << 10
-	// maxCallbacks limits those that have yet to run. Waiting for room here could
-	// deadlock, since the caller may be a callback.
+	// maxCallbacks limits the asynchronous calls whose callbacks have not yet run. At the
+	// limit, a new call fails with ErrOverloaded. Blocking instead could deadlock, because
+	// the caller may itself be a callback.
 	maxCallbacks = 1 << 20
 )
 
 // A call is one request and its outcome.
 type call struct {
-	ctx     context.Context
-	op      wire.Op
-	path    string // as the caller gave it
-	frame   []byte
+	ctx context.Context
+	op  wire.Op
+	// path is the path as the caller gave it, without the chroot.
+	path string
+	// frame is the encoded request. Its length and xid are filled in when it is sent.
+	frame []byte
+	// write is set if the request changes state, so that a lost reply leaves its outcome
+	// unknown.
 	write   bool
 	watcher *watcher
-	// A blocking call has done, and an asynchronous one a callback.
-	done     chan struct{}
+	// done is closed when a blocking call finishes. It is nil for an asynchronous call.
+	done chan struct{}
+	// callback receives the finished asynchronous call. It is nil for a blocking call.
 	callback func(*call)
 
-	// The rest belongs to Client.mu until finished is set.
+	// Client.mu guards the fields below until finished is set. After that they may be read
+	// without the lock.
 	xid               int32
 	tries             int
 	sentAt            time.Time
@@ -56,7 +65,8 @@ func newSizedCall(op wire.Op, path string, extra int) *call {
 
 func (k *call) weight() int { return callWeight + len(k.frame) }
 
-// outcome returns the call's error, once its reply has been read.
+// outcome returns the call's error. Call it after decoding the reply, so that it also
+// reports a reply that was malformed.
 func (k *call) outcome() error {
 	if k.err == nil && k.reply.Err() != nil {
 		k.setError(fmt.Errorf("the server's reply: %w", k.reply.Err()), k.write)
@@ -64,6 +74,8 @@ func (k *call) outcome() error {
 	return k.err
 }
 
+// setError records why the call failed. If unknown is set, the error also matches
+// ErrOutcomeUnknown.
 func (k *call) setError(cause error, unknown bool) {
 	if unknown {
 		cause = fmt.Errorf("%w: %w", ErrOutcomeUnknown, cause)
@@ -71,7 +83,7 @@ func (k *call) setError(cause error, unknown bool) {
 	k.err = &callError{k.op, k.path, cause}
 }
 
-// A queue is first in, first out.
+// A queue holds calls in first-in, first-out order.
 type queue struct {
 	calls []*call
 	head  int
@@ -116,7 +128,8 @@ func (c *Client) await(k *call) {
 	}
 }
 
-// start makes an asynchronous call. It drops the outcome unless that is wanted.
+// start makes an asynchronous call. wanted is false if the user passed a nil callback; the
+// outcome is then discarded.
 func (c *Client) start(ctx context.Context, k *call, wanted bool, callback func(*call)) {
 	k.ctx, k.callback = ctx, callback
 	if !wanted {
@@ -140,7 +153,8 @@ func (c *Client) start(ctx context.Context, k *call, wanted bool, callback func(
 	c.mu.Unlock()
 }
 
-// submit queues a call, or fails it. It may release c.mu to wait for room.
+// submit queues a call for sending, or fails it. The caller holds c.mu, which submit
+// releases while it waits for the queued calls to fall below maxWeight.
 func (c *Client) submit(k *call) {
 	for k.err == nil && c.weight >= maxWeight && !c.closing && k.ctx.Err() == nil {
 		if c.room == nil {
@@ -179,7 +193,8 @@ func (c *Client) enqueue(k *call) {
 	}
 }
 
-// retire accounts for a call that has left the queues.
+// retire subtracts the weight of a call that has left the unsent and sent queues, and wakes
+// the callers that wait for room once half of maxWeight is free.
 func (c *Client) retire(k *call) {
 	c.weight -= k.weight()
 	if c.room != nil && c.weight < maxWeight/2 {
@@ -197,7 +212,7 @@ func (c *Client) giveUp(k *call) {
 	c.fail(k, err)
 }
 
-// fail ends a call that has no reply, unless it has ended.
+// fail finishes a call that got no reply. It does nothing if the call has already finished.
 func (c *Client) fail(k *call, cause error) {
 	if !k.finished {
 		k.setError(cause, k.write && k.wasSent)
@@ -225,7 +240,8 @@ func (c *Client) finish(k *call) {
 	}
 }
 
-// runCallbacks runs them in order, until the Client is closed and none is left.
+// runCallbacks runs the callbacks of asynchronous calls in the order in which the calls were
+// made. It returns when the Client is closed and no callback is left.
 func (c *Client) runCallbacks() {
 	var batch []*call
 	for {

@@ -1,16 +1,18 @@
 // Package client is a ZooKeeper client, for zooid and for Apache ZooKeeper 3.8 or later.
 //
-// A Client keeps one session alive. It reconnects by itself, restores its
-// credentials and watches, and never reads a state older than one it has seen.
-// After an expiry it opens a new session. A call made while there is no
-// connection waits for one, until its context ends.
+// A Client keeps one session alive. It reconnects by itself, restores its credentials and
+// watches, and never reads a state older than one it has already seen. When its session
+// expires, it opens a new session. A call made while the Client is disconnected waits for
+// a connection until the call's context ends.
 //
-// Each operation has a blocking form and an asynchronous one. Calls from one
-// goroutine take effect in the order made. Callbacks run one at a time, in that
-// order, on a goroutine of the Client's. They may call the Client, and may be nil.
+// Each operation has a blocking form and an asynchronous form. Calls from one goroutine take
+// effect in the order in which they were made. Callbacks run one at a time, in the order of
+// their calls, on a goroutine that the Client owns. A callback may call the Client, and may
+// be nil.
 //
-// A write whose error matches [ErrOutcomeUnknown] may have taken effect. After
-// any other error it has not, and never will.
+// A write whose error matches [ErrOutcomeUnknown] may or may not have taken effect, and the
+// caller must find out before repeating it. After any other error the write has not taken
+// effect, and never will.
 package client
 
 import (
@@ -31,29 +33,33 @@ import (
 
 // Options configure a Client. The zero value is ready for use.
 type Options struct {
-	// SessionTimeout is what to ask the servers for, 10 s unless set. They may
-	// grant more or less.
+	// SessionTimeout is the session timeout to request. The default is 10 s. The servers may
+	// grant a longer or a shorter timeout.
 	SessionTimeout time.Duration
-	// Digest adds identities of the digest scheme.
+	// Digest lists the users to authenticate as, under ZooKeeper's "digest" scheme.
 	Digest []Credentials
-	// SASL, unless nil, logs in with DIGEST-MD5.
+	// SASL, unless nil, is the user to authenticate as with SASL DIGEST-MD5.
 	SASL *Credentials
-	// TLS, unless nil, encrypts. An empty ServerName stands for each server's host.
+	// TLS, unless nil, encrypts the connections. If its ServerName is empty, each server's
+	// certificate is checked against that server's host in the connect string.
 	TLS *tls.Config
 	// ReadOnly lets a server without a quorum answer reads, which may be stale.
 	ReadOnly bool
-	// MaxRequest is the servers' jute.maxbuffer, 1,048,575 bytes unless set.
+	// MaxRequest is the size of the largest request to send, in bytes. It should equal the
+	// servers' jute.maxbuffer. The default is 1,048,575.
 	MaxRequest int
-	// Dial, unless nil, makes the connections. It gets addresses unresolved.
+	// Dial, unless nil, opens the connections in place of a net.Dialer. The Client then does
+	// not resolve host names, but passes them to Dial.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
-	// Log, unless nil, is told why connections fail and end.
+	// Log, unless nil, records why a connection could not be made or has ended.
 	Log *slog.Logger
 }
 
 // Credentials are a user's name and password.
 type Credentials struct{ User, Password string }
 
-// A Client is safe for concurrent use.
+// A Client is a connection to a ZooKeeper ensemble, with one session at a time. It is safe
+// for concurrent use.
 type Client struct {
 	opts    Options
 	servers []string
@@ -62,33 +68,40 @@ type Client struct {
 	end     context.CancelFunc
 	running sync.WaitGroup
 
-	// Each of these tells one goroutine to look again.
-	sendable, finished, leased chan struct{}
+	sendable chan struct{} // wakes the writer when there is a call to send
+	finished chan struct{} // wakes runCallbacks to look at the oldest asynchronous call
+	leased   chan struct{} // wakes keepLeases when a session lease is added
 
 	mu               sync.Mutex
 	closing          bool
 	status           Status
 	lastErr          error // why the last attempt to connect failed
 	session          wire.Hello
-	auths            [][]byte // the bodies of auth requests
+	auths            [][]byte // the bodies of the auth requests to repeat on each new connection
 	xid              int32
 	unsent           queue
 	sent             queue
 	async            queue // calls whose callbacks have yet to run
-	callbacksRunning bool  // runCallbacks is running
-	weight           int   // of unsent and sent
-	room             chan struct{}
-	watches          map[string]*pathWatches
-	derivedParent    string // the path of a ChildrenChanged that has just been derived
-	statuses         map[chan Status]struct{}
-	leases           map[*lease]struct{}
-	// proved is when the last write was sent that the session is known to have outlived.
+	callbacksRunning bool  // whether a goroutine is in runCallbacks
+	weight           int   // the total weight of the calls in unsent and sent
+	// room is closed when the calls that maxWeight blocks may try again. It is nil if none
+	// is blocked.
+	room    chan struct{}
+	watches map[string]*pathWatches
+	// derivedParent is the path for which notify has just made up a ChildrenChanged event.
+	// If the server sends the same event next, notify drops it.
+	derivedParent string
+	statuses      map[chan Status]struct{}
+	leases        map[*lease]struct{}
+	// provedAliveAt is the time at which the latest write that found the session alive was
+	// sent. Session leases run from this time.
 	provedAliveAt time.Time
 }
 
-// Connect returns a Client once it has a session. ctx bounds only that wait.
+// Connect returns a Client once it has a session. ctx limits only the wait for that session,
+// and not the life of the Client.
 //
-// servers is a connect string: host[:port] with commas between, and then perhaps
+// servers is a connect string: a comma-separated list of host[:port], optionally followed by
 // a chroot, as in "zk1:2181,zk2:2181/app". The default port is 2181.
 func Connect(ctx context.Context, servers string, opts Options) (*Client, error) {
 	opts.SessionTimeout = cmp.Or(opts.SessionTimeout, 10*time.Second)
@@ -119,11 +132,12 @@ func Connect(ctx context.Context, servers string, opts Options) (*Client, error)
 	return c, nil
 }
 
-// closeLimit bounds the wait for a server to end the session.
+// closeTimeout is how long Close waits for a server to end the session.
 const closeTimeout = 2 * time.Second
 
-// Close ends the session, after the calls made so far. If it fails, the session
-// and its ephemeral nodes last until they expire. Callbacks may still run after it.
+// Close ends the session, after the calls made so far. If Close fails, the session and its
+// ephemeral nodes remain until the session expires. Callbacks may still run after Close has
+// returned.
 func (c *Client) Close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 	defer cancel()
@@ -155,7 +169,7 @@ func (c *Client) Close() error {
 	return k.err
 }
 
-// run replaces each connection that ends.
+// run serves conn, and reconnects whenever the connection ends, until the Client is closed.
 func (c *Client) run(conn *connection) {
 	for {
 		began := time.Now()
@@ -165,7 +179,8 @@ func (c *Client) run(conn *connection) {
 			return
 		}
 		c.opts.Log.Info("disconnected", "server", conn.server, "because", err)
-		// A server that welcomes and then hangs up must not be called without pause.
+		// Pause after a short-lived connection. Otherwise a server that accepts the session
+		// and then hangs up would be redialled in a tight loop.
 		if time.Since(began) < time.Second && !pace.Sleep(c.life, 20*time.Millisecond) {
 			return
 		}
@@ -175,14 +190,17 @@ func (c *Client) run(conn *connection) {
 	}
 }
 
-// disconnect settles the calls whose replies will never come.
+// disconnect handles the calls that were awaiting replies when the connection ended. It
+// queues blocking reads to be sent again, and fails all other calls.
 func (c *Client) disconnect(why error) {
-	const tries = 3 // A read may itself be what ends the connection.
+	// A read is sent only a few times, because it may itself be what ends the connection.
+	const tries = 3
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	var again []*call
 	for c.sent.len() > 0 {
-		// Nothing was made after a blocking read by its goroutine, so it may go again.
+		// A blocking read may be sent again: its caller is blocked, so resending it cannot
+		// reorder that caller's requests.
 		if k := c.sent.pop(); k.done != nil && !k.write && k.tries < tries && !k.finished {
 			k.wasSent = false
 			again = append(again, k)
@@ -200,7 +218,8 @@ func (c *Client) disconnect(why error) {
 	}
 }
 
-// expire forgets the session. No call that was made in it runs in the next.
+// expire forgets a session that has expired. It fails the queued calls, so that a call made
+// in the old session never runs in the new one.
 func (c *Client) expire() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -218,6 +237,8 @@ func (c *Client) timeout() time.Duration {
 	return cmp.Or(time.Duration(c.session.Timeout)*time.Millisecond, c.opts.SessionTimeout)
 }
 
+// signal wakes the goroutine that receives from ch, without blocking. ch must have a buffer
+// of one.
 func signal(ch chan struct{}) {
 	select {
 	case ch <- struct{}{}:

@@ -58,7 +58,9 @@ func TestConnectStrings(t *testing.T) {
 	}
 }
 
-// The address leads first to one standalone server, and then to one with less history.
+// After a restart, the client's dials are redirected twice to a server that lacks the node.
+// The client must not accept that server, because its history is behind what the client has
+// seen.
 func TestNeverAnOlderState(t *testing.T) {
 	newer, older := zooidtest.NewServer(t), zooidtest.NewServer(t)
 	var dials atomic.Int32
@@ -93,7 +95,8 @@ func TestReconfig(t *testing.T) {
 	}
 }
 
-// A caller may hold a lock that its callback takes.
+// A callback must not run on the caller's goroutine, even after Close, because the caller
+// may hold a lock that the callback takes.
 func TestCallbackAfterCloseIsNotRunByTheCaller(t *testing.T) {
 	c := zooidtest.NewServer(t).Client(t)
 	check(t, c.Close())
@@ -114,7 +117,7 @@ func TestCallbackAfterCloseIsNotRunByTheCaller(t *testing.T) {
 	}
 }
 
-// A tap shows each write to a function, which may change it.
+// A tap is a connection that passes the bytes of each Write to see, which may modify them.
 type tap struct {
 	net.Conn
 	see func([]byte)
@@ -169,7 +172,8 @@ func TestRepeatedIdentityIsRestoredOnce(t *testing.T) {
 	}
 }
 
-// Close meets callers that wait for room, watches, leases and a restart.
+// Close is called just after a server restart, while callers wait for room and watches and a
+// session lease are active. Every call, watch, lease and goroutine must end.
 func TestCloseUnderLoadEndsEverything(t *testing.T) {
 	e := zooidtest.NewServer(t)
 	c, ctx := e.Client(t), t.Context()
@@ -193,7 +197,8 @@ func TestCloseUnderLoadEndsEverything(t *testing.T) {
 	check(t, cluster.Await("some are answered", func() bool { return answered.Load() > 50 }))
 	e.Servers[0].Stop()
 	e.Servers[0].Start()
-	_ = c.Close() // It may meet the old connection's end.
+	// Close may fail, because it can race with the end of the old connection.
+	_ = c.Close()
 	calls.Wait()
 	<-held.Done()
 	stacks := make([]byte, 1<<20)

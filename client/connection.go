@@ -16,26 +16,31 @@ import (
 
 const (
 	maxReply = 1 << 30
-	// maxBatch is about how much goes into one write.
+	// maxBatch is roughly the most bytes of requests that go into one write to the socket.
 	maxBatch = 256 << 10
-	// beats is how many times in a session's timeout a server hears from an idle client.
+	// pingsPerTimeout is how many pings an idle client sends within one session timeout.
 	pingsPerTimeout = 6
 )
 
 // A connection is a socket to one server.
 type connection struct {
 	net.Conn
-	server, address string // as given, and as resolved
-	in              *bufio.Reader
-	// patience, unless 0, is how long the server may be silent.
+	server  string // the host:port from the connect string
+	address string // the host:port that is dialled, after name resolution
+	in      *bufio.Reader
+	// readTimeout is how long the server may be silent before the connection is given up. It
+	// is 0, meaning no limit, during the handshake.
 	readTimeout time.Duration
-	timeout     time.Duration
-	readOnly    bool
-	// opening is sent before any call.
+	// timeout is the session timeout that the server granted.
+	timeout  time.Duration
+	readOnly bool
+	// watchRequests holds the encoded requests that restore the client's watches. They are
+	// sent before any call.
 	watchRequests []byte
 }
 
-// Read is for c.in alone.
+// Read reads from the socket, with readTimeout as its deadline. Only the buffered reader
+// c.in may call it; reading directly would skip buffered bytes.
 func (c *connection) Read(p []byte) (int, error) {
 	if c.readTimeout != 0 {
 		if err := c.SetReadDeadline(time.Now().Add(c.readTimeout)); err != nil {
@@ -59,7 +64,8 @@ func (c *connection) readFrame(limit uint32) (wire.Reader, error) {
 	return wire.NewReader(frame[4:]), err
 }
 
-// serve carries calls until the connection ends, and returns why it did.
+// serve sends requests and reads replies until the connection ends, and returns the reason
+// why it ended.
 func (c *Client) serve(conn *connection) error {
 	ctx, end := context.WithCancelCause(c.life)
 	context.AfterFunc(ctx, func() { conn.Close() })
@@ -125,7 +131,8 @@ func (c *Client) takeUnsent(out []byte) []byte {
 }
 
 func (c *Client) send(out []byte, k *call) []byte {
-	c.xid = c.xid%math.MaxInt32 + 1 // the others are reserved
+	// Xids wrap around to 1, because zero and the negative xids are reserved.
+	c.xid = c.xid%math.MaxInt32 + 1
 	k.xid, k.wasSent = c.xid, true
 	k.tries++
 	binary.BigEndian.PutUint32(wire.EndFrame(k.frame, 0)[4:], uint32(k.xid))
@@ -160,7 +167,9 @@ func (c *Client) receive(r wire.Reader) error {
 		c.notify(kind, string(path))
 		return r.Err()
 	case xid == wire.XidPing, xid == xidSetWatches:
-		// A watch that is restored later may have missed what precedes this zxid.
+		// Do not advance LastZxid here. Watches are restored relative to LastZxid, and a
+		// watch that the server has yet to restore may have missed changes from before this
+		// zxid.
 		return codeError(code)
 	case c.sent.len() == 0:
 		return fmt.Errorf("it answered request %d, which was not made", xid)
@@ -184,9 +193,13 @@ func (c *Client) receive(r wire.Reader) error {
 		return nil
 	}
 	if k.watcher == nil {
-		c.missedAt(k.path, recursive) // It had been displaced until now.
+		// This is the request by which prepareWatchRequest registers a recursive watch
+		// again. On Apache 3.8 a persistent watch had replaced the recursive watch until
+		// now, so events may have been lost.
+		c.missedAt(k.path, recursive)
 	}
-	// Other watchers may rely on a watch that was refused. A new connection restores theirs.
+	// If the server refused the addWatch, end the connection. Other watchers of the path may
+	// have relied on that watch, and reconnecting registers their watches again.
 	return codeError(code)
 }
 
@@ -203,7 +216,9 @@ func (c *Client) answer(k *call, zxid int64, code wire.Code, r wire.Reader) {
 	c.finish(k)
 }
 
-// oldest takes the call that a reply answers. Only Apache's replies to auth overtake others.
+// takeAnswered removes the call with this xid from the sent queue and returns it. It returns
+// nil if the reply is out of order. Replies come in the order of their requests, except that
+// Apache may answer an auth request early.
 func (c *Client) takeAnswered(xid int32) *call {
 	sent := c.sent.all()
 	for i, k := range sent {

@@ -20,7 +20,8 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// maxGreeting limits the frames of a handshake.
+// maxHandshakeFrame is the size of the largest frame accepted while connecting and
+// authenticating.
 const maxHandshakeFrame = 128 << 10
 
 func parseServers(text string) (servers []string, chroot string, err error) {
@@ -49,8 +50,12 @@ func parseServers(text string) (servers []string, chroot string, err error) {
 	return servers, chroot, nil
 }
 
-// connect tries the servers in rounds until ctx ends. At first, credentials that
-// are refused end it too; later they may be one server's fault.
+// connect tries all the servers again and again until one accepts the session or ctx ends.
+// It tries the address avoid last.
+//
+// first is set for the Client's first connection, when refused credentials or an untrusted
+// certificate also end the attempt. On a reconnection they may be the fault of a single
+// server, so connect goes on.
 func (c *Client) connect(ctx context.Context, avoid string, first bool) (*connection, error) {
 	for wait := 10 * time.Millisecond; ; {
 		c.mu.Lock()
@@ -89,7 +94,8 @@ func (c *Client) noteConnectFailure(server string, err error) {
 	c.lastErr = fmt.Errorf("%s: %w", server, err)
 }
 
-// targets returns each address that the names have now, shuffled, with avoid last.
+// targets resolves the servers' names afresh, and returns an undialled connection for each
+// address. The order is random, except that the address avoid comes last.
 func (c *Client) targets(ctx context.Context, limit time.Duration, avoid string) []*connection {
 	resolving, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
@@ -122,7 +128,8 @@ func (c *Client) targets(ctx context.Context, limit time.Duration, avoid string)
 	return all
 }
 
-// converse dials, and runs talk for no longer than limit. It closes conn if that fails.
+// dialAndRun dials conn and then calls talk, allowing limit for both together. It closes the
+// socket if talk fails or runs out of time.
 func (c *Client) dialAndRun(ctx context.Context, conn *connection, limit time.Duration, talk func() error) error {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
@@ -152,7 +159,8 @@ func (c *Client) dialAndRun(ctx context.Context, conn *connection, limit time.Du
 	return err
 }
 
-// open makes conn the session's connection, with its credentials and watches.
+// open dials conn, opens or resumes the session on it, authenticates, and prepares the
+// requests that restore the watches.
 func (c *Client) open(ctx context.Context, conn *connection, limit time.Duration) error {
 	err := c.dialAndRun(ctx, conn, limit, func() error {
 		if err := c.handshake(conn); err != nil {
@@ -235,12 +243,14 @@ func (c *Client) authenticate(conn *connection) error {
 			return err
 		}
 	}
-	// A server that requires another identity says so only now.
+	// A server that requires an identity which this client lacks reports that only in reply
+	// to an ordinary request. Send a ping to find out before any call is sent.
 	_, err := conn.ask(wire.XidPing, wire.OpPing, nil)
 	return err
 }
 
-// ask makes a request before the connection carries calls.
+// ask sends one request and waits for its reply. It may be used only before serve starts on
+// the connection.
 func (c *connection) ask(xid int32, op wire.Op, body []byte) (wire.Reader, error) {
 	b, mark := wire.BeginRequest(nil, xid, op)
 	if _, err := c.Write(wire.EndFrame(append(b, body...), mark)); err != nil {
@@ -249,7 +259,8 @@ func (c *connection) ask(xid int32, op wire.Op, body []byte) (wire.Reader, error
 	r, err := c.readFrame(maxHandshakeFrame)
 	_, _, code := r.Int(), r.Long(), wire.Code(r.Int())
 	if code == wire.SessionExpired {
-		return r, ErrConnectionLost // the next handshake decides
+		// Only a handshake settles whether the session has expired, so reconnect.
+		return r, ErrConnectionLost
 	}
 	return r, cmp.Or(err, r.Err(), codeError(code))
 }
@@ -258,7 +269,9 @@ func authBody(scheme string, secret []byte) []byte {
 	return wire.AppendBuf(wire.AppendString(wire.AppendInt(nil, int32(0)), scheme), secret)
 }
 
-// awaitWritable returns when some server has a quorum, or ctx ends.
+// awaitWritable runs while the Client is on a read-only server. It polls the servers with
+// the four-letter word isro. When one of them takes writes, it returns an error, which ends
+// the read-only connection. It returns nil when ctx ends.
 func (c *Client) awaitWritable(ctx context.Context) error {
 	for pace.Sleep(ctx, 2*time.Second) {
 		for _, conn := range c.targets(ctx, time.Second, "") {

@@ -7,7 +7,7 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// What a server may refuse a call with. Test for these with errors.Is.
+// These errors report that a server refused a call. Test for them with errors.Is.
 var (
 	ErrNoNode                  = errors.New("no such node")
 	ErrNodeExists              = errors.New("the node exists")
@@ -30,17 +30,18 @@ var (
 	ErrOverloaded              = errors.New("overloaded")
 )
 
-// What the Client itself may end a call with.
+// These errors come from the Client itself, and not from a server's reply.
 var (
-	// ErrOutcomeUnknown means that a write was sent and no reply came. It comes
-	// together with its cause: ErrConnectionLost, or the context's error.
+	// ErrOutcomeUnknown means that a write was sent and no reply came. The error also
+	// matches its cause, which is ErrConnectionLost or the context's error.
 	ErrOutcomeUnknown = errors.New("the outcome is unknown")
-	// ErrConnectionLost means that the connection ended before the reply, or that
-	// there was none when the context ended.
+	// ErrConnectionLost means that the connection ended before the reply came, or that the
+	// Client was disconnected when the call's context ended.
 	ErrConnectionLost = errors.New("no connection to a server")
 	// ErrTooLarge means that a request exceeds Options.MaxRequest.
 	ErrTooLarge = errors.New("the request is too large")
-	ErrClosed   = errors.New("the client is closed")
+	// ErrClosed means that Close has been called.
+	ErrClosed = errors.New("the client is closed")
 )
 
 // A MultiError says which operation made a Multi fail.
@@ -72,7 +73,7 @@ func codeError(code wire.Code) error {
 	return fmt.Errorf("the server answered with error %d", code)
 }
 
-// A callError names the call in an error.
+// A callError adds the operation and the path of a failed call to its error.
 type callError struct {
 	op   wire.Op
 	path string

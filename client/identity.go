@@ -8,8 +8,8 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// AddAuth adds an identity to this connection and all later ones. For the scheme
-// "digest", the secret is user:password.
+// AddAuth authenticates with another identity, on this connection and on every later one.
+// For the scheme "digest", the secret is user:password.
 func (c *Client) AddAuth(ctx context.Context, scheme string, secret []byte) error {
 	return c.do(ctx, authCall(scheme, secret)).err
 }

@@ -8,11 +8,14 @@ import (
 	"github.com/zooid/zooid/internal/pace"
 )
 
-// A lease ends this share of the timeout after the last write was sent that
-// proved the session alive.
+// leaseShare is the fraction of the session timeout for which a session lease lasts, counted
+// from the sending of the latest write that found the session alive.
 //
-// The leader may not have heard of that write's touch, which travels with a ping
-// up to half a tick later. It has heard of a beat a third of the timeout before.
+// The leader's expiry timer may have started before that write: a follower reports a
+// session's activity in its answer to the leader's ping, up to half a tick late. The leader
+// has, however, heard of the client's activity from a third of the timeout before the write.
+// So the session lasts for at least two thirds of the timeout, and leaseShare stays below
+// that.
 const leaseShare = 0.6
 
 type lease struct {
@@ -20,16 +23,18 @@ type lease struct {
 	timer *time.Timer
 }
 
-// Lease returns a context that is cancelled before the session could have
-// expired, and so before anyone else could find its ephemeral nodes gone. The
-// session is the EphemeralOwner of one of those. ctx bounds only this call.
+// Lease takes a session lease. It returns a context that is cancelled before the session
+// could have expired, and so before anyone else could find the session's ephemeral nodes
+// gone. As session, pass the EphemeralOwner of such a node. ctx limits only this call, and
+// not the lease.
 //
-// The context's cause is ErrConnectionLost if the session may still live, or else
-// ErrSessionExpired or ErrClosed. Call release when it is no longer needed.
+// The cause of the cancelled context is ErrConnectionLost if the session may still be alive,
+// and otherwise ErrSessionExpired or ErrClosed. Call release when the lease is no longer
+// needed.
 //
-// While there is a lease, an idle Client makes six writes that change nothing in
-// each timeout.
-// A ping would prove too little: an Apache server that is cut off answers those.
+// While a lease is held, an idle Client makes six no-op writes in each session timeout.
+// Pings would not do, because an Apache server that is cut off from the leader still answers
+// them.
 func (c *Client) Lease(ctx context.Context, session int64) (_ context.Context, release context.CancelFunc, err error) {
 	for {
 		c.mu.Lock()
@@ -54,7 +59,8 @@ func (c *Client) Lease(ctx context.Context, session int64) (_ context.Context, r
 	}
 }
 
-// prove makes a write that changes nothing, and needs no permission or node.
+// proveAlive makes a write that changes nothing, so that the leader checks the session. The
+// write serves that purpose even if the root is missing or may not be read.
 func (c *Client) proveAlive(ctx context.Context) error {
 	_, err := c.Multi(ctx, CheckOp("/", AnyVersion))
 	if errors.Is(err, ErrNoAuth) || errors.Is(err, ErrNoNode) {
@@ -100,7 +106,8 @@ func (c *Client) endLeases(cause error) {
 	}
 }
 
-// keepLeases writes whenever a lease needs it and nothing else has.
+// keepLeases renews the session leases until the Client is closed. While any lease is held,
+// it calls proveAlive whenever no recent write has shown the session to be alive.
 func (c *Client) keepLeases() {
 	for c.life.Err() == nil {
 		c.mu.Lock()

@@ -9,8 +9,9 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// Membership returns the ensemble's server lines and its version, whatever the
-// chroot. The text is empty for a standalone server.
+// Membership returns the content of /zookeeper/config, ignoring any chroot: the ensemble's
+// server lines and the version of that membership. The text is empty for a standalone
+// server.
 func (c *Client) Membership(ctx context.Context) (string, Stat, error) {
 	return c.do(ctx, membershipCall()).text()
 }
@@ -31,16 +32,18 @@ func (k *call) text() (string, Stat, error) {
 	return string(data), stat, err
 }
 
-// A MembershipChange has either Add and Remove, or Replace. A line is as in
-// zoo.cfg: "server.4=zk4:2888:3888;2181".
+// A MembershipChange describes a reconfig. Set either Add and Remove, or Replace. Add and
+// Replace hold server lines as zoo.cfg has them, such as "server.4=zk4:2888:3888;2181".
+// Remove holds server ids.
 type MembershipChange struct {
 	Add     []string
 	Remove  []int64
 	Replace []string
 }
 
-// Reconfig changes the membership if it has the given version, which is the Mzxid
-// of Membership or else AnyVersion. It returns the new one.
+// Reconfig changes the ensemble's membership, and returns the new membership. It fails
+// unless version is AnyVersion or the current version, which is the Mzxid in the Stat that
+// Membership returns.
 func (c *Client) Reconfig(ctx context.Context, change MembershipChange, version int64) (string, Stat, error) {
 	return c.do(ctx, change.call(version)).text()
 }

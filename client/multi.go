@@ -8,16 +8,17 @@ import (
 
 // A Result is the outcome of one Op.
 type Result struct {
-	// Path is that of a node that was created.
+	// Path is the path of the node that a CreateOp created.
 	Path string
 	// Stat is filled in by a SetOp.
 	Stat Stat
-	// Zxid is the whole transaction's, and so the Czxid of a node that it created.
+	// Zxid is the zxid of the whole transaction, and so the Czxid of any node that it
+	// created.
 	Zxid int64
 }
 
-// Multi makes all of the writes as one transaction, or none. If one is refused,
-// the error holds a *MultiError.
+// Multi applies the writes as one transaction: either all take effect or none does. If a
+// write is refused, the error wraps a *MultiError that identifies it.
 func (c *Client) Multi(ctx context.Context, ops ...Op) ([]Result, error) {
 	return c.results(c.do(ctx, c.multiCall(ops)))
 }
@@ -40,8 +41,9 @@ func (c *Client) multiCall(ops []Op) *call {
 	return k
 }
 
-// checkedSession reports whether a multi's reply shows that the leader found the
-// session alive, which it checks with the first operation.
+// checkedSession reports whether the reply to a multi shows that the leader found the
+// session alive. The leader checks the session as part of the first operation, so an empty
+// multi shows nothing.
 func checkedSession(reply wire.Reader) bool {
 	op, more := reply.MultiHeader()
 	return more && (op != wire.OpError || wire.Code(reply.Int()) != wire.SessionExpired)
@@ -77,10 +79,11 @@ type ReadOp struct {
 	path string
 }
 
-// GetOp is a Get within a MultiRead.
+// GetOp returns an operation for MultiRead that reads a node's data and Stat.
 func GetOp(path string) ReadOp { return ReadOp{wire.OpGetData, path} }
 
-// ChildrenOp is a Children within a MultiRead. It gives no Stat.
+// ChildrenOp returns an operation for MultiRead that lists a node's children. Its result has
+// no Stat.
 func ChildrenOp(path string) ReadOp { return ReadOp{wire.OpGetChildren, path} }
 
 // A ReadResult is the outcome of one ReadOp.
@@ -91,7 +94,8 @@ type ReadResult struct {
 	Err      error
 }
 
-// MultiRead makes several reads in one request. Each succeeds or fails by itself.
+// MultiRead makes several reads in one request. Each read succeeds or fails independently,
+// and has its own Err.
 func (c *Client) MultiRead(ctx context.Context, ops ...ReadOp) ([]ReadResult, error) {
 	return c.do(ctx, c.multiReadCall(ops)).readResults()
 }

@@ -12,22 +12,25 @@ const AnyVersion = -1
 
 // Stat is a node's metadata.
 type Stat struct {
-	// Czxid and Mzxid are the transactions that created the node and last set its
-	// data. Ctime and Mtime are their times on the leader, in Unix milliseconds.
+	// Czxid and Mzxid are the zxids of the transactions that created the node and last set
+	// its data. Ctime and Mtime are the times of those transactions by the leader's clock,
+	// in Unix milliseconds.
 	Czxid, Mzxid, Ctime, Mtime int64
-	// These count the changes to its data, its list of children and its ACL.
+	// Version counts the changes to the node's data, Cversion the changes to its list of
+	// children, and Aversion the changes to its ACL.
 	Version, Cversion, Aversion int32
-	// EphemeralOwner is the session with which it ends, or 0.
+	// EphemeralOwner is the session that owns an ephemeral node. It is 0 for any other node.
 	EphemeralOwner          int64
 	DataLength, NumChildren int32
-	// Pzxid is the transaction that last changed its list of children.
+	// Pzxid is the zxid of the transaction that last changed the node's list of children.
 	Pzxid int64
 }
 
 // Perm is a set of permissions.
 type Perm int32
 
-// The permissions. PermCreate and PermDelete are about a node's children.
+// The permissions that an ACL can grant. PermCreate and PermDelete allow creating and
+// deleting the node's children.
 const (
 	PermRead Perm = 1 << iota
 	PermWrite
@@ -55,8 +58,8 @@ func encodeACL(list []ACL) wire.ACL {
 	return wire.NewACL(entries...)
 }
 
-// absolute returns a caller's path as the servers know it. A sequential node's
-// path may end in a slash.
+// absolute validates a caller's path and prefixes it with the chroot. A sequential node's
+// path may end in a slash, because the server appends a number to it.
 func (c *Client) absolute(path string, sequential bool) (string, error) {
 	whole := path
 	if sequential {
@@ -72,7 +75,8 @@ func (c *Client) absolute(path string, sequential bool) (string, error) {
 	return c.chroot + path, nil
 }
 
-// relative undoes absolute. It fails for a path outside the chroot.
+// relative strips the chroot from a path that a server sent. It reports false for a path
+// outside the chroot.
 func (c *Client) relative(path string) (string, bool) {
 	rest, ok := strings.CutPrefix(path, c.chroot)
 	if ok && rest == "" {
@@ -81,7 +85,8 @@ func (c *Client) relative(path string) (string, bool) {
 	return rest, ok && strings.HasPrefix(rest, "/")
 }
 
-// onPath begins a call whose request starts with a path.
+// onPath returns a new call with path encoded as the first field of its request. If the path
+// is invalid, the call carries the error and is never sent.
 func (c *Client) onPath(op wire.Op, path string) *call {
 	k := newCall(op, path)
 	path, k.err = c.absolute(path, false)

@@ -28,7 +28,7 @@ func (k *call) data() ([]byte, Stat, error) {
 	return k.reply.Buf(), Stat(k.reply.Stat()), k.outcome()
 }
 
-// Exists reports whether there is a node, and returns its Stat.
+// Exists reports whether the node exists, and returns its Stat if it does.
 func (c *Client) Exists(ctx context.Context, path string) (bool, Stat, error) {
 	return c.do(ctx, c.readCall(wire.OpExists, path)).exists()
 }
@@ -48,7 +48,7 @@ func (k *call) exists() (bool, Stat, error) {
 
 func (k *call) stat() (Stat, error) { return Stat(k.reply.Stat()), k.outcome() }
 
-// Children returns the names of a node's children, in no order.
+// Children returns the names of a node's children, in no particular order.
 func (c *Client) Children(ctx context.Context, path string) ([]string, Stat, error) {
 	return c.do(ctx, c.readCall(wire.OpGetChildren2, path)).children()
 }
@@ -62,7 +62,8 @@ func (k *call) children() ([]string, Stat, error) {
 	return readStrings(&k.reply), Stat(k.reply.Stat()), k.outcome()
 }
 
-// GetACL returns a node's ACL. Without PermAdmin, digests are masked.
+// GetACL returns a node's ACL. Unless the caller has PermAdmin on the node, the server
+// replaces the password hash of each digest entry with "x".
 func (c *Client) GetACL(ctx context.Context, path string) ([]ACL, Stat, error) {
 	return c.do(ctx, c.onPath(wire.OpGetACL, path)).acl()
 }
@@ -80,7 +81,7 @@ func (k *call) acl() ([]ACL, Stat, error) {
 	return list, Stat(k.reply.Stat()), k.outcome()
 }
 
-// Descendants counts all the nodes below one.
+// Descendants returns the number of nodes below path, at any depth.
 func (c *Client) Descendants(ctx context.Context, path string) (int, error) {
 	return c.do(ctx, c.onPath(wire.OpGetAllChildrenNumber, path)).count()
 }
@@ -118,7 +119,8 @@ func (c *Client) ephemerals(k *call) ([]string, error) {
 	return paths, k.outcome()
 }
 
-// Sync makes the reads that follow it see every write that had completed, from any client.
+// Sync waits for the connected server to catch up with the leader. Reads made after Sync see
+// every write, from any client, that had completed before Sync was called.
 func (c *Client) Sync(ctx context.Context) error { return c.do(ctx, c.onPath(wire.OpSync, "/")).err }
 
 // SyncAsync is the asynchronous form of Sync.

@@ -5,19 +5,22 @@ import (
 	"time"
 )
 
-// A State is how a Client stands with the servers.
+// A State describes a Client's connection and session.
 type State int
 
 const (
-	// Disconnected means that the session may still live. Calls wait.
+	// Disconnected means that there is no connection, but the session may still be alive.
+	// Calls wait for a new connection.
 	Disconnected State = iota
 	// Connected is the normal state.
 	Connected
-	// ConnectedReadOnly is possible only with Options.ReadOnly.
+	// ConnectedReadOnly means that the server has no quorum and answers only reads. It
+	// occurs only with Options.ReadOnly.
 	ConnectedReadOnly
-	// Expired means that the session and its ephemeral nodes are gone. A new one follows.
+	// Expired means that the session and its ephemeral nodes are gone. The Client goes on to
+	// open a new session.
 	Expired
-	// Closed is the last state.
+	// Closed means that Close has been called. No other state follows.
 	Closed
 )
 
@@ -28,26 +31,28 @@ func (s State) String() string {
 	return [...]string{"disconnected", "connected", "connected read-only", "expired", "closed"}[s]
 }
 
-// A Status is a State and what it is about.
+// A Status is a Client's State, with the session and the server that it applies to.
 type Status struct {
 	State   State
 	Session int64
-	// Timeout is the session's, as the server granted it.
+	// Timeout is the session timeout that the server granted.
 	Timeout time.Duration
 	// Server is the host:port of the connection, if there is one.
 	Server string
 }
 
-// Status returns the present one.
+// Status returns the Client's current Status.
 func (c *Client) Status() Status {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.status
 }
 
-// Statuses returns a channel with the present Status and each later one. It is
-// closed when ctx ends, or after Closed. A reader that is 16 behind loses the
-// oldest, and can still tell an expiry by the Session.
+// Statuses returns a channel that delivers the current Status and then each change. The
+// channel is closed when ctx ends, or after it has delivered Closed.
+//
+// A receiver that falls 16 statuses behind loses the oldest. It can still detect an expiry,
+// because Session changes.
 func (c *Client) Statuses(ctx context.Context) <-chan Status {
 	ch := make(chan Status, 16)
 	c.mu.Lock()

@@ -9,8 +9,8 @@ import (
 // An EventType says what happened to a node.
 type EventType int
 
-// The events. Missed means that any number of others may have been lost, so that
-// the receiver must read again what it watches.
+// The types of event. Missed means that any number of events may have been lost, so the
+// receiver must read the watched nodes again.
 const (
 	Missed EventType = iota
 	Created
@@ -26,18 +26,20 @@ func (t EventType) String() string {
 	return [...]string{"missed", "created", "deleted", "data changed", "children changed"}[t]
 }
 
-// An Event is in its channel before any call returns that shows its change. What
-// a closed channel gives is Missed.
+// An Event reports a change to a watched node. It is put into its channel before any call
+// that shows the change returns. The zero Event, which a closed channel yields, has the type
+// Missed.
 type Event struct {
 	Type EventType
 	Path string
 }
 
-// GetW is Get with a watch for the node's next change or its deletion.
+// GetW is like Get, and also sets a one-time watch that fires when the node's data changes
+// or the node is deleted.
 //
-// The channel gives one Event, and is then closed. The watch outlasts a
-// reconnection. An expiry gives Missed. If ctx ends or the Client is closed, so is
-// the channel.
+// The channel delivers one Event, and is then closed. The watch survives a reconnection. If
+// the session expires, the Event is Missed. If ctx ends or the Client is closed first, the
+// channel is closed without an Event.
 func (c *Client) GetW(ctx context.Context, path string) ([]byte, Stat, <-chan Event, error) {
 	return c.do(ctx, c.watchOnce(wire.OpGetData, path)).dataW()
 }
@@ -52,8 +54,9 @@ func (k *call) dataW() ([]byte, Stat, <-chan Event, error) {
 	return data, stat, k.watcher.events, err
 }
 
-// ExistsW is Exists with a watch, as GetW has, that also sees the node's creation.
-// It does not see a node that came and went while there was no connection.
+// ExistsW is like Exists, and also sets a one-time watch that fires when the node is
+// created, changed or deleted. The channel behaves as described at GetW. The watch misses a
+// node that is created and deleted again while the Client is disconnected.
 func (c *Client) ExistsW(ctx context.Context, path string) (bool, Stat, <-chan Event, error) {
 	return c.do(ctx, c.watchOnce(wire.OpExists, path)).existsW()
 }
@@ -68,8 +71,8 @@ func (k *call) existsW() (bool, Stat, <-chan Event, error) {
 	return exists, stat, k.watcher.events, err
 }
 
-// ChildrenW is Children with a watch, as GetW has, for the next change to the list
-// or the node's deletion.
+// ChildrenW is like Children, and also sets a one-time watch that fires when the list of
+// children changes or the node is deleted. The channel behaves as described at GetW.
 func (c *Client) ChildrenW(ctx context.Context, path string) ([]string, Stat, <-chan Event, error) {
 	return c.do(ctx, c.watchOnce(wire.OpGetChildren2, path)).childrenW()
 }
@@ -93,11 +96,12 @@ func (c *Client) watchOnce(op wire.Op, path string) *call {
 	return k
 }
 
-// Watch returns a channel with every event of one node, which need not exist. It
-// is closed when ctx ends or the Client is closed.
+// Watch sets a persistent watch on one node, which need not exist, and returns a channel
+// with every event of that node. The channel is closed when ctx ends or the Client is
+// closed.
 //
-// The watch outlasts reconnections and expiries, and gives Missed after each. So
-// it does if the receiver is 1,024 events behind.
+// The watch survives reconnections and session expiries, and delivers Missed after each. It
+// also delivers Missed if the receiver falls 1,024 events behind.
 func (c *Client) Watch(ctx context.Context, path string) (<-chan Event, error) {
 	return c.do(ctx, c.watchOn(persistent, path)).events()
 }
@@ -107,8 +111,9 @@ func (c *Client) WatchAsync(ctx context.Context, path string, done func(<-chan E
 	c.start(ctx, c.watchOn(persistent, path), done != nil, func(k *call) { done(k.events()) })
 }
 
-// WatchTree is Watch for a node and all below it. It gives no ChildrenChanged, and
-// gives Missed when the Client starts a Watch of the same path.
+// WatchTree is like Watch, but covers the node and all its descendants. It never delivers
+// ChildrenChanged. It also delivers Missed when the same Client starts a Watch on the same
+// path.
 func (c *Client) WatchTree(ctx context.Context, path string) (<-chan Event, error) {
 	return c.do(ctx, c.watchOn(recursive, path)).events()
 }

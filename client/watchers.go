@@ -18,24 +18,30 @@ const (
 	recursive
 )
 
-// A watcher is one channel. It is listed from when its call is queued, so that no
-// removal of the server's watch can overtake it, and armed by the reply.
+// A watcher is the state behind one event channel that was given to a caller.
+//
+// A watcher is added to Client.watches as soon as its call is queued. Otherwise the
+// departure of the path's last other watcher could remove the server's watch just after this
+// call has set it. The watcher gets events only once the reply has armed it.
 type watcher struct {
-	kind        watchKind
-	path, given string // as the servers know it, and as the caller does
-	events      chan Event
-	stop        func() bool
-	// absent means that the node did not exist.
-	armed, absent, closed bool
+	kind   watchKind
+	path   string // with the chroot, as the servers know it
+	given  string // without the chroot, as the caller gave it
+	events chan Event
+	stop   func() bool
+	armed  bool // the server has confirmed the watch
+	absent bool // the node did not exist when the watch was set
+	closed bool // events has been closed
 	// lastMissed means that the newest event in the channel is Missed.
 	lastMissed bool
 }
 
-// watched is all the watchers of one path.
+// A pathWatches holds all the watchers of one path.
 type pathWatches struct {
 	watchers []*watcher
-	// These are the lasting watches that this connection has asked for. The server
-	// keeps them until the path's last watcher goes.
+	// hasPersistent and hasRecursive record which kinds of persistent watch have been
+	// requested on the current connection. The server keeps those watches until the path's
+	// last watcher is removed.
 	hasPersistent, hasRecursive bool
 }
 
@@ -58,9 +64,12 @@ func (c *Client) addWatcher(ctx context.Context, w *watcher) {
 	})
 }
 
-// removeWatcher closes w, and with a path's last watcher removes the server's watches.
+// removeWatcher closes w's channel. If w was the last watcher of its path, it also asks the
+// server to remove its watches on that path.
 func (c *Client) removeWatcher(w *watcher) { c.dropWatcher(w, true) }
 
+// dropWatcher closes w's channel and forgets w. onServer is false if w is a one-time watch
+// that has fired, which the server has already removed.
 func (c *Client) dropWatcher(w *watcher, onServer bool) {
 	if w.closed {
 		return
@@ -72,7 +81,7 @@ func (c *Client) dropWatcher(w *watcher, onServer bool) {
 	}
 	w.stop()
 	at := c.watches[w.path]
-	// A copy, since a caller may be ranging over the list.
+	// Delete from a copy, because a caller may be ranging over the list.
 	at.watchers = slices.DeleteFunc(slices.Clone(at.watchers), func(other *watcher) bool { return other == w })
 	if len(at.watchers) > 0 {
 		return
@@ -84,7 +93,8 @@ func (c *Client) dropWatcher(w *watcher, onServer bool) {
 	}
 }
 
-// ownCall returns a call about a watch, whose outcome nobody waits for.
+// internalCall returns an addWatch or removeWatches call that the Client makes on its own
+// behalf. Nobody waits for its outcome.
 func internalCall(op wire.Op, path string, kind int32) *call {
 	k := newCall(op, path)
 	k.ctx, k.frame = context.Background(), wire.AppendInt(wire.AppendString(k.frame, path), kind)
@@ -95,11 +105,13 @@ func (at *pathWatches) note(kind watchKind) {
 	at.hasPersistent, at.hasRecursive = at.hasPersistent || kind == persistent, at.hasRecursive || kind == recursive
 }
 
-// requesting precedes the sending of the request for a watch, and returns a call
-// to send right after it, if any.
+// prepareWatchRequest must be called just before a request that sets a watch is sent. It may
+// edit the request, and returns a call to send right after it, or nil.
 //
-// Apache 3.8 keeps one kind of watch for each path, the latest. So a one-shot is
-// not asked for if a lasting watch raises its events, and the widest comes last.
+// Apache 3.8 keeps only the latest kind of watch on each path. So the request does not ask
+// for a one-time watch if a persistent or recursive watch already delivers the same events.
+// And after a persistent watch is added, the path's recursive watch is registered again, so
+// that the server keeps the watch that covers more.
 func (c *Client) prepareWatchRequest(k *call) *call {
 	w := k.watcher
 	at := c.watches[w.path]
@@ -114,10 +126,11 @@ func (c *Client) prepareWatchRequest(k *call) *call {
 	return nil
 }
 
-// notify passes on a server's event.
+// notify delivers an event from the server to the watchers.
 //
-// On Apache 3.8 a recursive watch silences its path's ChildrenChanged, so that is
-// derived from the child's own event. Other servers send it next, which is an echo.
+// On Apache 3.8, a recursive watch on a path suppresses that path's ChildrenChanged events,
+// so notify derives them from a child's Created or Deleted. Other servers do send the
+// ChildrenChanged, right after the child's event, and notify drops that duplicate.
 func (c *Client) notify(kind EventType, path string) {
 	echo := c.derivedParent
 	c.derivedParent = ""
@@ -134,6 +147,8 @@ func (c *Client) notify(kind EventType, path string) {
 	}
 }
 
+// raise delivers an event to the watchers of path, and to the recursive watchers of its
+// ancestors.
 func (c *Client) raise(kind EventType, path string) {
 	shown, _ := c.relative(path)
 	for at, above := []byte(path), false; at != nil; above = true {
@@ -151,6 +166,8 @@ func (c *Client) raise(kind EventType, path string) {
 	}
 }
 
+// wants reports whether w receives this kind of event. above is set if w watches an ancestor
+// of the node that changed.
 func (w *watcher) wants(kind EventType, above bool) bool {
 	switch {
 	case w.kind == recursive:
@@ -165,7 +182,9 @@ func (w *watcher) wants(kind EventType, above bool) bool {
 	return true
 }
 
-// deliver never waits. The last place in a channel is kept for Missed.
+// deliver puts an event into w's channel without blocking. The last slot of a persistent
+// watcher's channel is reserved for Missed, which tells a slow receiver that events were
+// dropped.
 func (c *Client) deliver(w *watcher, e Event) {
 	if w.kind < persistent {
 		w.events <- e
@@ -190,7 +209,7 @@ func (c *Client) eachWatcher(visit func(*watcher)) {
 	}
 }
 
-// missedAt tells a path's armed watchers of one kind that they may have missed events.
+// missedAt delivers Missed to the armed watchers of the given kind on path.
 func (c *Client) missedAt(path string, kind watchKind) {
 	if at := c.watches[path]; at != nil {
 		for _, w := range at.watchers {
@@ -210,11 +229,14 @@ func (c *Client) expireWatches() {
 
 func (c *Client) closeWatches() { c.eachWatcher(c.removeWatcher) }
 
-// restoreWatches returns the requests that give a new connection the armed
-// watches. They precede every call, so a read after Missed leaves no gap.
+// restoreWatches returns the setWatches2 requests that register the armed watches on a new
+// connection, and delivers Missed to the persistent and recursive watchers. The requests are
+// sent before any call, so a receiver that reads again after Missed cannot miss a later
+// change.
 func (c *Client) restoreWatches() (out []byte) {
+	// These are the positions of the five lists of paths in a setWatches2 request.
 	const data, exist, child, node, tree = 0, 1, 2, 3, 4
-	const overhead = 36 // of a request, beside its paths
+	const overhead = 36 // the bytes of a request apart from its paths
 	room := min(c.opts.MaxRequest, 64<<10) - overhead
 	var lists [5][]string
 	for _, at := range c.watches {

@@ -8,8 +8,8 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// A CreateOption says what kind of node to create. Without any, it is persistent
-// and open to all.
+// A CreateOption says what kind of node to create. Without options, a node is persistent and
+// its ACL gives everyone all permissions.
 type CreateOption func(*creation)
 
 type creation struct {
@@ -18,17 +18,18 @@ type creation struct {
 	acl                                       wire.ACL
 }
 
-// Ephemeral makes a node end with the session.
+// Ephemeral makes the servers delete the node when the session ends.
 func Ephemeral() CreateOption { return func(c *creation) { c.ephemeral = true } }
 
 // Sequential appends a counter of ten digits to the node's name.
 func Sequential() CreateOption { return func(c *creation) { c.sequential = true } }
 
-// Container makes a node end some time after its last child.
+// Container makes the servers delete the node some time after its last child has been
+// deleted.
 func Container() CreateOption { return func(c *creation) { c.container = true } }
 
-// TTL makes a node end when it has no children and has not been set for so long.
-// The servers need extendedTypesEnabled.
+// TTL makes the servers delete the node once it has no children and has not been modified
+// for ttl. The servers must have extendedTypesEnabled.
 func TTL(ttl time.Duration) CreateOption { return func(c *creation) { c.expires, c.ttl = true, ttl } }
 
 // WithACL gives a node its ACL.
@@ -36,12 +37,12 @@ func WithACL(acl ...ACL) CreateOption { return func(c *creation) { c.acl = encod
 
 // An Op is one write of a Multi.
 type Op struct {
-	write wire.Write // without its path
+	write wire.Write // its Path is unset until appendOp adds the chroot to path
 	path  string
 	err   error
 }
 
-// CreateOp is a Create within a Multi.
+// CreateOp returns an operation for Multi that creates a node.
 func CreateOp(path string, data []byte, options ...CreateOption) Op {
 	var c creation
 	for _, option := range options {
@@ -71,17 +72,20 @@ func CreateOp(path string, data []byte, options ...CreateOption) Op {
 	return op
 }
 
-// SetOp is a Set within a Multi.
+// SetOp returns an operation for Multi that replaces a node's data, if the node has the
+// given version.
 func SetOp(path string, data []byte, version int32) Op {
 	return Op{path: path, write: wire.Write{Op: wire.OpSetData, Data: data, Version: version}}
 }
 
-// DeleteOp is a Delete within a Multi.
+// DeleteOp returns an operation for Multi that deletes a node, if the node has the given
+// version.
 func DeleteOp(path string, version int32) Op {
 	return Op{path: path, write: wire.Write{Op: wire.OpDelete, Version: version}}
 }
 
-// CheckOp fails a Multi unless the node exists with that version.
+// CheckOp returns an operation that makes a Multi fail unless the node exists and has the
+// given version.
 func CheckOp(path string, version int32) Op {
 	return Op{path: path, write: wire.Write{Op: wire.OpCheck, Version: version}}
 }
@@ -122,7 +126,7 @@ func (c *Client) created(k *call) (string, Stat, error) {
 	return path, stat, err
 }
 
-// Set replaces a node's data, if it has that version.
+// Set replaces a node's data. It fails unless version is the node's Version or AnyVersion.
 func (c *Client) Set(ctx context.Context, path string, data []byte, version int32) (Stat, error) {
 	return c.do(ctx, c.writeCall(SetOp(path, data, version))).stat()
 }
@@ -132,7 +136,8 @@ func (c *Client) SetAsync(ctx context.Context, path string, data []byte, version
 	c.start(ctx, c.writeCall(SetOp(path, data, version)), done != nil, func(k *call) { done(k.stat()) })
 }
 
-// Delete removes a node without children, if it has that version.
+// Delete removes a node that has no children. It fails unless version is the node's Version
+// or AnyVersion.
 func (c *Client) Delete(ctx context.Context, path string, version int32) error {
 	return c.do(ctx, c.writeCall(DeleteOp(path, version))).err
 }
@@ -142,7 +147,8 @@ func (c *Client) DeleteAsync(ctx context.Context, path string, version int32, do
 	c.start(ctx, c.writeCall(DeleteOp(path, version)), done != nil, func(k *call) { done(k.err) })
 }
 
-// SetACL replaces a node's ACL, if its Aversion is that version.
+// SetACL replaces a node's ACL. It fails unless version is the node's Aversion or
+// AnyVersion.
 func (c *Client) SetACL(ctx context.Context, path string, acl []ACL, version int32) (Stat, error) {
 	return c.do(ctx, c.setACLCall(path, acl, version)).stat()
 }

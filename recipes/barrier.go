@@ -9,8 +9,8 @@ import (
 	"github.com/zooid/zooid/client"
 )
 
-// A Barrier holds back those who wait while it is raised. It is a persistent node,
-// so it stays raised if its raiser dies.
+// A Barrier blocks the callers of Wait for as long as it is raised. A raised barrier is a
+// persistent node, so it stays raised if the process that raised it dies.
 type Barrier struct {
 	c    *client.Client
 	path string
@@ -19,7 +19,7 @@ type Barrier struct {
 // NewBarrier returns a barrier, which is lowered until someone raises it.
 func NewBarrier(c *client.Client, path string) *Barrier { return &Barrier{c, path} }
 
-// Raise raises the barrier, unless it is raised.
+// Raise raises the barrier. It does nothing if the barrier is already raised.
 func (b *Barrier) Raise(ctx context.Context) error {
 	dir := parentOf(b.path)
 	tx := transaction{ops: []client.Op{client.CreateOp(b.path, nil)}, receiptDir: dir, parent: dir}
@@ -37,7 +37,8 @@ func (b *Barrier) Lower(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		// After a lost reply, this may be another's later barrier.
+		// If the reply to our delete was lost, someone else may have raised the barrier
+		// again since. A different Czxid shows that, and their node must stay.
 		if !exists || raised != 0 && stat.Czxid != raised {
 			return prune(ctx, b.c, parentOf(b.path))
 		}
@@ -54,7 +55,8 @@ func (b *Barrier) Wait(ctx context.Context) error {
 	return awaitGone(ctx, b.c, b.path)
 }
 
-// awaitGone waits for the end of the node that is at a path now.
+// awaitGone waits until the node that is currently at the path has been deleted, even if
+// another node is created in its place.
 func awaitGone(ctx context.Context, c *client.Client, node string) error {
 	var czxid int64
 	return retry(ctx, func() error {
@@ -73,8 +75,8 @@ func awaitGone(ctx context.Context, c *client.Client, node string) error {
 	})
 }
 
-// A DoubleBarrier makes a party of processes begin together and end together. It
-// can be used again at once: those who come later form the next party.
+// A DoubleBarrier makes a fixed number of processes, called a party, begin together and end
+// together. It can be reused at once: processes that enter later form the next party.
 type DoubleBarrier struct {
 	c    *client.Client
 	path string
@@ -87,8 +89,8 @@ func NewDoubleBarrier(c *client.Client, path string, size int) *DoubleBarrier {
 	return &DoubleBarrier{c, path, size}
 }
 
-// Enter waits until a whole party has entered. Pass the Hold to Leave, or release
-// it to leave without waiting.
+// Enter waits until a whole party has entered. Pass the returned Hold to Leave, or release
+// the Hold to leave without waiting for the others.
 func (b *DoubleBarrier) Enter(ctx context.Context) (*Hold, error) {
 	if b.size < 1 || b.size > 1000 {
 		return nil, fmt.Errorf("double barrier %q: %w: the size must be from 1 to 1,000", b.path, client.ErrBadArguments)
@@ -115,8 +117,9 @@ func (b *DoubleBarrier) Enter(ctx context.Context) (*Hold, error) {
 	return hold, err
 }
 
-// admit gives each whole party of waiters a name, in one transaction, as the data
-// of their tickets. So no node says "ready", and none can be left behind.
+// admit forms a party from the oldest waiters for as long as enough are waiting. It writes a
+// new party id into the data of their tickets, in one transaction. Unlike the classic
+// recipe, this needs no "ready" node that could be left behind.
 func (b *DoubleBarrier) admit(ctx context.Context) error {
 	for {
 		waiting, err := b.members(ctx, "")
@@ -134,7 +137,9 @@ func (b *DoubleBarrier) admit(ctx context.Context) error {
 	}
 }
 
-// members returns a party's tickets in order. Those who wait have the empty party.
+// members returns the names of the tickets of a party, oldest first. If party is empty, it
+// returns the tickets that are still waiting to be admitted, or nothing if there are too few
+// tickets to form a party.
 func (b *DoubleBarrier) members(ctx context.Context, party string) ([]string, error) {
 	line, err := listInOrder(ctx, b.c, b.path, kindParty)
 	if err != nil || party == "" && len(line) < b.size {

@@ -14,16 +14,16 @@ import (
 	"github.com/zooid/zooid/client"
 )
 
-// A Node is a node's data and Stat as of its last change of data. The data is
-// shared, and must not be written to.
+// A Node is a node's data, with its Stat as of the last change to that data. The Data slice
+// is shared, and must not be modified.
 type Node struct {
 	Data []byte
 	Stat client.Stat
 }
 
-// A Cache is a copy in memory of a node and all below it, but for those that the
-// client may not read. It lags the servers, keeps what it has while there is no
-// connection, and reads everything again whenever it may have missed a change.
+// A Cache is an in-memory copy of a node and its descendants, except for nodes that the
+// client may not read. The copy lags behind the servers. It keeps its contents while the
+// client is disconnected, and is reloaded whenever a change may have been missed.
 type Cache struct {
 	c     *client.Client
 	root  string
@@ -63,7 +63,8 @@ func (t tree) delete(path string) {
 	}
 }
 
-// OpenCache returns a Cache once it is loaded. The node need not exist. Close it.
+// OpenCache loads the subtree at path, and returns a Cache that follows it. The node need
+// not exist. The caller must close the Cache.
 func OpenCache(ctx context.Context, c *client.Client, path string) (*Cache, error) {
 	return openCache(ctx, c, path, math.MaxInt)
 }
@@ -114,17 +115,17 @@ func (k *Cache) Children(path string) map[string]Node {
 	return nodes
 }
 
-// Changed returns a channel that is closed at the next change of the copy or of Err.
-// Call it before reading, so that no change falls in between.
+// Changed returns a channel that is closed when the cached nodes or Err next change. Call
+// Changed before reading the Cache, so that no change can slip in between.
 func (k *Cache) Changed() <-chan struct{} {
 	k.mu.RLock()
 	defer k.mu.RUnlock()
 	return k.changed
 }
 
-// Err returns why the copy is not being kept up, such as a root that may no longer
-// be read. A lost connection does not count. It is client.ErrClosed for good once
-// the Cache or its client is closed.
+// Err returns the reason why the Cache is not being updated, such as a root that the client
+// may no longer read, or nil. A lost connection is not reported. Once the Cache or its
+// client is closed, Err always returns client.ErrClosed.
 func (k *Cache) Err() error {
 	k.mu.RLock()
 	defer k.mu.RUnlock()
@@ -137,7 +138,8 @@ func (k *Cache) Close() {
 	<-k.done
 }
 
-// update runs change under the lock, and wakes the readers if it reports one.
+// update calls change with the lock held. If change returns true, update wakes those who
+// wait on Changed.
 func (k *Cache) update(change func() bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -158,7 +160,9 @@ func (k *Cache) follow(ctx context.Context, events <-chan client.Event) {
 	defer close(k.done)
 	defer k.setErr(client.ErrClosed)
 	defer k.stop()
-	var again <-chan time.Time // set after a failure, which only a whole load mends
+	// again is a retry timer, set after a failure. The events of the failed batch are lost,
+	// so the retry reloads everything.
+	var again <-chan time.Time
 	for {
 		var batch []client.Event
 		select {
@@ -186,7 +190,8 @@ func (k *Cache) follow(ctx context.Context, events <-chan client.Event) {
 	}
 }
 
-// load replaces the whole copy. What changes meanwhile has an event to follow.
+// load reads the whole subtree and replaces the cached copy. The watch is already set, so a
+// node that changes during the load is read again when its event arrives.
 func (k *Cache) load(ctx context.Context) error {
 	if err := k.c.Sync(ctx); err != nil {
 		return err
@@ -226,7 +231,7 @@ func (k *Cache) load(ctx context.Context) error {
 
 func sameWrite(a, b Node) bool { return a.Stat.Mzxid == b.Stat.Mzxid }
 
-// refresh reads the nodes that the events are about.
+// refresh reads again the nodes that the events name, and updates the cached copy.
 func (k *Cache) refresh(ctx context.Context, events []client.Event) error {
 	var paths []string
 	for _, e := range events {
@@ -255,7 +260,8 @@ func (k *Cache) refresh(ctx context.Context, events []client.Event) error {
 	return nil
 }
 
-// read returns those of the nodes that exist and may be read. The root must be readable.
+// read fetches the nodes at paths, leaving out those that do not exist or may not be read.
+// It fails if the root may not be read.
 func (k *Cache) read(ctx context.Context, paths []string) (map[string]Node, error) {
 	var ops []client.ReadOp
 	for _, path := range paths {

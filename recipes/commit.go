@@ -9,20 +9,25 @@ import (
 	"github.com/zooid/zooid/client"
 )
 
-// A transaction takes effect once or not at all, however many replies are lost. It
-// includes a receipt, an ephemeral node whose presence shows that it went through.
+// A transaction is a multi that takes effect at most once, however many replies are lost.
+// The multi also creates a receipt: an ephemeral node with a unique name, whose presence
+// shows that the multi was applied.
 type transaction struct {
 	ops []client.Op
-	// receipts is the receipt's parent, which exists once ops are done.
+	// receiptDir is the node under which the receipt is created. It must exist once ops have
+	// been applied.
 	receiptDir string
-	// parent, unless empty, is that of the node that ops[0] creates, and may be missing.
+	// parent, unless empty, is the parent of the node that ops[0] creates. It is created too
+	// if it is missing.
 	parent string
-	// durable means that receipts is the caller's node, and no scaffold whatever its data.
+	// keepReceiptDir means that receiptDir holds the user's data, so it must not be pruned
+	// even if that data equals autoParentData.
 	keepReceiptDir bool
 }
 
-// commit fails with ErrOutcomeUnknown only if a reply is lost, and the context, the
-// client or the session ends before the receipt can be looked for.
+// commit applies the transaction, retrying after lost connections. It fails with
+// ErrOutcomeUnknown only if a reply is lost and then the context, the client or the session
+// ends before commit can look for the receipt.
 func (tx transaction) commit(ctx context.Context, c *client.Client) error {
 	receipt := child(tx.receiptDir, uniquePrefix()+"receipt")
 	ops := append(slices.Clone(tx.ops), client.CreateOp(receipt, nil, client.Ephemeral()))
@@ -30,7 +35,8 @@ func (tx transaction) commit(ctx context.Context, c *client.Client) error {
 	unknown := false
 	err := retry(ctx, func() (err error) {
 		if unknown {
-			// A write, so that it follows the lost one and finds the session alive.
+			// Look for the receipt with a write and not a read. A write is ordered after the
+			// multi whose reply was lost, and the leader checks that the session is alive.
 			if _, err := c.Multi(ctx, client.CheckOp(receipt, client.AnyVersion)); !errors.Is(err, client.ErrNoNode) {
 				return err
 			}

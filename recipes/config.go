@@ -9,14 +9,15 @@ import (
 	"github.com/zooid/zooid/client"
 )
 
-// A Config is a live setting: the last good value of one node. A value that does
-// not parse, or the node's deletion, changes only Err.
+// A Config follows one node, and holds the last value of it that parsed. If the node is
+// deleted or its data does not parse, Get keeps that value and Err reports the problem.
 type Config[T any] struct {
 	cache *Cache
 	parse func([]byte) (T, error)
 	done  chan struct{}
-	// parsed is the Mzxid of the last data given to parse, and invalid what it said.
-	parsed  int64
+	// parsed is the Mzxid of the data that was last given to parse.
+	parsed int64
+	// invalid is the error from that call of parse, or ErrNoNode if the node is gone.
 	invalid error
 
 	mu      sync.RWMutex
@@ -25,8 +26,9 @@ type Config[T any] struct {
 	changed chan struct{}
 }
 
-// OpenConfig reads and follows a node. It fails unless the node exists and parse
-// accepts its data. parse runs once for each value seen, one at a time. Close it.
+// OpenConfig reads a node and starts following it. It fails unless the node exists and parse
+// accepts its data. parse is called once for each value that is seen, and never
+// concurrently. The caller must close the Config.
 func OpenConfig[T any](ctx context.Context, c *client.Client, path string, parse func([]byte) (T, error)) (*Config[T], error) {
 	cache, err := openCache(ctx, c, path, 0)
 	if err != nil {
@@ -73,22 +75,24 @@ func (f *Config[T]) refresh(err error) {
 	f.value, f.err, f.changed = value, err, make(chan struct{})
 }
 
-// Get returns the last good value.
+// Get returns the last value that parsed.
 func (f *Config[T]) Get() T {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
 	return f.value
 }
 
-// Err returns why Get does not show what the node holds, or else as Cache.Err does.
+// Err returns the reason why Get does not reflect the node, or nil. The node may be deleted
+// or unreadable, or its data may not parse. A lost connection is not reported. Once the
+// Config or its client is closed, Err always returns client.ErrClosed.
 func (f *Config[T]) Err() error {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
 	return f.err
 }
 
-// Changed returns a channel that is closed at the next change of Get or Err. Call
-// it before those, so that no change falls in between.
+// Changed returns a channel that is closed when the result of Get or Err next changes. Call
+// Changed before Get and Err, so that no change can slip in between.
 func (f *Config[T]) Changed() <-chan struct{} {
 	f.mu.RLock()
 	defer f.mu.RUnlock()

@@ -12,8 +12,8 @@ import (
 	"github.com/zooid/zooid/client"
 )
 
-// Discovery lists the live instances of services. It can be shared with Curator's
-// ServiceDiscovery, whose base path is its path.
+// Discovery lists the live instances of services. It interoperates with a Curator
+// ServiceDiscovery that has the same base path.
 type Discovery struct {
 	c    *client.Client
 	path string
@@ -24,18 +24,20 @@ func NewDiscovery(c *client.Client, path string) *Discovery { return &Discovery{
 
 // An Instance is one place where a service can be reached.
 type Instance struct {
-	// Name is the service's, and ID tells its instances apart. Each is a node's name.
+	// Name is the name of the service, and ID distinguishes this instance from the service's
+	// others. Both are used as node names, so they must not contain a slash.
 	Name    string `json:"name"`
 	ID      string `json:"id"`
 	Address string `json:"address"`
-	// Port and SSLPort are 0 if there is none.
+	// Port and SSLPort are 0 if the instance has no such port.
 	Port    int `json:"port,omitempty"`
 	SSLPort int `json:"sslPort,omitempty"`
-	// Payload is any JSON, or nil. Curator wants an object to name its class in "@class".
+	// Payload is any JSON value, or nil. For Curator to read a JSON object, the object must
+	// name its Java class in an "@class" field.
 	Payload json.RawMessage `json:"payload,omitempty"`
 }
 
-// A registration is an instance's node, as Curator writes it.
+// A registration is the JSON data of an instance's node, in Curator's format.
 type registration struct {
 	Instance
 	Time    int64  `json:"registrationTimeUTC"`
@@ -47,8 +49,9 @@ func (d *Discovery) service(name string) (*Group, error) {
 	return NewGroup(d.c, child(d.path, name)), checkName("the service's name", name)
 }
 
-// Register lists an instance until the Member leaves, as Group.Join does. An empty
-// ID stands for a random one.
+// Register lists an instance until the returned Member leaves or the client is closed. If
+// the instance's ID is empty, a random ID is used. If the ID is taken, Register waits until
+// it is free.
 func (d *Discovery) Register(ctx context.Context, instance Instance) (*Member, error) {
 	group, err := d.service(instance.Name)
 	if err != nil {
@@ -67,8 +70,9 @@ func (d *Discovery) Register(ctx context.Context, instance Instance) (*Member, e
 	return group.Join(ctx, instance.ID, data)
 }
 
-// Instances returns those of a service, in order of ID. It leaves out any that is
-// disabled, and any node that is no instance, so that one cannot hide the rest.
+// Instances returns the instances of a service, sorted by ID. It skips disabled instances.
+// It also skips nodes that do not parse as an instance, so that one bad node cannot hide the
+// good ones.
 func (d *Discovery) Instances(ctx context.Context, name string) ([]Instance, error) {
 	group, err := d.service(name)
 	if err != nil {
@@ -78,7 +82,9 @@ func (d *Discovery) Instances(ctx context.Context, name string) ([]Instance, err
 	return decodeInstances(members), err
 }
 
-// Watch yields Instances now and after each change, as Group.Watch does.
+// Watch yields the instances of a service at once, and again after each change. A slow
+// receiver skips to the latest list. The sequence ends with an error, at the latest when ctx
+// ends.
 func (d *Discovery) Watch(ctx context.Context, name string) iter.Seq2[[]Instance, error] {
 	return func(yield func([]Instance, error) bool) {
 		group, err := d.service(name)

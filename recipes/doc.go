@@ -1,15 +1,15 @@
 // Package recipes coordinates processes through zooid or Apache ZooKeeper.
 //
-// A recipe is a client and a path. Give each its own path; missing parents are
-// created, and removed again when they are empty. All values are safe for
-// concurrent use.
+// Each recipe is made from a client and a path. Give every recipe a path of its own. Missing
+// parent nodes are created, and are removed again when they are empty. All types are safe
+// for concurrent use.
 //
-// A call carries on through lost connections and expired sessions until its
-// context ends or the client is closed. That context bounds only the call: a
-// [Hold], [Member], [Cache] or [Config] lasts until it is given up. What a failed
-// call created is removed, in the background if there is no connection.
+// A call keeps retrying through lost connections and expired sessions until its context ends
+// or the client is closed. The context limits only the call: a [Hold], [Member], [Cache] or
+// [Config] lasts until the caller releases, leaves or closes it. Nodes that a failed call
+// created are removed, in the background if the client is disconnected.
 //
-// Errors match those of package client, and the ones below, with errors.Is.
+// Use errors.Is to compare errors with those of this package and of package client.
 package recipes
 
 import "errors"

@@ -8,18 +8,19 @@ import (
 	"github.com/zooid/zooid/client"
 )
 
-// An Election makes the oldest candidate the leader. It can be shared with
-// Curator's LeaderLatch.
+// An Election makes the oldest candidate the leader. It interoperates with a Curator
+// LeaderLatch on the same path.
 type Election struct{ lock Lock }
 
 // NewElection returns an election.
 func NewElection(c *client.Client, path string) *Election { return &Election{Lock{c, path, kindLatch}} }
 
-// Lead stands as a candidate, and calls lead when it wins. id is what Leader shows.
+// Lead enters the election as a candidate, and calls lead when it wins. id is the name that
+// Leader returns for this candidate.
 //
-// lead gets a context and a fencing token as a Hold has them, and must return soon
-// after that context ends. If leadership was lost, Lead then stands again.
-// Otherwise it resigns, and returns what lead did.
+// lead receives a fencing token, and a context that ends before another candidate could take
+// over (see Hold). It must return soon after that context ends. If the leadership was lost,
+// Lead then enters the election again. Otherwise Lead resigns, and returns lead's error.
 func (e *Election) Lead(ctx context.Context, id string, lead func(ctx context.Context, token int64) error) error {
 	for {
 		hold, err := e.lock.acquire(ctx, []byte(id), true)

@@ -276,7 +276,7 @@ func ExampleOnce() {
 	defer stop()
 
 	const key = "https://example.com/rates?currency=€"
-	var cache sync.Map // stands for one that the processes share
+	var cache sync.Map // stands in for a cache that the processes share
 	lookup := func(context.Context) (float64, bool, error) {
 		value, _ := cache.Load(key)
 		rate, found := value.(float64)

@@ -20,7 +20,8 @@ type Group struct {
 // NewGroup returns a group.
 func NewGroup(c *client.Client, path string) *Group { return &Group{c, path} }
 
-// checkName leaves to the client what it checks in every path.
+// checkName checks that name is a single path element. The client checks its characters
+// later, as it does for every path.
 func checkName(what, name string) error {
 	if name == "" || strings.Contains(name, "/") {
 		return fmt.Errorf("%w: %s %q must not be empty or hold a slash", client.ErrBadArguments, what, name)
@@ -54,9 +55,9 @@ func (g *Group) Members(ctx context.Context) (map[string][]byte, error) {
 	return members, nil
 }
 
-// Watch yields the members now and after each change; a slow reader skips to the
-// latest. It ends with an error, at the latest when ctx does. The data must not be
-// written to.
+// Watch yields the members at once, and again after each change. A slow receiver skips to
+// the latest list. The sequence ends with an error, at the latest when ctx ends. The
+// members' data must not be modified.
 func (g *Group) Watch(ctx context.Context) iter.Seq2[map[string][]byte, error] {
 	return func(yield func(map[string][]byte, error) bool) {
 		cache, err := openCache(ctx, g.c, g.path, 1)

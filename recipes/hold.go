@@ -10,11 +10,12 @@ import (
 	"github.com/zooid/zooid/client"
 )
 
-// A Hold is a lock, a permit or a place that is held. Always release it.
+// A Hold represents something that the caller has acquired: a lock, a semaphore's permit, a
+// queue's item or a place in a DoubleBarrier. The caller must always release it.
 type Hold struct {
 	ticket   *ticket
 	token    int64
-	party    string // in a DoubleBarrier
+	party    string // the id of the holder's party, for a DoubleBarrier only
 	lease    context.Context
 	ctx      context.Context
 	end      context.CancelCauseFunc
@@ -23,27 +24,29 @@ type Hold struct {
 	removal  backgroundResult
 }
 
-// Context returns a context that is cancelled before the session could have
-// expired, and so before another could take the holder's place. It is also
-// cancelled when news comes that someone deleted the holder's node. In both cases
-// its cause matches ErrLost. Release cancels it too.
+// Context returns a context that is cancelled before the session could have expired, and so
+// before anyone else could take the holder's place. It is also cancelled when the client
+// learns that someone deleted the holder's node. In both cases its cause matches ErrLost.
+// Release cancels the context too.
 func (h *Hold) Context() context.Context { return h.ctx }
 
-// Token returns the fencing token, the zxid that created the holder's node. It is
-// greater than that of anyone whom the holder had to wait for, or who had left
-// before it asked. A resource is safe from a holder that was paused if it refuses
-// a token below the highest it has seen.
+// Token returns the fencing token, which is the zxid that created the holder's node. It is
+// greater than the token of everyone whom this holder had to wait for, and of everyone who
+// had released before this holder asked. To be safe from a former holder that was paused, a
+// resource should refuse any token below the highest that it has seen.
 func (h *Hold) Token() int64 { return h.token }
 
-// Release gives the hold up, and waits until its node is gone. If ctx ends first,
-// that goes on in the background. It may be called again, and after a loss.
+// Release gives up the hold, and waits until its node is deleted. If ctx ends first, the
+// deletion continues in the background. Release may be called more than once, and after the
+// hold was lost.
 func (h *Hold) Release(ctx context.Context) error {
 	h.end(nil)
 	h.release()
 	return h.removal.wait(ctx)
 }
 
-// hold turns a ticket whose turn has come into a Hold.
+// hold returns a Hold for a ticket that has reached the front of its line. It takes a
+// session lease, and starts watching the ticket's node.
 func (t *ticket) hold(ctx context.Context) (*Hold, error) {
 	exists, stat, err := t.c.Exists(ctx, t.path())
 	if err != nil {
@@ -70,7 +73,8 @@ func (t *ticket) hold(ctx context.Context) (*Hold, error) {
 
 func (h *Hold) lose(why error) { h.end(fmt.Errorf("%w: %w", ErrLost, why)) }
 
-// guard watches the node until the hold ends.
+// watchNode watches the holder's node until the hold ends, and marks the hold as lost if the
+// node is deleted.
 func (h *Hold) watchNode() {
 	for h.ctx.Err() == nil {
 		err := retry(h.ctx, func() error {
@@ -86,8 +90,10 @@ func (h *Hold) watchNode() {
 	}
 }
 
-// vacate removes the node, which outlives a lease if the session does. A holder
-// that has lost gets a while to stop, but cannot block the others for ever.
+// removeNode deletes the holder's node after the hold has ended. This is needed even after a
+// loss, because the session, and so the node, may outlive the session lease. A holder that
+// lost the hold gets a third of the session timeout to stop and call Release. After that the
+// node is deleted anyway, so that it cannot block others forever.
 func (h *Hold) removeNode() {
 	defer close(h.removal.done)
 	select {
@@ -100,7 +106,7 @@ func (h *Hold) removeNode() {
 	}
 }
 
-// within returns a context that ends with ctx or with the hold.
+// within returns a context that ends when either ctx or the hold ends.
 func (h *Hold) within(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	stop := context.AfterFunc(h.ctx, func() { cancel(context.Cause(h.ctx)) })
@@ -112,9 +118,12 @@ func (h *Hold) within(ctx context.Context) (context.Context, context.CancelFunc)
 
 func (h *Hold) lost() bool { return errors.Is(context.Cause(h.ctx), ErrLost) }
 
-// drop is Release for a caller that has a result of its own to return.
+// drop releases the hold and ignores any error, for a caller that has its own result to
+// return. It waits only briefly for the node to be deleted.
 func (h *Hold) drop() {
-	if h.lease.Err() != nil { // The caller may have met the loss before the context did.
+	// The caller may have failed because the session lease ended, before the lease's
+	// callback marked the hold as lost. Mark it here, so that lost reports true.
+	if h.lease.Err() != nil {
 		h.lose(context.Cause(h.lease))
 	}
 	h.end(nil)

@@ -8,29 +8,31 @@ import (
 	"github.com/zooid/zooid/client"
 )
 
-// A Lock is granted in the order asked for. It is not reentrant: each Acquire
-// waits its turn, even through the same Lock.
+// A Lock is a distributed lock that is granted in the order in which it was requested. It is
+// not reentrant: each Acquire waits its turn, even on the same Lock value.
 type Lock struct {
 	c          *client.Client
 	path, kind string
 }
 
-// NewLock returns a lock with one holder at a time. It can be shared with
-// Curator's InterProcessMutex.
+// NewLock returns a lock with one holder at a time. It interoperates with a Curator
+// InterProcessMutex on the same path.
 func NewLock(c *client.Client, path string) *Lock { return &Lock{c, path, kindLock} }
 
 // NewReadLock returns the side of a read-write lock that many can hold at once. A
 // reader waits for the writers that asked before it.
 func NewReadLock(c *client.Client, path string) *Lock { return &Lock{c, path, kindRead} }
 
-// NewWriteLock returns the side of a read-write lock that excludes all others. Both
-// sides can be shared with Curator's InterProcessReadWriteLock.
+// NewWriteLock returns the side of a read-write lock that excludes all other holders. Both
+// sides interoperate with a Curator InterProcessReadWriteLock on the same path.
 func NewWriteLock(c *client.Client, path string) *Lock { return &Lock{c, path, kindWrite} }
 
-// Acquire waits for the lock. A waiter whose session expires goes to the back.
+// Acquire waits for the lock. If the session expires meanwhile, the caller rejoins the line
+// at the back.
 func (l *Lock) Acquire(ctx context.Context) (*Hold, error) { return l.acquire(ctx, nil, true) }
 
-// TryAcquire fails with ErrHeld rather than wait for another. It does wait for a server.
+// TryAcquire is like Acquire, but fails with ErrHeld if it would have to wait for another
+// holder. It still waits for a connection to a server.
 func (l *Lock) TryAcquire(ctx context.Context) (*Hold, error) { return l.acquire(ctx, nil, false) }
 
 func (l *Lock) acquire(ctx context.Context, data []byte, wait bool) (*Hold, error) {

@@ -10,8 +10,8 @@ import (
 	"github.com/zooid/zooid/client"
 )
 
-// A Member stays in its Group until it leaves or its client is closed. It joins
-// again by itself after an expiry, or if someone deletes its node.
+// A Member stays in its Group until it leaves or its client is closed. It rejoins by itself
+// if the session expires or someone deletes its node.
 type Member struct {
 	c       *client.Client
 	path    string
@@ -19,16 +19,18 @@ type Member struct {
 	stop    context.CancelFunc
 	removal backgroundResult
 
-	// born is the Czxid of the member's node, and unsure means that it may have a newer one.
-	czxid      int64
+	// czxid identifies the node that this member created, or is 0 before the first.
+	czxid int64
+	// unresolved means that a create has, or may have, succeeded, and czxid does not yet
+	// reflect it.
 	unresolved bool
 
 	mu  sync.Mutex
 	err error
 }
 
-// Join adds a member. id is a node's name. While another has it, such as this
-// process before a restart, Join waits.
+// Join adds a member to the group. id becomes the name of its node. If that id is taken, for
+// example by this process's session from before a restart, Join waits until it is free.
 func (g *Group) Join(ctx context.Context, id string, data []byte) (*Member, error) {
 	if err := checkName("the id", id); err != nil {
 		return nil, err
@@ -46,15 +48,16 @@ func (g *Group) Join(ctx context.Context, id string, data []byte) (*Member, erro
 	return m, nil
 }
 
-// Leave removes the member, and waits until its node is gone. If ctx ends first,
-// that goes on in the background. It may be called again.
+// Leave removes the member, and waits until its node is deleted. If ctx ends first, the
+// deletion continues in the background. Leave may be called more than once.
 func (m *Member) Leave(ctx context.Context) error {
 	m.stop()
 	return m.removal.wait(ctx)
 }
 
-// Err returns why the servers refuse to let the member join again, or nil. It tries
-// each second. It is client.ErrClosed for good once it has left or its client is closed.
+// Err returns the reason why the servers refuse to let the member rejoin, or nil. The member
+// retries every second. Once it has left or its client is closed, Err always returns
+// client.ErrClosed.
 func (m *Member) Err() error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -67,6 +70,8 @@ func (m *Member) setErr(err error) {
 	m.err = err
 }
 
+// maintain recreates the member's node whenever it disappears. When life ends, it deletes
+// the node.
 func (m *Member) maintain(life context.Context) {
 	defer close(m.removal.done)
 	defer m.setErr(client.ErrClosed)
@@ -109,7 +114,8 @@ func (m *Member) step(ctx context.Context) error {
 	return ignore(err, client.ErrNodeExists)
 }
 
-// resolve learns what the last create made, whether or not it had a reply.
+// resolve finds out whether the last create made a node for this session, and records the
+// node's Czxid if it did. It works whether or not the create got a reply.
 func (m *Member) resolve(ctx context.Context) error {
 	if err := awaitEarlierWrites(ctx, m.c); err != nil {
 		return err
@@ -122,14 +128,16 @@ func (m *Member) resolve(ctx context.Context) error {
 	return err
 }
 
-// discard removes the node, unless it is another's. It is safe to repeat.
+// discard deletes the member's node, unless the node at that path belongs to someone else.
+// It is safe to repeat.
 func (m *Member) discard(ctx context.Context) error {
 	if m.unresolved {
 		if err := m.resolve(ctx); err != nil {
 			return err
 		}
 	}
-	// An earlier delete may have taken effect, and another have joined since.
+	// An earlier delete whose reply was lost may have taken effect, and someone else may
+	// have joined with this id since. Get an up-to-date view before comparing Czxids.
 	if err := awaitEarlierWrites(ctx, m.c); err != nil {
 		return err
 	}

@@ -11,8 +11,9 @@ import (
 	"github.com/zooid/zooid/client"
 )
 
-// scaffold is the data of a parent that a recipe made. A Stat does not show that a
-// node is a container, and one that a user made must never be removed.
+// autoParentData is the data of every parent node that a recipe creates, and marks the node
+// as safe to prune. A Stat does not show whether a node is a container, and a parent that
+// the user created must never be removed.
 const autoParentData = "zooid recipes"
 
 func newUUID() string {
@@ -22,10 +23,12 @@ func newUUID() string {
 	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
 }
 
-// uniquePrefix starts a name by which a node can be found again, in Curator's form.
+// uniquePrefix returns a unique start for a node's name, in Curator's format. If the reply
+// to a create is lost, the node can be found by this prefix.
 func uniquePrefix() string { return "_c_" + newUUID() + "-" }
 
-// child and parentOf clean nothing, so that the client refuses a bad path.
+// child joins dir and name. Unlike path.Join it does not clean the result, so a malformed
+// path reaches the client, which refuses it.
 func child(dir, name string) string {
 	switch dir {
 	case "":
@@ -42,9 +45,10 @@ func parentOf(node string) string {
 
 func nameOf(node string) string { return node[strings.LastIndexByte(node, '/')+1:] }
 
-// multiUnder makes ops one transaction with the creation of dir and its parents, if
-// they are missing. Apart, a parent could be reaped in between, or be left for ever:
-// servers do not reap a container that never had a child.
+// multiUnder applies ops in one transaction that also creates dir and its ancestors as
+// containers, if they are missing. With separate transactions, the servers could delete an
+// empty parent before ops ran. A parent could also remain forever, because servers do not
+// delete a container that never had a child.
 func multiUnder(ctx context.Context, c *client.Client, dir string, ops ...client.Op) ([]client.Result, error) {
 	var parents []client.Op
 	for next := dir; ; {
@@ -66,8 +70,9 @@ func multiUnder(ctx context.Context, c *client.Client, dir string, ops ...client
 	}
 }
 
-// prune removes dir and its parents while they are empty scaffolds. A server would
-// take up to a minute for each, and still does if this fails.
+// prune deletes dir and then its ancestors, for as long as each is an empty parent that a
+// recipe created. The servers delete such containers too, so a failure here is harmless, but
+// they take up to a minute for each level.
 func prune(ctx context.Context, c *client.Client, dir string) error {
 	for ; dir != "/" && strings.HasPrefix(dir, "/"); dir = parentOf(dir) {
 		data, stat, err := c.Get(ctx, dir)
@@ -87,7 +92,8 @@ func prune(ctx context.Context, c *client.Client, dir string) error {
 	return nil
 }
 
-// remove deletes a node that may be gone, and the scaffolds that held it.
+// remove deletes a node, if it exists, and then prunes the parents that a recipe created for
+// it.
 func remove(ctx context.Context, c *client.Client, node string) error {
 	if err := c.Delete(ctx, node, client.AnyVersion); ignore(err, client.ErrNoNode) != nil {
 		return err
@@ -95,20 +101,22 @@ func remove(ctx context.Context, c *client.Client, node string) error {
 	return prune(ctx, c, parentOf(node))
 }
 
-// settle returns when each earlier write of the session has taken effect here, or
-// never will. It writes, since a Sync on an Apache leader overtakes open proposals.
+// awaitEarlierWrites returns once each earlier write of the session has either been applied
+// on the connected server or can never be applied. It uses a no-op write, because a Sync on
+// an Apache leader can return before uncommitted proposals are applied.
 func awaitEarlierWrites(ctx context.Context, c *client.Client) error {
 	_, err := c.Multi(ctx, client.CheckOp("/", client.AnyVersion))
 	return ignore(err, client.ErrNoAuth, client.ErrNoNode)
 }
 
-// children takes a parent that is missing for an empty one.
+// children lists the children of dir. If dir does not exist, the list is empty.
 func children(ctx context.Context, c *client.Client, dir string) ([]string, error) {
 	names, _, err := c.Children(ctx, dir)
 	return names, ignore(err, client.ErrNoNode)
 }
 
-// readAll makes the reads in few requests, whose replies stay below 64 MiB.
+// readAll makes the reads in batches of 32. With values of up to 1 MiB, each reply then
+// stays below the server's limit of 64 MiB for a multiRead.
 func readAll(ctx context.Context, c *client.Client, ops []client.ReadOp) ([]client.ReadResult, error) {
 	var all []client.ReadResult
 	for batch := range slices.Chunk(ops, 32) {
@@ -121,7 +129,7 @@ func readAll(ctx context.Context, c *client.Client, ops []client.ReadOp) ([]clie
 	return all, nil
 }
 
-// readChildren reads those of the named children of dir that still exist.
+// readChildren reads the named children of dir, leaving out any that have been deleted.
 func readChildren(ctx context.Context, c *client.Client, dir string, names []string) (map[string]client.ReadResult, error) {
 	var ops []client.ReadOp
 	for _, name := range names {

@@ -9,8 +9,9 @@ import (
 	"github.com/zooid/zooid/client"
 )
 
-// Once lets one of the many processes that miss a key of a cache fetch its value.
-// The cache is the caller's: no value, and no key, is sent to the servers.
+// Once prevents a cache stampede: when many processes miss the same key of a shared cache,
+// only one of them fetches the value. The caller provides the cache. Values are never sent
+// to the servers, and keys are sent only as hashes.
 type Once[T any] struct {
 	c    *client.Client
 	path string
@@ -19,17 +20,19 @@ type Once[T any] struct {
 // NewOnce returns a Once for one cache.
 func NewOnce[T any](c *client.Client, path string) *Once[T] { return &Once[T]{c, path} }
 
-// errAnswered ends the wait of a caller whose lookup hit or failed.
+// errAnswered stops a caller's wait for the lock when its lookup has found the value or
+// failed.
 var errAnswered = errors.New("the lookup has answered")
 
 // Do returns the value of key, which may be any string.
 //
-// lookup reads the cache, and a hit costs no request. After a miss, the first caller
-// looks again and calls fetch, which must store the value where lookup finds it.
-// Its success wakes all the others to look again. If it dies or fails, the next
-// alone takes over. An error of lookup or fetch goes to that caller only.
+// lookup reads the cache. If it finds the value, Do sends no request. After a miss, the
+// callers line up. The first calls lookup again and then fetch, which must store the value
+// where lookup will find it. When fetch succeeds, all the waiting callers wake and call
+// lookup again. If fetch fails or its process dies, only the next caller in line takes over.
+// An error from lookup or fetch is returned only to the caller that ran it.
 //
-// fetch's context ends as a Hold's does, when another may be about to take over.
+// The context passed to fetch is cancelled when another caller may be about to take over.
 func (o *Once[T]) Do(ctx context.Context, key string,
 	lookup func(context.Context) (value T, found bool, err error), fetch func(context.Context) (T, error),
 ) (T, error) {
@@ -37,7 +40,8 @@ func (o *Once[T]) Do(ctx context.Context, key string,
 	if found || failure != nil {
 		return value, failure
 	}
-	// Callers line up under the key's node, whose version counts the successes.
+	// The callers line up under a node named for the key's hash. A caller that has the value
+	// sets that node, which raises its version and wakes the waiters.
 	t := &ticket{c: o.c, dir: child(o.path, fmt.Sprintf("%x", sha256.Sum256([]byte(key)))), kind: kindLock}
 	var seen client.Stat
 	hold, err := t.acquire(ctx, func(ctx context.Context) (bool, error) {
@@ -68,13 +72,15 @@ func (o *Once[T]) Do(ctx context.Context, key string,
 		value, err = fetch(ctx)
 	}
 	if err == nil {
-		// This precedes the release. If it is lost, the next in line finds the value and repeats it.
+		// Wake the waiters. This write is queued before the deferred release of the lock. If
+		// it is lost, the next caller in line finds the value and makes the same write.
 		o.c.SetAsync(context.Background(), t.dir, []byte(autoParentData), client.AnyVersion, nil)
 	}
 	return value, err
 }
 
-// awaitFetch reports whether t is first, or else waits for a success or for the one before it.
+// awaitFetch reports true if t is first in line. Otherwise it waits until a fetch succeeds
+// or the ticket just ahead of t is gone, and reports false.
 func awaitFetch(ctx context.Context, t *ticket, success <-chan client.Event) (bool, error) {
 	ahead, err := t.ahead(ctx, kindLock)
 	if err != nil || len(ahead) == 0 {

@@ -9,10 +9,10 @@ import (
 	"github.com/zooid/zooid/client"
 )
 
-// A Queue hands out items oldest first, each to one consumer at a time. An item
-// stays until a consumer is done with it, so it survives that consumer's death.
+// A Queue hands out items oldest first, each to one consumer at a time. An item stays in the
+// queue until a consumer calls Done, so it survives the death of a consumer.
 //
-// Each Take lists all the items. A queue suits some thousands of them.
+// Each Take lists all the items, so a Queue is suited to a few thousand items at most.
 type Queue struct {
 	c    *client.Client
 	path string
@@ -21,15 +21,16 @@ type Queue struct {
 // NewQueue returns a queue.
 func NewQueue(c *client.Client, path string) *Queue { return &Queue{c, path} }
 
-// Put adds an item exactly once if it returns nil. After an error that matches
-// client.ErrOutcomeUnknown it may have, and after any other it has not.
+// Put adds an item. If it returns nil, the item was added exactly once. If its error matches
+// client.ErrOutcomeUnknown, the item may have been added. After any other error the item was
+// not added.
 func (q *Queue) Put(ctx context.Context, data []byte) error {
 	create := client.CreateOp(child(q.path, newUUID()+"-"+kindItem), data, client.Sequential())
 	return transaction{ops: []client.Op{create}, receiptDir: q.path, parent: q.path}.commit(ctx, q.c)
 }
 
-// An Item has been taken from a Queue. Call Done, or else Release to put it back in
-// its place. It also goes back if its Hold is lost.
+// An Item is an entry that has been taken from a Queue. Call Done to remove it, or Release
+// to put it back in its old position. It also returns to the queue if its Hold is lost.
 type Item struct {
 	*Hold
 	Data []byte
@@ -38,7 +39,8 @@ type Item struct {
 
 // Take waits for an item that nobody holds.
 func (q *Queue) Take(ctx context.Context) (*Item, error) {
-	// Consumers line up, so that a Put wakes only the first.
+	// Consumers take turns through a lock, so that a Put wakes only the consumer that holds
+	// the lock.
 	takers := NewLock(q.c, child(q.path, "takers"))
 	for {
 		first, err := takers.Acquire(ctx)
@@ -61,16 +63,20 @@ func (q *Queue) Take(ctx context.Context) (*Item, error) {
 	}
 }
 
-// claimKind is the kind of the tickets that claim one item. It holds the item's UUID.
+// claimKind returns the ticket kind with which consumers claim the given item. The kind
+// contains the item's UUID, so each item has its own line of claims.
 func claimKind(item string) string { return item[:min(len(item), 36)] + "-" + kindClaim }
 
-// next claims the oldest free item, or waits for a change and returns none.
+// next claims the oldest unclaimed item. If there is none, it waits for the queue to change
+// and returns a nil Item.
 func (q *Queue) next(ctx context.Context) (*Item, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	names, _, changed, err := q.c.ChildrenW(ctx, q.path)
 	if errors.Is(err, client.ErrNoNode) {
-		<-ctx.Done() // The taker's ticket went with it, which ends the turn.
+		// The queue's node was deleted, and this consumer's lock ticket below it too. That
+		// ends the hold on the lock, and so cancels ctx.
+		<-ctx.Done()
 		return nil, ctx.Err()
 	}
 	if err != nil {
@@ -89,13 +95,15 @@ func (q *Queue) next(ctx context.Context) (*Item, error) {
 	return nil, await(ctx, changed)
 }
 
-// claim returns no item if another consumer came first.
+// claim tries to take the named item. It returns a nil Item if another consumer claimed or
+// removed it first.
 func (q *Queue) claim(ctx context.Context, name string) (*Item, error) {
 	item := &Item{path: child(q.path, name)}
 	t := &ticket{c: q.c, dir: q.path, kind: claimKind(name)}
 	var err error
 	item.Hold, err = t.acquire(ctx, func(ctx context.Context) (bool, error) {
-		// A consumer that has lost its turn unawares may be claiming it too.
+		// A consumer that has lost the takers' lock, and does not know it yet, may be
+		// claiming the same item. The older claim wins.
 		ahead, err := t.ahead(ctx, t.kind)
 		if len(ahead) > 0 {
 			return false, ErrHeld
@@ -114,9 +122,10 @@ func (q *Queue) claim(ctx context.Context, name string) (*Item, error) {
 	return item, nil
 }
 
-// Done removes the item and releases it. For each item, at most one Done returns
-// nil. It fails with ErrLost if the item had gone back. After an error that matches
-// client.ErrOutcomeUnknown, the item is either gone or handed out again.
+// Done removes the item from the queue and releases its Hold. For each item, at most one
+// Done returns nil. Done fails with ErrLost if the item had already returned to the queue.
+// If the error matches client.ErrOutcomeUnknown, the item has either been removed or will be
+// handed out again.
 func (i *Item) Done(ctx context.Context) error {
 	defer i.drop()
 	t := i.ticket

@@ -11,11 +11,11 @@ import (
 	"github.com/zooid/zooid/client"
 )
 
-// A Register is a shared value: the data of one persistent node, which the first
-// write creates. A missing node is the same as an empty value.
+// A Register is a shared value, stored as the data of one persistent node. The first write
+// creates the node, and a missing node reads as an empty value.
 //
-// A write takes effect exactly once if it returns no error. After an error that
-// matches client.ErrOutcomeUnknown it may have, and after any other it has not.
+// A write that returns no error has taken effect exactly once. If its error matches
+// client.ErrOutcomeUnknown, it may have taken effect. After any other error it has not.
 type Register struct {
 	c    *client.Client
 	path string
@@ -24,7 +24,8 @@ type Register struct {
 // NewRegister returns a register.
 func NewRegister(c *client.Client, path string) *Register { return &Register{c, path} }
 
-// Get returns the value, with every write that had completed.
+// Get returns the value. The result reflects every write that completed before Get was
+// called.
 func (r *Register) Get(ctx context.Context) ([]byte, error) {
 	value, _, err := r.read(ctx)
 	return value, err
@@ -60,8 +61,9 @@ func (r *Register) CompareAndSet(ctx context.Context, old, value []byte) (bool, 
 	return err == nil, ignore(err, errDiffers)
 }
 
-// Update replaces the value with what change makes of it, and returns that. change
-// is called again each time another write comes first. Its error ends the Update.
+// Update replaces the value with the result of change, and returns the new value. If another
+// write comes first, change is called again with the newer value. If change fails, Update
+// returns its error.
 func (r *Register) Update(ctx context.Context, change func(old []byte) ([]byte, error)) ([]byte, error) {
 	for wait := time.Millisecond; ; wait = min(2*wait, 100*time.Millisecond) {
 		old, stat, err := r.read(ctx)
@@ -90,13 +92,15 @@ func (r *Register) Update(ctx context.Context, change func(old []byte) ([]byte, 
 	}
 }
 
-// A Counter is a Register that holds a number, at first 0, as 8 big-endian bytes.
+// A Counter is a shared number that starts at 0. It is stored in a Register as 8 big-endian
+// bytes.
 type Counter struct{ register Register }
 
 // NewCounter returns a counter.
 func NewCounter(c *client.Client, path string) *Counter { return &Counter{Register{c, path}} }
 
-// Get returns the number, with every Add that had completed.
+// Get returns the number. The result reflects every Add that completed before Get was
+// called.
 func (n *Counter) Get(ctx context.Context) (int64, error) {
 	data, err := n.register.Get(ctx)
 	if err != nil {

@@ -16,7 +16,8 @@ func transient(err error) bool {
 		errors.Is(err, client.ErrOverloaded) || errors.Is(err, client.ErrReadOnly)
 }
 
-// retry repeats try, which must be safe to repeat, while it fails for a passing reason.
+// retry calls try, with growing pauses, until it succeeds, fails with an error that is not
+// transient, or ctx ends. try must be safe to repeat.
 func retry(ctx context.Context, try func() error) error {
 	for wait := 5 * time.Millisecond; ; wait = min(2*wait, 500*time.Millisecond) {
 		err := try()
@@ -31,7 +32,7 @@ func retry(ctx context.Context, try func() error) error {
 	}
 }
 
-// ignore returns err unless it matches one of the harmless.
+// ignore returns nil if err matches one of the harmless errors, and otherwise err.
 func ignore(err error, harmless ...error) error {
 	for _, target := range harmless {
 		if errors.Is(err, target) {
@@ -50,14 +51,17 @@ func await(ctx context.Context, events <-chan client.Event) error {
 	return ctx.Err()
 }
 
-// cleanUp retries work until it is done or the client is closed, whatever becomes
-// of the caller. It waits a moment, so that a caller who is connected finds it done.
+// cleanUp runs work in the background, and retries it until it is done or the client is
+// closed, even if the caller's context has ended. If the client is connected, cleanUp waits
+// up to a second, so that the work is normally done by the time the caller returns.
 func cleanUp(c *client.Client, work func(context.Context) error) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		ctx := context.Background()
-		_ = retry(ctx, func() error { return work(ctx) }) // what is left ends with the session
+		// An error can be ignored, because any ephemeral node that is left ends with the
+		// session.
+		_ = retry(ctx, func() error { return work(ctx) })
 	}()
 	if c.Status().State == client.Connected {
 		select {
@@ -67,7 +71,8 @@ func cleanUp(c *client.Client, work func(context.Context) error) {
 	}
 }
 
-// An ending is the outcome of work in the background.
+// A backgroundResult lets callers wait for the outcome of work that runs in another
+// goroutine.
 type backgroundResult struct {
 	done chan struct{}
 	err  error // set before done is closed

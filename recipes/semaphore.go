@@ -7,7 +7,8 @@ import (
 	"github.com/zooid/zooid/client"
 )
 
-// A Semaphore has a number of permits, which are granted in the order asked for.
+// A Semaphore has a fixed number of permits, which are granted in the order in which they
+// were requested.
 type Semaphore struct {
 	c       *client.Client
 	path    string
@@ -23,11 +24,13 @@ func NewSemaphore(c *client.Client, path string, permits int) *Semaphore {
 // Acquire waits for one permit.
 func (s *Semaphore) Acquire(ctx context.Context) (*Hold, error) { return s.acquire(ctx, true) }
 
-// TryAcquire fails with ErrHeld rather than wait for another. It does wait for a server.
+// TryAcquire is like Acquire, but fails with ErrHeld if it would have to wait for another
+// holder. It still waits for a connection to a server.
 func (s *Semaphore) TryAcquire(ctx context.Context) (*Hold, error) { return s.acquire(ctx, false) }
 
-// Only the first waiter watches all the holders. Each other one watches the ticket
-// before its own, whose owner sets it on getting a permit.
+// acquire takes a permit. To keep a release from waking every waiter, only the first waiter
+// watches the list of tickets. Every other waiter watches the ticket just ahead of its own,
+// whose owner sets that node when it gets a permit.
 func (s *Semaphore) acquire(ctx context.Context, wait bool) (*Hold, error) {
 	if s.permits < 1 {
 		return nil, fmt.Errorf("semaphore %q: %w: it needs at least 1 permit", s.path, client.ErrBadArguments)
@@ -56,7 +59,8 @@ func (s *Semaphore) acquire(ctx context.Context, wait bool) (*Hold, error) {
 	})
 }
 
-// awaitDeparture waits for a change to dir's children, unless one of those named has gone.
+// awaitDeparture waits for the children of dir to change. It returns at once if any of the
+// named children is already gone.
 func awaitDeparture(ctx context.Context, c *client.Client, dir string, names []string) error {
 	now, _, events, err := c.ChildrenW(ctx, dir)
 	if err != nil {

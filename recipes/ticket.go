@@ -12,7 +12,8 @@ import (
 	"github.com/zooid/zooid/client"
 )
 
-// What precedes the sequence number in a name. The first four are Curator's.
+// A kind is the text just before the sequence number in a node's name, and says what the
+// node is for. kindLock, kindRead, kindWrite and kindLatch match Curator's names.
 const (
 	kindLock   = "lock-"
 	kindRead   = "__READ__"
@@ -30,16 +31,19 @@ type ticket struct {
 	dir, kind string
 	data      []byte
 
-	prefix string // of the name, from when a create may have been sent
-	name   string // once it is known
+	// prefix is the node's name without its sequence number. It is empty unless a create may
+	// have been sent.
+	prefix string
+	// name is the node's full name. It is empty until the create's outcome is known.
+	name string
 }
 
-// errGone means that a ticket's node has gone, and another must be drawn.
+// errGone means that a ticket's node has been deleted, so a new node must be created.
 var errGone = errors.New("the ticket is gone")
 
 func (t *ticket) path() string { return child(t.dir, t.name) }
 
-// draw creates the node unless that is done. It is safe to repeat.
+// create creates the ticket's node, unless an earlier attempt did. It is safe to repeat.
 func (t *ticket) create(ctx context.Context) error {
 	if err := t.find(ctx); err != nil || t.name != "" {
 		return err
@@ -55,7 +59,7 @@ func (t *ticket) create(ctx context.Context) error {
 	return err
 }
 
-// find learns the outcome of a create whose reply was lost.
+// find sets t.name if a create whose reply was lost did make the node.
 func (t *ticket) find(ctx context.Context) error {
 	if t.name != "" || t.prefix == "" {
 		return nil
@@ -81,9 +85,12 @@ func (t *ticket) discard(ctx context.Context) error {
 	return remove(ctx, t.c, t.path())
 }
 
-// acquire draws a ticket and calls turn until it reports true. The context that
-// turn gets, and with it any watch, ends after each call. A ticket that is lost
-// on the way is drawn again, and after an error none is left.
+// acquire creates the ticket's node, and calls turn repeatedly until turn reports that the
+// ticket may proceed. turn should block while the ticket has to wait. Its context is
+// cancelled after each call, which removes any watch that it set.
+//
+// If the node disappears meanwhile, acquire creates a new one. If acquire fails, it deletes
+// the node.
 func (t *ticket) acquire(ctx context.Context, turn func(context.Context) (bool, error)) (hold *Hold, err error) {
 	defer func() {
 		if hold == nil {
@@ -111,7 +118,8 @@ func (t *ticket) acquire(ctx context.Context, turn func(context.Context) (bool, 
 	return hold, err
 }
 
-// ahead returns the tickets of those kinds that precede this one, in order.
+// ahead returns the names of the tickets of the given kinds that precede t, oldest first. It
+// returns errGone if t's own node is missing.
 func (t *ticket) ahead(ctx context.Context, kinds ...string) ([]string, error) {
 	line, err := listInOrder(ctx, t.c, t.dir, kinds...)
 	if err != nil {
@@ -124,7 +132,7 @@ func (t *ticket) ahead(ctx context.Context, kinds ...string) ([]string, error) {
 	return line[:place], nil
 }
 
-// lineAt returns the children of dir that have one of the kinds, oldest first.
+// listInOrder returns the children of dir that have one of the kinds, oldest first.
 func listInOrder(ctx context.Context, c *client.Client, dir string, kinds ...string) ([]string, error) {
 	names, err := children(ctx, c, dir)
 	if err != nil {
@@ -142,8 +150,9 @@ func inOrder(ctx context.Context, c *client.Client, dir string, names []string, 
 			overflowed = overflowed || n < 0 || n == math.MaxInt32
 		}
 	}
-	// A counter that has overflowed repeats itself or is negative. The order of
-	// creation is the same as that of good numbers, and costs a read for each.
+	// Once the parent's sequence counter has overflowed, the numbers repeat or are negative.
+	// Sort by Czxid then. That gives the same order as valid numbers would, but costs a read
+	// for each node.
 	if overflowed {
 		nodes, err := readChildren(ctx, c, dir, line)
 		if err != nil {
@@ -158,7 +167,8 @@ func inOrder(ctx context.Context, c *client.Client, dir string, names []string, 
 	return line, nil
 }
 
-// sequence returns the number that ends a name of one of the kinds.
+// sequence returns the sequence number at the end of name. It reports false unless name has
+// one of the kinds.
 func sequence(name string, kinds ...string) (int64, bool) {
 	for _, kind := range kinds {
 		if at := strings.LastIndex(name, kind); at >= 0 {

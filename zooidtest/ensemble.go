@@ -1,13 +1,13 @@
 // Package zooidtest runs real ZooKeeper servers inside a test's own process, on
 // the loopback interface. It needs no Java, container or other program.
 //
-// The servers do not fsync, have no admin port, allow TTL nodes and session
-// timeouts from 300 ms to 10 minutes, and reap containers every 50 ms. Each
-// constructor takes further lines of zoo.cfg, such as "enforceQuota=true", and
-// switches, such as "-Djute.maxbuffer=4096".
+// The servers do not fsync and have no admin port. They allow TTL nodes and session timeouts
+// from 300 ms to 10 minutes, and they delete empty containers every 50 ms. Each constructor
+// accepts extra lines of zoo.cfg, such as "enforceQuota=true", and switches, such as
+// "-Djute.maxbuffer=4096".
 //
-// A method that cannot do its work within 30 s fails the test, or panics if the
-// Ensemble came from [Start]. All are safe for concurrent use.
+// A method that cannot do its work within 30 s fails the test, or panics if the Ensemble
+// came from [Start]. All methods are safe for concurrent use.
 package zooidtest
 
 import (
@@ -27,7 +27,7 @@ import (
 
 const (
 	waitTimeout = 30 * time.Second
-	// maxServers is the highest server id that TTL nodes allow.
+	// maxServers is the highest server id that ZooKeeper allows when TTL nodes are enabled.
 	maxServers = 254
 )
 
@@ -47,8 +47,8 @@ func NewServer(t testing.TB, config ...string) *Ensemble {
 	return NewEnsemble(t, 1, config...)
 }
 
-// NewEnsemble starts n servers that end with the test, and returns when all
-// serve. Their warnings go to the test's log.
+// NewEnsemble starts n servers, and returns when all of them serve clients. They are stopped
+// when the test ends. Their warnings go to the test's log.
 func NewEnsemble(t testing.TB, n int, config ...string) *Ensemble {
 	t.Helper()
 	e, err := start(n, config, slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
@@ -64,7 +64,8 @@ func NewEnsemble(t testing.TB, n int, config ...string) *Ensemble {
 	return e
 }
 
-// Start is NewEnsemble for an example or a TestMain, which must call Close.
+// Start starts n servers where there is no testing.TB, as in an example or a TestMain. It
+// returns when all of them serve clients. The caller must call Close.
 func Start(n int, config ...string) (*Ensemble, error) { return start(n, config, slog.DiscardHandler) }
 
 func start(n int, config []string, log slog.Handler) (*Ensemble, error) {
@@ -118,7 +119,7 @@ func (e *Ensemble) Close() error {
 	return errors.Join(append(errs, os.RemoveAll(e.dir))...)
 }
 
-// Addr returns the connect string, with every server.
+// Addr returns a connect string that lists every server.
 func (e *Ensemble) Addr() string {
 	var addrs []string
 	for _, s := range e.Servers {
@@ -136,13 +137,13 @@ func (e *Ensemble) Client(t testing.TB) *client.Client {
 	if err != nil {
 		t.Fatalf("zooidtest: %v", err)
 	}
-	// It fails if the test has stopped the servers, which is no fault.
+	// Close fails if the test has stopped the servers, and that should not fail the test.
 	t.Cleanup(func() { _ = c.Close() })
 	return c
 }
 
-// Leader waits until a server that is not isolated leads a quorum, and returns
-// it. A standalone server leads itself.
+// Leader waits until a server that is not isolated leads a quorum, and returns that server.
+// A standalone server counts as the leader.
 func (e *Ensemble) Leader() *Server {
 	var leader *Server
 	e.must(await("there is no leader; is a majority running and joined?", func() bool {
@@ -161,9 +162,9 @@ func (e *Ensemble) leader() *Server {
 	return nil
 }
 
-// Expire ends a session as its timeout would. When it returns, the session's
-// ephemeral nodes are gone from every server that follows the leader. Its client
-// learns of it on reconnecting. A session that has already ended is no error.
+// Expire ends a session as if it had timed out. When Expire returns, the session's ephemeral
+// nodes are gone from every server that follows the leader. The session's client learns of
+// the expiry when it reconnects. Expiring a session that has already ended is not an error.
 func (e *Ensemble) Expire(session int64) {
 	expire := func(r *replica.Replica) bool { return r.Expire(session) }
 	e.must(await(fmt.Sprintf("session %#x has not expired; is a majority running and joined?", session), func() bool {

@@ -8,7 +8,8 @@ import (
 	"github.com/zooid/zooid/zooidtest"
 )
 
-// A test would call NewEnsemble and Client, which clean up by themselves.
+// In a test, call NewEnsemble and Ensemble.Client instead, which clean up when the test
+// ends.
 func ExampleStart() {
 	e, err := zooidtest.Start(3)
 	if err != nil {

@@ -7,14 +7,15 @@ import (
 	"syscall"
 )
 
-// links are the connections between an Ensemble's servers.
+// links tracks the connections between an Ensemble's servers, so that Isolate can cut them.
 type links struct {
 	mu   sync.Mutex
 	cut  map[*Server]bool
 	open map[*link]struct{}
 }
 
-// A link is the caller's end of a connection. to is nil for a server outside the Ensemble.
+// A link is the dialling end of a connection between two servers. Its field to is nil if the
+// address dialled is outside the Ensemble.
 type link struct {
 	net.Conn
 	from, to *Server
@@ -30,7 +31,8 @@ func (s *Server) dial(ctx context.Context, network, address string) (net.Conn, e
 			}
 		}
 	}
-	// The lock spans the dial, so that no connection slips past an Isolate.
+	// Hold the lock during the dial. Otherwise a concurrent Isolate could miss the new
+	// connection and leave it open.
 	all := &s.ensemble.links
 	all.mu.Lock()
 	defer all.mu.Unlock()

@@ -6,7 +6,8 @@ import (
 	"github.com/zooid/zooid/internal/storage/vfs/memfs"
 )
 
-// This is how the servers run on Windows.
+// On Windows the servers keep their data in memory. This test covers that setup on every
+// platform.
 func TestDataInMemoryOutlastsARestart(t *testing.T) {
 	e := NewServer(t)
 	s := e.Servers[0]

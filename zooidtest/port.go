@@ -15,7 +15,8 @@ type port struct {
 	current   atomic.Pointer[portListener]
 }
 
-// A loan is a port's listener for one run of its server.
+// A portListener is the net.Listener that a server gets for one run. Closing it leaves the
+// port bound.
 type portListener struct {
 	port  *port
 	conns chan net.Conn
@@ -43,7 +44,8 @@ func (p *port) accept() {
 		if errors.Is(err, net.ErrClosed) {
 			return
 		} else if err != nil {
-			time.Sleep(10 * time.Millisecond) // the process may be out of descriptors
+			// Pause, because the process may have run out of file descriptors.
+			time.Sleep(10 * time.Millisecond)
 			continue
 		}
 		l := p.current.Load()

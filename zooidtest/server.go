@@ -20,7 +20,8 @@ import (
 	"github.com/zooid/zooid/internal/storage/vfs/memfs"
 )
 
-// Short ticks let sessions expire on time; many of them forgive a busy machine.
+// settings is the base zoo.cfg of every server. The tick is short so that sessions expire
+// promptly. The limits are many ticks long so that a busy machine does not break the quorum.
 const settings = `tickTime=50
 initLimit=400
 syncLimit=40
@@ -40,14 +41,18 @@ type Server struct {
 	ensemble *Ensemble
 	id       int
 	log      *slog.Logger
-	ports    []*port // for clients and then, in an ensemble, the quorum and elections
-	sources  config.Sources
-	disk     vfs.FS
+	// ports holds the client port. A member of an ensemble also has a quorum port and an
+	// election port, in that order.
+	ports   []*port
+	sources config.Sources
+	disk    vfs.FS
 
 	mu     sync.Mutex
 	closed bool
-	// These are nil while it is stopped.
-	end         func() error
+	// end stops the server and waits for it. It is nil while the server is stopped.
+	end func() error
+	// inEventLoop runs a function in the server's event loop. It is nil while the server is
+	// stopped.
 	inEventLoop func(func(*replica.Replica))
 }
 
@@ -62,8 +67,8 @@ func newDisk() vfs.FS {
 // Addr returns the host:port for clients, which never changes.
 func (s *Server) Addr() string { return s.ports[0].addr() }
 
-// Stop stops the server, if it runs. It keeps its data, and its port, on which
-// it hangs up on every caller.
+// Stop stops the server, if it is running. The server keeps its data. Its port stays bound,
+// and every connection to it is closed at once.
 func (s *Server) Stop() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -131,7 +136,7 @@ func (s *Server) start() error {
 	} else if s.end != nil {
 		return nil
 	}
-	// It is read each time, since a reconfig rewrites it.
+	// Load the configuration at every start, because a reconfig rewrites it.
 	report, err := config.Load(s.sources)
 	if err != nil {
 		return err
@@ -181,7 +186,8 @@ func (s *Server) close() error {
 	return err
 }
 
-// ask runs question in a turn of the server's loop. A stopped server says no.
+// ask runs question in the server's event loop and returns its result. It returns false if
+// the server is stopped.
 func (s *Server) ask(question func(*replica.Replica) bool) (yes bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -29,7 +29,7 @@ func connect(t testing.TB, addr string) *client.Client {
 	return c
 }
 
-// create tries until the node is there.
+// create creates a node, retrying after lost connections until the node exists.
 func create(t *testing.T, c *client.Client, path string, options ...client.CreateOption) {
 	t.Helper()
 	for {

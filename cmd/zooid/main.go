@@ -1,6 +1,7 @@
 // Command zooid is a server for Apache ZooKeeper's clients, data and peers.
 //
-// Java takes a certificate with a negative serial number, so the directive below lets Go parse one.
+// Java accepts certificates with negative serial numbers, and Go by default does not. The
+// directive below lets zooid use the same certificates as Apache ZooKeeper.
 //
 //go:debug x509negativeserial=1
 package main

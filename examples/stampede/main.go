@@ -43,7 +43,8 @@ func main() {
 	}
 }
 
-// work is one process. It needs a value, and prints it.
+// work is the body of one worker process. It gets the value from the cache or fetches it,
+// and prints it.
 func work(ctx context.Context, servers, dir string) error {
 	c, err := client.Connect(ctx, servers, client.Options{})
 	if err != nil {
@@ -60,7 +61,8 @@ func work(ctx context.Context, servers, dir string) error {
 		if !first {
 			return nil, false, nil
 		}
-		// Wait until all have missed, to make the worst case certain.
+		// Wait until every worker has missed, so that the worst case always happens. The
+		// parent then closes our standard input.
 		first = false
 		fmt.Println("missed")
 		_, err = io.Copy(io.Discard, os.Stdin)
@@ -72,7 +74,8 @@ func work(ctx context.Context, servers, dir string) error {
 		if err := os.WriteFile(bill, value, 0o600); err != nil {
 			return nil, err
 		}
-		return value, os.Link(bill, entry) // No reader sees half an entry.
+		// A link appears atomically, so no reader sees a half-written entry.
+		return value, os.Link(bill, entry)
 	}
 
 	value, err := recipes.NewOnce[[]byte](c, "/once/weather").Do(ctx, "forecast?city=Zürich", lookup, fetch)
@@ -82,7 +85,8 @@ func work(ctx context.Context, servers, dir string) error {
 	return err
 }
 
-// stampede runs the processes, and counts what they print and the bills.
+// stampede runs the workers, and reports what they printed and how many fetches they paid
+// for. Each fetch leaves a bill-* file.
 func stampede(ctx context.Context) error {
 	server, err := zooidtest.Start(1)
 	if err != nil {
@@ -129,7 +133,8 @@ func stampede(ctx context.Context) error {
 	return errors.Join(err, globErr)
 }
 
-// tally reads a line from each process, and prints how many gave each.
+// tally reads one line from each worker, and prints how many workers gave each distinct
+// line.
 func tally(outputs []*bufio.Scanner) {
 	counts := map[string]int{}
 	for _, output := range outputs {

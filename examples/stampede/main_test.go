@@ -5,7 +5,8 @@ import (
 	"testing"
 )
 
-// TestMain lets the test's binary stand in for the program in the workers.
+// TestMain runs main when the test binary is started as a worker, because the example starts
+// its workers from its own executable.
 func TestMain(m *testing.M) {
 	if len(os.Args) > 1 && os.Args[1] == "worker" {
 		main()

@@ -19,7 +19,7 @@ and it needs a super user or all permissions on /. It is verified before it gets
 		Example: "  zooid backup monday.snapshot\n  zooid backup monday.snapshot --admin zk1:8080 --digest-file super.txt",
 	}
 	conn, flags := serverFlags(cmd), cmd.Flags()
-	_ = flags.MarkHidden("sasl-file") // serverFlags has just added it
+	_ = flags.MarkHidden("sasl-file") // cannot fail, because serverFlags has just added the flag
 	address := flags.String("admin", "", "the AdminServer's `host:port` or URL; also ZOOID_ADMIN (default: port 8080 of the first --server)")
 	var opts backup.Options
 	flags.BoolVar(&opts.Overwrite, "overwrite", false, "replace DEST if it exists")
@@ -58,7 +58,8 @@ and it needs a super user or all permissions on /. It is verified before it gets
 	return cmd
 }
 
-// admin returns the AdminServer at address, or if that is empty the first server's.
+// admin returns the address and credentials with which to reach an AdminServer. If address
+// is empty, it uses the default admin port on the host of the first --server.
 func (conn *connection) admin(address string) (admin backup.Admin, err error) {
 	opts, err := conn.options()
 	switch {
@@ -85,7 +86,8 @@ func warnAll(lines []string) {
 	}
 }
 
-// printOne is the whole output of a command.
+// printOne prints a command's only result and flushes it: object if asJSON is set, and
+// otherwise lines.
 func printOne(asJSON bool, object any, lines ...string) error {
 	out := newOutput(asJSON)
 	return errors.Join(out.print(object, lines...), out.buffer.Flush())

@@ -12,7 +12,8 @@ import (
 	"github.com/zooid/zooid/internal/tools/load"
 )
 
-// A benchReport is what zooid bench prints. Latencies are in milliseconds, by percentile.
+// A benchReport is the result that zooid bench prints. LatencyMs maps each percentile to its
+// latency in milliseconds.
 type benchReport struct {
 	Requests    int64              `json:"requests"`
 	Seconds     float64            `json:"seconds"`
@@ -56,7 +57,8 @@ from when a request was due, so a stall shows in every request that it holds up.
 		}
 		ctx, stop := untilSignal(cmd.Context())
 		defer stop()
-		// The session outlives a signal, so that it can clean up.
+		// Open the session with a context that a signal does not cancel, so that the
+		// benchmark's nodes can still be deleted after Ctrl-C.
 		return b.conn.session(cmd.Context(), func(uninterrupted context.Context, c *client.Client) error {
 			result, err := b.run(ctx, uninterrupted, c)
 			if err != nil {

@@ -50,7 +50,8 @@ Exit codes: 0 ready, 2 bad configuration, 3 bad data directory, 1 other.`,
 	return cmd
 }
 
-// check reports on src. dir, unless empty, is where the Java server was started.
+// check prints whether zooid could start with the configuration in src and the data that it
+// names. dir is the working directory of the Java server given by --pid, or empty.
 func check(out io.Writer, src config.Sources, dir string) error {
 	report, configErr := config.Load(src)
 	if whole := (config.Origin{Source: src.File}); configErr == nil {
@@ -132,7 +133,7 @@ func checkData(out io.Writer, cfg *config.Config) error {
 	case s.Empty:
 		fmt.Fprintln(out, "  There is none, so the server would start empty.")
 	default:
-		// srvr counts the root twice.
+		// Add one to match the node count that srvr shows, which counts the root twice.
 		fmt.Fprintf(out, "  It loads: last zxid %v, node count %d, %d sessions, digest %d.\n", s.Zxid, s.Tree.Nodes+1, s.Tree.Sessions, int64(s.Digest))
 	}
 	if n := s.History.DigestMismatches; n > 0 {
@@ -153,7 +154,8 @@ func printServeLine(out io.Writer, report *config.Report, file, dir string) {
 	}
 }
 
-// shellQuote makes word one argument, with nothing in it that acts on a terminal.
+// shellQuote quotes word so that a shell reads it as one argument. Control characters are
+// escaped, so printing the result cannot affect the terminal.
 func shellQuote(word string) string {
 	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_=./:,@+"
 	if quoted := printable(word); quoted != word {

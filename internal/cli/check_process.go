@@ -11,8 +11,9 @@ import (
 	"github.com/zooid/zooid/internal/config"
 )
 
-// adoptJavaProcess returns the settings of a running Apache server, and its working
-// directory, to which it changes. What given names comes on top.
+// readJavaProcess returns the configuration sources and the working directory of a running
+// Apache server. It changes to that directory, so that relative paths resolve as they do for
+// the server. A file or switches in given take precedence over the server's.
 func readJavaProcess(pid int, given config.Sources) (src config.Sources, dir string, err error) {
 	proc := fmt.Sprintf("/proc/%d/", pid)
 	cmdline, err1 := os.ReadFile(proc + "cmdline")

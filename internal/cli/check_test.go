@@ -71,7 +71,8 @@ func TestCheckTakesTheSwitchesOfAProcess(t *testing.T) {
 		t.Fatal(err)
 	}
 	const secret = "D/InIHSb7yEEbrWz8b9l71RjZJU="
-	// A shell that waits for input has the command line of a server.
+	// Fake the Java process with a shell that waits for input and has a server's command
+	// line.
 	java := exec.Command("sh", "-c", "read line", "-Xmx1g", "-Djute.maxbuffer=4194304", "-Dcom.sun.management.jmxremote", "@args",
 		"-Dzookeeper.DigestAuthenticationProvider.superDigest=super:"+secret, "org.apache.zookeeper.server.quorum.QuorumPeerMain", "zoo.cfg")
 	java.Dir, java.Env = dir, []string{"JAVA_TOOL_OPTIONS=-Djute.maxbuffer=1 -Dzookeeper.forceSync=no"}
@@ -84,7 +85,7 @@ func TestCheckTakesTheSwitchesOfAProcess(t *testing.T) {
 	}
 	t.Cleanup(func() {
 		input.Close()
-		_ = java.Wait() // read fails at the end of input
+		_ = java.Wait() // the shell exits with an error when its input ends
 	})
 
 	p := start(t, "check", "--pid", strconv.Itoa(java.Process.Pid))

@@ -19,7 +19,8 @@ import (
 	"github.com/zooid/zooid/internal/auth/keystore"
 )
 
-// A connection is the flags that say which servers to reach, and as whom.
+// A connection holds the flags that say which servers to connect to, and with which
+// credentials.
 type connection struct {
 	server               string
 	digestFile, saslFile string
@@ -32,7 +33,7 @@ type connection struct {
 	maxRequest                     int
 }
 
-// serverFlags gives a command the connect string and the credentials.
+// serverFlags adds the flags for the connect string and the credentials to cmd.
 func serverFlags(cmd *cobra.Command) *connection {
 	conn, flags := new(connection), cmd.Flags()
 	conn.trust.Password, conn.cert.Password = os.Getenv("ZOOID_TLS_CA_PASSWORD"), os.Getenv("ZOOID_TLS_PASSWORD")
@@ -48,7 +49,8 @@ func serverFlags(cmd *cobra.Command) *connection {
 	return conn
 }
 
-// connectionFlags is serverFlags for a command that keeps a session.
+// connectionFlags adds the flags that a command needs to open a session: those of
+// serverFlags, and the timeouts, --read-only and --max-request.
 func connectionFlags(cmd *cobra.Command) *connection {
 	conn, flags := serverFlags(cmd), cmd.Flags()
 	flags.DurationVar(&conn.connectTimeout, "connect-timeout", 5*time.Second, "give up after so long without a connection; 0 is never")
@@ -58,13 +60,14 @@ func connectionFlags(cmd *cobra.Command) *connection {
 	return conn
 }
 
-// chroot returns that of the connect string, or "".
+// chroot returns the chroot of the connect string, or "" if it has none.
 func (conn *connection) chroot() string {
 	_, root, _ := strings.Cut(strings.TrimSpace(conn.server), "/")
 	return strings.TrimSuffix("/"+root, "/")
 }
 
-// options reads the files that the flags name.
+// options returns the client options that the flags describe. It reads the credential and
+// TLS files.
 func (conn *connection) options() (client.Options, error) {
 	opts := client.Options{SessionTimeout: conn.sessionTimeout, ReadOnly: conn.readOnly, MaxRequest: conn.maxRequest}
 	digest, badDigest := readCredentials("--digest-file", conn.digestFile, "ZOOID_DIGEST")
@@ -83,8 +86,9 @@ func (conn *connection) options() (client.Options, error) {
 	return opts, nil
 }
 
-// readCredentials takes a user:password from each line. Its errors show no part of
-// one, nor the name of a file that cannot be read, which may be one too.
+// readCredentials reads one user:password from each line of file, or of the environment
+// variable if file is empty. Its errors never show a credential. They also omit the name of
+// a file that cannot be opened, because the user may have passed a password as the name.
 func readCredentials(flag, file, variable string) (all []client.Credentials, err error) {
 	const maxFile = 64 << 10
 	source, text := variable, os.Getenv(variable)
@@ -166,8 +170,9 @@ func (conn *connection) open(ctx context.Context, server string) (*client.Client
 	return client.Connect(ctx, server, opts)
 }
 
-// whileReachable returns a context that ends when c has been too long without a
-// connection. So a long job has no deadline, and a dead ensemble does not hang it.
+// whileReachable returns a context that is cancelled when c has been disconnected for
+// --connect-timeout. A long command thus needs no overall deadline, and yet does not hang if
+// the ensemble is down.
 func (conn *connection) whileReachable(ctx context.Context, c *client.Client) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	go func() {
@@ -190,7 +195,8 @@ func (conn *connection) whileReachable(ctx context.Context, c *client.Client) (c
 	return ctx, func() { cancel(nil) }
 }
 
-// session runs work in a session of its own.
+// session opens a session, calls work with it, and closes it. The context that work gets is
+// cancelled if the servers stay unreachable.
 func (conn *connection) session(ctx context.Context, work func(context.Context, *client.Client) error) error {
 	c, err := conn.open(ctx, conn.server)
 	if err != nil {

@@ -49,7 +49,8 @@ List every member. It works on Apache ZooKeeper too, with the rights of its cred
 			return err
 		}
 		defer l.Close()
-		// Wrong credentials end the command. An ensemble that is down is worth a look.
+		// Connect once to check the credentials, and exit if they are refused. If the
+		// ensemble is merely down, start anyway, because the console can show that.
 		if c, err := conn.open(ctx, conn.server); err == nil {
 			c.Close()
 		} else if errors.Is(err, client.ErrConnectionLost) {
@@ -63,7 +64,9 @@ List every member. It works on Apache ZooKeeper too, with the rights of its cred
 	return cmd
 }
 
-// listenForConsole adds the name in listen to the hosts of opts.
+// listenForConsole opens the console's listener. It refuses to be reachable from other
+// machines without a token. It also adds the host in listen to opts.Hosts, so that the page
+// can be opened by that name.
 func listenForConsole(listen string, opts *console.Options) (net.Listener, error) {
 	addr, err := net.ResolveTCPAddr("tcp", listen)
 	if err != nil {
@@ -82,8 +85,9 @@ func listenForConsole(listen string, opts *console.Options) (net.Listener, error
 	return l, nil
 }
 
-// readToken returns "" if none is given. Its errors show neither the token nor
-// the name of the file, which may be the token by mistake.
+// readToken returns the console's token from file or from the environment, or "" if none is
+// given. Its errors show neither the token nor the file's name, because the user may have
+// passed the token as the name.
 func readToken(file string) (string, error) {
 	source, token := "ZOOID_CONSOLE_TOKEN", os.Getenv("ZOOID_CONSOLE_TOKEN")
 	if file != "" {

@@ -27,7 +27,8 @@ func children(p *process) (pids []int) {
 	return pids
 }
 
-// isGone counts a zombie as gone: in a container, nothing may ever reap an orphan.
+// isGone reports whether a process has ended. A zombie counts as ended, because in a
+// container there may be no init process to reap it.
 func isGone(pid int) bool {
 	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
 	return strings.Contains(string(stat), ") Z ") || errors.Is(syscall.Kill(pid, 0), syscall.ESRCH)
@@ -79,7 +80,8 @@ func TestKilledDevTakesItsServersAlong(t *testing.T) {
 }
 
 func TestClosedTerminalLeavesNoData(t *testing.T) {
-	// A child inherits an ignored signal, as under nohup, but not a handled one.
+	// If the test runs under nohup, SIGHUP is ignored, and zooid dev would inherit that.
+	// Handling the signal here gives the child the default behaviour.
 	handled := make(chan os.Signal, 1)
 	signal.Notify(handled, syscall.SIGHUP)
 	defer signal.Stop(handled)

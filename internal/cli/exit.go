@@ -10,7 +10,7 @@ import (
 	"github.com/zooid/zooid/recipes"
 )
 
-// The exit codes of client commands.
+// These are the exit codes of the commands that act as ZooKeeper clients.
 const (
 	exitNoNode      = 5
 	exitConflict    = 6
@@ -29,7 +29,8 @@ func exitCode(err error) int {
 	}
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
-	case is(client.ErrOutcomeUnknown): // first, since it comes with another cause
+	// Test for ErrOutcomeUnknown first, because such an error also matches its cause.
+	case is(client.ErrOutcomeUnknown):
 		return exitUnknown
 	case is(client.ErrNoNode):
 		return exitNoNode

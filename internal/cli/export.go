@@ -46,7 +46,8 @@ ephemeral nodes and /zookeeper. Writes that happen meanwhile may or may not be i
 	})
 }
 
-// wholeLines passes on whole lines, so that no character is split on its way to being escaped.
+// wholeLines is a writer that passes on only complete lines. The escaping writer behind it
+// needs each multi-byte character to arrive in one write.
 type wholeLines struct {
 	to   io.Writer
 	rest []byte

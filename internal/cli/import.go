@@ -24,10 +24,13 @@ It never deletes a node.`,
 		if isTerminal(os.Stdin) {
 			return exitError{exitConfig, errors.New("import reads standard input; give it a pipe or < FILE")}
 		}
-		// Room for a create's own fields, and for the ACL entry that lets the import finish a node.
+		// overhead reserves room in each request for the create's fixed fields, and for the
+		// temporary ACL entry that the import may add to a node.
 		const overhead = 64
 		var bar progress
-		if stat, err := os.Stdin.Stat(); err == nil && stat.Mode().IsRegular() { // in a pipe, export has the terminal
+		// Show progress only for a file. A pipe may come from zooid export, which draws its
+		// own bar on the same terminal.
+		if stat, err := os.Stdin.Stat(); err == nil && stat.Mode().IsRegular() {
 			bar = newProgress("checking", unknownTotal)
 		}
 		input, err := subtree.ReadInput(os.Stdin, j.conn.maxRequest-overhead-len(j.conn.chroot()+j.path()), bar.step)

@@ -21,7 +21,8 @@ server, takes no lock and changes nothing.`,
 	return cmd
 }
 
-// inspection gives cmd its argument, --log-dir and --json, and a progress bar.
+// inspection completes a subcommand of zooid inspect. It adds the DIR argument, --log-dir
+// and --json, and calls run with a progress bar showing.
 func inspection(cmd *cobra.Command, run func(offline.Source, *report) error) *cobra.Command {
 	source := sourceFlags(cmd)
 	asJSON := cmd.Flags().Bool("json", false, "print JSON, one object on each line")
@@ -35,7 +36,8 @@ func inspection(cmd *cobra.Command, run func(offline.Source, *report) error) *co
 	return cmd
 }
 
-// A report is output that shares a terminal with a progress bar.
+// A report prints a command's results while a progress bar is showing. On a terminal it
+// clears the bar before each line.
 type report struct {
 	out *output
 	bar progress
@@ -64,7 +66,7 @@ func inspectVerifyCommand() *cobra.Command {
 				verdict = "FAILED"
 				failed++
 			}
-			// The buffer keeps its error for the last flush.
+			// The buffered writer remembers a write error, and the final Flush reports it.
 			_ = r.print(f, fmt.Sprintf("%-6s  %-8s  %s: %s", verdict, f.Kind, printable(f.Path), printable(f.Detail)))
 		})
 		if err == nil && failed > 0 {

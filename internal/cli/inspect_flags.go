@@ -12,7 +12,8 @@ import (
 	"github.com/zooid/zooid/internal/tools/offline"
 )
 
-// sourceFlags is for a command that reads a data directory or a backup.
+// sourceFlags adds --log-dir to a command that reads a data directory or a backup. It
+// returns a function that builds the offline.Source for a path.
 func sourceFlags(cmd *cobra.Command) func(path string, bar progress) offline.Source {
 	logDir := cmd.Flags().String("log-dir", "", "the dataLogDir of the `directory` that is read, if it has one")
 	return func(path string, bar progress) offline.Source {
@@ -20,7 +21,7 @@ func sourceFlags(cmd *cobra.Command) func(path string, bar progress) offline.Sou
 	}
 }
 
-// dataError gives an error the exit code for files.
+// dataError gives err the exit code for a bad data directory. It returns nil for nil.
 func dataError(err error) error {
 	if err == nil {
 		return nil
@@ -28,8 +29,9 @@ func dataError(err error) error {
 	return exitError{exitDataDir, err}
 }
 
-// idFlag takes a zxid or a session id. It demands the 0x, because file names
-// have hexadecimal without it and Apache's JSON has decimal.
+// idFlag adds a flag whose value is a zxid or a session id. The value must start with 0x.
+// Without the prefix it would be ambiguous, because file names show ids in bare hexadecimal
+// and Apache's JSON shows them in decimal.
 func idFlag(cmd *cobra.Command, id **int64, name, usage string) {
 	cmd.Flags().Func(name, usage+", as 0x...", func(text string) error {
 		digits, ok := strings.CutPrefix(strings.ToLower(strings.TrimSpace(text)), "0x")
@@ -42,7 +44,8 @@ func idFlag(cmd *cobra.Command, id **int64, name, usage string) {
 	})
 }
 
-// timeFlag demands a zone, since members in different ones must agree.
+// timeFlag adds a flag whose value is a time. The value must include a time zone, so that
+// the same command means the same instant on members in different zones.
 func timeFlag(cmd *cobra.Command, at *time.Time, name, usage string) {
 	cmd.Flags().Func(name, usage+", as 2026-03-02T09:15:00Z", func(text string) (err error) {
 		*at, err = time.Parse(time.RFC3339, strings.Replace(strings.ToUpper(strings.TrimSpace(text)), " ", "T", 1))

@@ -22,14 +22,16 @@ type job struct {
 	denied int
 }
 
-// clientCommand gives cmd the connection flags and --json, and runs it in a session.
+// clientCommand adds the connection flags and --json to cmd, and makes it call run with a
+// session already open.
 func clientCommand(cmd *cobra.Command, run func(context.Context, *job) error) *cobra.Command {
 	return unconnectedCommand(cmd, func(ctx context.Context, j *job) error {
 		return j.connect(ctx, func(ctx context.Context) error { return run(ctx, j) })
 	})
 }
 
-// lateClientCommand is for a command that has input to check before it connects.
+// unconnectedCommand adds the connection flags and --json to cmd, and makes it call run
+// without a session. run can then check its input before it calls job.connect.
 func unconnectedCommand(cmd *cobra.Command, run func(context.Context, *job) error) *cobra.Command {
 	conn := connectionFlags(cmd)
 	asJSON := cmd.Flags().Bool("json", false, "print JSON, one object on each line")
@@ -62,7 +64,8 @@ func (j *job) path() string {
 	return j.args[0]
 }
 
-// value returns the second argument, or standard input if that is "-".
+// value returns the second argument, or the contents of standard input if that argument is
+// "-". It returns an empty value if there is no second argument.
 func (j *job) value() ([]byte, error) {
 	if len(j.args) < 2 {
 		return []byte{}, nil
@@ -77,7 +80,8 @@ func (j *job) value() ([]byte, error) {
 	return data, err
 }
 
-// walk goes on past nodes that it may not read, as find(1) does.
+// walk visits the subtree at the command's path. Like find(1), it warns about a node that it
+// may not read and carries on. An unreadable root is an error.
 func (j *job) walk(ctx context.Context, maxDepth int, visit func(subtree.Node) error) error {
 	return subtree.Walk(ctx, j.c, j.path(), maxDepth, func(n subtree.Node) error {
 		switch {
@@ -91,12 +95,13 @@ func (j *job) walk(ctx context.Context, maxDepth int, visit func(subtree.Node) e
 	})
 }
 
-// versionFlag makes a write conditional.
+// versionFlag adds --if-version, which makes a write conditional. The parameter of names the
+// versioned thing in the help text.
 func versionFlag(cmd *cobra.Command, of string) *int32 {
 	return cmd.Flags().Int32("if-version", client.AnyVersion, "fail unless the "+of+" has this `version`")
 }
 
-// depthFlag limits a walk.
+// depthFlag adds --depth, which limits how far below the path a command goes.
 func depthFlag(cmd *cobra.Command) *int {
 	return cmd.Flags().Int("depth", subtree.AnyDepth, "go at most so many `levels` below PATH")
 }

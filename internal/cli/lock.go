@@ -18,7 +18,8 @@ import (
 	"github.com/zooid/zooid/recipes"
 )
 
-// The exit codes of a command that cannot be run are a shell's.
+// If the user's command cannot be run, zooid lock exits with the code that a POSIX shell
+// would use.
 const (
 	exitCannotRun = 126
 	exitNotFound  = 127
@@ -58,7 +59,9 @@ get the lock, and the exit code is 10. The group also ends when the command or z
 			defer func() {
 				ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 				defer cancel()
-				_ = hold.Release(ctx) // the session's end releases it too
+				// An error can be ignored, because closing the session releases the lock
+				// too.
+				_ = hold.Release(ctx)
 			}()
 			return j.runHolding(hold)
 		})
@@ -87,7 +90,9 @@ func (j *job) runHolding(hold *recipes.Hold) error {
 		return err
 	}
 	token := strconv.FormatInt(hold.Token(), 10)
-	if j.asJSON { // standard output is the command's
+	// The JSON goes to standard error, because standard output belongs to the user's
+	// command.
+	if j.asJSON {
 		if err := json.NewEncoder(os.Stderr).Encode(map[string]string{"path": j.path(), "token": token}); err != nil {
 			return err
 		}
@@ -95,8 +100,10 @@ func (j *job) runHolding(hold *recipes.Hold) error {
 	command := exec.Command(j.args[1], j.args[2:]...)
 	command.Stdin, command.Stdout, command.Stderr = os.Stdin, os.Stdout, os.Stderr
 	command.Env = append(os.Environ(), "ZOOID_LOCK_TOKEN="+token)
-	// A hold ends a fifteenth of the timeout before its session can, and while all is
-	// well it has over a third left.
+	// The hold's context ends at least a fifteenth of the session timeout before the session
+	// can expire, so Grace is shorter than that. While all is well, the session has more
+	// than a third of its timeout left. So if this process freezes, a watchdog that waits
+	// for a third still kills the command in time.
 	timeout := j.c.Status().Timeout
 	opts := guard.Options{Grace: timeout / 25, Silence: max(timeout/3, time.Millisecond)}
 	opts.Watchdog = exec.Command(self, watchdogName, opts.Silence.String())
@@ -112,7 +119,8 @@ func (j *job) runHolding(hold *recipes.Hold) error {
 
 const watchdogName = "lock-watchdog"
 
-// watchdogCommand is what zooid lock starts beside the user's command.
+// watchdogCommand returns the hidden command that zooid lock starts beside the user's
+// command. It kills the user's command if zooid lock dies or freezes.
 func watchdogCommand() *cobra.Command {
 	return &cobra.Command{Use: watchdogName + " SILENCE", Hidden: true, Args: cobra.ExactArgs(1), RunE: func(_ *cobra.Command, args []string) error {
 		silence, err := time.ParseDuration(args[0])

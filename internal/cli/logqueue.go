@@ -9,15 +9,17 @@ import (
 )
 
 const (
-	// maxQueuedLog is how many bytes may wait for the log's reader, beside those
-	// being written. Lines that do not fit are dropped.
+	// maxQueuedLog is how many bytes of log lines may be queued, not counting the lines that
+	// drain is writing. Lines that do not fit are dropped.
 	maxQueuedLog = 1 << 20
-	// flushLimit bounds the wait for that reader when the server ends.
+	// flushTimeout is how long an exiting server waits for its queued log lines to be
+	// written.
 	flushTimeout = 2 * time.Second
 )
 
-// A logQueue is a writer of whole lines that never waits and never fails. The
-// server logs in its loop, so a reader that stalls would otherwise stop all writes.
+// A logQueue is an io.Writer for log lines that never blocks and never fails. The server
+// logs from its event loop, so if it wrote to standard error directly, a stalled reader
+// would stop all client writes.
 type logQueue struct {
 	lost  atomic.Int64
 	wake  chan struct{}
@@ -44,7 +46,8 @@ func (q *logQueue) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-// writeLast queues the reason for the exit, even if the queue is full. It precedes close.
+// writeLast queues the message that says why the server is exiting, even if the queue is
+// full. It must be called before close.
 func (q *logQueue) writeLast(text string) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -59,8 +62,8 @@ func (q *logQueue) add(line []byte) {
 	}
 }
 
-// drain writes the lines until close. Once the reader takes lines again after a
-// loss, it calls report, which may write to the queue.
+// drain writes the queued lines to the writer until close is called. If lines were lost, it
+// calls report with their number once writing works again. report may write to the queue.
 func (q *logQueue) drain(to io.Writer, report func(lost int64)) {
 	defer close(q.ended)
 	var reported int64
@@ -74,7 +77,8 @@ func (q *logQueue) drain(to io.Writer, report func(lost int64)) {
 			report(lost - reported)
 			reported = lost
 		}
-		// One write for each line keeps it whole in a pipe that others write to.
+		// Write each line separately, so that it is not interleaved with the output of other
+		// processes that share the pipe.
 		for _, line := range lines {
 			if _, err = to.Write(line); err != nil {
 				q.lost.Add(1)
@@ -83,7 +87,8 @@ func (q *logQueue) drain(to io.Writer, report func(lost int64)) {
 	}
 }
 
-// close waits for the queued lines to be written, for flushLimit at most.
+// close stops accepting lines, and waits up to flushTimeout for the queued lines to be
+// written.
 func (q *logQueue) close() {
 	q.mu.Lock()
 	q.closed = true

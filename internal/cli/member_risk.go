@@ -15,13 +15,15 @@ import (
 	"github.com/zooid/zooid/internal/tools/probe"
 )
 
-// checkRisk refuses a change that servers which are down make dangerous.
+// checkRisk probes the voters of the proposed membership, and returns an error if so many
+// are down that the change would be dangerous.
 func (j *job) checkRisk(ctx context.Context, now *quorum.Membership, change client.MembershipChange) error {
 	var leaving []string
 	for _, id := range change.Remove {
 		leaving = append(leaving, strconv.FormatInt(id, 10))
 	}
-	// The servers' own settings may be stricter, and they will say so.
+	// Parse the change with permissive settings. If the servers' settings are stricter, the
+	// servers refuse the change themselves.
 	lenient := &config.Config{MultiAddress: true}
 	next, err := config.Change{Joining: strings.Join(change.Add, ","), Leaving: strings.Join(leaving, ",")}.Apply(now, 0, lenient)
 	if err != nil {
@@ -59,8 +61,10 @@ func sameHost(a, b quorum.Member) bool {
 	return hostA == hostB
 }
 
-// riskOf takes the voters of next that are down. It allows a small ensemble whose
-// voters all run, and the addition of a running server, which can only help.
+// riskOf returns an error if the membership next could not survive one more failure, given
+// the ids of its voters that are down. Two such changes are still allowed: a change after
+// which every voter is up, however small the ensemble, and a change that neither removes a
+// voter nor adds one that is down, which cannot make matters worse.
 func riskOf(now, next *quorum.Membership, down []int64) error {
 	addsDown := slices.ContainsFunc(down, func(id int64) bool {
 		old, _ := now.Find(id)

@@ -8,7 +8,8 @@ import (
 	"github.com/zooid/zooid/internal/core/quorum"
 )
 
-// ensembleOf takes ids. An o marks an observer, and an m a server on another host.
+// ensembleOf builds a membership from a list of one-digit server ids, such as "1 2 3m 4o".
+// The suffix o marks an observer, and m a server that has moved to another host.
 func ensembleOf(ids string) *quorum.Membership {
 	m := new(quorum.Membership)
 	for _, word := range strings.Fields(ids) {

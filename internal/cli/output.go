@@ -18,7 +18,8 @@ import (
 	"github.com/zooid/zooid/internal/tools/subtree"
 )
 
-// An output is standard output: exact in a pipe, and escaped on a terminal.
+// An output is a command's buffered standard output. It passes bytes through unchanged to a
+// pipe or a file, and escapes control characters for a terminal.
 type output struct {
 	io.Writer
 	buffer           *bufio.Writer
@@ -28,7 +29,8 @@ type output struct {
 
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 
-// escapedOn returns to, escaped if it leads to the terminal f.
+// escapedOn wraps the writer to, which leads to the file f, so that it escapes control
+// characters if f is a terminal.
 func escapedOn(f *os.File, to io.Writer) io.Writer {
 	if isTerminal(f) {
 		return escape.Writer{To: to}
@@ -44,7 +46,7 @@ func newOutput(asJSON bool) *output {
 	return o
 }
 
-// print writes the object with --json, and else the lines.
+// print writes object as JSON if --json was given, and otherwise writes lines.
 func (o *output) print(object any, lines ...string) error {
 	if o.asJSON {
 		return o.encoder.Encode(object)
@@ -59,7 +61,7 @@ func (o *output) print(object any, lines ...string) error {
 
 func warn(line string) { fmt.Fprintln(os.Stderr, "zooid:", printable(line)) }
 
-// A nodeJSON is a node with --json.
+// A nodeJSON is the form in which --json prints a node.
 type nodeJSON struct {
 	Path string `json:"path"`
 	export.Value
@@ -67,7 +69,8 @@ type nodeJSON struct {
 	Stat *statJSON       `json:"stat,omitempty"`
 }
 
-// A statJSON has ids in hexadecimal, since many readers of JSON round large numbers.
+// A statJSON is the form in which --json prints a Stat. Zxids and session ids are
+// hexadecimal strings, because many JSON readers round large numbers.
 type statJSON struct {
 	Czxid          string `json:"czxid"`
 	Mzxid          string `json:"mzxid"`
@@ -90,7 +93,8 @@ func statOf(s client.Stat) *statJSON {
 		s.Version, s.Cversion, s.Aversion, hexID(s.EphemeralOwner), s.DataLength, s.NumChildren}
 }
 
-// printNode writes a node that a walk found.
+// printNode prints a node that a walk found: its path and Stat with --json, and otherwise
+// line.
 func (o *output) printNode(n subtree.Node, line string) error {
 	node := nodeJSON{Path: n.Path}
 	if o.asJSON && n.Denied == nil {

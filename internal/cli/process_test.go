@@ -18,7 +18,8 @@ import (
 	"github.com/zooid/zooid/internal/cli"
 )
 
-// asZooid, when set, makes the test binary the zooid command.
+// asZooid names an environment variable. When it is set, the test binary runs as the zooid
+// command and not as the tests.
 const asZooid = "ZOOID_TEST_AS_COMMAND"
 
 func TestMain(m *testing.M) {
@@ -33,7 +34,7 @@ type process struct {
 	t       *testing.T
 	cmd     *exec.Cmd
 	outFile string
-	tempDir string // its TMPDIR
+	tempDir string // the process's TMPDIR
 	done    chan struct{}
 }
 
@@ -47,7 +48,8 @@ func startWithEnv(t *testing.T, env []string, args ...string) *process {
 	return startWithStderr(t, nil, env, args...)
 }
 
-// startWithStderr sends standard error to the process's output if stderr is nil.
+// startWithStderr starts zooid with its standard error going to stderr. If stderr is nil,
+// standard error goes to the same file as standard output.
 func startWithStderr(t *testing.T, stderr *os.File, env []string, args ...string) *process {
 	t.Helper()
 	self, err := os.Executable()
@@ -59,7 +61,7 @@ func startWithStderr(t *testing.T, stderr *os.File, env []string, args ...string
 	return launch(t, cmd, stderr, env)
 }
 
-// launch starts cmd, and ends it with the test.
+// launch starts cmd, and stops it when the test ends.
 func launch(t *testing.T, cmd *exec.Cmd, stderr *os.File, env []string) *process {
 	t.Helper()
 	out, err := os.Create(filepath.Join(t.TempDir(), "output"))
@@ -75,11 +77,11 @@ func launch(t *testing.T, cmd *exec.Cmd, stderr *os.File, env []string) *process
 		t.Fatal(err)
 	}
 	go func() {
-		_ = p.cmd.Wait() // wantExit reads the code
+		_ = p.cmd.Wait() // wantExit gets the exit code from ProcessState
 		close(p.done)
 	}()
 	t.Cleanup(func() {
-		_ = p.cmd.Process.Signal(syscall.SIGTERM) // it may have ended
+		_ = p.cmd.Process.Signal(syscall.SIGTERM) // fails if the process has already ended
 		kill := time.AfterFunc(waitTimeout, func() { _ = p.cmd.Process.Kill() })
 		<-p.done
 		kill.Stop()
@@ -113,7 +115,8 @@ func (p *process) signal(sig syscall.Signal) {
 	}
 }
 
-// wantExit waits for the process to end with code, having printed each of texts.
+// wantExit waits for the process to end, and checks that it exited with code and printed
+// each of texts.
 func (p *process) wantExit(code int, texts ...string) {
 	p.t.Helper()
 	select {
@@ -153,8 +156,8 @@ func isFree(port int) bool {
 	return err == nil && l.Close() == nil
 }
 
-// freePorts returns the first of n consecutive free ports, below those of
-// outgoing connections and of dev's peers.
+// freePorts returns the first of n consecutive free ports. They lie below the ephemeral port
+// range, and below the range that zooid dev uses for peer ports.
 func freePorts(t *testing.T, n int) (first int) {
 	t.Helper()
 	eventually(t, "free ports", func() bool {

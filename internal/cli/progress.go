@@ -7,10 +7,11 @@ import (
 	"github.com/schollz/progressbar/v3"
 )
 
-// unknownTotal makes a progress bar count without a goal.
+// unknownTotal, given as the total, makes a progress bar show a plain count.
 const unknownTotal = -1
 
-// A progress is a bar on standard error, if that is a terminal.
+// A progress is a progress bar on standard error. It does nothing if standard error is not a
+// terminal.
 type progress struct{ bar *progressbar.ProgressBar }
 
 func newProgress(what string, total int64) progress {
@@ -24,16 +25,16 @@ func newProgress(what string, total int64) progress {
 
 func (p progress) step() { p.add(1) }
 
-// add is for any goroutine.
+// add advances the bar by n. It is safe to call from any goroutine.
 func (p progress) add(n int) {
 	if p.bar != nil {
-		_ = p.bar.Add(n) // the total may have been an estimate
+		_ = p.bar.Add(n) // fails past the total, which may be only an estimate
 	}
 }
 
 // clear removes the bar.
 func (p progress) clear() {
 	if p.bar != nil {
-		_ = p.bar.Clear() // nothing depends on it
+		_ = p.bar.Clear() // a bar that stays on the screen does no harm
 	}
 }

@@ -41,7 +41,8 @@ if they have enforceQuota.`,
 		if !strings.HasPrefix(j.path(), "/") {
 			return exitError{exitConfig, fmt.Errorf("the path %q does not start with a slash", j.path())}
 		}
-		// Quotas are kept outside any chroot.
+		// Quotas are stored under /zookeeper/quota by full path. So move the chroot into the
+		// node's path, and connect without it.
 		node := subtree.Join(cmp.Or(j.conn.chroot(), "/"), j.path())
 		j.conn.server, _, _ = strings.Cut(j.conn.server, "/")
 		return j.connect(ctx, func(ctx context.Context) (err error) {

@@ -10,8 +10,9 @@ import (
 	"testing"
 )
 
-// The first command runs as it is written. The test binary stands in for the alias,
-// and the ports are free ones.
+// This test runs the commands in the README's first two sh blocks, with free ports in place
+// of the default ports. The first command runs as written. In the later commands, the test
+// binary stands in for the zooid alias.
 func TestTheReadmesFirstLines(t *testing.T) {
 	readme, err := os.ReadFile("../../README.md")
 	if err != nil {
@@ -33,7 +34,8 @@ func TestTheReadmesFirstLines(t *testing.T) {
 				}
 				cmd := exec.Command(words[0], append(words[1:], "--port", strconv.Itoa(port))...)
 				cmd.Dir = "../.."
-				// go run leaves first, and the servers follow.
+				// The servers stop only after go run has exited, so wait for their ports to
+				// be free.
 				t.Cleanup(func() {
 					eventually(t, "the servers' end", func() bool { return isFree(port) && isFree(port+1) && isFree(port+2) })
 				})
@@ -54,7 +56,8 @@ func TestTheReadmesFirstLines(t *testing.T) {
 				watch.await(want)
 			case strings.Contains(comment, "the watch"):
 				startWithEnv(t, env, words[1:]...).wantExit(0)
-				// Its own server may be the one that died.
+				// The watch may have been connected to the server that was killed, in which
+				// case it prints "missed" in place of the event.
 				watch.await(want + "|missed /hello")
 			default:
 				startWithEnv(t, env, words[1:]...).wantExit(0, want)

@@ -40,8 +40,9 @@ says what would be lost. The old files are kept as zooid-kept-*.`,
 	return cmd
 }
 
-// holdClientPort makes sure that the server is stopped, and stays so. Apache takes
-// no lock on its directory, so only its port shows that it runs.
+// holdClientPort binds the server's client port, which proves that the server is stopped and
+// keeps it from starting. Apache does not lock its data directory, so the port is the only
+// sign that it is running.
 func holdClientPort(cfg *config.Config) (io.Closer, error) {
 	port, err := net.Listen("tcp", cmp.Or(cfg.ClientAddr, cfg.TLS.SecureClientAddr))
 	if err != nil {

@@ -1,4 +1,6 @@
-// Package cli is zooid's command line. Each command has a file of its name.
+// Package cli is zooid's command line: flags, output and exit codes. Each command is in the
+// file of the same name, and leaves most of its work to the server, the client and the
+// packages under internal/tools.
 package cli
 
 import (
@@ -11,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// The exit codes are Apache's.
+// These exit codes have the same meanings as those of Apache ZooKeeper's server.
 const (
 	exitFailure = 1
 	exitConfig  = 2 // also for a bad command line
@@ -19,13 +21,14 @@ const (
 	exitAdmin   = 4
 )
 
-// An exitError chooses the exit code for an error.
+// An exitError is an error together with the exit code that it should cause.
 type exitError struct {
 	code int
 	error
 }
 
-// exitWith ends a command that has said all there is to say.
+// exitWith returns an error that sets the exit code and prints nothing, for a command that
+// has already reported its result.
 func exitWith(code int) error { return exitError{code, errors.New("")} }
 
 // Main runs the command that the process's arguments name, and returns its exit code.
@@ -58,7 +61,8 @@ func Main() int {
 	if err == nil {
 		return 0
 	}
-	// Even a write of nothing would wait behind one that the reader has stalled.
+	// Skip an empty write. If the reader of standard error has stalled, even an empty write
+	// would block behind the server's pending log write.
 	if text := errorText(err); text != "" {
 		fmt.Fprint(os.Stderr, text)
 	}
@@ -81,7 +85,8 @@ func errorText(err error) string {
 	return text.String()
 }
 
-// printable quotes text that would otherwise act on a terminal.
+// printable returns text unchanged if all its characters are printable. Otherwise it returns
+// text quoted, so that control characters cannot affect a terminal.
 func printable(text string) string {
 	if strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) }) {
 		return strconv.Quote(text)

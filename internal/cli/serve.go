@@ -17,8 +17,9 @@ import (
 	"github.com/zooid/zooid/internal/storage/store"
 )
 
-// tetherFlag makes a server stop when its standard input ends. A parent that
-// holds the other end of that pipe takes the server with it, however it dies.
+// tetherFlag is a hidden flag that makes a server stop when its standard input ends. If the
+// parent process holds the other end of that pipe, the server stops whenever the parent
+// ends, even by SIGKILL.
 const tetherFlag = "stop-at-end-of-input"
 
 func serveCommand() *cobra.Command {
@@ -57,7 +58,8 @@ Exit codes: 0 stopped, 2 bad configuration, 3 bad data directory,
 }
 
 func serve(ctx context.Context, src config.Sources, stderr io.Writer) error {
-	// Go would otherwise end the process when the reader of its log has gone.
+	// Without this, Go ends the process when it logs to a standard error whose reader has
+	// gone.
 	signal.Ignore(syscall.SIGPIPE)
 	report, err := config.Load(src)
 	queue := newLogQueue()
@@ -74,12 +76,14 @@ func serve(ctx context.Context, src config.Sources, stderr io.Writer) error {
 	} else if err = runServer(ctx, report.Config, src.File, log, queue.lost.Load); err == nil {
 		return nil
 	}
-	// The last words take the queue too, so that a stalled reader cannot prevent the exit.
+	// Send the final error through the queue too, so that a stalled reader of standard error
+	// cannot keep the process from exiting.
 	queue.writeLast(errorText(err))
 	return exitWith(exitCode(err))
 }
 
-// runServer gives the server's error its exit code.
+// runServer runs the server until ctx ends or the server fails, and attaches the matching
+// exit code to its error.
 func runServer(ctx context.Context, cfg *config.Config, file string, log *slog.Logger, linesLost func() int64) error {
 	go manageHeap(ctx)
 	err := server.Run(ctx, cfg, log, linesLost, func() {
@@ -107,7 +111,8 @@ func newLogger(to io.Writer, settings *config.Monitoring) *slog.Logger {
 	if !settings.LogJSON {
 		return slog.New(slog.NewTextHandler(to, opts))
 	}
-	// Zxids and durations read as they do in text. A zxid is too large for many JSON readers.
+	// Log zxids and durations as the same strings as in the text format. As a number, a zxid
+	// is too large for many JSON readers.
 	opts.ReplaceAttr = func(_ []string, a slog.Attr) slog.Attr {
 		if text, ok := a.Value.Any().(fmt.Stringer); ok && a.Value.Kind() != slog.KindTime {
 			return slog.String(a.Key, text.String())

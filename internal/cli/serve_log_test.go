@@ -46,10 +46,11 @@ func awaitLostLines(t *testing.T, metricsPort int) {
 	})
 }
 
-// manyWarnings returns settings that draw more warnings than the log's queue holds.
+// manyWarnings returns zoo.cfg lines that cause more warnings than the log queue can hold.
 func manyWarnings() string {
 	var lines strings.Builder
-	// A key of this length is not searched for a misspelling, which is slow under the race detector.
+	// The keys are so long that the server does not look for a similar setting to suggest.
+	// That search is slow under the race detector.
 	for i := range 12000 {
 		fmt.Fprintf(&lines, "unknown%0100d=1\n", i)
 	}
@@ -77,7 +78,7 @@ func TestStalledReaderOfTheLogIsToldWhatItMissed(t *testing.T) {
 	}
 	go func() {
 		defer out.Close()
-		_, _ = io.Copy(out, reader) // it ends with the server
+		_, _ = io.Copy(out, reader) // returns when the server exits
 	}()
 	p.await(`log lines were lost.* lines=[1-9]`)
 	p.signal(syscall.SIGTERM)

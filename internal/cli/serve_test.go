@@ -12,7 +12,8 @@ import (
 	"github.com/zooid/zooid/internal/config"
 )
 
-// writeConfig writes a zoo.cfg of three lines and then more.
+// writeConfig writes a zoo.cfg and returns its path. The text in more starts at line 4 of
+// the file.
 func writeConfig(t *testing.T, dataDir string, port int, more string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "zoo.cfg")
@@ -98,7 +99,8 @@ func TestServeOnATakenPortExits1(t *testing.T) {
 	occupy(t, port)
 	dir := t.TempDir()
 	start(t, "serve", writeConfig(t, dir, port, "")).wantExit(1, fmt.Sprint(port))
-	// The other server may be Apache, running on this very directory.
+	// The directory must stay untouched, because the port's owner could be an Apache server
+	// that is using the same directory.
 	if files, err := os.ReadDir(dir); err != nil || len(files) > 0 {
 		t.Errorf("the data directory holds %v, %v", files, err)
 	}

@@ -9,15 +9,17 @@ import (
 	"github.com/zooid/zooid/internal/config"
 )
 
-// settingsFlags gives a command the ways in which a server is configured, and
-// returns what reads them. The command's one optional argument is zoo.cfg.
+// settingsFlags gives cmd the -D flag and an optional zoo.cfg argument. It returns a
+// function that collects those, and the environment, as the sources of a server's
+// configuration.
 func settingsFlags(cmd *cobra.Command) func(args []string) (config.Sources, error) {
 	defines := cmd.Flags().StringArrayP("define", "D", nil, "a switch as Java takes it, -D`key=value`; may be repeated")
 	cmd.Args = cobra.MaximumNArgs(1)
 	return func(args []string) (config.Sources, error) {
 		src := config.Sources{Defines: *defines, Getenv: os.Getenv}
 		if len(args) == 1 {
-			// An unset variable in a unit file must not mean an empty local server.
+			// An empty argument probably comes from an unset variable, as in a systemd unit
+			// file. Treating it as no argument would start a local server with no data.
 			src.File = args[0]
 			if src.File == "" {
 				return src, exitError{exitConfig, errors.New("the path of zoo.cfg is empty; give one, or no argument at all")}
@@ -27,8 +29,8 @@ func settingsFlags(cmd *cobra.Command) func(args []string) (config.Sources, erro
 	}
 }
 
-// configFlags is settingsFlags for a command that needs only the resulting
-// configuration, and does not report its warnings.
+// configFlags gives cmd the -D flag and an optional zoo.cfg argument. It returns a function
+// that loads the configuration and discards any warnings.
 func configFlags(cmd *cobra.Command) func(args []string) (*config.Config, error) {
 	sources := settingsFlags(cmd)
 	return func(args []string) (*config.Config, error) {

@@ -23,7 +23,7 @@ func shellCommand() *cobra.Command {
 It also takes zkCli.sh's flags: -server, -timeout MS, -r, -waitforconnection and
 -client-configuration FILE. The exit code is that of the last command, 0, 1 or 127.`,
 		Example:            "  zooid shell -server zk1:2181 < runbook.txt",
-		DisableFlagParsing: true, // zkCli.sh's have one dash
+		DisableFlagParsing: true, // cobra cannot parse zkCli.sh's flags, such as -server
 	}
 	conn, flags := connectionFlags(cmd), cmd.Flags()
 	javaFile := flags.String("client-configuration", "", "a Java client's properties `file`, for its TLS settings")
@@ -45,13 +45,14 @@ It also takes zkCli.sh's flags: -server, -timeout MS, -r, -waitforconnection and
 	return cmd
 }
 
-// translateFlags respells those of zkCli.sh's flags that come before the command.
+// translateFlags rewrites the zkCli.sh flags at the start of args as zooid's own flags. It
+// leaves the shell command and its arguments unchanged.
 func translateFlags(cmd *cobra.Command, args []string) (own []string) {
 	for ; len(args) > 0 && strings.HasPrefix(args[0], "-") && args[0] != "--"; args = args[1:] {
 		switch flag := cmd.Flags().Lookup(strings.TrimLeft(args[0], "-")); {
 		case args[0] == "-r":
 			own = append(own, "--read-only")
-		case args[0] == "-waitforconnection": // it always does
+		case args[0] == "-waitforconnection": // zooid shell always waits, so drop the flag
 		case args[0] == "-timeout" && len(args) > 1:
 			own, args = append(own, "--session-timeout="+args[1]+"ms"), args[1:]
 		case flag != nil && flag.NoOptDefVal == "" && len(args) > 1:

@@ -7,11 +7,12 @@ import (
 	"syscall"
 )
 
-// untilSignal returns a context that SIGINT, SIGTERM or SIGHUP ends. Once it has
-// ended, another signal kills the process, so that a stop that hangs can be cut short.
+// untilSignal returns a context that is cancelled by SIGINT, SIGTERM or SIGHUP. After that,
+// a second signal kills the process, so the user can cut short a shutdown that hangs.
 func untilSignal(parent context.Context) (context.Context, context.CancelFunc) {
 	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
-	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+	// Under nohup SIGHUP is ignored, and it must stay ignored.
+	if !signal.Ignored(syscall.SIGHUP) {
 		signals = append(signals, syscall.SIGHUP)
 	}
 	ctx, stop := signal.NotifyContext(parent, signals...)

@@ -66,7 +66,8 @@ a full disk. With --wait: 0 a server may be stopped, 1 none may.`,
 	return cmd
 }
 
-// serverAddresses splits a connect string, and drops its chroot.
+// serverAddresses returns the host:port of each server in a connect string, with 2181 as the
+// default port. It drops any chroot.
 func serverAddresses(connect string) (addrs []string) {
 	hosts, _, _ := strings.Cut(connect, "/")
 	for addr := range strings.FieldsSeq(strings.ReplaceAll(hosts, ",", " ")) {
@@ -80,7 +81,8 @@ func serverAddresses(connect string) (addrs []string) {
 
 func awaitSafeToStop(ctx context.Context, addrs []string, opts client.Options, maxWait time.Duration) probe.Ensemble {
 	for deadline := time.Now().Add(maxWait); ; time.Sleep(250 * time.Millisecond) {
-		// With every voter up, waiting can change nothing.
+		// Stop waiting once every voter is up, because the verdict cannot improve after
+		// that.
 		e := probe.Survey(ctx, addrs, opts)
 		if e.SafeToStop || e.Quorum && e.VotersUp == e.Voters || time.Now().After(deadline) {
 			return e

@@ -11,10 +11,10 @@ import (
 	"github.com/zooid/zooid/client"
 )
 
-// A route returns what to send as JSON.
+// A route handles one API request, and returns the value to send as JSON.
 type route func(context.Context, *http.Request) (any, error)
 
-// A refusal is an error with its HTTP status.
+// An httpError is an error together with the HTTP status to send for it.
 type httpError struct {
 	status int
 	reason string
@@ -43,7 +43,8 @@ func (c *console) api(limit time.Duration, answer route) http.Handler {
 	})
 }
 
-// scan is for the routes that cost the servers most. They wait their turn.
+// scan wraps a route that is expensive for the servers, so that at most maxScans such
+// requests run at once. Further requests wait.
 func (c *console) scan(answer route) route {
 	return func(ctx context.Context, r *http.Request) (any, error) {
 		select {
@@ -62,7 +63,7 @@ func reply(w http.ResponseWriter, body any, err error) {
 		w.WriteHeader(statusOf(err))
 		body = map[string]string{"error": err.Error()}
 	}
-	_ = json.NewEncoder(w).Encode(body) // the page may have left
+	_ = json.NewEncoder(w).Encode(body) // fails if the browser has disconnected
 }
 
 func statusOf(err error) int {
@@ -70,7 +71,8 @@ func statusOf(err error) int {
 		return r.status
 	}
 	switch {
-	case errors.Is(err, client.ErrOutcomeUnknown): // first, since it comes with another cause
+	// Test for ErrOutcomeUnknown first, because such an error also matches its cause.
+	case errors.Is(err, client.ErrOutcomeUnknown):
 		return http.StatusGatewayTimeout
 	case errors.Is(err, client.ErrNoNode):
 		return http.StatusNotFound
@@ -92,5 +94,6 @@ func decode(r *http.Request, into any) error {
 	return err
 }
 
-// hex spells a zxid or a session, which a JavaScript number cannot hold.
+// hex formats a zxid or a session id as a string, because a JavaScript number cannot hold 64
+// bits exactly.
 func hex(id int64) string { return fmt.Sprintf("0x%x", uint64(id)) }

@@ -16,20 +16,23 @@ import (
 
 const (
 	pageSize = 100
-	// keptListings is how many parents' names are remembered.
+	// keptListings is the number of nodes whose lists of children are cached.
 	keptListings = 4
-	// restPerName spaces out the listings of a parent that keeps changing: 2 s for 100,000.
+	// cacheTimePerName limits how often a large node that keeps changing is listed again. A
+	// cached list is reused for this long for each name in it, which is 2 s for 100,000
+	// children.
 	cacheTimePerName = 20 * time.Microsecond
 )
 
 type listing struct {
 	path  string
 	stat  client.Stat
-	names []string // sorted, and never changed
+	names []string // sorted; shared between requests, so never modified
 	taken time.Time
 }
 
-// listings let a poll of a wide parent cost one stat while nothing changes.
+// listings caches recent lists of children. Polling a node with many children then costs
+// only one stat request while its children do not change.
 type listings struct {
 	mu     sync.Mutex
 	recent []listing
@@ -73,7 +76,9 @@ type childPage struct {
 	Total    int     `json:"total"`
 }
 
-// children gives the page at offset, or else the page that has the name in around.
+// children returns one page of a node's children. The query's offset selects the page.
+// Without an offset, it returns the page that contains the name in the query's "around"
+// parameter.
 func (c *console) children(ctx context.Context, zk *client.Client, r *http.Request) (any, error) {
 	query := r.URL.Query()
 	names, err := c.listings.names(ctx, zk, query.Get("path"))
@@ -95,7 +100,8 @@ func (c *console) children(ctx context.Context, zk *client.Client, r *http.Reque
 
 func containsFold(text, lower string) bool { return strings.Contains(strings.ToLower(text), lower) }
 
-// describe takes one round trip, and leaves out the children that have gone.
+// statChildren fetches the Stat of each named child, with all the requests in flight at
+// once. It leaves out children that have been deleted.
 func statChildren(ctx context.Context, zk *client.Client, parent string, names []string) ([]child, error) {
 	children := []child{}
 	var failure error

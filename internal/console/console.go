@@ -1,8 +1,9 @@
-// Package console serves a web page that shows an ensemble. It is an ordinary
-// client, with no more rights than its credentials.
+// Package console serves a web page that shows an ensemble. The console is an ordinary
+// ZooKeeper client, with no more rights than its credentials give it. The caller opens the
+// listener and decides whether a token is needed.
 //
-// The page polls, so nothing is asked of the servers while no page is open. The
-// routes are the page's own, and may change with it.
+// The page polls for its data, so the servers get no queries while no page is open. The HTTP
+// routes exist only for the page, and are not a stable API.
 package console
 
 import (
@@ -38,16 +39,19 @@ var page embed.FS
 
 // Options say what a console shows, and to whom.
 type Options struct {
-	// Addrs are the servers' client addresses, and Chroot is "" or a path.
-	Addrs  []string
+	// Addrs are the client addresses of the servers.
+	Addrs []string
+	// Chroot is the path that the page shows as the root, or "".
 	Chroot string
 	Client client.Options
-	Write  bool
+	// Write lets the page make changes.
+	Write bool
 	// Token, unless empty, must come with every request for data.
 	Token string
 	// Hosts are the names by which the page may be reached, besides localhost.
 	Hosts []string
-	// Processes, unless nil, gives the page buttons for the servers.
+	// Processes, unless nil, gives the page buttons that kill, pause and restart the
+	// servers.
 	Processes Processes
 }
 
@@ -56,11 +60,12 @@ type console struct {
 	session  session
 	listings listings
 	cached   ensembleCache
-	// Each has an element for every request of its kind that is running.
+	// requests and scans are semaphores that limit how many API requests, and how many
+	// expensive ones, run at once.
 	requests, scans chan struct{}
 }
 
-// Serve answers on l until ctx ends.
+// Serve serves the console on l until ctx ends.
 func Serve(ctx context.Context, l net.Listener, opts Options) error {
 	c := &console{Options: opts, requests: make(chan struct{}, maxRequests), scans: make(chan struct{}, maxScans)}
 	defer c.session.close()
@@ -68,8 +73,10 @@ func Serve(ctx context.Context, l net.Listener, opts Options) error {
 		Handler:        c.guard(c.routes()),
 		BaseContext:    func(net.Listener) context.Context { return ctx },
 		MaxHeaderBytes: maxHeader,
-		ReadTimeout:    scanTimeout + callTimeout, // its end cancels a request
-		WriteTimeout:   scanTimeout + 2*callTimeout,
+		// ReadTimeout must outlast the slowest request, because its expiry cancels the
+		// request's context.
+		ReadTimeout:  scanTimeout + callTimeout,
+		WriteTimeout: scanTimeout + 2*callTimeout,
 	}
 	defer context.AfterFunc(ctx, func() { server.Close() })()
 	if err := server.Serve(netutil.LimitListener(l, maxConnections)); !errors.Is(err, http.ErrServerClosed) {

@@ -14,22 +14,24 @@ import (
 )
 
 const (
-	// glanceLimit is short, so that a paused server does not stall the charts.
+	// probeTimeout is how long each server gets to answer a four-letter word. It is short,
+	// so that a paused server does not stall the charts.
 	probeTimeout = time.Second
-	// glanceLife is how long all pages share one glance.
+	// ensembleCacheTime is how long one reading of the servers is reused for all open pages.
 	ensembleCacheTime = 500 * time.Millisecond
 )
 
-// Processes are the servers' own, by their index in Options.Addrs.
+// Processes controls the operating-system processes of the servers. A server is identified
+// by its index in Options.Addrs.
 type Processes interface {
 	State(server int) ProcessState
 	Do(server int, action Action) error
 }
 
-// A ProcessState is how a server's process stands.
+// A ProcessState says whether a server's process is running, paused or stopped.
 type ProcessState string
 
-// The states.
+// These are the states of a server's process.
 const (
 	Running ProcessState = "running"
 	Paused  ProcessState = "paused"
@@ -39,7 +41,7 @@ const (
 // An Action is what a button does to a process.
 type Action string
 
-// The actions.
+// These are the actions that the page's buttons can request.
 const (
 	Kill    Action = "kill"
 	Pause   Action = "pause"
@@ -55,7 +57,8 @@ type member struct {
 type ensemble struct {
 	Time    int64    `json:"time"` // in Unix ms
 	Members []member `json:"members"`
-	// Bytes is the size of the tree, unless mntr gave none.
+	// Bytes is the approximate size of the tree according to mntr, or nil if mntr did not
+	// report it.
 	Bytes      *int64 `json:"bytes"`
 	MntrDenied bool   `json:"mntrDenied"`
 	Chroot     string `json:"chroot"`
@@ -72,7 +75,8 @@ func (c *console) ensemble(ctx context.Context, _ *http.Request) (any, error) {
 	c.cached.mu.Lock()
 	defer c.cached.mu.Unlock()
 	if time.Since(c.cached.taken) > ensembleCacheTime {
-		// A page that leaves must not make the servers look down to the others.
+		// Ignore the cancellation of this request. The result is shared, so a browser that
+		// disconnects would otherwise make the servers look down on every other page.
 		c.cached.last = c.readEnsemble(context.WithoutCancel(ctx))
 		c.cached.taken = time.Now()
 	}

@@ -9,11 +9,13 @@ import (
 	"strings"
 )
 
-// The policy lets the page run only its own files, and makes innerHTML throw.
+// policy is the Content-Security-Policy. It lets the page load only the console's own files,
+// and makes any assignment to innerHTML throw, so that node data cannot become markup.
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
 
-// guard stands before every route.
+// guard wraps every route. It sets the security headers, and refuses requests for an unknown
+// host name.
 func (c *console) guard(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		h := w.Header()
@@ -30,7 +32,8 @@ func (c *console) guard(next http.Handler) http.Handler {
 	})
 }
 
-// knownHost keeps out a site that has pointed its own name at this machine.
+// knownHost reports whether the console answers to the host in a request's Host header. The
+// check prevents DNS rebinding, in which another site points its own name at this machine.
 func (c *console) knownHost(hostPort string) bool {
 	host := (&url.URL{Host: hostPort}).Hostname()
 	if ip, err := netip.ParseAddr(host); err == nil && (ip.IsLoopback() || c.Token != "") {
@@ -40,7 +43,8 @@ func (c *console) knownHost(hostPort string) bool {
 	return is("localhost") || slices.ContainsFunc(c.Hosts, is)
 }
 
-// admit says why a request for data is refused, if it is.
+// authorize returns an error if an API request must be refused: it comes from another site,
+// lacks the token, or is a write that is not allowed.
 func (c *console) authorize(r *http.Request) error {
 	origin, site := r.Header.Get("Origin"), r.Header.Get("Sec-Fetch-Site")
 	switch {
@@ -52,7 +56,8 @@ func (c *console) authorize(r *http.Request) error {
 		return nil
 	case !c.Write:
 		return httpError{http.StatusForbidden, "the console is read-only; start it with --write"}
-	case r.Header.Get("Content-Type") != "application/json": // which no form can send
+	// An HTML form cannot send this content type, so a form on another site cannot write.
+	case r.Header.Get("Content-Type") != "application/json":
 		return httpError{http.StatusUnsupportedMediaType, "the request is not JSON"}
 	}
 	return nil

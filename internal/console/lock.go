@@ -11,14 +11,15 @@ import (
 	"github.com/zooid/zooid/client"
 )
 
-// A ticket is a child of a lock or an election.
+// A ticket is a child node by which a client holds, or waits for, a lock or an election.
 type ticket struct {
 	name     string
 	sequence uint64
 	shared   bool
 }
 
-// parseTicket knows the names that zooid's recipes, Curator, kazoo and go-zookeeper give.
+// parseTicket reports whether name looks like a ticket. It recognizes the names that zooid's
+// recipes, Curator, kazoo and go-zookeeper use.
 func parseTicket(name string) (ticket, bool) {
 	const digits = 10
 	if len(name) <= digits {
@@ -31,7 +32,8 @@ func parseTicket(name string) (ticket, bool) {
 	return ticket{name, sequence, shared}, err == nil && (shared || is("lock-") || is("latch-") || is("__WRIT__") || is("__lock__"))
 }
 
-// queueOf returns the tickets in order. The first hold the lock: one, or a run of readers.
+// queueOf returns the tickets among names, oldest first, and how many at the front hold the
+// lock. The holders are either one exclusive ticket or a run of readers.
 func queueOf(names []string) (queue []ticket, holders int) {
 	for _, name := range names {
 		if t, ok := parseTicket(name); ok {

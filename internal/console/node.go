@@ -10,7 +10,7 @@ import (
 	"github.com/zooid/zooid/internal/tools/acltext"
 )
 
-// maxValue is how much of a value the page is given.
+// maxValue is the most bytes of a node's value that are sent to the page.
 const maxValue = 1 << 20
 
 type stat struct {
@@ -36,16 +36,20 @@ func statOf(s client.Stat) stat {
 type node struct {
 	Stat   stat            `json:"stat"`
 	Data   []byte          `json:"data"`
-	Denied bool            `json:"denied"` // the value
+	Denied bool            `json:"denied"` // whether the ACL forbids reading the value
 	ACL    []acltext.Entry `json:"acl"`
 }
 
-// readNode gives nothing if the page has the node as it is, as "mzxid/aversion/children".
+// readNode returns a node's Stat, value and ACL. The query's "have" parameter describes the
+// copy that the page already has, as "mzxid/aversion/children". If that copy is current,
+// readNode returns nil.
 func readNode(ctx context.Context, zk *client.Client, r *http.Request) (any, error) {
 	path := r.URL.Query().Get("path")
 	acl, s, err := zk.GetACL(ctx, path)
 	if err != nil {
-		return nil, err // whoever may not read the ACL may not read the value either
+		// A client that may not read the ACL may not read the value either, so there is
+		// nothing to show.
+		return nil, err
 	}
 	if r.URL.Query().Get("have") == fmt.Sprintf("%s/%d/%d", hex(s.Mzxid), s.Aversion, s.NumChildren) {
 		return nil, nil
@@ -56,13 +60,15 @@ func readNode(ctx context.Context, zk *client.Client, r *http.Request) (any, err
 	if n.Denied {
 		return n, nil
 	}
-	// An edit is checked against the version of what was shown.
+	// Report the Aversion that belongs to the ACL read above. An edit is checked against
+	// these versions, so they must match what the user was shown.
 	later.Aversion = s.Aversion
 	n.Stat, n.Data = statOf(later), data[:min(len(data), maxValue)]
 	return n, err
 }
 
-// A change names the node as the user saw it.
+// A change is the body of a request to modify a node. Czxid and Version identify the node as
+// the user saw it.
 type change struct {
 	Path    string
 	Czxid   string
@@ -103,7 +109,9 @@ func changeNode(ctx context.Context, zk *client.Client, r *http.Request) (any, e
 	return nil, httpError{http.StatusNotFound, "there is no such action"}
 }
 
-// check catches what a version cannot: a node made anew counts from 0 again.
+// check refuses a change that has no version, or whose node has been deleted and created
+// again. The version alone cannot detect that, because a new node's version starts from 0
+// again.
 func (ch change) check(ctx context.Context, zk *client.Client) error {
 	if ch.Version == client.AnyVersion {
 		return errors.New("a change needs the version that it replaces")

@@ -20,14 +20,15 @@ const (
 	maxLargest = 50
 )
 
-// A walk says how much of a subtree was seen.
+// A walk records how much of a subtree a scan has covered.
 type walk struct {
 	Visited int  `json:"visited"`
 	Denied  int  `json:"denied"`
 	Partial bool `json:"partial"`
 }
 
-// run stops at the limit of time or nodes, or when visit returns fs.SkipAll.
+// run calls visit for each node under root. It stops early and sets Partial when ctx ends,
+// after maxVisits nodes, or when visit returns fs.SkipAll.
 func (w *walk) run(ctx context.Context, zk *client.Client, root string, visit func(subtree.Node) error) error {
 	err := subtree.Walk(ctx, zk, root, subtree.AnyDepth, func(n subtree.Node) error {
 		if w.Visited == maxVisits {
@@ -46,7 +47,8 @@ func (w *walk) run(ctx context.Context, zk *client.Client, root string, visit fu
 	return err
 }
 
-// search finds the nodes whose name has the text, or whose path has if it has a slash.
+// search finds the nodes whose names contain the query's text, ignoring case. If the text
+// contains a slash, it is matched against whole paths.
 func search(ctx context.Context, zk *client.Client, r *http.Request) (any, error) {
 	found := struct {
 		walk
@@ -71,7 +73,7 @@ type size struct {
 	Bytes int64  `json:"bytes"`
 }
 
-// sizes gives the largest of a node's children, each with all that is below it.
+// sizes returns the largest subtrees directly under a node, by bytes or by number of nodes.
 func sizes(ctx context.Context, zk *client.Client, r *http.Request) (any, error) {
 	found := struct {
 		walk

@@ -9,8 +9,8 @@ import (
 	"github.com/zooid/zooid/client"
 )
 
-// A session is opened by the first request that needs it, so that the console
-// also starts while there is no quorum.
+// A session is the console's ZooKeeper session. The first request that needs it opens it, so
+// that the console can start even while the ensemble has no quorum.
 type session struct {
 	mu     sync.Mutex
 	client *client.Client
@@ -41,7 +41,7 @@ func (s *session) open(ctx context.Context, servers string, opts client.Options)
 	return s.client, err
 }
 
-// id returns 0 if there is no session.
+// id returns the session's id, or 0 if there is no session.
 func (s *session) id() int64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()

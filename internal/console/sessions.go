@@ -15,10 +15,10 @@ import (
 	"github.com/zooid/zooid/internal/tools/probe"
 )
 
-// maxRows bounds the sessions and the locks in a reply.
+// maxRows limits how many sessions, and how many locks, one reply lists.
 const maxRows = 200
 
-// A holder is a session, and what it has.
+// A sessionInfo describes one session: its connection, its ephemeral nodes and its watches.
 type sessionInfo struct {
 	ID         string `json:"id"`
 	Address    string `json:"address"`
@@ -31,7 +31,8 @@ type sessionInfo struct {
 	matches bool
 }
 
-// paths are the first of Count.
+// paths is a list of paths that may be truncated. Count is the full number, and First holds
+// up to pageSize of them.
 type paths struct {
 	Count int      `json:"count"`
 	First []string `json:"first"`
@@ -42,19 +43,20 @@ type lockSummary struct {
 	Tickets int    `json:"tickets"`
 }
 
-// A census joins the servers' answers to cons, wchc and dump.
+// A sessionReport lists the ensemble's sessions and locks. It is built from the servers'
+// answers to the four-letter words cons, wchc and dump.
 type sessionReport struct {
 	Sessions []*sessionInfo `json:"sessions"`
 	Matches  int            `json:"matches"`
 	Locks    []lockSummary  `json:"locks"`
 	AllLocks int            `json:"allLocks"`
-	// Denied has the servers that do not allow each word.
+	// Denied maps each four-letter word to the servers that do not allow it.
 	Denied   map[string][]string `json:"denied"`
 	Problems []string            `json:"problems"`
 
 	chroot, filter string
 	byID           map[string]*sessionInfo
-	tickets        map[string]int // by lock
+	tickets        map[string]int // the number of tickets under each lock's path
 }
 
 func (c *console) sessions(ctx context.Context, r *http.Request) (any, error) {
@@ -85,7 +87,8 @@ func (c *console) sessions(ctx context.Context, r *http.Request) (any, error) {
 		if wchc, ok := ask(m.Address, "wchc"); ok {
 			s.eachPath(wchc, func(h *sessionInfo, node string) { s.add(h, &h.Watches, node) })
 		}
-		if dumped { // every server knows every ephemeral
+		// One dump is enough, because every server knows all the ephemeral nodes.
+		if dumped {
 			continue
 		}
 		if dump, ok := ask(m.Address, "dump"); ok {
@@ -105,7 +108,8 @@ func (s *sessionReport) session(id string) *sessionInfo {
 	return s.byID[id]
 }
 
-// addConnections reads lines such as " /10.0.0.1:58246[1](queued=0,sid=0x1,to=30000)".
+// addConnections records each session's client address and timeout from a server's answer to
+// cons. Its lines look like " /10.0.0.1:58246[1](queued=0,sid=0x1,to=30000)".
 func (s *sessionReport) addConnections(server, cons string) {
 	for line := range strings.Lines(cons) {
 		peer, details, _ := strings.Cut(strings.Trim(line, " /)\n"), "(")
@@ -133,8 +137,8 @@ func (s *sessionReport) addEphemerals(dump string) {
 	})
 }
 
-// eachPath reads sessions that are each followed by indented paths. It leaves out
-// those outside the chroot.
+// eachPath parses output of wchc or dump, in which each session id is followed by indented
+// paths. It calls visit for each path inside the chroot.
 func (s *sessionReport) eachPath(text string, visit func(h *sessionInfo, node string)) {
 	var h *sessionInfo
 	for line := range strings.SplitSeq(text, "\n") {
@@ -154,7 +158,9 @@ func (s *sessionReport) add(h *sessionInfo, list *paths, node string) {
 	}
 }
 
-// finish puts first the sessions that hold most.
+// finish builds the lists to send. It applies the filter, puts the sessions with the most
+// ephemerals and watches and the locks with the most tickets first, and cuts each list at
+// maxRows. own is the id of the console's session.
 func (s *sessionReport) finish(own string) {
 	for _, h := range s.byID {
 		h.Own = h.ID == own

@@ -20,7 +20,8 @@ const (
 	stopGrace = 10 * time.Second
 )
 
-// A role is what srvr calls a server's mode, or one of these.
+// A role is the mode that a server reports to srvr, such as "leader", or else roleDown or
+// roleNotServing.
 type role string
 
 const (
@@ -34,10 +35,11 @@ func (r role) serving() bool { return r != roleDown && r != roleNotServing }
 type child struct {
 	cmd      *exec.Cmd
 	logFile  string
-	logStart int64 // where this run's part of the log begins
+	logStart int64 // the offset in logFile at which this run's output begins
 }
 
-// startChild runs this same program as a server, until ctx ends.
+// startChild starts this program's own executable as the server m. The server is stopped
+// when ctx ends.
 func startChild(ctx context.Context, serveArgs []string, dir *ensembleDir, m quorum.Member) (*child, error) {
 	self, err := os.Executable()
 	if err != nil {
@@ -55,8 +57,8 @@ func startChild(ctx context.Context, serveArgs []string, dir *ensembleDir, m quo
 
 	cmd := exec.CommandContext(ctx, self, append(slices.Clip(serveArgs), dir.configFile(m.ID))...)
 	cmd.Stdout, cmd.Stderr = log, log
-	// Outside the terminal's process group, a server does not die of Ctrl-C
-	// before dev knows that it is meant to.
+	// Give the server its own process group, so that Ctrl-C does not reach it. Otherwise it
+	// could exit before the supervisor has seen the signal, which would look like a crash.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	tether, err := cmd.StdinPipe()
 	if err != nil {
@@ -64,13 +66,16 @@ func startChild(ctx context.Context, serveArgs []string, dir *ensembleDir, m quo
 	}
 	cmd.WaitDelay = stopGrace
 	cmd.Cancel = func() error {
-		_ = cmd.Process.Signal(syscall.SIGCONT) // a paused server would not see its tether close
+		// Resume the server first, because a paused server would not notice that its
+		// standard input has closed.
+		_ = cmd.Process.Signal(syscall.SIGCONT)
 		return tether.Close()
 	}
 	return &child{cmd, log.Name(), logStart}, cmd.Start()
 }
 
-// fatalErrors returns the errors with which this run of the server ended.
+// fatalErrors returns up to ten lines from this run's log that say why the server exited:
+// zooid's own final errors, panics and fatal runtime errors.
 func (c *child) fatalErrors() []string {
 	log, _ := os.ReadFile(c.logFile)
 	log = log[min(c.logStart, int64(len(log))):]
@@ -81,7 +86,8 @@ func (c *child) fatalErrors() []string {
 	return lines
 }
 
-// askRole sends srvr to a server.
+// askRole asks a server for its role with srvr. It returns roleNotServing if the answer has
+// no mode.
 func askRole(ctx context.Context, addr string) role {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()

@@ -11,8 +11,9 @@ import (
 	"github.com/zooid/zooid/internal/console"
 )
 
-// listenForConsole takes any free port if the usual one is busy. Only the
-// ensemble on the usual client ports tries that.
+// listenForConsole opens the console's listener. An ensemble on the default client port
+// tries the console's default address first. Otherwise, or if that address is busy, any free
+// port is used.
 func listenForConsole(firstClientPort int) (net.Listener, error) {
 	if firstClientPort == DefaultClientPort {
 		if l, err := net.Listen("tcp", console.DefaultAddr); err == nil {
@@ -22,17 +23,20 @@ func listenForConsole(firstClientPort int) (net.Listener, error) {
 	return net.Listen("tcp", "127.0.0.1:0")
 }
 
-// A handle is the console's hold on one server.
+// A handle is the state through which the console's buttons control one server's process.
 type handle struct {
 	process *os.Process // nil between runs
 	paused  bool
-	// killed keeps the server down until restart gets an element, which also
-	// cuts short the delay after any other end.
-	killed  bool
+	// killed means that the server was killed from the console. It then stays down until the
+	// user restarts it.
+	killed bool
+	// restart holds a pending request to restart the server. Such a request also skips the
+	// rest of restartDelay.
 	restart chan struct{}
 }
 
-// State is for the console.
+// State reports whether the server with this index is running, paused or stopped. It
+// implements console.Processes.
 func (s *supervisor) State(server int) console.ProcessState {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -45,7 +49,8 @@ func (s *supervisor) State(server int) console.ProcessState {
 	return console.Running
 }
 
-// Do is for the console's buttons.
+// Do kills, pauses, resumes or restarts the server with this index. It implements
+// console.Processes.
 func (s *supervisor) Do(server int, action console.Action) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -78,20 +83,22 @@ func (h *handle) askRestart() {
 		return
 	}
 	h.restart <- struct{}{}
-	if h.process != nil { // which may have ended just now
+	// The signals fail harmlessly if the process has just ended.
+	if h.process != nil {
 		_ = h.process.Signal(syscall.SIGTERM)
 		_ = h.process.Signal(syscall.SIGCONT)
 	}
 }
 
-// attach begins a run, which meets any request for a restart made so far.
+// attach records the new process of a server. It discards any pending restart request, which
+// this start has satisfied.
 func (s *supervisor) attach(id int64, process *os.Process) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.handles[id-1] = handle{process: process, restart: make(chan struct{}, 1)}
 }
 
-// plan says what follows the end of a run.
+// nextStep tells the user what will happen to a server that has just ended.
 func (h *handle) nextStep() string {
 	switch {
 	case len(h.restart) > 0:
@@ -102,7 +109,8 @@ func (h *handle) nextStep() string {
 	return fmt.Sprint("restarting it in ", restartDelay)
 }
 
-// awaitRestart reports false if ctx ends first.
+// awaitRestart waits until a server that has ended should be started again. It returns false
+// if ctx ends first.
 func (s *supervisor) awaitRestart(ctx context.Context, id int64) bool {
 	s.mu.Lock()
 	h := s.handles[id-1]

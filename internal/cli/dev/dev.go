@@ -74,7 +74,8 @@ func Run(ctx context.Context, opts Options) error {
 		if !opts.ObserversGiven {
 			opts.Observers = kept.Observers
 		}
-		// New, empty voters could outvote the old ones and discard their data.
+		// Refuse to resize an existing ensemble. New, empty voters could outvote the old
+		// voters and discard their data.
 		if opts.Shape != *kept {
 			return OptionsError{fmt.Errorf("%s holds an ensemble made with --servers %d --observers %d; use those, or another --dir",
 				opts.Dir, kept.Servers, kept.Observers)}

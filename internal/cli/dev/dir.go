@@ -14,7 +14,7 @@ import (
 	"github.com/zooid/zooid/internal/config"
 )
 
-// A Shape is the size of an ensemble.
+// A Shape is the number of voters and observers in an ensemble. It is stored in dev.json.
 type Shape struct {
 	Servers   int `json:"servers"`
 	Observers int `json:"observers"`
@@ -22,12 +22,12 @@ type Shape struct {
 
 func (s Shape) size() int { return s.Servers + s.Observers }
 
-// A ensembleDir is the locked directory of one dev ensemble: its shape, and a
-// directory for each server with that server's zoo.cfg, log and data.
+// An ensembleDir is the locked directory of one ensemble. It holds dev.json, and a
+// subdirectory for each server with that server's zoo.cfg, log and data.
 type ensembleDir struct {
 	path     string
 	lock     *flock.Flock
-	previous *Shape // from an earlier run, if there was one
+	previous *Shape // the shape that an earlier run stored, or nil
 }
 
 func openEnsembleDir(path string) (*ensembleDir, error) {
@@ -66,8 +66,8 @@ func (d *ensembleDir) serverDir(id int64) string {
 func (d *ensembleDir) configFile(id int64) string { return filepath.Join(d.serverDir(id), "zoo.cfg") }
 func (d *ensembleDir) logFile(id int64) string    { return filepath.Join(d.serverDir(id), "server.log") }
 
-// write makes the files that the servers start from. Ports are chosen anew for
-// each run, since those of the last may have been taken since.
+// write creates the files that the servers start from. It rewrites each zoo.cfg on every
+// run, because other programs may have taken the previous run's ports.
 func (d *ensembleDir) write(s Shape, members []member) error {
 	if d.previous == nil {
 		data, err := json.Marshal(s)

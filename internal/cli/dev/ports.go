@@ -10,14 +10,15 @@ import (
 	"github.com/zooid/zooid/internal/core/quorum"
 )
 
-// Peer ports lie below the ranges that Linux and macOS use for outgoing
-// connections, so that none of those takes the port of a server that is down.
+// Peer ports are chosen below the ephemeral port ranges of Linux and macOS. Otherwise an
+// outgoing connection could take a server's port while that server is down.
 const (
 	firstPeerPort = 20000
 	peerPorts     = 12000
 )
 
 const (
+	// DefaultClientPort is the first server's client port unless the user chooses another.
 	DefaultClientPort = 2181
 	defaultAdminPort  = 8080
 )
@@ -30,7 +31,7 @@ type member struct {
 
 // assignPorts returns the members of an ensemble, on ports that are free now.
 func assignPorts(s Shape, firstClientPort int) ([]member, error) {
-	// Each port is held until the end, so that it is not handed out twice.
+	// Keep every port bound until this function returns, so that no port is assigned twice.
 	var held []net.Listener
 	defer func() {
 		for _, l := range held {
@@ -72,7 +73,8 @@ func assignPorts(s Shape, firstClientPort int) ([]member, error) {
 			for i := range members {
 				m := &members[i]
 				m.QuorumAddr, m.ElectionAddr, m.adminAddr = free[3*i], free[3*i+1], free[3*i+2]
-				// Only the ensemble on the usual client ports tries the usual admin ports.
+				// Try the default admin ports only if the ensemble also uses the default
+				// client ports.
 				if firstClientPort != DefaultClientPort {
 					continue
 				}

@@ -22,15 +22,15 @@ type supervisor struct {
 	dir       *ensembleDir
 	serveArgs []string
 
-	mu        sync.Mutex // guards the rest
+	mu        sync.Mutex // guards the fields below, and serializes printing
 	printLine func(string)
-	roles     []role   // by id - 1
-	handles   []handle // likewise
-	ready     bool     // whether all servers have served at once
+	roles     []role   // indexed by server id - 1
+	handles   []handle // indexed by server id - 1
+	ready     bool     // whether all servers have ever been serving at the same time
 }
 
-// supervise returns when ctx has ended or the ensemble has failed to start, and
-// every server has stopped.
+// supervise runs the servers and the console until parent ends or the ensemble fails to
+// start. It returns after every server has stopped.
 func supervise(parent context.Context, opts Options, dir *ensembleDir, members []member, page net.Listener) error {
 	s := &supervisor{dir: dir, serveArgs: opts.ServeArgs, printLine: opts.Print, roles: slices.Repeat([]role{roleDown}, len(members))}
 	var addrs, pages []string
@@ -49,7 +49,8 @@ func supervise(parent context.Context, opts Options, dir *ensembleDir, members [
 	for _, m := range members {
 		keepers.Go(func() { fail(s.keepRunning(ctx, m.Member)) })
 	}
-	// Its session is closed as the servers stop, and dev does not wait for that.
+	// Do not wait for the console to return. It closes its session while the servers are
+	// stopping, and may have to wait for a timeout.
 	go func() {
 		if err := console.Serve(ctx, page, console.Options{Addrs: addrs, Write: true, Processes: s}); err != nil {
 			s.say("The console has stopped: %v", err)
@@ -63,7 +64,7 @@ func supervise(parent context.Context, opts Options, dir *ensembleDir, members [
 	return nil
 }
 
-// keep runs one server again and again, until ctx ends.
+// keepRunning starts one server, and restarts it each time it ends, until ctx ends.
 func (s *supervisor) keepRunning(ctx context.Context, m quorum.Member) error {
 	for verb := "started"; ; verb = "restarted" {
 		c, err := startChild(ctx, s.serveArgs, s.dir, m)
@@ -95,8 +96,9 @@ func (s *supervisor) keepRunning(ctx context.Context, m quorum.Member) error {
 	}
 }
 
-// reportEnd returns an error for a server that failed by itself before the
-// ensemble was ever ready: it would only fail again.
+// reportEnd tells the user that a server has ended. If the server exited with an error
+// before the ensemble was ever ready, reportEnd returns a StartError instead, because a
+// restart would only fail again.
 func (s *supervisor) reportEnd(m quorum.Member, c *child, end *os.ProcessState) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -118,7 +120,8 @@ func (s *supervisor) followRole(ctx context.Context, m quorum.Member, pid int) {
 		if ctx.Err() != nil {
 			return
 		}
-		// A server refuses connections a moment before its end is reported.
+		// A dying server refuses connections just before its exit is reported. So announce
+		// that a server is not serving only after the wait below, which its exit cuts short.
 		wait := pollInterval
 		if r.serving() {
 			s.setRole(m, pid, r)
@@ -157,7 +160,7 @@ func (s *supervisor) say(format string, args ...any) {
 	s.printLocked(format, args...)
 }
 
-// print is say for a caller that holds mu.
+// printLocked prints one line for the user. The caller must hold s.mu.
 func (s *supervisor) printLocked(format string, args ...any) {
 	s.printLine(fmt.Sprintf(format, args...))
 }

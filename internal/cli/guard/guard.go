@@ -1,8 +1,9 @@
-// Package guard runs a command that must not outlive a context, or its supervisor.
+// Package guard runs a command that must not outlive a context, or the process that started
+// it (the supervisor).
 //
-// The command gets a process group of its own, whose first member is a watchdog.
-// The supervisor keeps writing to the watchdog's pipe. If it dies or freezes, the
-// watchdog kills the group.
+// The command runs in a new process group, led by a watchdog process. The supervisor writes
+// to the watchdog's standard input at regular intervals. If the supervisor dies or freezes,
+// the watchdog kills the whole group. The caller provides the watchdog's executable.
 package guard
 
 import (
@@ -19,20 +20,24 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// ErrStopped means that the command was not let run to its end.
+// ErrStopped means that the command was stopped early or never started, because the context
+// ended or the watchdog fired.
 var ErrStopped = errors.New("the command was stopped")
 
 // Options say how a command is stopped.
 type Options struct {
-	// Watchdog is a process that calls Watch with Silence.
+	// Watchdog is a command, not yet started, whose process calls Watch(Silence).
 	Watchdog *exec.Cmd
-	Silence  time.Duration
+	// Silence is how long the watchdog waits to hear from the supervisor before it kills the
+	// group.
+	Silence time.Duration
 	// Grace is the time from SIGTERM to SIGKILL once the context has ended.
 	Grace time.Duration
 }
 
-// Run returns cmd's exit code, or 128 plus the signal that ended it. It passes on
-// the signals that would end this process. No process of the group survives it.
+// Run runs cmd and returns its exit code, or 128 plus the number of the signal that ended
+// it. It forwards SIGINT, SIGTERM, SIGHUP and SIGQUIT to the command's process group. Before
+// it returns, it kills every process that is left in that group.
 func Run(ctx context.Context, cmd *exec.Cmd, opts Options) (int, error) {
 	signals := make(chan os.Signal, 4)
 	for _, s := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT} {
@@ -46,12 +51,13 @@ func Run(ctx context.Context, cmd *exec.Cmd, opts Options) (int, error) {
 	if err != nil {
 		return 0, fmt.Errorf("start the watchdog: %w", err)
 	}
-	// The watchdog is reaped last, so that the group's id cannot have been reused.
+	// The group's id is the watchdog's pid. The watchdog is reaped last, so the id cannot be
+	// reused while signals are still being sent to it.
 	group := opts.Watchdog.Process.Pid
-	send := func(s syscall.Signal) { _ = syscall.Kill(-group, s) } // they may all have ended
+	send := func(s syscall.Signal) { _ = syscall.Kill(-group, s) } // fails if the group has ended
 	defer func() {
 		send(syscall.SIGKILL)
-		_ = opts.Watchdog.Wait() // it was killed
+		_ = opts.Watchdog.Wait() // always fails, because the watchdog was killed
 	}()
 	if ctx.Err() != nil {
 		return 0, ErrStopped
@@ -71,7 +77,7 @@ func Run(ctx context.Context, cmd *exec.Cmd, opts Options) (int, error) {
 	for lost := ctx.Done(); ; {
 		select {
 		case <-beat.C:
-			_, _ = keepalive.Write([]byte{0}) // the watchdog may just have struck
+			_, _ = keepalive.Write([]byte{0}) // fails if the watchdog has just fired
 		case s := <-signals:
 			send(s.(syscall.Signal))
 		case <-lost:
@@ -79,7 +85,7 @@ func Run(ctx context.Context, cmd *exec.Cmd, opts Options) (int, error) {
 			lost, late = nil, time.After(opts.Grace)
 		case <-late:
 			send(syscall.SIGKILL)
-			_ = cmd.Process.Kill() // in case it has left the group
+			_ = cmd.Process.Kill() // in case the command has left the process group
 		case err := <-ended:
 			if cmd.ProcessState == nil {
 				return 0, err
@@ -115,14 +121,17 @@ func startWatchdog(cmd *exec.Cmd) (keepalive io.Writer, report io.Reader, err er
 	return keepalive, ready, nil
 }
 
-// lendTerminal lets the command read the terminal that is this process's input.
+// lendTerminal sets attr so that the command's group becomes the terminal's foreground group
+// and can read from it. It does so only if standard input is a terminal on which this
+// process is in the foreground. Call takeBack after the command has ended.
 func lendTerminal(attr *syscall.SysProcAttr) (takeBack func()) {
 	own := syscall.Getpgrp()
 	if foreground, err := unix.IoctlGetInt(syscall.Stdin, unix.TIOCGPGRP); err != nil || foreground != own {
 		return func() {}
 	}
 	attr.Foreground, attr.Ctty = true, syscall.Stdin
-	// The command inherits this. Were it suspended, it would keep the terminal.
+	// Ignore Ctrl-Z, and let the command inherit that. A suspended command would remain the
+	// foreground group and block the terminal.
 	signal.Ignore(syscall.SIGTSTP)
 	return func() {
 		signal.Ignore(syscall.SIGTTOU)
@@ -130,13 +139,15 @@ func lendTerminal(attr *syscall.SysProcAttr) (takeBack func()) {
 	}
 }
 
-// Watch is the watchdog. When its input ends or falls silent, it kills its own
-// process group. It writes one byte when it is ready, and one before it strikes.
+// Watch is the body of the watchdog process. It kills its own process group when its
+// standard input ends, or has been silent for the given time. It writes one byte to standard
+// output when it is ready, and another just before it kills the group.
 func Watch(silence time.Duration) error {
 	if syscall.Getpgrp() != os.Getpid() {
 		return errors.New("a watchdog must lead its process group")
 	}
-	signal.Ignore() // what is meant for the command reaches the whole group
+	// Ignore all signals, because those meant for the command are sent to the whole group.
+	signal.Ignore()
 	kill := func() {
 		_, _ = os.Stdout.Write([]byte{1}) // the supervisor may be dead
 		_ = syscall.Kill(0, syscall.SIGKILL)

@@ -2,5 +2,6 @@ package guard
 
 import "syscall"
 
-// dieWithParent has no counterpart on macOS, which leaves it all to the watchdog.
+// dieWithParent does nothing on macOS, which has no parent-death signal. Only the watchdog
+// stops the command there.
 func dieWithParent(*syscall.SysProcAttr) (done func()) { return func() {} }

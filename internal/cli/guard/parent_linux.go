@@ -5,8 +5,9 @@ import (
 	"syscall"
 )
 
-// dieWithParent ends the command itself even if the watchdog is killed together with
-// its supervisor. The parent is a thread, so that must last until done.
+// dieWithParent makes the kernel kill the command when this process dies, which covers the
+// case where the watchdog is killed at the same time. Linux sends the signal when the parent
+// thread ends, so the goroutine stays locked to its thread until done is called.
 func dieWithParent(attr *syscall.SysProcAttr) (done func()) {
 	runtime.LockOSThread()
 	attr.Pdeathsig = syscall.SIGKILL

@@ -20,7 +20,8 @@ func (s *Shell) needNoChroot() error {
 	return nil
 }
 
-// changeLimits returns what gives each limit that has a flag a value.
+// changeLimits returns a function that sets to value each quota limit whose flag (-n, -b, -N
+// or -B) was given.
 func changeLimits(a arguments, value int64) func(*quota.Limits) {
 	return func(l *quota.Limits) {
 		for flag, limit := range map[string]*int64{"n": &l.Count, "b": &l.Bytes, "N": &l.HardCount, "B": &l.HardBytes} {
@@ -44,7 +45,8 @@ func (s *Shell) setQuota(ctx context.Context, a arguments) error {
 	return errors.New("setquota takes one limit: -n or -N with at least 1 node, or -b or -B with at least 0 bytes")
 }
 
-// quota says so if there is none, which for zkCli.sh is no failure.
+// quota returns the quota of path. If there is none, it prints a message and returns no
+// error, because zkCli.sh does not treat that as a failure.
 func (s *Shell) quota(ctx context.Context, path string) (q quota.Quota, found bool, err error) {
 	if err := s.needNoChroot(); err != nil {
 		return q, false, err

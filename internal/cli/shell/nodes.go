@@ -24,7 +24,8 @@ func (s *Shell) printStat(st client.Stat) {
 		st.Aversion, uint64(st.EphemeralOwner), st.DataLength, st.NumChildren)
 }
 
-// finish ends a command that takes -s.
+// printStatIfAsked prints stat if the command succeeded and was given -s. It returns err
+// unchanged.
 func (s *Shell) printStatIfAsked(a arguments, stat client.Stat, err error) error {
 	if err == nil && a.has("s") {
 		s.printStat(stat)
@@ -59,7 +60,8 @@ func (s *Shell) list(ctx context.Context, a arguments) error {
 	return s.printStatIfAsked(a, stat, err)
 }
 
-// listTree prints all of a node's children before any of theirs, as zkCli.sh does.
+// listTree implements ls -R. Like zkCli.sh, it prints all of a node's children before it
+// descends into any of them.
 func (s *Shell) listTree(ctx context.Context, a arguments) error {
 	return subtree.Walk(ctx, s.c, a.word(0), subtree.AnyDepth, func(n subtree.Node) (err error) {
 		if n.Denied != nil {
@@ -141,7 +143,8 @@ func (s *Shell) set(ctx context.Context, a arguments) error {
 	return s.printStatIfAsked(a, stat, err)
 }
 
-// parseACL keeps the reason why the text is wrong, which explain would drop.
+// parseACL parses an ACL. Its error deliberately does not match client.ErrInvalidACL,
+// because explain would replace the detailed message with zkCli.sh's generic one.
 func parseACL(text string) ([]client.ACL, error) {
 	acl, err := acltext.Parse(text)
 	if err != nil {

@@ -1,4 +1,6 @@
-// Package shell takes the commands of Apache's zkCli.sh, and answers as it does.
+// Package shell implements the commands of Apache's zkCli.sh, with the same output and exit
+// codes, so that existing runbooks keep working. The caller parses the command-line flags
+// and supplies the way to connect.
 package shell
 
 import (
@@ -22,18 +24,19 @@ const (
 	maxHistory = 1000
 )
 
-// The exit codes are zkCli.sh's.
+// These exit codes are the same as those of zkCli.sh.
 const (
 	exitFailed   = 1
 	exitNotFound = 127
 )
 
-// Options join a Shell to its surroundings.
+// Options tell a Shell how to connect and where to print.
 type Options struct {
 	// Server is the connect string to begin with.
 	Server  string
 	Connect func(ctx context.Context, server string) (*client.Client, error)
-	// Bound returns the context for one command.
+	// CommandContext derives the context under which one command runs, so that the caller
+	// can limit how long the command waits for a server.
 	CommandContext func(context.Context, *client.Client) (context.Context, context.CancelFunc)
 	// Out and Err must be safe for concurrent use.
 	Out, Err io.Writer
@@ -45,7 +48,7 @@ type Shell struct {
 	c              *client.Client // nil after close
 	commands       map[string]command
 	history        []string
-	historyDropped int // how many lines have left history
+	historyDropped int // how many old lines have been dropped from history
 	code           int
 	quit           bool
 
@@ -55,7 +58,7 @@ type Shell struct {
 	quiet    bool
 }
 
-// Open connects.
+// Open returns a Shell that is connected to opts.Server.
 func Open(ctx context.Context, opts Options) (*Shell, error) {
 	s := &Shell{Options: opts, commands: commands()}
 	return s, s.open(ctx, opts.Server)
@@ -69,12 +72,13 @@ func (s *Shell) open(ctx context.Context, server string) error {
 	}
 	s.c, s.Server, s.watches = c, server, map[watch]*activeWatch{}
 	statuses := c.Statuses(context.Background())
-	<-statuses // that it is connected is no news
+	<-statuses // skip the initial status, so that only changes are printed
 	s.printers.Go(func() { s.printStatuses(statuses) })
 	return nil
 }
 
-// Close ends the session, and prints the events that have come.
+// Close ends the session, and waits until the watch events already received have been
+// printed.
 func (s *Shell) Close() {
 	if s.c == nil {
 		return
@@ -86,10 +90,10 @@ func (s *Shell) Close() {
 	s.c = nil
 }
 
-// ExitCode is that of the last command but quit.
+// ExitCode returns the exit code of the last command, not counting quit.
 func (s *Shell) ExitCode() int { return s.code }
 
-// Script runs each line of its input, also after one that fails.
+// Script runs each line of its input as a command. It carries on after a command fails.
 func (s *Shell) Script(ctx context.Context, from io.Reader) error {
 	lines := bufio.NewScanner(transform.NewReader(from, unicode.BOMOverride(transform.Nop)))
 	lines.Buffer(nil, maxLine)
@@ -156,7 +160,8 @@ func (s *Shell) fail(code int, message string) {
 
 func (s *Shell) println(a ...any) { fmt.Fprintln(s.Out, a...) }
 
-// explain uses zkCli.sh's words where it has some, since runbooks search for them.
+// explain returns the message to print for err. It uses zkCli.sh's wording where zkCli.sh
+// has a message for the error, because runbooks search for that text.
 func explain(err error, path string) string {
 	for cause, text := range map[error]string{
 		client.ErrNoNode: "Node does not exist", client.ErrNodeExists: "Node already exists", client.ErrNotEmpty: "Node not empty",
@@ -171,7 +176,8 @@ func explain(err error, path string) string {
 	return err.Error()
 }
 
-// secret reports whether a line may hold a password.
+// mayHoldPassword reports whether a command line may contain a password, and so must not be
+// saved or shown in the history.
 func mayHoldPassword(line string) bool { return strings.Contains(strings.ToLower(line), "addauth") }
 
 func (s *Shell) showHistory(context.Context, arguments) error {

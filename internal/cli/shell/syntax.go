@@ -9,7 +9,8 @@ import (
 	"strings"
 )
 
-// split finds a line's words. Quotes count only at the start of one, and nothing is escaped.
+// split divides a line into words. A quote character is special only at the start of a word,
+// and there are no escape sequences.
 func split(line string) (words []string, err error) {
 	for line = strings.TrimLeft(line, " \t"); line != ""; line = strings.TrimLeft(line, " \t") {
 		var word string
@@ -31,11 +32,14 @@ func split(line string) (words []string, err error) {
 
 type command struct {
 	usage string
-	// flags has their names with blanks between. One that ends in = takes a value.
-	flags    string
+	// flags lists the names of the command's flags, separated by spaces. A name that ends in
+	// = takes a value.
+	flags string
+	// min and max limit the number of arguments that are not flags.
 	min, max int
 	run      func(*Shell, context.Context, arguments) error
-	offline  bool
+	// offline is set if the command works without a session.
+	offline bool
 }
 
 type arguments struct {
@@ -43,7 +47,9 @@ type arguments struct {
 	flags map[string]string
 }
 
-// parse takes flags anywhere before "--", and single letters in a row.
+// parse separates a command's flags from its other arguments. Flags may appear anywhere
+// before "--", and one-letter flags may be combined, as in -se. ok is false for an unknown
+// flag or a wrong number of arguments.
 func (c command) parse(words []string) (a arguments, ok bool) {
 	a.flags = map[string]string{}
 	known := strings.Fields(c.flags)
@@ -84,7 +90,8 @@ func (a arguments) has(flag string) bool {
 	return given
 }
 
-// watches also takes the old form, "get path true".
+// watches reports whether the command should set a watch. Besides -w, it accepts zkCli.sh's
+// old form with a second argument, as in "get path true".
 func (a arguments) watches() bool { return a.has("w") || len(a.words) > 1 }
 
 // number returns a flag's value, or -1 if it is not given.

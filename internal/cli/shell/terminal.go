@@ -19,13 +19,15 @@ import (
 	"github.com/zooid/zooid/internal/tools/escape"
 )
 
-// maxCompletions is as many as are worth a screen.
+// maxCompletions limits how many candidates tab completion lists.
 const maxCompletions = 200
 
-// Interact runs the commands that a user types. historyFile may be empty.
+// Interact reads commands from the terminal and runs them, until the user quits. It keeps
+// the typed lines in historyFile, unless that is empty.
 func (s *Shell) Interact(ctx context.Context, historyFile string) error {
 	if historyFile != "" {
-		// Values are typed here, and the line editor would let everyone read them.
+		// Create the history file with mode 0600 first. Commands contain node values, and
+		// the line editor would create the file readable by everyone.
 		if file, err := os.OpenFile(historyFile, os.O_CREATE|os.O_WRONLY, 0o600); err != nil {
 			fmt.Fprintln(s.Err, "The history is not kept:", err)
 			historyFile = ""
@@ -40,11 +42,13 @@ func (s *Shell) Interact(ctx context.Context, historyFile string) error {
 		return err
 	}
 	defer editor.Close()
-	if historyFile != "" { // the editor replaces a file that has grown too long
+	// Restore the mode, because the editor replaces a history file that has grown too long.
+	if historyFile != "" {
 		_ = os.Chmod(historyFile, 0o600)
 	}
 	s.mu.Lock()
-	s.Out = escape.Writer{To: editor.Stdout()} // which draws the prompt again under an event
+	// Print through the editor, which redraws the prompt below a watch event.
+	s.Out = escape.Writer{To: editor.Stdout()}
 	s.mu.Unlock()
 	for !s.quit {
 		editor.SetPrompt(s.prompt())
@@ -57,7 +61,7 @@ func (s *Shell) Interact(ctx context.Context, historyFile string) error {
 		case err != nil:
 			return err
 		case strings.TrimSpace(line) != "" && !mayHoldPassword(line):
-			_ = editor.SaveToHistory(line) // the command matters more
+			_ = editor.SaveToHistory(line) // run the command even if it cannot be saved
 		}
 		running, stop := signal.NotifyContext(ctx, os.Interrupt)
 		s.runLine(running, line)
@@ -90,7 +94,7 @@ func (c completer) Do(line []rune, pos int) (endings [][]rune, typed int) {
 		slash := strings.LastIndex(word, "/")
 		ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 		defer cancel()
-		names, _, _ = c.c.Children(ctx, word[:max(slash, 1)]) // an error completes nothing
+		names, _, _ = c.c.Children(ctx, word[:max(slash, 1)]) // on an error, offer no completions
 		word = word[slash+1:]
 	}
 	names = slices.DeleteFunc(names, func(name string) bool {
@@ -98,7 +102,8 @@ func (c completer) Do(line []rune, pos int) (endings [][]rune, typed int) {
 	})
 	slices.Sort(names)
 	if len(names) > maxCompletions {
-		// With the last one kept, what they all begin with stays the same.
+		// Keep the last of the sorted names, so that the common prefix, which the editor
+		// inserts, is the same as for the full list.
 		names = append(names[:maxCompletions-1], names[len(names)-1])
 	}
 	for _, name := range names {

@@ -9,7 +9,8 @@ import (
 	"github.com/zooid/zooid/client"
 )
 
-// A kind is the flag with which removewatches names it.
+// A kind is a type of watch. Its value is the flag that selects it in the removewatches
+// command.
 type kind string
 
 const (
@@ -28,8 +29,9 @@ type activeWatch struct {
 	cancel context.CancelFunc
 }
 
-// watch calls set, and prints the watch's events as they come. The watch outlasts
-// the command's context. Set twice, it still fires once.
+// watch calls set to register a watch, and prints the watch's events in the background. The
+// watch outlives the command's context. It replaces any earlier watch of the same path and
+// kind, so that each event is printed once.
 func (s *Shell) watch(ctx context.Context, w watch, set func(context.Context) (<-chan client.Event, error)) error {
 	life, cancel := context.WithCancel(context.Background())
 	stop := context.AfterFunc(ctx, cancel)
@@ -42,7 +44,8 @@ func (s *Shell) watch(ctx context.Context, w watch, set func(context.Context) (<
 	now := &activeWatch{cancel}
 	s.mu.Lock()
 	if old := s.watches[w]; old != nil {
-		old.cancel() // an event that it has is still printed
+		// An event that is already in the old watch's channel is still printed.
+		old.cancel()
 	}
 	s.watches[w] = now
 	s.mu.Unlock()

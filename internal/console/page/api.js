@@ -1,4 +1,5 @@
-// Requests to the console. An error has the HTTP status, or 0 if there was no answer.
+// This module sends requests to the console's API. A thrown error has a status property: the
+// HTTP status, or 0 if the console did not answer.
 
 const timeoutMs = 30_000;
 
@@ -19,8 +20,8 @@ async function call(url, signal, options) {
 export const get = (route, params, signal) => call(`api/${route}?${new URLSearchParams(params)}`, signal);
 export const post = (route, body) => call(`api/${route}`, null, {method: 'POST', body: JSON.stringify(body)});
 
-// poll runs step each second while the page is seen, until signal aborts. The
-// function that it returns aborts a step under way, and starts the next at once.
+// poll runs step once a second while the page is visible, until signal is aborted. It
+// returns a function that aborts any step in progress and starts the next one at once.
 export function poll(signal, step, failed) {
   let timer, current;
   async function run(wanted = true) {

@@ -3,7 +3,8 @@ import {fill} from './dom.js';
 const svg = (tag, attributes, ...children) => fill(document.createElementNS('http://www.w3.org/2000/svg', tag), attributes, children);
 const compact = new Intl.NumberFormat('en', {notation: 'compact', maximumSignificantDigits: 3});
 
-// chart draws each series, a value or null for each of the times, from a zero baseline.
+// chart draws a line chart whose y axis runs from zero to at least the value least. Each
+// series has one value for each of the times, or null for a gap.
 export function chart(label, width, times, series, least) {
   const left = 42, right = width - 4, top = 8, bottom = 108, now = times.at(-1);
   const seconds = [10, 30, 60, 120, 300].find(span => span * 1000 >= now - times[0]) ?? 300;

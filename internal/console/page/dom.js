@@ -1,4 +1,5 @@
-// The parts that views are made of. Strings only ever become text nodes.
+// This module has the building blocks of the views. A string is only ever inserted as text,
+// never parsed as HTML, so node data cannot inject markup.
 
 export function fill(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
@@ -11,15 +12,17 @@ export function fill(element, attributes, children) {
 
 const present = children => children.flat(Infinity).filter(child => child !== false && child != null);
 
-// h('p.muted', {title: 'optional'}, ...children) makes an element.
+// h creates an element from a tag with CSS classes, optional attributes, and children, as in
+// h('p.muted', {title: 'tooltip'}, 'text').
 export function h(spec, ...children) {
   const [tag, ...classes] = spec.split('.');
   const attributes = children[0]?.constructor === Object ? children.shift() : {};
   return fill(document.createElement(tag), {class: classes.join(' ') || null, ...attributes}, children);
 }
 
-// show makes parent hold these children. It keeps the elements that are there
-// where it can, so that a live update loses no focus, selection, scroll or click.
+// show replaces the children of parent. It updates the existing elements in place where it
+// can, so that a live update does not lose the focus, a selection, the scroll position or a
+// click.
 export function show(parent, ...children) {
   const wanted = present(children).map(child => child instanceof Node ? child : new Text(child));
   const keys = new Set(wanted.map(child => child.dataset?.key));
@@ -44,7 +47,8 @@ function update(old, next) {
   show(old, ...next.childNodes);
 }
 
-// visible spells out the characters that would hide or reorder a name.
+// visible replaces control and formatting characters with \u{...} escapes, because they
+// could hide or reorder parts of a name.
 export const visible = text => text.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, c => `\\u{${c.codePointAt(0).toString(16)}}`);
 export const count = n => n.toLocaleString('en');
 export const plural = (n, one, many = one + 's') => `${count(n)} ${n === 1 ? one : many}`;
@@ -68,14 +72,16 @@ export const loading = (text = 'Loading…') => h('div.state', {role: 'status'},
 export const notice = (...content) => h('div.notice', content);
 export const card = (title, tools, ...body) => h('section.card', h('div.head.row', h('h2.grow.wrap', title), tools), body);
 
-// A disabled button keeps the focus, which a live update would otherwise drop.
+// button creates a button. A disabled button uses aria-disabled and not the disabled
+// attribute, so that it keeps the focus when a live update disables it.
 export const button = (label, onclick, {tone = 'plain', disabled = false, name} = {}) =>
   h(`button.${tone}`, {type: 'button', onclick: disabled ? null : onclick, 'aria-disabled': disabled, 'aria-label': name}, label);
 
 export const choice = (label, options, chosen, choose) => h('span.choice', {role: 'group', 'aria-label': label},
   options.map(option => h('button', {'aria-pressed': String(option === chosen), onclick: () => choose(option)}, option)));
 
-// table aligns to the right each column whose title starts with #.
+// table creates a table. A title that starts with # marks a numeric column, which is aligned
+// to the right.
 export function table(titles, rows) {
   const cell = (tag, i, content) => h(titles[i][0] === '#' ? tag + '.number' : tag, {'data-label': titles[i].replace('#', '')}, content);
   return h('div.scroll', h('table',
@@ -108,7 +114,7 @@ export const needsWords = (what, words) => notice(
   h('span', `${what} Add this line to zoo.cfg, or its words to the line that is there, and restart each server:`),
   h('code', `4lw.commands.whitelist=${words.join(',')}`));
 
-// walkNotes says what a search or a measurement left out.
+// walkNotes returns the notices that say which nodes a search or a size scan left out.
 export const walkNotes = (walk, advice) => [
   walk.partial && notice(`Stopped at a limit, after ${plural(walk.visited, 'node')}. ${advice}`),
   walk.denied > 0 && notice(`${plural(walk.denied, 'node')} may not be read, so values and children there are left out.`)];

@@ -1,4 +1,5 @@
-// The dialogs that change a node. Each holds the node as it was when it opened.
+// This module has the dialogs that change a node. A dialog sends the version that the node
+// had when the dialog opened, so it cannot overwrite someone else's change.
 
 import {post} from './api.js';
 import {button, h, href, join, parentOf, show, visible} from './dom.js';
@@ -46,7 +47,8 @@ export function editACL(path, {stat: {czxid, aversion}, acl}, done) {
   ask(`ACL of ${path}`, field(aclLabel, input), 'Save', () => post('node/acl', {path, czxid, version: aversion, acl: input.value}).then(done));
 }
 
-// addChild offers the parent's ACL, so that a protected subtree stays so.
+// addChild opens the dialog that creates a child. The ACL field starts as the parent's ACL,
+// so that a protected subtree stays protected by default.
 export function addChild(parent, node) {
   const name = h('input', {required: '', spellcheck: 'false'}), value = area('', 6), acl = area(aclText(node.acl), 2);
   ask(`New child of ${parent}`, [field('Name', name), field('Value', value), field(aclLabel, acl)], 'Create', async () => {

@@ -6,7 +6,8 @@ const keptMs = 300_000;
 const serves = member => Boolean(member.zxid);
 const leaderOf = sample => sample.members.find(m => (m.role === 'leader' || m.role === 'standalone') && !m.lag);
 
-// record adds a sample, with the rate of requests since the one before.
+// record appends a sample and drops samples older than keptMs. It also computes each
+// member's rate of requests since the previous sample.
 export function record(samples, sample) {
   const last = samples.at(-1);
   if (last?.time === sample.time) samples.pop();
@@ -19,7 +20,8 @@ export function record(samples, sample) {
   while (samples[0].time < sample.time - keptMs) samples.shift();
 }
 
-// health returns a verdict and its tone. A follower serves only while it has a leader.
+// health returns the ensemble's health as a label and a CSS class. One serving member is
+// enough to show a quorum, because a follower serves only while it has a leader.
 export function health({members}) {
   if (members.every(m => m.role === 'unreachable')) return ['No server answers', 'bad'];
   if (!members.some(m => serves(m) && m.role !== 'read-only')) return ['No quorum', 'bad'];
@@ -84,7 +86,7 @@ export function ensembleView(main, params, signal, app) {
     const sample = app.samples.at(-1), width = main.querySelector('svg')?.clientWidth;
     show(main, tiles(sample), members(sample, act), problem && notice(problem), charts(app.samples, width ?? 300),
       sample.mntrDenied && needsWords('The size in bytes needs mntr.', ['mntr']));
-    if (width === undefined) draw(); // now that there is a chart to measure
+    if (width === undefined) draw(); // the first pass guessed the charts' width; redraw with the real one
   }
   addEventListener('resize', draw, {signal});
   app.onSample = draw;

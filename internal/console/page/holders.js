@@ -1,11 +1,12 @@
-// Who holds what: the views of sessions and of locks.
+// This module has the Sessions view and the Locks view.
 
 import {get, poll} from './api.js';
 import {badge, button, card, count, failure, h, href, join, loading, needsWords, notice, pathLink, plural, queryForm, sessionLink, show, state, table, time, visible} from './dom.js';
 
 const gives = {cons: 'addresses', dump: 'ephemerals and locks', wchc: 'watches'};
 
-// notes says what is missing from a report, of what the words give.
+// notes returns the notices that say why a report may be incomplete: a server does not allow
+// one of the given four-letter words, or did not answer.
 function notes(report, words) {
   const denied = words.filter(word => report.denied[word]), servers = new Set(denied.flatMap(word => report.denied[word]));
   return [

@@ -1,4 +1,5 @@
-// The frame of the page: which view is shown, the ensemble's health, the token and the theme.
+// This module is the page's entry point. It chooses the view, polls the ensemble's health,
+// asks for the token and switches the theme.
 
 import {get, poll} from './api.js';
 import {badge, h, loading, show} from './dom.js';
@@ -11,7 +12,9 @@ const views = new Map(Object.entries({ensemble: ensembleView, tree: treeView, se
 const $ = selector => document.querySelector(selector);
 const main = $('main'), root = document.documentElement;
 
-// What the views share. A view may set onSample, and onParams to outlast a change of the address.
+// app is the state that the views share. A view may set app.onSample to be called after each
+// poll of the ensemble. It may set app.onParams to handle a change of the URL's parameters
+// itself, without being rebuilt.
 const app = {samples: []};
 let shown;
 

@@ -1,4 +1,4 @@
-// The right half of the tree view: one node's value, stat and ACL.
+// This module draws the right half of the Tree view: one node's value, stat and ACL.
 
 import {badge, button, bytes, card, choice, count, h, notice, sessionLink, state, table, time, visible} from './dom.js';
 import {addChild, editACL, editValue, remove} from './edit.js';

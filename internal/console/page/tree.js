@@ -3,7 +3,8 @@ import {badge, button, bytes, card, count, crumbs, failure, h, href, join, loadi
 import {nodeCards} from './node.js';
 import {fromBase64} from './value.js';
 
-// The address has the chosen node as path, and the node whose children are listed as in.
+// place returns a link to the Tree view. In the URL, "path" is the selected node, and "in"
+// is the node whose children are listed.
 const place = (path, folder) => href('tree', {path, in: folder});
 const searchForm = text => queryForm('Search all names', text, 'Search', search => { location.hash = href('tree', search ? {search} : {}); });
 
@@ -65,7 +66,7 @@ export function treeView(main, params, signal, app) {
 
   async function loadList(turnSignal) {
     const page = await get('children', {path: folder, filter: filter.value, ...offset === null ? {around: path === folder ? '' : nameOf(path)} : {offset}}, turnSignal);
-    // A link to a leaf shows it among its siblings.
+    // If the selected node has no children, list its siblings instead.
     if (!page.total && folder === path && path !== '/') return location.replace(place(path, parentOf(path)));
     showList(page.children.length ? page.children.map(child => childRow(folder, child, path)) :
       page.total ? state('No match', 'No child has that in its name.') : state('No children'));

@@ -1,10 +1,12 @@
-// A node's bytes as text, JSON or hex, and back.
+// This module converts a node's bytes to text, JSON or hex for display, and converts edited
+// text back to bytes.
 
 export const fromBase64 = text => Uint8Array.from(atob(text ?? ''), c => c.charCodeAt(0));
 export const toBase64 = data => btoa(Array.from(data, byte => String.fromCharCode(byte)).join(''));
 const pair = byte => byte.toString(16).padStart(2, '0');
 
-// asText returns null for what is not UTF-8 text.
+// asText decodes data as UTF-8. It returns null if data is not valid UTF-8, or has control
+// characters other than tabs and line ends.
 export function asText(data) {
   try {
     const text = new TextDecoder('utf-8', {fatal: true, ignoreBOM: true}).decode(data);
@@ -14,8 +16,8 @@ export function asText(data) {
   }
 }
 
-// asJSON returns null for what is not JSON. It only moves blanks: parsing and
-// printing would round large numbers and drop repeated keys.
+// asJSON returns text indented as JSON, or null if it is not JSON. It changes only
+// whitespace, because parsing and printing would round large numbers and drop repeated keys.
 export function asJSON(text) {
   try {
     JSON.parse(text = text.trim());
@@ -50,8 +52,9 @@ function parseHex(text) {
   return Uint8Array.from(digits.match(/../g) ?? [], byte => parseInt(byte, 16));
 }
 
-// editable returns a form of the data that a textarea does not alter, and the way
-// back. A textarea turns every line end into LF.
+// editable returns data as text for a textarea, and a parse function that converts the
+// edited text back to bytes. A textarea turns every line end into LF, so CRLF is restored
+// afterwards. Binary data, and text with mixed line ends or a lone CR, is edited as hex.
 export function editable(data) {
   const text = asText(data), crlf = text?.includes('\r');
   if (text === null || crlf && /\r(?!\n)|(?<!\r)\n/.test(text)) {

@@ -1,4 +1,5 @@
-// Package acltext reads and writes ACLs as zkCli.sh spells them: scheme:id:cdrwa.
+// Package acltext converts ACLs to and from the text that zkCli.sh uses, scheme:id:cdrwa. It
+// checks the syntax, and leaves it to the servers to check schemes and ids.
 package acltext
 
 import (
@@ -14,14 +15,15 @@ const (
 	textOrder = "cdrwa"
 )
 
-// An Entry is a client.ACL with its permissions in letters. It has a JSON form.
+// An Entry is one entry of an ACL, with its permissions written as letters. The tools print
+// this form as JSON.
 type Entry struct {
 	Scheme string `json:"scheme"`
 	ID     string `json:"id"`
 	Perms  string `json:"perms"`
 }
 
-// Spell returns the entries of a list.
+// Entries converts an ACL to entries whose permissions are letters.
 func Entries(list []client.ACL) []Entry {
 	entries := make([]Entry, len(list))
 	for i, acl := range list {
@@ -37,7 +39,8 @@ func Entries(list []client.ACL) []Entry {
 
 func (e Entry) String() string { return e.Scheme + ":" + e.ID + ":" + e.Perms }
 
-// ACL undoes Spell. Its errors leave out the id, which may be a digest.
+// ACL converts the entry to a client.ACL. Its errors never include the id, which may contain
+// a password hash.
 func (e Entry) ACL() (client.ACL, error) {
 	acl := client.ACL{Scheme: e.Scheme, ID: e.ID}
 	for _, letter := range e.Perms {
@@ -56,13 +59,14 @@ func (e Entry) ACL() (client.ACL, error) {
 	return acl, nil
 }
 
-// Masked reports whether the server hid a digest in the list.
+// Masked reports whether the server has replaced a password hash in the list with "x", as it
+// does for a client without the admin permission.
 func Masked(list []client.ACL) bool { return slices.ContainsFunc(list, masked) }
 
 func masked(acl client.ACL) bool { return acl.Scheme == "digest" && strings.HasSuffix(acl.ID, ":x") }
 
-// Parse reads entries with commas or line ends between them. An id may hold commas
-// and colons, as an X.509 name or an IPv6 address does.
+// Parse parses ACL entries that are separated by commas or newlines. An id may itself
+// contain colons, as an IPv6 address does, and an x509 id may contain commas.
 func Parse(text string) (list []client.ACL, err error) {
 	pending := ""
 	for piece := range strings.FieldsFuncSeq(strings.TrimPrefix(text, "\ufeff"), func(r rune) bool { return r == ',' || r == '\n' }) {

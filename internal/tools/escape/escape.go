@@ -1,4 +1,5 @@
-// Package escape keeps users' text from acting on a terminal.
+// Package escape makes untrusted text, such as node names and values, safe to print on a
+// terminal. The caller decides whether its output is a terminal.
 package escape
 
 import (
@@ -9,8 +10,9 @@ import (
 	"unicode/utf8"
 )
 
-// Writer spells out all that is not graphic, but for newlines and tabs. It does so
-// as JSON does, so that JSON stays valid. A character must not span two writes.
+// Writer escapes every character that is not graphic, except newlines and tabs, and writes
+// the result to To. It uses JSON's \uXXXX form, so JSON output stays valid. A byte that is
+// not valid UTF-8 becomes \xXX, so a character must not be split between two writes.
 type Writer struct{ To io.Writer }
 
 func (w Writer) Write(text []byte) (int, error) {

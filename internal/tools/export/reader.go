@@ -23,8 +23,9 @@ type reader struct {
 	seen         map[string]struct{}
 }
 
-// Read checks an export, and calls visit for each node. Only a nil error says that
-// the input was whole. An error names the line.
+// Read parses and validates an export, and calls visit for each node. Nodes are visited
+// before the end has been seen, so the export is known to be complete only if Read returns
+// nil. An error about a line includes the line's number.
 func Read(from io.Reader, visit func(Node) error) error {
 	r := reader{seen: map[string]struct{}{}}
 	lines := bufio.NewScanner(transform.NewReader(from, unicode.BOMOverride(transform.Nop)))
@@ -33,7 +34,8 @@ func Read(from io.Reader, visit func(Node) error) error {
 	for ; lines.Scan(); number++ {
 		node, err := r.take(bytes.TrimSpace(lines.Bytes()))
 		if err != nil {
-			// A bad file is no bad request, so the error is not wrapped.
+			// Do not wrap err. It may match client.ErrInvalidACL, and a damaged file would
+			// then get the exit code for a bad command line.
 			return fmt.Errorf("line %d of the export: %s", number, err.Error())
 		}
 		if node != nil {
@@ -55,7 +57,7 @@ func Read(from io.Reader, visit func(Node) error) error {
 	return nil
 }
 
-// take returns the node of a line, if it has one.
+// take parses one line. It returns a nil Node for a blank line, the header and the end line.
 func (r *reader) take(text []byte) (*Node, error) {
 	switch {
 	case len(text) == 0:

@@ -1,5 +1,8 @@
-// Package export reads and writes a subtree as JSON Lines: a header with the
-// format's version, one line for each node, and an end line that counts them.
+// Package export defines the file format of zooid export and zooid import. An export is JSON
+// Lines: a header with the format's version, one line for each node, and an end line with
+// the number of nodes, by which a truncated file is detected.
+//
+// The package does not talk to servers; package subtree reads and writes the nodes.
 package export
 
 import (
@@ -19,15 +22,16 @@ const (
 
 // A Node is one line of an export.
 type Node struct {
-	// Path is from the subtree's root, which is "/".
+	// Path is relative to the exported subtree, whose own root is "/".
 	Path string
 	// Data is nil if it was stored as null.
 	Data []byte
-	// ACL is nil if the export has none.
+	// ACL is nil if the export was made without ACLs.
 	ACL []client.ACL
 }
 
-// A Value is a node's data in JSON: text if it is UTF-8, Base64 if not, and neither if null.
+// A Value is the JSON form of a node's data. Data is set if the bytes are valid UTF-8, and
+// Base64 if they are not. Neither is set if the data is null.
 type Value struct {
 	Data   *string `json:"data,omitempty"`
 	Base64 []byte  `json:"base64,omitempty"`
@@ -47,7 +51,7 @@ type header struct {
 	Root    string `json:"root"`
 }
 
-// A line is a node or the end.
+// A line is the JSON form of any line after the header: either a node or the end line.
 type line struct {
 	Path string `json:"path,omitempty"`
 	Value
@@ -63,16 +67,19 @@ type Writer struct {
 	nodes int
 }
 
-// NewWriter begins an export. root says where the subtree was, for people to read.
+// NewWriter begins an export. root is the path from which the subtree is taken. It is
+// recorded in the header only for people to read.
 func NewWriter(to io.Writer, root string) *Writer {
 	w := &Writer{out: bufio.NewWriterSize(to, 64<<10)}
 	w.json = json.NewEncoder(w.out)
 	w.json.SetEscapeHTML(false)
-	_ = w.json.Encode(header{formatName, version, root}) // out keeps its error
+	// The buffered writer remembers a write error, and a later call reports it.
+	_ = w.json.Encode(header{formatName, version, root})
 	return w
 }
 
-// Write adds a node. The root comes first, and a parent before its children.
+// Write adds a node. The caller must write the root first, and each parent before its
+// children.
 func (w *Writer) Write(n Node) error {
 	w.nodes++
 	return w.json.Encode(line{Path: n.Path, Value: ValueOf(n.Data), ACL: acltext.Entries(n.ACL)})

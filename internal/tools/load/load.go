@@ -1,5 +1,6 @@
-// Package load drives any ZooKeeper-compatible ensemble with reads and writes,
-// through the public client, and measures what comes back.
+// Package load sends reads and writes to any ZooKeeper-compatible ensemble through the
+// public client, and measures their throughput and latency. The caller opens the clients and
+// creates the root node.
 package load
 
 import (
@@ -18,34 +19,39 @@ import (
 	"github.com/zooid/zooid/internal/pace"
 )
 
-// A Load is a set of nodes and the requests to make of them.
+// A Load describes a workload: a set of nodes, and the mix and rate of requests on them.
 type Load struct {
-	// Root is the parent of the nodes, which Populate creates.
-	Root        string
+	// Root is the path under which Populate creates the nodes.
+	Root string
+	// Nodes is the number of nodes, and Size is the number of bytes in each.
 	Nodes, Size int
 	ReadPercent int
-	// InFlight limits the requests of each client that await replies.
+	// InFlight is the most requests that each client may have awaiting replies.
 	InFlight int
-	// Rate, unless 0, is the requests per second of all clients together. A
-	// request's latency then counts from when it was due, so a stall shows in
-	// every request that it holds up.
+	// Rate, unless 0, is the total number of requests per second over all clients. A
+	// request's latency is then measured from when it was scheduled, and not from when it
+	// was sent, so a stall counts against every request that it delays.
 	Rate int
 
-	// Answered counts the successes so far. Written counts the writes among
-	// them, and Unknown those whose replies were lost.
-	Answered, Written, Unknown atomic.Int64
+	// Answered counts the requests that have succeeded so far.
+	Answered atomic.Int64
+	// Written counts the writes that have succeeded so far.
+	Written atomic.Int64
+	// Unknown counts the writes whose replies were lost, and which may have been applied.
+	Unknown atomic.Int64
 }
 
 // A Result describes the measured part of a run.
 type Result struct {
 	Took time.Duration
-	// Latency has each success, in microseconds.
+	// Latency holds the latency of each successful request, in microseconds.
 	Latency *hdrhistogram.Histogram
-	// Interrupted counts the requests that ended with their connection or session.
+	// Interrupted counts the requests that failed because their connection or session ended.
 	Interrupted int64
 }
 
-// NewHistogram returns one for latencies from a microsecond to an hour.
+// NewHistogram returns a histogram for latencies from a microsecond to an hour, recorded in
+// microseconds.
 func NewHistogram() *hdrhistogram.Histogram { return hdrhistogram.New(1, time.Hour.Microseconds(), 2) }
 
 // Path returns the path of a node.
@@ -57,7 +63,9 @@ func (l *Load) value() []byte {
 	return data
 }
 
-// Each pipelines a call for each of n items, and returns the first error.
+// Each starts an asynchronous call for each i from 0 to n-1, without waiting between them.
+// It returns the first error after all the started calls have called done, and starts no
+// more calls once one has failed.
 func Each(n int, call func(i int, done func(error))) error {
 	var pending sync.WaitGroup
 	var first atomic.Pointer[error]
@@ -86,7 +94,7 @@ func (l *Load) Populate(ctx context.Context, c *client.Client) error {
 	})
 }
 
-// Remove deletes those of the nodes that exist, and Root.
+// Remove deletes the load's nodes, skipping any that do not exist, and then deletes Root.
 func (l *Load) Remove(ctx context.Context, c *client.Client) error {
 	err := Each(l.Nodes, func(i int, done func(error)) {
 		c.DeleteAsync(ctx, l.Path(i), client.AnyVersion, func(err error) {
@@ -102,11 +110,11 @@ func (l *Load) Remove(ctx context.Context, c *client.Client) error {
 	return c.Delete(ctx, l.Root, client.AnyVersion)
 }
 
-// drainLimit bounds the wait for the last replies.
+// drainTimeout is how long Run waits for outstanding replies after it has stopped sending.
 const drainTimeout = 30 * time.Second
 
-// Run makes requests until ctx ends, and measures those that are due after warmup.
-// A refusal ends it.
+// Run makes requests until ctx ends, and measures those that are scheduled after the warmup.
+// If a server refuses a request, Run stops and returns that error.
 func (l *Load) Run(ctx context.Context, clients []*client.Client, warmup time.Duration) (Result, error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -139,7 +147,8 @@ func (l *Load) Run(ctx context.Context, clients []*client.Client, warmup time.Du
 	return result, nil
 }
 
-// A worker is one client's share. Its results belong to that client's callbacks.
+// A worker generates the requests of one client. Its latency, interrupted and err fields are
+// written only by that client's callbacks, which run one at a time, so they need no lock.
 type worker struct {
 	*Load
 	client *client.Client
@@ -192,7 +201,7 @@ func (w *worker) count(due time.Time, write bool, err error) {
 			w.Written.Add(1)
 		}
 		if !due.Before(w.from) {
-			_ = w.latency.RecordValue(min(time.Since(due), time.Hour).Microseconds()) // It is in range.
+			_ = w.latency.RecordValue(min(time.Since(due), time.Hour).Microseconds()) // cannot fail: the value is capped
 		}
 	case errors.Is(err, client.ErrConnectionLost), errors.Is(err, client.ErrSessionExpired), errors.Is(err, context.Canceled):
 		w.interrupted++

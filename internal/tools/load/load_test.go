@@ -19,7 +19,7 @@ func TestAFixedRateCountsAStallInEveryRequestThatItHoldsUp(t *testing.T) {
 	if err := l.Populate(t.Context(), c); err != nil {
 		t.Fatal(err)
 	}
-	// Callbacks run in order, so this one stalls all replies.
+	// Callbacks run in order, so blocking this callback delays every later reply.
 	stall, endStall := context.WithTimeout(t.Context(), 300*time.Millisecond)
 	defer endStall()
 	c.SyncAsync(t.Context(), func(error) { <-stall.Done() })

@@ -15,27 +15,31 @@ import (
 	"github.com/zooid/zooid/internal/core/quorum"
 )
 
-// catchUpLimit is how long a server gets to apply what the leader had.
+// catchUpTimeout is how long a server gets to reach the leader's zxid before it is reported
+// as lagging.
 const catchUpTimeout = time.Second
 
-// An Ensemble is a verdict on some servers. Its JSON form is that of zooid status.
+// An Ensemble describes the health of an ensemble, and says whether one more server may be
+// stopped. zooid status --json prints it.
 type Ensemble struct {
 	Members []Member `json:"members"`
-	// Voters is how many the ensemble has, and VotersUp how many of those asked
-	// serve, have caught up and are ready.
-	Voters     int      `json:"voters"`
+	// Voters is the number of voting members in the ensemble.
+	Voters int `json:"voters"`
+	// VotersUp is the number of probed voters that are serving, caught up and ready.
 	VotersUp   int      `json:"votersUp"`
 	Quorum     bool     `json:"quorum"`
 	SafeToStop bool     `json:"safeToStop"`
 	Warnings   []string `json:"warnings"`
 }
 
-// Survey asks the servers, with the credentials and TLS of opts.
+// Survey probes the servers at addrs and assesses the ensemble's health. It uses the
+// credentials and the TLS settings in opts.
 func Survey(ctx context.Context, addrs []string, opts client.Options) Ensemble {
 	e := Ensemble{Members: make([]Member, len(addrs)), Warnings: []string{}}
 	e.each(func(i int, m *Member) { *m = ask(ctx, addrs[i], opts.TLS) })
-	// The session that reads the membership takes a zxid. So even an idle follower
-	// that has been cut off, and does not know it yet, shows a lag.
+	// Reading the membership opens a session and makes a write, which advances the leader's
+	// zxid. So even in an idle ensemble, a follower that has been cut off and does not know
+	// it yet shows a lag.
 	membership := e.readMembership(ctx, opts)
 	if leader := e.leader(); leader != nil {
 		*leader = ask(ctx, leader.Address, opts.TLS)
@@ -80,7 +84,9 @@ func (e *Ensemble) readMembership(ctx context.Context, opts client.Options) stri
 	return ""
 }
 
-// membershipOf first makes an empty multi, which needs a quorum even where sessions are local.
+// membershipOf reads the membership from one server. It first sends an empty multi, so that
+// success proves that there is a quorum. Opening the session does not prove that if the
+// server has local sessions enabled.
 func membershipOf(ctx context.Context, addr string, opts client.Options) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
@@ -150,13 +156,17 @@ func (e *Ensemble) assess(membership string) {
 		e.VotersUp = max(0, e.VotersUp-nonMembers)
 	}
 	e.VotersUp = min(e.VotersUp, e.Voters)
-	// Only a quorum can have made the session that read the membership.
+	// Having read the membership proves a quorum, because membershipOf commits a write
+	// first. Otherwise, count the servers that are serving.
 	e.Quorum = membership != "" || 2*serving > e.Voters && (leader != nil || e.Voters == 1)
-	// A leader that is not ready may commit nothing, however many follow it.
+	// A leader that is not ready may be unable to commit anything, however many followers it
+	// has.
 	led := leader != nil && leader.NotReady == ""
 	e.SafeToStop = led && 2*(e.VotersUp-1) > e.Voters
 	if m, err := config.ParseMembership(membership); err == nil && strings.Contains(membership, "group.") {
-		// srvr does not give a server's id, so any one may be the one to stop.
+		// With quorum groups it matters which server stops, but srvr does not report a
+		// server's id. So require that all voters are up, and that a quorum survives the
+		// loss of any one.
 		e.SafeToStop = led && e.VotersUp == e.Voters && !slices.ContainsFunc(m.Members, func(gone quorum.Member) bool {
 			return !m.Quorum(func(id int64) bool { return id != gone.ID })
 		})

@@ -8,8 +8,10 @@ import (
 
 func TestVerdict(t *testing.T) {
 	for _, tc := range []struct {
-		roles        string // a ! marks one that lags, ? one that is not ready, and = another name for the one before
-		voters       int    // 0 if the membership cannot be read
+		// roles lists each server's role. The suffix ! marks a server that lags, ? a server
+		// that is not ready, and = a second address of the previous server.
+		roles        string
+		voters       int // 0 if the membership cannot be read
 		quorum, safe bool
 		warning      string
 	}{

@@ -1,5 +1,6 @@
-// Package probe finds out from outside how an ensemble is doing. It works on
-// Apache servers too, and needs no word in 4lw.commands.whitelist.
+// Package probe checks the health of an ensemble from outside, as a client. It works on
+// Apache servers too, and its health checks need no additions to 4lw.commands.whitelist. The
+// caller decides how to show the results.
 package probe
 
 import (
@@ -21,13 +22,13 @@ const (
 	maxAnswer     = 16 << 20
 )
 
-// The roles that a server has while it answers for none.
+// These are the values of Member.Role for a server that reports no mode.
 const (
 	Unreachable = "unreachable"
 	NotServing  = "not serving"
 )
 
-// A Member is what one server says of itself. Its JSON form is that of zooid status.
+// A Member is what one server reports about itself. zooid status --json prints it.
 type Member struct {
 	Address string `json:"address"`
 	// Role is leader, follower, observer, standalone, read-only, NotServing or Unreachable.
@@ -35,19 +36,21 @@ type Member struct {
 	Kind    string `json:"kind,omitempty"` // zooid or apache
 	Version string `json:"version,omitempty"`
 	Zxid    string `json:"zxid,omitempty"`
-	// Lag counts the txns that the leader had, and that it has yet to apply.
+	// Lag is the number of the leader's txns that this server has not yet applied.
 	Lag   int64 `json:"lag"`
 	Nodes int   `json:"nodes"`
-	// Sessions counts the clients connected to it.
+	// Sessions is the number of clients that are connected to this server.
 	Sessions int    `json:"sessions"`
 	Error    string `json:"error,omitempty"`
 	// NotReady is the reason that a zooid server gives for not being ready.
 	NotReady string `json:"notReady,omitempty"`
-	// NeedsOperator says that the reason is more than a wait for a leader, or a stop.
+	// NeedsOperator means that the reason in NotReady, such as a full disk, will not pass by
+	// itself. It is false for a server that is only waiting for a leader or is stopping.
 	NeedsOperator bool `json:"needsOperator,omitempty"`
 
-	zxid   txn.Zxid
-	remote string // the same for two names of one server
+	zxid txn.Zxid
+	// remote is the resolved address, which shows when two names lead to the same server.
+	remote string
 }
 
 func ask(ctx context.Context, addr string, secure *tls.Config) Member {
@@ -64,8 +67,9 @@ func ask(ctx context.Context, addr string, secure *tls.Config) Member {
 	return m
 }
 
-// askReady follows ask. A server that does not serve does not say what kind it is,
-// so it is asked too.
+// askReady asks a zooid server whether it is ready, and records the answer in m, which must
+// have come from ask. A server that is not serving does not reveal whether it is zooid or
+// Apache, so such a server is asked too.
 func (m *Member) askReady(ctx context.Context, secure *tls.Config) {
 	if m.Role == Unreachable || m.Kind == "apache" {
 		return
@@ -78,7 +82,8 @@ func (m *Member) askReady(ctx context.Context, secure *tls.Config) {
 	case verdict == "waiting", verdict == "not ready":
 		m.NotReady, m.NeedsOperator = reason, verdict == "not ready"
 	case err == nil, errors.Is(err, syscall.ECONNRESET), errors.Is(err, io.ErrUnexpectedEOF):
-		// It is ready, or it has hung up as Apache and older releases of zooid do.
+		// The server is ready, or it closed the connection because it does not know the
+		// word, as Apache and older releases of zooid do.
 	case m.Kind == "zooid":
 		m.NotReady = "it did not say whether it is ready: " + err.Error()
 	}
@@ -107,19 +112,19 @@ func (m *Member) parse(srvr string) error {
 	}
 	m.Nodes, _ = strconv.Atoi(fields["Node count"])
 	connections, _ := strconv.Atoi(fields["Connections"])
-	m.Sessions = max(0, connections-1) // one is the question's own
+	m.Sessions = max(0, connections-1) // do not count this probe's own connection
 	return nil
 }
 
-// tooOld reports whether it is an Apache server from before 3.6.0.
+// tooOld reports whether m is an Apache server older than 3.6.0.
 func (m *Member) tooOld() bool {
 	var major, minor int
 	_, err := fmt.Sscanf(m.Version, "%d.%d", &major, &minor)
 	return m.Kind == "apache" && err == nil && (major < 3 || major == 3 && minor < 6)
 }
 
-// behind counts from the start of the leader's epoch at most: a server that
-// serves has all that came before.
+// behind returns how many txns m lacks, given the leader's last zxid. It counts only txns of
+// the leader's epoch, because a server that is serving has all the txns of earlier epochs.
 func (m *Member) behind(leader txn.Zxid) int64 {
 	return max(0, int64(leader-max(m.zxid, txn.MakeZxid(leader.Epoch(), 0))))
 }

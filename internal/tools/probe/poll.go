@@ -9,15 +9,16 @@ import (
 	"time"
 )
 
-// A Reading is a Member with the counters that it has kept since its start.
+// A Reading is a Member together with the request counters that the server has kept since it
+// started.
 type Reading struct {
 	Member
 	Received  int64   `json:"received"`
-	LatencyMs float64 `json:"latencyMs"` // the mean
+	LatencyMs float64 `json:"latencyMs"` // the mean latency of requests
 }
 
-// Glance asks each server for srvr, and gives each the limit to answer. Unlike
-// Survey it writes nothing, so it can be repeated all day.
+// Poll sends srvr to each server, and gives each of them limit to answer. Unlike Survey it
+// makes no writes, so it is cheap to call continuously.
 func Poll(ctx context.Context, addrs []string, secure *tls.Config, limit time.Duration) []Reading {
 	all := make([]Reading, len(addrs))
 	var asking sync.WaitGroup
@@ -32,7 +33,8 @@ func Poll(ctx context.Context, addrs []string, secure *tls.Config, limit time.Du
 		}
 	}
 	for i := range all {
-		// One that seems behind may only have answered before the leader did.
+		// A server may seem behind only because it answered before the leader did. Ask it
+		// again before reporting a lag.
 		if r := &all[i]; r.Zxid != "" && r.behind(leader.zxid) > 0 {
 			asking.Go(func() {
 				*r = read(ctx, r.Address, secure, limit)
@@ -58,7 +60,7 @@ func read(ctx context.Context, addr string, secure *tls.Config, limit time.Durat
 		r.Role, r.Error = Unreachable, err.Error()
 	}
 	for line := range strings.Lines(answer) {
-		_, _ = fmt.Sscanf(line, "Received: %d", &r.Received) // most lines are neither
+		_, _ = fmt.Sscanf(line, "Received: %d", &r.Received) // both scans fail on other lines
 		_, _ = fmt.Sscanf(line, "Latency min/avg/max: %d/%g", new(int), &r.LatencyMs)
 	}
 	return r

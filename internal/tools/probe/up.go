@@ -9,9 +9,9 @@ import (
 	"github.com/zooid/zooid/internal/core/quorum"
 )
 
-// Up reports whether the server with this line can be counted on for a quorum: it
-// serves, and does not say that it is not ready. If the line has no client port, an
-// election port that takes a connection is all that can be seen.
+// Up reports whether the server described by a line of the membership can be counted on for
+// a quorum: it is serving, and does not report that it is not ready. If the line has no
+// client port, Up can only check that an election port accepts a connection.
 func Up(ctx context.Context, line quorum.Member, secure *tls.Config) bool {
 	if line.ClientAddr == "" {
 		return slices.ContainsFunc(line.ElectionAddrs(), func(addr string) bool {
@@ -19,13 +19,15 @@ func Up(ctx context.Context, line quorum.Member, secure *tls.Config) bool {
 			return err == nil && conn.Close() == nil
 		})
 	}
-	// A line names the plain client port, which may take TLS as well or instead.
+	// The line names the plain client port, but that port may also accept TLS, or only TLS.
+	// Try plain first, and then TLS.
 	return slices.ContainsFunc(clientAddrs(line), func(addr string) bool {
 		return serves(ctx, addr, nil) || secure != nil && serves(ctx, addr, secure)
 	})
 }
 
-// clientAddrs takes a wildcard host to mean the hosts at which peers reach the server.
+// clientAddrs returns the addresses at which to try a server's client port. If the line's
+// client host is a wildcard, it uses the hosts of the server's quorum addresses.
 func clientAddrs(line quorum.Member) (addrs []string) {
 	host, port, _ := net.SplitHostPort(line.ClientListenAddr())
 	if host != "" {

@@ -13,13 +13,15 @@ import (
 // ErrNotAllowed means that a word is not in a server's 4lw.commands.whitelist.
 var ErrNotAllowed = errors.New("not in 4lw.commands.whitelist")
 
-// Word returns a server's answer to a four-letter word. ctx must have a deadline.
+// Word sends a four-letter word to a server and returns the answer. ctx must have a
+// deadline, because Word sets no timeout of its own.
 func Word(ctx context.Context, addr, word string, secure *tls.Config) (string, error) {
 	answer, _, err := exchange(ctx, addr, word, secure)
 	return answer, err
 }
 
-// exchange is Word, and also says who answered.
+// exchange sends a four-letter word, and returns the answer and the resolved address of the
+// server that gave it.
 func exchange(ctx context.Context, addr, word string, secure *tls.Config) (string, net.Addr, error) {
 	var dialer interface {
 		DialContext(ctx context.Context, network, addr string) (net.Conn, error)

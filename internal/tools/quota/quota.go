@@ -1,5 +1,6 @@
-// Package quota sets and reads quotas through a client that has no chroot. A quota
-// on /p is a pair of ordinary nodes under /zookeeper/quota/p, as zkCli.sh makes them.
+// Package quota reads, sets and removes quotas. The quota of /p is stored as a pair of
+// ordinary nodes under /zookeeper/quota/p, in the same form as zkCli.sh uses. The caller
+// must pass a client that has no chroot.
 package quota
 
 import (
@@ -14,17 +15,19 @@ import (
 	"github.com/zooid/zooid/internal/tools/subtree"
 )
 
-// The quota of /p has its limits at Root + "/p" + LimitsNode.
+// The limits of the quota on /p are stored in the node Root + "/p" + LimitsNode, and its
+// usage in the sibling statsNode.
 const (
 	Root       = "/zookeeper/quota"
 	LimitsNode = "/zookeeper_limits"
 	statsNode  = "/zookeeper_stats"
 )
 
-// None is the limit that limits nothing.
+// None is the value of a limit that is not set.
 const None = -1
 
-// Limits are on a subtree's nodes and their data. Past a soft one, servers only log.
+// Limits restrict the number of nodes in a subtree and the bytes of their data. Count and
+// Bytes are soft limits: when they are exceeded, the servers only log a warning.
 type Limits struct {
 	Count     int64 `json:"count"`
 	Bytes     int64 `json:"bytes"`
@@ -32,14 +35,16 @@ type Limits struct {
 	HardBytes int64 `json:"hardBytes"`
 }
 
-// A Quota is limits and what counts against them. Its JSON form is that of zooid quota.
+// A Quota is a subtree's limits together with its current usage. zooid quota --json prints
+// it.
 type Quota struct {
 	Limits
 	UsedCount int64 `json:"usedCount"`
 	UsedBytes int64 `json:"usedBytes"`
 }
 
-// String returns the stored form, whose stray = makes old servers ignore the rest.
+// String returns the limits in the form in which they are stored. The extra = after the
+// bytes is deliberate: it makes old servers ignore the hard limits that follow.
 func (l Limits) String() string {
 	return fmt.Sprintf("count=%d,bytes=%d=;byteHardLimit=%d;countHardLimit=%d", l.Count, l.Bytes, l.HardBytes, l.HardCount)
 }
@@ -63,7 +68,8 @@ func explainNoNode(node string, err error) error {
 	return err
 }
 
-// Get returns a node's own quota.
+// Get returns the quota that is set on node itself, and not on an ancestor. The error
+// matches client.ErrNoNode if there is none.
 func Get(ctx context.Context, c *client.Client, node string) (Quota, error) {
 	limits, _, err := c.Get(ctx, subtree.Join(Root, node)+LimitsNode)
 	if err != nil {
@@ -74,7 +80,8 @@ func Get(ctx context.Context, c *client.Client, node string) (Quota, error) {
 	return Quota{parse(limits), used.Count, used.Bytes}, explainNoNode(node, err)
 }
 
-// Set changes a node's limits, or gives it its first.
+// Set calls change to edit a node's limits, and stores the result. It creates the quota if
+// the node has none.
 func Set(ctx context.Context, c *client.Client, node string, change func(*Limits)) error {
 	if node == "/" || strings.HasPrefix(node+"/", Root+"/") {
 		return fmt.Errorf("%w: %q cannot have a quota", client.ErrBadArguments, node)
@@ -96,7 +103,7 @@ func Set(ctx context.Context, c *client.Client, node string, change func(*Limits
 	if err != nil {
 		return err
 	}
-	// Its creation makes the servers count.
+	// Creating the stats node makes the servers compute the subtree's usage.
 	_, _, err = c.Create(ctx, dir+statsNode, []byte("count=0,bytes=0"))
 	if errors.Is(err, client.ErrNodeExists) {
 		return nil
@@ -104,8 +111,8 @@ func Set(ctx context.Context, c *client.Client, node string, change func(*Limits
 	return err
 }
 
-// ErrNested means that there is a quota above or below. A write counts against the
-// nearest one only, so two would both be wrong.
+// ErrNested means that an ancestor or a descendant of the node already has a quota. A write
+// counts only against the nearest quota, so nested quotas would report wrong usage.
 var ErrNested = errors.New("quotas cannot be nested")
 
 func create(ctx context.Context, c *client.Client, node string, limits Limits) error {
@@ -125,7 +132,7 @@ func create(ctx context.Context, c *client.Client, node string, limits Limits) e
 	return err
 }
 
-// Remove deletes a node's quota, and the nodes that only led to it.
+// Remove deletes a node's quota, and then any ancestors under Root that are left empty.
 func Remove(ctx context.Context, c *client.Client, node string) error {
 	dir := subtree.Join(Root, node)
 	if err := c.Delete(ctx, dir+LimitsNode, client.AnyVersion); err != nil {

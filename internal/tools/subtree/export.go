@@ -22,11 +22,14 @@ type ExportOptions struct {
 	Progress func()
 }
 
-// Export writes a subtree, and returns how many ephemeral nodes it left out. What
-// it cannot read in full makes it fail, before the end line.
+// Export writes the subtree at root in the export format, and returns how many ephemeral
+// nodes it left out. If a node cannot be read in full, Export fails without writing the end
+// line, so the partial output cannot be imported.
 func Export(ctx context.Context, c *client.Client, root string, to io.Writer, opts ExportOptions) (ephemerals int, err error) {
 	w := export.NewWriter(to, root)
-	gone := "" // the prefix of what is below a node that was left out
+	// gone is the path, plus a slash, of the last node that was left out. Its descendants
+	// must be left out too, because they would have no parent in the export.
+	gone := ""
 	contents := Reader{Client: c, WithACL: !opts.NoACL, Visit: func(n Contents) error {
 		switch {
 		case gone != "" && strings.HasPrefix(n.Path, gone):

@@ -16,7 +16,7 @@ import (
 	"github.com/zooid/zooid/internal/tools/export"
 )
 
-// An Input is an export that was read to its end and found whole.
+// An Input is an export that has been read to its end and validated, and is ready to import.
 type Input struct {
 	Nodes int
 
@@ -26,15 +26,17 @@ type Input struct {
 	top     map[string]bool // the names of the root's children
 }
 
-// ReadInput checks an export, and keeps it in a temporary file until Close. No node,
-// with its ACL and path, may be larger than maxNode. progress is called for each.
+// ReadInput validates an export, and keeps a copy in a temporary file until Close. It fails
+// if a node's path, data and ACL together exceed maxNode bytes. It calls progress once for
+// each node.
 func ReadInput(from io.Reader, maxNode int, progress func()) (*Input, error) {
 	spool, err := os.CreateTemp("", "zooid-import-")
 	if err != nil {
 		return nil, err
 	}
 	in := &Input{spool: spool, parents: map[string]bool{}, top: map[string]bool{}}
-	if err = os.Remove(spool.Name()); err == nil { // so that no end of the process leaves it behind
+	// Unlink the file at once, so that it disappears however the process ends.
+	if err = os.Remove(spool.Name()); err == nil {
 		err = export.Read(io.TeeReader(from, spool), func(n export.Node) error {
 			progress()
 			return in.note(n, maxNode)
@@ -75,7 +77,8 @@ func (in *Input) note(n export.Node, maxNode int) error {
 // Close frees the temporary file.
 func (in *Input) Close() { in.spool.Close() }
 
-// Counts say what an import did to its nodes. Their JSON form is that of zooid import.
+// Counts say how many nodes an import created, changed and left alone. zooid import --json
+// prints them.
 type Counts struct {
 	Created   int `json:"created"`
 	Changed   int `json:"changed"`
@@ -87,14 +90,18 @@ type importer struct {
 	*Input
 	c      *client.Client
 	writes *pipeline
-	// grant lets the importer finish a node whose own ACL might not. granted has
-	// the nodes that have it, and belongs to the callbacks.
-	grant   client.ACL
+	// grant is a temporary ACL entry that gives the importer all permissions. It is added to
+	// a node whose own ACL might keep the importer from creating the node's children or
+	// setting its data.
+	grant client.ACL
+	// granted lists the nodes that currently carry grant, each with its final ACL. Only the
+	// client's callbacks may touch it while writes are in flight.
 	granted []export.Node
 }
 
-// Import writes the input at root, and calls progress for each node. Without
-// overwrite it changes no node that exists, and looks for one before it writes.
+// Import writes the exported nodes at root, and calls progress for each node. Without
+// overwrite it never changes an existing node, and it checks for a conflict before it writes
+// anything.
 func (in *Input) Import(ctx context.Context, c *client.Client, root string, overwrite bool, progress func()) (Counts, error) {
 	im := importer{Input: in, c: c, writes: newPipeline()}
 	rootExists, err := im.prepare(ctx, root, overwrite)
@@ -177,22 +184,25 @@ func (im *importer) prepare(ctx context.Context, root string, overwrite bool) (r
 	return true, err
 }
 
-// narrowestGrant gives all permissions to as few others as the servers allow.
+// narrowestGrant returns an ACL entry that gives this client all permissions, and covers as
+// few other clients as possible. It prefers the client's authenticated identities, then its
+// IPv4 address, and then everyone.
 func narrowestGrant(identities []client.Identity) client.ACL {
 	grant := client.ACL{Scheme: "world", ID: "anyone", Perms: client.PermAll}
 	for _, id := range identities {
 		if id.Scheme != "ip" {
 			return client.ACL{Scheme: "auth", Perms: client.PermAll}
 		}
-		if !strings.Contains(id.ID, ":") { // Apache 3.8 takes no IPv6 address in an ACL
+		if !strings.Contains(id.ID, ":") { // Apache 3.8 refuses IPv6 addresses in ACLs
 			grant.Scheme, grant.ID = id.Scheme, id.ID
 		}
 	}
 	return grant
 }
 
-// workingACL returns a node's ACL while it is being written, and a function to call
-// once it has been given that.
+// workingACL returns the ACL to give a node during the import, and the callback for the
+// write that sets it. Unless acl already gives everyone the needed permissions, im.grant is
+// added, and the callback records the node so that revoke can remove the grant.
 func (im *importer) workingACL(target string, acl []client.ACL, needed client.Perm) ([]client.ACL, func(error)) {
 	if needed == 0 || slices.ContainsFunc(acl, func(e client.ACL) bool { return e.Scheme == "world" && e.Perms&needed == needed }) {
 		return acl, im.writes.done
@@ -222,7 +232,8 @@ func (im *importer) create(ctx context.Context, target string, n export.Node) {
 	im.c.CreateAsync(ctx, target, n.Data, func(_ string, _ client.Stat, err error) { done(err) }, client.WithACL(acl...))
 }
 
-// replace sets the ACL first, so that new data is never under the old one.
+// replace updates an existing node to match n. It sets the ACL before the data, so that the
+// new data is never readable under the old ACL.
 func (im *importer) replace(ctx context.Context, old Contents, n export.Node) {
 	newData := !bytes.Equal(old.Data, n.Data) || (old.Data == nil) != (n.Data == nil)
 	newACL := n.ACL != nil && !slices.Equal(old.ACL, n.ACL)
@@ -245,7 +256,8 @@ func (im *importer) replace(ctx context.Context, old Contents, n export.Node) {
 	}
 }
 
-// revoke gives nodes their own ACLs. It tries that even if the import was cancelled.
+// revoke removes the temporary grant by giving each node in im.granted its final ACL. It
+// tries for a few seconds even if the import was cancelled.
 func (im *importer) revoke(ctx context.Context) error {
 	if ctx.Err() != nil {
 		var cancel context.CancelFunc

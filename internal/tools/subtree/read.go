@@ -8,7 +8,7 @@ import (
 	"github.com/zooid/zooid/client"
 )
 
-// Contents are what a node holds, unless Err says why not.
+// Contents are a node's data and ACL, or the error that prevented reading them.
 type Contents struct {
 	Node
 	Data []byte
@@ -16,7 +16,8 @@ type Contents struct {
 	Err  error
 }
 
-// A Reader fetches the contents of nodes in batches, and passes them on in order.
+// A Reader fetches the contents of nodes in batches, and calls Visit for each node in the
+// order in which the nodes were added.
 type Reader struct {
 	Client  *client.Client
 	WithACL bool
@@ -26,7 +27,8 @@ type Reader struct {
 	bytes int
 }
 
-// Add queues a node. Call Flush after the last.
+// Add queues a node, and flushes the batch if it is full. Call Flush after adding the last
+// node.
 func (r *Reader) Add(ctx context.Context, n Node) error {
 	r.batch = append(r.batch, Contents{Node: n})
 	r.bytes += int(n.Stat.DataLength)
@@ -36,7 +38,7 @@ func (r *Reader) Add(ctx context.Context, n Node) error {
 	return r.Flush(ctx)
 }
 
-// Flush visits the nodes that are queued.
+// Flush fetches the contents of the queued nodes and calls Visit for each.
 func (r *Reader) Flush(ctx context.Context) error {
 	batch := r.batch
 	r.batch, r.bytes = nil, 0
@@ -60,7 +62,9 @@ func (r *Reader) Flush(ctx context.Context) error {
 	}
 	replies.Wait()
 	for _, n := range batch {
-		if errors.Is(n.Err, client.ErrConnectionLost) { // the blocking forms try again
+		// Asynchronous reads fail when the connection is lost. Retry with blocking reads,
+		// which the client resends after reconnecting.
+		if errors.Is(n.Err, client.ErrConnectionLost) {
 			n.Data, n.Stat, n.Err = r.Client.Get(ctx, n.Path)
 			if n.Err == nil && r.WithACL {
 				n.ACL, _, n.Err = r.Client.GetACL(ctx, n.Path)

@@ -1,5 +1,6 @@
-// Package subtree reads, deletes, exports and imports whole subtrees through a
-// client, with many requests in flight. None of that is atomic.
+// Package subtree reads, deletes, exports and imports whole subtrees through a client, with
+// many requests in flight. These operations are not atomic: they may see concurrent changes,
+// and a failure can leave a change half done.
 package subtree
 
 import (
@@ -13,7 +14,8 @@ import (
 	"github.com/zooid/zooid/client"
 )
 
-// A round trip has at most this many nodes, and about this much of their data.
+// A batch of requests in flight covers at most window nodes, and about windowBytes of their
+// data.
 const (
 	window      = 1024
 	windowBytes = 8 << 20
@@ -25,16 +27,18 @@ const AnyDepth = -1
 // A Node is what a walk finds.
 type Node struct {
 	Path string
-	// Depth is 0 for the walk's root, and Last is set on the last of siblings.
+	// Depth is the number of levels below the walk's root, which has depth 0.
 	Depth int
-	Last  bool
-	Stat  client.Stat
-	// Denied, unless nil, says that the node may not be read. Its Stat is then
-	// empty, and its children are not visited.
+	// Last is set if the node is the last child of its parent.
+	Last bool
+	Stat client.Stat
+	// Denied, unless nil, is the error that says that the client may not read the node. Stat
+	// is then empty, and the node's children are not visited.
 	Denied error
 }
 
-// A place is one of the nodes still to visit, which are linked in order.
+// A pendingNode is a node that the walk has yet to visit. The pending nodes form a linked
+// list in the order of visiting.
 type pendingNode struct {
 	path  string
 	depth int
@@ -58,9 +62,9 @@ func Join(parent, name string) string {
 	return strings.TrimSuffix(parent, "/") + "/" + name
 }
 
-// Walk visits root and the nodes down to maxDepth below it: a parent first, and its
-// children in byte order. It leaves out nodes that are deleted meanwhile. visit may
-// return fs.SkipDir to leave out what is below a node.
+// Walk visits root and its descendants down to maxDepth levels below it. A parent comes
+// before its children, and siblings come in byte order. Nodes that are deleted during the
+// walk are skipped. visit may return fs.SkipDir to skip a node's descendants.
 func Walk(ctx context.Context, c *client.Client, root string, maxDepth int, visit func(Node) error) error {
 	for p := (&pendingNode{path: root, last: true}); p != nil; p = p.next {
 		if p.found == nil {
@@ -84,7 +88,8 @@ func Walk(ctx context.Context, c *client.Client, root string, maxDepth int, visi
 	return nil
 }
 
-// lookAhead lists the next unknown places in one round trip, and links in their children.
+// lookAhead lists the children of the pending nodes from p onward that have not been listed
+// yet, in one batch of requests. It inserts those children into the list of pending nodes.
 func lookAhead(ctx context.Context, c *client.Client, p *pendingNode, maxDepth int) {
 	var asked []*pendingNode
 	var replies sync.WaitGroup
@@ -106,7 +111,9 @@ func lookAhead(ctx context.Context, c *client.Client, p *pendingNode, maxDepth i
 	replies.Wait()
 	for _, p := range asked {
 		found := p.found
-		if errors.Is(found.err, client.ErrConnectionLost) { // the blocking form tries again
+		// An asynchronous read fails when the connection is lost. Retry with a blocking
+		// read, which the client resends after reconnecting.
+		if errors.Is(found.err, client.ErrConnectionLost) {
 			found.names, found.stat, found.err = c.Children(ctx, p.path)
 		}
 		if p.depth != maxDepth {

@@ -11,7 +11,8 @@ import (
 	"github.com/zooid/zooid/client"
 )
 
-// A pipeline keeps a window of writes in flight, and the first error among them.
+// A pipeline limits how many asynchronous writes are in flight, and remembers the first
+// error among them.
 type pipeline struct {
 	replies sync.WaitGroup
 	room    chan struct{}
@@ -22,7 +23,7 @@ type pipeline struct {
 
 func newPipeline() *pipeline { return &pipeline{room: make(chan struct{}, window)} }
 
-// begin waits for room for one write, which must end with a call to done.
+// begin blocks until another write may be started. The write's callback must call done.
 func (p *pipeline) begin() {
 	p.room <- struct{}{}
 	p.replies.Add(1)
@@ -44,7 +45,8 @@ func (p *pipeline) failure() error {
 	return p.err
 }
 
-// finish waits for the writes. It returns their first error, or else err.
+// finish waits for all the writes in flight. It returns the first error among them, or err
+// if they all succeeded.
 func (p *pipeline) finish(err error) error {
 	p.replies.Wait()
 	if p.err != nil {
@@ -73,7 +75,8 @@ func Delete(ctx context.Context, c *client.Client, root string, deleted func()) 
 			})
 		}
 	}
-	// A node that may not be listed can still go if it has no children.
+	// n.Denied is ignored, because a node that may not be listed can still be deleted if it
+	// has no children.
 	err := Walk(ctx, c, root, AnyDepth, func(n Node) error {
 		leave(n.Depth)
 		ancestors = append(ancestors, n.Path)
@@ -85,7 +88,7 @@ func Delete(ctx context.Context, c *client.Client, root string, deleted func()) 
 	return writes.finish(err)
 }
 
-// SetACL gives root and all below it an ACL, and calls changed for each node.
+// SetACL sets the ACL of root and all its descendants, and calls changed for each node.
 func SetACL(ctx context.Context, c *client.Client, root string, acl []client.ACL, changed func()) error {
 	writes := newPipeline()
 	set := func(node string) {
@@ -99,7 +102,8 @@ func SetACL(ctx context.Context, c *client.Client, root string, acl []client.ACL
 			writes.done(err)
 		})
 	}
-	// A node is listed before it is visited, so the new ACL cannot hide its children.
+	// Walk lists a node's children before it visits the node, so the walk continues even if
+	// the new ACL forbids reading.
 	return writes.finish(Walk(ctx, c, root, AnyDepth, func(n Node) error {
 		if n.Denied != nil {
 			return n.Denied
@@ -109,7 +113,8 @@ func SetACL(ctx context.Context, c *client.Client, root string, acl []client.ACL
 	}))
 }
 
-// MakeParents creates the missing ancestors of a node, empty and open to all.
+// MakeParents creates the missing ancestors of a node, with empty data and an ACL that gives
+// everyone all permissions.
 func MakeParents(ctx context.Context, c *client.Client, node string) error {
 	if node == "/" || !strings.HasPrefix(node, "/") {
 		return nil
