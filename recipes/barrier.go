@@ -152,8 +152,8 @@ func (b *DoubleBarrier) members(ctx context.Context, party string) ([]string, er
 	}), err
 }
 
-// Leave releases what Enter returned, and waits until the rest of its party has
-// left or died.
+// Leave releases the Hold that Enter returned, and waits until every other process in the
+// party has left or died.
 func (b *DoubleBarrier) Leave(ctx context.Context, hold *Hold) error {
 	if hold.party == "" || hold.ticket.dir != b.path {
 		return fmt.Errorf("double barrier %q: %w: the hold is not from its Enter", b.path, client.ErrBadArguments)

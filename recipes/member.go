@@ -92,7 +92,8 @@ func (m *Member) maintain(life context.Context) {
 	m.removal.err = ignore(retry(ctx, func() error { return m.discard(ctx) }), client.ErrClosed)
 }
 
-// step creates the node if there is none, or else waits for it to change.
+// step creates the member's node if it is missing, and otherwise waits for the node to
+// change. After a create, the next step only calls resolve.
 func (m *Member) step(ctx context.Context) error {
 	if m.unresolved {
 		return m.resolve(ctx)

@@ -79,16 +79,3 @@ func (conn *connection) admin(address string) (admin backup.Admin, err error) {
 	}
 	return admin, err
 }
-
-func warnAll(lines []string) {
-	for _, line := range lines {
-		warn(line)
-	}
-}
-
-// printOne prints a command's only result and flushes it: object if asJSON is set, and
-// otherwise lines.
-func printOne(asJSON bool, object any, lines ...string) error {
-	out := newOutput(asJSON)
-	return errors.Join(out.print(object, lines...), out.buffer.Flush())
-}

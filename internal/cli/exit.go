@@ -10,6 +10,14 @@ import (
 	"github.com/zooid/zooid/recipes"
 )
 
+// These exit codes have the same meanings as those of Apache ZooKeeper's server.
+const (
+	exitFailure = 1
+	exitConfig  = 2 // also for a bad command line
+	exitDataDir = 3
+	exitAdmin   = 4
+)
+
 // These are the exit codes of the commands that act as ZooKeeper clients.
 const (
 	exitNoNode      = 5
@@ -19,6 +27,16 @@ const (
 	exitUnknown     = 9 // a write may have taken effect
 	exitLockLost    = 10
 )
+
+// An exitError is an error together with the exit code that it should cause.
+type exitError struct {
+	code int
+	error
+}
+
+// exitWith returns an error that sets the exit code and prints nothing, for a command that
+// has already reported its result.
+func exitWith(code int) error { return exitError{code, errors.New("")} }
 
 func exitCode(err error) int {
 	if exit, ok := errors.AsType[exitError](err); ok {

@@ -39,7 +39,8 @@ func (j *job) checkRisk(ctx context.Context, now *quorum.Membership, change clie
 		if line.Observer {
 			continue
 		}
-		// A member that stays on its host still listens on the ports of its old line.
+		// Probe a member that stays on its host at the ports of its old line, because it
+		// listens there until the change is made.
 		if old, listed := now.Find(line.ID); listed && sameHost(old, line) {
 			line = old
 		}

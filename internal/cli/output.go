@@ -3,6 +3,7 @@ package cli
 import (
 	"bufio"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -101,4 +102,17 @@ func (o *output) printNode(n subtree.Node, line string) error {
 		node.Stat = statOf(n.Stat)
 	}
 	return o.print(node, line)
+}
+
+func warnAll(lines []string) {
+	for _, line := range lines {
+		warn(line)
+	}
+}
+
+// printOne prints a command's only result and flushes it: object if asJSON is set, and
+// otherwise lines.
+func printOne(asJSON bool, object any, lines ...string) error {
+	out := newOutput(asJSON)
+	return errors.Join(out.print(object, lines...), out.buffer.Flush())
 }

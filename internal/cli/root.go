@@ -4,7 +4,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"strconv"
@@ -12,24 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 )
-
-// These exit codes have the same meanings as those of Apache ZooKeeper's server.
-const (
-	exitFailure = 1
-	exitConfig  = 2 // also for a bad command line
-	exitDataDir = 3
-	exitAdmin   = 4
-)
-
-// An exitError is an error together with the exit code that it should cause.
-type exitError struct {
-	code int
-	error
-}
-
-// exitWith returns an error that sets the exit code and prints nothing, for a command that
-// has already reported its result.
-func exitWith(code int) error { return exitError{code, errors.New("")} }
 
 // Main runs the command that the process's arguments name, and returns its exit code.
 func Main() int {

@@ -135,7 +135,7 @@ func lendTerminal(attr *syscall.SysProcAttr) (takeBack func()) {
 	signal.Ignore(syscall.SIGTSTP)
 	return func() {
 		signal.Ignore(syscall.SIGTTOU)
-		_ = unix.IoctlSetPointerInt(syscall.Stdin, unix.TIOCSPGRP, own) // the terminal may be gone
+		_ = unix.IoctlSetPointerInt(syscall.Stdin, unix.TIOCSPGRP, own) // fails if the terminal is gone
 	}
 }
 
@@ -149,7 +149,7 @@ func Watch(silence time.Duration) error {
 	// Ignore all signals, because those meant for the command are sent to the whole group.
 	signal.Ignore()
 	kill := func() {
-		_, _ = os.Stdout.Write([]byte{1}) // the supervisor may be dead
+		_, _ = os.Stdout.Write([]byte{1}) // fails if the supervisor is dead
 		_ = syscall.Kill(0, syscall.SIGKILL)
 	}
 	timer := time.AfterFunc(silence, kill)

@@ -74,7 +74,7 @@ func (in *Input) note(n export.Node, maxNode int) error {
 	return nil
 }
 
-// Close frees the temporary file.
+// Close releases the temporary file that holds the export.
 func (in *Input) Close() { in.spool.Close() }
 
 // Counts say how many nodes an import created, changed and left alone. zooid import --json
