@@ -20,16 +20,19 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// maxGreeting limits the frames of a handshake.
-const maxGreeting = 128 << 10
+// maxHandshakeFrame is the size of the largest frame accepted while connecting and
+// authenticating.
+const maxHandshakeFrame = 128 << 10
 
 func parseServers(text string) (servers []string, chroot string, err error) {
 	list, root, _ := strings.Cut(strings.TrimSpace(text), "/")
-	if chroot = strings.TrimSuffix("/"+root, "/"); chroot == "/" || chroot != "" && !wire.ValidPath([]byte(chroot)) {
+	chroot = strings.TrimSuffix("/"+root, "/")
+	if chroot == "/" || chroot != "" && !wire.ValidPath([]byte(chroot)) {
 		return nil, "", fmt.Errorf("%w: %q is no connect string; write host:port,host:port/chroot", ErrBadArguments, text)
 	}
 	for server := range strings.SplitSeq(list, ",") {
-		if server = strings.TrimSpace(server); server == "" {
+		server = strings.TrimSpace(server)
+		if server == "" {
 			continue
 		}
 		if !strings.Contains(server, ":") || strings.HasSuffix(server, "]") {
@@ -47,8 +50,12 @@ func parseServers(text string) (servers []string, chroot string, err error) {
 	return servers, chroot, nil
 }
 
-// connect tries the servers in rounds until ctx ends. At first, credentials that
-// are refused end it too; later they may be one server's fault.
+// connect tries all the servers again and again until one accepts the session or ctx ends.
+// It tries the address avoid last.
+//
+// first is set for the Client's first connection, when refused credentials or an untrusted
+// certificate also end the attempt. On a reconnection they may be the fault of a single
+// server, so connect goes on.
 func (c *Client) connect(ctx context.Context, avoid string, first bool) (*connection, error) {
 	for wait := 10 * time.Millisecond; ; {
 		c.mu.Lock()
@@ -62,7 +69,7 @@ func (c *Client) connect(ctx context.Context, avoid string, first bool) (*connec
 				return conn, nil
 			}
 			if ctx.Err() == nil {
-				c.note(conn.server, err)
+				c.noteConnectFailure(conn.server, err)
 			}
 			if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); first && (untrusted || errors.Is(err, ErrAuthFailed) || errors.Is(err, ErrAuthRequired)) {
 				return nil, fmt.Errorf("%s: %w", conn.server, err)
@@ -80,14 +87,15 @@ func (c *Client) connect(ctx context.Context, avoid string, first bool) (*connec
 	}
 }
 
-func (c *Client) note(server string, err error) {
+func (c *Client) noteConnectFailure(server string, err error) {
 	c.opts.Log.Info("cannot connect", "server", server, "because", err)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.lastErr = fmt.Errorf("%s: %w", server, err)
 }
 
-// targets returns each address that the names have now, shuffled, with avoid last.
+// targets resolves the servers' names afresh, and returns an undialled connection for each
+// address. The order is random, except that the address avoid comes last.
 func (c *Client) targets(ctx context.Context, limit time.Duration, avoid string) []*connection {
 	resolving, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
@@ -101,7 +109,7 @@ func (c *Client) targets(ctx context.Context, limit time.Duration, avoid string)
 				hosts, err = net.DefaultResolver.LookupHost(resolving, host)
 			}
 			if err != nil && ctx.Err() == nil {
-				c.note(server, err)
+				c.noteConnectFailure(server, err)
 			}
 			for _, host := range hosts {
 				conns = append(conns, &connection{server: server, address: net.JoinHostPort(host, port)})
@@ -120,8 +128,9 @@ func (c *Client) targets(ctx context.Context, limit time.Duration, avoid string)
 	return all
 }
 
-// converse dials, and runs talk for no longer than limit. It closes conn if that fails.
-func (c *Client) converse(ctx context.Context, conn *connection, limit time.Duration, talk func() error) error {
+// dialAndRun dials conn and then calls talk, allowing limit for both together. It closes the
+// socket if talk fails or runs out of time.
+func (c *Client) dialAndRun(ctx context.Context, conn *connection, limit time.Duration, talk func() error) error {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	dial := c.opts.Dial
@@ -140,7 +149,8 @@ func (c *Client) converse(ctx context.Context, conn *connection, limit time.Dura
 		conn.Conn = tls.Client(raw, config)
 	}
 	keep := context.AfterFunc(ctx, func() { raw.Close() })
-	if err = talk(); !keep() {
+	err = talk()
+	if !keep() {
 		err = errors.New("it did not answer in time")
 	}
 	if err != nil {
@@ -149,10 +159,11 @@ func (c *Client) converse(ctx context.Context, conn *connection, limit time.Dura
 	return err
 }
 
-// open makes conn the session's connection, with its credentials and watches.
+// open dials conn, opens or resumes the session on it, authenticates, and prepares the
+// requests that restore the watches.
 func (c *Client) open(ctx context.Context, conn *connection, limit time.Duration) error {
-	err := c.converse(ctx, conn, limit, func() error {
-		if err := c.greet(conn); err != nil {
+	err := c.dialAndRun(ctx, conn, limit, func() error {
+		if err := c.handshake(conn); err != nil {
 			return err
 		}
 		return c.authenticate(conn)
@@ -160,10 +171,10 @@ func (c *Client) open(ctx context.Context, conn *connection, limit time.Duration
 	if err != nil {
 		return err
 	}
-	conn.patience = conn.timeout * 2 / 3
+	conn.readTimeout = conn.timeout * 2 / 3
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	conn.opening = c.restoreWatches()
+	conn.watchRequests = c.restoreWatches()
 	status := Status{State: Connected, Session: c.session.Session, Server: conn.server, Timeout: conn.timeout}
 	if conn.readOnly {
 		status.State = ConnectedReadOnly
@@ -172,7 +183,7 @@ func (c *Client) open(ctx context.Context, conn *connection, limit time.Duration
 	return nil
 }
 
-func (c *Client) greet(conn *connection) error {
+func (c *Client) handshake(conn *connection) error {
 	c.mu.Lock()
 	hello := c.session
 	c.mu.Unlock()
@@ -183,7 +194,7 @@ func (c *Client) greet(conn *connection) error {
 	if _, err := conn.Write(hello.AppendClient(nil)); err != nil {
 		return err
 	}
-	r, err := conn.readFrame(maxGreeting)
+	r, err := conn.readFrame(maxHandshakeFrame)
 	if errors.Is(err, io.EOF) {
 		return errors.New("it hung up; it may have no quorum, be behind this client, have too many connections, or need TLS")
 	}
@@ -217,7 +228,8 @@ func (c *Client) authenticate(conn *connection) error {
 			if errors.Is(err, ErrAuthRequired) {
 				err = ErrAuthFailed
 			}
-			if token = r.Buf(); err != nil {
+			token = r.Buf()
+			if err != nil {
 				return err
 			}
 		}
@@ -231,21 +243,24 @@ func (c *Client) authenticate(conn *connection) error {
 			return err
 		}
 	}
-	// A server that requires another identity says so only now.
+	// A server that requires an identity which this client lacks reports that only in reply
+	// to an ordinary request. Send a ping to find out before any call is sent.
 	_, err := conn.ask(wire.XidPing, wire.OpPing, nil)
 	return err
 }
 
-// ask makes a request before the connection carries calls.
+// ask sends one request and waits for its reply. It may be used only before serve starts on
+// the connection.
 func (c *connection) ask(xid int32, op wire.Op, body []byte) (wire.Reader, error) {
 	b, mark := wire.BeginRequest(nil, xid, op)
 	if _, err := c.Write(wire.EndFrame(append(b, body...), mark)); err != nil {
 		return wire.Reader{}, err
 	}
-	r, err := c.readFrame(maxGreeting)
+	r, err := c.readFrame(maxHandshakeFrame)
 	_, _, code := r.Int(), r.Long(), wire.Code(r.Int())
 	if code == wire.SessionExpired {
-		return r, ErrConnectionLost // the next handshake decides
+		// Only a handshake settles whether the session has expired, so reconnect.
+		return r, ErrConnectionLost
 	}
 	return r, cmp.Or(err, r.Err(), codeError(code))
 }
@@ -254,12 +269,14 @@ func authBody(scheme string, secret []byte) []byte {
 	return wire.AppendBuf(wire.AppendString(wire.AppendInt(nil, int32(0)), scheme), secret)
 }
 
-// awaitWritable returns when some server has a quorum, or ctx ends.
+// awaitWritable runs while the Client is on a read-only server. It polls the servers with
+// the four-letter word isro. When one of them takes writes, it returns an error, which ends
+// the read-only connection. It returns nil when ctx ends.
 func (c *Client) awaitWritable(ctx context.Context) error {
 	for pace.Sleep(ctx, 2*time.Second) {
 		for _, conn := range c.targets(ctx, time.Second, "") {
 			var answer []byte
-			err := c.converse(ctx, conn, time.Second, func() (err error) {
+			err := c.dialAndRun(ctx, conn, time.Second, func() (err error) {
 				if _, err = conn.Write([]byte("isro")); err == nil {
 					answer, err = conn.in.Peek(2)
 				}

@@ -9,8 +9,8 @@ import (
 	"github.com/zooid/zooid/client"
 )
 
-// A Barrier holds back those who wait while it is raised. It is a persistent node,
-// so it stays raised if its raiser dies.
+// A Barrier blocks the callers of Wait for as long as it is raised. A raised barrier is a
+// persistent node, so it stays raised if the process that raised it dies.
 type Barrier struct {
 	c    *client.Client
 	path string
@@ -19,10 +19,10 @@ type Barrier struct {
 // NewBarrier returns a barrier, which is lowered until someone raises it.
 func NewBarrier(c *client.Client, path string) *Barrier { return &Barrier{c, path} }
 
-// Raise raises the barrier, unless it is raised.
+// Raise raises the barrier. It does nothing if the barrier is already raised.
 func (b *Barrier) Raise(ctx context.Context) error {
 	dir := parentOf(b.path)
-	tx := transaction{ops: []client.Op{client.CreateOp(b.path, nil)}, receipts: dir, parent: dir}
+	tx := transaction{ops: []client.Op{client.CreateOp(b.path, nil)}, receiptDir: dir, parent: dir}
 	return ignore(tx.commit(ctx, b.c), client.ErrNodeExists)
 }
 
@@ -30,14 +30,15 @@ func (b *Barrier) Raise(ctx context.Context) error {
 func (b *Barrier) Lower(ctx context.Context) error {
 	var raised int64
 	return retry(ctx, func() error {
-		if err := settle(ctx, b.c); err != nil {
+		if err := awaitEarlierWrites(ctx, b.c); err != nil {
 			return err
 		}
 		exists, stat, err := b.c.Exists(ctx, b.path)
 		if err != nil {
 			return err
 		}
-		// After a lost reply, this may be another's later barrier.
+		// If the reply to our delete was lost, someone else may have raised the barrier
+		// again since. A different Czxid shows that, and their node must stay.
 		if !exists || raised != 0 && stat.Czxid != raised {
 			return prune(ctx, b.c, parentOf(b.path))
 		}
@@ -54,18 +55,19 @@ func (b *Barrier) Wait(ctx context.Context) error {
 	return awaitGone(ctx, b.c, b.path)
 }
 
-// awaitGone waits for the end of the node that is at a path now.
+// awaitGone waits until the node that is currently at the path has been deleted, even if
+// another node is created in its place.
 func awaitGone(ctx context.Context, c *client.Client, node string) error {
-	var born int64
+	var czxid int64
 	return retry(ctx, func() error {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		for {
 			_, stat, events, err := c.GetW(ctx, node)
-			if err != nil || born != 0 && stat.Czxid != born {
+			if err != nil || czxid != 0 && stat.Czxid != czxid {
 				return ignore(err, client.ErrNoNode)
 			}
-			born = stat.Czxid
+			czxid = stat.Czxid
 			if err := await(ctx, events); err != nil {
 				return err
 			}
@@ -73,8 +75,8 @@ func awaitGone(ctx context.Context, c *client.Client, node string) error {
 	})
 }
 
-// A DoubleBarrier makes a party of processes begin together and end together. It
-// can be used again at once: those who come later form the next party.
+// A DoubleBarrier makes a fixed number of processes, called a party, begin together and end
+// together. It can be reused at once: processes that enter later form the next party.
 type DoubleBarrier struct {
 	c    *client.Client
 	path string
@@ -87,8 +89,8 @@ func NewDoubleBarrier(c *client.Client, path string, size int) *DoubleBarrier {
 	return &DoubleBarrier{c, path, size}
 }
 
-// Enter waits until a whole party has entered. Pass the Hold to Leave, or release
-// it to leave without waiting.
+// Enter waits until a whole party has entered. Pass the returned Hold to Leave, or release
+// the Hold to leave without waiting for the others.
 func (b *DoubleBarrier) Enter(ctx context.Context) (*Hold, error) {
 	if b.size < 1 || b.size > 1000 {
 		return nil, fmt.Errorf("double barrier %q: %w: the size must be from 1 to 1,000", b.path, client.ErrBadArguments)
@@ -100,7 +102,8 @@ func (b *DoubleBarrier) Enter(ctx context.Context) (*Hold, error) {
 		if errors.Is(err, client.ErrNoNode) {
 			return false, errGone
 		}
-		if party = data; err != nil || len(party) > 0 {
+		party = data
+		if err != nil || len(party) > 0 {
 			return true, err
 		}
 		if err := b.admit(ctx); err != nil {
@@ -114,8 +117,9 @@ func (b *DoubleBarrier) Enter(ctx context.Context) (*Hold, error) {
 	return hold, err
 }
 
-// admit gives each whole party of waiters a name, in one transaction, as the data
-// of their tickets. So no node says "ready", and none can be left behind.
+// admit forms a party from the oldest waiters for as long as enough are waiting. It writes a
+// new party id into the data of their tickets, in one transaction. Unlike the classic
+// recipe, this needs no "ready" node that could be left behind.
 func (b *DoubleBarrier) admit(ctx context.Context) error {
 	for {
 		waiting, err := b.members(ctx, "")
@@ -133,9 +137,11 @@ func (b *DoubleBarrier) admit(ctx context.Context) error {
 	}
 }
 
-// members returns a party's tickets in order. Those who wait have the empty party.
+// members returns the names of the tickets of a party, oldest first. If party is empty, it
+// returns the tickets that are still waiting to be admitted, or nothing if there are too few
+// tickets to form a party.
 func (b *DoubleBarrier) members(ctx context.Context, party string) ([]string, error) {
-	line, err := lineAt(ctx, b.c, b.path, kindParty)
+	line, err := listInOrder(ctx, b.c, b.path, kindParty)
 	if err != nil || party == "" && len(line) < b.size {
 		return nil, err
 	}
@@ -146,8 +152,8 @@ func (b *DoubleBarrier) members(ctx context.Context, party string) ([]string, er
 	}), err
 }
 
-// Leave releases what Enter returned, and waits until the rest of its party has
-// left or died.
+// Leave releases the Hold that Enter returned, and waits until every other process in the
+// party has left or died.
 func (b *DoubleBarrier) Leave(ctx context.Context, hold *Hold) error {
 	if hold.party == "" || hold.ticket.dir != b.path {
 		return fmt.Errorf("double barrier %q: %w: the hold is not from its Enter", b.path, client.ErrBadArguments)

@@ -9,28 +9,34 @@ import (
 	"github.com/zooid/zooid/client"
 )
 
-// A transaction takes effect once or not at all, however many replies are lost. It
-// includes a receipt, an ephemeral node whose presence shows that it went through.
+// A transaction is a multi that takes effect at most once, however many replies are lost.
+// The multi also creates a receipt: an ephemeral node with a unique name, whose presence
+// shows that the multi was applied.
 type transaction struct {
 	ops []client.Op
-	// receipts is the receipt's parent, which exists once ops are done.
-	receipts string
-	// parent, unless empty, is that of the node that ops[0] creates, and may be missing.
+	// receiptDir is the node under which the receipt is created. It must exist once ops have
+	// been applied.
+	receiptDir string
+	// parent, unless empty, is the parent of the node that ops[0] creates. It is created too
+	// if it is missing.
 	parent string
-	// durable means that receipts is the caller's node, and no scaffold whatever its data.
-	durable bool
+	// keepReceiptDir means that receiptDir holds the user's data, so it must not be pruned
+	// even if that data equals autoParentData.
+	keepReceiptDir bool
 }
 
-// commit fails with ErrOutcomeUnknown only if a reply is lost, and the context, the
-// client or the session ends before the receipt can be looked for.
+// commit applies the transaction, retrying after lost connections. It fails with
+// ErrOutcomeUnknown only if a reply is lost and then the context, the client or the session
+// ends before commit can look for the receipt.
 func (tx transaction) commit(ctx context.Context, c *client.Client) error {
-	receipt := child(tx.receipts, uniquePrefix()+"receipt")
+	receipt := child(tx.receiptDir, uniquePrefix()+"receipt")
 	ops := append(slices.Clone(tx.ops), client.CreateOp(receipt, nil, client.Ephemeral()))
 	var session int64
 	unknown := false
 	err := retry(ctx, func() (err error) {
 		if unknown {
-			// A write, so that it follows the lost one and finds the session alive.
+			// Look for the receipt with a write and not a read. A write is ordered after the
+			// multi whose reply was lost, and the leader checks that the session is alive.
 			if _, err := c.Multi(ctx, client.CheckOp(receipt, client.AnyVersion)); !errors.Is(err, client.ErrNoNode) {
 				return err
 			}
@@ -38,7 +44,8 @@ func (tx transaction) commit(ctx context.Context, c *client.Client) error {
 				return errors.New("the session expired before the reply came")
 			}
 		}
-		if session = c.Status().Session; tx.parent == "" {
+		session = c.Status().Session
+		if tx.parent == "" {
 			_, err = c.Multi(ctx, ops...)
 		} else {
 			_, err = multiUnder(ctx, c, tx.parent, ops...)
@@ -48,14 +55,14 @@ func (tx transaction) commit(ctx context.Context, c *client.Client) error {
 	})
 	if err == nil || unknown {
 		cleanUp(c, func(ctx context.Context) error {
-			if tx.durable {
+			if tx.keepReceiptDir {
 				return c.Delete(ctx, receipt, client.AnyVersion)
 			}
 			return remove(ctx, c, receipt)
 		})
 	}
 	if err != nil && unknown && !errors.Is(err, client.ErrOutcomeUnknown) {
-		return fmt.Errorf("%q: %w: %w", tx.receipts, client.ErrOutcomeUnknown, err)
+		return fmt.Errorf("%q: %w: %w", tx.receiptDir, client.ErrOutcomeUnknown, err)
 	}
 	return err
 }

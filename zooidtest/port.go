@@ -12,11 +12,12 @@ import (
 type port struct {
 	socket    net.Listener
 	accepting sync.WaitGroup
-	loan      atomic.Pointer[loan]
+	current   atomic.Pointer[portListener]
 }
 
-// A loan is a port's listener for one run of its server.
-type loan struct {
+// A portListener is the net.Listener that a server gets for one run. Closing it leaves the
+// port bound.
+type portListener struct {
 	port  *port
 	conns chan net.Conn
 	ended chan struct{}
@@ -29,7 +30,7 @@ func openPort() (*port, error) {
 		return nil, err
 	}
 	p := &port{socket: socket}
-	p.lend().Close()
+	p.listen().Close()
 	p.accepting.Go(p.accept)
 	return p, nil
 }
@@ -43,10 +44,11 @@ func (p *port) accept() {
 		if errors.Is(err, net.ErrClosed) {
 			return
 		} else if err != nil {
-			time.Sleep(10 * time.Millisecond) // the process may be out of descriptors
+			// Pause, because the process may have run out of file descriptors.
+			time.Sleep(10 * time.Millisecond)
 			continue
 		}
-		l := p.loan.Load()
+		l := p.current.Load()
 		select {
 		case l.conns <- conn:
 		case <-l.ended:
@@ -55,15 +57,15 @@ func (p *port) accept() {
 	}
 }
 
-func (p *port) lend() net.Listener {
-	l := &loan{port: p, conns: make(chan net.Conn), ended: make(chan struct{})}
-	p.loan.Store(l)
+func (p *port) listen() net.Listener {
+	l := &portListener{port: p, conns: make(chan net.Conn), ended: make(chan struct{})}
+	p.current.Store(l)
 	return l
 }
 
-func (p *port) lent() bool {
+func (p *port) listening() bool {
 	select {
-	case <-p.loan.Load().ended:
+	case <-p.current.Load().ended:
 		return false
 	default:
 		return true
@@ -75,9 +77,9 @@ func (p *port) close() {
 	p.accepting.Wait()
 }
 
-func (l *loan) Addr() net.Addr { return l.port.socket.Addr() }
+func (l *portListener) Addr() net.Addr { return l.port.socket.Addr() }
 
-func (l *loan) Accept() (net.Conn, error) {
+func (l *portListener) Accept() (net.Conn, error) {
 	select {
 	case conn := <-l.conns:
 		return conn, nil
@@ -86,7 +88,7 @@ func (l *loan) Accept() (net.Conn, error) {
 	}
 }
 
-func (l *loan) Close() error {
+func (l *portListener) Close() error {
 	l.end.Do(func() { close(l.ended) })
 	return nil
 }

@@ -20,7 +20,8 @@ import (
 	"github.com/zooid/zooid/internal/storage/vfs/memfs"
 )
 
-// Short ticks let sessions expire on time; many of them forgive a busy machine.
+// settings is the base zoo.cfg of every server. The tick is short so that sessions expire
+// promptly. The limits are many ticks long so that a busy machine does not break the quorum.
 const settings = `tickTime=50
 initLimit=400
 syncLimit=40
@@ -40,15 +41,19 @@ type Server struct {
 	ensemble *Ensemble
 	id       int
 	log      *slog.Logger
-	ports    []*port // for clients and then, in an ensemble, the quorum and elections
-	sources  config.Sources
-	disk     vfs.FS
+	// ports holds the client port. A member of an ensemble also has a quorum port and an
+	// election port, in that order.
+	ports   []*port
+	sources config.Sources
+	disk    vfs.FS
 
 	mu     sync.Mutex
 	closed bool
-	// These are nil while it is stopped.
-	end  func() error
-	turn func(func(*replica.Replica))
+	// end stops the server and waits for it. It is nil while the server is stopped.
+	end func() error
+	// inEventLoop runs a function in the server's event loop. It is nil while the server is
+	// stopped.
+	inEventLoop func(func(*replica.Replica))
 }
 
 // newDisk keeps the data in memory on Windows, which cannot rename or remove an open file.
@@ -62,8 +67,8 @@ func newDisk() vfs.FS {
 // Addr returns the host:port for clients, which never changes.
 func (s *Server) Addr() string { return s.ports[0].addr() }
 
-// Stop stops the server, if it runs. It keeps its data, and its port, on which
-// it hangs up on every caller.
+// Stop stops the server, if it is running. The server keeps its data. Its port stays bound,
+// and every connection to it is closed at once.
 func (s *Server) Stop() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -131,7 +136,7 @@ func (s *Server) start() error {
 	} else if s.end != nil {
 		return nil
 	}
-	// It is read each time, since a reconfig rewrites it.
+	// Load the configuration at every start, because a reconfig rewrites it.
 	report, err := config.Load(s.sources)
 	if err != nil {
 		return err
@@ -143,7 +148,7 @@ func (s *Server) start() error {
 	}
 	started, ended := make(chan struct{}), make(chan error, 1)
 	host := server.Host{Listen: s.listen, Dial: s.dial, FS: s.disk, Started: func(turn func(func(*replica.Replica))) {
-		s.turn = turn
+		s.inEventLoop = turn
 		close(started)
 	}}
 	ctx, cancel := context.WithCancel(context.Background())
@@ -157,7 +162,7 @@ func (s *Server) start() error {
 		return nil
 	case err := <-ended:
 		cancel()
-		s.end, s.turn = nil, nil
+		s.end, s.inEventLoop = nil, nil
 		return fmt.Errorf("server %d: %w", s.id, err)
 	}
 }
@@ -166,7 +171,7 @@ func (s *Server) stop() (err error) {
 	if s.end != nil {
 		err = s.end()
 	}
-	s.end, s.turn = nil, nil
+	s.end, s.inEventLoop = nil, nil
 	return err
 }
 
@@ -181,19 +186,20 @@ func (s *Server) close() error {
 	return err
 }
 
-// ask runs question in a turn of the server's loop. A stopped server says no.
+// ask runs question in the server's event loop and returns its result. It returns false if
+// the server is stopped.
 func (s *Server) ask(question func(*replica.Replica) bool) (yes bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.turn != nil {
-		s.turn(func(r *replica.Replica) { yes = question(r) })
+	if s.inEventLoop != nil {
+		s.inEventLoop(func(r *replica.Replica) { yes = question(r) })
 	}
 	return yes
 }
 
 func (s *Server) listen(network, address string) (net.Listener, error) {
 	if p := s.portAt(address); p != nil {
-		return p.lend(), nil
+		return p.listen(), nil
 	}
 	return net.Listen(network, address)
 }

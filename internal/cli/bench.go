@@ -12,7 +12,8 @@ import (
 	"github.com/zooid/zooid/internal/tools/load"
 )
 
-// A benchReport is what zooid bench prints. Latencies are in milliseconds, by percentile.
+// A benchReport is the result that zooid bench prints. LatencyMs maps each percentile to its
+// latency in milliseconds.
 type benchReport struct {
 	Requests    int64              `json:"requests"`
 	Seconds     float64            `json:"seconds"`
@@ -56,9 +57,10 @@ from when a request was due, so a stall shows in every request that it holds up.
 		}
 		ctx, stop := untilSignal(cmd.Context())
 		defer stop()
-		// The session outlives a signal, so that it can clean up.
-		return b.conn.session(cmd.Context(), func(lasting context.Context, c *client.Client) error {
-			result, err := b.run(ctx, lasting, c)
+		// Open the session with a context that a signal does not cancel, so that the
+		// benchmark's nodes can still be deleted after Ctrl-C.
+		return b.conn.session(cmd.Context(), func(uninterrupted context.Context, c *client.Client) error {
+			result, err := b.run(ctx, uninterrupted, c)
 			if err != nil {
 				return err
 			}
@@ -84,12 +86,12 @@ func (b *benchmark) check() error {
 	return nil
 }
 
-func (b *benchmark) run(ctx, lasting context.Context, owner *client.Client) (_ load.Result, err error) {
-	if b.Root, _, err = owner.Create(lasting, "/zooid-bench-", nil, client.Sequential()); err != nil {
+func (b *benchmark) run(ctx, uninterrupted context.Context, owner *client.Client) (_ load.Result, err error) {
+	if b.Root, _, err = owner.Create(uninterrupted, "/zooid-bench-", nil, client.Sequential()); err != nil {
 		return load.Result{}, err
 	}
 	defer func() {
-		if failed := b.Remove(lasting, owner); failed != nil {
+		if failed := b.Remove(uninterrupted, owner); failed != nil {
 			err = errors.Join(err, fmt.Errorf("remove %s with zooid rm -r: %w", b.Root, failed))
 		}
 	}()

@@ -14,10 +14,7 @@ import (
 	"github.com/zooid/zooid/internal/console"
 )
 
-const (
-	defaultConsoleAddr = "127.0.0.1:8181"
-	minToken, maxToken = 16, 1024
-)
+const minToken, maxToken = 16, 1024
 
 func consoleCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -30,7 +27,7 @@ List every member. It works on Apache ZooKeeper too, with the rights of its cred
 	}
 	conn, flags := connectionFlags(cmd), cmd.Flags()
 	var opts console.Options
-	listen := flags.String("listen", defaultConsoleAddr, "the page's `host:port`; any but loopback needs a token")
+	listen := flags.String("listen", console.DefaultAddr, "the page's `host:port`; any but loopback needs a token")
 	tokenFile := flags.String("token-file", "", "a `file` with the token that the page asks for; or put that in ZOOID_CONSOLE_TOKEN")
 	flags.BoolVar(&opts.Write, "write", false, "let the page change nodes")
 	flags.StringSliceVar(&opts.Hosts, "allow-host", nil, "another host `name` by which the page is reached; needs a token")
@@ -43,7 +40,8 @@ List every member. It works on Apache ZooKeeper too, with the rights of its cred
 		if opts.Client, err = conn.options(); err != nil {
 			return err
 		}
-		if opts.Addrs, opts.Chroot = serverAddresses(conn.server), conn.chroot(); len(opts.Addrs) == 0 {
+		opts.Addrs, opts.Chroot = serverAddresses(conn.server), conn.chroot()
+		if len(opts.Addrs) == 0 {
 			return exitError{exitConfig, errors.New("--server names no server")}
 		}
 		l, err := listenForConsole(*listen, &opts)
@@ -51,7 +49,8 @@ List every member. It works on Apache ZooKeeper too, with the rights of its cred
 			return err
 		}
 		defer l.Close()
-		// Wrong credentials end the command. An ensemble that is down is worth a look.
+		// Connect once to check the credentials, and exit if they are refused. If the
+		// ensemble is merely down, start anyway, because the console can show that.
 		if c, err := conn.open(ctx, conn.server); err == nil {
 			c.Close()
 		} else if errors.Is(err, client.ErrConnectionLost) {
@@ -65,11 +64,13 @@ List every member. It works on Apache ZooKeeper too, with the rights of its cred
 	return cmd
 }
 
-// listenForConsole adds the name in listen to the hosts of opts.
+// listenForConsole opens the console's listener. It refuses to be reachable from other
+// machines without a token. It also adds the host in listen to opts.Hosts, so that the page
+// can be opened by that name.
 func listenForConsole(listen string, opts *console.Options) (net.Listener, error) {
 	addr, err := net.ResolveTCPAddr("tcp", listen)
 	if err != nil {
-		return nil, exitError{exitConfig, fmt.Errorf("--listen: %w; write it as %s", err, defaultConsoleAddr)}
+		return nil, exitError{exitConfig, fmt.Errorf("--listen: %w; write it as %s", err, console.DefaultAddr)}
 	}
 	if opts.Token == "" && (!addr.IP.IsLoopback() || len(opts.Hosts) > 0) {
 		return nil, exitError{exitConfig, errors.New("a console that other machines can reach needs a token; give --token-file, or set ZOOID_CONSOLE_TOKEN")}
@@ -84,8 +85,9 @@ func listenForConsole(listen string, opts *console.Options) (net.Listener, error
 	return l, nil
 }
 
-// readToken returns "" if none is given. Its errors show neither the token nor
-// the name of the file, which may be the token by mistake.
+// readToken returns the console's token from file or from the environment, or "" if none is
+// given. Its errors show neither the token nor the file's name, because the user may have
+// passed the token as the name.
 func readToken(file string) (string, error) {
 	source, token := "ZOOID_CONSOLE_TOKEN", os.Getenv("ZOOID_CONSOLE_TOKEN")
 	if file != "" {

@@ -10,7 +10,15 @@ import (
 	"github.com/zooid/zooid/recipes"
 )
 
-// The exit codes of client commands.
+// These exit codes have the same meanings as those of Apache ZooKeeper's server.
+const (
+	exitFailure = 1
+	exitConfig  = 2 // also for a bad command line
+	exitDataDir = 3
+	exitAdmin   = 4
+)
+
+// These are the exit codes of the commands that act as ZooKeeper clients.
 const (
 	exitNoNode      = 5
 	exitConflict    = 6
@@ -19,6 +27,16 @@ const (
 	exitUnknown     = 9 // a write may have taken effect
 	exitLockLost    = 10
 )
+
+// An exitError is an error together with the exit code that it should cause.
+type exitError struct {
+	code int
+	error
+}
+
+// exitWith returns an error that sets the exit code and prints nothing, for a command that
+// has already reported its result.
+func exitWith(code int) error { return exitError{code, errors.New("")} }
 
 func exitCode(err error) int {
 	if exit, ok := errors.AsType[exitError](err); ok {
@@ -29,7 +47,8 @@ func exitCode(err error) int {
 	}
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
-	case is(client.ErrOutcomeUnknown): // first, since it comes with another cause
+	// Test for ErrOutcomeUnknown first, because such an error also matches its cause.
+	case is(client.ErrOutcomeUnknown):
 		return exitUnknown
 	case is(client.ErrNoNode):
 		return exitNoNode

@@ -38,14 +38,16 @@ ephemeral nodes and /zookeeper. Writes that happen meanwhile may or may not be i
 			out = &wholeLines{to: j}
 		}
 		ephemerals, err := subtree.Export(ctx, j.c, j.path(), out, opts)
-		if bar.clear(); err == nil && ephemerals > 0 {
+		bar.clear()
+		if err == nil && ephemerals > 0 {
 			warn(fmt.Sprintf("ephemeral nodes left out: %d", ephemerals))
 		}
 		return err
 	})
 }
 
-// wholeLines passes on whole lines, so that no character is split on its way to being escaped.
+// wholeLines is a writer that passes on only complete lines. The escaping writer behind it
+// needs each multi-byte character to arrive in one write.
 type wholeLines struct {
 	to   io.Writer
 	rest []byte

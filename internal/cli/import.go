@@ -20,18 +20,22 @@ It never deletes a node.`,
 		Example: "  zooid import /app < app.jsonl",
 	}
 	overwrite := cmd.Flags().Bool("overwrite", false, "replace the values and ACLs of nodes that exist")
-	return lateClientCommand(cmd, func(ctx context.Context, j *job) error {
+	return unconnectedCommand(cmd, func(ctx context.Context, j *job) error {
 		if isTerminal(os.Stdin) {
 			return exitError{exitConfig, errors.New("import reads standard input; give it a pipe or < FILE")}
 		}
-		// Room for a create's own fields, and for the ACL entry that lets the import finish a node.
+		// overhead reserves room in each request for the create's fixed fields, and for the
+		// temporary ACL entry that the import may add to a node.
 		const overhead = 64
 		var bar progress
-		if stat, err := os.Stdin.Stat(); err == nil && stat.Mode().IsRegular() { // in a pipe, export has the terminal
+		// Show progress only for a file. A pipe may come from zooid export, which draws its
+		// own bar on the same terminal.
+		if stat, err := os.Stdin.Stat(); err == nil && stat.Mode().IsRegular() {
 			bar = newProgress("checking", unknownTotal)
 		}
 		input, err := subtree.ReadInput(os.Stdin, j.conn.maxRequest-overhead-len(j.conn.chroot()+j.path()), bar.step)
-		if bar.clear(); err != nil {
+		bar.clear()
+		if err != nil {
 			return fmt.Errorf("%w; nothing was written", err)
 		}
 		defer input.Close()
@@ -40,7 +44,8 @@ It never deletes a node.`,
 		return j.connect(ctx, func(ctx context.Context) error {
 			bar := newProgress("importing", int64(input.Nodes))
 			counts, err := input.Import(ctx, j.c, j.path(), *overwrite, bar.step)
-			if bar.clear(); err != nil {
+			bar.clear()
+			if err != nil {
 				return err
 			}
 			return j.print(counts, fmt.Sprintf("%d created, %d changed, %d unchanged", counts.Created, counts.Changed, counts.Unchanged))

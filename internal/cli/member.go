@@ -67,14 +67,16 @@ func reconfigCommand(cmd *cobra.Command, plan func([]string, *quorum.Membership)
 			return err
 		}
 		change, err := plan(j.args, m)
-		// A change that names another version is left to fail as a conflict.
+		// Skip the risk check if --if-version does not match, so that the user gets the
+		// version conflict from the server.
 		if err == nil && !*force && (*version == client.AnyVersion || *version == m.Version) {
 			err = j.checkRisk(ctx, m, change)
 		}
 		if err != nil {
 			return err
 		}
-		switch m, err = readMembership(j.c.Reconfig(ctx, change, *version)); {
+		m, err = readMembership(j.c.Reconfig(ctx, change, *version))
+		switch {
 		case errors.Is(err, client.ErrOutcomeUnknown):
 			return fmt.Errorf("%w; zooid member list tells", err)
 		case errors.Is(err, client.ErrReconfigDisabled):

@@ -30,7 +30,7 @@ if they have enforceQuota.`,
 	cmd.Flags().Int64Var(&wanted.HardCount, "hard-count", 0, "the hard `limit` on nodes")
 	cmd.Flags().Int64Var(&wanted.HardBytes, "hard-bytes", 0, "the hard `limit` on the size of their values")
 	remove := cmd.Flags().Bool("remove", false, "remove the quota")
-	return lateClientCommand(cmd, func(ctx context.Context, j *job) error {
+	return unconnectedCommand(cmd, func(ctx context.Context, j *job) error {
 		given := limits(&wanted)
 		maps.DeleteFunc(given, func(flag string, _ *int64) bool { return !cmd.Flags().Changed(flag) })
 		for flag, limit := range given {
@@ -41,7 +41,8 @@ if they have enforceQuota.`,
 		if !strings.HasPrefix(j.path(), "/") {
 			return exitError{exitConfig, fmt.Errorf("the path %q does not start with a slash", j.path())}
 		}
-		// Quotas are kept outside any chroot.
+		// Quotas are stored under /zookeeper/quota by full path. So move the chroot into the
+		// node's path, and connect without it.
 		node := subtree.Join(cmp.Or(j.conn.chroot(), "/"), j.path())
 		j.conn.server, _, _ = strings.Cut(j.conn.server, "/")
 		return j.connect(ctx, func(ctx context.Context) (err error) {

@@ -23,7 +23,7 @@ func shellCommand() *cobra.Command {
 It also takes zkCli.sh's flags: -server, -timeout MS, -r, -waitforconnection and
 -client-configuration FILE. The exit code is that of the last command, 0, 1 or 127.`,
 		Example:            "  zooid shell -server zk1:2181 < runbook.txt",
-		DisableFlagParsing: true, // zkCli.sh's have one dash
+		DisableFlagParsing: true, // cobra cannot parse zkCli.sh's flags, such as -server
 	}
 	conn, flags := connectionFlags(cmd), cmd.Flags()
 	javaFile := flags.String("client-configuration", "", "a Java client's properties `file`, for its TLS settings")
@@ -45,13 +45,14 @@ It also takes zkCli.sh's flags: -server, -timeout MS, -r, -waitforconnection and
 	return cmd
 }
 
-// translateFlags respells those of zkCli.sh's flags that come before the command.
+// translateFlags rewrites the zkCli.sh flags at the start of args as zooid's own flags. It
+// leaves the shell command and its arguments unchanged.
 func translateFlags(cmd *cobra.Command, args []string) (own []string) {
 	for ; len(args) > 0 && strings.HasPrefix(args[0], "-") && args[0] != "--"; args = args[1:] {
 		switch flag := cmd.Flags().Lookup(strings.TrimLeft(args[0], "-")); {
 		case args[0] == "-r":
 			own = append(own, "--read-only")
-		case args[0] == "-waitforconnection": // it always does
+		case args[0] == "-waitforconnection": // zooid shell always waits, so drop the flag
 		case args[0] == "-timeout" && len(args) > 1:
 			own, args = append(own, "--session-timeout="+args[1]+"ms"), args[1:]
 		case flag != nil && flag.NoOptDefVal == "" && len(args) > 1:
@@ -70,7 +71,8 @@ func (conn *connection) takeJavaSettings(file string) error {
 	}
 	if size := settings["jute.maxbuffer"]; size != "" {
 		n, err := strconv.ParseInt(size, 0, 32)
-		if conn.maxRequest = int(n); err != nil {
+		conn.maxRequest = int(n)
+		if err != nil {
 			return fmt.Errorf("%s: jute.maxbuffer is %q, which is no number of bytes", file, size)
 		}
 	}
@@ -91,7 +93,7 @@ func runShell(ctx context.Context, conn *connection, words []string) error {
 		return exitError{exitConfig, errors.New("other users can read a command's arguments; use --digest-file or ZOOID_DIGEST")}
 	}
 	s, err := shell.Open(ctx, shell.Options{
-		Server: conn.server, Connect: conn.open, Bound: conn.whileReachable,
+		Server: conn.server, Connect: conn.open, CommandContext: conn.whileReachable,
 		Out: escapedOn(os.Stdout, os.Stdout), Err: escapedOn(os.Stderr, os.Stderr),
 	})
 	if err != nil {

@@ -11,22 +11,22 @@ import (
 	"github.com/zooid/zooid/client"
 )
 
-// A route returns what to send as JSON.
+// A route handles one API request, and returns the value to send as JSON.
 type route func(context.Context, *http.Request) (any, error)
 
-// A refusal is an error with its HTTP status.
-type refusal struct {
+// An httpError is an error together with the HTTP status to send for it.
+type httpError struct {
 	status int
 	reason string
 }
 
-func (r refusal) Error() string { return r.reason }
+func (r httpError) Error() string { return r.reason }
 
 func (c *console) api(limit time.Duration, answer route) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), limit)
 		defer cancel()
-		err := c.admit(r)
+		err := c.authorize(r)
 		if err != nil {
 			reply(w, nil, err)
 			return
@@ -38,12 +38,13 @@ func (c *console) api(limit time.Duration, answer route) http.Handler {
 			body, err := answer(ctx, r)
 			reply(w, body, err)
 		default:
-			reply(w, nil, refusal{http.StatusTooManyRequests, "the console is busy; try again"})
+			reply(w, nil, httpError{http.StatusTooManyRequests, "the console is busy; try again"})
 		}
 	})
 }
 
-// scan is for the routes that cost the servers most. They wait their turn.
+// scan wraps a route that is expensive for the servers, so that at most maxScans such
+// requests run at once. Further requests wait.
 func (c *console) scan(answer route) route {
 	return func(ctx context.Context, r *http.Request) (any, error) {
 		select {
@@ -51,7 +52,7 @@ func (c *console) scan(answer route) route {
 			defer func() { <-c.scans }()
 			return answer(ctx, r)
 		case <-ctx.Done():
-			return nil, refusal{http.StatusTooManyRequests, "other searches are running; try again"}
+			return nil, httpError{http.StatusTooManyRequests, "other searches are running; try again"}
 		}
 	}
 }
@@ -62,15 +63,16 @@ func reply(w http.ResponseWriter, body any, err error) {
 		w.WriteHeader(statusOf(err))
 		body = map[string]string{"error": err.Error()}
 	}
-	_ = json.NewEncoder(w).Encode(body) // the page may have left
+	_ = json.NewEncoder(w).Encode(body) // fails if the browser has disconnected
 }
 
 func statusOf(err error) int {
-	if r, ok := errors.AsType[refusal](err); ok {
+	if r, ok := errors.AsType[httpError](err); ok {
 		return r.status
 	}
 	switch {
-	case errors.Is(err, client.ErrOutcomeUnknown): // first, since it comes with another cause
+	// Test for ErrOutcomeUnknown first, because such an error also matches its cause.
+	case errors.Is(err, client.ErrOutcomeUnknown):
 		return http.StatusGatewayTimeout
 	case errors.Is(err, client.ErrNoNode):
 		return http.StatusNotFound
@@ -87,10 +89,11 @@ func statusOf(err error) int {
 func decode(r *http.Request, into any) error {
 	err := json.NewDecoder(r.Body).Decode(into)
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return refusal{http.StatusRequestEntityTooLarge, fmt.Sprintf("the request is larger than %d MiB; use zooid set", maxBody>>20)}
+		return httpError{http.StatusRequestEntityTooLarge, fmt.Sprintf("the request is larger than %d MiB; use zooid set", maxBody>>20)}
 	}
 	return err
 }
 
-// hex spells a zxid or a session, which a JavaScript number cannot hold.
+// hex formats a zxid or a session id as a string, because a JavaScript number cannot hold 64
+// bits exactly.
 func hex(id int64) string { return fmt.Sprintf("0x%x", uint64(id)) }

@@ -16,20 +16,23 @@ import (
 
 const (
 	pageSize = 100
-	// keptListings is how many parents' names are remembered.
+	// keptListings is the number of nodes whose lists of children are cached.
 	keptListings = 4
-	// restPerName spaces out the listings of a parent that keeps changing: 2 s for 100,000.
-	restPerName = 20 * time.Microsecond
+	// cacheTimePerName limits how often a large node that keeps changing is listed again. A
+	// cached list is reused for this long for each name in it, which is 2 s for 100,000
+	// children.
+	cacheTimePerName = 20 * time.Microsecond
 )
 
 type listing struct {
 	path  string
 	stat  client.Stat
-	names []string // sorted, and never changed
+	names []string // sorted; shared between requests, so never modified
 	taken time.Time
 }
 
-// listings let a poll of a wide parent cost one stat while nothing changes.
+// listings caches recent lists of children. Polling a node with many children then costs
+// only one stat request while its children do not change.
 type listings struct {
 	mu     sync.Mutex
 	recent []listing
@@ -44,7 +47,7 @@ func (l *listings) names(ctx context.Context, zk *client.Client, path string) ([
 	defer l.mu.Unlock()
 	if i := slices.IndexFunc(l.recent, func(old listing) bool { return old.path == path }); i >= 0 {
 		old := l.recent[i]
-		resting := time.Since(old.taken) < time.Duration(len(old.names))*restPerName
+		resting := time.Since(old.taken) < time.Duration(len(old.names))*cacheTimePerName
 		if exists && old.stat.Czxid == stat.Czxid && old.stat.Aversion == stat.Aversion && (old.stat.Pzxid == stat.Pzxid || resting) {
 			return old.names, nil
 		}
@@ -73,7 +76,9 @@ type childPage struct {
 	Total    int     `json:"total"`
 }
 
-// children gives the page at offset, or else the page that has the name in around.
+// children returns one page of a node's children. The query's offset selects the page.
+// Without an offset, it returns the page that contains the name in the query's "around"
+// parameter.
 func (c *console) children(ctx context.Context, zk *client.Client, r *http.Request) (any, error) {
 	query := r.URL.Query()
 	names, err := c.listings.names(ctx, zk, query.Get("path"))
@@ -89,14 +94,15 @@ func (c *console) children(ctx context.Context, zk *client.Client, r *http.Reque
 		offset, _ = slices.BinarySearch(names, query.Get("around"))
 	}
 	p.Matches, p.Offset = len(names), max(0, min(offset, len(names)-1))/pageSize*pageSize
-	p.Children, err = describe(ctx, zk, query.Get("path"), names[p.Offset:min(p.Offset+pageSize, len(names))])
+	p.Children, err = statChildren(ctx, zk, query.Get("path"), names[p.Offset:min(p.Offset+pageSize, len(names))])
 	return p, err
 }
 
 func containsFold(text, lower string) bool { return strings.Contains(strings.ToLower(text), lower) }
 
-// describe takes one round trip, and leaves out the children that have gone.
-func describe(ctx context.Context, zk *client.Client, parent string, names []string) ([]child, error) {
+// statChildren fetches the Stat of each named child, with all the requests in flight at
+// once. It leaves out children that have been deleted.
+func statChildren(ctx context.Context, zk *client.Client, parent string, names []string) ([]child, error) {
 	children := []child{}
 	var failure error
 	var replies sync.WaitGroup
@@ -105,7 +111,7 @@ func describe(ctx context.Context, zk *client.Client, parent string, names []str
 		zk.ExistsAsync(ctx, subtree.Join(parent, name), func(exists bool, s client.Stat, err error) {
 			defer replies.Done()
 			if denied := errors.Is(err, client.ErrNoAuth); exists || denied {
-				children = append(children, child{name, spell(s), denied})
+				children = append(children, child{name, statOf(s), denied})
 			} else if err != nil {
 				failure = err
 			}

@@ -1,8 +1,9 @@
-// Package console serves a web page that shows an ensemble. It is an ordinary
-// client, with no more rights than its credentials.
+// Package console serves a web page that shows an ensemble. The console is an ordinary
+// ZooKeeper client, with no more rights than its credentials give it. The caller opens the
+// listener and decides whether a token is needed.
 //
-// The page polls, so nothing is asked of the servers while no page is open. The
-// routes are the page's own, and may change with it.
+// The page polls for its data, so the servers get no queries while no page is open. The HTTP
+// routes exist only for the page, and are not a stable API.
 package console
 
 import (
@@ -19,6 +20,9 @@ import (
 	"github.com/zooid/zooid/client"
 )
 
+// DefaultAddr is where the console listens unless the user chooses another address.
+const DefaultAddr = "127.0.0.1:8181"
+
 const (
 	maxConnections = 128
 	maxRequests    = 32
@@ -26,8 +30,8 @@ const (
 	maxHeader      = 64 << 10
 	maxBody        = 2 << 20
 
-	callLimit = 5 * time.Second
-	scanLimit = 20 * time.Second
+	callTimeout = 5 * time.Second
+	scanTimeout = 20 * time.Second
 )
 
 //go:embed page
@@ -35,16 +39,19 @@ var page embed.FS
 
 // Options say what a console shows, and to whom.
 type Options struct {
-	// Addrs are the servers' client addresses, and Chroot is "" or a path.
-	Addrs  []string
+	// Addrs are the client addresses of the servers.
+	Addrs []string
+	// Chroot is the path that the page shows as the root, or "".
 	Chroot string
 	Client client.Options
-	Write  bool
+	// Write lets the page make changes.
+	Write bool
 	// Token, unless empty, must come with every request for data.
 	Token string
 	// Hosts are the names by which the page may be reached, besides localhost.
 	Hosts []string
-	// Processes, unless nil, gives the page buttons for the servers.
+	// Processes, unless nil, gives the page buttons that kill, pause and restart the
+	// servers.
 	Processes Processes
 }
 
@@ -52,12 +59,13 @@ type console struct {
 	Options
 	session  session
 	listings listings
-	glance   glance
-	// Each has an element for every request of its kind that is running.
+	cached   ensembleCache
+	// requests and scans are semaphores that limit how many API requests, and how many
+	// expensive ones, run at once.
 	requests, scans chan struct{}
 }
 
-// Serve answers on l until ctx ends.
+// Serve serves the console on l until ctx ends.
 func Serve(ctx context.Context, l net.Listener, opts Options) error {
 	c := &console{Options: opts, requests: make(chan struct{}, maxRequests), scans: make(chan struct{}, maxScans)}
 	defer c.session.close()
@@ -65,8 +73,10 @@ func Serve(ctx context.Context, l net.Listener, opts Options) error {
 		Handler:        c.guard(c.routes()),
 		BaseContext:    func(net.Listener) context.Context { return ctx },
 		MaxHeaderBytes: maxHeader,
-		ReadTimeout:    scanLimit + callLimit, // its end cancels a request
-		WriteTimeout:   scanLimit + 2*callLimit,
+		// ReadTimeout must outlast the slowest request, because its expiry cancels the
+		// request's context.
+		ReadTimeout:  scanTimeout + callTimeout,
+		WriteTimeout: scanTimeout + 2*callTimeout,
 	}
 	defer context.AfterFunc(ctx, func() { server.Close() })()
 	if err := server.Serve(netutil.LimitListener(l, maxConnections)); !errors.Is(err, http.ErrServerClosed) {
@@ -82,14 +92,14 @@ func (c *console) routes() http.Handler {
 	}
 	mux.HandleFunc("GET /{$}", file)
 	mux.HandleFunc("GET /{file}", file)
-	mux.Handle("GET /api/ensemble", c.api(callLimit, c.ensemble))
-	mux.Handle("GET /api/children", c.api(callLimit, c.withClient(c.children)))
-	mux.Handle("GET /api/node", c.api(callLimit, c.withClient(readNode)))
-	mux.Handle("GET /api/lock", c.api(callLimit, c.withClient(c.lock)))
-	mux.Handle("GET /api/search", c.api(scanLimit, c.scan(c.withClient(search))))
-	mux.Handle("GET /api/sizes", c.api(scanLimit, c.scan(c.withClient(sizes))))
-	mux.Handle("GET /api/sessions", c.api(scanLimit, c.scan(c.sessions)))
-	mux.Handle("POST /api/node/{action}", c.api(callLimit, c.withClient(changeNode)))
-	mux.Handle("POST /api/process/{action}", c.api(callLimit, c.control))
+	mux.Handle("GET /api/ensemble", c.api(callTimeout, c.ensemble))
+	mux.Handle("GET /api/children", c.api(callTimeout, c.withClient(c.children)))
+	mux.Handle("GET /api/node", c.api(callTimeout, c.withClient(readNode)))
+	mux.Handle("GET /api/lock", c.api(callTimeout, c.withClient(c.lock)))
+	mux.Handle("GET /api/search", c.api(scanTimeout, c.scan(c.withClient(search))))
+	mux.Handle("GET /api/sizes", c.api(scanTimeout, c.scan(c.withClient(sizes))))
+	mux.Handle("GET /api/sessions", c.api(scanTimeout, c.scan(c.sessions)))
+	mux.Handle("POST /api/node/{action}", c.api(callTimeout, c.withClient(changeNode)))
+	mux.Handle("POST /api/process/{action}", c.api(callTimeout, c.control))
 	return mux
 }

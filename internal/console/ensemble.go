@@ -14,22 +14,24 @@ import (
 )
 
 const (
-	// glanceLimit is short, so that a paused server does not stall the charts.
-	glanceLimit = time.Second
-	// glanceLife is how long all pages share one glance.
-	glanceLife = 500 * time.Millisecond
+	// probeTimeout is how long each server gets to answer a four-letter word. It is short,
+	// so that a paused server does not stall the charts.
+	probeTimeout = time.Second
+	// ensembleCacheTime is how long one reading of the servers is reused for all open pages.
+	ensembleCacheTime = 500 * time.Millisecond
 )
 
-// Processes are the servers' own, by their index in Options.Addrs.
+// Processes controls the operating-system processes of the servers. A server is identified
+// by its index in Options.Addrs.
 type Processes interface {
 	State(server int) ProcessState
 	Do(server int, action Action) error
 }
 
-// A ProcessState is how a server's process stands.
+// A ProcessState says whether a server's process is running, paused or stopped.
 type ProcessState string
 
-// The states.
+// These are the states of a server's process.
 const (
 	Running ProcessState = "running"
 	Paused  ProcessState = "paused"
@@ -39,7 +41,7 @@ const (
 // An Action is what a button does to a process.
 type Action string
 
-// The actions.
+// These are the actions that the page's buttons can request.
 const (
 	Kill    Action = "kill"
 	Pause   Action = "pause"
@@ -55,33 +57,35 @@ type member struct {
 type ensemble struct {
 	Time    int64    `json:"time"` // in Unix ms
 	Members []member `json:"members"`
-	// Bytes is the size of the tree, unless mntr gave none.
+	// Bytes is the approximate size of the tree according to mntr, or nil if mntr did not
+	// report it.
 	Bytes      *int64 `json:"bytes"`
 	MntrDenied bool   `json:"mntrDenied"`
 	Chroot     string `json:"chroot"`
 	Write      bool   `json:"write"`
 }
 
-type glance struct {
+type ensembleCache struct {
 	mu    sync.Mutex
 	taken time.Time
 	last  ensemble
 }
 
 func (c *console) ensemble(ctx context.Context, _ *http.Request) (any, error) {
-	c.glance.mu.Lock()
-	defer c.glance.mu.Unlock()
-	if time.Since(c.glance.taken) > glanceLife {
-		// A page that leaves must not make the servers look down to the others.
-		c.glance.last = c.look(context.WithoutCancel(ctx))
-		c.glance.taken = time.Now()
+	c.cached.mu.Lock()
+	defer c.cached.mu.Unlock()
+	if time.Since(c.cached.taken) > ensembleCacheTime {
+		// Ignore the cancellation of this request. The result is shared, so a browser that
+		// disconnects would otherwise make the servers look down on every other page.
+		c.cached.last = c.readEnsemble(context.WithoutCancel(ctx))
+		c.cached.taken = time.Now()
 	}
-	return c.glance.last, nil
+	return c.cached.last, nil
 }
 
-func (c *console) look(ctx context.Context) ensemble {
+func (c *console) readEnsemble(ctx context.Context) ensemble {
 	e := ensemble{Time: time.Now().UnixMilli(), Chroot: c.Chroot, Write: c.Write}
-	for i, reading := range probe.Glance(ctx, c.Addrs, c.Client.TLS, glanceLimit) {
+	for i, reading := range probe.Poll(ctx, c.Addrs, c.Client.TLS, probeTimeout) {
 		e.Members = append(e.Members, member{Reading: reading})
 		if c.Processes != nil {
 			e.Members[i].Process = c.Processes.State(i)
@@ -91,7 +95,7 @@ func (c *console) look(ctx context.Context) ensemble {
 	if serving < 0 {
 		return e
 	}
-	ctx, cancel := context.WithTimeout(ctx, glanceLimit)
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	mntr, err := probe.Word(ctx, c.Addrs[serving], "mntr", c.Client.TLS)
 	e.MntrDenied = errors.Is(err, probe.ErrNotAllowed)
@@ -105,7 +109,7 @@ func (c *console) look(ctx context.Context) ensemble {
 
 func (c *console) control(_ context.Context, r *http.Request) (any, error) {
 	if c.Processes == nil {
-		return nil, refusal{http.StatusForbidden, "only the console of zooid dev controls servers"}
+		return nil, httpError{http.StatusForbidden, "only the console of zooid dev controls servers"}
 	}
 	var body struct{ Address string }
 	if err := decode(r, &body); err != nil {
@@ -113,7 +117,7 @@ func (c *console) control(_ context.Context, r *http.Request) (any, error) {
 	}
 	server := slices.Index(c.Addrs, body.Address)
 	if server < 0 {
-		return nil, refusal{http.StatusNotFound, "no server has that address"}
+		return nil, httpError{http.StatusNotFound, "no server has that address"}
 	}
 	return nil, c.Processes.Do(server, Action(r.PathValue("action")))
 }

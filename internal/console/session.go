@@ -9,8 +9,8 @@ import (
 	"github.com/zooid/zooid/client"
 )
 
-// A session is opened by the first request that needs it, so that the console
-// also starts while there is no quorum.
+// A session is the console's ZooKeeper session. The first request that needs it opens it, so
+// that the console can start even while the ensemble has no quorum.
 type session struct {
 	mu     sync.Mutex
 	client *client.Client
@@ -34,14 +34,14 @@ func (s *session) open(ctx context.Context, servers string, opts client.Options)
 		return nil, client.ErrClosed
 	}
 	if s.client == nil || s.client.Status().State == client.Closed {
-		ctx, cancel := context.WithTimeout(ctx, callLimit)
+		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
 		s.client, err = client.Connect(ctx, servers, opts)
 	}
 	return s.client, err
 }
 
-// id returns 0 if there is no session.
+// id returns the session's id, or 0 if there is no session.
 func (s *session) id() int64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -54,7 +54,8 @@ func (s *session) id() int64 {
 func (s *session) close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.closed = true; s.client != nil {
+	s.closed = true
+	if s.client != nil {
 		s.client.Close()
 	}
 }

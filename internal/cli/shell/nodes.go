@@ -24,8 +24,9 @@ func (s *Shell) printStat(st client.Stat) {
 		st.Aversion, uint64(st.EphemeralOwner), st.DataLength, st.NumChildren)
 }
 
-// finish ends a command that takes -s.
-func (s *Shell) finish(a arguments, stat client.Stat, err error) error {
+// printStatIfAsked prints stat if the command succeeded and was given -s. It returns err
+// unchanged.
+func (s *Shell) printStatIfAsked(a arguments, stat client.Stat, err error) error {
 	if err == nil && a.has("s") {
 		s.printStat(stat)
 	}
@@ -56,10 +57,11 @@ func (s *Shell) list(ctx context.Context, a arguments) error {
 	if err == nil {
 		s.printList(names)
 	}
-	return s.finish(a, stat, err)
+	return s.printStatIfAsked(a, stat, err)
 }
 
-// listTree prints all of a node's children before any of theirs, as zkCli.sh does.
+// listTree implements ls -R. Like zkCli.sh, it prints all of a node's children before it
+// descends into any of them.
 func (s *Shell) listTree(ctx context.Context, a arguments) error {
 	return subtree.Walk(ctx, s.c, a.word(0), subtree.AnyDepth, func(n subtree.Node) (err error) {
 		if n.Denied != nil {
@@ -70,7 +72,8 @@ func (s *Shell) listTree(ctx context.Context, a arguments) error {
 		}
 		var names []string
 		if n.Stat.NumChildren > 0 || a.watches() {
-			if names, _, err = s.children(ctx, n.Path, a.watches()); errors.Is(err, client.ErrNoNode) {
+			names, _, err = s.children(ctx, n.Path, a.watches())
+			if errors.Is(err, client.ErrNoNode) {
 				return nil
 			}
 		}
@@ -106,7 +109,7 @@ func (s *Shell) get(ctx context.Context, a arguments) error {
 	default:
 		s.println(string(data))
 	}
-	return s.finish(a, stat, err)
+	return s.printStatIfAsked(a, stat, err)
 }
 
 func (s *Shell) stat(ctx context.Context, a arguments) (err error) {
@@ -137,10 +140,11 @@ func (s *Shell) set(ctx context.Context, a arguments) error {
 		return err
 	}
 	stat, err := s.c.Set(ctx, a.word(0), data, version)
-	return s.finish(a, stat, err)
+	return s.printStatIfAsked(a, stat, err)
 }
 
-// parseACL keeps the reason why the text is wrong, which explain would drop.
+// parseACL parses an ACL. Its error deliberately does not match client.ErrInvalidACL,
+// because explain would replace the detailed message with zkCli.sh's generic one.
 func parseACL(text string) ([]client.ACL, error) {
 	acl, err := acltext.Parse(text)
 	if err != nil {
@@ -218,10 +222,10 @@ func (s *Shell) ephemerals(ctx context.Context, a arguments) error {
 
 func (s *Shell) getACL(ctx context.Context, a arguments) error {
 	acl, stat, err := s.c.GetACL(ctx, a.word(0))
-	for _, entry := range acltext.Spell(acl) {
+	for _, entry := range acltext.Entries(acl) {
 		fmt.Fprintf(s.Out, "'%s,'%s\n: %s\n", entry.Scheme, entry.ID, entry.Perms)
 	}
-	return s.finish(a, stat, err)
+	return s.printStatIfAsked(a, stat, err)
 }
 
 func (s *Shell) setACL(ctx context.Context, a arguments) error {
@@ -232,7 +236,7 @@ func (s *Shell) setACL(ctx context.Context, a arguments) error {
 		return cmp.Or(err, badVersion)
 	case !a.has("R"):
 		stat, err := s.c.SetACL(ctx, a.word(0), acl, version)
-		return s.finish(a, stat, err)
+		return s.printStatIfAsked(a, stat, err)
 	case version == client.AnyVersion:
 		return subtree.SetACL(ctx, s.c, a.word(0), acl, func() {})
 	}

@@ -1,4 +1,6 @@
-// Package shell takes the commands of Apache's zkCli.sh, and answers as it does.
+// Package shell implements the commands of Apache's zkCli.sh, with the same output and exit
+// codes, so that existing runbooks keep working. The caller parses the command-line flags
+// and supplies the way to connect.
 package shell
 
 import (
@@ -22,19 +24,20 @@ const (
 	maxHistory = 1000
 )
 
-// The exit codes are zkCli.sh's.
+// These exit codes are the same as those of zkCli.sh.
 const (
 	exitFailed   = 1
 	exitNotFound = 127
 )
 
-// Options join a Shell to its surroundings.
+// Options tell a Shell how to connect and where to print.
 type Options struct {
 	// Server is the connect string to begin with.
 	Server  string
 	Connect func(ctx context.Context, server string) (*client.Client, error)
-	// Bound returns the context for one command.
-	Bound func(context.Context, *client.Client) (context.Context, context.CancelFunc)
+	// CommandContext derives the context under which one command runs, so that the caller
+	// can limit how long the command waits for a server.
+	CommandContext func(context.Context, *client.Client) (context.Context, context.CancelFunc)
 	// Out and Err must be safe for concurrent use.
 	Out, Err io.Writer
 }
@@ -42,20 +45,20 @@ type Options struct {
 // A Shell has at most one session. One goroutine at a time may use it.
 type Shell struct {
 	Options
-	c        *client.Client // nil after close
-	commands map[string]command
-	history  []string
-	forgot   int // how many lines have left history
-	code     int
-	quit     bool
+	c              *client.Client // nil after close
+	commands       map[string]command
+	history        []string
+	historyDropped int // how many old lines have been dropped from history
+	code           int
+	quit           bool
 
 	printers sync.WaitGroup
 	mu       sync.Mutex
-	watches  map[watch]*watching
+	watches  map[watch]*activeWatch
 	quiet    bool
 }
 
-// Open connects.
+// Open returns a Shell that is connected to opts.Server.
 func Open(ctx context.Context, opts Options) (*Shell, error) {
 	s := &Shell{Options: opts, commands: commands()}
 	return s, s.open(ctx, opts.Server)
@@ -67,14 +70,15 @@ func (s *Shell) open(ctx context.Context, server string) error {
 	if err != nil {
 		return err
 	}
-	s.c, s.Server, s.watches = c, server, map[watch]*watching{}
+	s.c, s.Server, s.watches = c, server, map[watch]*activeWatch{}
 	statuses := c.Statuses(context.Background())
-	<-statuses // that it is connected is no news
+	<-statuses // skip the initial status, so that only changes are printed
 	s.printers.Go(func() { s.printStatuses(statuses) })
 	return nil
 }
 
-// Close ends the session, and prints the events that have come.
+// Close ends the session, and waits until the watch events already received have been
+// printed.
 func (s *Shell) Close() {
 	if s.c == nil {
 		return
@@ -86,10 +90,10 @@ func (s *Shell) Close() {
 	s.c = nil
 }
 
-// ExitCode is that of the last command but quit.
+// ExitCode returns the exit code of the last command, not counting quit.
 func (s *Shell) ExitCode() int { return s.code }
 
-// Script runs each line of its input, also after one that fails.
+// Script runs each line of its input as a command. It carries on after a command fails.
 func (s *Shell) Script(ctx context.Context, from io.Reader) error {
 	lines := bufio.NewScanner(transform.NewReader(from, unicode.BOMOverride(transform.Nop)))
 	lines.Buffer(nil, maxLine)
@@ -103,7 +107,8 @@ func (s *Shell) Script(ctx context.Context, from io.Reader) error {
 }
 
 func (s *Shell) runLine(ctx context.Context, line string) {
-	if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+	line = strings.TrimSpace(line)
+	if line == "" || line[0] == '#' {
 		return
 	}
 	if words, err := split(line); err != nil {
@@ -111,8 +116,9 @@ func (s *Shell) runLine(ctx context.Context, line string) {
 	} else {
 		s.Run(ctx, words)
 	}
-	if s.history = append(s.history, line); len(s.history) > maxHistory {
-		s.history, s.forgot = s.history[1:], s.forgot+1
+	s.history = append(s.history, line)
+	if len(s.history) > maxHistory {
+		s.history, s.historyDropped = s.history[1:], s.historyDropped+1
 	}
 }
 
@@ -135,7 +141,7 @@ func (s *Shell) Run(ctx context.Context, words []string) {
 		return
 	default:
 		var cancel context.CancelFunc
-		ctx, cancel = s.Bound(ctx, s.c)
+		ctx, cancel = s.CommandContext(ctx, s.c)
 		defer cancel()
 	}
 	before := s.code
@@ -154,7 +160,8 @@ func (s *Shell) fail(code int, message string) {
 
 func (s *Shell) println(a ...any) { fmt.Fprintln(s.Out, a...) }
 
-// explain uses zkCli.sh's words where it has some, since runbooks search for them.
+// explain returns the message to print for err. It uses zkCli.sh's wording where zkCli.sh
+// has a message for the error, because runbooks search for that text.
 func explain(err error, path string) string {
 	for cause, text := range map[error]string{
 		client.ErrNoNode: "Node does not exist", client.ErrNodeExists: "Node already exists", client.ErrNotEmpty: "Node not empty",
@@ -169,24 +176,26 @@ func explain(err error, path string) string {
 	return err.Error()
 }
 
-// secret reports whether a line may hold a password.
-func secret(line string) bool { return strings.Contains(strings.ToLower(line), "addauth") }
+// mayHoldPassword reports whether a command line may contain a password, and so must not be
+// saved or shown in the history.
+func mayHoldPassword(line string) bool { return strings.Contains(strings.ToLower(line), "addauth") }
 
 func (s *Shell) showHistory(context.Context, arguments) error {
 	for i := max(0, len(s.history)-10); i < len(s.history); i++ {
 		line := s.history[i]
-		if secret(line) {
+		if mayHoldPassword(line) {
 			line = "addauth ..."
 		}
-		s.println(s.forgot+i, "-", line)
+		s.println(s.historyDropped+i, "-", line)
 	}
-	s.println(s.forgot+len(s.history), "- history")
+	s.println(s.historyDropped+len(s.history), "- history")
 	return nil
 }
 
 func (s *Shell) redo(ctx context.Context, a arguments) error {
 	n, err := strconv.Atoi(a.word(0))
-	if n -= s.forgot; err != nil || n < 0 || n >= len(s.history) {
+	n -= s.historyDropped
+	if err != nil || n < 0 || n >= len(s.history) {
 		return errors.New("the history has no command of that number")
 	}
 	words, err := split(s.history[n])

@@ -1,13 +1,14 @@
-// Requests to the console. An error has the HTTP status, or 0 if there was no answer.
+// This module sends requests to the console's API. A thrown error has a status property: the
+// HTTP status, or 0 if the console did not answer.
 
-const patience = 30_000;
+const timeoutMs = 30_000;
 
 async function call(url, signal, options) {
   const headers = {'Content-Type': 'application/json'};
   if (sessionStorage.token) headers.Authorization = `Bearer ${sessionStorage.token}`;
   let response, body;
   try {
-    response = await fetch(url, {...options, headers, signal: AbortSignal.any([signal, AbortSignal.timeout(patience)].filter(Boolean))});
+    response = await fetch(url, {...options, headers, signal: AbortSignal.any([signal, AbortSignal.timeout(timeoutMs)].filter(Boolean))});
     body = await response.json();
   } catch {
     throw Object.assign(new Error('The console does not answer.' + (options ? ' The change may have been made.' : '')), {status: 0});
@@ -19,8 +20,8 @@ async function call(url, signal, options) {
 export const get = (route, params, signal) => call(`api/${route}?${new URLSearchParams(params)}`, signal);
 export const post = (route, body) => call(`api/${route}`, null, {method: 'POST', body: JSON.stringify(body)});
 
-// poll runs step each second while the page is seen, until signal aborts. The
-// function that it returns aborts a step under way, and starts the next at once.
+// poll runs step once a second while the page is visible, until signal is aborted. It
+// returns a function that aborts any step in progress and starts the next one at once.
 export function poll(signal, step, failed) {
   let timer, current;
   async function run(wanted = true) {

@@ -15,34 +15,38 @@ import (
 	"github.com/zooid/zooid/internal/core/quorum"
 )
 
-// catchUpLimit is how long a server gets to apply what the leader had.
-const catchUpLimit = time.Second
+// catchUpTimeout is how long a server gets to reach the leader's zxid before it is reported
+// as lagging.
+const catchUpTimeout = time.Second
 
-// An Ensemble is a verdict on some servers. Its JSON form is that of zooid status.
+// An Ensemble describes the health of an ensemble, and says whether one more server may be
+// stopped. zooid status --json prints it.
 type Ensemble struct {
 	Members []Member `json:"members"`
-	// Voters is how many the ensemble has, and VotersUp how many of those asked
-	// serve, have caught up and are ready.
-	Voters     int      `json:"voters"`
+	// Voters is the number of voting members in the ensemble.
+	Voters int `json:"voters"`
+	// VotersUp is the number of probed voters that are serving, caught up and ready.
 	VotersUp   int      `json:"votersUp"`
 	Quorum     bool     `json:"quorum"`
 	SafeToStop bool     `json:"safeToStop"`
 	Warnings   []string `json:"warnings"`
 }
 
-// Survey asks the servers, with the credentials and TLS of opts.
+// Survey probes the servers at addrs and assesses the ensemble's health. It uses the
+// credentials and the TLS settings in opts.
 func Survey(ctx context.Context, addrs []string, opts client.Options) Ensemble {
 	e := Ensemble{Members: make([]Member, len(addrs)), Warnings: []string{}}
 	e.each(func(i int, m *Member) { *m = ask(ctx, addrs[i], opts.TLS) })
-	// The session that reads the membership takes a zxid. So even an idle follower
-	// that has been cut off, and does not know it yet, shows a lag.
+	// Reading the membership opens a session and makes a write, which advances the leader's
+	// zxid. So even in an idle ensemble, a follower that has been cut off and does not know
+	// it yet shows a lag.
 	membership := e.readMembership(ctx, opts)
 	if leader := e.leader(); leader != nil {
 		*leader = ask(ctx, leader.Address, opts.TLS)
 		e.measureLag(ctx, *leader, opts.TLS)
 	}
 	e.each(func(_ int, m *Member) { m.askReady(ctx, opts.TLS) })
-	e.judge(membership)
+	e.assess(membership)
 	return e
 }
 
@@ -80,11 +84,13 @@ func (e *Ensemble) readMembership(ctx context.Context, opts client.Options) stri
 	return ""
 }
 
-// membershipOf first makes an empty multi, which needs a quorum even where sessions are local.
+// membershipOf reads the membership from one server. It first sends an empty multi, so that
+// success proves that there is a quorum. Opening the session does not prove that if the
+// server has local sessions enabled.
 func membershipOf(ctx context.Context, addr string, opts client.Options) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, answerLimit)
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
-	opts.SessionTimeout = answerLimit
+	opts.SessionTimeout = answerTimeout
 	c, err := client.Connect(ctx, addr, opts)
 	if err != nil {
 		return "", err
@@ -98,19 +104,20 @@ func membershipOf(ctx context.Context, addr string, opts client.Options) (string
 }
 
 func (e *Ensemble) measureLag(ctx context.Context, leader Member, secure *tls.Config) {
-	deadline := time.Now().Add(catchUpLimit)
+	deadline := time.Now().Add(catchUpTimeout)
 	e.each(func(_ int, m *Member) {
 		for m.Zxid != "" {
-			if m.Lag = m.behind(leader.zxid); m.Lag == 0 || time.Now().After(deadline) {
+			m.Lag = m.behind(leader.zxid)
+			if m.Lag == 0 || time.Now().After(deadline) {
 				return
 			}
-			time.Sleep(catchUpLimit / 50)
+			time.Sleep(catchUpTimeout / 50)
 			*m = ask(ctx, m.Address, secure)
 		}
 	})
 }
 
-func (e *Ensemble) judge(membership string) {
+func (e *Ensemble) assess(membership string) {
 	leader := e.leader()
 	var seen []string
 	listed, serving, observing := 0, 0, 0
@@ -121,7 +128,8 @@ func (e *Ensemble) judge(membership string) {
 		if slices.Contains(seen, m.remote) {
 			continue
 		}
-		if seen = append(seen, m.remote); m.Role == "observer" {
+		seen = append(seen, m.remote)
+		if m.Role == "observer" {
 			observing++
 			continue
 		}
@@ -143,18 +151,22 @@ func (e *Ensemble) judge(membership string) {
 	if e.Voters == 0 {
 		e.Voters = listed
 	}
-	if strangers := listed - e.Voters - max(0, strings.Count(membership, ":observer")-observing); strangers > 0 {
-		e.warn("%d of the listed servers are not members, and may follow without a vote; list only members", strangers)
-		e.VotersUp = max(0, e.VotersUp-strangers)
+	if nonMembers := listed - e.Voters - max(0, strings.Count(membership, ":observer")-observing); nonMembers > 0 {
+		e.warn("%d of the listed servers are not members, and may follow without a vote; list only members", nonMembers)
+		e.VotersUp = max(0, e.VotersUp-nonMembers)
 	}
 	e.VotersUp = min(e.VotersUp, e.Voters)
-	// Only a quorum can have made the session that read the membership.
+	// Having read the membership proves a quorum, because membershipOf commits a write
+	// first. Otherwise, count the servers that are serving.
 	e.Quorum = membership != "" || 2*serving > e.Voters && (leader != nil || e.Voters == 1)
-	// A leader that is not ready may commit nothing, however many follow it.
+	// A leader that is not ready may be unable to commit anything, however many followers it
+	// has.
 	led := leader != nil && leader.NotReady == ""
 	e.SafeToStop = led && 2*(e.VotersUp-1) > e.Voters
 	if m, err := config.ParseMembership(membership); err == nil && strings.Contains(membership, "group.") {
-		// srvr does not give a server's id, so any one may be the one to stop.
+		// With quorum groups it matters which server stops, but srvr does not report a
+		// server's id. So require that all voters are up, and that a quorum survives the
+		// loss of any one.
 		e.SafeToStop = led && e.VotersUp == e.Voters && !slices.ContainsFunc(m.Members, func(gone quorum.Member) bool {
 			return !m.Quorum(func(id int64) bool { return id != gone.ID })
 		})

@@ -8,8 +8,10 @@ import (
 
 func TestVerdict(t *testing.T) {
 	for _, tc := range []struct {
-		roles        string // a ! marks one that lags, ? one that is not ready, and = another name for the one before
-		voters       int    // 0 if the membership cannot be read
+		// roles lists each server's role. The suffix ! marks a server that lags, ? a server
+		// that is not ready, and = a second address of the previous server.
+		roles        string
+		voters       int // 0 if the membership cannot be read
 		quorum, safe bool
 		warning      string
 	}{
@@ -35,7 +37,7 @@ func TestVerdict(t *testing.T) {
 				NotReady: strings.Repeat("the disk is full", strings.Count(role, "?")),
 			})
 		}
-		e.judge(strings.Repeat("server.1=a:1:2:participant\n", tc.voters))
+		e.assess(strings.Repeat("server.1=a:1:2:participant\n", tc.voters))
 		warnings := strings.Join(e.Warnings, "\n")
 		if e.Quorum != tc.quorum || e.SafeToStop != tc.safe || !strings.Contains(warnings, tc.warning) || tc.warning == "" && warnings != "" {
 			t.Errorf("%s of %d: %+v", tc.roles, tc.voters, e)
@@ -49,7 +51,8 @@ func TestOldApacheServerDrawsAWarning(t *testing.T) {
 		if err := e.Members[0].parse("Zookeeper version: " + version + ", built on 01/01/2020 00:00 GMT\nZxid: 0x1\nMode: standalone\n"); err != nil {
 			t.Fatal(err)
 		}
-		if e.judge(""); (len(e.Warnings) == 1) != old {
+		e.assess("")
+		if (len(e.Warnings) == 1) != old {
 			t.Errorf("%s: %q", version, e.Warnings)
 		}
 	}

@@ -1,9 +1,8 @@
-package cli
+package dev
 
 import (
 	"context"
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"slices"
@@ -20,19 +19,20 @@ const restartDelay = 5 * time.Second
 // A supervisor keeps the servers of a dev ensemble running, and tells the user
 // what becomes of them.
 type supervisor struct {
-	dir *devDir
+	dir       *ensembleDir
+	serveArgs []string
 
-	mu      sync.Mutex // guards the rest
-	out     io.Writer
-	roles   []role   // by id - 1
-	handles []handle // likewise
-	ready   bool     // whether all servers have served at once
+	mu        sync.Mutex // guards the fields below, and serializes printing
+	printLine func(string)
+	roles     []role   // indexed by server id - 1
+	handles   []handle // indexed by server id - 1
+	ready     bool     // whether all servers have ever been serving at the same time
 }
 
-// supervise returns when ctx has ended or the ensemble has failed to start, and
-// every server has stopped.
-func supervise(parent context.Context, out io.Writer, dir *devDir, members []devMember, page net.Listener) error {
-	s := &supervisor{dir: dir, out: out, roles: slices.Repeat([]role{roleDown}, len(members))}
+// supervise runs the servers and the console until parent ends or the ensemble fails to
+// start. It returns after every server has stopped.
+func supervise(parent context.Context, opts Options, dir *ensembleDir, members []member, page net.Listener) error {
+	s := &supervisor{dir: dir, serveArgs: opts.ServeArgs, printLine: opts.Print, roles: slices.Repeat([]role{roleDown}, len(members))}
 	var addrs, pages []string
 	for _, m := range members {
 		addrs, pages = append(addrs, m.ClientAddr), append(pages, "http://"+m.adminAddr+"/commands")
@@ -47,9 +47,10 @@ func supervise(parent context.Context, out io.Writer, dir *devDir, members []dev
 	defer fail(nil)
 	var keepers sync.WaitGroup
 	for _, m := range members {
-		keepers.Go(func() { fail(s.keep(ctx, m.Member)) })
+		keepers.Go(func() { fail(s.keepRunning(ctx, m.Member)) })
 	}
-	// Its session is closed as the servers stop, and dev does not wait for that.
+	// Do not wait for the console to return. It closes its session while the servers are
+	// stopping, and may have to wait for a timeout.
 	go func() {
 		if err := console.Serve(ctx, page, console.Options{Addrs: addrs, Write: true, Processes: s}); err != nil {
 			s.say("The console has stopped: %v", err)
@@ -63,10 +64,10 @@ func supervise(parent context.Context, out io.Writer, dir *devDir, members []dev
 	return nil
 }
 
-// keep runs one server again and again, until ctx ends.
-func (s *supervisor) keep(ctx context.Context, m quorum.Member) error {
+// keepRunning starts one server, and restarts it each time it ends, until ctx ends.
+func (s *supervisor) keepRunning(ctx context.Context, m quorum.Member) error {
 	for verb := "started"; ; verb = "restarted" {
-		c, err := startChild(ctx, s.dir, m)
+		c, err := startChild(ctx, s.serveArgs, s.dir, m)
 		if err != nil {
 			return fmt.Errorf("server %d cannot be started: %w", m.ID, err)
 		}
@@ -95,19 +96,20 @@ func (s *supervisor) keep(ctx context.Context, m quorum.Member) error {
 	}
 }
 
-// reportEnd returns an error for a server that failed by itself before the
-// ensemble was ever ready: it would only fail again.
+// reportEnd tells the user that a server has ended. If the server exited with an error
+// before the ensemble was ever ready, reportEnd returns a StartError instead, because a
+// restart would only fail again.
 func (s *supervisor) reportEnd(m quorum.Member, c *child, end *os.ProcessState) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	h := &s.handles[m.ID-1]
 	s.roles[m.ID-1], h.process = roleDown, nil
 	if code := end.ExitCode(); code > 0 && !s.ready {
-		return exitError{code, fmt.Errorf("server %d failed to start (%v)\n%s", m.ID, end, strings.Join(c.lastWords(), "\n"))}
+		return StartError{code, fmt.Errorf("server %d failed to start (%v)\n%s", m.ID, end, strings.Join(c.fatalErrors(), "\n"))}
 	}
-	s.print("server %d (pid %d) ended (%v); %s", m.ID, end.Pid(), end, h.plan())
-	for _, line := range c.lastWords() {
-		s.print("  %s", line)
+	s.printLocked("server %d (pid %d) ended (%v); %s", m.ID, end.Pid(), end, h.nextStep())
+	for _, line := range c.fatalErrors() {
+		s.printLocked("  %s", line)
 	}
 	return nil
 }
@@ -118,7 +120,8 @@ func (s *supervisor) followRole(ctx context.Context, m quorum.Member, pid int) {
 		if ctx.Err() != nil {
 			return
 		}
-		// A server refuses connections a moment before its end is reported.
+		// A dying server refuses connections just before its exit is reported. So announce
+		// that a server is not serving only after the wait below, which its exit cuts short.
 		wait := pollInterval
 		if r.serving() {
 			s.setRole(m, pid, r)
@@ -144,20 +147,20 @@ func (s *supervisor) setRole(m quorum.Member, pid int, r role) {
 	if r == old || !r.serving() && old == roleDown {
 		return
 	}
-	s.print("server %d (pid %d) is %s", m.ID, pid, r)
+	s.printLocked("server %d (pid %d) is %s", m.ID, pid, r)
 	if !s.ready && !slices.ContainsFunc(s.roles, func(r role) bool { return !r.serving() }) {
 		s.ready = true
-		s.print("Ready. Ctrl-C stops all servers.")
+		s.printLocked("Ready. Ctrl-C stops all servers.")
 	}
 }
 
 func (s *supervisor) say(format string, args ...any) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.print(format, args...)
+	s.printLocked(format, args...)
 }
 
-// print is say for a caller that holds mu.
-func (s *supervisor) print(format string, args ...any) {
-	fmt.Fprintln(s.out, printable(fmt.Sprintf(format, args...)))
+// printLocked prints one line for the user. The caller must hold s.mu.
+func (s *supervisor) printLocked(format string, args ...any) {
+	s.printLine(fmt.Sprintf(format, args...))
 }

@@ -1,4 +1,4 @@
-package cli
+package dev
 
 import (
 	"errors"
@@ -10,27 +10,28 @@ import (
 	"github.com/zooid/zooid/internal/core/quorum"
 )
 
-// Peer ports lie below the ranges that Linux and macOS use for outgoing
-// connections, so that none of those takes the port of a server that is down.
+// Peer ports are chosen below the ephemeral port ranges of Linux and macOS. Otherwise an
+// outgoing connection could take a server's port while that server is down.
 const (
 	firstPeerPort = 20000
 	peerPorts     = 12000
 )
 
 const (
-	defaultClientPort = 2181
+	// DefaultClientPort is the first server's client port unless the user chooses another.
+	DefaultClientPort = 2181
 	defaultAdminPort  = 8080
 )
 
-// A devMember is one server of a dev ensemble.
-type devMember struct {
+// A member is one server of a dev ensemble.
+type member struct {
 	quorum.Member
 	adminAddr string
 }
 
 // assignPorts returns the members of an ensemble, on ports that are free now.
-func assignPorts(s shape, firstClientPort int) ([]devMember, error) {
-	// Each port is held until the end, so that it is not handed out twice.
+func assignPorts(s Shape, firstClientPort int) ([]member, error) {
+	// Keep every port bound until this function returns, so that no port is assigned twice.
 	var held []net.Listener
 	defer func() {
 		for _, l := range held {
@@ -46,7 +47,7 @@ func assignPorts(s shape, firstClientPort int) ([]devMember, error) {
 		return addr, err
 	}
 
-	members := make([]devMember, s.size())
+	members := make([]member, s.size())
 	for i := range members {
 		addr, err := hold(firstClientPort + i)
 		if errors.Is(err, syscall.EADDRINUSE) {
@@ -67,12 +68,14 @@ func assignPorts(s shape, firstClientPort int) ([]devMember, error) {
 		if err != nil {
 			return nil, err
 		}
-		if free = append(free, addr); len(free) == 3*len(members) {
+		free = append(free, addr)
+		if len(free) == 3*len(members) {
 			for i := range members {
 				m := &members[i]
 				m.QuorumAddr, m.ElectionAddr, m.adminAddr = free[3*i], free[3*i+1], free[3*i+2]
-				// Only the ensemble on the usual client ports tries the usual admin ports.
-				if firstClientPort != defaultClientPort {
+				// Try the default admin ports only if the ensemble also uses the default
+				// client ports.
+				if firstClientPort != DefaultClientPort {
 					continue
 				}
 				if addr, err := hold(defaultAdminPort + i); err == nil {
