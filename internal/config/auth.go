@@ -5,31 +5,50 @@ import (
 	"strings"
 )
 
-// Auth holds the settings of SASL and of the optional schemes.
+// Auth holds the settings of SASL and of the optional authentication schemes.
 type Auth struct {
-	// SASL, X509 and Ensemble say which optional schemes have their provider.
+	// SASL, X509 and Ensemble say which of these optional schemes are enabled.
 	SASL, X509, Ensemble bool
-	EnsembleNames        []string
-	SuperUsers           []string // SASL names
-	SuperSubject         string   // a certificate's
-	AnySASLUser          string   // letAnySaslUserDoX
-	// Required lists schemes. Unless it is empty, a client needs an identity of one.
-	Required           []string
+	// EnsembleNames is ensembleAuthName: the names by which clients may ask for this ensemble.
+	EnsembleNames []string
+	// SuperUsers lists the SASL user names that bypass ACLs.
+	SuperUsers []string
+	// SuperSubject is the subject of the client certificate that bypasses ACLs.
+	SuperSubject string
+	// AnySASLUser is letAnySaslUserDoX. A sasl ACL entry with this id matches every SASL user.
+	AnySASLUser string
+	// Required lists authentication schemes. If it is not empty, each client must authenticate
+	// with one of them.
+	Required []string
+	// AllowFailedClients keeps a client connected after its SASL exchange has failed, unless
+	// SASL is required.
 	AllowFailedClients bool
 
 	JAASFile string
-	// Properties are the values for ${name} in the JAAS file. Some may be secrets.
-	Properties    map[string]string
+	// Properties holds the values that replace ${name} in the JAAS file. Some may be secrets.
+	Properties map[string]string
+	// ClientSection names the JAAS section that authenticates clients. Empty means "Server".
 	ClientSection string
+	// SuperPassword replaces the password that the JAAS file gives for the user "super".
 	SuperPassword string
 
 	Krb5File, Krb5Realm, Krb5KDC string
-	RemoveHost, RemoveRealm      bool
-	NameRules                    string // security.auth_to_local
+	// RemoveHost and RemoveRealm strip those parts from a Kerberos principal before ACLs see it.
+	RemoveHost, RemoveRealm bool
+	// NameRules is security.auth_to_local: the rules that map Kerberos principals to short names.
+	NameRules string
 
-	QuorumSASL, LearnerRequires, ServerRequires bool
-	LearnerSection, ServerSection               string
-	ServicePrincipal                            string
+	// QuorumSASL enables SASL between servers.
+	QuorumSASL bool
+	// LearnerRequires makes this server authenticate itself to the peers that it dials.
+	LearnerRequires bool
+	// ServerRequires makes this server reject peers that connect without authenticating.
+	ServerRequires bool
+	// LearnerSection and ServerSection name the JAAS sections for dialling peers and for
+	// accepting them. Empty means "QuorumLearner" and "QuorumServer".
+	LearnerSection, ServerSection string
+	// ServicePrincipal is the Kerberos principal of the peers. _HOST in it stands for a peer's host.
+	ServicePrincipal string
 }
 
 const providerPackage = "org.apache.zookeeper.server.auth."
@@ -45,16 +64,18 @@ func authKeys() []key {
 		}
 		return key{name: name, place: p, apply: read(func(l *loader, on bool) { *field(&l.Config.Auth) = on })}
 	}
-	// Apache compares these two with "true" exactly, and they decide who a client is.
+	// Apache accepts only a lower-case "true" for these settings. zooid must read them the same
+	// way, because they decide the name under which ACLs see a Kerberos client.
 	exact := func(name string, field func(*Auth) *bool) key {
 		return key{name: name, place: fileOrSwitch, apply: func(l *loader, s *Setting) {
-			if *field(&l.Config.Auth) = s.value == "true"; s.value != "true" && s.value != "false" {
+			*field(&l.Config.Auth) = s.value == "true"
+			if s.value != "true" && s.value != "false" {
 				l.keepDefault(s, "true or false, in lower case")
 			}
 		}}
 	}
 	row := func(name string, apply action) key { return key{name: name, place: fileOrSwitch, apply: apply} }
-	settledLater := func(*loader, bool) {}
+	finalizedLater := func(*loader, bool) {}
 	superPassword := text("SASLAuthenticationProvider.superPassword", fileOrSwitch, func(a *Auth) *string { return &a.SuperPassword })
 	superPassword.secret = true
 	return []key{
@@ -65,8 +86,8 @@ func authKeys() []key {
 		superPassword,
 		text("X509AuthenticationProvider.superUser", fileOrSwitch, func(a *Auth) *string { return &a.SuperSubject }),
 		text("letAnySaslUserDoX", fileOrSwitch, func(a *Auth) *string { return &a.AnySASLUser }),
-		row("sessionRequireClientSASLAuth", laxBoolean(settledLater)),
-		row("enforce.auth.enabled", laxBoolean(settledLater)),
+		row("sessionRequireClientSASLAuth", laxBoolean(finalizedLater)),
+		row("enforce.auth.enabled", laxBoolean(finalizedLater)),
 		row("enforce.auth.schemes", func(l *loader, s *Setting) { l.Config.Auth.Required = commaList(s.value) }),
 		flag("allowSaslFailedClients", fileOrSwitch, func(a *Auth) *bool { return &a.AllowFailedClients }),
 
@@ -91,7 +112,8 @@ func authKeys() []key {
 
 func commaList(value string) (items []string) {
 	for item := range strings.SplitSeq(value, ",") {
-		if item = trim(item); item != "" {
+		item = trim(item)
+		if item != "" {
 			items = append(items, item)
 		}
 	}
@@ -104,7 +126,7 @@ func addSuperUser(l *loader, s *Setting) {
 	}
 }
 
-// setJAASFile takes a path, or the other forms that Java does: =PATH and file:PATH.
+// setJAASFile accepts a plain path, and also the forms =PATH and file:PATH, as Java does.
 func setJAASFile(l *loader, value string) {
 	for _, prefix := range []string{"=", "file://", "file:"} {
 		value = strings.TrimPrefix(value, prefix)
@@ -132,10 +154,10 @@ func (l *loader) isOn(key string) bool {
 	return strings.EqualFold(s.value, "true")
 }
 
-func (l *loader) settleAuth() {
+func (l *loader) finalizeAuth() {
 	a := &l.Config.Auth
 	a.X509 = a.X509 || l.Config.TLS.SecureClientAddr != "" || l.isOn("client.portUnification")
-	l.settleRequiredSchemes()
+	l.finalizeRequiredSchemes()
 	const enable, learner, server = "quorum.auth.enableSasl", "quorum.auth.learnerRequireSasl", "quorum.auth.serverRequireSasl"
 	switch {
 	case a.ServerRequires && !a.LearnerRequires:
@@ -153,7 +175,7 @@ func (l *loader) settleAuth() {
 	}
 }
 
-func (l *loader) settleRequiredSchemes() {
+func (l *loader) finalizeRequiredSchemes() {
 	a := &l.Config.Auth
 	cause := "enforce.auth.enabled"
 	switch {

@@ -1,4 +1,10 @@
-// Package config turns zoo.cfg, myid and -D switches into one validated Config.
+// Package config turns zoo.cfg, myid and Java-style -D switches into one validated Config. It
+// also parses reconfig requests, and stores the memberships that result from them.
+//
+// Settings are read as Apache ZooKeeper reads them. Each one is applied, ignored because that is
+// safe, or refused because zooid lacks the feature, and the Report says which. No message shows
+// a secret. Loading changes no file and resolves no host name. The caller prints the Report, and
+// opens the key stores and the JAAS file.
 package config
 
 import (
@@ -7,18 +13,19 @@ import (
 	"github.com/zooid/zooid/internal/core/quorum"
 )
 
-// Config is everything that one server is told at its start.
+// Config holds all the settings of one server, as they were at startup.
 type Config struct {
-	// ID is the server's myid. A standalone server has 1 unless a myid says otherwise.
+	// ID is the number in the myid file. A standalone server without that file has the ID 1.
 	ID                  int64
 	DataDir, DataLogDir string
-	// ClientAddr is the host:port of the client listener; an empty host means every
-	// interface. It is empty if there is only a port for TLS.
+	// ClientAddr is the host:port of the plain client listener. An empty host means every
+	// interface. ClientAddr is empty if the server has only a TLS client port.
 	ClientAddr string
 
 	// Members lists the ensemble in order of id. It is empty for a standalone server.
 	Members []quorum.Member
-	// MembershipVersion is 0 unless a dynamic file's name gives one.
+	// MembershipVersion is the version of Members, which is normally the hex suffix of the
+	// dynamic configuration file's name. It is 0 if no version was given.
 	MembershipVersion    int64
 	Reconfig             Reconfig
 	MultiAddress         bool
@@ -26,32 +33,34 @@ type Config struct {
 	LeaderServes         bool
 
 	TickTime             time.Duration
-	InitLimit, SyncLimit int // ticks
-	// SilenceLimit is how long zooid servers wait for a silent zooid peer.
+	InitLimit, SyncLimit int // in units of TickTime
+	// SilenceLimit is how long a zooid server waits for a silent zooid peer before giving up on it.
 	SilenceLimit time.Duration
-	// CnxTimeout limits a dial to a peer.
+	// CnxTimeout is the time allowed for connecting to a peer.
 	CnxTimeout                           time.Duration
 	MinSessionTimeout, MaxSessionTimeout time.Duration
 
-	MaxClientCnxns int // per address; 0 is unlimited
-	MaxCnxns       int // in all; 0 is unlimited
-	MaxBuffer      int // jute.maxbuffer
-	MaxBufferExtra int // jute.maxbuffer.extrasize
+	MaxClientCnxns int // connections from one IP address; 0 means no limit
+	MaxCnxns       int // client connections in total; 0 means no limit
+	MaxBuffer      int // jute.maxbuffer: the largest request, in bytes
+	MaxBufferExtra int // jute.maxbuffer.extrasize: how much larger than MaxBuffer a txn may be
 
 	SkipACL       bool
 	DigestAuth    bool   // DigestAuthenticationProvider.enabled
-	DigestAlg     string // SHA1, SHA-256, ..., as Java names it
+	DigestAlg     string // the hash for digest passwords, by its Java name, such as SHA1 or SHA-256
 	SuperDigest   string
 	ExtendedTypes bool
 	EnforceQuota  bool
 
 	ContainerCheckInterval time.Duration
 	ContainerMaxPerMinute  int
-	ContainerMaxNeverUsed  time.Duration // 0 is for ever
+	// ContainerMaxNeverUsed is how long a container znode that never had a child is kept. 0
+	// means for ever.
+	ContainerMaxNeverUsed time.Duration
 
-	SnapCount           int    // 0 unless set
-	SnapSizeLimit       int64  // bytes; 0 unless set
-	PreAllocSize        int64  // bytes; 0 unless set
+	SnapCount           int    // txns between snapshots; 0 if not set
+	SnapSizeLimit       int64  // bytes of log between snapshots; 0 if not set
+	PreAllocSize        int64  // bytes by which a log file is extended; 0 if not set
 	SnapshotCompression string // "", "gz" or "snappy"
 	ForceSync           bool
 	FsyncWarning        time.Duration
@@ -59,7 +68,7 @@ type Config struct {
 	TrustEmptySnapshot  bool
 	AutoCreateDataDir   bool
 	AutoCreateDB        bool
-	PurgeInterval       time.Duration // 0 is off
+	PurgeInterval       time.Duration // 0 turns automatic purging off
 	SnapRetainCount     int
 
 	Sessions   Sessions
@@ -67,12 +76,12 @@ type Config struct {
 	Auth       Auth
 	Monitoring Monitoring
 
-	// FourLetterWords is the whitelist; "*" allows all.
+	// FourLetterWords lists the four-letter words that the server answers. "*" allows all of them.
 	FourLetterWords []string
 }
 
-// Default returns Apache's defaults. The caller fills in what has none:
-// the directories, ClientAddr and, for an ensemble, Members and the two limits.
+// Default returns Apache's defaults. The caller must fill in the settings that have no default:
+// the directories and ClientAddr, and for an ensemble also Members, InitLimit and SyncLimit.
 func Default() *Config {
 	const tick = 3 * time.Second
 	return &Config{
@@ -100,14 +109,14 @@ func Default() *Config {
 	}
 }
 
-// The default bounds of a session's timeout.
+// These are the default lower and upper bounds of a session timeout, in ticks.
 const (
 	minSessionTicks = 2
 	maxSessionTicks = 20
 )
 
-// Self returns this server's line. A standalone server has none, and gets a
-// voter with only its ID and ClientAddr.
+// Self returns this server's entry in Members, or its last known entry if it is not a member.
+// For a standalone server it returns a voter that has only an ID and a ClientAddr.
 func (c *Config) Self() quorum.Member {
 	for _, m := range c.Members {
 		if m.ID == c.ID {
@@ -120,7 +129,7 @@ func (c *Config) Self() quorum.Member {
 	return quorum.Member{ID: c.ID, ClientAddr: c.ClientAddr}
 }
 
-// Membership returns the ensemble as it is at the start.
+// Membership returns the ensemble's membership at startup.
 func (c *Config) Membership() *quorum.Membership {
 	return &quorum.Membership{Members: c.Members, Version: c.MembershipVersion}
 }

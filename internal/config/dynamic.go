@@ -14,12 +14,15 @@ import (
 )
 
 const (
+	// nextSuffix, added to the path of zoo.cfg, names the file that holds a proposed membership.
 	nextSuffix = ".dynamic.next"
-	// selfSuffix names the line of a server that is not a member. Apache has no such file.
+	// selfSuffix, added to the path of zoo.cfg, names the file that holds this server's own
+	// server.N line while it is not a member. Apache has no such file.
 	selfSuffix = ".dynamic.self"
 )
 
-// saveBesideZooCfg stores a server's membership durably, in Apache's files.
+// saveBesideZooCfg durably stores the active and the proposed membership in the files that
+// Apache uses: zoo.cfg and the dynamic files next to it.
 func (r Reconfig) saveBesideZooCfg(self quorum.Member, active, next *quorum.Membership) error {
 	info, err := os.Stat(r.File)
 	if err != nil {
@@ -47,7 +50,8 @@ func (r Reconfig) saveBesideZooCfg(self quorum.Member, active, next *quorum.Memb
 	return syncDir(r.File)
 }
 
-// activate writes the dynamic file, and then makes zoo.cfg name it.
+// activate writes m to a new dynamic configuration file, and then rewrites zoo.cfg to point at
+// that file. The first time, it keeps the original as zoo.cfg.bak.
 func (r Reconfig) activate(id int64, m *quorum.Membership, write func(path, text string) error) error {
 	dynamic, err := filepath.Abs(fmt.Sprintf("%s.dynamic.%x", r.File, m.Version))
 	if err != nil {
@@ -63,7 +67,8 @@ func (r Reconfig) activate(id int64, m *quorum.Membership, write func(path, text
 	for _, p := range parseProperties(old) {
 		switch key := trim(p.key); {
 		case key == "dynamicConfigFile":
-			if wasDynamic = true; trim(p.value) == dynamic {
+			wasDynamic = true
+			if trim(p.value) == dynamic {
 				return nil
 			}
 		case isMembershipKey(key), key == "peerType", key == "version":
@@ -89,6 +94,7 @@ func (r Reconfig) activate(id int64, m *quorum.Membership, write func(path, text
 	return write(r.File, static.String()+"dynamicConfigFile="+EscapeValue(dynamic)+"\n")
 }
 
+// replaceFile atomically and durably replaces the file at path.
 func replaceFile(path, text string, perm fs.FileMode) error {
 	f, err := os.OpenFile(path+".tmp", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, perm)
 	if err != nil {
@@ -104,4 +110,5 @@ func replaceFile(path, text string, perm fs.FileMode) error {
 	return syncDir(path)
 }
 
+// syncDir syncs the directory that contains file.
 func syncDir(file string) error { return vfs.OS().SyncDir(filepath.Dir(file)) }

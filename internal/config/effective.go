@@ -6,7 +6,8 @@ import (
 	"strings"
 )
 
-// Defaults returns the main settings that were not given, with the values in effect.
+// Defaults returns the most important settings that the operator did not give, with their values
+// in effect.
 func (r *Report) Defaults() []Setting {
 	c := r.Config
 	yes := map[bool]string{true: "yes", false: "no"}
@@ -38,10 +39,11 @@ func (r *Report) Defaults() []Setting {
 	return settings
 }
 
-// Masked stands for a secret in a switch.
+// Masked is shown in place of a secret value.
 const Masked = "********"
 
-// Switches returns, as arguments, the -D switches that zooid does not ignore.
+// Switches returns the -D switches that zooid does not ignore, as command-line arguments with
+// their secrets masked.
 func (r *Report) Switches() (args []string) {
 	for _, s := range r.Settings {
 		if s.Origin.Line > 0 || s.Treatment == Ignored {

@@ -6,10 +6,11 @@ import (
 	"strings"
 )
 
-// This file reads the -D switches that reach Apache through environment variables.
+// This file reads the -D switches that an Apache server would get from environment variables.
 
-// addEnvironment takes the variables that Java or zkServer.sh put before the
-// switches of the command line, in rising order of force.
+// addEnvironment adds the switches from the environment variables that Java and zkServer.sh
+// apply before the command line. It reads them in that order, so a later one overrides an
+// earlier one.
 func (l *loader) addEnvironment(getenv func(string) string) {
 	for _, variable := range []string{"JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS"} {
 		l.addOptions(variable, javaWords(getenv(variable)))
@@ -17,7 +18,7 @@ func (l *loader) addEnvironment(getenv func(string) string) {
 	if variable := "ZOO_DATADIR_AUTOCREATE_DISABLE"; getenv(variable) != "" {
 		l.addSwitch(variable, "zookeeper.datadir.autocreate=false")
 	}
-	// zkServer.sh splits these at white space, and knows no quoting.
+	// zkServer.sh splits these variables at white space, and does not interpret quotes.
 	for _, variable := range []string{"SERVER_JVMFLAGS", "JVMFLAGS"} {
 		l.addOptions(variable, strings.Fields(getenv(variable)))
 	}
@@ -33,16 +34,18 @@ func (l *loader) addOptions(variable string, options []string) {
 	}
 }
 
-// JavaSwitches returns the -D switches of a JVM with the given options and
-// environment, each as key=value, in rising order of force.
+// JavaSwitches returns, as key=value, the -D switches that a JVM would get from the given
+// options and environment. A later switch overrides an earlier one.
 func JavaSwitches(options []string, getenv func(string) string) ([]string, error) {
 	variable := func(name string) []string { return javaWords(getenv(name)) }
 	return definesIn(slices.Concat(variable("JAVA_TOOL_OPTIONS"), variable("JDK_JAVA_OPTIONS"), options, variable("_JAVA_OPTIONS")))
 }
 
-// definesIn returns the -D switches among Java's options, and in the files of options that those name.
+// definesIn returns, as key=value, the -D switches among a JVM's options. It includes those in
+// the option files that the options refer to.
 func definesIn(options []string) (defines []string, err error) {
-	// A file given with @ may name one with -XX:VMOptionsFile, and that may name no other.
+	// Expand @FILE first, because such a file may contain -XX:VMOptionsFile. A VMOptionsFile
+	// cannot refer to further files.
 	for _, prefix := range []string{"@", "-XX:VMOptionsFile="} {
 		var expanded []string
 		for _, option := range options {
@@ -53,7 +56,7 @@ func definesIn(options []string) (defines []string, err error) {
 			}
 			text, err := readText(path)
 			if err != nil {
-				return nil, fmt.Errorf("the file of options %q cannot be read: %w", path, cause(err))
+				return nil, fmt.Errorf("the file of options %q cannot be read: %w", path, withoutPath(err))
 			}
 			expanded = append(expanded, javaWords(text)...)
 		}

@@ -25,11 +25,13 @@ func FuzzLoad(f *testing.F) {
 			}
 		}
 
-		// The last duplicate wins, which keeps the input from naming other files.
+		// Append dataDir and dynamicConfigFile. The last duplicate of a key wins, so the
+		// fuzzer's input cannot point them at other files.
 		dir := t.TempDir()
 		file, members := filepath.Join(dir, "zoo.cfg"), filepath.Join(dir, "members")
 		if strings.HasPrefix(text, "\xfe\xff") || strings.HasPrefix(text, "\xff\xfe") {
-			text = "\n" + text // or the lines added here would be read as UTF-16
+			// Hide the byte-order mark, or the lines appended below would be read as UTF-16.
+			text = "\n" + text
 		}
 		text += "\n\ndataDir=" + EscapeValue(dir) + "\n"
 		for _, p := range parseProperties(text) {

@@ -9,8 +9,8 @@ import (
 	"github.com/zooid/zooid/internal/core/quorum"
 )
 
-// A figure is a server's group or weight, and where it was given.
-type figure struct {
+// A locatedNumber is a server's group id or weight, together with the place where it was set.
+type locatedNumber struct {
 	value  int64
 	origin Origin
 }
@@ -26,7 +26,7 @@ func addGroup(l *loader, s *Setting) {
 		if other, taken := l.groups[id]; taken {
 			l.fail(s.Origin, "server %d is already in the group at %s; list it once", id, other.origin)
 		}
-		l.groups[id] = figure{group, s.Origin}
+		l.groups[id] = locatedNumber{group, s.Origin}
 	}
 }
 
@@ -36,10 +36,10 @@ func addWeight(l *loader, s *Setting) {
 		l.fail(s.Origin, "%q has no server id; write weight.N", s.Key)
 		return
 	}
-	number(0, maxInt, func(l *loader, n int64) { l.weights[id] = figure{n, s.Origin} })(l, s)
+	number(0, maxInt, func(l *loader, n int64) { l.weights[id] = locatedNumber{n, s.Origin} })(l, s)
 }
 
-// members joins the server, group and weight lines.
+// members combines the server.N, group.N and weight.N lines into a list of members, in order of id.
 func (l *loader) members() []quorum.Member {
 	hierarchical := len(l.groups)+len(l.weights) > 0
 	var members []quorum.Member
@@ -70,7 +70,7 @@ func (l *loader) members() []quorum.Member {
 		}
 	}
 	if hierarchical && total == 0 {
-		l.fail(l.whole, "no server has a vote; give one a weight above 0")
+		l.fail(l.fileOrigin, "no server has a vote; give one a weight above 0")
 	}
 	return members
 }

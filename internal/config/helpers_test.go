@@ -13,8 +13,8 @@ const (
 	ensemble = standalone + "initLimit=10\nsyncLimit=5\nserver.1=a:2888:3888\nserver.2=b:2888:3888\nserver.3=c:2888:3888\n"
 )
 
-// enter makes a fresh working directory with the samples in it, and a myid
-// unless that is empty.
+// enter changes to a new temporary directory that holds a copy of testdata. It writes myid to
+// data/myid, unless myid is empty.
 func enter(t *testing.T, myid string) {
 	t.Helper()
 	dir := t.TempDir()
@@ -37,7 +37,7 @@ func write(t *testing.T, path, text string) {
 	}
 }
 
-// loadText loads a zoo.cfg as server 1.
+// loadText loads text as the zoo.cfg of the server whose myid is 1.
 func loadText(t *testing.T, text string, defines ...string) *Report {
 	t.Helper()
 	enter(t, "1\n")
@@ -46,7 +46,7 @@ func loadText(t *testing.T, text string, defines ...string) *Report {
 	return report
 }
 
-// wantProblems checks that there is one problem for each of want, containing it.
+// wantProblems checks that got has as many problems as want, and that each contains the matching text.
 func wantProblems(t *testing.T, got []Problem, want ...string) {
 	t.Helper()
 	if len(got) != len(want) {

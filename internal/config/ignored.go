@@ -2,7 +2,7 @@ package config
 
 import "strings"
 
-// Why a setting is ignored.
+// These are the reasons that are reported for an ignored setting.
 const (
 	reasonJava     = "it concerns only the Java runtime or its logging"
 	reasonTuning   = "it tunes a part of Apache's server that zooid builds differently"
@@ -12,8 +12,9 @@ const (
 	reasonUnread   = "Apache does not read it either"
 )
 
-// ignoredKeys are recognized, so that they draw no warning, and have no effect.
-// Their values are never shown: some are passwords, and none matters.
+// ignoredKeys returns the keys that have no effect in zooid. They are listed so that they cause
+// no "unknown key" warning. Their values are never shown, because some are passwords and none
+// matters.
 func ignoredKeys() []key {
 	groups := []struct {
 		reason string

@@ -7,32 +7,34 @@ import (
 	"time"
 )
 
-// A place says where Apache looks for a key.
+// A place says where Apache reads a key from: zoo.cfg, a -D switch, or both.
 type place int
 
 const (
-	fileOnly     place = iota // zoo.cfg
-	fileOrSwitch              // zoo.cfg, or -Dzookeeper.KEY
-	bareSwitch                // -DKEY
-	anywhere                  // all three
+	fileOnly     place = iota // only KEY in zoo.cfg
+	fileOrSwitch              // KEY in zoo.cfg, or -Dzookeeper.KEY
+	bareSwitch                // only -DKEY, without the zookeeper. prefix
+	anywhere                  // KEY in zoo.cfg, -Dzookeeper.KEY or -DKEY
 )
 
 func (p place) takesSwitch(prefixed bool) bool {
 	return p == anywhere || p == fileOrSwitch && prefixed || p == bareSwitch && !prefixed
 }
 
-// An action gives effect to one setting, or records why it has none.
+// An action applies one setting to the loader's Config, or records why the setting is ignored or refused.
 type action func(l *loader, s *Setting)
 
-// A key is one row of the table of everything that zooid recognizes.
+// A key describes one setting name that zooid recognizes, and how to apply it.
 type key struct {
-	name   string // a final * stands for any ending
-	place  place
-	apply  action
+	// name may end in *, and then matches every name with that prefix.
+	name  string
+	place place
+	apply action
+	// secret keeps the value out of all messages.
 	secret bool
 }
 
-// allKeys yields the table. The first row that matches a name decides.
+// allKeys yields every key that zooid recognizes. If several match a name, the first one applies.
 func allKeys() iter.Seq[key] {
 	return func(yield func(key) bool) {
 		for _, table := range []func() []key{fileKeys, switchKeys, sessionKeys, tlsKeys, authKeys, monitoringKeys, refusedKeys, ignoredKeys} {
@@ -48,7 +50,8 @@ func allKeys() iter.Seq[key] {
 func lookup(name string) (key, bool) {
 	for k := range allKeys() {
 		if stem, family := strings.CutSuffix(k.name, "*"); name == k.name || family && strings.HasPrefix(name, stem) {
-			// A family takes any ending, so it takes a misspelt password's key too.
+			// A wildcard key also matches a misspelt password key, so treat its value as a
+			// secret. Server, group and weight lines are the exception.
 			k.secret = k.secret || family && !isMembershipKey(stem)
 			return k, true
 		}
@@ -62,16 +65,16 @@ func isKnown(name string) bool {
 }
 
 const (
-	maxInt  = math.MaxInt32 // Java's
+	maxInt  = math.MaxInt32 // Java's Integer.MAX_VALUE
 	maxPort = math.MaxUint16
-	// maxMillis keeps a duration from overflowing.
+	// maxMillis is the largest number of milliseconds that fits in a time.Duration.
 	maxMillis = int64(math.MaxInt64 / time.Millisecond)
 	maxKiB    = math.MaxInt64 >> 10
 )
 
 func millis(n int64) time.Duration { return time.Duration(n) * time.Millisecond }
 
-// fileKeys are those that Apache's parser checks: a bad value is an error.
+// fileKeys returns the keys that Apache's zoo.cfg parser checks. A bad value for one is an error.
 func fileKeys() []key {
 	row := func(name string, apply action) key { return key{name: name, place: fileOnly, apply: apply} }
 	return []key{
@@ -100,8 +103,8 @@ func fileKeys() []key {
 	}
 }
 
-// switchKeys are those that Apache reads as system properties, where it takes
-// the default for a value that it cannot parse. zooid does too, with a warning.
+// switchKeys returns the keys that Apache reads as Java system properties. Apache uses the
+// default if it cannot parse such a value. zooid does the same, and adds a warning.
 func switchKeys() []key {
 	row := func(name string, apply action) key { return key{name: name, place: fileOrSwitch, apply: apply} }
 	bare := func(name string, apply action) key { return key{name: name, place: bareSwitch, apply: apply} }

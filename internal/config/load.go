@@ -7,21 +7,21 @@ import (
 	"strings"
 )
 
-// Sources are the places that settings come from. As in Java, the file overrides
-// every switch, and Defines override every variable but _JAVA_OPTIONS.
+// Sources are the places that settings come from. As in Apache, File overrides every -D switch,
+// and Defines override every environment variable except _JAVA_OPTIONS.
 type Sources struct {
-	// File is the path of zoo.cfg. Without one, Load describes a server for
-	// local use: LocalSettings, on port 2181, with its data in zooid-data.
+	// File is the path of zoo.cfg. If it is empty, Load configures a development server:
+	// LocalSettings, client port 2181, and the data directory zooid-data.
 	File string
 	// Defines are the -D arguments, each as key=value.
 	Defines []string
-	// DefinesFrom, unless empty, is their origin in place of the command line.
+	// DefinesFrom is what messages give as the origin of Defines. Empty means "command line".
 	DefinesFrom string
-	// Getenv reads the environment. If it is nil, there is none.
+	// Getenv reads an environment variable. If Getenv is nil, the environment is taken to be empty.
 	Getenv func(name string) string
 }
 
-// LocalSettings is the zoo.cfg text that servers for development share.
+// LocalSettings is the part of zoo.cfg that all local development servers have in common.
 const LocalSettings = `clientPortAddress=127.0.0.1
 maxClientCnxns=0
 extendedTypesEnabled=true
@@ -35,33 +35,36 @@ zooid.openAdmin=true
 // A loader holds the state of one Load.
 type loader struct {
 	*Report
-	whole Origin         // blamed for a setting that is missing
-	index map[string]int // key -> position in Settings
+	// fileOrigin is the configuration file as a whole. Problems with no line, such as a missing
+	// setting, are reported there.
+	fileOrigin Origin
+	// index maps each key to the position in Settings of its winning value.
+	index map[string]int
 
-	// Settings that reach Config only together with others.
+	// The fields below hold settings that can be put into Config only once all the others are known.
 	clientHost        string
 	clientPort        int // -1 unless set
 	standaloneEnabled bool
 	dynamicFile       string
 	memberLines       map[int64]memberLine
-	groups, weights   map[int64]figure
+	groups, weights   map[int64]locatedNumber
 }
 
 func newLoader(file string) *loader {
 	return &loader{
 		Report:            &Report{Config: Default()},
-		whole:             Origin{Source: file},
+		fileOrigin:        Origin{Source: file},
 		index:             map[string]int{},
 		clientPort:        -1,
 		standaloneEnabled: true,
 		memberLines:       map[int64]memberLine{},
-		groups:            map[int64]figure{},
-		weights:           map[int64]figure{},
+		groups:            map[int64]locatedNumber{},
+		weights:           map[int64]locatedNumber{},
 	}
 }
 
-// Load reads and checks a configuration. It changes no file and resolves no
-// name. The report is never nil; the error joins its Errors, one to a line.
+// Load reads and checks a configuration. It changes no file and resolves no host name. The
+// Report is never nil. The error joins the Report's Errors, one on each line.
 func Load(src Sources) (*Report, error) {
 	l := newLoader(src.File)
 	l.load(src)
@@ -74,9 +77,9 @@ func Load(src Sources) (*Report, error) {
 
 func (l *loader) load(src Sources) {
 	if src.File == "" {
-		l.whole.Source = "local defaults"
+		l.fileOrigin.Source = "local defaults"
 		for _, p := range parseProperties(LocalSettings + "clientPort=2181\ndataDir=zooid-data") {
-			l.put(Setting{Key: p.key, value: p.value, Origin: l.whole})
+			l.put(Setting{Key: p.key, value: p.value, Origin: l.fileOrigin})
 		}
 	}
 	getenv := src.Getenv
@@ -84,7 +87,7 @@ func (l *loader) load(src Sources) {
 		getenv = func(string) string { return "" }
 	}
 	if src.File == "" && getenv("ZOOCFG")+getenv("ZOOCFGDIR") != "" {
-		l.fail(l.whole, "ZOOCFG or ZOOCFGDIR is set, and no zoo.cfg was named; give its path, or unset them for a local server")
+		l.fail(l.fileOrigin, "ZOOCFG or ZOOCFGDIR is set, and no zoo.cfg was named; give its path, or unset them for a local server")
 	}
 	l.addEnvironment(getenv)
 	for _, define := range src.Defines {
@@ -94,7 +97,7 @@ func (l *loader) load(src Sources) {
 	if src.File != "" {
 		settings, err := l.readFile(src.File)
 		if err != nil {
-			l.fail(l.whole, "cannot be read: %v; give the path of a zoo.cfg", cause(err))
+			l.fail(l.fileOrigin, "cannot be read: %v; give the path of a zoo.cfg", withoutPath(err))
 			return
 		}
 		for _, s := range settings {
@@ -103,7 +106,7 @@ func (l *loader) load(src Sources) {
 	}
 	l.applyFrom(0)
 	l.readDynamicFile()
-	l.settle()
+	l.finalize()
 	l.warnOfScriptSwitches(src.File)
 }
 
@@ -120,7 +123,7 @@ func (l *loader) readFile(path string) ([]Setting, error) {
 			l.fail(s.Origin, `\u must be followed by four hex digits; write a backslash as \\`)
 			continue
 		}
-		if p.lostSlash {
+		if p.lostBackslash {
 			l.warn(s.Origin, `a single backslash is an escape and vanishes; write \\ or /`)
 		}
 		settings = append(settings, s)
@@ -140,15 +143,15 @@ func (l *loader) addFromFile(s Setting) {
 	case prefixed && isKnown(inner):
 		l.discard(s, "%q has no effect, because keys in this file get that prefix anyway; write %s", s.Key, spelling(inner))
 	case s.value == "":
-		// It may be the tail of a wrapped password, so the text stays out of the log.
+		// The line may be the end of a password that was wrapped, so do not quote it in the warning.
 		l.warn(s.Origin, "this line sets nothing; write key=value, or start it with #")
 	default:
 		l.discard(s, "unknown key %q has no effect%s", s.Key, suggest(s.Key, spelling))
 	}
 }
 
-// warnOfStrayText points out text that is part of a value although its writer
-// is unlikely to have meant that.
+// warnOfStrayText warns when a value contains something that was probably not meant to be part
+// of it: a trailing comment, quotes, or UTF-8 that is read as ISO-8859-1.
 func (l *loader) warnOfStrayText(s Setting, k key) {
 	switch {
 	case k.secret:
@@ -162,7 +165,7 @@ func (l *loader) warnOfStrayText(s Setting, k key) {
 	}
 }
 
-// put records a setting, in place of an earlier one with its key.
+// put records a setting. It replaces any earlier setting with the same key.
 func (l *loader) put(s Setting) {
 	i, given := l.index[s.Key]
 	if !given {
@@ -177,20 +180,20 @@ func (l *loader) put(s Setting) {
 	l.Settings[i] = s
 }
 
-// discard warns of a setting that Apache would drop without a word.
+// discard records s as ignored, with a warning. It is for settings that Apache would drop silently.
 func (l *loader) discard(s Setting, format string, args ...any) {
 	l.warn(s.Origin, format, args...)
 	s.Treatment, s.Reason = Ignored, l.Warnings[len(l.Warnings)-1].Text
 	l.Settings = append(l.Settings, s)
 }
 
-// given returns the setting that won for a key. If there is none, the result
-// has the origin to blame for that.
+// given returns the winning setting for key, and whether the key was set at all. If it was not,
+// the result has the whole file as its Origin, for use in a message.
 func (l *loader) given(key string) (Setting, bool) {
 	if i, ok := l.index[key]; ok {
 		return l.Settings[i], true
 	}
-	return Setting{Key: key, Origin: l.whole}, false
+	return Setting{Key: key, Origin: l.fileOrigin}, false
 }
 
 func (l *loader) origin(key string) Origin {
@@ -198,7 +201,7 @@ func (l *loader) origin(key string) Origin {
 	return s.Origin
 }
 
-// applyFrom gives effect to the settings from position first on.
+// applyFrom applies l.Settings[first:], except for those that are already ignored or refused.
 func (l *loader) applyFrom(first int) {
 	for i := first; i < len(l.Settings); i++ {
 		if s := &l.Settings[i]; s.Treatment == Applied {
@@ -208,8 +211,8 @@ func (l *loader) applyFrom(first int) {
 	}
 }
 
-// cause drops the path from a file error, for messages that name it already.
-func cause(err error) error {
+// withoutPath strips the path from a file error, for messages that already name the file.
+func withoutPath(err error) error {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		return pathErr.Err
 	}

@@ -10,8 +10,12 @@ import (
 	"github.com/zooid/zooid/internal/core/quorum"
 )
 
-// parseMember reads host:port:port[:role]{|host:port:port[:role]}[;[[host:]port][;[host:]port]].
-// The last address is for TLS clients, which Apache takes after 3.9. Its errors do not repeat the text.
+// parseMember parses the value of a server.N line, which has the form
+//
+//	host:port:port[:role]{|host:port:port[:role]}[;[[host:]port][;[host:]port]]
+//
+// The last address is for TLS clients, and Apache accepts it only in releases after 3.9. The
+// errors do not quote the value, so the caller decides whether it is safe to show.
 func parseMember(id int64, text string) (quorum.Member, error) {
 	peers, clients, _ := strings.Cut(text, ";")
 	var quorumAddrs, electionAddrs []string
@@ -55,9 +59,11 @@ func parseMember(id int64, text string) (quorum.Member, error) {
 	return m, nil
 }
 
-// parseClientAddr reads [[host:]port].
+// parseClientAddr parses a client address of the form port or host:port. An empty text is valid,
+// and gives an empty address.
 func parseClientAddr(text string) (addr string, ok bool) {
-	if text = trim(text); text == "" {
+	text = trim(text)
+	if text == "" {
 		return "", true
 	}
 	host, portText := "0.0.0.0", text
@@ -78,8 +84,9 @@ func cutHost(s string) (host, rest string) {
 	return trim(host), rest
 }
 
-// isHost admits only characters that mean nothing in a properties file,
-// because Java peers parse a Membership's text as one.
+// isHost reports whether host is an IP address or a plausible host name. It allows no character
+// that is special in a Java properties file, because Apache peers parse a membership's text as
+// such a file.
 func isHost(host string) bool {
 	name := host
 	if ip, err := netip.ParseAddr(host); err == nil {

@@ -8,12 +8,12 @@ import (
 	"github.com/zooid/zooid/internal/core/quorum"
 )
 
-// ParseMembership reads what Text writes, with its lines in any order.
+// ParseMembership parses the format that quorum.Membership.Text writes. The lines may be in any order.
 func ParseMembership(text string) (*quorum.Membership, error) {
 	l := newLoader("membership")
 	l.Config.MultiAddress = true
 	for _, p := range parseProperties(text) {
-		s := Setting{Key: trim(p.key), value: trim(p.value), Origin: Origin{l.whole.Source, p.line}}
+		s := Setting{Key: trim(p.key), value: trim(p.value), Origin: Origin{l.fileOrigin.Source, p.line}}
 		if !isMembershipKey(s.Key) && s.Key != "version" {
 			return nil, fmt.Errorf("%q is no server, group or weight", s.Key)
 		}
@@ -22,7 +22,7 @@ func ParseMembership(text string) (*quorum.Membership, error) {
 	l.applyFrom(0)
 	m := &quorum.Membership{Members: l.members(), Version: l.Config.MembershipVersion}
 	if m.Voters() == 0 {
-		l.fail(l.whole, "it lists no participant")
+		l.fail(l.fileOrigin, "it lists no participant")
 	}
 	if len(l.Errors) > 0 {
 		return nil, l.Errors[0]
@@ -30,7 +30,8 @@ func ParseMembership(text string) (*quorum.Membership, error) {
 	return m, nil
 }
 
-// VersionOf returns the version in a membership's text, even if the rest cannot be parsed, or 0.
+// VersionOf returns the version in a membership's text, or 0 if there is none. It works even if
+// the other lines cannot be parsed.
 func VersionOf(text string) (version int64) {
 	for _, p := range parseProperties(text) {
 		if trim(p.key) == "version" {
@@ -40,8 +41,9 @@ func VersionOf(text string) (version int64) {
 	return version
 }
 
-// sharedAddress finds an address that two servers both have for their peers or,
-// if clients count, for those.
+// sharedAddress returns an address that two servers of m both use, and the ids of those servers.
+// addr is "" if there is none. It compares quorum and election addresses, and with clients also
+// the client addresses that are not wildcards.
 func sharedAddress(m *quorum.Membership, clients bool) (addr string, first, second int64) {
 	owners := map[string]int64{}
 	for _, member := range m.Members {

@@ -116,7 +116,8 @@ func TestLineWithASecureClientPort(t *testing.T) {
 
 	const own = "dataDir=data\ninitLimit=5\nsyncLimit=2\nssl.keyStore.location=k\nssl.clientAuth=none\nserver.1=a:1:2;;2281\nserver.2=b:1:2\n"
 	r := loadText(t, own)
-	if wantProblems(t, r.Errors); r.Config.TLS.SecureClientAddr != ":2281" || r.Config.TLS.Clients == nil || r.Config.ClientAddr != "" {
+	wantProblems(t, r.Errors)
+	if r.Config.TLS.SecureClientAddr != ":2281" || r.Config.TLS.Clients == nil || r.Config.ClientAddr != "" {
 		t.Errorf("got %+v", r.Config)
 	}
 	write(t, "zoo.cfg", own+"secureClientPort=2282")
@@ -126,12 +127,12 @@ func TestLineWithASecureClientPort(t *testing.T) {
 
 func TestMembershipInTheDataDirectoryHoldsUntilTheListIsEdited(t *testing.T) {
 	loadText(t, "")
-	sample, err := os.ReadFile("membership-1/" + standInName)
+	sample, err := os.ReadFile("membership-1/" + fallbackName)
 	if err != nil {
 		t.Fatal(err)
 	}
-	load := func(standIn, more string) *Report {
-		write(t, "data/"+standInName, standIn)
+	load := func(fallback, more string) *Report {
+		write(t, "data/"+fallbackName, fallback)
 		write(t, "zoo.cfg", ensemble+"reconfigEnabled=true\n"+more)
 		r, _ := Load(Sources{File: "zoo.cfg"})
 		return r

@@ -15,31 +15,35 @@ import (
 // Monitoring holds the settings of the HTTP ports, the log and the audit log.
 // The zero value opens no port.
 type Monitoring struct {
-	// AdminAddr and MetricsAddr are the host:port of a listener, or empty.
+	// AdminAddr and MetricsAddr are the host:port of the admin port and of the metrics port.
+	// Each is empty if its port is disabled.
 	AdminAddr, MetricsAddr string
-	// AdminPortGiven makes it an error if the admin port is in use.
+	// AdminPortGiven says that the operator set admin.serverPort. Only then does the start fail
+	// if that port is in use.
 	AdminPortGiven bool
-	// CommandURL begins with a slash, and ends without one.
+	// CommandURL is the URL path under which the AdminServer's commands are served. It starts
+	// with a slash, and has no trailing slash.
 	CommandURL            string
 	NoSnapshot, NoRestore bool
-	// TransferInterval is the least time between two snapshots, or two restores.
+	// TransferInterval is the minimum time between two snapshot commands, or two restore commands.
 	TransferInterval time.Duration
-	// OpenAdmin lets world:anyone on / count for those two commands.
+	// OpenAdmin lets a world:anyone entry in the root znode's ACL authorize the snapshot and
+	// restore commands.
 	OpenAdmin bool
 
 	AuditFile string // empty if there is no audit log
 	LogJSON   bool
 	LogLevel  slog.Level
 
-	// Given lists the known settings that were given, fit to be shown.
+	// Given lists the recognized settings that the operator gave, with their secrets masked.
 	Given []GivenSetting
 }
 
-// A GivenSetting has Masked in place of a secret.
+// A GivenSetting is a setting in a form that is safe to show: a secret Value is replaced by Masked.
 type GivenSetting struct {
 	Key, Value string
 	InFile     bool
-	// Property is its name among Java's system properties, if it is one.
+	// Property is the setting's name as a Java system property, or empty if it can only be set in zoo.cfg.
 	Property string
 }
 
@@ -47,7 +51,7 @@ const prometheusProvider = "org.apache.zookeeper.metrics.prometheus.PrometheusMe
 
 func monitoringKeys() []key {
 	row := func(name string, apply action) key { return key{name: name, place: fileOrSwitch, apply: apply} }
-	// These only check a value, which settleMonitoring then reads with others.
+	// flag and port only validate a value. finalizeMonitoring reads it later, with the related settings.
 	flag := laxBoolean(func(*loader, bool) {})
 	port := number(0, maxPort, func(*loader, int64) {})
 	return []key{
@@ -100,7 +104,7 @@ func checkMetricsProvider(l *loader, s *Setting) {
 	}
 }
 
-func (l *loader) settleMonitoring() {
+func (l *loader) finalizeMonitoring() {
 	m := &l.Config.Monitoring
 	value := func(key, otherwise string) string {
 		s, _ := l.given(key)
@@ -128,7 +132,7 @@ func (l *loader) settleMonitoring() {
 	if m.OpenAdmin && m.AdminAddr != "" {
 		l.checkOpenAdmin()
 	}
-	m.Given = l.showable()
+	m.Given = l.givenSettings()
 }
 
 func (l *loader) checkOpenAdmin() {
@@ -141,13 +145,13 @@ func (l *loader) checkOpenAdmin() {
 	}
 }
 
-// IsLoopback reports whether host can only be this machine. It resolves no name.
+// IsLoopback reports whether host is "localhost" or a loopback IP address. It makes no DNS lookup.
 func IsLoopback(host string) bool {
 	ip, err := netip.ParseAddr(host)
 	return strings.EqualFold(host, "localhost") || err == nil && ip.IsLoopback()
 }
 
-func (l *loader) showable() (list []GivenSetting) {
+func (l *loader) givenSettings() (list []GivenSetting) {
 	for i, s := range l.Settings {
 		k, known := lookup(s.Key)
 		if at, won := l.index[s.Key]; !known || !won || at != i {

@@ -13,15 +13,15 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// blanks are the characters that java.util.Properties takes for white space.
+// blanks are the characters that java.util.Properties treats as white space.
 const blanks = " \t\f"
 
 // A property is one entry of a Java properties file, not yet trimmed.
 type property struct {
-	key, value string
-	line       int  // where the entry begins, from 1
-	badEscape  bool // it has a \u without four hex digits, which Java refuses
-	lostSlash  bool // a backslash vanished before a letter or digit, as in C:\data
+	key, value    string
+	line          int  // the line on which the entry starts, counting from 1
+	badEscape     bool // the entry has a \u without four hex digits, which Java rejects
+	lostBackslash bool // a backslash before a letter or digit was dropped, as in C:\data
 }
 
 // readText reads a file in ISO-8859-1, as Java does, unless a byte-order mark
@@ -52,7 +52,7 @@ func parseProperties(text string) []property {
 		entry strings.Builder
 		start int
 	)
-	// The extra line ends an entry that the last line asks to continue.
+	// The extra empty line completes the last entry if the text ends with a continuation backslash.
 	for i, line := range append(splitLines(text), "") {
 		line = strings.TrimLeft(line, blanks)
 		if entry.Len() == 0 {
@@ -91,7 +91,8 @@ func parseEntry(entry string, line int) property {
 	return p
 }
 
-// unescape works in UTF-16, because two \u escapes may make one character.
+// unescape resolves the backslash escapes in s, and notes suspicious ones in p. It works in
+// UTF-16, because two \u escapes may form one character (a surrogate pair).
 func (p *property) unescape(s string) string {
 	in := []rune(s)
 	var out []uint16
@@ -120,7 +121,7 @@ func (p *property) unescape(s string) string {
 				i += 4
 				continue
 			default:
-				p.lostSlash = p.lostSlash || isAlphanumeric(r)
+				p.lostBackslash = p.lostBackslash || isAlphanumeric(r)
 			}
 		}
 		out = utf16.AppendRune(out, r)
@@ -128,7 +129,7 @@ func (p *property) unescape(s string) string {
 	return string(utf16.Decode(out))
 }
 
-// EscapeValue writes s so that, as a value in zoo.cfg, it is read back as s.
+// EscapeValue escapes s so that it is read back unchanged when used as a value in zoo.cfg.
 func EscapeValue(s string) string {
 	var b strings.Builder
 	for _, unit := range utf16.Encode([]rune(s)) {
@@ -141,11 +142,22 @@ func EscapeValue(s string) string {
 	return b.String()
 }
 
-// trim removes what Java's String.trim does.
+// trim removes leading and trailing spaces and control characters, as Java's String.trim does.
 func trim(s string) string {
 	return strings.TrimFunc(s, func(r rune) bool { return r <= ' ' })
 }
 
 func isAlphanumeric(r rune) bool {
 	return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9'
+}
+
+// ReadProperties returns the keys and values of a Java properties file, such as a client's
+// configuration file.
+func ReadProperties(path string) (map[string]string, error) {
+	text, err := readText(path)
+	values := map[string]string{}
+	for _, p := range parseProperties(text) {
+		values[trim(p.key)] = trim(p.value)
+	}
+	return values, err
 }

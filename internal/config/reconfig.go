@@ -15,25 +15,32 @@ import (
 // Reconfig holds what a server needs to change its ensemble's membership.
 type Reconfig struct {
 	Enabled bool
-	// LeastVoters is 2, or 1 with standaloneEnabled=false.
+	// LeastVoters is the fewest voters that a reconfig may leave: 2, or 1 with standaloneEnabled=false.
 	LeastVoters int
 	// File is the path of zoo.cfg, or empty for a server that never rewrites it.
 	File string
-	// Next, unless nil, is a change that was proposed and may not have committed.
+	// Next is a membership that was proposed before the restart and may not have committed, or nil.
 	Next *quorum.Membership
-	// Unlisted is this server's last line, which counts if Members has none.
+	// Unlisted is this server's last known server.N line. It is used if Config.Members does not
+	// list the server.
 	Unlisted quorum.Member
 
-	// standIn is the path of that file, and configured the text of zoo.cfg's membership.
-	standIn, configured string
+	// fallbackPath is the path of the file zooid-membership, which holds the membership when
+	// zoo.cfg cannot be rewritten.
+	fallbackPath string
+	// configured is the text of the membership that zoo.cfg listed at startup.
+	configured string
 }
 
-func (l *loader) readNext() {
+// readReconfigState fills in Config.Reconfig, if reconfig is enabled, and reads the files that
+// an earlier reconfig may have left next to zoo.cfg.
+func (l *loader) readReconfigState() {
 	r := &l.Config.Reconfig
 	if !r.Enabled {
 		return
 	}
-	if r.File, r.LeastVoters = l.whole.Source, 1; l.standaloneEnabled {
+	r.File, r.LeastVoters = l.fileOrigin.Source, 1
+	if l.standaloneEnabled {
 		r.LeastVoters = 2
 	}
 	r.Next = l.readMembership(r.File + nextSuffix)
@@ -48,19 +55,23 @@ func (l *loader) readMembership(path string) (m *quorum.Membership) {
 		m, err = ParseMembership(text)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		l.fail(Origin{Source: path}, "cannot be read: %v; mend it, or remove it if no change of membership is under way", cause(err))
+		l.fail(Origin{Source: path}, "cannot be read: %v; mend it, or remove it if no change of membership is under way", withoutPath(err))
 	}
 	return m
 }
 
-// A Change is a reconfig request. Each field is a list with commas.
+// A Change is a reconfig request. Each field is a comma-separated list.
 type Change struct {
-	Joining, Leaving string
-	// Whole, unless nil, replaces the membership.
+	// Joining holds the server.N lines to add or replace.
+	Joining string
+	// Leaving holds the ids of the servers to remove.
+	Leaving string
+	// Whole, if not nil, holds all the lines of the new membership. Joining and Leaving are then ignored.
 	Whole []byte
 }
 
-// Apply returns the membership that the change makes of m under cfg's rules.
+// Apply returns the membership that results from applying c to m, with the given version. It
+// returns an error if the result is invalid, or is not allowed by cfg.
 func (c Change) Apply(m *quorum.Membership, version int64, cfg *Config) (*quorum.Membership, error) {
 	var next *quorum.Membership
 	var err error
@@ -74,7 +85,8 @@ func (c Change) Apply(m *quorum.Membership, version int64, cfg *Config) (*quorum
 	}
 	next.Version = version
 	for _, line := range next.Members {
-		// zoo.cfg loses its clientPort once the server's line has one.
+		// Once a server's line has a client port, clientPort is removed from its zoo.cfg. Taking
+		// the port out of the line again would leave that server with none.
 		old, _ := m.Find(line.ID)
 		if old.ClientAddr+old.SecureClientAddr != "" && line.ClientAddr+line.SecureClientAddr == "" {
 			return nil, fmt.Errorf("server.%d would have no client port; give it after a semicolon", line.ID)

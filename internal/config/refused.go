@@ -4,22 +4,23 @@ import (
 	"strconv"
 )
 
-// refusedKeys switch on features that zooid lacks. To run without one would
-// let in clients that the operator meant to keep out, or split the ensemble.
+// refusedKeys returns the keys that turn on features that zooid lacks. They stop the start,
+// because running without such a feature could let in clients that the operator meant to keep
+// out, or split the ensemble.
 func refusedKeys() []key {
 	return []key{
-		refusal("oraclePath", fileOnly, isSet, "a quorum oracle"),
-		refusal("observerMasterPort", fileOnly, isPositive, "observers that sync from followers"),
-		refusal("emulate353TTLNodes", fileOrSwitch, isTrue(laxBoolean), "the TTL nodes of ZooKeeper 3.5.3"),
+		refusedKey("oraclePath", fileOnly, isSet, "a quorum oracle"),
+		refusedKey("observerMasterPort", fileOnly, isPositive, "observers that sync from followers"),
+		refusedKey("emulate353TTLNodes", fileOrSwitch, isTrue(laxBoolean), "the TTL nodes of ZooKeeper 3.5.3"),
 	}
 }
 
-func refusal(name string, p place, isOn test, feature string) key {
+func refusedKey(name string, p place, isOn isOnFunc, feature string) key {
 	return key{name: name, place: p, apply: refuse(isOn, feature)}
 }
 
-// A test reports whether a setting switches its feature on.
-type test func(l *loader, s *Setting) bool
+// An isOnFunc reports whether a setting's value turns its feature on.
+type isOnFunc func(l *loader, s *Setting) bool
 
 func isSet(_ *loader, s *Setting) bool { return s.value != "" }
 
@@ -28,14 +29,14 @@ func isPositive(_ *loader, s *Setting) bool {
 	return err != nil || n > 0
 }
 
-func isTrue(read func(func(*loader, bool)) action) test {
+func isTrue(read func(func(*loader, bool)) action) isOnFunc {
 	return func(l *loader, s *Setting) (on bool) {
 		read(func(_ *loader, v bool) { on = v })(l, s)
 		return on
 	}
 }
 
-func refuse(isOn test, feature string) action {
+func refuse(isOn isOnFunc, feature string) action {
 	return func(l *loader, s *Setting) {
 		if isOn(l, s) {
 			l.refuse(s, feature)

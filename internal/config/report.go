@@ -6,12 +6,12 @@ import (
 	"strings"
 )
 
-// A Report is what Load made of its sources.
+// A Report is the result of Load: the Config, each setting that was given, and the problems found.
 type Report struct {
-	// Config is fit to run a server only if Errors is empty.
+	// Config may be used to run a server only if Errors is empty.
 	Config *Config
-	// Settings has each key that was given, with the value that won.
-	// Any other key has its default.
+	// Settings lists each key that was given, with the value that took precedence. Every other
+	// key has its default.
 	Settings []Setting
 	Warnings []Problem
 	Errors   []Problem
@@ -30,8 +30,8 @@ func (o Origin) String() string {
 	return fmt.Sprintf("%s:%d", o.Source, o.Line)
 }
 
-// A Problem says where something is wrong, what, and what to do about it.
-// It never holds a secret.
+// A Problem is a warning or an error about the configuration. It says where something is wrong,
+// what is wrong, and what to do. It never contains a secret.
 type Problem struct {
 	Origin Origin
 	Text   string
@@ -47,13 +47,14 @@ const (
 	Applied Treatment = iota
 	// Ignored settings have no effect, and the server is safe without them.
 	Ignored
-	// Refused settings switch on a feature that zooid lacks, and stop the start.
+	// Refused settings turn on a feature that zooid lacks, and keep the server from starting.
 	Refused
 )
 
 // A Setting is one key that was given.
 type Setting struct {
-	Key       string // as in zoo.cfg: without "zookeeper."
+	// Key is spelled as in zoo.cfg, without the "zookeeper." prefix of a -D switch.
+	Key       string
 	Origin    Origin
 	Treatment Treatment
 	Reason    string // why it is ignored or refused
@@ -63,14 +64,14 @@ type Setting struct {
 
 // Shown returns the value in quotes, or a placeholder if it may be a secret.
 func (s Setting) Shown() string {
-	// A value with = in it has probably swallowed the next setting, whatever that is.
+	// A value that contains = has probably absorbed the next setting, which could be a password.
 	if k, known := lookup(s.Key); !known || k.secret || strings.Contains(s.value, "=") {
 		return "(hidden)"
 	}
 	return strconv.Quote(s.value)
 }
 
-// String makes a Setting safe to print.
+// String formats the setting without revealing a secret value.
 func (s Setting) String() string { return fmt.Sprintf("%q=%s (%s)", s.Key, s.Shown(), s.Origin) }
 
 func (r *Report) warn(at Origin, format string, args ...any) {

@@ -18,13 +18,14 @@ func observer(m quorum.Member) quorum.Member {
 	return m
 }
 
-// The readings are those of Apache's own parser.
+// The expected values are what Apache's own parser reads from the same files.
 func TestSamples(t *testing.T) {
 	three := []quorum.Member{peer(1, "zk1.example.com", ""), peer(2, "zk2.example.com", ""), peer(3, "zk3.example.com", "")}
 	ipv6 := []quorum.Member{peer(1, "[::]", "0.0.0.0:2181"), peer(2, "[2001:db8::2]", "0.0.0.0:2181"), peer(3, "[2001:db8::3]", "[::1]:2181")}
 	for _, tc := range []struct {
-		file, myid       string
-		want             func(*Config) // nil if there is no reading
+		file, myid string
+		// want edits the defaults into the expected Config. If it is nil, the Config is not compared.
+		want             func(*Config)
 		warnings, errors []string
 	}{
 		{file: "minimal.cfg", want: func(c *Config) {
@@ -101,9 +102,9 @@ func TestSamples(t *testing.T) {
 			want.DataDir, want.DataLogDir, want.ClientAddr = "data", "data", ":2181"
 			want.TickTime, want.MinSessionTimeout, want.MaxSessionTimeout = 2*time.Second, 4*time.Second, 40*time.Second
 			tc.want(want)
-			// These have tests of their own.
+			// The TLS, auth, monitoring and fallback file settings are covered by other tests.
 			want.TLS, want.Auth, want.Monitoring = r.Config.TLS, r.Config.Auth, r.Config.Monitoring
-			want.Reconfig.standIn, want.Reconfig.configured = r.Config.Reconfig.standIn, r.Config.Reconfig.configured
+			want.Reconfig.fallbackPath, want.Reconfig.configured = r.Config.Reconfig.fallbackPath, r.Config.Reconfig.configured
 			if !reflect.DeepEqual(r.Config, want) {
 				t.Errorf("got\n%+v, want\n%+v", r.Config, want)
 			}
@@ -114,7 +115,8 @@ func TestSamples(t *testing.T) {
 	}
 }
 
-// Apache prints these lines for this file, though in the order of a hash table.
+// The expected lines are those that Apache prints for the same file, except that Apache prints
+// them in hash table order.
 func TestMembershipText(t *testing.T) {
 	r := loadText(t, `dataDir=data
 initLimit=5

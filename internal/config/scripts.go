@@ -6,8 +6,9 @@ import (
 	"strings"
 )
 
-// warnOfScriptSwitches looks in the scripts that Apache's launchers read from
-// beside zoo.cfg. zooid runs no script, so their switches would be lost silently.
+// warnOfScriptSwitches looks for -D switches in the shell scripts next to zoo.cfg that Apache's
+// start scripts source. zooid runs no script, so those switches would otherwise be lost
+// silently.
 func (l *loader) warnOfScriptSwitches(file string) {
 	if file == "" {
 		return
@@ -18,7 +19,8 @@ func (l *loader) warnOfScriptSwitches(file string) {
 	for _, name := range []string{"java.env", "zookeeper-env.sh", "environment"} {
 		path := filepath.Join(filepath.Dir(file), name)
 		text, _ := readText(path)
-		var variable string // the last that the script has set
+		// variable is the shell variable that the script assigned most recently.
+		var variable string
 		for i, line := range splitLines(text) {
 			line = comment.ReplaceAllString(line, "")
 			if m := assignment.FindStringSubmatch(line); m != nil {
@@ -33,11 +35,14 @@ func (l *loader) warnOfScriptSwitches(file string) {
 	}
 }
 
+// warnOfLostSwitch reports a switch from a script if it would have an effect and zooid was not
+// given the same setting. It is an error, not a warning, if the switch restricts access.
 func (l *loader) warnOfLostSwitch(at Origin, name, value string) {
-	// A loader of its own tells what the switch would have done.
+	// Apply the switch to a scratch loader, to see whether it would have had any effect.
 	trial := newLoader("")
 	trial.addSwitch(at.Source, name+"="+value)
-	if trial.applyFrom(0); trial.Settings[0].Treatment == Ignored && !strings.Contains(value, "$") {
+	trial.applyFrom(0)
+	if trial.Settings[0].Treatment == Ignored && !strings.Contains(value, "$") {
 		return
 	}
 	key := trial.Settings[0].Key
@@ -45,7 +50,7 @@ func (l *loader) warnOfLostSwitch(at Origin, name, value string) {
 		return
 	}
 	switch s, given := l.given(key); {
-	case !given && keepsCallersOut(key):
+	case !given && restrictsAccess(key):
 		l.fail(at, "zooid does not run this script, and without its -D%s would let in callers that Apache keeps out; "+
 			"pass that to zooid serve, or in JVMFLAGS", name)
 	case !given:
@@ -55,8 +60,9 @@ func (l *loader) warnOfLostSwitch(at Origin, name, value string) {
 	}
 }
 
-// keepsCallersOut reports whether a server that lacks the setting could start, and be more open.
-func keepsCallersOut(key string) bool {
+// restrictsAccess reports whether key is a security setting whose absence would not stop the
+// server from starting, but could let in more callers.
+func restrictsAccess(key string) bool {
 	return regexp.MustCompile(`^(sessionRequireClientSASLAuth|enforce\.auth\..*|DigestAuthenticationProvider\.enabled|` +
 		`admin\.(enableServer|serverAddress|forceHttps|needClientAuth)|ssl\.(quorum\.)?(crl|ocsp|enabledProtocols|ciphersuites)|.*checkRevocation)$`).MatchString(key)
 }

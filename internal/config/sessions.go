@@ -7,14 +7,23 @@ import (
 
 // Sessions holds the settings of local sessions, read-only mode and passwords.
 type Sessions struct {
-	// Local and ReadOnlyMode are off for a standalone server.
-	Local, Upgrade, ReadOnlyMode bool
-	// The rest is as in session.Passwords.
-	Secret                    []byte
+	// Local enables local sessions, which only the client's own server knows of. It is always
+	// false for a standalone server.
+	Local bool
+	// Upgrade turns a local session into a global one when it creates an ephemeral znode.
+	Upgrade bool
+	// ReadOnlyMode lets a server without a quorum serve read-only clients. It is always false
+	// for a standalone server.
+	ReadOnlyMode bool
+	// Secret, which all servers share, makes session passwords that cannot be computed from the
+	// session id. If it is nil, the server uses Apache's passwords, which can.
+	Secret []byte
+	// IssueApache and AcceptApache make the server go on issuing and accepting Apache's
+	// passwords while Secret is rolled out to a running ensemble.
 	IssueApache, AcceptApache bool
 }
 
-const leastSecret = 16
+const minSecretLength = 16
 
 func sessionKeys() []key {
 	return []key{
@@ -28,11 +37,12 @@ func sessionKeys() []key {
 
 func readSessionSecret(l *loader, s *Setting) {
 	text, err := readText(s.value)
-	switch text = trim(text); {
+	text = trim(text)
+	switch {
 	case err != nil:
-		l.fail(s.Origin, "%s %s cannot be read: %v", s.Key, s.Shown(), cause(err))
-	case len(text) < leastSecret || len(splitLines(text)) > 1:
-		l.fail(s.Origin, "%s %s must hold one line of at least %d characters; make it with: openssl rand -hex 32", s.Key, s.Shown(), leastSecret)
+		l.fail(s.Origin, "%s %s cannot be read: %v", s.Key, s.Shown(), withoutPath(err))
+	case len(text) < minSecretLength || len(splitLines(text)) > 1:
+		l.fail(s.Origin, "%s %s must hold one line of at least %d characters; make it with: openssl rand -hex 32", s.Key, s.Shown(), minSecretLength)
 	default:
 		l.Config.Sessions.Secret = []byte(text)
 	}
@@ -44,9 +54,10 @@ func setSessionSecretStage(l *loader, s *Setting) {
 	l.Config.Sessions.IssueApache, l.Config.Sessions.AcceptApache = stage == "accept", stage != "require"
 }
 
-func (l *loader) settleSessions() {
+func (l *loader) finalizeSessions() {
 	s := &l.Config.Sessions
-	// Apache allows isro whenever the switch is on, even on a standalone server, where it has no other effect.
+	// Apache allows the four-letter word isro whenever readonlymode.enabled is set, even on a
+	// standalone server, where that setting has no other effect.
 	if s.ReadOnlyMode && !slices.Contains(l.Config.FourLetterWords, "isro") {
 		l.Config.FourLetterWords = append(l.Config.FourLetterWords, "isro")
 	}

@@ -2,8 +2,8 @@ package config
 
 import "strings"
 
-// suggest returns a clause that names the key which a misspelt one is closest
-// to, written by spell, or "" if none is close.
+// suggest returns "; did you mean KEY?" for the known key that is closest to the misspelt key
+// wrong, or "" if none is close. spell formats the key.
 func suggest(wrong string, spell func(key string) string) string {
 	if len(wrong) > 100 {
 		return ""
@@ -30,7 +30,7 @@ func suggest(wrong string, spell func(key string) string) string {
 	return "; did you mean " + spell(best) + "?"
 }
 
-// spelling says how to give a known key, to someone who is editing zoo.cfg.
+// spelling returns a known key in the form to suggest to someone who is editing zoo.cfg.
 func spelling(name string) string {
 	if k, _ := lookup(name); k.place == bareSwitch {
 		return "-D" + EscapeValue(name)
@@ -38,7 +38,7 @@ func spelling(name string) string {
 	return EscapeValue(name)
 }
 
-// switchSpelling says how to give a known key, to someone who is using -D.
+// switchSpelling returns a known key in the form to suggest to someone who passed a -D switch.
 func switchSpelling(name string) string {
 	switch k, _ := lookup(name); k.place {
 	case fileOnly:
@@ -50,7 +50,7 @@ func switchSpelling(name string) string {
 	}
 }
 
-// editDistance counts the insertions, deletions and replacements from a to b.
+// editDistance returns the Levenshtein distance between a and b.
 func editDistance(a, b string) int {
 	row := make([]int, len(b)+1)
 	for j := range row {

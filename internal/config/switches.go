@@ -2,7 +2,7 @@ package config
 
 import "strings"
 
-// switchPrefix is what a key of zoo.cfg gains when it is given with -D.
+// switchPrefix is put before a zoo.cfg key when the key is given as a -D switch.
 const switchPrefix = "zookeeper."
 
 func (l *loader) addSwitch(source, define string) {

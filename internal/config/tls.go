@@ -13,36 +13,50 @@ import (
 type TLS struct {
 	// SecureClientAddr is the host:port of the listener for TLS clients, or empty.
 	SecureClientAddr string
-	// ClientUnified lets the plain client port take TLS too.
+	// ClientUnified lets the plain client port accept TLS connections too.
 	ClientUnified bool
-	// Quorum makes this server call its peers with TLS. Their calls need it too, unless QuorumUnified.
-	Quorum, QuorumUnified bool
+	// Quorum is sslQuorum. This server dials its peers with TLS, and requires TLS from them
+	// unless QuorumUnified is set.
+	Quorum bool
+	// QuorumUnified is portUnification. The peer ports accept both TLS and plain connections.
+	QuorumUnified bool
 
-	AdminHTTPS, AdminUnified, AdminNeedsCert bool
+	// AdminHTTPS makes the admin port accept only TLS.
+	AdminHTTPS bool
+	// AdminUnified makes the admin port accept both TLS and plain HTTP, unless AdminHTTPS is set.
+	AdminUnified bool
+	// AdminNeedsCert requires a client certificate on TLS connections to the admin port.
+	AdminNeedsCert bool
 
-	// Clients and Peers are nil unless a port uses them. The admin port uses Peers.
+	// Clients holds the ssl.* settings, and Peers the ssl.quorum.* settings, which the admin
+	// port uses too. Each is nil if no port uses it.
 	Clients, Peers *TLSProfile
 }
 
-// A TLSProfile is the settings under ssl. or under ssl.quorum.
+// A TLSProfile is one group of TLS settings: either ssl.* or ssl.quorum.*.
 type TLSProfile struct {
-	// Prefix begins the profile's keys.
+	// Prefix is the start of the profile's keys: "ssl." or "ssl.quorum.".
 	Prefix               string
 	KeyStore, TrustStore keystore.File
-	// CRLFile, unless empty, has the revocation lists that certificates must pass.
+	// CRLFile, if not empty, is the file of revocation lists that certificates are checked against.
 	CRLFile    string
 	ClientAuth tls.ClientAuthType
-	// Versions is in ascending order. AdminVersions, unless nil, replaces it on the admin port.
-	Versions, AdminVersions []uint16
-	// Groups are those for key exchange; nil is Go's choice.
+	// Versions lists the allowed TLS versions in ascending order.
+	Versions []uint16
+	// AdminVersions, if not nil, replaces Versions on the admin port.
+	AdminVersions []uint16
+	// Groups lists the allowed key exchange groups. nil means Go's defaults.
 	Groups []tls.CurveID
-	// MaxChain, unless 0, replaces the limit on the certificates that the other side sends.
+	// MaxChain limits how many certificates the other side may send. 0 means the default limit.
 	MaxChain int
-	// CipherSuites are those for TLS 1.2; nil is Go's choice.
+	// CipherSuites lists the allowed TLS 1.2 cipher suites. nil means Go's defaults.
 	CipherSuites []uint16
-	// VerifyServerHost and VerifyClientHost say whose certificate must name its host.
-	VerifyServerHost, VerifyClientHost bool
-	ReverseDNS                         bool
+	// VerifyServerHost requires the certificate of a server that is dialled to match its host.
+	VerifyServerHost bool
+	// VerifyClientHost requires the certificate of a caller to match the caller's host.
+	VerifyClientHost bool
+	// ReverseDNS lets those checks find a host's names by a reverse lookup of its IP address.
+	ReverseDNS bool
 }
 
 // KeyFileSetting returns the name of the setting for KeyStore.KeyPath.
@@ -78,14 +92,16 @@ func tlsKeys() []key {
 	return append(keys, javaTLSKeys()...)
 }
 
-// readLater leaves a setting to settleTLS, which knows whether a port uses it.
+// readLater is the action for a setting that is applied later, by finalizeTLS or
+// finalizeSecureAddr, once it is known which ports use TLS.
 func readLater(*loader, *Setting) {}
 
 func ignoreTLSKey(reason string) action {
 	return func(_ *loader, s *Setting) { s.Treatment, s.Reason = Ignored, reason }
 }
 
-// profileKeys are applied in order, so a row may narrow what an earlier one set.
+// profileKeys returns the keys that fill in p. They are applied in this order, so a later key
+// can narrow what an earlier one allowed.
 func profileKeys(p *TLSProfile) []key {
 	flag := func(field *bool) action { return laxBoolean(func(_ *loader, on bool) { *field = on }) }
 	keys := []key{
@@ -146,7 +162,7 @@ func (p *TLSProfile) setClientAuth(l *loader, s *Setting) {
 	}
 }
 
-func (l *loader) settleTLS() {
+func (l *loader) finalizeTLS() {
 	t := &l.Config.TLS
 	if enabled, given := l.given("admin.enableServer"); given && strings.EqualFold(enabled.value, "false") {
 		t.AdminHTTPS, t.AdminUnified = false, false
@@ -160,12 +176,12 @@ func (l *loader) settleTLS() {
 	t.Clients = l.readProfile(clientTLSPrefix, t.SecureClientAddr != "" || t.ClientUnified)
 	t.Peers = l.readProfile(peerTLSPrefix, betweenPeers || t.AdminHTTPS || t.AdminUnified)
 	if p := t.Clients; p != nil && p.TrustStore.Path == "" && p.ClientAuth == tls.RequireAndVerifyClientCert {
-		l.fail(l.whole, "ssl.trustStore.location is missing, so no client's certificate could pass; add it, or set ssl.clientAuth=none")
+		l.fail(l.fileOrigin, "ssl.trustStore.location is missing, so no client's certificate could pass; add it, or set ssl.clientAuth=none")
 	}
 	if p := t.Peers; p != nil && p.TrustStore.Path == "" && (betweenPeers || t.AdminNeedsCert) {
-		l.fail(l.whole, "ssl.quorum.trustStore.location is missing; add it, with the path of the certificates to trust")
+		l.fail(l.fileOrigin, "ssl.quorum.trustStore.location is missing; add it, with the path of the certificates to trust")
 	}
-	l.settleJavaTLS()
+	l.finalizeJavaTLS()
 }
 
 func (l *loader) applyIfGiven(name string, apply action) {
@@ -174,18 +190,21 @@ func (l *loader) applyIfGiven(name string, apply action) {
 	}
 }
 
-// listsPeers is false for a standalone server, which opens no port for peers.
+// listsPeers reports whether the server lines describe an ensemble. A standalone server opens no
+// peer ports.
 func (l *loader) listsPeers() bool {
 	return len(l.memberLines) > 1 || len(l.memberLines) == 1 && !l.standaloneEnabled
 }
 
-func (l *loader) settleSecureAddr() {
+func (l *loader) finalizeSecureAddr() {
 	port, hasPort := l.given("secureClientPort")
 	host, hasHost := l.given("secureClientPortAddress")
-	// setClientHost writes to the plain port's field.
+	// setClientHost is reused here for its validation. It writes to l.clientHost, which belongs
+	// to the plain client port, so restore that field afterwards.
 	plainHost := l.clientHost
 	defer func() { l.clientHost = plainHost }()
-	if l.clientHost = ""; hasHost {
+	l.clientHost = ""
+	if hasHost {
 		setClientHost(l, &host)
 	}
 	if hasPort {
@@ -200,7 +219,8 @@ func (l *loader) settleSecureAddr() {
 	}
 }
 
-// readProfile returns nil if no port uses the profile. As in Apache, its values may then be anything.
+// readProfile reads the TLS settings that start with prefix. If no port uses them, it marks them
+// as ignored without validating them, as Apache does, and returns nil.
 func (l *loader) readProfile(prefix string, used bool) *TLSProfile {
 	peers := prefix == peerTLSPrefix
 	p := &TLSProfile{
@@ -218,7 +238,7 @@ func (l *loader) readProfile(prefix string, used bool) *TLSProfile {
 	}
 	p.VerifyClientHost = p.VerifyClientHost && p.VerifyServerHost
 	if p.KeyStore.Path == "" {
-		l.fail(l.whole, "TLS is on, but %skeyStore.location is missing; add it, with the path of this server's key and certificate", prefix)
+		l.fail(l.fileOrigin, "TLS is on, but %skeyStore.location is missing; add it, with the path of this server's key and certificate", prefix)
 	}
 	return p
 }

@@ -12,7 +12,8 @@ func (p *TLSProfile) setProtocol(l *loader, s *Setting) {
 	case "TLSV1.2":
 		p.Versions = []uint16{tls.VersionTLS12}
 	case "TLSV1.3":
-		// Between Apache's servers the value is only the newest version to offer.
+		// On Apache's peer ports, this value is only the newest version to offer, so TLS 1.2
+		// stays allowed there.
 		if p.Prefix == clientTLSPrefix {
 			p.Versions = []uint16{tls.VersionTLS13}
 		}
@@ -27,10 +28,12 @@ func (p *TLSProfile) setEnabledProtocols(l *loader, s *Setting) {
 	}
 }
 
-// readVersions returns nil after a failure.
+// readVersions parses a list of TLS versions, and returns them in ascending order. If none is
+// usable, it records an error and returns nil.
 func (l *loader) readVersions(s *Setting) (versions []uint16) {
 	for name := range strings.SplitSeq(unquoted(s.value), ",") {
-		switch name = trim(name); name {
+		name = trim(name)
+		switch name {
 		case "":
 		case "TLSv1.2":
 			versions = append(versions, tls.VersionTLS12)
@@ -50,7 +53,7 @@ func (l *loader) readVersions(s *Setting) (versions []uint16) {
 // unquoted drops the double quotes that Java allows around a list.
 func unquoted(list string) string { return strings.Trim(list, `"`) }
 
-// inBoth returns what is in a and in b.
+// inBoth returns the elements of a that are also in b.
 func inBoth(a, b []uint16) []uint16 {
 	return slices.DeleteFunc(slices.Clone(a), func(id uint16) bool { return !slices.Contains(b, id) })
 }
@@ -62,13 +65,14 @@ func (p *TLSProfile) setCipherSuites(l *loader, s *Setting) {
 	}
 }
 
-// narrowSuites also turns off a version for which the list has no suite, as Java does.
-// It reports whether only listed suites remain, since Go always allows those of TLS 1.3 together.
+// narrowSuites restricts p to the cipher suites that s lists. As in Java, it also turns off a
+// TLS version for which the list has no suite. It returns false if unlisted suites stay enabled,
+// which happens because Go cannot turn off individual TLS 1.3 suites.
 func (p *TLSProfile) narrowSuites(l *loader, s *Setting) (exact bool) {
 	known := slices.DeleteFunc(append(tls.CipherSuites(), tls.InsecureCipherSuites()...), func(suite *tls.CipherSuite) bool {
 		return strings.Contains(suite.Name, "_RC4_") || strings.Contains(suite.Name, "_3DES_")
 	})
-	listed := map[uint16][]uint16{} // by version
+	listed := map[uint16][]uint16{} // suite ids, by TLS version
 	var unknown []string
 	for name := range strings.SplitSeq(unquoted(s.value), ",") {
 		name = trim(name)

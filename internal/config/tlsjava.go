@@ -6,20 +6,21 @@ import (
 	"strings"
 )
 
-// The JVM has switches of its own that make TLS stricter. To drop one would
-// leave this server more open than Apache, so each is applied or refused.
+// javaTLSSwitches returns the JVM's own switches that make TLS stricter. Ignoring one would make
+// this server less strict than Apache with the same settings, so each is either applied or
+// refused.
 func javaTLSSwitches() []key {
 	return []key{
 		{name: "jdk.tls.server.protocols", apply: setServerProtocols},
 		{name: "jdk.tls.client.protocols", apply: setClientProtocols},
 		{name: "jdk.tls.server.cipherSuites", apply: func(l *loader, s *Setting) { l.setDefaultSuites(s, l.tlsProfiles()...) }},
-		{name: "jdk.tls.client.cipherSuites", apply: func(l *loader, s *Setting) { l.setDefaultSuites(s, l.callingProfile()) }},
+		{name: "jdk.tls.client.cipherSuites", apply: func(l *loader, s *Setting) { l.setDefaultSuites(s, l.peerProfile()) }},
 		{name: "jdk.tls.namedGroups", apply: setGroups},
 		{name: "jdk.tls.maxCertificateChainLength", apply: setMaxChain},
 		{name: "jdk.tls.server.maxInboundCertificateChainLength", apply: setMaxChain},
 		{name: "jdk.tls.client.maxInboundCertificateChainLength", apply: setMaxChain},
 		{name: "jdk.tls.server.SignatureSchemes", apply: refuse(isSet, "a choice of signature schemes")},
-		{name: "jdk.tls.client.SignatureSchemes", apply: refuse(func(l *loader, _ *Setting) bool { return l.callingProfile() != nil }, "a choice of signature schemes")},
+		{name: "jdk.tls.client.SignatureSchemes", apply: refuse(func(l *loader, _ *Setting) bool { return l.peerProfile() != nil }, "a choice of signature schemes")},
 		{name: "jdk.tls.allowLegacyMasterSecret", apply: refuse(isFalse, "a demand for the extended master secret")},
 		{name: "jdk.tls.disabledAlgorithms", apply: refuseDisabledAlgorithms},
 		{name: "jdk.certpath.disabledAlgorithms", apply: refuseDisabledAlgorithms},
@@ -37,10 +38,11 @@ func javaTLSKeys() (keys []key) {
 	return keys
 }
 
-// settleJavaTLS runs after the profiles are read, since their own settings win.
-func (l *loader) settleJavaTLS() {
+// finalizeJavaTLS applies the JVM's TLS switches. It must run after the profiles have been read,
+// because the ssl.* settings take precedence over those switches.
+func (l *loader) finalizeJavaTLS() {
 	for _, p := range l.tlsProfiles() {
-		l.settleRevocation(p)
+		l.finalizeRevocation(p)
 	}
 	for _, k := range javaTLSSwitches() {
 		if s, _ := l.given(k.name); len(l.tlsProfiles()) == 0 || s.value == "" {
@@ -50,21 +52,21 @@ func (l *loader) settleJavaTLS() {
 	}
 }
 
-// tlsProfiles returns those that a port uses.
+// tlsProfiles returns the TLS profiles that at least one port uses.
 func (l *loader) tlsProfiles() []*TLSProfile {
 	return slices.DeleteFunc([]*TLSProfile{l.Config.TLS.Clients, l.Config.TLS.Peers}, func(p *TLSProfile) bool { return p == nil })
 }
 
-// callingProfile is nil unless servers may call each other with TLS.
-func (l *loader) callingProfile() *TLSProfile {
+// peerProfile returns the ssl.quorum.* profile if connections between servers may use TLS, or else nil.
+func (l *loader) peerProfile() *TLSProfile {
 	if t := l.Config.TLS; t.Quorum || t.QuorumUnified {
 		return t.Peers
 	}
 	return nil
 }
 
-// leavesOpen reports whether p is in use and lacks a setting.
-func (l *loader) leavesOpen(p *TLSProfile, name string) bool {
+// lacksSetting reports whether the profile p is in use and its setting called name was not given.
+func (l *loader) lacksSetting(p *TLSProfile, name string) bool {
 	if p == nil {
 		return false
 	}
@@ -83,11 +85,12 @@ func (l *loader) narrowVersions(s *Setting, versions []uint16) []uint16 {
 	return left
 }
 
-// setServerProtocols spares the ports between servers, as Apache does. Applied
-// there, it could cut this server off from Apache's.
+// setServerProtocols applies jdk.tls.server.protocols to the client port and the admin port. As
+// in Apache, it does not affect the peer ports, where it could cut this server off from Apache
+// peers.
 func setServerProtocols(l *loader, s *Setting) {
 	t := &l.Config.TLS
-	if l.leavesOpen(t.Clients, "enabledProtocols") {
+	if l.lacksSetting(t.Clients, "enabledProtocols") {
 		t.Clients.Versions = l.narrowVersions(s, t.Clients.Versions)
 	}
 	if t.AdminHTTPS || t.AdminUnified {
@@ -96,12 +99,14 @@ func setServerProtocols(l *loader, s *Setting) {
 	l.warnOfPeerProtocols(s)
 }
 
-// setClientProtocols governs both ends between servers, where Apache takes the
-// defaults of a caller. Java has none to change if a version is named, or implied.
+// setClientProtocols applies jdk.tls.client.protocols to both ends of peer connections, because
+// Apache uses the JVM's client defaults for both. The switch takes effect only if
+// ssl.quorum.protocol is the generic TLS or SSL. Java ignores it for a specific version, which
+// is also that setting's default.
 func setClientProtocols(l *loader, s *Setting) {
-	p := l.callingProfile()
+	p := l.peerProfile()
 	protocol, _ := l.given(peerTLSPrefix + "protocol")
-	if l.leavesOpen(p, "enabledProtocols") && slices.Contains([]string{"TLS", "SSL"}, strings.ToUpper(protocol.value)) {
+	if l.lacksSetting(p, "enabledProtocols") && slices.Contains([]string{"TLS", "SSL"}, strings.ToUpper(protocol.value)) {
 		p.Versions = l.narrowVersions(s, p.Versions)
 		return
 	}
@@ -110,14 +115,14 @@ func setClientProtocols(l *loader, s *Setting) {
 }
 
 func (l *loader) warnOfPeerProtocols(s *Setting) {
-	if l.leavesOpen(l.callingProfile(), "enabledProtocols") {
+	if l.lacksSetting(l.peerProfile(), "enabledProtocols") {
 		l.warn(s.Origin, "%s has no effect between servers, as in Apache; set ssl.quorum.enabledProtocols", s.Key)
 	}
 }
 
 func (l *loader) setDefaultSuites(s *Setting, profiles ...*TLSProfile) {
 	for _, p := range profiles {
-		if !l.leavesOpen(p, "ciphersuites") {
+		if !l.lacksSetting(p, "ciphersuites") {
 			continue
 		}
 		if !p.narrowSuites(l, s) {
@@ -125,7 +130,8 @@ func (l *loader) setDefaultSuites(s *Setting, profiles ...*TLSProfile) {
 			l.fail(s.Origin, "%s: %s; list all three or none, or set %sciphersuites", s.Key, s.Reason, p.Prefix)
 		}
 		if p.AdminVersions != nil {
-			if p.AdminVersions = inBoth(p.AdminVersions, p.Versions); len(p.AdminVersions) == 0 {
+			p.AdminVersions = inBoth(p.AdminVersions, p.Versions)
+			if len(p.AdminVersions) == 0 {
 				l.fail(s.Origin, "%s leaves no suite for jdk.tls.server.protocols on the admin port; change one", s.Key)
 			}
 		}
@@ -139,7 +145,8 @@ func setGroups(l *loader, s *Setting) {
 	}
 }
 
-// setMaxChain keeps the least of Java's three limits.
+// setMaxChain applies one of Java's three limits on the length of a certificate chain. If
+// several are given, the smallest applies.
 func setMaxChain(l *loader, s *Setting) {
 	number(1, maxInt, func(l *loader, n int64) {
 		for _, p := range l.tlsProfiles() {

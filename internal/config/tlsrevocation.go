@@ -2,38 +2,40 @@ package config
 
 import "crypto/tls"
 
-// checksCertificates is false if no port of p looks at the other side's certificate.
+// checksCertificates reports whether any port that uses p verifies the other side's certificate.
 func (l *loader) checksCertificates(p *TLSProfile) bool {
 	if p.Prefix == peerTLSPrefix {
-		return l.callingProfile() != nil || l.Config.TLS.AdminNeedsCert
+		return l.peerProfile() != nil || l.Config.TLS.AdminNeedsCert
 	}
 	return p.TrustStore.Path != "" && p.ClientAuth != tls.NoClientCert
 }
 
-// A demand is what a true setting asks of a profile that checks certificates.
-type demand func(l *loader, s *Setting, p *TLSProfile)
+// A revocationCheck handles a setting s that turns on revocation checking for the profile p. It
+// refuses the setting if zooid cannot do what it asks.
+type revocationCheck func(l *loader, s *Setting, p *TLSProfile)
 
-func (l *loader) demandIfTrue(s *Setting, p *TLSProfile, d demand) {
+func (l *loader) checkIfTrue(s *Setting, p *TLSProfile, d revocationCheck) {
 	if l.checksCertificates(p) && isTrue(laxBoolean)(l, s) {
 		d(l, s, p)
 	}
 }
 
-// impliesFor makes a switch the default of each profile's setting of that name.
-func impliesFor(name string, d demand) action {
+// impliesFor returns the action for a JVM switch that is the default of the profile setting
+// called name. The action applies d to each profile that does not set name itself.
+func impliesFor(name string, d revocationCheck) action {
 	return func(l *loader, s *Setting) {
 		for _, p := range l.tlsProfiles() {
-			if l.leavesOpen(p, name) {
-				l.demandIfTrue(s, p, d)
+			if l.lacksSetting(p, name) {
+				l.checkIfTrue(s, p, d)
 			}
 		}
 	}
 }
 
-func (l *loader) settleRevocation(p *TLSProfile) {
-	l.applyIfGiven(p.Prefix+"ocsp", func(l *loader, s *Setting) { l.demandIfTrue(s, p, (*loader).refuseOCSP) })
+func (l *loader) finalizeRevocation(p *TLSProfile) {
+	l.applyIfGiven(p.Prefix+"ocsp", func(l *loader, s *Setting) { l.checkIfTrue(s, p, (*loader).refuseOCSP) })
 	l.applyIfGiven(p.Prefix+"crl", func(l *loader, s *Setting) {
-		l.demandIfTrue(s, p, (*loader).requireCRLFile)
+		l.checkIfTrue(s, p, (*loader).requireCRLFile)
 		if isFalse(l, s) && p.CRLFile != "" {
 			l.warn(s.Origin, "%s is false, but %s turns the check on; remove one", s.Key, p.CRLFileSetting())
 		}

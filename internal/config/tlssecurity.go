@@ -7,7 +7,9 @@ import (
 	"strings"
 )
 
-// refuseDisabledAlgorithms passes a list that names only what zooid never uses, as Java's own does.
+// refuseDisabledAlgorithms refuses a disabledAlgorithms list that disables something zooid might
+// use. A list that names only what zooid never uses, as the JDK's default list does, is
+// accepted.
 func refuseDisabledAlgorithms(l *loader, s *Setting) {
 	never := regexp.MustCompile(`(?i)^(SSLv2(Hello)?|SSLv3|TLSv1(\.1)?|DTLSv1\.[02]|RC4(_40)?|DES(40_CBC|ede)?|3DES_EDE_CBC|anon|NULL|` +
 		`MD[25](withRSA)?|DSA|DH|DHE|DiffieHellman|ECDH|SHA1 jdkCA|SHA1 usage SignedJAR|include jdk\.disabled\.namedCurves)( .*)?$`)
@@ -26,10 +28,13 @@ func refuseDisabledAlgorithms(l *loader, s *Setting) {
 	}
 }
 
-// maxSecurityProperties is sixteen times the size of the JDK's own file.
+// maxSecurityProperties limits the size of a java.security file. It is sixteen times the size of
+// the JDK's own.
 const maxSecurityProperties = 1 << 20
 
-// readSecurityProperties passes a file that leaves TLS alone. Many set only the lifetime of DNS answers.
+// readSecurityProperties reads the file that java.security.properties names, and refuses it if
+// it has TLS rules that zooid cannot apply. Other files are accepted: many only set the DNS
+// cache time.
 func readSecurityProperties(l *loader, s *Setting) {
 	file := strings.TrimPrefix(strings.TrimPrefix(strings.TrimPrefix(s.value, "="), "file://"), "file:")
 	if info, err := os.Stat(file); err == nil && (!info.Mode().IsRegular() || info.Size() > maxSecurityProperties) {
@@ -38,7 +43,7 @@ func readSecurityProperties(l *loader, s *Setting) {
 	}
 	settings, err := l.readFile(file)
 	if err != nil {
-		l.fail(s.Origin, "%s: %q cannot be read (%v), and may make TLS stricter; correct the path, or remove the switch", s.Key, file, cause(err))
+		l.fail(s.Origin, "%s: %q cannot be read (%v), and may make TLS stricter; correct the path, or remove the switch", s.Key, file, withoutPath(err))
 		return
 	}
 	governsTLS := regexp.MustCompile(`^(include|jdk\.disabled\.namedCurves|jdk\.security\.caDistrustPolicies|security\.useSystemPropertiesFile|fips\.provider\..*|ssl\..*\.provider)$`)

@@ -32,7 +32,8 @@ func number(least, most int64, set func(*loader, int64)) action {
 	}
 }
 
-// laxNumber reads as Java's Integer.getInteger does: 0x is hex, a leading 0 is octal.
+// laxNumber parses a number as Java's Integer.getInteger does: 0x means hex, a leading 0 means
+// octal, and a value that cannot be parsed leaves the default.
 func laxNumber(least, most int64, set func(*Config, int64)) action {
 	return func(l *loader, s *Setting) {
 		n, err := strconv.ParseInt(s.value, 0, 64)
@@ -49,7 +50,8 @@ func laxNumber(least, most int64, set func(*Config, int64)) action {
 
 func (l *loader) failRange(s *Setting, least, most int64) {
 	if least < -1 {
-		least = 0 // lower values pass, as in Apache, but mean nothing more
+		// Negative values are accepted, as in Apache, but are of no use, so do not suggest them.
+		least = 0
 	}
 	l.fail(s.Origin, "%s is %s; write a whole number from %d to %d, and nothing after it", s.Key, s.Shown(), least, most)
 }
@@ -74,7 +76,8 @@ func boolean(set func(*loader, bool)) action {
 	}
 }
 
-// laxBoolean reads as Java's Boolean.parseBoolean does.
+// laxBoolean parses a value as Java's Boolean.parseBoolean does: anything but "true", in any
+// case, is false.
 func laxBoolean(set func(*loader, bool)) action {
 	return func(l *loader, s *Setting) {
 		on := strings.EqualFold(s.value, "true")
@@ -101,7 +104,8 @@ func setClientHost(l *loader, s *Setting) {
 		host = host[1 : len(host)-1]
 	}
 	if host == "" {
-		host = "localhost" // what Java resolves the empty name to
+		// Java resolves the empty host name to localhost.
+		host = "localhost"
 	}
 	if !isHost(host) {
 		l.fail(s.Origin, "%s is %s; write a host name or an IP address, without a port", s.Key, s.Shown())
@@ -110,7 +114,8 @@ func setClientHost(l *loader, s *Setting) {
 	l.clientHost = host
 }
 
-// setPurgeInterval reads a number of hours, or a number with a unit, as Apache does after 3.9.
+// setPurgeInterval parses a number of hours, or a number with a unit, which Apache accepts in
+// releases after 3.9.
 func setPurgeInterval(l *loader, s *Setting) {
 	units := map[string]time.Duration{"": time.Hour, "ms": time.Millisecond, "s": time.Second, "m": time.Minute, "h": time.Hour, "d": 24 * time.Hour}
 	digits := strings.TrimRightFunc(s.value, unicode.IsLetter)

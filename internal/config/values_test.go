@@ -11,7 +11,8 @@ func TestPurgeIntervalTakesAUnit(t *testing.T) {
 	} {
 		t.Run(text, func(t *testing.T) {
 			r := loadText(t, ensemble+"autopurge.purgeInterval="+text)
-			if wantProblems(t, r.Errors); r.Config.PurgeInterval != want {
+			wantProblems(t, r.Errors)
+			if r.Config.PurgeInterval != want {
 				t.Errorf("got %v", r.Config.PurgeInterval)
 			}
 		})

@@ -1,5 +1,6 @@
-// Package pace makes goroutines wait: for a time, or so that bulk work leaves the
-// machine to the clients.
+// Package pace makes goroutines wait. It provides a sleep that can be cancelled, and a throttle
+// that keeps bulk work, such as writing a snapshot, from slowing down clients. The caller
+// decides when the server counts as busy.
 package pace
 
 import (
@@ -7,7 +8,7 @@ import (
 	"time"
 )
 
-// Sleep waits for d, and reports false if ctx ended first.
+// Sleep waits for d and returns true, or returns false as soon as ctx is cancelled.
 func Sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-time.After(d):
@@ -18,21 +19,22 @@ func Sleep(ctx context.Context, d time.Duration) bool {
 }
 
 const (
-	// stint is how long bulk work runs at a time.
-	stint = 500 * time.Microsecond
-	// restFactor is how many times longer it then rests, up to longestRest. So work
-	// that a slow disk or socket holds up is not held up much more.
+	// workSlice is how long bulk work runs before it may be paused.
+	workSlice = 500 * time.Microsecond
+	// Each pause is restFactor times as long as the work before it, but at most longestRest. The
+	// cap keeps work that a slow disk or socket has already delayed from being delayed much
+	// more.
 	restFactor  = 4
 	longestRest = 20 * time.Millisecond
 )
 
-// Bulk returns a function for one piece of bulk work to call between its steps.
-// While busy reports true, that work gets about a fifth of the time.
+// Bulk returns a function that one bulk job calls between its steps. While busy returns true,
+// the function sleeps enough that the job runs for about a fifth of the time.
 func Bulk(busy func() bool) (yield func()) {
 	began := time.Now()
 	return func() {
 		worked := time.Since(began)
-		if worked < stint {
+		if worked < workSlice {
 			return
 		}
 		if busy() {

@@ -13,7 +13,7 @@ func TestBulkWorkRestsOnlyWhileOthersAreBusy(t *testing.T) {
 	}{
 		{false, time.Millisecond, 100 * time.Millisecond},
 		{true, time.Millisecond, 500 * time.Millisecond},
-		{true, stint / 10, 50 * stint},
+		{true, workSlice / 10, 50 * workSlice},
 		{true, time.Second, 100 * (time.Second + longestRest)},
 	} {
 		synctest.Test(t, func(t *testing.T) {

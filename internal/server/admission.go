@@ -11,13 +11,15 @@ import (
 	"github.com/zooid/zooid/internal/core/refusal"
 )
 
-// admission counts the open client connections.
+// admission tracks the open client connections, to enforce maxCnxns and maxClientCnxns.
 type admission struct {
 	admissionMu sync.Mutex
 	open        map[*client]struct{}
 	perAddress  map[netip.Addr]int
 }
 
+// admit starts serving a new client connection, or closes it if a connection limit has been
+// reached. secure says that the client came in by secureClientPort.
 func (s *server) admit(socket net.Conn, secure bool) {
 	addr := socket.RemoteAddr().(*net.TCPAddr).AddrPort()
 	addr = netip.AddrPortFrom(addr.Addr().Unmap(), addr.Port())
@@ -30,7 +32,8 @@ func (s *server) admit(socket net.Conn, secure bool) {
 	s.clients.Go(c.run)
 }
 
-// enter counts c as open. If a limit on connections forbids that, it returns which one.
+// enter counts c as open. If that would exceed a connection limit, enter returns the refusal
+// reason and an error instead.
 func (s *server) enter(c *client) (refusal.Reason, error) {
 	s.admissionMu.Lock()
 	defer s.admissionMu.Unlock()
@@ -52,7 +55,8 @@ func (s *server) exit(c *client) {
 	s.admissionMu.Lock()
 	defer s.admissionMu.Unlock()
 	delete(s.open, c)
-	if s.perAddress[c.addr.Addr()]--; s.perAddress[c.addr.Addr()] == 0 {
+	s.perAddress[c.addr.Addr()]--
+	if s.perAddress[c.addr.Addr()] == 0 {
 		delete(s.perAddress, c.addr.Addr())
 	}
 }
@@ -66,28 +70,30 @@ func (s *server) closeClients() {
 	}
 }
 
+// At most refusalBurst refusals are logged in each refusalWindow. Further ones are only counted.
 const (
 	refusalWindow = 10 * time.Second
 	refusalBurst  = 10
 )
 
-// refusals logs why clients were turned away, at a bounded rate.
+// refusals counts the connections that the server has turned away, and logs them at a limited rate.
 type refusals struct {
-	log        *slog.Logger
-	refusalsMu sync.Mutex
-	window     time.Time
-	logged     int
-	unlogged   int
-	counts     [refusal.Count]int64
+	log         *slog.Logger
+	refusalsMu  sync.Mutex
+	windowStart time.Time
+	logged      int                  // refusals logged since windowStart
+	unlogged    int                  // refusals left out of the log since the last logged line
+	counts      [refusal.Count]int64 // by refusal.Reason
 }
 
-// refused is the server's refusal.Func.
+// refused counts one refused connection, and logs it unless the rate limit has been reached. It
+// is safe to call from any goroutine.
 func (r *refusals) refused(client netip.AddrPort, reason refusal.Reason, why string) {
 	r.refusalsMu.Lock()
 	defer r.refusalsMu.Unlock()
 	r.counts[reason]++
-	if now := time.Now(); now.Sub(r.window) > refusalWindow {
-		r.window, r.logged = now, 0
+	if now := time.Now(); now.Sub(r.windowStart) > refusalWindow {
+		r.windowStart, r.logged = now, 0
 	}
 	if r.logged == refusalBurst {
 		r.unlogged++

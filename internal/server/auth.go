@@ -21,24 +21,28 @@ import (
 	"github.com/zooid/zooid/internal/server/peer"
 )
 
-// logins turns the sections of the JAAS file into SASL exchanges.
-type logins struct {
+// An authLoader builds the server's SASL setup from the settings and the JAAS file.
+type authLoader struct {
 	*config.Auth
 	log  *slog.Logger
 	file jaas.File
 	site *kerberos.Site // nil until something needs Kerberos
 }
 
-// A section is what one section of the JAAS file offers: a keytab, or else passwords.
-type section struct {
-	keytab         *kerberos.Login
-	passwords      map[string]string
+// A jaasSection holds the credentials in one section of the JAAS file. A section with a
+// keytab uses Kerberos, and any other uses DIGEST-MD5.
+type jaasSection struct {
+	keytab *kerberos.Login
+	// passwords maps each user that may log in to this server to its password.
+	passwords map[string]string
+	// user and password are what this server itself logs in with. With a keytab, user is the principal.
 	user, password string
 }
 
-// loadAuth takes members, for any goroutine, for those that have committed or are proposed.
+// loadAuth builds the SASL setup for clients and for peers. members must return the servers of
+// both the committed and the proposed membership, and be safe to call from any goroutine.
 func loadAuth(cfg *config.Config, members func() []quorum.Member, log *slog.Logger) (clients conn.Auth, peers peer.Auth, err error) {
-	l := &logins{Auth: &cfg.Auth, log: log}
+	l := &authLoader{Auth: &cfg.Auth, log: log}
 	if l.JAASFile != "" {
 		if l.file, err = jaas.Load(l.JAASFile, l.Properties); err != nil {
 			return clients, peers, err
@@ -48,13 +52,13 @@ func loadAuth(cfg *config.Config, members func() []quorum.Member, log *slog.Logg
 		return clients, peers, err
 	}
 	peers.Required = l.ServerRequires
-	if err = l.acceptPeers(&peers, members); err == nil && l.LearnerRequires {
-		err = l.callPeers(&peers)
+	if err = l.configureAcceptor(&peers, members); err == nil && l.LearnerRequires {
+		err = l.configureInitiator(&peers)
 	}
 	return clients, peers, err
 }
 
-func (l *logins) forClients() (conn.Auth, error) {
+func (l *authLoader) forClients() (conn.Auth, error) {
 	auth := conn.Auth{Required: l.Required, AllowFailed: l.AllowFailedClients}
 	name := cmp.Or(l.ClientSection, "Server")
 	if len(l.file[name]) == 0 {
@@ -91,14 +95,15 @@ func (l *logins) forClients() (conn.Auth, error) {
 	return auth, nil
 }
 
-func (s *section) acceptor(service sasl.Service) func() sasl.Acceptor {
+func (s *jaasSection) acceptor(service sasl.Service) func() sasl.Acceptor {
 	if s.keytab != nil {
 		return s.keytab.Accept
 	}
 	return func() sasl.Acceptor { return sasl.AcceptDigest(service, s.passwords) }
 }
 
-func (l *logins) acceptPeers(auth *peer.Auth, members func() []quorum.Member) error {
+// configureAcceptor sets up how this server authenticates the peers that connect to it.
+func (l *authLoader) configureAcceptor(auth *peer.Auth, members func() []quorum.Member) error {
 	name := cmp.Or(l.ServerSection, "QuorumServer")
 	s, err := l.section(name)
 	if err != nil {
@@ -113,8 +118,9 @@ func (l *logins) acceptPeers(auth *peer.Auth, members func() []quorum.Member) er
 	return nil
 }
 
-// onMemberHost admits name/host@REALM if a server line has that host. Any user
-// of the realm can get a ticket, so a ticket alone is not enough.
+// onMemberHost returns a check that accepts the principal name/host@REALM only if host appears
+// in a server.N line. Any user of the realm can get a ticket, so a valid ticket does not prove
+// that its holder is a member of the ensemble.
 func onMemberHost(members func() []quorum.Member) func(string) error {
 	return func(principal string) error {
 		hosts := map[string]bool{}
@@ -132,7 +138,8 @@ func onMemberHost(members func() []quorum.Member) func(string) error {
 	}
 }
 
-func (l *logins) callPeers(auth *peer.Auth) error {
+// configureInitiator sets up how this server authenticates itself to the peers that it dials.
+func (l *authLoader) configureInitiator(auth *peer.Auth) error {
 	name := cmp.Or(l.LearnerSection, "QuorumLearner")
 	s, err := l.section(name)
 	if err != nil {
@@ -149,7 +156,8 @@ func (l *logins) callPeers(auth *peer.Auth) error {
 		auth.Initiate = func(string) sasl.Exchange { return sasl.InitiateDigest(sasl.Quorum, s.user, s.password) }
 	}
 	var mu sync.Mutex
-	logged := map[string]time.Time{} // by host
+	// logged holds, for each host, when a failure was last logged.
+	logged := map[string]time.Time{}
 	auth.Failed = func(host string, err error) {
 		if s.keytab != nil && errors.Is(err, peer.ErrRefused) {
 			s.keytab.Refused(l.service(host))
@@ -164,8 +172,8 @@ func (l *logins) callPeers(auth *peer.Auth) error {
 	return nil
 }
 
-// service returns the Kerberos name of the server at host.
-func (l *logins) service(host string) string {
+// service returns the Kerberos service principal, without its realm, of the peer at host.
+func (l *authLoader) service(host string) string {
 	service, _, _ := strings.Cut(cmp.Or(l.ServicePrincipal, "zkquorum/localhost"), "@")
 	if name, ok := strings.CutSuffix(service, "/_HOST"); ok {
 		return name + "/" + strings.ToLower(host)
@@ -173,18 +181,19 @@ func (l *logins) service(host string) string {
 	return service
 }
 
-func (l *logins) missing(name string) error {
+// missing returns the error for a JAAS section that is needed but absent.
+func (l *authLoader) missing(name string) error {
 	if l.JAASFile == "" {
 		return errors.New("there is no JAAS file; pass -Djava.security.auth.login.config=PATH")
 	}
 	return fmt.Errorf("%s has no section %q with a login module; add one", l.JAASFile, name)
 }
 
-func (l *logins) section(name string) (*section, error) {
+func (l *authLoader) section(name string) (*jaasSection, error) {
 	if len(l.file[name]) == 0 {
 		return nil, l.missing(name)
 	}
-	s := &section{passwords: map[string]string{}}
+	s := &jaasSection{passwords: map[string]string{}}
 	for _, m := range l.file[name] {
 		if err := l.addModule(s, m); err != nil {
 			return nil, fmt.Errorf("%s:%d: %w", l.JAASFile, m.Line, err)
@@ -193,7 +202,7 @@ func (l *logins) section(name string) (*section, error) {
 	return s, nil
 }
 
-func (l *logins) addModule(s *section, m jaas.Module) (err error) {
+func (l *authLoader) addModule(s *jaasSection, m jaas.Module) (err error) {
 	switch m.Class {
 	case "org.apache.zookeeper.server.auth.DigestLoginModule", "org.apache.kafka.common.security.plain.PlainLoginModule":
 		for option, password := range m.Options {
@@ -218,7 +227,7 @@ func (l *logins) addModule(s *section, m jaas.Module) (err error) {
 		"or com.sun.security.auth.module.Krb5LoginModule")
 }
 
-func (l *logins) loadSite() (err error) {
+func (l *authLoader) loadSite() (err error) {
 	if l.site == nil {
 		l.site, err = kerberos.LoadSite(l.Krb5File, l.Krb5Realm, l.Krb5KDC)
 	}

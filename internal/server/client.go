@@ -19,35 +19,43 @@ import (
 const (
 	maxRead  = 64 << 10
 	maxWrite = 256 << 10
-	// linger bounds the wait for a client to close its end. Closing ours over
-	// unread input would reset the connection, and could destroy the last reply.
+	// linger is how long the server, when it ends a connection, waits for the client to close
+	// its side. Closing a socket that has unread input resets the connection, and the client
+	// could then lose its last reply.
 	linger = time.Second
-	// wordLimit bounds the sending of a four-letter word's answer.
+	// wordLimit is the time allowed for answering a four-letter word.
 	wordLimit = 10 * time.Second
 )
 
-// The states of a client's writer.
+// These are the values of client.writer. They ensure that only one goroutine at a time
+// writes to a client, and that no output is overlooked.
 const (
-	idle int32 = iota
-	writing
-	writingAndWoken
+	idle            int32 = iota // no goroutine is writing
+	writing                      // one goroutine is writing
+	writingAndWoken              // one goroutine is writing, and must check for more output before it stops
 )
 
-// A client is the conn.Transport of one socket. Its one lasting goroutine reads,
-// and writes what it could answer itself. Another runs while the loop's replies
-// are being written.
+// A client is the socket of one client connection. It implements conn.Transport.
+//
+// Each client has one permanent goroutine, the reader, which also writes the replies that it can
+// produce without the event loop. Other output is written after the turn of the event loop that
+// produced it, by a temporary goroutine if the write has to wait.
 type client struct {
 	server *server
 	socket net.Conn
-	stream net.Conn // socket, or TLS over it; set before the first Feed
+	// stream is socket itself, or the TLS connection over it. It is set before any request is read.
+	stream net.Conn
 	addr   netip.AddrPort
-	secure bool // it came in by secureClientPort
+	// secure says that the client came in by secureClientPort.
+	secure bool
 	conn   *conn.Conn
-	writer atomic.Int32
+	writer atomic.Int32 // idle, writing or writingAndWoken
 	closed atomic.Bool
-	room   chan struct{} // tells the reader to try a full Feed again
+	// room wakes the reader after conn has stopped accepting input, so that the reader tries again.
+	room chan struct{}
 }
 
+// run is the reader goroutine. It serves the connection until it ends, and then closes the socket.
 func (c *client) run() {
 	s := c.server
 	defer s.exit(c)
@@ -60,7 +68,7 @@ func (c *client) run() {
 	}
 	s.turn(func() { s.replica.Disconnect(c.conn) })
 
-	// Without TLS's own notice of the end, a client would take its last reply for cut short.
+	// Send TLS's close_notify alert. Without it, the client would treat its last reply as truncated.
 	if encrypted, ok := c.stream.(*tls.Conn); ok {
 		_ = encrypted.CloseWrite()
 	}
@@ -71,6 +79,7 @@ func (c *client) run() {
 	c.socket.Close()
 }
 
+// read passes the client's input to c.conn until the connection ends, starting with the bytes in p.
 func (c *client) read(p []byte) {
 	s := c.server
 	in := readbuf.New(c.stream, maxRead)
@@ -80,13 +89,17 @@ func (c *client) read(p []byte) {
 		if fed.Forward {
 			s.turn(forward)
 		}
-		// The reader writes only once, or a stream of events could keep it from the pings.
+		// The reader writes only once, and leaves any further output to another goroutine.
+		// Otherwise a steady stream of watch events could keep it from reading the client's
+		// pings.
 		if c.claimWriter() {
-			if c.writeOnce(); !c.writer.CompareAndSwap(writing, idle) {
+			c.writeOnce()
+			if !c.writer.CompareAndSwap(writing, idle) {
 				go c.write()
 			}
 		}
-		if p = p[fed.Used:]; fed.Full {
+		p = p[fed.Used:]
+		if fed.Full {
 			<-c.room
 		} else {
 			p, err = in.Next()
@@ -94,17 +107,20 @@ func (c *client) read(p []byte) {
 	}
 }
 
-// claimWriter reports whether the caller is to write. If not, the one who does
-// will look for output again.
+// claimWriter reports whether the caller has become the client's writer. If another goroutine is
+// already writing, claimWriter returns false and makes that goroutine check for output again.
 func (c *client) claimWriter() bool { return c.writer.Swap(writingAndWoken) == idle }
 
+// write sends output until there is none left. The caller must have claimed the writer role.
 func (c *client) write() {
-	for c.writeOnce(); !c.writer.CompareAndSwap(writing, idle); {
+	c.writeOnce()
+	for !c.writer.CompareAndSwap(writing, idle) {
 		c.writeOnce()
 	}
 }
 
-// writeOnce takes all the output there is. Whoever adds more wakes the writer.
+// writeOnce sends all the output that is ready. If more is added meanwhile, c.writer becomes
+// writingAndWoken, which tells the caller to write again.
 func (c *client) writeOnce() {
 	c.writer.Store(writing)
 	if out := c.conn.Take(c.server.now()); out != nil {
@@ -112,7 +128,7 @@ func (c *client) writeOnce() {
 	}
 }
 
-// finish sends what remains of out.
+// finish sends out[sent:], and then tells c.conn that all of out has been written.
 func (c *client) finish(out []byte, sent int) {
 	if sent < len(out) {
 		c.send(out[sent:])
@@ -121,7 +137,8 @@ func (c *client) finish(out []byte, sent int) {
 	c.signalRoom()
 }
 
-// writeWithoutWaiting is write, but leaves to a new goroutine what the socket does not take at once.
+// writeWithoutWaiting sends as much output as the socket accepts at once, and starts a goroutine
+// for any remainder. The caller must have claimed the writer role.
 func (c *client) writeWithoutWaiting() {
 	c.writer.Store(writing)
 	if out := c.conn.Take(c.server.now()); out != nil {
@@ -140,7 +157,8 @@ func (c *client) writeWithoutWaiting() {
 	}
 }
 
-// writeAll shares the clients out among the cores. One goroutine for each would cost more than its write.
+// writeAll sends the output of many clients, using at most one goroutine for each core. Starting
+// a goroutine for each client would cost more than the write itself.
 func writeAll(clients []*client) {
 	if len(clients) == 0 {
 		return
@@ -160,7 +178,8 @@ func (c *client) send(out []byte) {
 		if err != nil {
 			c.conn.Close()
 		}
-		if out = out[n:]; err != nil || len(out) == 0 {
+		out = out[n:]
+		if err != nil || len(out) == 0 {
 			return
 		}
 		c.conn.Progress(c.server.now())
@@ -174,7 +193,8 @@ func (c *client) signalRoom() {
 	}
 }
 
-// Wake implements conn.Transport. The writing follows the turn.
+// Wake implements conn.Transport. It is called in the event loop, so it only records the client
+// in server.woken. The output is written once the turn has ended.
 func (c *client) Wake() {
 	if c.claimWriter() {
 		c.server.woken = append(c.server.woken, c)
@@ -182,7 +202,8 @@ func (c *client) Wake() {
 	c.signalRoom()
 }
 
-// Close implements conn.Transport. It interrupts the reader, which does the rest.
+// Close implements conn.Transport. It only interrupts the reader goroutine, which then tells the
+// replica and closes the socket.
 func (c *client) Close() {
 	if !c.closed.Swap(true) {
 		_ = c.socket.SetDeadline(time.Unix(1, 0))

@@ -18,30 +18,34 @@ import (
 )
 
 const (
-	// The reserve is this many descriptors, and at most half of the process's limit.
-	// Each member may need a few sockets, and files for its sync.
+	// The server reserves reservedDescriptors file descriptors, plus reservedPerMember for each
+	// member of the ensemble, because each member may need a few sockets, and files while it
+	// syncs. The reserve is never more than half of the process's limit.
 	reservedDescriptors = 128
 	reservedPerMember   = 8
 
+	// retryOpen is the pause before an open that found no free descriptor is tried again.
 	retryOpen = 50 * time.Millisecond
 )
 
-// A share is how many quarters of the reserve one kind of caller must leave free.
-// Clients are refused first and peers last, and the rest is for files and for
-// this server's own calls.
-type share uint64
+// A reserveQuarters says how many quarters of the descriptor reserve one kind of incoming
+// connection must leave free. As descriptors run out, clients are refused first, then HTTP
+// requests, and peers last. The final half is kept for files and outgoing connections.
+type reserveQuarters uint64
 
 const (
-	leftByClients share = 4
-	leftByHTTP    share = 3
-	leftByPeers   share = 2
+	leftByClients reserveQuarters = 4
+	leftByHTTP    reserveQuarters = 3
+	leftByPeers   reserveQuarters = 2
 )
 
-// checkDescriptor fails if conn has taken a descriptor that its kind must leave free.
+// checkDescriptor returns an error if conn's file descriptor lies in the part of the reserve
+// that must be left free.
 //
-// The system always gives out the lowest free number. So closing every caller
-// above a mark keeps the numbers above it free, whatever else the process has open.
-func (s *server) checkDescriptor(conn net.Conn, left share) error {
+// The kernel always allocates the lowest free descriptor number. So closing every connection
+// whose number is above a threshold keeps those numbers free, with no need to count what else
+// the process has open.
+func (s *server) checkDescriptor(conn net.Conn, left reserveQuarters) error {
 	fd, known := descriptorOf(conn)
 	limit, limited := vfs.DescriptorLimit()
 	if !known || !limited {
@@ -67,14 +71,14 @@ func descriptorOf(conn net.Conn) (fd uint64, known bool) {
 	return fd, err == nil
 }
 
-// A sparingListener closes the callers that would use up reserved descriptors.
-type sparingListener struct {
+// A reservingListener closes each new connection that would use up a reserved file descriptor.
+type reservingListener struct {
 	net.Listener
 	server *server
-	left   share
+	left   reserveQuarters
 }
 
-func (l sparingListener) Accept() (net.Conn, error) {
+func (l reservingListener) Accept() (net.Conn, error) {
 	for {
 		conn, err := l.Listener.Accept()
 		if err != nil {
@@ -83,7 +87,8 @@ func (l sparingListener) Accept() (net.Conn, error) {
 		if err = l.server.checkDescriptor(conn, l.left); err == nil {
 			return conn, nil
 		}
-		caller, _ := netip.ParseAddrPort(conn.RemoteAddr().String()) // it is only for the log
+		// The address is only logged, so a parse error does not matter.
+		caller, _ := netip.ParseAddrPort(conn.RemoteAddr().String())
 		l.server.refused(caller, refusal.MaxCnxns, err.Error())
 		conn.Close()
 	}
@@ -91,24 +96,26 @@ func (l sparingListener) Accept() (net.Conn, error) {
 
 var errNoDescriptor = errors.New("no file descriptor is free; raise ulimit -n, or the system's limit")
 
-// A patientFS waits when no descriptor is free, which the reserve cannot prevent if
-// the whole system has run out. An open that fails has changed nothing, so unlike
-// a failed write or sync it is safe to repeat.
-type patientFS struct {
+// A retryingFS waits and tries again when an open fails because no file descriptor is free. The
+// descriptor reserve cannot prevent that if the whole system has run out. A failed open has
+// changed nothing, so unlike a failed write or sync it is safe to repeat.
+type retryingFS struct {
 	vfs.FS
-	// ended makes it give up.
+	// ended stops the retries when it is cancelled.
 	ended context.Context
 	log   *slog.Logger
-	// waiting counts the calls that wait now, and waits all that ever did.
-	waiting, waits atomic.Int64
+	// waiting counts the calls that are waiting for a descriptor at this moment.
+	waiting atomic.Int64
+	// waits counts all the calls that have ever had to wait.
+	waits atomic.Int64
 }
 
 func lacksDescriptor(err error) bool {
 	return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
 }
 
-// retry runs call until it finds a descriptor.
-func (p *patientFS) retry(call func() error) error {
+// retry repeats call for as long as it fails for lack of a descriptor, or until p.ended is cancelled.
+func (p *retryingFS) retry(call func() error) error {
 	err := call()
 	if !lacksDescriptor(err) {
 		return err
@@ -124,7 +131,7 @@ func (p *patientFS) retry(call func() error) error {
 	return err
 }
 
-func patiently[T any](p *patientFS, open func(string) (T, error), name string) (result T, err error) {
+func openWithRetry[T any](p *retryingFS, open func(string) (T, error), name string) (result T, err error) {
 	err = p.retry(func() error {
 		result, err = open(name)
 		return err
@@ -132,14 +139,16 @@ func patiently[T any](p *patientFS, open func(string) (T, error), name string) (
 	return result, err
 }
 
-func (p *patientFS) Open(name string) (vfs.File, error)   { return patiently(p, p.FS.Open, name) }
-func (p *patientFS) Create(name string) (vfs.File, error) { return patiently(p, p.FS.Create, name) }
-func (p *patientFS) List(dir string) ([]string, error)    { return patiently(p, p.FS.List, dir) }
+func (p *retryingFS) Open(name string) (vfs.File, error) { return openWithRetry(p, p.FS.Open, name) }
+func (p *retryingFS) Create(name string) (vfs.File, error) {
+	return openWithRetry(p, p.FS.Create, name)
+}
+func (p *retryingFS) List(dir string) ([]string, error) { return openWithRetry(p, p.FS.List, dir) }
 
-func (p *patientFS) OpenWrite(name string) (vfs.File, error) {
-	return patiently(p, p.FS.OpenWrite, name)
+func (p *retryingFS) OpenWrite(name string) (vfs.File, error) {
+	return openWithRetry(p, p.FS.OpenWrite, name)
 }
 
-func (p *patientFS) SyncDir(dir string) error {
+func (p *retryingFS) SyncDir(dir string) error {
 	return p.retry(func() error { return p.FS.SyncDir(dir) })
 }

@@ -10,26 +10,32 @@ import (
 	"github.com/zooid/zooid/internal/pace"
 )
 
+// A diskJob is work to run outside the event loop, and done to run in the event loop afterwards.
 type diskJob struct {
 	work, done func()
-	// untimed keeps the job out of the figures on syncs.
+	// untimed keeps the job out of the fsync stats, because it syncs nothing.
 	untimed bool
 }
 
-// disk is a history.Disk with one goroutine for each lane.
+// disk implements history.Disk. It has two job queues, called lanes, with one goroutine each.
+// The ordered lane writes the log and the epochs, and the background lane writes snapshots and
+// purges.
 type disk struct {
 	ordered, background chan diskJob
-	// stop ends both lanes, and reports whether their jobs ended in time.
+	// stop shuts down both lanes, and reports whether their jobs finished within stopLimit.
 	stop func() bool
-	// jobs counts the ordered ones.
+	// jobs counts the timed jobs that the ordered lane has started. Pacer watches it to detect writes.
 	jobs atomic.Int64
 
-	// These describe the ordered lane, and belong to the loop.
+	// times holds the durations of the ordered lane's timed jobs, and slow counts those that
+	// took longer than the warning threshold. Both may only be used in the event loop.
 	times metrics.Distribution
 	slow  int64
 }
 
-// newDisk takes a count of the waits for a descriptor, which are not the disk's fault.
+// newDisk starts both lanes. An ordered job that takes longer than slow is logged and counted,
+// unless it had to wait for a file descriptor, which is not the disk's fault. waits returns the
+// total number of such waits.
 func newDisk(turn func(func()), slow time.Duration, waits func() int64, log *slog.Logger) *disk {
 	d := &disk{ordered: make(chan diskJob, 1), background: make(chan diskJob, 1)}
 	var lanes sync.WaitGroup
@@ -49,7 +55,8 @@ func newDisk(turn func(func()), slow time.Duration, waits func() int64, log *slo
 				log.Warn("the disk is slow, and writes wait for it", "took", took.Round(time.Millisecond))
 			}
 			turn(func() {
-				if d.times.Add(took, 1); wasSlow {
+				d.times.Add(took, 1)
+				if wasSlow {
 					d.slow++
 				}
 				job.done()
@@ -84,7 +91,8 @@ func (d *disk) Ordered(work, done func())    { d.ordered <- diskJob{work: work, 
 func (d *disk) Unsynced(work, done func())   { d.ordered <- diskJob{work, done, true} }
 func (d *disk) Background(work, done func()) { d.background <- diskJob{work: work, done: done} }
 
-// Pacer makes bulk work rest if the log was written in the last tenth of a second.
+// Pacer returns a function for bulk work to call between its steps. The function sleeps if the
+// log was written in the last tenth of a second, so that client writes get most of the disk.
 func (d *disk) Pacer() func() {
 	seen, written := d.jobs.Load(), time.Time{}
 	return pace.Bulk(func() bool {

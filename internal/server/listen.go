@@ -23,28 +23,32 @@ const (
 	retryAccept = 50 * time.Millisecond
 )
 
-// A use is what a port is for.
-type use int
+// A portUse says what a listening port is for.
+type portUse int
 
 const (
-	forClients use = iota
+	forClients portUse = iota
 	forSecureClients
 	forElection
 	forQuorum
 )
 
+// A binding is one address that the server listens on, and what for.
 type binding struct {
-	use  use
+	use  portUse
 	addr string
 }
 
-// ports has the listener of each binding, or nil for one that has yet to be bound.
+// ports holds the listeners that the server opens at startup.
 type ports struct {
+	// listeners has a nil value for a peer address that could not be bound yet.
 	listeners map[binding]net.Listener
-	clients   []string
+	// clients lists the addresses of the client listeners, for the log.
+	clients []string
 }
 
-// bindings returns the ports of a server with the given line, those for clients first.
+// bindings returns the addresses to listen on when self is this server's entry in the
+// membership. The client addresses come first.
 func (s *server) bindings(self quorum.Member) []binding {
 	all := []binding{{forClients, cmp.Or(self.ClientListenAddr(), s.cfg.ClientAddr)}}
 	if secure := cmp.Or(self.SecureListenAddr(), s.cfg.TLS.SecureClientAddr); s.cfg.TLS.Clients != nil {
@@ -52,7 +56,7 @@ func (s *server) bindings(self quorum.Member) []binding {
 	} else if secure != "" {
 		s.log.Warn("this server's line now has a secure client port, which opens at its next start", "address", secure)
 	}
-	add := func(u use, addrs []string) {
+	add := func(u portUse, addrs []string) {
 		for _, addr := range addrs {
 			if _, port, err := net.SplitHostPort(addr); err == nil && s.cfg.QuorumListenOnAllIPs {
 				addr = ":" + port
@@ -67,17 +71,19 @@ func (s *server) bindings(self quorum.Member) []binding {
 	return slices.DeleteFunc(all, func(b binding) bool { return b.addr == "" })
 }
 
-// errPeerPortTaken passes when an outgoing connection happens to have the port,
-// but it may also mean that a server is running on this data directory.
+// errPeerPortTaken means that the election port or the quorum port is in use. That is temporary
+// if an outgoing connection happens to have the port, but it may also mean that another server
+// is running on this data directory.
 var errPeerPortTaken = errors.New("a port of this server's line is in use")
 
-// awaitPorts binds the ports, and holds none while it waits for one that is
-// taken. It returns nil if ctx ends first.
+// awaitPorts binds the client and peer ports. While a peer port is in use it keeps retrying, and
+// holds no port between the attempts. It returns nil, nil if ctx is cancelled first.
 func (s *server) awaitPorts(ctx context.Context) (*ports, error) {
 	for warned := false; ; warned = true {
 		p, err := s.bind()
-		if unproven := s.checkIdentity(); err == nil && unproven != nil && s.needsNoPeer() {
-			// Keeping this server from its peers would not keep it from leading.
+		if unproven := s.checkOwnAddresses(); err == nil && unproven != nil && s.needsNoPeer() {
+			// This server is a quorum by itself, so it would lead even while cut off from its
+			// peers. It must not start until it has bound its own addresses.
 			p.close()
 			err = unproven
 		} else if !errors.Is(err, errPeerPortTaken) {
@@ -92,12 +98,17 @@ func (s *server) awaitPorts(ctx context.Context) (*ports, error) {
 	}
 }
 
+// bind makes one attempt to open every port. It fails if a client port cannot be opened or a
+// peer port is in use. After any other failure on a peer port, listen keeps trying in the
+// background.
 func (s *server) bind() (*ports, error) {
-	s.identity = identity{} // the ports of an earlier attempt have been closed
+	// Forget any earlier attempt, whose ports have been closed.
+	s.ownAddresses = ownAddresses{}
 	p := &ports{listeners: map[binding]net.Listener{}}
 	for _, b := range s.bindings(s.cfg.Self()) {
 		listener, err := s.bindOne(b)
-		switch p.listeners[b] = listener; {
+		p.listeners[b] = listener
+		switch {
 		case b.use <= forSecureClients && err == nil:
 			p.clients = append(p.clients, listener.Addr().String())
 		case b.use <= forSecureClients:
@@ -111,7 +122,7 @@ func (s *server) bind() (*ports, error) {
 	return p, nil
 }
 
-// close closes the listeners of the start.
+// close closes the listeners that were opened at startup. It does not know of any opened later.
 func (p *ports) close() {
 	for _, listener := range p.listeners {
 		if listener != nil {
@@ -122,7 +133,8 @@ func (p *ports) close() {
 
 func (p *ports) describe() string { return strings.Join(p.clients, ",") }
 
-// accept serves the ports until ctx ends, and follows a reconfig to new ones.
+// accept starts goroutines that accept connections until ctx is cancelled. When a reconfig
+// changes this server's addresses, they close the old listeners and open the new ones.
 func (s *server) accept(ctx context.Context, p *ports, tasks *sync.WaitGroup) {
 	stops := map[binding]func(){}
 	start := func(b binding, listener net.Listener) {
@@ -142,7 +154,7 @@ func (s *server) accept(ctx context.Context, p *ports, tasks *sync.WaitGroup) {
 		for {
 			var wanted []binding
 			select {
-			case self := <-s.lines:
+			case self := <-s.newSelf:
 				wanted = s.bindings(self)
 			case <-ctx.Done():
 				return
@@ -162,13 +174,14 @@ func (s *server) accept(ctx context.Context, p *ports, tasks *sync.WaitGroup) {
 	})
 }
 
-// listen accepts from listener, which it first opens if that is nil.
+// listen passes each connection on b's port to serve. If listener is nil, listen first opens the
+// port, and retries until that succeeds.
 func (s *server) listen(ctx context.Context, b binding, listener net.Listener, serve func(net.Conn)) {
 	for warned := false; listener == nil; warned = true {
 		var err error
 		if listener, err = s.bindOne(b); err != nil && !warned {
-			// The name or the address may not exist yet.
-			s.log.Warn("cannot open a port of this server's line yet, and will keep trying", "error", cmp.Or(s.checkIdentity(), err))
+			// The host name may not resolve yet, or the IP address may not be assigned yet.
+			s.log.Warn("cannot open a port of this server's line yet, and will keep trying", "error", cmp.Or(s.checkOwnAddresses(), err))
 		}
 		if err != nil && !pace.Sleep(ctx, retryBind) {
 			return
@@ -179,15 +192,17 @@ func (s *server) listen(ctx context.Context, b binding, listener net.Listener, s
 	if b.use <= forSecureClients {
 		left = leftByClients
 	}
-	s.acceptFrom(ctx, sparingListener{listener, s, left}, serve)
+	s.acceptFrom(ctx, reservingListener{listener, s, left}, serve)
 }
 
-func (s *server) dispatch(ctx context.Context, u use, conn net.Conn) {
-	if conn = tcp.Wrap(conn); u <= forSecureClients {
+// dispatch hands a new connection to the client code or the peer code, according to its port.
+func (s *server) dispatch(ctx context.Context, u portUse, conn net.Conn) {
+	conn = tcp.Wrap(conn)
+	if u <= forSecureClients {
 		s.admit(conn, u == forSecureClients)
 		return
 	}
-	if s.checkIdentity() != nil {
+	if s.checkOwnAddresses() != nil {
 		conn.Close()
 		return
 	}

@@ -13,18 +13,19 @@ import (
 	"github.com/zooid/zooid/internal/server/audit"
 )
 
-// ErrAdminPort marks a failure to open the admin port.
+// ErrAdminPort is wrapped by the error that Run returns when it cannot open the admin port.
 var ErrAdminPort = errors.New("cannot open the admin port")
 
-// monitoring is the part of a server that shows it to its operators.
+// monitoring holds the server's HTTP listeners, its audit log, and the Monitor that answers operators.
 type monitoring struct {
 	adminPort, metricsPort net.Listener // may be nil
 	audit                  *audit.Log   // may be nil
 	monitor                *admin.Monitor
 }
 
-// bindHTTP opens the HTTP ports. The default admin port is a popular one, and no
-// one who left it alone should lose the server over it.
+// bindHTTP opens the admin port and the metrics port. Many programs use the default admin port,
+// 8080. So if the operator did not choose that port and it is in use, the server only warns and
+// runs without it.
 func (s *server) bindHTTP() (err error) {
 	settings := &s.cfg.Monitoring
 	if settings.AdminAddr != "" {
@@ -44,7 +45,8 @@ func (s *server) bindHTTP() (err error) {
 	return nil
 }
 
-// openMonitor follows the replica's Open, and precedes its Start.
+// openMonitor opens the audit log and creates the Monitor. It must be called after replica.Open
+// and before the replica's Start.
 func (s *server) openMonitor() (err error) {
 	if path := s.cfg.Monitoring.AuditFile; path != "" {
 		if s.audit, err = audit.Open(path, s.log); err != nil {
@@ -53,7 +55,7 @@ func (s *server) openMonitor() (err error) {
 		s.replica.Hub().Audit(s.audit)
 	}
 	s.monitor = admin.New(admin.Options{
-		Config: s.cfg, Replica: s.replica, Turn: s.turn, Shell: s.figures, ShellReady: s.ready, FreeSpace: s.replica.FreeSpace,
+		Config: s.cfg, Replica: s.replica, Turn: s.turn, ProcessStats: s.processStats, ProcessReady: s.ready, FreeSpace: s.replica.FreeSpace,
 		Started: s.started, Log: s.log, Audit: s.audit, LogLinesLost: s.host.LogLinesLost,
 	})
 	return nil
@@ -70,10 +72,10 @@ func (s *server) serveHTTP(ctx context.Context, tasks *sync.WaitGroup) {
 		})
 	}
 	if s.adminPort != nil {
-		serve("admin", s.monitor.AdminServer(), s.encryption.adminListener(sparingListener{s.adminPort, s, leftByHTTP}))
+		serve("admin", s.monitor.AdminServer(), s.encryption.adminListener(reservingListener{s.adminPort, s, leftByHTTP}))
 	}
 	if s.metricsPort != nil {
-		serve("metrics", s.monitor.MetricsServer(), sparingListener{s.metricsPort, s, leftByHTTP})
+		serve("metrics", s.monitor.MetricsServer(), reservingListener{s.metricsPort, s, leftByHTTP})
 	}
 }
 

@@ -6,21 +6,24 @@ import (
 	"github.com/zooid/zooid/internal/core/quorum"
 )
 
-// reconfigured takes this server's new line, in a turn of the loop.
+// reconfigured passes this server's entry in a new membership to the goroutine that manages the
+// listeners, replacing any entry that is still queued. It must be called in the event loop.
 func (s *server) reconfigured(self quorum.Member) {
 	select {
-	case <-s.lines:
+	case <-s.newSelf:
 	default:
 	}
-	s.lines <- self
+	s.newSelf <- self
 }
 
+// saveMembership stores the committed membership, and the proposed one if next is not nil.
 func (s *server) saveMembership(self quorum.Member, members, next *quorum.Membership) error {
 	s.noteMembers(members, next)
 	warn := func(err error) { s.log.Warn("cannot rewrite zoo.cfg", "error", err) }
 	return s.files.retry(func() error { return s.cfg.Reconfig.Save(self, members, next, warn) })
 }
 
+// noteMembers publishes the servers of both memberships in s.members. next may be nil.
 func (s *server) noteMembers(members, next *quorum.Membership) {
 	all := members.Members
 	if next != nil {

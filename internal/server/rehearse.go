@@ -13,18 +13,19 @@ import (
 	"github.com/zooid/zooid/internal/storage/vfs"
 )
 
-// This file runs the steps of a start without their effects, so that a server may be
-// using the same ports and files.
+// This file is a dry run of the server's startup. It binds none of the configured ports and
+// changes no file, so it is safe while a server is using the same ports and files.
 
-// RehearseSetup loads the credentials, and tries the addresses and the audit log.
-// It returns all that would keep the server from starting, or from voting.
+// RehearseSetup loads the credentials, checks that the configured addresses belong to this
+// machine, and checks that the audit log can be written. It returns every problem that would
+// keep the server from starting or from voting.
 func RehearseSetup(cfg *config.Config) (problems []error) {
 	s := &server{cfg: cfg, log: slog.New(slog.DiscardHandler), host: Host{Listen: listenOnAnyPort}}
 	credentials := s.loadCredentials()
 	ports, binding := s.bind()
 	if binding == nil {
 		ports.close()
-		binding = s.checkIdentity()
+		binding = s.checkOwnAddresses()
 	}
 	defer s.closeMonitoring()
 	for _, err := range []error{credentials, binding, s.bindHTTP(), rehearseAudit(cfg.Monitoring.AuditFile)} {
@@ -35,7 +36,8 @@ func RehearseSetup(cfg *config.Config) (problems []error) {
 	return problems
 }
 
-// listenOnAnyPort shows whether a host is an address of this machine.
+// listenOnAnyPort listens on the host of address, but on a free port. That tests whether the
+// host belongs to this machine without taking the configured port.
 func listenOnAnyPort(network, address string) (net.Listener, error) {
 	host, _, _ := net.SplitHostPort(address)
 	listener, err := net.Listen(network, net.JoinHostPort(host, "0"))
@@ -63,19 +65,20 @@ func rehearseAudit(path string) error {
 	return nil
 }
 
-// Loaded is what a server would begin with.
+// Loaded describes the state that a server would have after loading its data directory.
 type Loaded struct {
 	replica.Status
 	// Empty means that there is no snapshot and no txn.
 	Empty bool
 }
 
-// RehearseLoad opens the data directory, and returns what the server would begin with.
-// It fails if the server would not start, or would not vote.
+// RehearseLoad loads the data directory without changing it, and returns the state that the
+// server would start with. It returns an error if the server would not start, or would not vote.
 func RehearseLoad(cfg *config.Config) (loaded Loaded, err error) {
 	withoutPurge := *cfg
 	withoutPurge.PurgeInterval = 0
-	// A running server may purge, or be between two writes that belong together.
+	// Try three times, because a running server can make a load fail: it may purge a file
+	// meanwhile, or be between two writes that belong together.
 	for range 3 {
 		if loaded, err = rehearseLoad(&withoutPurge); err == nil {
 			break

@@ -1,5 +1,10 @@
-// Package server is the shell that runs a replica in the real world: listeners,
-// goroutines, the clock, the disk, and the start and the end.
+// Package server is the driver that runs a replica as a real server. It owns everything that the
+// deterministic core leaves out: listeners, goroutines, the clock, disk jobs, startup and
+// shutdown.
+//
+// The replica's event loop is a mutex. The package guarantees that turns never overlap, and that
+// no turn waits for a disk or a socket. The caller supplies a validated configuration and a
+// logger, and stops the server by cancelling a context.
 package server
 
 import (
@@ -23,10 +28,10 @@ import (
 	"github.com/zooid/zooid/internal/version"
 )
 
-// ErrDataDir marks a failure to open or load the data directory.
+// ErrDataDir is wrapped by the error that Run returns when it cannot open or load the data directory.
 var ErrDataDir = errors.New("cannot use the data directory")
 
-// ErrCredentials marks a bad key store, JAAS file or keytab.
+// ErrCredentials is wrapped by the error that Run returns for a bad key store, JAAS file or keytab.
 var ErrCredentials = errors.New("cannot load the credentials")
 
 func (s *server) loadCredentials() (err error) {
@@ -42,11 +47,11 @@ func (s *server) loadCredentials() (err error) {
 }
 
 const (
-	// stopLimit bounds the wait for the log at a stop. Nothing unwritten has been
-	// acknowledged, so giving up loses nothing.
+	// stopLimit is how long a stopping server waits for its disk writes. A txn that has not
+	// reached the log has not been acknowledged either, so giving up loses nothing.
 	stopLimit = 5 * time.Second
-	// farewell bounds the wait for clients to take their last replies.
-	farewell = 200 * time.Millisecond
+	// clientDrainLimit is how long a stopping server waits for clients to read their last replies.
+	clientDrainLimit = 200 * time.Millisecond
 )
 
 type server struct {
@@ -57,45 +62,55 @@ type server struct {
 	refusals
 	admission
 	monitoring
-	identity   identity
-	encryption *encryption
-	auth       conn.Auth
+	ownAddresses ownAddresses
+	encryption   *encryption
+	auth         conn.Auth
 
-	// loop makes the replica's loop: whichever goroutine has input takes a turn
+	// loop is the replica's event loop. A goroutine that has input locks it and runs a turn
 	// itself, so a request changes goroutine only to wait for a disk or a socket.
 	loop    sync.Mutex
 	replica *replica.Replica
-	ended   bool
-	woken   []*client
-	shell   admin.Shell
-	// turnBegan is 0 between turns.
+	// ended is set at shutdown, after which turns do nothing. It is guarded by loop.
+	ended bool
+	// woken lists the clients whose output is to be written after this turn. It is guarded by loop.
+	woken []*client
+	// stats holds the load time and the count of fatal errors. It is guarded by loop.
+	stats admin.ProcessStats
+	// turnBegan is the result of s.now when the current turn began, or 0 between turns.
 	turnBegan atomic.Int64
 
 	network peer.Network
 	disk    *disk
-	files   *patientFS
-	failed  chan error
-	// lines holds this server's newest line, until the ports have followed it.
-	lines   chan quorum.Member
+	files   *retryingFS
+	// failed receives the error that ends the server.
+	failed chan error
+	// newSelf holds this server's entry in the newest membership, until the listeners have been
+	// moved to its addresses.
+	newSelf chan quorum.Member
+	// members lists the servers of the committed membership and of the proposed one, if any.
 	members atomic.Pointer[[]quorum.Member]
+	// clients counts the reader goroutines of client connections.
 	clients sync.WaitGroup
 }
 
-// A Host is what a server takes from the process that it runs in.
+// A Host gives a server its network and its file system. Tests and zooidtest supply their own.
 type Host struct {
-	// Listen opens the ports for clients and peers, and Dial calls a peer.
+	// Listen opens each of the server's ports.
 	Listen func(network, address string) (net.Listener, error)
-	Dial   func(ctx context.Context, network, address string) (net.Conn, error)
-	// Started is given the means to take turns of the loop. After the end they do nothing.
+	// Dial connects to a peer.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+	// Started is called once the data is loaded and the ports are open. Its argument runs a
+	// function as one turn of the event loop, or does nothing after the server has stopped.
 	Started func(turn func(func(*replica.Replica)))
 	// FS holds the data directory.
 	FS vfs.FS
-	// LogLinesLost counts the lines that the log has dropped. It may be nil.
+	// LogLinesLost returns how many lines the server's text log has dropped. It may be nil.
 	LogLinesLost func() int64
 }
 
-// Run runs one server until ctx ends, which is no error, or its disk fails. It calls
-// listening once the data is loaded and the ports answer, with or without a quorum.
+// Run runs one server until ctx is cancelled, which is not an error, or until its disk fails. It
+// calls listening once the data is loaded and the ports accept connections, whether or not there
+// is a quorum yet.
 func Run(ctx context.Context, cfg *config.Config, log *slog.Logger, logLinesLost func() int64, listening func()) error {
 	return Host{
 		Listen: net.Listen, Dial: new(net.Dialer).DialContext, FS: vfs.OS(), LogLinesLost: logLinesLost,
@@ -103,17 +118,17 @@ func Run(ctx context.Context, cfg *config.Config, log *slog.Logger, logLinesLost
 	}.Run(ctx, cfg, log)
 }
 
-// Run is the package's Run, on this Host.
+// Run runs one server on h's network and file system, until ctx is cancelled or the disk fails.
 func (h Host) Run(ctx context.Context, cfg *config.Config, log *slog.Logger) error {
-	s := &server{cfg: cfg, host: h, log: log, started: time.Now(), failed: make(chan error, 1), lines: make(chan quorum.Member, 1)}
+	s := &server{cfg: cfg, host: h, log: log, started: time.Now(), failed: make(chan error, 1), newSelf: make(chan quorum.Member, 1)}
 	s.refusals.log = log
 	s.network = peer.Network{Turn: s.turn, Connect: s.dialPeer, DialLimit: cfg.CnxTimeout, Refused: s.refused}
 	if err := s.loadCredentials(); err != nil {
 		return err
 	}
 
-	// The ports come before any file: Apache takes no lock, and may still be
-	// running on this directory.
+	// Bind the ports before touching any file. An Apache server may still be running on this
+	// data directory, and since it takes no lock, its ports are the only sign of that.
 	ports, err := s.awaitPorts(ctx)
 	if ports == nil {
 		return err
@@ -124,12 +139,13 @@ func (h Host) Run(ctx context.Context, cfg *config.Config, log *slog.Logger) err
 		return err
 	}
 	loading := s.now()
-	patience, giveUp := context.WithCancel(context.Background())
+	retrying, giveUp := context.WithCancel(context.Background())
 	defer giveUp()
-	s.files = &patientFS{FS: h.FS, ended: patience, log: log}
+	s.files = &retryingFS{FS: h.FS, ended: retrying, log: log}
 	s.disk = newDisk(s.turn, cfg.FsyncWarning, s.files.waits.Load, log)
 	defer s.disk.stop()
-	// A stop ends a wait for a descriptor at once during the load, and later only after the hand-over.
+	// While the data loads, cancelling ctx ends any wait for a file descriptor at once. After
+	// the load, such waits go on until the server has handed over and left the ensemble.
 	opened := context.AfterFunc(ctx, giveUp)
 	s.replica, err = replica.Open(cfg, replica.Env{
 		FS: s.files, Disk: s.disk, Network: &s.network, Log: log, Limits: replica.DefaultLimits(), Pool: true,
@@ -143,7 +159,7 @@ func (h Host) Run(ctx context.Context, cfg *config.Config, log *slog.Logger) err
 	} else if err != nil {
 		return fmt.Errorf("%w: %w", ErrDataDir, err)
 	}
-	s.shell.Load.Add(s.now()-loading, 1)
+	s.stats.Load.Add(s.now()-loading, 1)
 	if err := s.openMonitor(); err != nil {
 		return errors.Join(err, s.replica.Close())
 	}
@@ -157,7 +173,7 @@ func (h Host) Run(ctx context.Context, cfg *config.Config, log *slog.Logger) err
 	running, stop := context.WithCancel(context.Background())
 	var tasks sync.WaitGroup
 	tasks.Go(func() { s.tick(running) })
-	tasks.Go(func() { s.excuseLongTurns(running) })
+	tasks.Go(func() { s.signalLongTurns(running) })
 	s.accept(running, ports, &tasks)
 	s.serveHTTP(running, &tasks)
 	h.Started(func(f func(*replica.Replica)) { s.turn(func() { f(s.replica) }) })
@@ -174,9 +190,11 @@ func (h Host) Run(ctx context.Context, cfg *config.Config, log *slog.Logger) err
 	return errors.Join(err, s.close())
 }
 
+// now returns the replica's clock: the monotonic time since the server started.
 func (s *server) now() time.Duration { return time.Since(s.started) }
 
-// turn runs f as one turn of the replica's loop, unless the server has ended.
+// turn runs f as one turn of the event loop, and then sends the output that the turn produced
+// for clients. After the server has stopped, f is not run.
 func (s *server) turn(f func()) {
 	one, more := s.lockedTurn(f)
 	if one != nil {
@@ -185,7 +203,9 @@ func (s *server) turn(f func()) {
 	writeAll(more)
 }
 
-// lockedTurn returns the clients whose writers it has claimed.
+// lockedTurn runs f with the event loop locked, and returns the clients whose output the caller
+// must write. A single client is returned in one, which avoids an allocation, and several in
+// more.
 func (s *server) lockedTurn(f func()) (one *client, more []*client) {
 	s.loop.Lock()
 	defer s.loop.Unlock()
@@ -217,8 +237,10 @@ func (s *server) tick(ctx context.Context) {
 	}
 }
 
-// excuseLongTurns tells the peers that this server is busy and not gone.
-func (s *server) excuseLongTurns(ctx context.Context) {
+// signalLongTurns tells the peers, during a long turn of the event loop, that this server is
+// busy but alive, so that they do not drop it as silent. It stops doing so once the turn has
+// lasted for the replica's BusyLimit.
+func (s *server) signalLongTurns(ctx context.Context) {
 	for every := s.cfg.SilenceLimit / 4; pace.Sleep(ctx, every); {
 		began := time.Duration(s.turnBegan.Load())
 		if took := s.now() - began; began != 0 && took > every && took < s.replica.BusyLimit() {
@@ -227,6 +249,8 @@ func (s *server) excuseLongTurns(ctx context.Context) {
 	}
 }
 
+// leave stops the replica in an orderly way: a leader hands over, and the log is synced. It
+// waits for at most stopLimit.
 func (s *server) leave() error {
 	left := make(chan struct{})
 	s.turn(func() { s.replica.Stop(func() { close(left) }) })
@@ -241,9 +265,9 @@ func (s *server) leave() error {
 	return nil
 }
 
-// close ends every goroutine that uses the replica, and then the replica.
+// close waits for every goroutine that uses the replica to end, and then closes the replica.
 func (s *server) close() error {
-	cutOff := time.AfterFunc(farewell, s.closeClients)
+	cutOff := time.AfterFunc(clientDrainLimit, s.closeClients)
 	s.clients.Wait()
 	cutOff.Stop()
 	s.loop.Lock()
@@ -252,7 +276,8 @@ func (s *server) close() error {
 	s.loop.Unlock()
 	s.network.Wait()
 	if !s.disk.stop() {
-		return nil // the tree and the files are still in use
+		// A disk job is still using the tree and the files, so they cannot be closed.
+		return nil
 	}
 	return s.replica.Close()
 }

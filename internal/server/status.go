@@ -5,29 +5,30 @@ import (
 	"github.com/zooid/zooid/internal/server/admin"
 )
 
-// figures is for the loop.
-func (s *server) figures() admin.Shell {
-	shell := s.shell
-	shell.Fsync, shell.SlowFsyncs = s.disk.times, s.disk.slow
+// processStats returns the stats that the driver keeps. It must be called in the event loop.
+func (s *server) processStats() admin.ProcessStats {
+	stats := s.stats
+	stats.Fsync, stats.SlowFsyncs = s.disk.times, s.disk.slow
 	s.refusalsMu.Lock()
 	defer s.refusalsMu.Unlock()
 	for i, count := range s.counts {
-		shell.Closed = append(shell.Closed, admin.Count{Reason: refusal.Reason(i).String(), Count: count})
+		stats.Closed = append(stats.Closed, admin.Count{Reason: refusal.Reason(i).String(), Count: count})
 	}
-	shell.Rejected = s.counts[refusal.MaxClientCnxns] + s.counts[refusal.MaxCnxns]
-	return shell
+	stats.Rejected = s.counts[refusal.MaxClientCnxns] + s.counts[refusal.MaxCnxns]
+	return stats
 }
 
-// ready returns the reasons not to be ready that the replica cannot see.
+// ready returns an error if the server is not ready for a reason that the replica cannot see: it
+// is out of file descriptors, or cannot bind its own peer addresses.
 func (s *server) ready() error {
 	if s.files.waiting.Load() > 0 {
 		return errNoDescriptor
 	}
-	return s.checkIdentity()
+	return s.checkOwnAddresses()
 }
 
-// fail is for the loop.
+// fail makes Run stop the server and return err. It must be called in the event loop.
 func (s *server) fail(err error) {
-	s.shell.Failures++
+	s.stats.Failures++
 	s.failed <- err
 }

@@ -14,9 +14,11 @@ import (
 
 // encryption holds the server's keys and the certificates that it trusts.
 type encryption struct {
-	settings        config.TLS
-	clients, quorum *secure.Endpoint // nil if no port uses one
-	peers           peer.Encryption  // nil for plain TCP
+	settings config.TLS
+	// clients and quorum hold the ssl.* and the ssl.quorum.* stores. Each is nil if no port uses it.
+	clients, quorum *secure.Endpoint
+	// peers is nil if servers talk to each other over plain TCP.
+	peers peer.Encryption
 }
 
 func loadEncryption(cfg *config.Config, log *slog.Logger) (e *encryption, err error) {
@@ -38,7 +40,8 @@ func loadEncryption(cfg *config.Config, log *slog.Logger) (e *encryption, err er
 	return e, nil
 }
 
-// adminListener gives the admin port TLS, alone or beside plain text, if the settings ask for it.
+// adminListener wraps the admin port's listener so that it accepts only TLS, or both TLS and
+// plain HTTP, if the settings ask for that.
 func (e *encryption) adminListener(plain net.Listener) net.Listener {
 	t := e.settings
 	if !t.AdminHTTPS && !t.AdminUnified {
@@ -51,8 +54,9 @@ func (e *encryption) adminListener(plain net.Listener) net.Listener {
 	return e.quorum.Listen(plain, clientAuth, !t.AdminHTTPS)
 }
 
-// open sets c.stream, and fills first from it. The conn's limit on its own
-// handshake covers this one too.
+// open runs the TLS handshake if the client starts one, sets c.stream, and fills first with the
+// first bytes of that stream. It reports whether it succeeded. It needs no deadline of its own,
+// because c.conn's time limit for the ZooKeeper handshake is already running.
 func (c *client) open(first []byte) bool {
 	s := c.server
 	c.stream = c.socket

@@ -1,6 +1,7 @@
-// Package jaas reads Java's login configuration files.
+// Package jaas parses Java's login configuration (JAAS) files. The caller interprets the login
+// modules and their options.
 //
-// Its errors give a line and never quote the file, where any word may be a password.
+// A syntax error gives a line number and never quotes the file, because any word in it may be a password.
 package jaas
 
 import (
@@ -16,17 +17,17 @@ import (
 
 const maxFile = 16 << 20
 
-// A File holds the modules of each section, by its name.
+// A File maps the name of each section to the login modules in that section.
 type File map[string][]Module
 
-// A Module is one entry of a section.
+// A Module is one login module entry in a section: a Java class name and its options.
 type Module struct {
 	Class   string
 	Line    int
 	Options map[string]string
 }
 
-// Load reads a file. Each ${name} in a value is replaced from properties.
+// Load reads a JAAS file. Each ${name} in an option's value is replaced by properties[name].
 func Load(path string, properties map[string]string) (File, error) {
 	f, err := os.Open(path)
 	if err != nil {

@@ -5,13 +5,15 @@ import (
 	"strings"
 )
 
-// The kinds of token. Any other is a character that stands for itself.
+// These are the kinds of token. Any other token is a single character, whose kind is its byte value.
 const (
-	end  = -1
-	word = -2 // bare or quoted
+	end = -1
+	// A word is a name or a value, with or without quotes.
+	word = -2
 )
 
-// A scanner holds the current token. After a failure that is always end.
+// A scanner splits a JAAS file into tokens, and holds the current one. After an error, the
+// current token always has the kind end.
 type scanner struct {
 	rest      string
 	line      int
@@ -68,7 +70,8 @@ func isWordByte(c byte) bool {
 func (s *scanner) advance() {
 	s.kind, s.text = end, ""
 	for s.kind == end {
-		if s.takeWhile(func(c byte) bool { return c <= ' ' }); s.rest == "" {
+		s.takeWhile(func(c byte) bool { return c <= ' ' })
+		if s.rest == "" {
 			return
 		}
 		s.tokenLine = s.line
@@ -109,7 +112,8 @@ func (s *scanner) scanQuoted(quote byte) {
 	s.fail("this line lacks a closing quote")
 }
 
-// unescape reads what follows a backslash, as Java's StreamTokenizer does.
+// unescape consumes the escape sequence after a backslash and returns its value, following the
+// rules of Java's StreamTokenizer.
 func (s *scanner) unescape() string {
 	code, digits := 0, 0
 	for ; digits < min(3, len(s.rest)) && s.rest[digits] >= '0' && s.rest[digits] <= '7' && code < 0o40; digits++ {

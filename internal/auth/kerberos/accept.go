@@ -23,14 +23,19 @@ import (
 	"github.com/zooid/zooid/internal/auth/sasl"
 )
 
+// An acceptor is the server side of one GSSAPI exchange.
 type acceptor struct {
 	sasl.Steps
-	security
-	login         *Login
-	claimed, user string
+	securityContext
+	login *Login
+	// claimed is the client principal in the ticket.
+	claimed string
+	// user is set to claimed once the exchange has succeeded.
+	user string
 }
 
-// Accept returns the server's side of an exchange. Its User is a whole principal.
+// Accept returns the server side of a GSSAPI exchange. Its User method returns the client's full
+// principal, including the realm.
 func (l *Login) Accept() sasl.Acceptor {
 	a := &acceptor{login: l}
 	a.Next = a.request
@@ -40,7 +45,7 @@ func (l *Login) Accept() sasl.Acceptor {
 func (a *acceptor) User() string { return a.user }
 
 func (a *acceptor) request(in []byte) (_ []byte, err error) {
-	defer survive(&err, "the Kerberos request")
+	defer recoverMalformed(&err, "the Kerberos request")
 	message, ok := unframe(apRequest, in)
 	if !ok {
 		return nil, errors.New("the caller uses another mechanism than Kerberos, which this server's JAAS file selects")
@@ -55,7 +60,7 @@ func (a *acceptor) request(in []byte) (_ []byte, err error) {
 	if a.claimed, err = a.login.site.verify(&req); err != nil {
 		return nil, err
 	}
-	a.security = security{key: req.Ticket.DecryptedEncPart.Key, sequence: req.Authenticator.SeqNumber, acceptor: true}
+	a.securityContext = securityContext{key: req.Ticket.DecryptedEncPart.Key, sequence: req.Authenticator.SeqNumber, acceptor: true}
 	if len(req.Authenticator.SubKey.KeyValue) > 0 {
 		a.key = req.Authenticator.SubKey
 	}
@@ -71,20 +76,22 @@ func (a *acceptor) request(in []byte) (_ []byte, err error) {
 
 func (a *acceptor) negotiate([]byte) ([]byte, error) {
 	a.Next = a.finish
-	return a.offer()
+	return a.layerToken()
 }
 
 func (a *acceptor) finish(in []byte) ([]byte, error) {
-	err := a.check(in)
+	err := a.checkLayerToken(in)
 	if err == nil {
 		a.user = a.claimed
 	}
 	return nil, err
 }
 
-// reply returns the AP-REP, for a client that wants the server to prove itself first.
+// reply returns the AP-REP message, by which the server authenticates itself to a client that
+// asked for mutual authentication.
 func (a *acceptor) reply(req *messages.APReq) ([]byte, error) {
-	a.sequence = 1 // 0 would be left out of the encoding
+	// The ASN.1 encoder would omit a sequence number of 0.
+	a.sequence = 1
 	part, err := asn1.Marshal(messages.EncAPRepPart{
 		CTime: req.Authenticator.CTime, Cusec: req.Authenticator.Cusec, SequenceNumber: a.sequence,
 	})
@@ -110,7 +117,7 @@ func (l *Login) openTicket(t *messages.Ticket) error {
 	if !slices.Contains(aes(), t.EncPart.EType) {
 		return errors.New("the ticket is not encrypted with AES; enable AES for this server's principal in the KDC")
 	}
-	// A ticket may be for a key that has just been added to the file.
+	// If decryption fails, read the keytab again: the ticket may be for a key that has just been added.
 	if t.DecryptEncPart(l.keys(false), nil) != nil && t.DecryptEncPart(l.keys(true), nil) != nil {
 		return fmt.Errorf("no key in %s opens the ticket, which has key version %d and type %d; compare with klist -ke",
 			l.path, t.EncPart.KVNO, t.EncPart.EType)
@@ -122,7 +129,7 @@ func principal(name types.PrincipalName, realm string) string {
 	return name.PrincipalNameString() + "@" + realm
 }
 
-// verify checks a request whose ticket is open, and returns the ticket's client.
+// verify checks a request whose ticket has been decrypted, and returns the client's principal.
 func (s *Site) verify(req *messages.APReq) (string, error) {
 	ticket, proof, skew := &req.Ticket.DecryptedEncPart, &req.Authenticator, s.conf.LibDefaults.Clockskew
 	client := principal(ticket.CName, ticket.CRealm)
@@ -140,18 +147,20 @@ func (s *Site) verify(req *messages.APReq) (string, error) {
 	return client, s.replays.add(req.EncryptedAuthenticator.Cipher, time.Now(), 2*skew)
 }
 
-// maxReplays limits the logins of one period. Only those with a valid ticket count.
+// maxReplays limits how many logins the replay cache holds for one period. Only logins with a
+// valid ticket are added, so a stranger cannot fill it.
 const maxReplays = 1 << 20
 
-// replays remembers each authenticator for a period at least. Without that, a
-// recording of an exchange would pass for as long as its time is within the skew.
-type replays struct {
+// A replayCache remembers each Kerberos authenticator for at least one period. Without it, a
+// recorded exchange could be replayed for as long as its timestamp is within the allowed clock
+// skew.
+type replayCache struct {
 	mu            sync.Mutex
 	began         time.Time
 	recent, older map[[16]byte]struct{}
 }
 
-func (r *replays) add(authenticator []byte, now time.Time, period time.Duration) error {
+func (r *replayCache) add(authenticator []byte, now time.Time, period time.Duration) error {
 	sum := sha256.Sum256(authenticator)
 	key := [16]byte(sum[:])
 	r.mu.Lock()

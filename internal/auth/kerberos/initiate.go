@@ -18,31 +18,34 @@ import (
 	"github.com/zooid/zooid/internal/auth/sasl"
 )
 
-// kdcPatience is how long an exchange waits for a ticket. The request goes on
-// after that, so the next exchange may find its result.
-const kdcPatience = 4 * time.Second
+// kdcTimeout is how long an exchange waits for a ticket from the KDC. The request continues in
+// the background after that, so a later exchange may use its result.
+const kdcTimeout = 4 * time.Second
 
+// A ticket is a service ticket with its session key. A new one is fetched once the time stale
+// has passed, and the ticket can be used until the time expires.
 type ticket struct {
 	messages.Ticket
 	key            types.EncryptionKey
 	stale, expires time.Time
 }
 
-// A ticketSlot holds the ticket for one service, under the Login's lock.
+// A ticketSlot caches the ticket for one service. It is guarded by Login.mu.
 type ticketSlot struct {
 	ticket
-	err      error
-	fetching chan struct{} // nil unless the KDC is being asked
+	err error
+	// fetching is not nil while a request to the KDC is running, and is closed when that request ends.
+	fetching chan struct{}
 }
 
 type initiator struct {
 	sasl.Steps
-	security
+	securityContext
 	login   *Login
 	service string
 }
 
-// Initiate returns the client's side of an exchange with a service, given as name/host.
+// Initiate returns the client side of a GSSAPI exchange with a service, which is given as name/host.
 func (l *Login) Initiate(service string) sasl.Exchange {
 	i := &initiator{login: l, service: service}
 	i.Next = i.request
@@ -58,11 +61,12 @@ func (i *initiator) request([]byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The server proves itself by signing with this key, which is new.
+	// Generate a new subkey. The server authenticates itself by signing its token with that key.
 	if err := proof.GenerateSeqNumberAndSubKey(t.key.KeyType, len(t.key.KeyValue)); err != nil {
 		return nil, err
 	}
-	// RFC 4121, section 4.1.1: a length, no channel bindings, and the flags.
+	// Build the checksum field of RFC 4121, section 4.1.1: the length 16, then 16 zero bytes for
+	// "no channel bindings", then the context flags.
 	checksum := append([]byte{16, 0, 0, 0}, make([]byte, 16)...)
 	proof.Cksum = types.Checksum{
 		CksumType: chksumtype.GSSAPI, Checksum: binary.LittleEndian.AppendUint32(checksum, gssapi.ContextFlagInteg),
@@ -75,19 +79,19 @@ func (i *initiator) request([]byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	i.security, i.Next = security{key: proof.SubKey, sequence: proof.SeqNumber}, i.finish
+	i.securityContext, i.Next = securityContext{key: proof.SubKey, sequence: proof.SeqNumber}, i.finish
 	return frame(apRequest, message)
 }
 
 func (i *initiator) finish(in []byte) ([]byte, error) {
-	if err := i.check(in); err != nil {
+	if err := i.checkLayerToken(in); err != nil {
 		return nil, err
 	}
-	return i.offer()
+	return i.layerToken()
 }
 
-// Refused notes that a service did not take its ticket, as after a change of
-// its key. The next exchange asks for a new one.
+// Refused records that service rejected the cached ticket, as happens after its key has changed.
+// The next exchange then asks the KDC for a new ticket.
 func (l *Login) Refused(service string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -96,8 +100,8 @@ func (l *Login) Refused(service string) {
 	}
 }
 
-// ticket returns a valid ticket. A stale one serves while the next is fetched,
-// so an election waits for the KDC only when it must.
+// ticket returns a valid ticket for service. A stale ticket that has not expired is used while
+// its replacement is fetched, so an election waits for the KDC only if there is no valid ticket.
 func (l *Login) ticket(service string) (ticket, error) {
 	l.mu.Lock()
 	slot := l.tickets[service]
@@ -117,8 +121,8 @@ func (l *Login) ticket(service string) (ticket, error) {
 	}
 	select {
 	case <-fetching:
-	case <-time.After(kdcPatience):
-		return ticket{}, fmt.Errorf("no KDC of %s answered within %v", l.realm, kdcPatience)
+	case <-time.After(kdcTimeout):
+		return ticket{}, fmt.Errorf("no KDC of %s answered within %v", l.realm, kdcTimeout)
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -129,19 +133,21 @@ func (l *Login) refill(slot *ticketSlot, service string) {
 	t, err := l.fetch(service)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if slot.err = err; err == nil {
+	slot.err = err
+	if err == nil {
 		slot.ticket = t
 	}
 	close(slot.fetching)
 	slot.fetching = nil
 }
 
-// fetch logs in afresh, so no ticket-granting ticket has to be kept alive.
+// fetch gets a ticket for service from the KDC. It logs in from the keytab every time, so that
+// no ticket-granting ticket has to be kept and renewed.
 func (l *Login) fetch(service string) (_ ticket, err error) {
-	defer survive(&err, "the KDC's answer")
+	defer recoverMalformed(&err, "the KDC's answer")
 	keys, conf := l.keys(true), *l.site.conf
 	conf.LibDefaults.DefaultTktEnctypeIDs, conf.LibDefaults.DefaultTGSEnctypeIDs = l.keyTypes(keys), aes()
-	// The library shuffles a realm's KDCs in place.
+	// Copy the lists of KDCs, because the library shuffles them in place and other goroutines share them.
 	conf.Realms = slices.Clone(conf.Realms)
 	for i := range conf.Realms {
 		conf.Realms[i].KDC = slices.Clone(conf.Realms[i].KDC)

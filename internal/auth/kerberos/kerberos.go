@@ -1,7 +1,8 @@
-// Package kerberos has both sides of SASL's GSSAPI mechanism (RFC 4752), from a
-// keytab and with AES keys, and the rules that shorten a principal's name.
+// Package kerberos implements both sides of SASL's GSSAPI mechanism (RFC 4752), using a keytab
+// with AES keys. It also has the rules that map a principal to the name that ACLs use.
 //
-// Accepting never contacts a KDC. No error holds a key.
+// The accepting side never contacts a KDC. No error contains a key. The caller carries the
+// tokens between the two sides.
 package kerberos
 
 import (
@@ -24,14 +25,15 @@ const (
 	maxIncludeDepth = 8
 )
 
-// A Site is what krb5.conf says, and the logins that this process has seen.
+// A Site holds the Kerberos configuration from krb5.conf, and the replay cache that its logins share.
 type Site struct {
 	conf    *config.Config
-	replays replays
+	replays replayCache
 }
 
-// LoadSite reads a krb5.conf, or the system's if path is empty. realm and kdcs,
-// as Java's switches give them, override it.
+// LoadSite reads the krb5.conf at path, or /etc/krb5.conf if path is empty. realm and kdcs are
+// the values of java.security.krb5.realm and java.security.krb5.kdc, and take precedence over
+// the file.
 func LoadSite(path, realm, kdcs string) (*Site, error) {
 	s := &Site{conf: config.New()}
 	s.conf.LibDefaults.DNSLookupKDC = true
@@ -53,11 +55,11 @@ func LoadSite(path, realm, kdcs string) (*Site, error) {
 	return s, s.read(cmp.Or(path, systemFile), 0)
 }
 
-// DefaultRealm returns the realm of a name that has none. It may be empty.
+// DefaultRealm returns the realm that is assumed for a principal without one. It may be empty.
 func (s *Site) DefaultRealm() string { return s.conf.LibDefaults.DefaultRealm }
 
-// read takes the few settings that matter here. gokrb5's own parser skips
-// includes, and fails on values that distributions ship.
+// read parses a krb5.conf for the few settings that zooid needs. gokrb5's own parser is not
+// used, because it skips includes and fails on values that Linux distributions ship.
 func (s *Site) read(path string, depth int) error {
 	if depth > maxIncludeDepth {
 		return fmt.Errorf("%s: includes are nested more than %d deep; remove the cycle", path, maxIncludeDepth)
@@ -66,7 +68,8 @@ func (s *Site) read(path string, depth int) error {
 	if err != nil {
 		return fmt.Errorf("cannot read the Kerberos configuration: %w", err)
 	}
-	var scope []string // the section, then each open brace's name
+	// scope holds the current section, followed by the name of each open { block.
+	var scope []string
 	for i, line := range strings.Split(strings.TrimPrefix(string(text), "\ufeff"), "\n") {
 		line = strings.TrimSpace(line)
 		name, value, assigns := strings.Cut(line, "=")
@@ -158,8 +161,9 @@ func (s *Site) addKDC(realm, addr string) {
 	s.conf.Realms = append(s.conf.Realms, config.Realm{Realm: realm, KDC: []string{addr}})
 }
 
-// survive turns a panic into an error. gokrb5 indexes some of its input unchecked.
-func survive(err *error, what string) {
+// recoverMalformed, when deferred, turns a panic into the error "WHAT is malformed".
+// gokrb5 indexes some of its input without checking the length.
+func recoverMalformed(err *error, what string) {
 	if recover() != nil {
 		*err = errors.New(what + " is malformed")
 	}

@@ -32,7 +32,8 @@ func TestNames(t *testing.T) {
 		"bob@Q": {"bob@Q", "bob@Q"}, "bob@RAW": {"bob@RAW", "bob@RAW"}, "a/b/c@R": {"a/b/c@R", "a/b/c@R"},
 	} {
 		for i, remove := range []bool{false, true} {
-			if n.RemoveHost, n.RemoveRealm = remove, remove; n.Name(principal) != want[i] {
+			n.RemoveHost, n.RemoveRealm = remove, remove
+			if n.Name(principal) != want[i] {
 				t.Errorf("%s became %s, want %s", principal, n.Name(principal), want[i])
 			}
 		}
@@ -63,10 +64,11 @@ func TestConfigurationAsDistributionsShipIt(t *testing.T) {
 	}
 }
 
-// selfIssued returns a Login that holds a ticket for itself, which the KDC ends at end.
+// selfIssued returns a Login that already holds a ticket for its own principal. The ticket
+// expires at end, but the Login treats it as fresh, so no KDC is needed.
 func selfIssued(t testing.TB, end time.Time) *Login {
 	keys, name, began := keytab.New(), types.NewPrincipalName(1, "zk/a"), end.Add(-2*time.Hour).UTC()
-	// A new key each time, or one fuzzing process would accept the seeds of another.
+	// Use a random key. With a fixed key, one fuzzing process would accept the seed tokens of another.
 	must(t, keys.AddEntry("zk/a", "R", rand.Text(), began, 1, aes()[0]))
 	issued, key, err := messages.NewTicket(name, "R", name, "R", types.NewKrbFlags(), keys, aes()[0], 1, began, began, end.UTC(), end.UTC())
 	must(t, err)
@@ -87,7 +89,7 @@ func TestExpiredTicketIsRefused(t *testing.T) {
 }
 
 func TestReplaysAreRememberedForAPeriod(t *testing.T) {
-	var r replays
+	var r replayCache
 	at := func(minute int64, token string) error {
 		return r.add([]byte(token), time.Unix(60*minute, 0), 10*time.Minute)
 	}
@@ -99,7 +101,8 @@ func TestReplaysAreRememberedForAPeriod(t *testing.T) {
 	must(t, at(29, "b"))
 }
 
-// FuzzAccept checks that no token of the fuzzer's, first or last, proves anyone.
+// FuzzAccept checks that no token from the fuzzer authenticates anyone, whether it is sent as
+// the first or the last token of an exchange.
 func FuzzAccept(f *testing.F) {
 	l := selfIssued(f, time.Now().Add(time.Hour))
 	request, _, err := l.Initiate("zk/a").Step(nil)

@@ -17,7 +17,7 @@ import (
 // AnyPrincipal lets a Login accept tickets for every principal of its keytab.
 const AnyPrincipal = "*"
 
-// aes lists the usable kinds of key. Older ones need another format of token.
+// aes returns the supported encryption types. Older types would need a different token format.
 func aes() []int32 {
 	return []int32{
 		etypeID.AES256_CTS_HMAC_SHA1_96, etypeID.AES128_CTS_HMAC_SHA1_96,
@@ -25,7 +25,7 @@ func aes() []int32 {
 	}
 }
 
-// A Login is a principal and its keytab. It is for any goroutine.
+// A Login is a principal and its keytab. Its methods are safe to call from any goroutine.
 type Login struct {
 	site        *Site
 	path        string
@@ -33,11 +33,11 @@ type Login struct {
 
 	mu      sync.Mutex
 	keytab  *keytab.Keytab
-	read    time.Time
+	read    time.Time              // when the keytab file was last read again
 	tickets map[string]*ticketSlot // by service
 }
 
-// Login checks that a keytab has keys for a principal. It contacts no KDC.
+// Login reads a keytab, and checks that it has an AES key for principal. It does not contact a KDC.
 func (s *Site) Login(keytabPath, principal string) (*Login, error) {
 	name, realm, _ := strings.Cut(principal, "@")
 	l := &Login{site: s, path: keytabPath, name: name, realm: cmp.Or(realm, s.DefaultRealm()), tickets: map[string]*ticketSlot{}}
@@ -52,13 +52,13 @@ func (s *Site) Login(keytabPath, principal string) (*Login, error) {
 }
 
 func (l *Login) readKeytab() (_ *keytab.Keytab, err error) {
-	defer survive(&err, "the keytab "+l.path)
+	defer recoverMalformed(&err, "the keytab "+l.path)
 	data, err := os.ReadFile(l.path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the keytab: %w", err)
 	}
 	keys := keytab.New()
-	// The library's error would quote the file.
+	// Discard the library's error, because its text would quote the file, which holds keys.
 	if keys.Unmarshal(data) != nil {
 		return nil, errors.New(l.path + " is not a keytab, or is cut short; export it again with ktadd")
 	}
@@ -83,8 +83,8 @@ func (l *Login) keyTypes(keys *keytab.Keytab) []int32 {
 	})
 }
 
-// keys returns the keytab. With fresh it reads the file again, though once a
-// second at most, and keeps the old keys if the file has become unusable.
+// keys returns the keytab. With fresh, it first reads the file again, but at most once a second.
+// If the file has become unusable, the old keys are kept.
 func (l *Login) keys(fresh bool) *keytab.Keytab {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -16,7 +16,8 @@ type Naming struct {
 	rules        []rule
 }
 
-// A rule is one of auth_to_local. DEFAULT is the zero rule.
+// A rule is one auth_to_local rule, of the form RULE:[components:format](match)s/from/to/g. The
+// zero rule stands for DEFAULT.
 type rule struct {
 	components  int
 	format      string
@@ -25,7 +26,7 @@ type rule struct {
 	everywhere  bool
 }
 
-// NewNaming parses auth_to_local rules. None means DEFAULT.
+// NewNaming parses auth_to_local rules. An empty string means the single rule DEFAULT.
 func NewNaming(rules, defaultRealm string) (*Naming, error) {
 	n := &Naming{defaultRealm: defaultRealm}
 	syntax := regexp.MustCompile(`^(?:DEFAULT|RULE:\[([12]):([^\]]*)\](\([^)]*\))?(s/([^/]*)/([^/]*)/(g)?)?)\s*`)
@@ -36,7 +37,7 @@ func NewNaming(rules, defaultRealm string) (*Naming, error) {
 			return nil, fmt.Errorf("cannot read the rule at %q; write DEFAULT or RULE:[1:format](regexp)s/from/to/, with 1 or 2", rest)
 		}
 		rest = rest[len(m[0]):]
-		// Go would read $1x as the group named 1x.
+		// Rewrite $1 as ${1}, because Go would read $1x as a group named "1x".
 		r := rule{format: m[2], to: group.ReplaceAllString(m[6], `$${$1}`), everywhere: m[7] != ""}
 		r.components, _ = strconv.Atoi(m[1])
 		var err error
@@ -54,9 +55,9 @@ func NewNaming(rules, defaultRealm string) (*Naming, error) {
 	return n, nil
 }
 
-// Name returns a principal's short name, with its host and realm unless those
-// are to be removed. A principal that no rule covers stays whole, so a user of
-// another realm does not pass for a local one.
+// Name returns the name that ACLs use for principal: its short name, followed by its host and
+// realm unless RemoveHost and RemoveRealm say otherwise. A principal that matches no rule is
+// returned unchanged, so that a user of another realm cannot pass for a local one.
 func (n *Naming) Name(principal string) string {
 	name, realm, hasRealm := strings.Cut(principal, "@")
 	if !hasRealm {

@@ -13,20 +13,22 @@ import (
 	"github.com/jcmturner/gokrb5/v8/types"
 )
 
-// What the first tokens begin with: Kerberos's OID and a kind (RFC 4121, section 4.1).
+// The first token from each side starts with the OID of the Kerberos mechanism and a two-byte
+// token type (RFC 4121, section 4.1).
 const (
 	mechanism = "\x06\x09\x2a\x86\x48\x86\xf7\x12\x01\x02\x02"
 	apRequest = mechanism + "\x01\x00"
 	apReply   = mechanism + "\x02\x00"
 )
 
-// The flags of a wrap token.
+// These are the flags of a GSSAPI wrap token (RFC 4121, section 4.2.2).
 const (
 	fromAcceptor = 1
 	sealed       = 2
 )
 
-// noLayer is SASL's bit for traffic that is not wrapped.
+// noLayer is the bit for "no security layer" (RFC 4752), which means that traffic after the
+// exchange is neither signed nor encrypted by SASL.
 const noLayer = 1
 
 func frame(kind string, message []byte) ([]byte, error) {
@@ -41,9 +43,10 @@ func unframe(kind string, token []byte) ([]byte, bool) {
 	return bytes.CutPrefix(outer.Bytes, []byte(kind))
 }
 
-// A security is one side of an established context. It serves for one message
-// each way, by which both show the key and agree to wrap nothing further.
-type security struct {
+// A securityContext is one side of an established GSSAPI context. It is used for just one
+// message in each direction, in which both sides prove that they have the key and agree to use
+// no security layer.
+type securityContext struct {
 	key      types.EncryptionKey
 	sequence int64
 	acceptor bool
@@ -56,7 +59,8 @@ func sealUsage(acceptor bool) uint32 {
 	return keyusage.GSSAPI_INITIATOR_SEAL
 }
 
-func (s *security) offer() ([]byte, error) {
+// layerToken returns this side's signed token, which offers or chooses "no security layer".
+func (s *securityContext) layerToken() ([]byte, error) {
 	kind, err := crypto.GetEtype(s.key.KeyType)
 	if err != nil {
 		return nil, err
@@ -73,7 +77,8 @@ func (s *security) offer() ([]byte, error) {
 	return t.Marshal()
 }
 
-func (s *security) check(token []byte) error {
+// checkLayerToken verifies the other side's signed token, and that it allows "no security layer".
+func (s *securityContext) checkLayerToken(token []byte) error {
 	if len(token) <= gssapi.HdrLen {
 		return errors.New("the last GSSAPI token is missing or too short")
 	}
@@ -83,7 +88,7 @@ func (s *security) check(token []byte) error {
 	if t.Unmarshal(slices.Concat(header, body[rotation:], body[:rotation]), !s.acceptor) != nil || t.Flags&sealed != 0 {
 		return errors.New("the last GSSAPI token is malformed or encrypted")
 	}
-	// The library's error would give away the right checksum.
+	// Discard the library's error, because its text would reveal the correct checksum.
 	if ok, _ := t.Verify(s.key, sealUsage(!s.acceptor)); !ok {
 		return errors.New("the last GSSAPI token has a wrong checksum")
 	}

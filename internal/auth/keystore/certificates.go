@@ -11,13 +11,14 @@ import (
 // Trust is the contents of a trust store.
 type Trust struct {
 	Certificates []*x509.Certificate
-	// Unreadable tells why each of the other entries is left out. Java reads more
-	// kinds of certificate than Go, and one such entry must not spoil the rest.
+	// Unreadable holds an error for each certificate that was left out because Go cannot parse
+	// it. Java reads more kinds of certificate than Go, and one such entry must not make the
+	// whole store unusable.
 	Unreadable []error
 }
 
-// Pool returns the certificates as Java's trust anchors, whose dates and extensions
-// of unknown kinds do not count.
+// Pool returns the certificates as a pool of roots that behave like Java's trust anchors: their
+// validity dates and unknown critical extensions are ignored.
 func (t Trust) Pool() *x509.CertPool {
 	pool := x509.NewCertPool()
 	for _, cert := range t.Certificates {
@@ -29,7 +30,8 @@ func (t Trust) Pool() *x509.CertPool {
 	return pool
 }
 
-// parseCertificates fails only for what is no certificate at all.
+// parseCertificates parses DER certificates. One that is well-formed but that Go does not
+// support is reported in unreadable. err is set only for data that is not a certificate at all.
 func parseCertificates(all [][]byte) (certs []*x509.Certificate, unreadable []error, err error) {
 	for i, der := range all {
 		cert, err := x509.ParseCertificate(der)
@@ -56,12 +58,14 @@ type publicKeyInfo struct {
 }
 
 func publicKeyOf(cert *x509.Certificate) (info publicKeyInfo) {
-	_, _ = asn1.Unmarshal(cert.RawSubjectPublicKeyInfo, &info) // It was parsed with the certificate.
+	// This cannot fail, because the key info was parsed along with the certificate.
+	_, _ = asn1.Unmarshal(cert.RawSubjectPublicKeyInfo, &info)
 	return info
 }
 
-// AsIssuer returns cert in a form that can check signatures. Go does not read an
-// RSA-PSS key, though it is an RSA key under another name.
+// AsIssuer returns cert in a form that can verify signatures. Go does not parse an RSA-PSS
+// public key, which is an ordinary RSA key with another OID, so AsIssuer returns a copy with
+// that key filled in.
 func AsIssuer(cert *x509.Certificate) *x509.Certificate {
 	if cert.PublicKey != nil {
 		return cert
@@ -76,7 +80,8 @@ func AsIssuer(cert *x509.Certificate) *x509.Certificate {
 	return &issuer
 }
 
-// CheckKeyKind fails if the holder of cert could not finish a handshake with zooid.
+// CheckKeyKind returns an error if cert has a type of key with which its holder could not
+// complete a handshake with zooid.
 func CheckKeyKind(cert *x509.Certificate) error {
 	if cert.PublicKey != nil && cert.PublicKeyAlgorithm != x509.DSA {
 		return nil

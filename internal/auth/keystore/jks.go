@@ -37,7 +37,8 @@ func (jksFormat) keys(data []byte, password string) (paired []tls.Certificate, e
 		}
 		key, err := pairAll([][]byte{entry.PrivateKey}, chain)
 		if err != nil {
-			if unusable = fmt.Errorf("entry %q: %w", alias, err); !errors.Is(err, errKeyKind) {
+			unusable = fmt.Errorf("entry %q: %w", alias, err)
+			if !errors.Is(err, errKeyKind) {
 				return nil, unusable
 			}
 		}
@@ -55,7 +56,7 @@ func (jksFormat) trusted(data []byte, password string) (certs [][]byte, err erro
 		return nil, err
 	}
 	for _, alias := range store.Aliases() {
-		// The other entries are keys.
+		// An entry that is not a trusted certificate is a private key, and is skipped.
 		if entry, err := store.GetTrustedCertificateEntry(alias); err == nil {
 			certs = append(certs, entry.Certificate.Content)
 		}
@@ -63,12 +64,14 @@ func (jksFormat) trusted(data []byte, password string) (certs [][]byte, err erro
 	return certs, nil
 }
 
-// openJKS also returns the password as the library takes it, with one byte for each character.
+// openJKS checks and loads a JKS store. It also returns the password in the form that the
+// library needs, with one byte for each character.
 func openJKS(data []byte, password string) (store jks.KeyStore, secret []byte, err error) {
 	if secret, err = charmap.ISO8859_1.NewEncoder().Bytes([]byte(password)); err != nil {
 		return store, nil, errors.New("a JKS password must be in ISO-8859-1; change it with keytool -storepasswd")
 	}
-	// The library checks the seal last, after it has allocated whatever a damaged length asks for.
+	// Check the store's integrity hash first. The library checks it last, after allocating as
+	// much memory as a damaged length field asks for.
 	seal := sha1.New()
 	for _, b := range secret {
 		seal.Write([]byte{0, b})

@@ -13,12 +13,13 @@ import (
 	"strings"
 )
 
-// errKeyKind is the error for a sound key that Go's TLS cannot use.
+// errKeyKind is wrapped by the error for a key of a type that Go's TLS cannot use. Its text says
+// how to replace the key.
 var errKeyKind = errors.New("make a new key and certificate with keytool -genkeypair -keyalg RSA, " +
 	"or with -keyalg EC on P-256, P-384 or P-521")
 
-// pairAll gives each key its chain. As in Java, a key of a kind that TLS cannot
-// use is no fault while the store has another.
+// pairAll matches each private key with its certificate chain. As in Java, a key of a type that
+// TLS cannot use is skipped, and is an error only if the store has no usable key.
 func pairAll(keys, certsDER [][]byte) (paired []tls.Certificate, err error) {
 	certs, unreadable, err := parseCertificates(certsDER)
 	if err != nil {
@@ -49,7 +50,8 @@ func pairAll(keys, certsDER [][]byte) (paired []tls.Certificate, err error) {
 	return paired, nil
 }
 
-// parseKey tries each encoding, since a PEM label may be wrong.
+// parseKey parses a private key as PKCS#1, SEC 1 or PKCS#8. It tries all three, because the
+// label of a PEM block may be wrong.
 func parseKey(der []byte) (crypto.Signer, error) {
 	if key, err := x509.ParsePKCS1PrivateKey(der); err == nil {
 		return key, nil
@@ -83,7 +85,7 @@ func keyKind(oid asn1.ObjectIdentifier) string {
 	}[oid.String()], "a key of type "+oid.String())
 }
 
-// pair finds a key's certificate among certs, and follows its issuers.
+// pair finds the certificate of key among certs, and builds its chain from the issuers in certs.
 func pair(key crypto.Signer, certs []*x509.Certificate) (paired tls.Certificate, found bool) {
 	public := key.Public().(interface{ Equal(crypto.PublicKey) bool })
 	i := slices.IndexFunc(certs, func(c *x509.Certificate) bool { return public.Equal(c.PublicKey) })
@@ -96,7 +98,7 @@ func pair(key crypto.Signer, certs []*x509.Certificate) (paired tls.Certificate,
 		paired.Certificate = append(paired.Certificate, last.Raw)
 		rest = slices.DeleteFunc(rest, last.Equal)
 		i = slices.IndexFunc(rest, func(c *x509.Certificate) bool {
-			// Java takes two encodings of a name for the same name.
+			// Compare the names as text, because Java treats different encodings of a name as equal.
 			return strings.EqualFold(c.Subject.String(), last.Issuer.String()) &&
 				AsIssuer(c).CheckSignature(last.SignatureAlgorithm, last.RawTBSCertificate, last.Signature) == nil
 		})

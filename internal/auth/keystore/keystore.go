@@ -1,7 +1,9 @@
-// Package keystore reads keys and trusted certificates from PEM, JKS and PKCS#12
-// files, and revocation lists from PEM and DER files.
+// Package keystore reads private keys and trusted certificates from PEM, JKS and PKCS#12 files,
+// and revocation lists from PEM and DER files. The caller decides whether the certificates are
+// valid.
 //
-// A file's first bytes tell its format, because keytool writes PKCS#12 under any name.
+// The format is detected from a file's contents and not from its name, because keytool writes
+// PKCS#12 even to a file named .jks.
 package keystore
 
 import (
@@ -22,20 +24,20 @@ const (
 	byteOrderMark = "\ufeff"
 )
 
-// ErrNoKey is the error for a key store with certificates alone.
+// ErrNoKey means that a key store contains no private key.
 var ErrNoKey = errors.New("it holds no private key")
 
-// A File is a store and the way to open it.
+// A File says where a key store or a trust store is, and what its password is.
 type File struct {
 	Path string
-	// KeyPath, unless empty, names a PEM file with the key of the PEM certificates at Path.
+	// KeyPath, if not empty, is a separate PEM file with the private key for the PEM certificates at Path.
 	KeyPath  string
 	Password string
-	// PasswordPath names a file with the password, and wins over Password.
+	// PasswordPath, if not empty, is a file that holds the password. It takes precedence over Password.
 	PasswordPath string
 }
 
-// String names the store in a message.
+// String returns the store's quoted paths, for use in messages.
 func (f File) String() string {
 	if f.KeyPath == "" {
 		return strconv.Quote(f.Path)
@@ -73,18 +75,19 @@ func (f File) Trusted() (trust Trust, err error) {
 	return Trust{}, fmt.Errorf("trust store %v: %w", f, err)
 }
 
-// Fingerprint changes whenever one of the store's files does.
+// Fingerprint returns a hash of the contents of the store's files, for detecting changes.
 func (f File) Fingerprint() [sha256.Size]byte {
 	sum := sha256.New()
 	for _, path := range []string{f.Path, f.KeyPath, f.PasswordPath} {
-		// A file that cannot be read counts as empty. Loading it tells why.
+		// A file that cannot be read counts as empty. The error is reported when the store is loaded.
 		data, _ := readFile(path)
 		sum.Write(data)
 	}
 	return [sha256.Size]byte(sum.Sum(nil))
 }
 
-// RevocationLists returns the lists of a file in DER. It may have several in PEM, or one in DER.
+// RevocationLists returns the DER encoding of each revocation list in the file. A PEM file may
+// hold several lists, and a DER file holds one.
 func (f File) RevocationLists() (lists [][]byte, err error) {
 	data, err := readFile(f.Path)
 	if err != nil {
@@ -97,7 +100,8 @@ func (f File) RevocationLists() (lists [][]byte, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if lists = blocksOf("X509 CRL", blocks); len(lists) == 0 {
+	lists = blocksOf("X509 CRL", blocks)
+	if len(lists) == 0 {
 		return nil, errors.New("it holds no revocation list in PEM or DER")
 	}
 	return lists, nil
@@ -129,7 +133,9 @@ func load[T any](f File, decode func(format, []byte, string) ([]T, error)) ([]T,
 }
 
 func isDER(data []byte) bool {
-	const longSequence = 0x30 // It is followed by a byte that is not ASCII.
+	// This is the ASN.1 SEQUENCE tag, and also the character '0'. In DER of 128 bytes or more,
+	// the next byte is 0x80 or above, which tells it from ASCII text.
+	const longSequence = 0x30
 	return len(data) > 1 && data[0] == longSequence && data[1] >= 0x80
 }
 
@@ -159,7 +165,7 @@ func (f File) password() (string, error) {
 	return strings.TrimRight(strings.TrimPrefix(string(text), byteOrderMark), "\r\n"), nil
 }
 
-// readFile leaves the path out of its errors.
+// readFile reads a file of at most maxFile bytes. Its errors omit the path, which the callers add.
 func readFile(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {

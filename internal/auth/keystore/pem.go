@@ -43,12 +43,13 @@ func (pemFormat) trusted(data []byte, _ string) ([][]byte, error) {
 }
 
 func splitPEM(data []byte) (blocks []*pem.Block, err error) {
-	// Files that were joined have a mark at the start of each part.
+	// Remove byte-order marks everywhere, because a concatenation of files may have one before each part.
 	data = bytes.ReplaceAll(data, []byte(byteOrderMark), nil)
 	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
 		blocks = append(blocks, block)
 	}
-	// Decode skips what it cannot read, and half a file must not pass for a renewal.
+	// pem.Decode skips a block that it cannot parse. Count the blocks, so that a half-written
+	// file is not accepted as a renewed store.
 	if len(blocks) != bytes.Count(data, []byte(pemBegin)) {
 		return nil, errors.New("a PEM block is cut short or damaged; each BEGIN and END needs a line of its own")
 	}
@@ -78,7 +79,7 @@ func decryptKey(block *pem.Block, password string) ([]byte, error) {
 	if err == nil {
 		return der, nil
 	}
-	// This library has schemes that stores do not use, such as scrypt.
+	// Try the pkcs8 library too. It supports schemes that PKCS#12 stores do not use, such as scrypt.
 	if !errors.Is(err, pkcs12.ErrPassword) {
 		if key, err := pkcs8.ParsePKCS8PrivateKey(block.Bytes, []byte(password)); err == nil {
 			return x509.MarshalPKCS8PrivateKey(key)

@@ -14,11 +14,11 @@ import (
 	"unicode"
 )
 
-// A Service names what DIGEST-MD5 gives access to, as its digest-uri: a
-// protocol, a slash and the realm.
+// A Service is the digest-uri of a DIGEST-MD5 exchange, which names what the client logs in to.
+// It has the form protocol/realm.
 type Service string
 
-// ZooKeeper's services.
+// These are the services that ZooKeeper uses for clients and between servers.
 const (
 	Clients Service = "zookeeper/zk-sasl-md5"
 	Quorum  Service = "zookeeper-quorum/zk-quorum-sasl-md5"
@@ -29,8 +29,8 @@ func (s Service) realm() string {
 	return realm
 }
 
-// firstUse is the nonce count. No nonce is used twice.
-const firstUse = "00000001"
+// nonceCount is the value of the nc directive. It is always 1, because no nonce is used twice.
+const nonceCount = "00000001"
 
 func newNonce() string {
 	var b [30]byte
@@ -38,7 +38,7 @@ func newNonce() string {
 	return base64.StdEncoding.EncodeToString(b[:])
 }
 
-// A digest is all that goes into the proofs of RFC 2831, section 2.1.2.1.
+// A digest holds the inputs of the response and rspauth values (RFC 2831, section 2.1.2.1).
 type digest struct {
 	user, realm, password string
 	nonce, cnonce         string
@@ -49,12 +49,12 @@ func (d *digest) response() string { return d.proof("AUTHENTICATE:") }
 func (d *digest) rspauth() string  { return d.proof(":") }
 
 func (d *digest) proof(method string) string {
-	secret := md5.Sum([]byte(narrow(d.user) + ":" + narrow(d.realm) + ":" + narrow(d.password)))
+	secret := md5.Sum([]byte(toLatin1(d.user) + ":" + toLatin1(d.realm) + ":" + toLatin1(d.password)))
 	a1 := string(secret[:]) + ":" + d.nonce + ":" + d.cnonce
 	if d.authzid != "" {
 		a1 += ":" + d.authzid
 	}
-	return hexMD5(hexMD5(a1) + ":" + d.nonce + ":" + firstUse + ":" + d.cnonce + ":auth:" + hexMD5(method+d.uri))
+	return hexMD5(hexMD5(a1) + ":" + d.nonce + ":" + nonceCount + ":" + d.cnonce + ":auth:" + hexMD5(method+d.uri))
 }
 
 func hexMD5(s string) string {
@@ -62,8 +62,9 @@ func hexMD5(s string) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// narrow returns s in ISO-8859-1 if it fits, which is how the RFC hashes it.
-func narrow(s string) string {
+// toLatin1 encodes s in ISO-8859-1 if all of its characters fit, and otherwise returns s
+// unchanged. RFC 2831 requires that before hashing.
+func toLatin1(s string) string {
 	var b []byte
 	for _, r := range s {
 		if r > unicode.MaxLatin1 {
@@ -74,7 +75,7 @@ func narrow(s string) string {
 	return string(b)
 }
 
-func widen(latin1 string) string {
+func fromLatin1(latin1 string) string {
 	var runes []rune
 	for _, b := range []byte(latin1) {
 		runes = append(runes, rune(b))
@@ -82,7 +83,9 @@ func widen(latin1 string) string {
 	return string(runes)
 }
 
-func same(a, b string) bool { return subtle.ConstantTimeCompare([]byte(a), []byte(b)) == 1 }
+func constantTimeEqual(a, b string) bool {
+	return subtle.ConstantTimeCompare([]byte(a), []byte(b)) == 1
+}
 
 type digestServer struct {
 	Steps
@@ -92,7 +95,7 @@ type digestServer struct {
 	user      string
 }
 
-// AcceptDigest returns the server's side of DIGEST-MD5. passwords is by user.
+// AcceptDigest returns the server side of a DIGEST-MD5 exchange. passwords maps each user to its password.
 func AcceptDigest(service Service, passwords map[string]string) Acceptor {
 	s := &digestServer{service: service, passwords: passwords, nonce: newNonce()}
 	s.Next = s.challenge
@@ -119,20 +122,22 @@ func (s *digestServer) verify(in []byte) ([]byte, error) {
 		uri: got["digest-uri"], authzid: got["authzid"],
 	}
 	if got["charset"] == "" {
-		d.user = widen(d.user)
+		d.user = fromLatin1(d.user)
 	}
 	switch {
 	case d.realm != s.service.realm(), !strings.EqualFold(d.uri, string(s.service)):
 		return nil, fmt.Errorf("the response must have the realm %s and the digest-uri %s", s.service.realm(), s.service)
-	case d.nonce != s.nonce, got["nc"] != firstUse, d.cnonce == "":
+	case d.nonce != s.nonce, got["nc"] != nonceCount, d.cnonce == "":
 		return nil, errors.New("the response does not answer this challenge")
 	case cmp.Or(got["qop"], "auth") != "auth":
 		return nil, errors.New("the response asks for another qop than auth; use TLS to protect traffic")
 	}
-	// An unknown user costs the same work. Its name may be a misplaced password.
+	// Compute the digest even for an unknown user, so that timing does not reveal which users
+	// exist. Keep an unknown name out of the error, because it may be a password typed in the
+	// wrong place.
 	var known bool
 	d.password, known = s.passwords[d.user]
-	switch proved := same(got["response"], d.response()); {
+	switch proved := constantTimeEqual(got["response"], d.response()); {
 	case !known:
 		return nil, errors.New("the user is not in the JAAS file")
 	case !proved:
@@ -147,8 +152,8 @@ type digestClient struct {
 	digest
 }
 
-// InitiateDigest returns the client's side of DIGEST-MD5. It is done once the
-// server has proved that it knows the password too.
+// InitiateDigest returns the client side of a DIGEST-MD5 exchange. The exchange is done only
+// when the server has proved that it knows the password too.
 func InitiateDigest(service Service, user, password string) Exchange {
 	c := &digestClient{digest: digest{user: user, password: password, uri: string(service), cnonce: newNonce()}}
 	c.Next = func([]byte) ([]byte, error) {
@@ -169,12 +174,12 @@ func (c *digestClient) respond(in []byte) ([]byte, error) {
 	}
 	c.realm, c.nonce, c.Next = got["realm"], got["nonce"], c.verify
 	return fmt.Appendf(nil, "charset=utf-8,username=%s,realm=%s,nonce=%s,nc=%s,cnonce=%s,digest-uri=%s,response=%s,qop=auth",
-		quote(c.user), quote(c.realm), quote(c.nonce), firstUse, quote(c.cnonce), quote(c.uri), c.response()), nil
+		quote(c.user), quote(c.realm), quote(c.nonce), nonceCount, quote(c.cnonce), quote(c.uri), c.response()), nil
 }
 
 func (c *digestClient) verify(in []byte) ([]byte, error) {
 	got, err := parseDirectives(in)
-	if err == nil && !same(got["rspauth"], c.rspauth()) {
+	if err == nil && !constantTimeEqual(got["rspauth"], c.rspauth()) {
 		err = errors.New("the server refused the password, or does not know it")
 	}
 	return nil, err

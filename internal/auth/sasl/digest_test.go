@@ -5,7 +5,8 @@ import (
 	"testing"
 )
 
-// bobsResponse answers the nonce N. Java accepts it.
+// bobsResponse is a correct response, from the user bob with the password s3, to a challenge
+// with the nonce "N". Java's DIGEST-MD5 server accepts it.
 const bobsResponse = `username="bob",realm="zk-sasl-md5",nonce="N",nc=00000001,cnonce="C",` +
 	`digest-uri="zookeeper/zk-sasl-md5",response=e3c9287bd730bdf18db3cafbf6507687,qop=auth`
 
@@ -68,7 +69,8 @@ func FuzzDigest(f *testing.F) {
 		var message []byte
 		for i := range 5 {
 			out, done, err := sides[i%2].Step(message)
-			if message = out; err != nil || done != (i >= 3) {
+			message = out
+			if err != nil || done != (i >= 3) {
 				t.Fatalf("step %d: %v, %v", i, done, err)
 			}
 		}

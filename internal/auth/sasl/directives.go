@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// maxDirectives is RFC 2831's limit on a response.
+// maxDirectives is RFC 2831's limit on the size of a response, in bytes.
 const maxDirectives = 4096
 
 const blanks = " \t\r\n"
@@ -16,14 +16,16 @@ func quote(s string) string {
 	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(s) + `"`
 }
 
-// parseDirectives reads name=value pairs, and gives the names in lower case.
+// parseDirectives parses the comma-separated name=value pairs of a DIGEST-MD5 token. The names
+// in the result are in lower case.
 func parseDirectives(token []byte) (map[string]string, error) {
 	if len(token) > maxDirectives {
 		return nil, errDirectives
 	}
 	got := map[string]string{}
 	for rest := string(token); ; {
-		if rest = strings.TrimLeft(rest, blanks+","); rest == "" {
+		rest = strings.TrimLeft(rest, blanks+",")
+		if rest == "" {
 			return got, nil
 		}
 		name, after, ok := strings.Cut(rest, "=")
@@ -31,7 +33,8 @@ func parseDirectives(token []byte) (map[string]string, error) {
 		if _, repeated := got[name]; !ok || repeated || name == "" || strings.ContainsAny(name, blanks+`,"`) {
 			return nil, errDirectives
 		}
-		if got[name], rest, ok = cutValue(strings.TrimLeft(after, blanks)); !ok {
+		got[name], rest, ok = cutValue(strings.TrimLeft(after, blanks))
+		if !ok {
 			return nil, errDirectives
 		}
 	}

@@ -1,35 +1,37 @@
-// Package sasl defines an exchange of SASL tokens, and has both sides of
-// DIGEST-MD5. It authenticates only: later traffic is never wrapped.
+// Package sasl defines the interface for an exchange of SASL tokens, and implements both sides
+// of DIGEST-MD5. It only authenticates: later traffic is neither signed nor encrypted.
 //
-// No error holds a password or any part of a token.
+// No error contains a password or any part of a token. The caller carries the tokens between the
+// two sides.
 package sasl
 
 import "errors"
 
 var errOver = errors.New("a token came after the end of the exchange")
 
-// MaxToken limits a token of any mechanism. A ticket from Active Directory may near 48 KiB.
+// MaxToken limits the size of a token of any mechanism. A Kerberos ticket from Active Directory
+// can be almost 48 KiB.
 const MaxToken = 64 << 10
 
 // An Exchange is one side of one authentication.
 type Exchange interface {
-	// Step takes the other side's token and returns the next to send. A client
-	// begins with Step(nil). Once done, a server still sends out, even if it is
-	// nil, and a client sends it unless it is nil. After an error, or when done,
-	// every Step fails.
+	// Step takes the other side's token, and returns the next token to send. A client starts
+	// with Step(nil). When done is true, a server still sends out, even if it is nil, and a
+	// client sends out only if it is not nil. After an error or after done, every further Step
+	// fails.
 	Step(in []byte) (out []byte, done bool, err error)
 }
 
-// An Acceptor is the server's side.
+// An Acceptor is the server side of an exchange.
 type Acceptor interface {
 	Exchange
-	// User returns the name that was proved, once Step is done. A name that the
-	// client merely asked to act as is disregarded.
+	// User returns the name that the client authenticated as, once Step has returned done. Any
+	// authorization id, which is another name that the client asked to act as, is ignored.
 	User() string
 }
 
-// A Steps is an Exchange in the making: the function that takes the next token.
-// That function sets its successor, or ends the exchange by setting none.
+// Steps implements Exchange as a chain of functions, for a mechanism to embed. Next handles the
+// next token. It sets Next again to continue the exchange, or leaves it nil to finish.
 type Steps struct {
 	Next func(in []byte) ([]byte, error)
 }
@@ -37,7 +39,8 @@ type Steps struct {
 // Step implements Exchange.
 func (s *Steps) Step(in []byte) (out []byte, done bool, err error) {
 	step := s.Next
-	if s.Next = nil; step == nil {
+	s.Next = nil
+	if step == nil {
 		return nil, false, errOver
 	}
 	if out, err = step(in); err != nil {

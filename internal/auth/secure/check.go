@@ -14,12 +14,13 @@ import (
 	"github.com/zooid/zooid/internal/config"
 )
 
-// rehearsalLimit bounds one handshake in memory, with its lookups.
-const rehearsalLimit = 30 * time.Second
+// trialLimit is the time allowed for one in-memory trial handshake, including its DNS lookups.
+const trialLimit = 30 * time.Second
 
-// Check loads the stores as the start does, and has the server shake hands with itself
-// in memory, in both roles. It adds what it finds to the report, with the origin at,
-// and fails if the server could not start, serve TLS or join. It opens no port.
+// Check tests the TLS settings without opening a port. It loads the stores as a starting server
+// does, and runs handshakes in memory with this server as both client and server. It adds its
+// findings to report, with the origin at. It returns an error if the server could not start,
+// serve TLS, or join its ensemble.
 func Check(report *config.Report, at config.Origin) error {
 	c := checker{cfg: report.Config}
 	for _, profile := range []*config.TLSProfile{c.cfg.TLS.Clients, c.cfg.TLS.Peers} {
@@ -51,8 +52,8 @@ func (c *checker) checkProfile(profile *config.TLSProfile) {
 		c.failures = append(c.failures, err)
 		return
 	}
-	c.warnings = append(c.warnings, e.concerns()...)
-	if err := e.rehearseAnyCaller(); err != nil {
+	c.warnings = append(c.warnings, e.storeWarnings()...)
+	if err := e.tryAnyCaller(); err != nil {
 		c.failures = append(c.failures, fmt.Errorf("no caller could use the key store %v (%w); "+
 			"allow a protocol, suite and group that fit its key, or make an RSA key of 2048 bits or more", profile.KeyStore, err))
 		return
@@ -63,7 +64,7 @@ func (c *checker) checkProfile(profile *config.TLSProfile) {
 	}
 	for _, addr := range c.cfg.Self().QuorumAddrs() {
 		host, _, _ := net.SplitHostPort(addr)
-		switch err := c.rehearsePeers(*e, host); {
+		switch err := c.tryPeers(*e, host); {
 		case err == nil:
 		case t.Quorum:
 			c.failures = append(c.failures, fmt.Errorf("a peer with the same settings would refuse the key store %v: %w", profile.KeyStore, err))
@@ -73,32 +74,38 @@ func (c *checker) checkProfile(profile *config.TLSProfile) {
 	}
 }
 
-// rehearseAnyCaller shows whether the key fits the settings. What real callers trust is not known here.
-func (e *Endpoint) rehearseAnyCaller() error {
+// tryAnyCaller runs a trial handshake to check that the server's key works with the allowed
+// versions, suites and groups. It does not verify the certificate, because what real clients
+// trust is not known here.
+func (e *Endpoint) tryAnyCaller() error {
 	caller := e.config(tls.NoClientCert)
 	caller.InsecureSkipVerify, caller.VerifyConnection = true, nil
-	return rehearse(nil,
+	return tryHandshake(nil,
 		func(raw net.Conn) (*tls.Conn, error) { return handshake(tls.Client(raw, caller)) },
 		func(raw net.Conn) (*tls.Conn, error) { return handshake(tls.Server(raw, e.config(tls.NoClientCert))) })
 }
 
-// rehearsePeers has the server call itself under the host of its own line. It passes if one of the host's addresses does.
-func (c *checker) rehearsePeers(e Endpoint, host string) (err error) {
+// tryPeers runs a trial handshake in which this server dials itself as host, the host in its own
+// server.N line. It succeeds if the handshake works for any IP address of host.
+func (c *checker) tryPeers(e Endpoint, host string) (err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), lookupLimit)
 	defer cancel()
-	ips, _ := net.DefaultResolver.LookupIP(ctx, "ip", host) // The warning below reports a failure.
+	// A failed lookup is reported by the warning below.
+	ips, _ := net.DefaultResolver.LookupIP(ctx, "ip", host)
 	if len(ips) == 0 || ips[0].IsUnspecified() {
 		if e.profile.VerifyServerHost {
 			c.warnings = append(c.warnings, fmt.Errorf("the host %q of this server's line does not tell its address, "+
 				"so the names in the key store %v are not fully checked", host, e.profile.KeyStore))
 		}
-		// Peers still call a name that does not resolve here, but they know a wildcard under another.
+		// Without an IP address, the caller's host cannot be verified. The server's name is
+		// still verified if it merely does not resolve here, because peers dial that name. A
+		// wildcard address is not verified, because peers know this server by another name.
 		lax := *e.profile
 		lax.VerifyServerHost, lax.VerifyClientHost = lax.VerifyServerHost && len(ips) == 0, false
 		e.profile, ips = &lax, []net.IP{net.IPv4zero}
 	}
 	for _, ip := range ips {
-		err = rehearse(ip,
+		err = tryHandshake(ip,
 			func(raw net.Conn) (*tls.Conn, error) { return e.Dial(raw, host) },
 			func(raw net.Conn) (*tls.Conn, error) { return e.Accept(raw, nil) })
 		if err == nil {
@@ -110,21 +117,25 @@ func (c *checker) rehearsePeers(e Endpoint, host string) (err error) {
 
 type side func(raw net.Conn) (*tls.Conn, error)
 
-// rehearse runs both sides of a handshake, each of which sees the other at ip. It
-// returns the error of the side that gave up, since the other knows only that.
-func rehearse(ip net.IP, dial, accept side) error {
+// tryHandshake runs both sides of a handshake in memory, and each side sees the other at ip. It
+// returns the error of the side that aborted, since the other side learns only that it was
+// aborted.
+func tryHandshake(ip net.IP, dial, accept side) error {
 	callerEnd, callerRelay := net.Pipe()
 	serverEnd, serverRelay := net.Pipe()
-	// A pipe has no buffer, so without relays an alert could meet a write and wait for ever.
+	// net.Pipe has no buffer. Without the relays, one side sending an alert while the other is
+	// writing would block both for ever.
 	relay := func(to, from net.Conn) {
-		_, _ = io.Copy(to, from) // The sides report what went wrong.
+		// The two sides of the handshake report any error.
+		_, _ = io.Copy(to, from)
 		to.Close()
 	}
 	go relay(serverRelay, callerRelay)
 	go relay(callerRelay, serverRelay)
 	run := func(s side, end net.Conn) error {
 		defer end.Close()
-		_ = end.SetDeadline(time.Now().Add(rehearsalLimit)) // It fails only on a closed pipe, and so does the handshake.
+		// Setting the deadline fails only on a closed pipe, and the handshake reports that.
+		_ = end.SetDeadline(time.Now().Add(trialLimit))
 		_, err := s(addressed{end, &net.TCPAddr{IP: ip}})
 		return err
 	}

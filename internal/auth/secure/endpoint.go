@@ -1,7 +1,8 @@
-// Package secure puts TLS on connections, with Apache ZooKeeper's checks and
-// with stores that may be renewed while the server runs.
+// Package secure adds TLS to connections. It checks certificates by the same rules as Apache
+// ZooKeeper on Java, and picks up renewed key stores, trust stores and revocation lists while
+// the server runs.
 //
-// Its callers bound the time that a handshake may take.
+// The caller must limit how long a handshake may take.
 package secure
 
 import (
@@ -16,24 +17,26 @@ import (
 	"github.com/zooid/zooid/internal/config"
 )
 
-// An Endpoint is this server's side of the connections that one profile governs.
+// An Endpoint is this server's side of the TLS connections that use one config.TLSProfile.
 type Endpoint struct {
 	profile *config.TLSProfile
 	log     *slog.Logger
 	keys    *renewable[[]tls.Certificate]
 	trusted *renewable[*anchors]
-	// revocations is nil unless they are checked.
+	// revocations is nil if no revocation file is configured.
 	revocations *renewable[*revocations]
 }
 
-// Load reads the profile's stores, and logs what is doubtful in them.
+// Load reads the profile's stores. It logs a warning for problems that do not prevent their use,
+// such as an expired certificate.
 func Load(profile *config.TLSProfile, log *slog.Logger) (*Endpoint, error) {
 	e := &Endpoint{profile: profile, log: log}
 	var err error
 	if e.trusted, err = newRenewable(profile.TrustStore, func() (*anchors, error) { return loadAnchors(profile.TrustStore) }, nil, log); err != nil {
 		return nil, fmt.Errorf("%strustStore: %w", profile.Prefix, err)
 	}
-	// Whether the other files are fit for use depends on the trust store too.
+	// Whether the key store and the revocation file are usable depends on the trust store, so
+	// both are tried again when it changes.
 	if e.keys, err = newRenewable(profile.KeyStore, e.loadKeys, e.trusted, log); err != nil {
 		return nil, fmt.Errorf("%skeyStore: %w", profile.Prefix, err)
 	}
@@ -43,13 +46,15 @@ func Load(profile *config.TLSProfile, log *slog.Logger) (*Endpoint, error) {
 			return nil, fmt.Errorf("%s: %w", profile.CRLFileSetting(), err)
 		}
 	}
-	for _, concern := range e.concerns() {
+	for _, concern := range e.storeWarnings() {
 		log.Warn("a TLS store needs attention", "because", concern)
 	}
 	return e, nil
 }
 
-// config returns a server's side. It has Go ask for a certificate, and leaves the verdict to verifyChain.
+// config returns the tls.Config for the server side of a handshake. Go only asks for the
+// client's certificate. verifyChain decides whether to accept it, because Go's rules differ from
+// Java's.
 func (e *Endpoint) config(clientAuth tls.ClientAuthType) *tls.Config {
 	p := e.profile
 	switch clientAuth {
@@ -59,25 +64,29 @@ func (e *Endpoint) config(clientAuth tls.ClientAuthType) *tls.Config {
 		clientAuth = tls.RequestClientCert
 	}
 	return &tls.Config{
-		ClientCAs:        e.trusted.get().pool, // Their names help a caller to choose its key.
+		// The names of these CAs are sent to the client, to help it choose its key.
+		ClientCAs:        e.trusted.get().pool,
 		Certificates:     keysFor(e.keys.get(), asServer),
 		ClientAuth:       clientAuth,
 		MinVersion:       slices.Min(p.Versions),
 		MaxVersion:       slices.Max(p.Versions),
 		CipherSuites:     p.CipherSuites,
 		CurvePreferences: p.Groups,
-		// Connections are long-lived, and each must pass the present trust store.
+		// Do not resume sessions, so that every connection is checked against the current trust
+		// store. Connections are long-lived, so resuming would save little.
 		SessionTicketsDisabled: true,
 		VerifyConnection: func(state tls.ConnectionState) error {
 			if len(state.PeerCertificates) == 0 {
-				return nil // Go has already refused that where one is required.
+				// If a certificate is required, Go has already refused a client without one.
+				return nil
 			}
 			return e.verifyChain(state, asClient)
 		},
 	}
 }
 
-// Caller returns the subject of the certificate with which a caller passed an Endpoint's handshake, if it had one.
+// Caller returns the subject of the certificate that a client presented in a completed handshake
+// with an Endpoint. certified is false if the client presented none.
 func Caller(state *tls.ConnectionState) (subject string, certified bool) {
 	if state == nil || !state.HandshakeComplete || len(state.PeerCertificates) == 0 {
 		return "", false
@@ -85,7 +94,7 @@ func Caller(state *tls.ConnectionState) (subject string, certified bool) {
 	return Subject(state.PeerCertificates[0]), true
 }
 
-// Accept runs the server's side of a handshake, of which first has been read from raw.
+// Accept runs the server side of a handshake. first holds any bytes already read from raw.
 func (e *Endpoint) Accept(raw net.Conn, first []byte) (*tls.Conn, error) {
 	cfg := e.config(e.profile.ClientAuth)
 	verifyChain := cfg.VerifyConnection
@@ -102,7 +111,8 @@ func (e *Endpoint) Accept(raw net.Conn, first []byte) (*tls.Conn, error) {
 func (e *Endpoint) Dial(raw net.Conn, host string) (*tls.Conn, error) {
 	cfg := e.config(tls.NoClientCert)
 	cfg.ServerName, cfg.GetClientCertificate = host, e.callerKey
-	cfg.InsecureSkipVerify = true // Go's own checks are not Apache's, and the function below replaces them.
+	// VerifyConnection, below, replaces Go's checks with the ones that Apache makes.
+	cfg.InsecureSkipVerify = true
 	cfg.VerifyConnection = func(state tls.ConnectionState) error {
 		if err := e.verifyChain(state, asServer); err != nil || !e.profile.VerifyServerHost {
 			return err
@@ -114,7 +124,8 @@ func (e *Endpoint) Dial(raw net.Conn, host string) (*tls.Conn, error) {
 
 func handshake(conn *tls.Conn) (*tls.Conn, error) {
 	if err := conn.Handshake(); err != nil {
-		// Go has no error value for this, and such a caller cannot tell its reason.
+		// Go has no error value for a missing certificate, so match its text. The client does
+		// not say why it sent none, so add the likely reasons.
 		if strings.Contains(err.Error(), "didn't provide a certificate") {
 			err = fmt.Errorf("%w; it has none from a trusted authority, or has an RSA-PSS, DSA or Ed448 key, which zooid cannot use", err)
 		}

@@ -10,11 +10,12 @@ import (
 	"time"
 )
 
-// lookupLimit bounds the search for an address's names.
+// lookupLimit is the time allowed for the DNS lookups about one host.
 const lookupLimit = 3 * time.Second
 
-// verifyHost accepts a certificate for the other side's address, or for the name
-// that was dialled. Without such a name, it may ask DNS for one.
+// verifyHost checks that cert names the other side's IP address, or the host name that was
+// dialled. If no name was dialled and the profile allows it, verifyHost finds names by reverse
+// DNS. setting is the key that the error suggests turning off.
 func (e *Endpoint) verifyHost(cert *x509.Certificate, remote net.Addr, dialled, setting string) error {
 	ip := remote.(*net.TCPAddr).IP
 	if namesHost(cert, ip.String()) {
@@ -33,12 +34,12 @@ func (e *Endpoint) verifyHost(cert *x509.Certificate, remote net.Addr, dialled, 
 		Subject(cert), append(names, ip.String()), e.profile.Prefix, setting)
 }
 
-// confirmedNames returns the names of ip that lead back to it. Whoever owns an
-// address can give it any name.
+// confirmedNames returns the reverse DNS names of ip that also resolve back to ip. The second
+// lookup is needed because the owner of an address can give it any reverse name.
 func confirmedNames(ip net.IP) []string {
 	ctx, cancel := context.WithTimeout(context.Background(), lookupLimit)
 	defer cancel()
-	// A failed lookup gives no name, and the caller reports that.
+	// A failed lookup yields no names, which verifyHost reports as a mismatch.
 	names, _ := net.DefaultResolver.LookupAddr(ctx, ip.String())
 	return slices.DeleteFunc(names, func(name string) bool {
 		ips, _ := net.DefaultResolver.LookupIP(ctx, "ip", name)
@@ -46,8 +47,9 @@ func confirmedNames(ip net.IP) []string {
 	})
 }
 
-// namesHost, unlike Go's check, takes the common name of a certificate that has no
-// alternative names. Apache's own guide makes such certificates.
+// namesHost reports whether cert is issued for host. Unlike Go's check, it falls back to the
+// common name if the certificate has no subject alternative names, because Apache's own guide
+// creates such certificates.
 func namesHost(cert *x509.Certificate, host string) bool {
 	if len(cert.DNSNames)+len(cert.IPAddresses) == 0 {
 		return matchesName(cert.Subject.CommonName, host)
@@ -58,7 +60,7 @@ func namesHost(cert *x509.Certificate, host string) bool {
 	return slices.ContainsFunc(cert.DNSNames, func(pattern string) bool { return matchesName(pattern, host) })
 }
 
-// matchesName lets one * stand for a label or a part of one.
+// matchesName reports whether host matches pattern, in which one * stands for a DNS label or part of one.
 func matchesName(pattern, host string) bool {
 	plain := func(name string) string { return strings.ToLower(strings.TrimSuffix(name, ".")) }
 	before, after, wild := strings.Cut(plain(pattern), "*")

@@ -11,8 +11,9 @@ import (
 	"github.com/zooid/zooid/internal/auth/keystore"
 )
 
-// loadKeys refuses a renewal that has expired, unless the trust store holds it. At the
-// start it takes one: the other ports may still be of use, and a renewal needs no restart.
+// loadKeys reads the key store. On a reload it rejects a store whose certificates have all
+// expired, unless the trust store holds one of them. At startup it accepts such a store, because
+// the server's other ports may still be useful and renewing it needs no restart.
 func (e *Endpoint) loadKeys() ([]tls.Certificate, error) {
 	file := e.profile.KeyStore
 	keys, err := file.Keys()
@@ -30,7 +31,8 @@ func (e *Endpoint) loadKeys() ([]tls.Certificate, error) {
 	return keys, nil
 }
 
-// checkFit fails for a leaf that would pass in that role only where it is pinned.
+// checkFit returns an error if leaf's dates or key usage do not allow the role holder. The other
+// side would then accept leaf only if its trust store holds that exact certificate.
 func checkFit(leaf *x509.Certificate, holder role) error {
 	if err := checkDates(leaf); err != nil {
 		return err
@@ -38,7 +40,8 @@ func checkFit(leaf *x509.Certificate, holder role) error {
 	return checkUsage(leaf, holder, x509.KeyUsageDigitalSignature)
 }
 
-// keysFor returns the keys that fit a role, or all if none does. A store may have one for each.
+// keysFor returns the keys whose certificates are valid for the role holder, or all keys if none
+// is. A store may have one key for the server role and another for the client role.
 func keysFor(keys []tls.Certificate, holder role) []tls.Certificate {
 	if fit := slices.DeleteFunc(slices.Clone(keys), func(key tls.Certificate) bool { return checkFit(key.Leaf, holder) != nil }); len(fit) > 0 {
 		return fit
@@ -46,8 +49,9 @@ func keysFor(keys []tls.Certificate, holder role) []tls.Certificate {
 	return keys
 }
 
-// callerKey prefers a key from an authority that the other side names. Failing that Go would
-// send none, though the other side may hold the certificate itself, or would tell why it is refused.
+// callerKey chooses the client certificate when this server dials a peer. It prefers one from a
+// CA that the peer asks for, and otherwise sends the first. Go would send none, but the peer may
+// trust that exact certificate, or can at least say why it rejects it.
 func (e *Endpoint) callerKey(request *tls.CertificateRequestInfo) (*tls.Certificate, error) {
 	keys := keysFor(e.keys.get(), asClient)
 	i := slices.IndexFunc(keys, func(key tls.Certificate) bool { return request.SupportsCertificate(&key) == nil })

@@ -15,8 +15,8 @@ import (
 
 const oidNameConstraints = "2.5.29.30"
 
-// nameParts returns a name in the form in which Java compares it: without regard to
-// case, spacing or the type of a string. Go compares bytes.
+// nameParts normalizes a distinguished name so that it compares as in Java, which ignores case,
+// spacing and ASN.1 string types. Go compares the encoded bytes.
 func nameParts(name pkix.RDNSequence) (parts []string) {
 	for _, part := range name {
 		key, value, _ := strings.Cut(strings.ToLower(pkix.RDNSequence{part}.String()), "=")
@@ -25,7 +25,8 @@ func nameParts(name pkix.RDNSequence) (parts []string) {
 	return parts
 }
 
-// parseName gives a name that it cannot parse one part, which matches only the same bytes.
+// parseName decodes and normalizes a distinguished name. A name that cannot be decoded is
+// returned as a single part of raw bytes, so it matches only an identical name.
 func parseName(der []byte) []string {
 	var name pkix.RDNSequence
 	if _, err := asn1.Unmarshal(der, &name); err != nil {
@@ -34,26 +35,29 @@ func parseName(der []byte) []string {
 	return nameParts(name)
 }
 
-// spellings has each authority's name as its own certificate encodes it.
-type spellings map[string][]byte
+// nameEncodings maps the normalized name of each CA to the bytes that encode the name in the
+// CA's own certificate.
+type nameEncodings map[string][]byte
 
-func spellingKey(der []byte) string { return strings.Join(parseName(der), ",") }
+func normalizedName(der []byte) string { return strings.Join(parseName(der), ",") }
 
-func spellingsOf(certs []*x509.Certificate) spellings {
-	s := spellings{}
+func nameEncodingsOf(certs []*x509.Certificate) nameEncodings {
+	s := nameEncodings{}
 	for _, cert := range certs {
-		s[spellingKey(cert.RawSubject)] = cert.RawSubject
+		s[normalizedName(cert.RawSubject)] = cert.RawSubject
 	}
 	return s
 }
 
-// respelled returns copies of certs that spell their issuers as the issuers do. The signed bytes stay as they are.
-func respelled(certs []*x509.Certificate, trusted spellings) (copies []*x509.Certificate) {
-	sent := spellingsOf(certs[1:])
+// withIssuerEncodings returns copies of certs in which each issuer name has the same bytes as in
+// the issuer's own certificate. Go needs that to build a chain, while Java does not. The signed
+// bytes are not changed, so the signatures still verify.
+func withIssuerEncodings(certs []*x509.Certificate, trusted nameEncodings) (copies []*x509.Certificate) {
+	sent := nameEncodingsOf(certs[1:])
 	for _, cert := range certs {
 		c := *cert
-		for _, known := range []spellings{sent, trusted} {
-			if spelling, found := known[spellingKey(cert.RawIssuer)]; found {
+		for _, known := range []nameEncodings{sent, trusted} {
+			if spelling, found := known[normalizedName(cert.RawIssuer)]; found {
 				c.RawIssuer = spelling
 			}
 		}
@@ -69,19 +73,22 @@ type nameConstraints struct {
 	Excluded  []subtree `asn1:"optional,tag:1"`
 }
 
-// These are the tags of the kinds of name.
+// These are the ASN.1 tags of the kinds of GeneralName (RFC 5280, section 4.2.1.6).
 const tagEmail, tagDNS, tagDirectory, tagURI, tagIP = 1, 2, 4, 6, 7
 
 func constraintsOf(cert *x509.Certificate) (c nameConstraints) {
 	for _, extension := range cert.Extensions {
 		if extension.Id.String() == oidNameConstraints {
-			_, _ = asn1.Unmarshal(extension.Value, &c) // It was parsed with the certificate.
+			// This cannot fail, because the extension was parsed along with the certificate.
+			_, _ = asn1.Unmarshal(extension.Value, &c)
 		}
 	}
 	return c
 }
 
-// asIntermediate keeps Go from refusing constraints on subjects, which checkConstraints applies.
+// asIntermediate returns a copy of cert that Go accepts as an intermediate CA even if it has
+// name constraints on subjects. Go rejects those as unhandled, and checkConstraints enforces
+// them instead.
 func asIntermediate(cert *x509.Certificate) *x509.Certificate {
 	constraints, c := constraintsOf(cert), *keystore.AsIssuer(cert)
 	trees := slices.Concat(constraints.Permitted, constraints.Excluded)
@@ -96,9 +103,9 @@ func asIntermediate(cert *x509.Certificate) *x509.Certificate {
 	return &c
 }
 
-// checkConstraints applies an intermediate's limits to the subject and the common name of
-// a certificate below it. Go checks only alternative names, but these two give an
-// identity for ACLs and may stand for the host.
+// checkConstraints checks the subject and the common name of cert against the name constraints
+// of an intermediate CA above it. Go checks only the subject alternative names. But the subject
+// is the client's identity in ACLs, and the common name may be used as its host name.
 func checkConstraints(cert, intermediate *x509.Certificate) error {
 	constraints, subject, name := constraintsOf(intermediate), parseName(cert.RawSubject), cert.Subject.CommonName
 	inDirectory := func(base []string) bool { return len(base) <= len(subject) && slices.Equal(base, subject[:len(base)]) }
@@ -107,7 +114,8 @@ func checkConstraints(cert, intermediate *x509.Certificate) error {
 		inRange := func(r *net.IPNet) bool { return r.Contains(ip) }
 		allowed = allowed && (len(cert.IPAddresses) > 0 || within(intermediate.PermittedIPRanges, intermediate.ExcludedIPRanges, inRange))
 	} else if len(cert.DNSNames) == 0 && !within(intermediate.PermittedDNSDomains, intermediate.ExcludedDNSDomains, inDomain(name)) {
-		// A person's name, such as one with a space in it, is no host's.
+		// DNS constraints apply only if the common name looks like a host name. A person's name
+		// with a space in it, for example, does not.
 		allowed = allowed && !regexp.MustCompile(`^[\w*.-]+$`).MatchString(name)
 	}
 	if !allowed {

@@ -7,16 +7,19 @@ import (
 	"sync"
 )
 
-// Peers is a peer.Encryption.
+// Peers adds TLS to the connections between servers. It implements peer.Encryption.
 type Peers struct {
 	Endpoint *Endpoint
-	// DialTLS is sslQuorum, and AcceptPlain is portUnification.
-	DialTLS, AcceptPlain bool
+	// DialTLS makes outgoing connections use TLS. It is the setting sslQuorum.
+	DialTLS bool
+	// AcceptPlain allows incoming connections without TLS. It is the setting portUnification.
+	AcceptPlain bool
 
-	failing sync.Map // the addresses whose last handshake failed
+	failing sync.Map // its keys are the addresses whose last handshake failed
 }
 
-// DialPeer logs the first of a run of failures, since an election calls again and again.
+// DialPeer runs the client side of the handshake on raw, if DialTLS is set. It logs only the
+// first of consecutive failures for an address, because an election dials again and again.
 func (p *Peers) DialPeer(raw net.Conn, host string) (net.Conn, error) {
 	if !p.DialTLS {
 		return raw, nil
@@ -25,7 +28,8 @@ func (p *Peers) DialPeer(raw net.Conn, host string) (net.Conn, error) {
 	conn, err := p.Endpoint.Dial(raw, host)
 	if err != nil {
 		if errors.Is(err, net.ErrClosed) {
-			return nil, err // this server gave the call up
+			// This server closed the connection itself, so there is nothing to log.
+			return nil, err
 		}
 		if _, logged := p.failing.Swap(addr, true); !logged {
 			p.Endpoint.log.Warn("cannot call a peer with TLS", "peer", addr, "error", err)
@@ -33,10 +37,12 @@ func (p *Peers) DialPeer(raw net.Conn, host string) (net.Conn, error) {
 		return nil, err
 	}
 	p.failing.Delete(addr)
-	return abrupt{conn}, nil
+	return noAlertConn{conn}, nil
 }
 
-// AcceptPeer waits for the caller, which speaks first on both ports.
+// AcceptPeer reads the first byte to see whether the peer uses TLS, and if so runs the server
+// side of the handshake. Waiting for that byte is safe, because on both peer ports the dialling
+// side sends first.
 func (p *Peers) AcceptPeer(raw net.Conn) (net.Conn, error) {
 	first, err := readFirst(raw)
 	switch {
@@ -51,11 +57,12 @@ func (p *Peers) AcceptPeer(raw net.Conn) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return abrupt{conn}, nil
+	return noAlertConn{conn}, nil
 }
 
-// An abrupt connection closes without TLS's last alert, which could wait for
-// seconds on a peer that has stopped reading. Zab's packets have their own lengths.
-type abrupt struct{ *tls.Conn }
+// A noAlertConn closes without sending TLS's close_notify alert, which could block for seconds
+// if the peer has stopped reading. Truncation is still detected, because Zab's packets carry
+// their own lengths.
+type noAlertConn struct{ *tls.Conn }
 
-func (a abrupt) Close() error { return a.NetConn().Close() }
+func (a noAlertConn) Close() error { return a.NetConn().Close() }

@@ -10,23 +10,28 @@ import (
 	"github.com/zooid/zooid/internal/auth/keystore"
 )
 
-// recheck is the least time between two looks at a store.
+// recheck is the minimum time between two checks of whether a store's files have changed.
 const recheck = time.Second
 
-// A renewable is the last good contents of a store. Handshakes look for a
-// change, so an idle server does nothing. They compare bytes, since a time
-// stamp misses a swapped link or a copy that keeps it.
+// A renewable holds the last contents of a store that loaded successfully, and reloads the store
+// when its files change. The check runs during handshakes, so an idle server does no work. It
+// compares the files' contents, because a modification time would miss a swapped symbolic link
+// or a copy that preserves times.
 type renewable[T any] struct {
-	file    keystore.File
-	load    func() (T, error)
-	trusted *renewable[*anchors] // Unless it is nil, a change in it earns a refused file another try.
+	file keystore.File
+	load func() (T, error)
+	// trusted, if not nil, is the trust store. When that changes, a file that was rejected is tried again.
+	trusted *renewable[*anchors]
 	log     *slog.Logger
 	current atomic.Pointer[T]
 
+	// looking is held during a check for changes, and guards the fields below.
 	looking sync.Mutex
-	looked  time.Time
-	seen    [sha256.Size]byte
-	refused *anchors // These were in use when the file that was seen was refused.
+	looked  time.Time // when the files were last checked
+	// seen is the fingerprint of the files at the last attempt to load them.
+	seen [sha256.Size]byte
+	// refused is the trust store that was in use when that attempt failed, or nil.
+	refused *anchors
 }
 
 func newRenewable[T any](file keystore.File, load func() (T, error), trusted *renewable[*anchors], log *slog.Logger) (*renewable[T], error) {
@@ -40,7 +45,8 @@ func newRenewable[T any](file keystore.File, load func() (T, error), trusted *re
 }
 
 func (r *renewable[T]) get() T {
-	// A slow disk holds up one handshake, and not the others.
+	// If another handshake is already checking the files, use the current contents. A slow disk
+	// then delays only that one handshake.
 	if r.looking.TryLock() {
 		r.renew()
 		r.looking.Unlock()
@@ -65,7 +71,8 @@ func (r *renewable[T]) renew() {
 	r.seen, r.refused = fingerprint, nil
 	contents, err := r.load()
 	if err != nil {
-		if r.refused = trusted; changed {
+		r.refused = trusted
+		if changed {
 			r.log.Error("a store has changed and cannot be used, so its old contents stay in use", "error", err)
 		}
 		return

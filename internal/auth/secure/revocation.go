@@ -13,32 +13,35 @@ import (
 	"github.com/zooid/zooid/internal/auth/keystore"
 )
 
-// clockSkew is how far outside its dates Java takes a revocation list.
+// clockSkew is how long before or after its validity period Java still accepts a revocation list.
 const clockSkew = 15 * time.Minute
 
-// revocations are the lists of one file.
+// revocations holds the certificate revocation lists (CRLs) of one file.
 type revocations struct {
 	file  keystore.File
 	lists []*revocationList
 }
 
 type revocationList struct {
-	// Go's newer type cannot hold a list of version 1, which OpenSSL writes unless told to number them.
-	signed  *pkix.CertificateList //nolint:staticcheck // See above.
+	// signed uses the deprecated type because x509.RevocationList cannot hold a version 1 list,
+	// which OpenSSL writes unless it is told to number its lists.
+	signed  *pkix.CertificateList //nolint:staticcheck // Only this type can hold a version 1 list.
 	issuer  string
 	serials map[string]bool
 	scope   scope
 
-	// signers has the outcome for each key that was tried, since the check reads the whole list.
-	// Only keys of trusted authorities get here.
+	// signers caches, for each public key, whether that key signed the list, because verifying
+	// the signature hashes the whole list. Only keys of trusted CAs are tried, so the cache
+	// stays small.
 	signers sync.Map
 }
 
-// A scope is the issuing distribution point of RFC 5280, which confines a list to some of its issuer's certificates.
+// A scope is RFC 5280's issuing distribution point extension, which limits a revocation list to
+// some of its issuer's certificates.
 type scope struct {
 	Point struct {
 		Names []asn1.RawValue `asn1:"optional,tag:0"`
-		// Relative is another way to write the names.
+		// Relative is RFC 5280's nameRelativeToCRLIssuer, an alternative to Names that zooid rejects.
 		Relative asn1.RawValue `asn1:"optional,tag:1"`
 	} `asn1:"optional,tag:0"`
 	OnlyLeaves      bool           `asn1:"optional,tag:1"`
@@ -48,8 +51,9 @@ type scope struct {
 	OnlyAttributes  bool           `asn1:"optional,tag:5"`
 }
 
-// loadRevocations checks the signatures that the trust store can. The issuer of another
-// list may be an intermediate, which only a handshake shows.
+// loadRevocations reads the revocation lists in file, and verifies the signature of each list
+// whose issuer is in the trust store. Any other list may come from an intermediate CA, whose
+// certificate is seen only in a handshake, so it is verified then.
 func loadRevocations(file keystore.File, trusted *anchors) (*revocations, error) {
 	all, err := file.RevocationLists()
 	if err != nil {
@@ -70,7 +74,7 @@ func loadRevocations(file keystore.File, trusted *anchors) (*revocations, error)
 }
 
 func parseList(der []byte) (*revocationList, error) {
-	signed, err := x509.ParseDERCRL(der) //nolint:staticcheck // See revocationList.
+	signed, err := x509.ParseDERCRL(der) //nolint:staticcheck // Its replacement cannot parse a version 1 list.
 	if err != nil {
 		return nil, fmt.Errorf("it is damaged, or not a revocation list: %w", err)
 	}
@@ -95,7 +99,7 @@ func parseList(der []byte) (*revocationList, error) {
 	return list, nil
 }
 
-// names reports whether the list gives cert's subject as its issuer.
+// names reports whether the list's issuer name is the subject of cert.
 func (l *revocationList) names(cert *x509.Certificate) bool {
 	return slices.Equal(parseName(cert.RawSubject), nameParts(l.signed.TBSCertList.Issuer))
 }
@@ -107,7 +111,7 @@ func (l *revocationList) isFrom(issuer *x509.Certificate) bool {
 	key := string(issuer.RawSubjectPublicKeyInfo)
 	signed, known := l.signers.Load(key)
 	if !known {
-		signed = keystore.AsIssuer(issuer).CheckCRLSignature(l.signed) == nil //nolint:staticcheck // See revocationList.
+		signed = keystore.AsIssuer(issuer).CheckCRLSignature(l.signed) == nil //nolint:staticcheck // Its replacement cannot take a version 1 list.
 		l.signers.Store(key, signed)
 	}
 	return signed.(bool)
@@ -122,7 +126,8 @@ func (s scope) covers(cert *x509.Certificate) bool {
 	})
 }
 
-// checkDates fails for a list that Java would not use now. One with no next update is such a list.
+// checkDates returns an error if Java would not use the list at this time: it is stale, is not
+// valid yet, or has no date for its next update.
 func (l *revocationList) checkDates() error {
 	switch body, now := l.signed.TBSCertList, time.Now(); {
 	case body.NextUpdate.IsZero():
@@ -135,8 +140,8 @@ func (l *revocationList) checkDates() error {
 	return nil
 }
 
-// check passes a certificate only if a current list could name it, and none does.
-// Java too refuses one whose state it cannot tell.
+// check returns nil only if at least one current list covers cert and no such list revokes it.
+// Like Java, it rejects a certificate whose revocation status is unknown.
 func (r *revocations) check(cert, issuer *x509.Certificate) error {
 	doubt := fmt.Errorf("no list signed by %q covers it", Subject(issuer))
 	cleared := false

@@ -13,16 +13,18 @@ type attribute struct {
 	Value asn1.RawValue
 }
 
-// The ending of the name tells encoding/asn1 that this is a SET.
+// attributeSET is one component of a distinguished name. The suffix SET in the type's name makes
+// encoding/asn1 decode it as an ASN.1 SET.
 type attributeSET []attribute
 
-// Subject returns a certificate's subject as Java's X500Principal.getName prints
-// it. ACLs hold that text and are compared exactly, and Go's own differs in
-// order, keywords and escapes.
+// Subject formats a certificate's subject as Java's X500Principal.getName does. x509 ACLs
+// contain that text and are compared exactly, and Go's own format differs in order, keywords and
+// escapes.
 func Subject(cert *x509.Certificate) string {
 	var name []attributeSET
 	if _, err := asn1.Unmarshal(cert.RawSubject, &name); err != nil {
-		return "#" + hex.EncodeToString(cert.RawSubject) // which no ACL can hold
+		// No ACL can contain this form, so it matches nothing.
+		return "#" + hex.EncodeToString(cert.RawSubject)
 	}
 	var parts []string
 	for _, set := range slices.Backward(name) {
@@ -45,7 +47,7 @@ func (a attribute) String() string {
 	if !known {
 		keyword = a.Type.String()
 	} else if slices.Contains(textTags, a.Value.Tag) {
-		// Java 17 reads every kind of string as UTF-8, even one that is not.
+		// Java 17 decodes every ASN.1 string type as UTF-8, even a type that has another encoding.
 		return keyword + "=" + escape(string(a.Value.Bytes))
 	}
 	return keyword + "=#" + hex.EncodeToString(a.Value.FullBytes)

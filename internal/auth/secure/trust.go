@@ -15,10 +15,10 @@ import (
 	"github.com/zooid/zooid/internal/auth/keystore"
 )
 
-// defaultMaxChain is Java's limit on the certificates that the other side sends.
+// defaultMaxChain is Java's default limit on how many certificates the other side may send.
 const defaultMaxChain = 10
 
-// A role is the part that a certificate's holder plays in a handshake.
+// A role says whether a certificate's holder is the client or the server in a handshake.
 type role string
 
 const (
@@ -26,11 +26,11 @@ const (
 	asClient role = "clientAuth"
 )
 
-// anchors are the contents of a trust store, ready for handshakes.
+// anchors holds the certificates of a trust store, in the forms that verifying a chain needs.
 type anchors struct {
 	keystore.Trust
 	pool      *x509.CertPool
-	spellings spellings
+	encodings nameEncodings
 }
 
 func loadAnchors(file keystore.File) (a *anchors, err error) {
@@ -40,17 +40,18 @@ func loadAnchors(file keystore.File) (a *anchors, err error) {
 			return nil, err
 		}
 	}
-	a.spellings = spellingsOf(a.Certificates)
-	a.pool = a.Pool() // Even an empty one is needed: nil would trust the system's authorities.
+	a.encodings = nameEncodingsOf(a.Certificates)
+	// The pool must not be nil even if it is empty, or Go would trust the system's CAs.
+	a.pool = a.Pool()
 	return a, nil
 }
 
-// pins reports whether the store holds cert itself.
+// pins reports whether the trust store contains exactly this certificate.
 func (a *anchors) pins(cert *x509.Certificate) bool {
 	return slices.ContainsFunc(a.Certificates, cert.Equal)
 }
 
-// chains returns the ways from the first certificate to an anchor.
+// chains returns the valid certificate chains from sent[0] to a certificate in the trust store.
 func (a *anchors) chains(sent []*x509.Certificate) ([][]*x509.Certificate, error) {
 	build := func(certs []*x509.Certificate) ([][]*x509.Certificate, error) {
 		options := x509.VerifyOptions{Roots: a.pool, Intermediates: x509.NewCertPool(), KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageAny}}
@@ -62,11 +63,12 @@ func (a *anchors) chains(sent []*x509.Certificate) ([][]*x509.Certificate, error
 	if chains, err := build(sent); err == nil {
 		return chains, nil
 	}
-	return build(respelled(sent, a.spellings))
+	return build(withIssuerEncodings(sent, a.encodings))
 }
 
-// verifyChain decides as Java's PKIX trust manager does. Go still builds the chains and
-// checks their signatures, dates and constraints, but its rules for usage are not Java's.
+// verifyChain accepts or rejects the other side's certificates as Java's PKIX trust manager
+// would. Go builds the chains and checks their signatures, dates and constraints. Key usage is
+// checked here, because Go's rules for it differ from Java's.
 func (e *Endpoint) verifyChain(state tls.ConnectionState, holder role) error {
 	sent, trusted := state.PeerCertificates, e.trusted.get()
 	leaf := sent[0]
@@ -102,7 +104,8 @@ func (e *Endpoint) maxChain() int {
 	return defaultMaxChain
 }
 
-// checkIssuers takes a chain that ends with its anchor, which nothing can revoke.
+// checkIssuers checks a verified chain for weak issuer keys, name constraints and revocation.
+// The last certificate is the trust anchor, which is not checked for revocation.
 func (e *Endpoint) checkIssuers(chain []*x509.Certificate) error {
 	for i, issuer := range chain[1:] {
 		if key, ok := issuer.PublicKey.(*ecdsa.PublicKey); ok && key.Curve == elliptic.P224() {
@@ -124,7 +127,8 @@ func (e *Endpoint) checkIssuers(chain []*x509.Certificate) error {
 	return nil
 }
 
-// checkUsage is for a leaf. Java reads no extended key usage higher in a chain.
+// checkUsage checks that the usage extensions of leaf allow the role holder and keyUsage. Only
+// the leaf is checked, because Java ignores the extended key usage of the CAs above it.
 func checkUsage(leaf *x509.Certificate, holder role, keyUsage x509.KeyUsage) error {
 	extended, netscapeBit := []x509.ExtKeyUsage{x509.ExtKeyUsageAny, x509.ExtKeyUsageClientAuth}, 0
 	if holder == asServer {
@@ -167,7 +171,7 @@ func checkDates(cert *x509.Certificate) error {
 	return nil
 }
 
-// explain adds the certificate at fault and the cure, which Go's errors lack.
+// explain turns Go's verification error into one that names the faulty certificate and says how to fix it.
 func (e *Endpoint) explain(sent []*x509.Certificate, trusted *anchors, err error) error {
 	refused := []x509.SignatureAlgorithm{
 		x509.UnknownSignatureAlgorithm, x509.MD5WithRSA, x509.SHA1WithRSA, x509.ECDSAWithSHA1, x509.DSAWithSHA1, x509.DSAWithSHA256,

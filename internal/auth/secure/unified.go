@@ -10,14 +10,14 @@ import (
 )
 
 const (
-	// maxUndecided limits the callers of a unified listener that have sent nothing yet.
+	// maxUndecided limits the connections to a unified listener that have not sent their first byte.
 	maxUndecided = 256
-	// firstByteLimit is how long each of them may take.
+	// firstByteLimit is how long a unified listener waits for a connection's first byte.
 	firstByteLimit = 5 * time.Second
 )
 
-// BeginsTLS reports whether a caller's first bytes begin a handshake. No
-// ZooKeeper message and no HTTP request begins with that byte.
+// BeginsTLS reports whether a connection's first bytes are the start of a TLS handshake. No
+// ZooKeeper message and no HTTP request starts with the same byte.
 func BeginsTLS(first []byte) bool {
 	const handshakeRecord = 0x16
 	return first[0] == handshakeRecord
@@ -29,7 +29,8 @@ func readFirst(raw net.Conn) ([]byte, error) {
 	return first, err
 }
 
-// A replayed connection gives again what was read to tell TLS from plain text.
+// A replayed connection first returns the bytes that were read to tell TLS from plain text, and
+// then reads from Conn.
 type replayed struct {
 	net.Conn
 	first []byte
@@ -46,8 +47,8 @@ func (r *replayed) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-// Listen returns a listener for the admin port. It gives a *tls.Conn, before its
-// handshake, for each TLS caller. With orPlain, it takes other callers too.
+// Listen wraps the admin port's listener. For each TLS client, Accept returns a *tls.Conn whose
+// handshake has not run yet. With orPlain, the listener accepts plain connections too.
 func (e *Endpoint) Listen(plain net.Listener, clientAuth tls.ClientAuthType, orPlain bool) net.Listener {
 	cfg := &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
 		cfg := e.config(clientAuth)
@@ -70,7 +71,8 @@ type accepted struct {
 	err  error
 }
 
-// A unified listener waits for each caller's first byte apart, so that a silent one delays no other.
+// A unified listener accepts both TLS and plain connections on one port. It waits for each
+// connection's first byte in a separate goroutine, so that a silent client delays no other.
 type unified struct {
 	net.Listener
 	config  *tls.Config
@@ -84,7 +86,8 @@ func (u *unified) run(ctx context.Context) {
 	for ctx.Err() == nil {
 		raw, err := u.Listener.Accept()
 		if err != nil {
-			u.deliver(accepted{err: err}) // whoever calls Accept sets the pace of retries
+			// This loop does not spin, because deliver blocks until Accept is called again.
+			u.deliver(accepted{err: err})
 			continue
 		}
 		select {

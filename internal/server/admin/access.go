@@ -15,27 +15,28 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// A refusal is an error with an HTTP status.
-type refusal struct {
+// An httpError is an error together with the HTTP status code to send for it.
+type httpError struct {
 	code int
 	error
 }
 
 func refuse(code int, format string, args ...any) error {
-	return refusal{code, fmt.Errorf(format, args...)}
+	return httpError{code, fmt.Errorf(format, args...)}
 }
 
-// A caller is one request for a command that moves the whole database.
-type caller struct {
+// A transferRequest is one HTTP request for the snapshot or the restore command.
+type transferRequest struct {
 	w    http.ResponseWriter
 	r    *http.Request
 	addr netip.Addr
 	ids  []wire.Identity
 }
 
+// serveTransfer authorizes and runs the snapshot or the restore command, and audits the outcome.
 func (m *Monitor) serveTransfer(w http.ResponseWriter, r *http.Request, cmd command) {
 	remote, _ := netip.ParseAddrPort(r.RemoteAddr)
-	c := &caller{w: w, r: r, addr: remote.Addr().Unmap()}
+	c := &transferRequest{w: w, r: r, addr: remote.Addr().Unmap()}
 	err := m.authorize(c)
 	if err == nil {
 		err = cmd.transfer(m, c)
@@ -47,7 +48,7 @@ func (m *Monitor) serveTransfer(w http.ResponseWriter, r *http.Request, cmd comm
 		return
 	}
 	code := http.StatusInternalServerError
-	if r, ok := errors.AsType[refusal](err); ok {
+	if r, ok := errors.AsType[httpError](err); ok {
 		code = r.code
 	}
 	if code == http.StatusUnauthorized || code == http.StatusForbidden {
@@ -56,8 +57,10 @@ func (m *Monitor) serveTransfer(w http.ResponseWriter, r *http.Request, cmd comm
 	respondJSON(w, code, cmd.name(), failure("%v", err))
 }
 
-// authorize asks more than Apache does, which lets anyone in while / has its default ACL.
-func (m *Monitor) authorize(c *caller) error {
+// authorize checks that the caller is a super user, or has all permissions in the ACL of the
+// root znode. Unlike in Apache, a world:anyone entry counts only with zooid.openAdmin. Otherwise
+// anyone could download or replace the data while the root has its default ACL.
+func (m *Monitor) authorize(c *transferRequest) error {
 	open := m.Config.Monitoring.OpenAdmin
 	if fromWebPage(c.r, open) {
 		return refuse(http.StatusForbidden, "another site's page may not use this command; call it directly, or through 127.0.0.1 under zooid.openAdmin")
@@ -68,7 +71,8 @@ func (m *Monitor) authorize(c *caller) error {
 	}
 	policy.Skip = false
 	if c.r.Header.Get("Authorization") != "" || !open {
-		if c.ids = identify(&policy, c); len(c.ids) == 0 {
+		c.ids = identify(&policy, c)
+		if len(c.ids) == 0 {
 			return refuse(http.StatusUnauthorized, "send Authorization: digest USER:PASSWORD, or ip, or x509 with a client certificate")
 		}
 	}
@@ -79,7 +83,7 @@ func (m *Monitor) authorize(c *caller) error {
 	}); err != nil {
 		return err
 	}
-	// The first entry grants nothing. An empty list would grant everything.
+	// Start with an entry that grants nothing, because an empty ACL would grant everything.
 	entries := []wire.ACLEntry{{}}
 	for e := range root.Entries() {
 		if e.Perms&wire.PermAll == wire.PermAll && (open || string(e.Scheme) != "world") {
@@ -92,7 +96,7 @@ func (m *Monitor) authorize(c *caller) error {
 	return nil
 }
 
-func identify(policy *acl.Policy, c *caller) []wire.Identity {
+func identify(policy *acl.Policy, c *transferRequest) []wire.Identity {
 	switch scheme, secret, _ := strings.Cut(c.r.Header.Get("Authorization"), " "); scheme {
 	case "digest":
 		ids, _ := policy.Authenticate([]byte(scheme), []byte(secret))
@@ -107,9 +111,9 @@ func identify(policy *acl.Policy, c *caller) []wire.Identity {
 	return nil
 }
 
-// fromWebPage reports whether a browser may have sent r for another site. Where
-// no credentials are needed, a foreign Host is such a site that has pointed its
-// own name at this machine.
+// fromWebPage reports whether a browser may have sent r on behalf of another web site. With open
+// (zooid.openAdmin) no credentials are needed, so a Host header that is not loopback counts too:
+// it may come from a site that has pointed its own name at this machine (DNS rebinding).
 func fromWebPage(r *http.Request, open bool) bool {
 	site, origin := r.Header.Get("Sec-Fetch-Site"), r.Header.Get("Origin")
 	return site != "" && site != "none" && site != "same-origin" ||
@@ -117,7 +121,8 @@ func fromWebPage(r *http.Request, open bool) bool {
 		open && !config.IsLoopback((&url.URL{Host: r.Host}).Hostname())
 }
 
-// whileReady runs f in a turn, if the tree is one that a quorum stands behind.
+// whileReady runs f in the event loop if the replica is ready, so that f sees a tree that a
+// quorum has confirmed. Otherwise it returns an error with the status 503.
 func (m *Monitor) whileReady(f func()) error {
 	err := errEnded
 	m.Turn(func() {
@@ -126,19 +131,22 @@ func (m *Monitor) whileReady(f func()) error {
 		}
 	})
 	if err != nil {
-		return refusal{http.StatusServiceUnavailable, err}
+		return httpError{http.StatusServiceUnavailable, err}
 	}
 	return nil
 }
 
-// A gate lets one transfer pass at a time, and after a success none for a while.
-type gate struct {
+// A transferLimiter lets one snapshot or restore run at a time, and enforces a pause after
+// each one that succeeds.
+type transferLimiter struct {
 	busy chan struct{} // holds a value during a transfer
-	last time.Time
+	last time.Time     // when the last successful transfer ended
 }
 
-func (g *gate) pass(interval time.Duration, transfer func() error) error {
-	// A caller can have the last byte of one transfer, and ask for the next, before the first has ended here.
+// run calls transfer, unless another transfer is running or one succeeded less than interval ago.
+func (g *transferLimiter) run(interval time.Duration, transfer func() error) error {
+	// Wait briefly rather than refuse at once. A client can receive the last byte of one
+	// transfer, and request the next, before the first handler has returned.
 	select {
 	case g.busy <- struct{}{}:
 	case <-time.After(time.Second):

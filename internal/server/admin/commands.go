@@ -21,14 +21,15 @@ type object map[string]any
 
 func failure(format string, args ...any) object { return object{"error": fmt.Sprintf(format, args...)} }
 
-// A command is one of the AdminServer's.
+// A command is one of the AdminServer's HTTP commands.
 type command struct {
-	names string // the long one, then its aliases
-	// anyTime means that it answers while the server is not serving.
+	// names lists the command's full name and then its aliases, separated by spaces.
+	names string
+	// anyTime means that the command works even while the server is not serving clients.
 	anyTime bool
 	run     func(*Monitor, *status, *http.Request) object
-	// transfer takes the place of run, and writes its own response.
-	transfer func(*Monitor, *caller) error
+	// transfer is set instead of run for snapshot and restore, which write their own response.
+	transfer func(*Monitor, *transferRequest) error
 }
 
 func commands() []command {
@@ -48,7 +49,7 @@ func commands() []command {
 		}),
 		row("dump", func(m *Monitor, _ *status) object {
 			list := m.sessions()
-			return listing(object{"expiry_time_to_session_ids": list.expiries, "session_id_to_ephemeral_paths": list.ephemerals}, list.whole)
+			return listing(object{"expiry_time_to_session_ids": list.expiries, "session_id_to_ephemeral_paths": list.ephemerals}, list.complete)
 		}),
 		anyTime("environment env envi", (*Monitor).environment),
 		anyTime("get_trace_mask gtmk", func(m *Monitor) object { return object{"tracemask": m.traceMask.Load()} }),
@@ -62,7 +63,8 @@ func commands() []command {
 			m.flatten(s, func(key string, value any) { o[key] = value })
 			return o
 		}),
-		// It concerns observers that a follower serves, and zooid's follow the leader.
+		// In Apache this resets the stats of observers that sync from a follower. zooid's
+		// observers always sync from the leader, so there is nothing to reset.
 		row("observer_connection_stat_reset orst", func(*Monitor, *status) object { return object{} }),
 		row("observers obsr", (*Monitor).observers),
 		{names: "restore rest", transfer: (*Monitor).restore},
@@ -83,12 +85,12 @@ func commands() []command {
 			return object{"num_connections": conns, "num_paths": paths, "num_total_watches": total}
 		}),
 		row("watches wchc", func(m *Monitor, _ *status) object {
-			list, whole := m.watches()
-			return listing(object{"session_id_to_watched_paths": list}, whole)
+			list, complete := m.watches()
+			return listing(object{"session_id_to_watched_paths": list}, complete)
 		}),
 		row("watches_by_path wchp", func(m *Monitor, _ *status) object {
-			list, whole := m.watches()
-			return listing(object{"path_to_session_ids": byPath(list)}, whole)
+			list, complete := m.watches()
+			return listing(object{"path_to_session_ids": byPath(list)}, complete)
 		}),
 		row("zabstate", (*Monitor).zabState),
 	}
@@ -96,8 +98,9 @@ func commands() []command {
 
 func (c command) name() string { return strings.Fields(c.names)[0] }
 
-func listing(o object, whole bool) object {
-	if !whole {
+// listing adds an error to the response o if the list in it was truncated.
+func listing(o object, complete bool) object {
+	if !complete {
 		o["error"] = cutShort
 	}
 	return o
@@ -167,7 +170,8 @@ func (m *Monitor) lastSnapshot(*status) object {
 	}
 	info, err := os.Stat(path)
 	if err != nil {
-		return object{"zxid": "ffffffffffffffff", "timestamp": -1} // as Apache says "none"
+		// Apache returns these values when there is no snapshot.
+		return object{"zxid": "ffffffffffffffff", "timestamp": -1}
 	}
 	return object{"zxid": strconv.FormatUint(uint64(z), 16), "timestamp": info.ModTime().Unix()}
 }
@@ -178,7 +182,8 @@ func (m *Monitor) serverStats(s *status) object {
 	sizes := func(last, least, most int) object {
 		return object{"last_buffer_size": last, "min_buffer_size": least, "max_buffer_size": most}
 	}
-	replies := sizes(-1, -1, -1) // they are made and sent by the batch
+	// zooid builds and sends replies in batches, so it does not track the size of each one.
+	replies := sizes(-1, -1, -1)
 	o := object{
 		"version": versionText, "read_only": s.ReadOnly, "node_count": s.nodeCount(), "client_response": replies,
 		"server_stats": object{
@@ -186,7 +191,7 @@ func (m *Monitor) serverStats(s *status) object {
 			"packets_sent": c.Sent, "packets_received": c.Received, "outstanding_requests": c.Queued,
 			"min_latency": latency.Min.Milliseconds(), "avg_latency": json.Number(fractionalMillis(latency.Mean())), "max_latency": ceilMillis(latency.Max),
 			"num_alive_client_connections": len(c.Clients), "auth_failed_count": c.AuthFailures, "data_dir_size": data, "log_dir_size": log,
-			"fsync_threshold_exceed_count": s.shell.SlowFsyncs, "client_response_stats": replies, "provider_null": false,
+			"fsync_threshold_exceed_count": s.process.SlowFsyncs, "client_response_stats": replies, "provider_null": false,
 		},
 	}
 	if z := &s.Zab; s.isLeader() {
@@ -222,7 +227,8 @@ func (m *Monitor) zabState(s *status) object {
 	}
 }
 
-// addresses leaves out Apache's fields that need a probe of each address.
+// addresses describes a server's addresses with the fields of Apache's JSON. It leaves out the
+// fields that Apache fills in by testing whether each address is reachable.
 func addresses(all []string) object {
 	one, hosts, ports := "", []string{}, []int{}
 	for _, addr := range all {

@@ -26,7 +26,8 @@ func (m *Monitor) conf(s *status) []byte {
 	b.put("maxSessionTimeout", cfg.MaxSessionTimeout.Milliseconds())
 	b.put("clientPortListenBacklog", -1)
 	if m.standalone() {
-		b.put("serverId", 0) // a standalone Apache shows 0 whatever its myid
+		// A standalone Apache server shows 0 whatever its myid is.
+		b.put("serverId", 0)
 		return b
 	}
 	self, peerType := s.Zab.Self, 0
@@ -43,10 +44,11 @@ func (m *Monitor) conf(s *status) []byte {
 	return append(b, "membership: \n"+s.Zab.Membership.Text()...)
 }
 
-// keyValues is a text of key=value lines.
+// keyValues is text that consists of key=value lines.
 type keyValues []byte
 
-// put keeps a value on its line, whatever a path or a host name holds.
+// put appends one line. It quotes a value that has control characters, so that a line break in a
+// path or a host name cannot start another line.
 func (b *keyValues) put(key string, value any) {
 	*b = fmt.Appendf(*b, "%s=%s\n", key, oneLine(fmt.Sprint(value)))
 }
@@ -58,6 +60,7 @@ func oneLine(text string) string {
 	return text
 }
 
+// port returns the port number in a host:port address, or -1 if there is none.
 func port(addr string) int {
 	_, text, _ := net.SplitHostPort(addr)
 	if n, err := strconv.Atoi(text); err == nil {
@@ -85,7 +88,8 @@ func versionDir(dir string) string {
 	return filepath.Join(dir, "version-2")
 }
 
-// dirSize leaves out what it cannot see, such as a file that is purged meanwhile.
+// dirSize returns the total size of the regular files in dir. It skips a file that it cannot
+// stat, such as one that is purged meanwhile.
 func dirSize(dir string) int64 {
 	entries, _ := os.ReadDir(dir)
 	var size int64

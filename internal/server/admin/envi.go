@@ -12,7 +12,8 @@ func environment() [][2]string {
 	}
 }
 
-// envi stays short, because kazoo looks for the version in a single read.
+// envi answers the four-letter word envi. The answer must stay short, because the Python client
+// kazoo looks for the version in the result of a single read.
 func envi() []byte {
 	b := keyValues("Environment:\n")
 	for _, entry := range environment() {
@@ -23,7 +24,8 @@ func envi() []byte {
 
 func orUnknown(value string, err error) string {
 	if err != nil {
-		return "<NA>" // Apache's mark for an unknown value
+		// Apache prints this for an unknown value.
+		return "<NA>"
 	}
 	return value
 }

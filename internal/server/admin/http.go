@@ -18,18 +18,19 @@ const (
 	maxConnections = 128 // on each port
 	maxHeader      = 16 << 10
 	headerLimit    = 10 * time.Second
-	// stallLimit bounds a request, or for a snapshot file the time without progress.
+	// stallLimit is the time allowed for a request. A snapshot download or upload may take
+	// longer, and ends only after making no progress for this long.
 	stallLimit = time.Minute
 )
 
-// AdminServer returns the server for the admin port.
+// AdminServer returns the HTTP server for the admin port. The caller runs it on a listener.
 func (m *Monitor) AdminServer() *http.Server {
 	base := m.Config.Monitoring.CommandURL
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /livez", m.serveLive)
 	mux.HandleFunc("GET /readyz", m.serveReady)
 	mux.HandleFunc("GET /metrics", m.serveMetrics)
-	// The commands are matched first, because they may have any URL.
+	// Match the commands before the fixed paths, because admin.commandURL may be set to any path.
 	return m.httpServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		name, below := strings.CutPrefix(r.URL.Path, base+"/")
 		switch {
@@ -45,7 +46,7 @@ func (m *Monitor) AdminServer() *http.Server {
 	}))
 }
 
-// MetricsServer returns the server for the metrics provider's port.
+// MetricsServer returns the HTTP server for metricsProvider.httpPort, which serves only /metrics.
 func (m *Monitor) MetricsServer() *http.Server {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /metrics", m.serveMetrics)
@@ -76,13 +77,15 @@ func respond(w http.ResponseWriter, code int, contentType string, body []byte) {
 	_, _ = w.Write(body)
 }
 
-// serveLive answers once the loop has taken a turn, so a server that hangs fails it.
+// serveLive answers /livez. It first runs an empty turn of the event loop, so that the probe
+// times out if the server hangs.
 func (m *Monitor) serveLive(w http.ResponseWriter, _ *http.Request) {
 	m.Turn(func() {})
 	_, _ = io.WriteString(w, "ok\n")
 }
 
-// serveLinks needs no escaping: the settings allow only plain characters in base.
+// serveLinks writes an HTML page with a link to each command. base needs no escaping, because
+// package config allows only plain characters in admin.commandURL.
 func serveLinks(w http.ResponseWriter, base string) {
 	var b []byte
 	for _, c := range commands() {
@@ -125,7 +128,8 @@ func respondJSON(w http.ResponseWriter, code int, name string, o object) {
 	respond(w, code, "application/json", spaceColons(text))
 }
 
-// spaceColons writes `"key" : value`, as Apache does: probes grep for that.
+// spaceColons puts a space before each colon between a JSON key and its value. Apache writes
+// `"key" : value`, and health checks grep for that exact text.
 func spaceColons(indented []byte) []byte {
 	out := make([]byte, 0, len(indented)+bytes.Count(indented, []byte("\n"))+1)
 	inString, escaped := false, false

@@ -11,12 +11,13 @@ import (
 )
 
 const (
-	// maxListing bounds a list of watches or ephemerals, in which an entry counts
-	// as its path and entryCost more bytes.
+	// maxListing limits the size in bytes of a list of watches or ephemeral znodes. Each entry
+	// counts as the length of its path plus entryCost.
 	maxListing = 64 << 20
 	entryCost  = 32
 	cutShort   = "The list is cut short at 64 MiB."
-	// turnEntries is about how many ephemerals one turn of the loop lists.
+	// turnEntries is roughly how many ephemeral znodes are listed in one turn of the event loop,
+	// so that a long list does not hold up writes.
 	turnEntries = 4096
 )
 
@@ -37,11 +38,13 @@ func (m *Monitor) countWatches() (conns, paths, total int) {
 	return len(seen), paths, total
 }
 
-// watches returns the watched paths of each session, in order.
-func (m *Monitor) watches() (bySession map[int64][]string, whole bool) {
+// watches returns the sorted paths that each session watches. complete is false if the list
+// was truncated at maxListing.
+func (m *Monitor) watches() (bySession map[int64][]string, complete bool) {
 	byConn, room := map[*conn.Conn][]string{}, maxListing
 	m.Replica.Hub().EachWatch(func(path string, watchers []*conn.Conn) bool {
-		if room -= len(watchers) * (len(path) + entryCost); room < 0 {
+		room -= len(watchers) * (len(path) + entryCost)
+		if room < 0 {
 			return false
 		}
 		for _, c := range watchers {
@@ -69,7 +72,7 @@ func byPath(bySession map[int64][]string) map[string][]int64 {
 }
 
 func (m *Monitor) listWatches(pathsFirst bool) (b []byte) {
-	bySession, whole := m.watches()
+	bySession, complete := m.watches()
 	if pathsFirst {
 		sessions := byPath(bySession)
 		for _, path := range slices.Sorted(maps.Keys(sessions)) {
@@ -78,7 +81,7 @@ func (m *Monitor) listWatches(pathsFirst bool) (b []byte) {
 	} else {
 		b = appendPaths(b, bySession, "")
 	}
-	return append(appendCut(b, whole), '\n')
+	return append(appendCut(b, complete), '\n')
 }
 
 func appendIDs(b []byte, ids []int64) []byte {
@@ -98,20 +101,26 @@ func appendPaths(b []byte, bySession map[int64][]string, afterID string) []byte 
 	return b
 }
 
-func appendCut(b []byte, whole bool) []byte {
-	if whole {
+// appendCut appends a notice if a list was truncated.
+func appendCut(b []byte, complete bool) []byte {
+	if complete {
 		return b
 	}
 	return fmt.Appendln(b, cutShort)
 }
 
-// sessions is what dump shows.
+// sessions holds the data for the dump command.
 type sessions struct {
-	timeouts   map[int64]int32
-	expiries   map[int64][]int64 // by Unix ms; only a leader has any
-	tracked    bool
+	// timeouts maps each session id to its timeout in milliseconds.
+	timeouts map[int64]int32
+	// expiries maps a Unix time in milliseconds to the sessions that expire then.
+	expiries map[int64][]int64
+	// tracked says whether this server tracks expiry times. Only a leader does.
+	tracked bool
+	// ephemerals maps a session id to the paths of its ephemeral znodes.
 	ephemerals map[int64][]string
-	whole      bool
+	// complete is false if ephemerals was truncated at maxListing.
+	complete bool
 }
 
 func (m *Monitor) sessions() sessions {
@@ -134,11 +143,13 @@ func (m *Monitor) sessions() sessions {
 			m.Turn(func() { ids, ran = m.listEphemerals(list.ephemerals, ids, &room), true })
 		}
 	}
-	list.whole = room >= 0
+	list.complete = room >= 0
 	return list
 }
 
-// listEphemerals takes one turn, and returns the sessions that are left.
+// listEphemerals adds the ephemeral znodes of the first sessions in ids to into, until it has
+// listed about turnEntries or used up *room bytes. It returns the sessions that it did not
+// reach. It must be called in the event loop.
 func (m *Monitor) listEphemerals(into map[int64][]string, ids []int64, room *int) []int64 {
 	t, _ := m.Replica.Tree()
 	var path []byte
@@ -146,12 +157,14 @@ func (m *Monitor) listEphemerals(into map[int64][]string, ids []int64, room *int
 		var paths []string
 		for n := range t.Ephemerals(ids[0]) {
 			path = t.AppendPath(path[:0], n)
-			if *room -= len(path) + entryCost; *room < 0 {
+			*room -= len(path) + entryCost
+			if *room < 0 {
 				break
 			}
 			paths = append(paths, string(path))
 		}
-		if listed += len(paths); len(paths) > 0 {
+		listed += len(paths)
+		if len(paths) > 0 {
 			into[ids[0]] = paths
 		}
 	}
@@ -170,7 +183,7 @@ func (m *Monitor) dump(s *status) []byte {
 		}
 	}
 	b = fmt.Appendf(b, "ephemeral nodes dump:\nSessions with Ephemerals (%d):\n", len(list.ephemerals))
-	b = appendCut(appendPaths(b, list.ephemerals, ":"), list.whole)
+	b = appendCut(appendPaths(b, list.ephemerals, ":"), list.complete)
 
 	deadlines := map[int64][]*conn.Client{}
 	for i := range s.Clients.Clients {

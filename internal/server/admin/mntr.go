@@ -13,23 +13,27 @@ import (
 	"github.com/zooid/zooid/internal/storage/vfs"
 )
 
-// A sink takes the server's figures, for one form of output.
-type sink interface {
+// A statsSink formats the server's stats for one kind of output: mntr's flat keys, or Prometheus.
+type statsSink interface {
 	gauge(name string, value any)
 	counter(name string, value int64)
-	// reasons is a counter with a part for each reason.
+	// reasons reports a counter that is broken down by reason.
 	reasons(name string, parts []Count)
-	// namespaces is a gauge or a counter, as kind says, with a part for each namespace.
+	// namespaces reports one value for each namespace, which is a child of the root with quotas.
+	// kind is "gauge" or "counter".
 	namespaces(name, kind string, list []replica.Namespace, value func(replica.Namespace) int64)
-	// percentiles says whether Apache gives more than the median.
+	// summary reports a distribution of durations. percentiles is true for the metrics for which
+	// Apache also reports high percentiles.
 	summary(name string, d *metrics.Distribution, percentiles bool)
 }
 
-// report is the one list of figures behind mntr, the monitor command and /metrics.
-func (m *Monitor) report(s *status, out sink) {
+// report sends every stat to out. The mntr word, the monitor command and /metrics all use it, so
+// they show the same stats.
+func (m *Monitor) report(s *status, out statsSink) {
 	c, z, latency := &s.Clients, &s.Zab, s.latency()
 	if !m.standalone() {
-		out.gauge("quorum_size", z.Membership.Voters()) // all of them, not a majority
+		// As in Apache, this is the number of voters, not the size of a majority.
+		out.gauge("quorum_size", z.Membership.Voters())
 	}
 	out.gauge("avg_latency", json.Number(fractionalMillis(latency.Mean())))
 	out.gauge("min_latency", latency.Min.Milliseconds())
@@ -60,9 +64,9 @@ func (m *Monitor) report(s *status, out sink) {
 	}
 	reportCounters(s, out)
 	m.reportQuotas(out)
-	out.summary("fsynctime", &s.shell.Fsync, false)
+	out.summary("fsynctime", &s.process.Fsync, false)
 	out.summary("snapshottime", &s.History.SnapshotTime, false)
-	out.summary("dbinittime", &s.shell.Load, false)
+	out.summary("dbinittime", &s.process.Load, false)
 	out.summary("election_time", &z.ElectionTime, false)
 	out.summary("follower_sync_time", &z.SyncTime, false)
 	out.summary("readlatency", &c.Reads, true)
@@ -72,9 +76,9 @@ func (m *Monitor) report(s *status, out sink) {
 	m.reportOwn(s, out)
 }
 
-func reportCounters(s *status, out sink) {
+func reportCounters(s *status, out statsSink) {
 	var dropped int64
-	for _, closed := range s.shell.Closed {
+	for _, closed := range s.process.Closed {
 		dropped += closed.Count
 	}
 	out.counter("looking_count", s.Zab.Elections)
@@ -83,19 +87,21 @@ func reportCounters(s *status, out sink) {
 	out.counter("diff_count", s.Zab.DiffsSent)
 	out.counter("snap_count", s.Zab.SnapsSent)
 	out.counter("connection_request_count", s.Clients.Handshakes)
-	out.counter("connection_rejected", s.shell.Rejected)
+	out.counter("connection_rejected", s.process.Rejected)
 	out.counter("connection_drop_count", dropped)
 	out.counter("stale_sessions_expired", s.ExpiredSessions)
 	out.counter("digest_mismatches_count", s.History.DigestMismatches)
-	out.counter("unrecoverable_error_count", s.shell.Failures)
+	out.counter("unrecoverable_error_count", s.process.Failures)
 	out.counter("bytes_received_count", s.Clients.BytesReceived)
 	out.counter("response_bytes", s.Clients.BytesSent)
 }
 
-// reportQuotas takes a turn of its own, so that other commands do not pay for reading every quota.
-func (m *Monitor) reportQuotas(out sink) {
+// reportQuotas reports the quota metrics. It reads them in its own turn of the event loop, and
+// not as part of status, so that the other commands do not pay for reading every quota.
+func (m *Monitor) reportQuotas(out statsSink) {
 	var list []replica.Namespace
-	if m.Turn(func() { list = m.Replica.Namespaces() }); len(list) == 0 {
+	m.Turn(func() { list = m.Replica.Namespaces() })
+	if len(list) == 0 {
 		return
 	}
 	out.namespaces("quota_count_limit_per_namespace", "gauge", list, func(n replica.Namespace) int64 { return n.Limit.Count })
@@ -107,8 +113,8 @@ func (m *Monitor) reportQuotas(out sink) {
 	out.namespaces("quota_exceeded_error_per_namespace", "counter", list, func(n replica.Namespace) int64 { return n.Refused })
 }
 
-// reportOwn adds what Apache does not have.
-func (m *Monitor) reportOwn(s *status, out sink) {
+// reportOwn reports the metrics that Apache does not have. Their names start with zooid_.
+func (m *Monitor) reportOwn(s *status, out statsSink) {
 	number := map[bool]int{true: 1}
 	out.gauge("zooid_ready", number[s.ready])
 	out.gauge("zooid_stays_out", number[s.Zab.StaysOut])
@@ -133,14 +139,15 @@ func (m *Monitor) reportOwn(s *status, out sink) {
 		requests = append(requests, Count{reason, s.Clients.Refusals[i]})
 	}
 	out.reasons("zooid_refused_requests", requests)
-	out.reasons("zooid_refused_connections", s.shell.Closed)
+	out.reasons("zooid_refused_connections", s.process.Closed)
 }
 
-func reportFiles(out sink) {
+func reportFiles(out statsSink) {
 	if dir, err := os.Open("/dev/fd"); err == nil {
 		defer dir.Close()
 		if names, err := dir.Readdirnames(0); err == nil {
-			out.gauge("open_file_descriptor_count", len(names)-1) // less the one for dir
+			// Do not count the descriptor of dir itself.
+			out.gauge("open_file_descriptor_count", len(names)-1)
 		}
 	}
 	if most, known := vfs.DescriptorLimit(); known {
@@ -148,26 +155,26 @@ func reportFiles(out sink) {
 	}
 }
 
-// flat is the sink that gives every number a key of its own.
-type flat func(key string, value any)
+// flatSink is the statsSink for mntr and the monitor command. It reports each number under its own key.
+type flatSink func(key string, value any)
 
-func (put flat) gauge(name string, value any)     { put(name, value) }
-func (put flat) counter(name string, value int64) { put(name, value) }
+func (put flatSink) gauge(name string, value any)     { put(name, value) }
+func (put flatSink) counter(name string, value int64) { put(name, value) }
 
-func (put flat) reasons(name string, parts []Count) {
+func (put flatSink) reasons(name string, parts []Count) {
 	for _, p := range parts {
 		put(name+"_"+p.Reason, p.Count)
 	}
 }
 
-func (put flat) namespaces(name, _ string, list []replica.Namespace, value func(replica.Namespace) int64) {
+func (put flatSink) namespaces(name, _ string, list []replica.Namespace, value func(replica.Namespace) int64) {
 	for _, n := range list {
 		put(n.Name+"_"+name, value(n))
 	}
 }
 
-// summary gives whole numbers wherever Apache does.
-func (put flat) summary(name string, d *metrics.Distribution, percentiles bool) {
+// summary reports whole milliseconds for everything but the average, as Apache does.
+func (put flatSink) summary(name string, d *metrics.Distribution, percentiles bool) {
 	put("avg_"+name, json.Number(fractionalMillis(d.Mean())))
 	put("min_"+name, d.Min.Milliseconds())
 	put("max_"+name, ceilMillis(d.Max))
@@ -181,7 +188,7 @@ func (put flat) summary(name string, d *metrics.Distribution, percentiles bool) 
 	}
 }
 
-func (m *Monitor) flatten(s *status, put flat) {
+func (m *Monitor) flatten(s *status, put flatSink) {
 	put("version", versionText)
 	put("server_state", s.mode())
 	if state := map[string]string{"leader": "leading", "follower": "following", "observer": "observing"}[s.mode()]; state != "" {

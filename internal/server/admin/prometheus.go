@@ -9,46 +9,46 @@ import (
 	"github.com/zooid/zooid/internal/core/replica"
 )
 
-// exposition is the sink for Prometheus's text format. As in Apache, names have
-// no prefix and no _total.
-type exposition []byte
+// prometheusSink is the statsSink that writes Prometheus's text format. As in Apache, metric
+// names have no prefix, and counters have no _total suffix.
+type prometheusSink []byte
 
-func (e *exposition) declare(name, kind string) {
+func (e *prometheusSink) declare(name, kind string) {
 	*e = fmt.Appendf(*e, "# HELP %s %[1]s\n# TYPE %[1]s %s\n", name, kind)
 }
 
-func (e *exposition) sample(name string, value any) { *e = fmt.Appendf(*e, "%s %v\n", name, value) }
+func (e *prometheusSink) sample(name string, value any) { *e = fmt.Appendf(*e, "%s %v\n", name, value) }
 
-func (e *exposition) labelled(name, label, text string, value any) {
+func (e *prometheusSink) labelled(name, label, text string, value any) {
 	text = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(strings.ToValidUTF8(text, "\ufffd"))
 	e.sample(name+"{"+label+`="`+text+`"}`, value)
 }
 
-func (e *exposition) gauge(name string, value any) {
+func (e *prometheusSink) gauge(name string, value any) {
 	e.declare(name, "gauge")
 	e.sample(name, value)
 }
 
-func (e *exposition) counter(name string, value int64) {
+func (e *prometheusSink) counter(name string, value int64) {
 	e.declare(name, "counter")
 	e.sample(name, value)
 }
 
-func (e *exposition) reasons(name string, parts []Count) {
+func (e *prometheusSink) reasons(name string, parts []Count) {
 	e.declare(name, "counter")
 	for _, p := range parts {
 		e.labelled(name, "reason", p.Reason, p.Count)
 	}
 }
 
-func (e *exposition) namespaces(name, kind string, list []replica.Namespace, value func(replica.Namespace) int64) {
+func (e *prometheusSink) namespaces(name, kind string, list []replica.Namespace, value func(replica.Namespace) int64) {
 	e.declare(name, kind)
 	for _, n := range list {
 		e.labelled(name, "key", n.Name, value(n))
 	}
 }
 
-func (e *exposition) summary(name string, d *metrics.Distribution, percentiles bool) {
+func (e *prometheusSink) summary(name string, d *metrics.Distribution, percentiles bool) {
 	e.declare(name, "summary")
 	quantiles := []float64{0.5}
 	if percentiles {
@@ -61,8 +61,8 @@ func (e *exposition) summary(name string, d *metrics.Distribution, percentiles b
 	e.sample(name+"_sum", fractionalMillis(d.Total))
 }
 
-// info is a gauge of 1 that carries a text, if there is one.
-func (e *exposition) info(name, label, text string) {
+// info writes a gauge with the value 1 that carries text in a label. It writes nothing if text is empty.
+func (e *prometheusSink) info(name, label, text string) {
 	const maxLabel = 1024
 	if text != "" {
 		e.declare(name, "gauge")
@@ -70,10 +70,11 @@ func (e *exposition) info(name, label, text string) {
 	}
 }
 
-// serveMetrics answers without a quorum too, which is when it matters most.
+// serveMetrics answers /metrics. It answers even without a quorum, which is when operators need
+// the metrics most.
 func (m *Monitor) serveMetrics(w http.ResponseWriter, _ *http.Request) {
 	s := m.status()
-	var e exposition
+	var e prometheusSink
 	m.report(&s, &e)
 	e.info("zooid_version_info", "version", versionText)
 	e.info("zooid_state_info", "state", s.mode())

@@ -8,22 +8,23 @@ import (
 	"github.com/zooid/zooid/internal/core/replica"
 )
 
-// readyWord is zooid's own four-letter word. It gives what /readyz does, to a caller
-// that knows only the client port.
+// readyWord is a four-letter word that Apache does not have. It runs the same check as /readyz,
+// for callers that know only the client port.
 const readyWord = "zrdy"
 
 var errEnded = errors.New("this server has stopped")
 
-// ready is for a turn of the loop.
+// ready returns nil if the server is ready for clients, or else the reason why not. It must be
+// called in the event loop.
 func (m *Monitor) ready() error {
-	if err := m.ShellReady(); err != nil {
+	if err := m.ProcessReady(); err != nil {
 		return err
 	}
 	return m.Replica.Ready()
 }
 
-// checkReady measures the disk first, because the caller may stop another server
-// on the strength of the answer.
+// checkReady returns nil if the server is ready for clients. It measures the free disk space
+// afresh, because the caller may stop another server if this one says that it is ready.
 func (m *Monitor) checkReady() error {
 	free, unknown := m.FreeSpace()
 	err := errEnded
@@ -42,7 +43,8 @@ func (m *Monitor) serveReady(w http.ResponseWriter, _ *http.Request) {
 	_, _ = io.WriteString(w, "ok\n")
 }
 
-// readyAnswer tells what passes by itself from what needs an operator.
+// readyAnswer formats the answer to zrdy. It says "waiting" for a state that needs no
+// action, such as an election, and "not ready" for one that needs an operator.
 func readyAnswer(err error) []byte {
 	_, passing := errors.AsType[replica.Waiting](err)
 	switch {

@@ -13,12 +13,13 @@ import (
 	"github.com/zooid/zooid/internal/version"
 )
 
-// versionText has the shape of Apache's: scripts cut it at the comma.
+// versionText has the same form as Apache's version string, because scripts cut it at the comma.
 const versionText = version.Full + ", built on " + version.Date + " 00:00 UTC"
 
 const versionLine = "Zookeeper version: " + versionText + "\n"
 
-// interestOps is Java's interest set for a connection that is being read.
+// interestOps is Java NIO's SelectionKey.OP_READ, which Apache prints for a connection that it
+// is reading from. zooid prints it for every connection.
 const interestOps = 1
 
 func heading(s *status) []byte {
@@ -59,7 +60,7 @@ func (m *Monitor) appendClients(b []byte, s *status, sessions bool) []byte {
 
 func clientAddr(c *conn.Client) string { return quorum.JavaAddr(c.Addr.String()) }
 
-// A connection is an entry of the JSON lists.
+// A connection is one client connection in the JSON of the connections and stats commands.
 type connection struct {
 	Addr        string `json:"remote_socket_address"`
 	InterestOps int    `json:"interest_ops"`
@@ -69,6 +70,7 @@ type connection struct {
 	*details
 }
 
+// details holds the fields about a connection's session, which cons shows and stat does not.
 type details struct {
 	Session     int64  `json:"session_id"`
 	Operation   string `json:"last_operation"`
@@ -117,7 +119,7 @@ func (m *Monitor) connections(s *status, sessions bool) object {
 	return object{"connections": lists[false], "secure_connections": lists[true]}
 }
 
-// fractionalMillis gives one to four decimals, as Apache does.
+// fractionalMillis formats d in milliseconds with one to four decimals, as Apache does.
 func fractionalMillis(d time.Duration) string {
 	text := strings.TrimRight(strconv.FormatFloat(d.Seconds()*1000, 'f', 4, 64), "0")
 	if strings.HasSuffix(text, ".") {
@@ -126,5 +128,5 @@ func fractionalMillis(d time.Duration) string {
 	return text
 }
 
-// ceilMillis rounds up, so that a maximum is never shown below the average.
+// ceilMillis returns d in milliseconds, rounded up so that a maximum is never shown below the average.
 func ceilMillis(d time.Duration) int64 { return (d + time.Millisecond - 1).Milliseconds() }

@@ -1,7 +1,9 @@
-// Package admin shows a server to its operators, in the forms that tools expect
-// from Apache: four-letter words, the AdminServer's commands and Prometheus metrics.
+// Package admin reports a server's state to operators, in the forms that tools expect from
+// Apache ZooKeeper: four-letter words, the AdminServer's HTTP commands, and Prometheus metrics.
+// It also serves snapshot downloads and restores.
 //
-// It reads the replica in short turns of the loop, and does all else outside.
+// It reads the replica in short turns of the event loop, and does all formatting and I/O outside
+// them, so a slow reader does not hold up the server. The caller owns the listeners.
 package admin
 
 import (
@@ -18,31 +20,42 @@ import (
 	"github.com/zooid/zooid/internal/server/audit"
 )
 
-// Options give a Monitor its server.
+// Options connect a Monitor to the server that it reports on.
 type Options struct {
 	Config  *config.Config
 	Replica *replica.Replica
-	// Turn runs a function as a turn of the replica's loop, unless the server has ended.
+	// Turn runs a function as one turn of the event loop. After the server has stopped, it
+	// returns without running the function.
 	Turn func(func())
-	// Shell and ShellReady are called in a turn. An error of ShellReady makes the server not ready.
-	Shell      func() Shell
-	ShellReady func() error
-	FreeSpace  func() (int64, error)
-	// Started is the zero of the replica's clock.
+	// ProcessStats returns the stats that the driver keeps. It is called in the event loop.
+	ProcessStats func() ProcessStats
+	// ProcessReady returns an error if the driver knows of a reason why the server is not ready.
+	// It is called in the event loop.
+	ProcessReady func() error
+	// FreeSpace returns how many bytes of disk are free for the server's data.
+	FreeSpace func() (int64, error)
+	// Started is when the server started. The replica's clock counts from this time.
 	Started time.Time
 	Log     *slog.Logger
-	Audit   *audit.Log // may be nil
-	// LogLinesLost may be nil.
+	Audit   *audit.Log // nil if there is no audit log
+	// LogLinesLost returns how many lines the server's text log has dropped. It may be nil.
 	LogLinesLost func() int64
 }
 
-// Shell holds the figures that are kept outside the replica.
-type Shell struct {
-	Fsync, Load metrics.Distribution
-	// Rejected counts the connections over a limit, and Failures the errors that end the process.
-	Rejected, Failures int64
-	SlowFsyncs         int64
-	// Closed has an entry for every reason to turn a connection away.
+// ProcessStats holds the stats that the server process keeps outside the replica.
+type ProcessStats struct {
+	// Fsync holds the durations of the disk jobs that client writes wait for, such as log syncs.
+	Fsync metrics.Distribution
+	// Load holds the time that loading the data directory took at startup.
+	Load metrics.Distribution
+	// Rejected counts the connections refused because of a connection or file descriptor limit.
+	Rejected int64
+	// Failures counts the errors that end the process.
+	Failures int64
+	// SlowFsyncs counts the jobs in Fsync that took longer than fsync.warningthresholdms.
+	SlowFsyncs int64
+	// Closed counts the connections that the server refused or closed, with one entry for every
+	// refusal.Reason.
 	Closed []Count
 }
 
@@ -52,21 +65,25 @@ type Count struct {
 	Count  int64
 }
 
-// A Monitor answers for one server. It is for any goroutine.
+// A Monitor answers operators' requests about one server. Its methods are safe to call from any goroutine.
 type Monitor struct {
 	Options
-	status    func() status
+	// status returns the server's current state. Tests replace it.
+	status func() status
+	// traceMask is only stored and reported, for compatibility with Apache. It has no effect.
 	traceMask atomic.Int64
-	// listing is held while a long list is made and sent, so that one at a time takes memory.
+	// listing is held while a list of watches or sessions is built and sent, so that only one
+	// such list is in memory at a time.
 	listing             sync.Mutex
-	snapshots, restores gate
-	denied              atomic.Int64
+	snapshots, restores transferLimiter
+	// denied counts the snapshot and restore requests that failed authentication or authorization.
+	denied atomic.Int64
 }
 
-// New returns a Monitor.
+// New returns a Monitor for the server that opts describes.
 func New(opts Options) *Monitor {
 	const apacheTraceMask = 306
-	m := &Monitor{Options: opts, snapshots: gate{busy: make(chan struct{}, 1)}, restores: gate{busy: make(chan struct{}, 1)}}
+	m := &Monitor{Options: opts, snapshots: transferLimiter{busy: make(chan struct{}, 1)}, restores: transferLimiter{busy: make(chan struct{}, 1)}}
 	m.status = m.readStatus
 	m.traceMask.Store(apacheTraceMask)
 	return m
@@ -75,7 +92,7 @@ func New(opts Options) *Monitor {
 // status is a server's state at one moment.
 type status struct {
 	replica.Status
-	shell    Shell
+	process  ProcessStats
 	extremes tree.Extremes
 	ready    bool
 }
@@ -83,12 +100,12 @@ type status struct {
 func (m *Monitor) readStatus() (s status) {
 	m.Turn(func() {
 		t, _ := m.Replica.Tree()
-		s = status{Status: m.Replica.Status(), shell: m.Shell(), extremes: t.Extremes(), ready: m.ready() == nil}
+		s = status{Status: m.Replica.Status(), process: m.ProcessStats(), extremes: t.Extremes(), ready: m.ready() == nil}
 	})
 	return s
 }
 
-// mode is empty while the server is not serving.
+// mode returns the server's role, such as "leader" or "read-only", or "" while it is not serving.
 func (s *status) mode() string {
 	if s.ReadOnly {
 		return "read-only"
@@ -110,11 +127,12 @@ func (s *status) latency() *metrics.Summary {
 
 func (m *Monitor) standalone() bool { return len(m.Config.Members) == 0 }
 
-// member returns a server's present line, which is empty if it has been removed.
+// member returns the entry of server id in the current membership, or the zero Member if that
+// server has been removed.
 func (s *status) member(id int64) quorum.Member {
 	member, _ := s.Zab.Membership.Find(id)
 	return member
 }
 
-// unixMs converts a reading of the replica's clock.
+// unixMs converts a time on the replica's clock to Unix milliseconds.
 func (m *Monitor) unixMs(at time.Duration) int64 { return m.Started.Add(at).UnixMilli() }

@@ -13,19 +13,19 @@ import (
 	"github.com/zooid/zooid/internal/storage/store"
 )
 
-// maxRestore limits an upload, before and after it is unpacked.
+// maxRestore limits the size of an uploaded snapshot, both before and after decompression.
 const maxRestore = 16 << 30
 
-// snapshot writes a snapshot as the server does for itself, and then sends the
-// file. So a slow reader holds no part of the tree.
-func (m *Monitor) snapshot(c *caller) error {
+// snapshot serves the snapshot command. It has the server write an ordinary snapshot file, and
+// then sends that file, so a slow download keeps no view of the tree in memory.
+func (m *Monitor) snapshot(c *transferRequest) error {
 	if m.Config.Monitoring.NoSnapshot {
 		return refuse(http.StatusServiceUnavailable, "admin.snapshot.enabled is false")
 	}
 	if c.r.Method != http.MethodGet {
 		return refuse(http.StatusMethodNotAllowed, "use GET")
 	}
-	return m.snapshots.pass(m.Config.Monitoring.TransferInterval, func() error {
+	return m.snapshots.run(m.Config.Monitoring.TransferInterval, func() error {
 		z, err := m.await(c, m.Replica.Snapshot)
 		if err != nil {
 			return err
@@ -37,7 +37,7 @@ func (m *Monitor) snapshot(c *caller) error {
 		defer file.Close()
 		m.Log.Info("took a snapshot on request", "client", c.addr, "zxid", z)
 
-		// Apache spells these in lower case, which Header.Set would change.
+		// Apache writes these header names in lower case, and Header.Set would capitalize them.
 		header, size := c.w.Header(), strconv.FormatInt(file.Length, 10)
 		header["last_zxid"], header["snapshot_size"] = []string{z.String()}, []string{size}
 		if strings.EqualFold(c.r.URL.Query().Get("streaming"), "false") {
@@ -47,16 +47,19 @@ func (m *Monitor) snapshot(c *caller) error {
 		header.Set("Content-Length", size)
 		header.Set("Content-Disposition", "attachment; filename="+file.Name)
 		respond(c.w, http.StatusOK, "application/octet-stream", nil)
-		// After a failure the body is shorter than announced, which tells the client.
-		if _, err := io.Copy(c.w, progress{c, file}); err != nil {
+		// The status has been sent already. If the copy fails, the client finds out because the
+		// body is shorter than Content-Length.
+		if _, err := io.Copy(c.w, deadlineReader{c, file}); err != nil {
 			m.Log.Warn("a snapshot was not sent in full", "client", c.addr, "error", err)
 		}
 		return nil
 	})
 }
 
-// await starts work in a turn, and waits for its outcome however long the disk takes.
-func (m *Monitor) await(c *caller, start func(done func(txn.Zxid, error))) (z txn.Zxid, err error) {
+// await calls start in the event loop, and waits until start's done callback is called or the
+// request is cancelled. It lifts the HTTP deadlines meanwhile, because the disk may take any
+// time.
+func (m *Monitor) await(c *transferRequest, start func(done func(txn.Zxid, error))) (z txn.Zxid, err error) {
 	var outcome struct {
 		zxid txn.Zxid
 		err  error
@@ -70,8 +73,8 @@ func (m *Monitor) await(c *caller, start func(done func(txn.Zxid, error))) (z tx
 	}); err != nil {
 		return 0, err
 	}
-	c.allowUntil(time.Time{})
-	defer func() { c.allowUntil(time.Now().Add(stallLimit)) }()
+	c.setDeadline(time.Time{})
+	defer func() { c.setDeadline(time.Now().Add(stallLimit)) }()
 	select {
 	case <-finished:
 		return outcome.zxid, outcome.err
@@ -80,23 +83,24 @@ func (m *Monitor) await(c *caller, start func(done func(txn.Zxid, error))) (z tx
 	}
 }
 
-func (c *caller) allowUntil(deadline time.Time) {
+func (c *transferRequest) setDeadline(deadline time.Time) {
 	control := http.NewResponseController(c.w)
 	_, _ = control.SetReadDeadline(deadline), control.SetWriteDeadline(deadline)
 }
 
-// progress renews a caller's time at each read, so that only a stall ends a transfer.
-type progress struct {
-	caller *caller
-	source io.Reader
+// A deadlineReader extends the request's deadlines on each read, so that a long transfer times
+// out only if it stalls.
+type deadlineReader struct {
+	request *transferRequest
+	source  io.Reader
 }
 
-func (p progress) Read(b []byte) (int, error) {
-	p.caller.allowUntil(time.Now().Add(stallLimit))
+func (p deadlineReader) Read(b []byte) (int, error) {
+	p.request.setDeadline(time.Now().Add(stallLimit))
 	return p.source.Read(b)
 }
 
-func (m *Monitor) restore(c *caller) error {
+func (m *Monitor) restore(c *transferRequest) error {
 	switch {
 	case m.Config.Monitoring.NoRestore:
 		return refuse(http.StatusServiceUnavailable, "admin.restore.enabled is false")
@@ -106,7 +110,7 @@ func (m *Monitor) restore(c *caller) error {
 		return refuse(http.StatusConflict, "a restore on one running member would make it differ from the others; "+
 			"stop all servers, and run zooid restore on each")
 	}
-	return m.restores.pass(m.Config.Monitoring.TransferInterval, func() error {
+	return m.restores.run(m.Config.Monitoring.TransferInterval, func() error {
 		b := history.Builder{Options: tree.Options{ExtendedTypes: m.Config.ExtendedTypes}}
 		defer b.Close()
 		newest, err := m.receive(c, &b)
@@ -125,11 +129,12 @@ func (m *Monitor) restore(c *caller) error {
 	})
 }
 
-// receive builds a tree from the whole upload, and returns its highest zxid.
-func (m *Monitor) receive(c *caller, b *history.Builder) (txn.Zxid, error) {
-	// maxEpoch leaves room below the sign bit of a zxid.
+// receive reads the uploaded snapshot into b, checks that it can be restored, and returns its
+// highest zxid.
+func (m *Monitor) receive(c *transferRequest, b *history.Builder) (txn.Zxid, error) {
+	// maxEpoch leaves room for 2^24 more epochs before a zxid, which is signed, turns negative.
 	const maxEpoch = 1<<31 - 1<<24
-	file, err := store.ReadSnapshot("the upload", progress{c, http.MaxBytesReader(c.w, c.r.Body, maxRestore)}, maxRestore, b)
+	file, err := store.ReadSnapshot("the upload", deadlineReader{c, http.MaxBytesReader(c.w, c.r.Body, maxRestore)}, maxRestore, b)
 	if err != nil {
 		return 0, refuse(http.StatusBadRequest, "%v; nothing was changed", err)
 	}

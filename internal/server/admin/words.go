@@ -20,8 +20,9 @@ func IsWord(first4 []byte) bool {
 	return false
 }
 
-// Answer writes the reply to a word in one piece. Only stmk reads more. The caller
-// closes the connection without a reset, although the client may have sent more.
+// Answer writes the reply to a four-letter word in a single write. It reads from client only for
+// stmk, which has an argument. The caller must then close the connection without a TCP reset,
+// which could destroy the reply, even if the client has sent more bytes.
 func (m *Monitor) Answer(word string, client io.ReadWriter) {
 	if isListing(word) && m.whitelisted(word) {
 		m.listing.Lock()

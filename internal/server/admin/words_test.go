@@ -75,8 +75,9 @@ Node count: 5
 Proposal sizes last/min/max: -1/-1/-1
 `
 	for _, tc := range []struct {
-		word   string
-		status func() status // nil where the word must not ask for it
+		word string
+		// status is nil for a word that must not read the server's status.
+		status func() status
 		want   string
 	}{
 		{"ruok", nil, "imok"},

@@ -1,8 +1,7 @@
-// Package audit keeps the audit log: one line in Apache's format for each write
-// that a client of this server asked for, in a file of its own.
+// Package audit writes the audit log: a separate file with one line, in Apache ZooKeeper's
+// format, for each write that a client of this server requested.
 //
-// Adding a line never waits for the disk. Lines are not synced, so a crash can
-// lose the last ones.
+// Adding a line never waits for the disk. Lines are not synced, so a crash can lose the last ones.
 package audit
 
 import (
@@ -17,7 +16,7 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// An event is one line. Empty fields are left out.
+// An event is one line of the audit log. Empty fields are left out of the line.
 type event struct{ session, user, ip, operation, znode, znodeType, acl, result string }
 
 func (e event) appendLine(b []byte, at time.Time) []byte {
@@ -33,7 +32,8 @@ func (e event) appendLine(b []byte, at time.Time) []byte {
 	return append(append(append(b, "result="...), e.result...), '\n')
 }
 
-// quote keeps text that a client chose from passing for several values or lines.
+// quote puts text in quotes if it contains one of separators or a character that needs escaping.
+// Otherwise a client could choose a name or a path that forges extra values or lines in the log.
 func quote(text, separators string) string {
 	if strings.ContainsAny(text, separators) || strconv.Quote(text) != `"`+text+`"` {
 		return strconv.Quote(text)
@@ -41,7 +41,7 @@ func quote(text, separators string) string {
 	return text
 }
 
-// Write records the outcome x of a client's request.
+// Write logs a client's write request. x is the txn that resulted, which may be a failure.
 func (l *Log) Write(client netip.Addr, req *wire.Request, x *txn.Txn) {
 	e := event{session: sessionText(req.Session), user: users(req.Identities), ip: acl.AddressIdentity(client).ID, result: "success"}
 	if x.Failed() {
@@ -89,13 +89,13 @@ func (l *Log) change(e event, w wire.Write, outcome *txn.Change) {
 	l.add(e)
 }
 
-// Ended records that an ephemeral node goes with its session.
+// Ended logs the deletion of an ephemeral znode because its session was closed or expired.
 func (l *Log) Ended(session int64, path []byte) {
 	l.add(event{session: sessionText(session), user: l.user, operation: "ephemeralZNodeDeletionOnSessionCloseOrExpire",
 		znode: string(path), result: "success"})
 }
 
-// Admin records a command of the admin port that needs permission.
+// Admin logs a call of an AdminServer command that needs authorization: snapshot or restore.
 func (l *Log) Admin(client netip.Addr, ids []wire.Identity, command string, succeeded bool) {
 	e := event{user: users(ids), ip: acl.AddressIdentity(client).ID, operation: command, result: "failure"}
 	if succeeded {
@@ -116,7 +116,7 @@ func users(ids []wire.Identity) string {
 	return strings.Join(names, ",")
 }
 
-// aclText leaves out digests, from which passwords can be guessed.
+// aclText formats an ACL for the log. It masks digest hashes, from which passwords could be guessed.
 func aclText(list wire.ACL) string {
 	var b []byte
 	for e := range acl.Masked(list).Entries() {

@@ -16,16 +16,17 @@ import (
 )
 
 const (
-	// A file that has reached maxFile becomes NAME.1, and older ones move up to NAME.10.
+	// When the file reaches maxFile bytes it is renamed to NAME.1, and older files are
+	// renumbered up to NAME.10.
 	maxFile = 10 << 20
 	backups = 10
-	// maxPending limits the lines that wait for the disk. Further ones are dropped.
+	// maxPending limits the bytes of lines that are waiting to be written. Further lines are dropped.
 	maxPending = 32 << 20
-	// closeLimit bounds the wait for the last lines.
+	// closeLimit is how long Close waits for the last lines to be written.
 	closeLimit = 5 * time.Second
 )
 
-// A Log is an open audit log. It is for any goroutine.
+// A Log is an open audit log. Its methods are safe to call from any goroutine.
 type Log struct {
 	path, user string
 	log        *slog.Logger
@@ -55,7 +56,8 @@ func Open(path string, log *slog.Logger) (*Log, error) {
 	return l, nil
 }
 
-// serverUser is a number in a container whose user has no name.
+// serverUser returns the name of the user that runs this process, or the numeric id if the user
+// has no name, as is common in containers.
 func serverUser() string {
 	if u, err := user.Current(); err == nil {
 		return quote(u.Username, ",")
@@ -76,7 +78,7 @@ func (l *Log) Close() {
 	}
 }
 
-// Dropped counts the lines that a slow or failing disk has cost.
+// Dropped returns how many lines have been lost because the disk was too slow or failed.
 func (l *Log) Dropped() int64 { return l.dropped.Load() }
 
 func (l *Log) add(e event) {
@@ -116,7 +118,8 @@ func (l *Log) run() {
 	}
 }
 
-// store opens the file for each batch, so that another program may move it away.
+// store appends lines to the file, and returns the part that it could not write. It reopens the
+// file for each batch, so that another program may rotate the log by renaming it.
 func (l *Log) store(lines []byte) (lost []byte, err error) {
 	if info, err := os.Lstat(l.path); err == nil && info.Mode().IsRegular() && info.Size() >= maxFile {
 		if err := l.rotate(); err != nil {

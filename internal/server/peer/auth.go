@@ -15,9 +15,10 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// authMagic begins each message of the exchange. A status and a token follow.
+// authMagic starts each message of the SASL exchange between servers. A status and a token follow it.
 const authMagic = "\x5f\x24\x35\x01\x35\x01\xed\xcc"
 
+// These are the values of the status in a SASL message between servers.
 const (
 	inProgress int32 = 0
 	succeeded  int32 = 1
@@ -25,34 +26,39 @@ const (
 )
 
 const (
-	// maxHelloText is Apache's limit on the addresses in an election hello.
+	// maxHelloText is Apache's limit on the length of the address text in the first message (the
+	// hello) on an election connection.
 	maxHelloText = 2048
-	// optionalWait is how long a caller that need not authenticate has to begin.
-	// After its election hello it may have nothing to say. A slower one calls again.
+	// optionalWait is how long the election port waits for a peer to start SASL when
+	// authentication is optional. A peer that does not authenticate may send nothing after its
+	// hello, so the wait must end. A peer that starts SASL too late fails, and connects again.
 	optionalWait = 250 * time.Millisecond
 )
 
-// ErrRefused means that a server did not take this one's credentials.
+// ErrRefused means that a peer rejected this server's credentials.
 var ErrRefused = errors.New("it refused this server's credentials; its log has the cause")
 
 var errNoHello = errors.New("no election hello")
 
-// Auth is how servers prove who they are to each other. The zero Auth asks for no proof.
+// Auth configures SASL authentication between servers. With the zero Auth there is none.
 type Auth struct {
-	// Initiate begins the exchange with the server at host. If it is nil, this server offers no proof.
+	// Initiate starts the exchange with the peer at host, which this server has dialled. If
+	// Initiate is nil, this server does not authenticate itself.
 	Initiate func(host string) sasl.Exchange
-	// Failed is told of each such exchange that fails.
+	// Failed is called when an exchange that Initiate started has failed.
 	Failed func(host string, err error)
 
-	// Accept begins the exchange with a caller. If it is nil, this server takes no proof.
+	// Accept starts the exchange with a peer that has connected to this server. If Accept is
+	// nil, this server does not authenticate its peers.
 	Accept func() sasl.Acceptor
-	// Authorize, unless nil, has the last word on a caller that has proved its name.
+	// Authorize, if not nil, is given the name of a peer that has authenticated, and may still reject it.
 	Authorize func(user string) error
-	// Required turns away callers that offer no proof.
+	// Required rejects peers that do not authenticate.
 	Required bool
 }
 
-// introduce sends the greeting, which may be nil, to the server at host.
+// introduce sends greeting, which may be nil, to the peer at host. It then authenticates to that
+// peer if a.Initiate is set.
 func (a Auth) introduce(conn net.Conn, host string, greeting []byte) error {
 	if _, err := conn.Write(greeting); err != nil || a.Initiate == nil {
 		return err
@@ -64,6 +70,7 @@ func (a Auth) introduce(conn net.Conn, host string, greeting []byte) error {
 	return err
 }
 
+// prove runs the initiating side of the SASL exchange.
 func prove(conn net.Conn, exchange sasl.Exchange) error {
 	status := inProgress
 	var in []byte
@@ -93,7 +100,9 @@ func prove(conn net.Conn, exchange sasl.Exchange) error {
 	}
 }
 
-// admit returns a connection that yields all that the caller has sent for Zab.
+// admit authenticates a peer that has connected to port, if the settings call for that. The
+// connection that it returns first replays any Zab bytes that admit had to read, such as the
+// election hello.
 func (a Auth) admit(conn net.Conn, port zab.Port) (net.Conn, error) {
 	if a.Accept == nil {
 		return conn, nil
@@ -108,18 +117,19 @@ func (a Auth) admit(conn net.Conn, port zab.Port) (net.Conn, error) {
 	next, err := peek(conn, !a.Required && port == zab.ElectionPort)
 	switch {
 	case string(next) == authMagic:
-		return &resumed{conn, hello}, a.verify(conn)
+		return &prefixedConn{conn, hello}, a.verify(conn)
 	case a.Required:
 		return nil, errors.New("it did not authenticate, which quorum.auth.serverRequireSasl demands; " +
 			"set quorum.auth.learnerRequireSasl=true there")
 	case err == nil, errors.Is(err, io.EOF), errors.Is(err, os.ErrDeadlineExceeded):
-		return &resumed{conn, append(hello, next...)}, nil
+		return &prefixedConn{conn, append(hello, next...)}, nil
 	}
 	return nil, err
 }
 
-// readHello reads what precedes authentication on the election port: a bare id,
-// or a negative version, an id and a text.
+// readHello reads the hello, which is the message that precedes authentication on the election
+// port. A hello is either a bare server id, or a negative protocol version followed by a server
+// id and an address text.
 func readHello(conn net.Conn) ([]byte, error) {
 	hello := make([]byte, 20)
 	if _, err := io.ReadFull(conn, hello[:8]); err != nil || int8(hello[0]) >= 0 {
@@ -137,10 +147,11 @@ func readHello(conn net.Conn) ([]byte, error) {
 	return hello, err
 }
 
-// peek reads as many bytes as authMagic has, or those that come.
+// peek reads len(authMagic) bytes, or as many as arrive before an error. With mayBeSilent, it
+// waits for at most optionalWait.
 func peek(conn net.Conn, mayBeSilent bool) ([]byte, error) {
 	if mayBeSilent {
-		// These fail only on a closed connection, and then so does the read.
+		// Setting a deadline fails only on a closed connection, and the read reports that.
 		_ = conn.SetReadDeadline(time.Now().Add(optionalWait))
 		defer func() { _ = conn.SetReadDeadline(time.Time{}) }()
 	}
@@ -149,7 +160,8 @@ func peek(conn net.Conn, mayBeSilent bool) ([]byte, error) {
 	return next[:n], err
 }
 
-// verify runs the exchange with a caller whose first magic has been read.
+// verify runs the accepting side of the SASL exchange. The authMagic of the peer's first message
+// has already been read from conn.
 func (a Auth) verify(conn net.Conn) error {
 	exchange := a.Accept()
 	input := io.MultiReader(bytes.NewReader([]byte(authMagic)), conn)
@@ -163,7 +175,8 @@ func (a Auth) verify(conn net.Conn) error {
 			err = a.Authorize(exchange.User())
 		}
 		if err != nil {
-			_ = sendToken(conn, failed, []byte{}) // The connection closes either way.
+			// Ignore a failure to send this, because the connection is about to be closed.
+			_ = sendToken(conn, failed, []byte{})
 			return fmt.Errorf("SASL failed: %w", err)
 		}
 		if done {
@@ -180,7 +193,8 @@ func sendToken(w io.Writer, status int32, token []byte) error {
 	return err
 }
 
-// receiveToken reads not a byte past its message, and allocates only as the token arrives.
+// receiveToken reads one SASL message. It reads nothing past that message, since Zab's packets
+// may follow. It allocates memory only as the token arrives, whatever size the header claims.
 func receiveToken(r io.Reader) (status int32, token []byte, err error) {
 	var header [16]byte
 	if _, err := io.ReadFull(r, header[:]); err != nil {
@@ -197,13 +211,13 @@ func receiveToken(r io.Reader) (status int32, token []byte, err error) {
 	return status, token, err
 }
 
-// A resumed connection gives back what was read ahead.
-type resumed struct {
+// A prefixedConn returns the bytes in ahead, which were read earlier, before it reads from Conn.
+type prefixedConn struct {
 	net.Conn
 	ahead []byte
 }
 
-func (r *resumed) Read(p []byte) (int, error) {
+func (r *prefixedConn) Read(p []byte) (int, error) {
 	if len(r.ahead) == 0 {
 		return r.Conn.Read(p)
 	}

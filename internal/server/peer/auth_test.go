@@ -12,7 +12,7 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// A recording is a caller that says its part whatever it is told.
+// A recording is a fake peer connection that yields fixed input and discards what is written to it.
 type recording struct {
 	net.Conn
 	input io.Reader

@@ -10,22 +10,24 @@ import (
 	"github.com/zooid/zooid/internal/server/tcp"
 )
 
-// maxStrangers limits the callers that have yet to finish their handshake.
-const maxStrangers = 256
+// maxHandshakes limits the incoming peer connections that have not finished their handshake.
+const maxHandshakes = 256
 
-// Encryption puts TLS on connections between servers. Both methods finish the handshake.
+// Encryption wraps connections between servers in TLS. Both methods return only when the TLS
+// handshake has finished.
 type Encryption interface {
 	DialPeer(raw net.Conn, host string) (net.Conn, error)
 	AcceptPeer(raw net.Conn) (net.Conn, error)
 }
 
-// call connects to one of a server's addresses, and greets it.
-func (n *Network) call(ctx context.Context, addrs []string, greeting []byte) (net.Conn, error) {
+// dial connects to one of a peer's addresses, runs the TLS handshake if there is one, sends
+// greeting, and authenticates.
+func (n *Network) dial(ctx context.Context, addrs []string, greeting []byte) (net.Conn, error) {
 	raw, host, err := n.dialFirst(ctx, addrs)
 	if err != nil {
 		return nil, err
 	}
-	return shake(ctx, tcp.Wrap(raw), func(conn net.Conn) (_ net.Conn, err error) {
+	return runHandshake(ctx, tcp.Wrap(raw), func(conn net.Conn) (_ net.Conn, err error) {
 		if n.Encryption != nil {
 			if conn, err = n.Encryption.DialPeer(conn, host); err != nil {
 				return nil, err
@@ -35,11 +37,13 @@ func (n *Network) call(ctx context.Context, addrs []string, greeting []byte) (ne
 	})
 }
 
-func (n *Network) answer(ctx context.Context, port zab.Port, raw net.Conn) (net.Conn, refusal.Reason, error) {
+// acceptHandshake runs the TLS and SASL handshakes on an incoming connection. If they fail, it
+// also returns the reason under which to count the refusal.
+func (n *Network) acceptHandshake(ctx context.Context, port zab.Port, raw net.Conn) (net.Conn, refusal.Reason, error) {
 	ctx, cancel := context.WithTimeout(ctx, n.DialLimit)
 	defer cancel()
 	reason := refusal.Auth
-	conn, err := shake(ctx, raw, func(conn net.Conn) (_ net.Conn, err error) {
+	conn, err := runHandshake(ctx, raw, func(conn net.Conn) (_ net.Conn, err error) {
 		if n.Encryption != nil {
 			if conn, err = n.Encryption.AcceptPeer(conn); err != nil {
 				reason = refusal.TLS
@@ -59,8 +63,8 @@ func (n *Network) answer(ctx context.Context, port zab.Port, raw net.Conn) (net.
 
 var errSlowHandshake = errors.New("the handshake was not finished in time")
 
-// shake runs a handshake, and closes raw if that fails or outlasts ctx.
-func shake(ctx context.Context, raw net.Conn, handshake func(net.Conn) (net.Conn, error)) (net.Conn, error) {
+// runHandshake calls handshake on raw. It closes raw if the handshake fails or ctx ends first.
+func runHandshake(ctx context.Context, raw net.Conn, handshake func(net.Conn) (net.Conn, error)) (net.Conn, error) {
 	keep := context.AfterFunc(ctx, func() { raw.Close() })
 	conn, err := handshake(raw)
 	if !keep() {
@@ -73,7 +77,8 @@ func shake(ctx context.Context, raw net.Conn, handshake func(net.Conn) (net.Conn
 	return conn, nil
 }
 
-// dialFirst tries all the addresses at once, and keeps the first that answers.
+// dialFirst dials all the addresses at once, returns the first connection that succeeds, and
+// closes any others.
 func (n *Network) dialFirst(ctx context.Context, addrs []string) (conn net.Conn, host string, err error) {
 	type attempt struct {
 		conn net.Conn

@@ -1,4 +1,9 @@
-// Package peer carries Zab's links over TCP.
+// Package peer carries Zab's messages between servers over TCP. It owns the sockets, their
+// goroutines, and the TLS and SASL handshakes.
+//
+// The methods that the event loop calls never wait for the network: output is queued, and input
+// and failures are delivered in later turns. The caller owns the listeners, and package zab
+// decides what to send and how much may be queued.
 package peer
 
 import (
@@ -14,31 +19,34 @@ import (
 	"github.com/zooid/zooid/internal/core/zab"
 )
 
-// A Network is a zab.Network.
+// A Network makes and accepts the connections to other servers. It implements zab.Network.
 type Network struct {
-	// Turn runs a function as one turn of the replica's loop.
-	Turn      func(func())
-	Connect   func(ctx context.Context, network, address string) (net.Conn, error)
+	// Turn runs a function as one turn of the event loop.
+	Turn func(func())
+	// Connect opens a TCP connection to a peer.
+	Connect func(ctx context.Context, network, address string) (net.Conn, error)
+	// DialLimit is the time allowed for connecting and for the handshakes, in either direction.
 	DialLimit time.Duration
 	// Encryption is nil for plain TCP.
 	Encryption Encryption
 	Auth       Auth
-	// Refused is told of each caller that failed its handshake.
+	// Refused is called for each incoming connection whose handshake failed.
 	Refused refusal.Func
 
-	strangers atomic.Int32
-	running   sync.WaitGroup
-	sockets   sync.Map // of *socket, while connected
+	handshaking atomic.Int32 // incoming connections that are still in their handshake
+	running     sync.WaitGroup
+	sockets     sync.Map // its keys are the connected *socket values
 }
 
-// Dial implements zab.Network. It resolves the names anew each time.
+// Dial implements zab.Network. Each call resolves the host names again, since a peer's IP
+// address may have changed.
 func (n *Network) Dial(_ zab.Port, addrs []string, greeting []byte, link *zab.Link) zab.Socket {
 	s := newSocket()
 	ctx, cancel := context.WithTimeout(context.Background(), n.DialLimit)
 	s.stopDial = cancel
 	n.running.Go(func() {
 		defer cancel()
-		conn, err := n.call(ctx, addrs, greeting)
+		conn, err := n.dial(ctx, addrs, greeting)
 		if err != nil {
 			n.Turn(func() { link.Fail(err) })
 			s.Close()
@@ -50,18 +58,20 @@ func (n *Network) Dial(_ zab.Port, addrs []string, greeting []byte, link *zab.Li
 	return s
 }
 
-// Serve carries a connection that a peer made, under the link that accept gives
-// it in a turn of the loop. It does not wait.
+// Serve takes over a connection that a peer has made, and returns at once. After the handshakes
+// it calls accept in the event loop, to get the link that will receive the connection's input.
+// If accept returns nil, the connection is closed.
 func (n *Network) Serve(ctx context.Context, port zab.Port, raw net.Conn, accept func(zab.Socket) *zab.Link) {
-	if n.strangers.Add(1) > maxStrangers {
-		n.strangers.Add(-1)
+	if n.handshaking.Add(1) > maxHandshakes {
+		n.handshaking.Add(-1)
 		raw.Close()
 		return
 	}
 	n.running.Go(func() {
-		conn, reason, err := n.answer(ctx, port, raw)
-		if n.strangers.Add(-1); err != nil {
-			// One that hangs up without a word is a probe of the port.
+		conn, reason, err := n.acceptHandshake(ctx, port, raw)
+		n.handshaking.Add(-1)
+		if err != nil {
+			// A caller that just hangs up is taken for a port probe, and is not reported.
 			if !errors.Is(err, io.EOF) {
 				n.Refused(raw.RemoteAddr().(*net.TCPAddr).AddrPort(), reason, err.Error())
 			}
@@ -69,7 +79,8 @@ func (n *Network) Serve(ctx context.Context, port zab.Port, raw net.Conn, accept
 		}
 		s := newSocket()
 		var link *zab.Link
-		if n.Turn(func() { link = accept(s) }); link == nil {
+		n.Turn(func() { link = accept(s) })
+		if link == nil {
 			conn.Close()
 			return
 		}
@@ -77,6 +88,7 @@ func (n *Network) Serve(ctx context.Context, port zab.Port, raw net.Conn, accept
 	})
 }
 
+// run starts the reader goroutine of a connected socket, and acts as its writer until it is closed.
 func (n *Network) run(s *socket, conn net.Conn, link *zab.Link) {
 	fail := func(err error) {
 		n.Turn(func() { link.Fail(err) })
@@ -102,12 +114,13 @@ func (n *Network) run(s *socket, conn net.Conn, link *zab.Link) {
 	s.discard()
 }
 
-// SayBusy sends each link's message for a long turn. It is for any goroutine.
+// SayBusy sends each socket's busy message, which tells the peer that this server is alive
+// during a long turn of the event loop. It is safe to call from any goroutine.
 func (n *Network) SayBusy() {
 	for s := range n.sockets.Range {
 		s.(*socket).sayBusy()
 	}
 }
 
-// Wait returns when every connection has ended. All links must have been closed.
+// Wait returns when every connection has ended. The caller must have closed all links first.
 func (n *Network) Wait() { n.running.Wait() }

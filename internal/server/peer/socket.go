@@ -16,33 +16,41 @@ import (
 
 const (
 	maxRead = 256 << 10
-	// maxJoined is the size up to which queued output is joined into one write.
+	// maxJoined is the size up to which consecutive sends are joined into one write.
 	maxJoined = 1 << 20
-	// A little output on a link that was quiet is written at once, which saves waking
-	// the writer. On a busy link, the writer joins many turns' output.
-	little, quiet = 8 << 10, 150 * time.Microsecond
-	// lastWords is how long a closed socket may take to send what is queued.
-	lastWords = 200 * time.Millisecond
+	// Send writes directly to the socket if it has at most maxDirectWrite bytes and nothing was
+	// sent for quietTime. That saves waking the writer goroutine. On a busy link it is cheaper
+	// to let the writer join the output of many turns.
+	maxDirectWrite, quietTime = 8 << 10, 150 * time.Microsecond
+	// closeLimit is how long a closed socket may keep sending its queued output.
+	closeLimit = 200 * time.Millisecond
 )
 
-// An item is bytes to send, or a source of them.
-type item struct {
+// An outputItem is one entry of a socket's queue: either bytes to send, or a source to stream from.
+type outputItem struct {
 	bytes  []byte
 	source zab.Source
 }
 
-// A socket is a zab.Socket, with one goroutine to read and one to write.
+// A socket is one connection to a peer, with one goroutine to read and one to write. It
+// implements zab.Socket.
 type socket struct {
-	mu           sync.Mutex
-	writable     sync.Cond // there is output, or the socket is closed
-	readable     sync.Cond // it is not held, or it is closed
-	conn         net.Conn  // nil while dialling
-	stopDial     func()
-	queue        []item
-	spare, busy  []byte
-	backlog      int
-	held, closed bool
-	// idle means that the writer waits for output.
+	mu       sync.Mutex
+	writable sync.Cond // signalled when there is output, or the socket is closed
+	readable sync.Cond // signalled when held changes, or the socket is closed
+	conn     net.Conn  // nil while dialling
+	stopDial func()
+	queue    []outputItem
+	// spare is a buffer that has been written, which Send returns to its caller for reuse.
+	spare []byte
+	// busyMessage is what sayBusy sends during a long turn of the event loop. It may be nil.
+	busyMessage []byte
+	// backlog counts the bytes that have been queued and not yet written, apart from streamed sources.
+	backlog int
+	// held pauses reading.
+	held   bool
+	closed bool
+	// idle means that the writer goroutine is waiting for output.
 	idle     bool
 	lastSend time.Time
 }
@@ -57,10 +65,11 @@ func (s *socket) Send(p []byte) []byte {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := time.Now()
-	if s.idle && len(s.queue) == 0 && len(p) <= little && now.Sub(s.lastSend) > quiet {
+	if s.idle && len(s.queue) == 0 && len(p) <= maxDirectWrite && now.Sub(s.lastSend) > quietTime {
 		p = p[:copy(p, p[tcp.TryWrite(s.conn, p):])]
 	}
-	if s.lastSend = now; len(p) == 0 {
+	s.lastSend = now
+	if len(p) == 0 {
 		return p
 	}
 	s.backlog += len(p)
@@ -68,7 +77,7 @@ func (s *socket) Send(p []byte) []byte {
 		s.queue[n].bytes = append(s.queue[n].bytes, p...)
 		return p[:0]
 	}
-	s.queue = append(s.queue, item{bytes: p})
+	s.queue = append(s.queue, outputItem{bytes: p})
 	s.writable.Signal()
 	p, s.spare = s.spare, nil
 	return p
@@ -77,21 +86,21 @@ func (s *socket) Send(p []byte) []byte {
 func (s *socket) Stream(source zab.Source) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.queue = append(s.queue, item{source: source})
+	s.queue = append(s.queue, outputItem{source: source})
 	s.writable.Signal()
 }
 
 func (s *socket) WhileBusy(message []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.busy = message
+	s.busyMessage = message
 }
 
 func (s *socket) sayBusy() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.busy != nil && len(s.queue) == 0 && !s.closed {
-		s.queue, s.backlog = append(s.queue, item{bytes: bytes.Clone(s.busy)}), s.backlog+len(s.busy)
+	if s.busyMessage != nil && len(s.queue) == 0 && !s.closed {
+		s.queue, s.backlog = append(s.queue, outputItem{bytes: bytes.Clone(s.busyMessage)}), s.backlog+len(s.busyMessage)
 		s.writable.Signal()
 	}
 }
@@ -125,13 +134,13 @@ func (s *socket) Close() {
 	s.closed = true
 	s.stopDial()
 	if s.conn != nil {
-		_ = s.conn.SetWriteDeadline(time.Now().Add(lastWords))
+		_ = s.conn.SetWriteDeadline(time.Now().Add(closeLimit))
 	}
 	s.writable.Signal()
 	s.readable.Signal()
 }
 
-// connected reports whether the socket is still wanted.
+// connected gives the socket its connection. It returns false if the socket has already been closed.
 func (s *socket) connected(conn net.Conn) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -139,7 +148,7 @@ func (s *socket) connected(conn net.Conn) bool {
 	return !s.closed
 }
 
-// read gives input to receive until the connection ends.
+// read passes each piece of input to receive, until the connection ends.
 func (s *socket) read(receive func([]byte)) error {
 	in := readbuf.New(s.conn, maxRead)
 	for {
@@ -158,23 +167,27 @@ func (s *socket) read(receive func([]byte)) error {
 	}
 }
 
-// next waits for output. It fails once the socket is closed and has none.
-func (s *socket) next(written []byte) (item, bool) {
+// next waits for the next item to write. written is the buffer of the previous item, which next
+// takes off the backlog and keeps for reuse. It returns false once the socket is closed and the
+// queue is empty.
+func (s *socket) next(written []byte) (outputItem, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.backlog -= len(written); written != nil && cap(written) <= maxJoined {
+	s.backlog -= len(written)
+	if written != nil && cap(written) <= maxJoined {
 		s.spare = written[:0]
 	}
 	for len(s.queue) == 0 {
 		if s.closed {
-			return item{}, false
+			return outputItem{}, false
 		}
 		s.idle = true
 		s.writable.Wait()
 		s.idle = false
 	}
 	it := s.queue[0]
-	if s.queue[0] = (item{}); len(s.queue) == 1 {
+	s.queue[0] = (outputItem{})
+	if len(s.queue) == 1 {
 		s.queue = s.queue[:0]
 	} else {
 		s.queue = s.queue[1:]
@@ -186,7 +199,7 @@ func (s *socket) write() error {
 	for it, ok := s.next(nil); ok; it, ok = s.next(it.bytes) {
 		var err error
 		if it.source != nil {
-			err = s.pour(it.source)
+			err = s.writeSource(it.source)
 		} else {
 			_, err = s.conn.Write(it.bytes)
 		}
@@ -197,7 +210,8 @@ func (s *socket) write() error {
 	return nil
 }
 
-func (s *socket) pour(source zab.Source) error {
+// writeSource writes everything that source yields, and closes source.
+func (s *socket) writeSource(source zab.Source) error {
 	defer source.Close()
 	var part []byte
 	for {
@@ -211,7 +225,8 @@ func (s *socket) pour(source zab.Source) error {
 	}
 }
 
-// discard closes the sources that were never reached. The socket is closed.
+// discard empties the queue, and closes the sources in it that were never written. The socket
+// must already be closed.
 func (s *socket) discard() {
 	for it, ok := s.next(nil); ok; it, ok = s.next(nil) {
 		if it.source != nil {

@@ -1,41 +1,45 @@
-// Package readbuf reads a connection into a buffer that follows its traffic, so
-// that a busy one takes few system calls and an idle one little memory.
+// Package readbuf reads a connection into a buffer that grows and shrinks with the traffic, so
+// that a busy connection needs few system calls and an idle one needs little memory. The caller
+// must copy any bytes that it wants to keep past the next read.
 package readbuf
 
 import "io"
 
-const least = 512
+const minSize = 512
 
-// A Reader returns what each read of a connection gives.
+// A Reader reads from one connection into its own buffer.
 type Reader struct {
 	from  io.Reader
 	most  int
 	buf   []byte
-	last  int
-	short int // reads in a row that used little of buf
+	last  int // how many bytes the previous read returned
+	short int // consecutive reads that filled at most an eighth of buf
 }
 
-// New returns a Reader whose buffer grows to at most the given size.
+// New returns a Reader whose buffer never grows beyond most bytes.
 func New(from io.Reader, most int) *Reader {
-	return &Reader{from: from, most: most, buf: make([]byte, least)}
+	return &Reader{from: from, most: most, buf: make([]byte, minSize)}
 }
 
-// Next returns the next bytes, which are valid until the next call.
+// Next reads once from the connection. The bytes that it returns are valid until the next call.
 func (r *Reader) Next() ([]byte, error) {
-	const patience = 8
+	const shortReadsBeforeShrink = 8
 	switch size := len(r.buf); {
 	case r.last == size && size < r.most:
 		r.buf, r.short = make([]byte, min(4*size, r.most)), 0
-	case r.last > size/8 || size == least:
+	case r.last > size/8 || size == minSize:
 		r.short = 0
 	default:
-		if r.short++; r.short > patience {
-			r.buf, r.short = make([]byte, max(size/4, least)), 0
+		r.short++
+		if r.short > shortReadsBeforeShrink {
+			r.buf, r.short = make([]byte, max(size/4, minSize)), 0
 		}
 	}
 	var err error
-	if r.last, err = r.from.Read(r.buf); r.last > 0 {
-		err = nil // it comes again
+	r.last, err = r.from.Read(r.buf)
+	if r.last > 0 {
+		// Deliver the bytes first. The next read will return the error again.
+		err = nil
 	}
 	return r.buf[:r.last], err
 }

@@ -5,7 +5,8 @@ import (
 	"unsafe"
 )
 
-// These skip the file layer's checks, which read and write would make.
+// These functions use recvfrom(2) and sendto(2), which skip the checks that the kernel's file
+// layer makes for read(2) and write(2).
 
 func read(fd uintptr, p []byte) (int, syscall.Errno) {
 	n, _, errno := syscall.RawSyscall6(syscall.SYS_RECVFROM, fd, uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), 0, 0, 0)

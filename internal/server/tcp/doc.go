@@ -1,5 +1,6 @@
-// Package tcp reads and writes sockets with less of the scheduler's work than net does.
+// Package tcp reads and writes TCP sockets with less scheduler overhead than package net.
 //
-// A socket never blocks in the kernel. So its system calls are made without telling
-// the runtime, which would wake its monitor thread and may hand the processor over.
+// Go's sockets are non-blocking, so a system call on one returns at once. On Linux this package
+// therefore makes the call without telling the Go runtime, which would wake its monitor thread
+// (sysmon) and might hand the processor to another thread.
 package tcp

@@ -9,23 +9,28 @@ import (
 	"syscall"
 )
 
-// A Conn is a TCP connection. One goroutine at a time may read, and one write.
+// A Conn is a TCP connection. At any time, at most one goroutine may read and one may write.
 type Conn struct {
 	*net.TCPConn
 	raw     syscall.RawConn
 	in, out transfer
 }
 
-// A transfer is one direction's call. It is kept so that none allocates.
+// A transfer holds the arguments and results of a read or a write. A Conn reuses one
+// transfer for each direction, so that no call allocates.
 type transfer struct {
-	call  func(fd uintptr, p []byte) (int, syscall.Errno)
+	call func(fd uintptr, p []byte) (int, syscall.Errno)
+	// try is the attempt method, bound once because a method value allocates.
 	try   func(fd uintptr) bool
 	p     []byte
 	n     int
 	errno syscall.Errno
-	once  bool
+	// once makes the call return instead of waiting when the socket is not ready.
+	once bool
 }
 
+// attempt makes the system call. It returns false if syscall.RawConn should wait until the
+// socket is ready and then call attempt again.
 func (t *transfer) attempt(fd uintptr) bool {
 	for t.errno = syscall.EINTR; t.errno == syscall.EINTR; {
 		t.n, t.errno = t.call(fd, t.p)
@@ -36,7 +41,8 @@ func (t *transfer) attempt(fd uintptr) bool {
 func (t *transfer) run(wait func(func(uintptr) bool) error, name string, p []byte) (int, error) {
 	t.p = p
 	err := wait(t.try)
-	if t.p = nil; err == nil && t.errno != 0 {
+	t.p = nil
+	if err == nil && t.errno != 0 {
 		err = os.NewSyscallError(name, t.errno)
 	}
 	if err != nil {
@@ -45,7 +51,7 @@ func (t *transfer) run(wait func(func(uintptr) bool) error, name string, p []byt
 	return t.n, nil
 }
 
-// Wrap returns conn as a *Conn if it is a TCP connection, and else as it is.
+// Wrap returns a *Conn for a TCP connection, and returns any other connection unchanged.
 func Wrap(conn net.Conn) net.Conn {
 	plain, ok := conn.(*net.TCPConn)
 	if !ok {
@@ -71,7 +77,8 @@ func (c *Conn) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// maxWrite keeps one call short, since the collector cannot interrupt it.
+// maxWrite keeps each system call short, because the garbage collector cannot interrupt a raw
+// call and has to wait for it.
 const maxWrite = 256 << 10
 
 func (c *Conn) Write(p []byte) (written int, err error) {
@@ -83,8 +90,9 @@ func (c *Conn) Write(p []byte) (written int, err error) {
 	return written, err
 }
 
-// TryWrite writes as much of p as conn takes without waiting, which is nothing
-// unless it is a *Conn. A failure is left for the next Write to find.
+// TryWrite writes as much of p as conn accepts without waiting, and returns the number of bytes.
+// It writes nothing unless conn is a *Conn. It reports no error: the next Write will run into
+// it.
 func TryWrite(conn net.Conn, p []byte) int {
 	c, ok := conn.(*Conn)
 	if !ok || len(p) == 0 {

@@ -2,8 +2,8 @@ package tcp
 
 import "net"
 
-// Wrap returns conn as it is, because sockets on Windows have no calls that never block.
+// Wrap returns conn unchanged, because Go has no non-blocking socket calls on Windows.
 func Wrap(conn net.Conn) net.Conn { return conn }
 
-// TryWrite writes nothing, and leaves p for Write.
+// TryWrite writes nothing on Windows, so the caller sends all of its data with Write.
 func TryWrite(net.Conn, []byte) int { return 0 }

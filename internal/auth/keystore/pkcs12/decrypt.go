@@ -12,7 +12,9 @@ import (
 
 const oidPBES2 = "1.2.840.113549.1.5.13"
 
-// decrypt returns one DER value. In a file without a MAC, only the lack of one shows a wrong password.
+// decrypt decrypts data, which must hold exactly one DER value, and returns that value. It
+// returns ErrPassword if the result is not such a value. In a file without a MAC, that is the
+// only sign of a wrong password.
 func (p password) decrypt(scheme pkix.AlgorithmIdentifier, data []byte) ([]byte, error) {
 	newCipher := p.olderCipher
 	if scheme.Algorithm.String() == oidPBES2 {
@@ -62,7 +64,7 @@ func (p password) modernCipher(scheme pkix.AlgorithmIdentifier) (block cipher.Bl
 	return block, params.Algorithm.Parameters.Bytes, err
 }
 
-// olderCipher is for the files of Java 8 and OpenSSL 1.
+// olderCipher sets up one of PKCS#12's original 3DES and RC2 schemes, which Java 8 and OpenSSL 1 write.
 func (p password) olderCipher(scheme pkix.AlgorithmIdentifier) (block cipher.Block, iv []byte, err error) {
 	kind, known := map[string]blockCipher{
 		"1.2.840.113549.1.12.1.3": {24, des.NewTripleDESCipher},
@@ -72,7 +74,7 @@ func (p password) olderCipher(scheme pkix.AlgorithmIdentifier) (block cipher.Blo
 	if !known {
 		return nil, nil, unsupported("cipher", scheme.Algorithm)
 	}
-	var s stretch
+	var s pbeParams
 	if err := decode(scheme.Parameters.FullBytes, &s); err != nil {
 		return nil, nil, err
 	}

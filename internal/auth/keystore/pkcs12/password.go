@@ -5,7 +5,8 @@ import (
 	"crypto"
 	"crypto/hmac"
 	"crypto/pbkdf2"
-	_ "crypto/sha1" // These three register the hashes that a file may name.
+	// These three imports register the hashes that a file may use.
+	_ "crypto/sha1"
 	_ "crypto/sha256"
 	_ "crypto/sha512"
 	"crypto/x509/pkix"
@@ -17,7 +18,7 @@ import (
 )
 
 const (
-	// maxIterations is Java's limit too.
+	// maxIterations limits the rounds of key derivation that a file may ask for. Java has the same limit.
 	maxIterations = 5_000_000
 	maxKeyLength  = 64
 
@@ -25,7 +26,8 @@ const (
 	oidPBMAC1 = "1.2.840.113549.1.5.14"
 )
 
-// A password has two forms. PBKDF2 takes the text, and the older schemes take UTF-16.
+// A password holds a password in two encodings. PBKDF2 uses text, and the older PKCS#12 schemes
+// use wide, which is big-endian UTF-16 with a terminating zero.
 type password struct {
 	text string
 	wide []byte
@@ -39,11 +41,12 @@ func newPassword(text string) password {
 	return p
 }
 
-// hashOf takes the identifier of a hash, or of the HMAC with it.
+// hashOf returns the hash that oid names. oid may identify the hash itself, or the HMAC that uses it.
 func hashOf(oid asn1.ObjectIdentifier) (crypto.Hash, error) {
 	const sha2, hmacs = "2.16.840.1.101.3.4.2.", "1.2.840.113549.2."
 	switch oid.String() {
-	case "1.3.14.3.2.26", hmacs + "7", "": // PBKDF2 leaves its default out.
+	// An empty OID means that PBKDF2's parameters omit the hash, which defaults to SHA-1.
+	case "1.3.14.3.2.26", hmacs + "7", "":
 		return crypto.SHA1, nil
 	case sha2 + "4", hmacs + "8":
 		return crypto.SHA224, nil
@@ -61,8 +64,8 @@ func hashOf(oid asn1.ObjectIdentifier) (crypto.Hash, error) {
 	return 0, unsupported("hash", oid)
 }
 
-// A stretch says how the older schemes turn a password into keys.
-type stretch struct {
+// pbeParams holds the parameters with which the older PKCS#12 schemes derive keys from a password.
+type pbeParams struct {
 	Salt       []byte
 	Iterations int
 }
@@ -74,7 +77,8 @@ func checkIterations(n int) error {
 	return nil
 }
 
-// A purpose keeps apart the values that are derived from one password.
+// A purpose is the ID byte of RFC 7292, appendix B.3. It makes the key, the IV and the MAC key
+// that are derived from one password differ.
 type purpose byte
 
 const (
@@ -83,8 +87,8 @@ const (
 	forMAC
 )
 
-// derive follows appendix B.2 of RFC 7292.
-func (p password) derive(hash crypto.Hash, s stretch, use purpose, size int) (key []byte) {
+// derive derives size bytes from the password, by the algorithm in RFC 7292, appendix B.2.
+func (p password) derive(hash crypto.Hash, s pbeParams, use purpose, size int) (key []byte) {
 	h := hash.New()
 	width := h.BlockSize()
 	fill := func(b []byte) []byte {
@@ -110,12 +114,13 @@ func (p password) derive(hash crypto.Hash, s stretch, use purpose, size int) (ke
 	return key[:size]
 }
 
-// A modernScheme is the parameters of PBES2 or PBMAC1 (RFC 8018).
+// A modernScheme holds the parameters of PBES2 or PBMAC1 (RFC 8018).
 type modernScheme struct {
 	Derivation, Algorithm pkix.AlgorithmIdentifier
 }
 
-// deriveModern takes the size from the parameters if it is given as 0.
+// deriveModern derives a key of size bytes with PBKDF2. If size is 0, it uses the key length in
+// the file's parameters.
 func (p password) deriveModern(derivation pkix.AlgorithmIdentifier, size int) ([]byte, error) {
 	if derivation.Algorithm.String() != oidPBKDF2 {
 		return nil, unsupported("key derivation", derivation.Algorithm)
@@ -133,8 +138,9 @@ func (p password) deriveModern(derivation pkix.AlgorithmIdentifier, size int) ([
 		return nil, err
 	}
 	if size == 0 {
-		// A short key would let a wrong password match.
-		if size = params.Size; size < crypto.SHA1.Size() || size > maxKeyLength {
+		// Reject a very short MAC key, because a wrong password could produce the same one by chance.
+		size = params.Size
+		if size < crypto.SHA1.Size() || size > maxKeyLength {
 			return nil, fmt.Errorf("the key of its MAC has %d bytes, and must have %d to %d", size, crypto.SHA1.Size(), maxKeyLength)
 		}
 	}
@@ -188,5 +194,5 @@ func (p password) macKey(m macData) (hash crypto.Hash, key []byte, err error) {
 	if err := checkIterations(m.Iterations); err != nil {
 		return 0, nil, err
 	}
-	return hash, p.derive(hash, stretch{m.Salt, m.Iterations}, forMAC, hash.Size()), nil
+	return hash, p.derive(hash, pbeParams{m.Salt, m.Iterations}, forMAC, hash.Size()), nil
 }

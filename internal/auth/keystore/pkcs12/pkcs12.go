@@ -1,7 +1,8 @@
-// Package pkcs12 reads the keys and certificates of a PKCS#12 file (RFC 7292).
+// Package pkcs12 reads the keys and certificates of a PKCS#12 file (RFC 7292). It returns them
+// in DER, for the caller to parse.
 //
-// The libraries for that format do not tell which certificates bear Java's mark
-// of trust, and they refuse several kinds of file that keytool writes.
+// The existing Go libraries are not used, because they do not say which certificates Java has
+// marked as trusted, and they reject several kinds of file that keytool writes.
 package pkcs12
 
 import (
@@ -21,13 +22,15 @@ const (
 	oidJavaTrusted   = "2.16.840.1.113894.746875.1.1"
 )
 
-// ErrPassword is also the error for some kinds of damage, which look the same.
+// ErrPassword means that the password is wrong, or that the file is damaged in a way that looks the same.
 var ErrPassword = errors.New("the password is wrong, or the file is damaged")
 
-// A Store is an opened file.
+// A Store is the contents of a PKCS#12 file.
 type Store struct {
-	// Certificates has them all in DER, and Trusted has those that Java trusts.
-	Certificates, Trusted [][]byte
+	// Certificates holds every certificate of the file, in DER.
+	Certificates [][]byte
+	// Trusted holds the certificates that have Java's trusted-certificate attribute, in DER.
+	Trusted [][]byte
 
 	keyBags  []bag
 	password password
@@ -54,7 +57,8 @@ func Open(data []byte, secret string) (*Store, error) {
 	p := newPassword(secret)
 	store, err := open(data, p)
 	if secret == "" && errors.Is(err, ErrPassword) {
-		// Writers differ on whether an empty password has its final zeros.
+		// Programs differ on whether an empty password is encoded as two zero bytes or as no
+		// bytes, so try the second form too.
 		return open(data, password{})
 	}
 	return store, err
@@ -103,7 +107,7 @@ func (s *Store) addSection(from section) error {
 	if err := decode(plain, &bags); err != nil {
 		return err
 	}
-	// TLS has no use for the other kinds of bag, such as those of secret keys.
+	// Only keys and certificates are kept. TLS has no use for other kinds of bag, such as secret keys.
 	for _, b := range bags {
 		switch b.Type.String() {
 		case oidKeyBag, oidShroudedBag:
@@ -147,8 +151,8 @@ func (p password) openSection(s section) (plain []byte, err error) {
 	return nil, unsupported("kind of section", s.Type)
 }
 
-// Keys returns the private keys in PKCS#8. Open leaves them encrypted, since a
-// trust store may hold keys with other passwords.
+// Keys decrypts the private keys and returns them in PKCS#8. Open does not decrypt them, because
+// a file that is used as a trust store may hold keys with other passwords.
 func (s *Store) Keys() (keys [][]byte, err error) {
 	for _, b := range s.keyBags {
 		key := b.Value.Bytes
@@ -162,7 +166,8 @@ func (s *Store) Keys() (keys [][]byte, err error) {
 	return keys, nil
 }
 
-// DecryptKey opens an encrypted PKCS#8 key, which a PEM file holds in the same form as a store.
+// DecryptKey decrypts an encrypted PKCS#8 key. It is exported because PEM files hold encrypted
+// keys in the same format as PKCS#12 stores.
 func DecryptKey(der []byte, secret string) ([]byte, error) {
 	return newPassword(secret).decryptKey(der)
 }

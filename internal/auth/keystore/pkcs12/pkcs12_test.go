@@ -13,7 +13,8 @@ import (
 	library "software.sslmate.com/src/go-pkcs12"
 )
 
-// encode returns a store that another implementation wrote, with its key and certificate in DER.
+// encode creates a key and a certificate, and has another PKCS#12 library write them to a store.
+// It returns the store, and the key and the certificate in DER.
 func encode(t testing.TB, encoder *library.Encoder, secret string) (data, key, cert []byte) {
 	t.Helper()
 	public, private, err1 := ed25519.GenerateKey(nil)
@@ -49,7 +50,7 @@ func TestItReadsWhatAnotherImplementationWrites(t *testing.T) {
 			try(name, encoder, secret)
 		}
 	}
-	// Each key reads another part of the cipher's table.
+	// Each store has a new salt and so a new RC2 key, which exercises other entries of rc2Table.
 	for range 50 {
 		try("RC2", library.LegacyRC2.WithIterations(1), "a")
 	}
@@ -77,7 +78,7 @@ func withoutMAC(t testing.TB, data []byte) []byte {
 	return data
 }
 
-// Without a MAC, damage reaches every part of the reader.
+// The test removes the MAC, which would otherwise reject all damage before the rest of the parser saw it.
 func TestDamageNeverMakesACertificateTrusted(t *testing.T) {
 	for _, encoder := range []*library.Encoder{library.LegacyRC2, library.Modern2023} {
 		data, _, _ := encode(t, encoder.WithIterations(1), "a")

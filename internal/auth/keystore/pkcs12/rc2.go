@@ -17,10 +17,11 @@ const rc2Table = "" +
 	"\x2d\x5d\xfa\x98\xe3\x8a\x92\xae\x05\xdf\x29\x10\x67\x6c\xba\xc9\xd3\x00\xe6\xcf\xe1\x9e\xa8\x2c\x63\x16\x01\x3f\x58\xe2\x89\xa9" +
 	"\x0d\x38\x34\x1b\xab\x33\xff\xb0\xbb\x48\x0c\x5f\xb9\xb1\xcd\x2e\xc5\xf3\xdb\x47\xe5\xa5\x9c\x77\x0a\xa6\x20\x68\xfe\x7f\xc1\xad"
 
-// An rc2 is an expanded key of that cipher, which Go's library lacks. It only decrypts.
+// An rc2 is an expanded key for the RC2 cipher (RFC 2268), which Go's standard library lacks. It
+// can only decrypt.
 type rc2 [64]uint16
 
-// newRC2 counts every bit of the key as effective, as PKCS#12 does.
+// newRC2 expands key. It sets RC2's effective key length to the full length of key, as PKCS#12 does.
 func newRC2(key []byte) (cipher.Block, error) {
 	var expanded [128]byte
 	n := copy(expanded[:], key)

@@ -22,19 +22,21 @@ import (
 	"github.com/zooid/zooid/internal/tools/probe"
 )
 
-// A lab runs servers whose configured addresses stand for free ports on loopback.
+// A lab runs servers in this process, and maps their configured addresses to free loopback ports.
 type lab struct {
 	t *testing.T
-	// bound gives the real address of each configured one.
+	// bound maps each configured address to the real address of its listener.
 	bound sync.Map
 }
 
-// A labServer is server N, whose client address is 127.0.0.1:N00.
+// A labServer is one server of a lab. Server N has the configured client address 127.0.0.1:N00.
 type labServer struct {
-	// absent begins the addresses that it cannot bind.
-	absent  atomic.Value
+	// absent holds a string. Unless that is empty, binding fails for every address with that prefix.
+	absent atomic.Value
+	// refused counts the binds that have failed because of absent.
 	refused atomic.Int64
-	turn    atomic.Value
+	// turn holds the function that Host.Started was given.
+	turn atomic.Value
 }
 
 func (l *lab) start(id int, absent, settings string) *labServer {
@@ -89,7 +91,8 @@ func (s *labServer) serves() (serving bool) {
 	return serving
 }
 
-// awaitRetries lets an election's time pass, by waiting for attempts to bind.
+// awaitRetries waits until s has failed to bind n times, which is long enough for an election.
+// It returns early if s starts serving.
 func (l *lab) awaitRetries(s *labServer, n int64) {
 	l.t.Helper()
 	l.must(cluster.Await("it tries to bind again", func() bool { return s.refused.Load() >= n || s.serves() }))
@@ -108,14 +111,16 @@ func TestServerThatCannotBindItsLineDoesNotVote(t *testing.T) {
 			t.Parallel()
 			l := &lab{t: t}
 			other, s := l.start(3-tc.id, "", twoVoters), l.start(tc.id, tc.absent, twoVoters)
-			if l.awaitRetries(s, tc.retries); s.serves() || other.serves() {
+			l.awaitRetries(s, tc.retries)
+			if s.serves() || other.serves() {
 				t.Fatal("its vote made a quorum")
 			}
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 			defer cancel()
 			addr, _ := l.bound.Load(fmt.Sprintf("127.0.0.1:%d00", tc.id))
 			answer, err := probe.Word(ctx, addr.(string), "zrdy", nil)
-			if l.must(err); !strings.HasPrefix(answer, "not ready: ") || !strings.Contains(answer, tc.absent) {
+			l.must(err)
+			if !strings.HasPrefix(answer, "not ready: ") || !strings.Contains(answer, tc.absent) {
 				t.Errorf("it says %q", answer)
 			}
 			s.absent.Store("")
@@ -128,7 +133,8 @@ func TestOnlyVoterThatCannotBindItsLineDoesNotLead(t *testing.T) {
 	t.Parallel()
 	l := &lab{t: t}
 	s := l.start(1, "one:", "standaloneEnabled=false\nserver.1=one:101:102\n")
-	if l.awaitRetries(s, 6); s.serves() {
+	l.awaitRetries(s, 6)
+	if s.serves() {
 		t.Fatal("it leads")
 	}
 	s.absent.Store("")

@@ -8,9 +8,9 @@ import (
 	"github.com/zooid/zooid/internal/auth/keystore"
 )
 
-// concerns returns what an operator should know of stores that did load.
-func (e *Endpoint) concerns() []error {
-	all := slices.Concat(e.trustConcerns(), e.keyConcerns())
+// storeWarnings returns the problems in stores that loaded successfully, such as an expired certificate.
+func (e *Endpoint) storeWarnings() []error {
+	all := slices.Concat(e.trustWarnings(), e.keyWarnings())
 	if e.revocations != nil {
 		r := e.revocations.get()
 		all = append(all, firstOf(r.lists, "revocation file", r.file, "Certificates that need it are refused until it is replaced", (*revocationList).checkDates))
@@ -18,14 +18,15 @@ func (e *Endpoint) concerns() []error {
 	return slices.DeleteFunc(all, func(err error) bool { return err == nil })
 }
 
-func (e *Endpoint) trustConcerns() []error {
+func (e *Endpoint) trustWarnings() []error {
 	trusted, file := e.trusted.get(), e.profile.TrustStore
 	const store = "trust store"
 	return []error{
 		firstOf(trusted.Unreadable, store, file, "It is left out", func(err error) error { return err }),
 		firstOf(trusted.Certificates, store, file, "It is trusted all the same, as in Java", checkDates),
 		firstOf(trusted.Certificates, store, file, "Until then its holder cannot connect", func(cert *x509.Certificate) error {
-			// OpenSSL marks a self-signed certificate as an authority's even if it is for a host.
+			// OpenSSL marks a self-signed certificate as a CA even if it is for a host. So treat
+			// a certificate as an issuer only if it names no host.
 			if cert.IsCA && len(cert.DNSNames)+len(cert.IPAddresses) == 0 {
 				cert = keystore.AsIssuer(cert)
 			}
@@ -37,15 +38,17 @@ func (e *Endpoint) trustConcerns() []error {
 	}
 }
 
-// keyConcerns is about the key that a caller gets. Whether the caller holds that
-// certificate in its own trust store cannot be known here.
-func (e *Endpoint) keyConcerns() []error {
+// keyWarnings checks the certificate that this server presents to callers. A fault is only a
+// warning, because a caller that has this exact certificate in its trust store accepts it
+// anyway.
+func (e *Endpoint) keyWarnings() []error {
 	leaf := []*x509.Certificate{keysFor(e.keys.get(), asServer)[0].Leaf}
 	const effect = "Until then, only callers that have this very certificate in their trust store accept it"
 	return []error{firstOf(leaf, "key store", e.profile.KeyStore, effect, func(cert *x509.Certificate) error { return checkFit(cert, asServer) })}
 }
 
-// firstOf reports the first item with a fault and counts the rest, since a store may have hundreds.
+// firstOf returns an error that describes the first faulty item and only counts the others,
+// since a store may have hundreds. It returns nil if no item has a fault.
 func firstOf[T any](items []T, kind string, file keystore.File, effect string, fault func(T) error) error {
 	var faults []error
 	for _, item := range items {

@@ -5,12 +5,12 @@ import (
 	"time"
 )
 
-// settle derives the defaults that depend on other settings, and checks the
-// rules that span several.
-func (l *loader) settle() {
+// finalize runs after every setting has been applied. It derives the defaults that depend on
+// other settings, and checks the rules that involve several settings.
+func (l *loader) finalize() {
 	c := l.Config
 	if _, given := l.given("dataDir"); !given {
-		l.fail(l.whole, "dataDir is missing; add dataDir=PATH, the directory for this server's data")
+		l.fail(l.fileOrigin, "dataDir is missing; add dataDir=PATH, the directory for this server's data")
 	}
 	if c.DataLogDir == "" {
 		c.DataLogDir = c.DataDir
@@ -19,27 +19,28 @@ func (l *loader) settle() {
 		l.warn(l.origin("autopurge.snapRetainCount"), "autopurge.snapRetainCount is raised to %d, the least allowed", least)
 		c.SnapRetainCount = least
 	}
-	l.settleBuffers()
-	l.settleSessionTimeouts()
-	l.settleSecureAddr()
-	l.settleMembership()
-	l.settleTLS()
-	l.settlePeerLimits()
-	l.settleSessions()
-	l.settleAuth()
-	l.settleMonitoring()
+	l.finalizeBuffers()
+	l.finalizeSessionTimeouts()
+	l.finalizeSecureAddr()
+	l.finalizeMembership()
+	l.finalizeTLS()
+	l.finalizePeerLimits()
+	l.finalizeSessions()
+	l.finalizeAuth()
+	l.finalizeMonitoring()
 }
 
-func (l *loader) settleBuffers() {
+func (l *loader) finalizeBuffers() {
 	c := l.Config
 	if s, given := l.given("jute.maxbuffer.extrasize"); !given || s.Treatment != Applied {
 		c.MaxBufferExtra = c.MaxBuffer
 	}
-	// A txn is a little larger than its request, and a length on the wire has 31 bits.
+	// A txn is a little larger than its request, so allow at least 1 KiB extra. The total must
+	// still fit in the signed 32-bit length that is sent on the wire.
 	c.MaxBufferExtra = min(max(c.MaxBufferExtra, 1024), maxInt-c.MaxBuffer)
 }
 
-func (l *loader) settleSessionTimeouts() {
+func (l *loader) finalizeSessionTimeouts() {
 	c := l.Config
 	if _, given := l.given("minSessionTimeout"); !given || c.MinSessionTimeout < 0 {
 		c.MinSessionTimeout = min(minSessionTicks*c.TickTime, millis(maxInt))
@@ -58,7 +59,7 @@ func (l *loader) settleSessionTimeouts() {
 	}
 }
 
-func (l *loader) settlePeerLimits() {
+func (l *loader) finalizePeerLimits() {
 	c := l.Config
 	const leastSilence = 200 * time.Millisecond
 	silence, silenceGiven := l.given("zooid.silenceLimit")
@@ -81,7 +82,7 @@ func (l *loader) settlePeerLimits() {
 	}
 }
 
-// checkTicks reports whether a limit that an ensemble needs is usable.
+// checkTicks reports whether initLimit or syncLimit has a usable value, and records an error if not.
 func (l *loader) checkTicks(key string, ticks int, example string) bool {
 	switch {
 	case ticks == 0:

@@ -15,7 +15,7 @@ import (
 	"github.com/zooid/zooid/internal/core/quorum"
 )
 
-// A memberLine is a Member and where it was given.
+// A memberLine is a parsed server.N line, together with the place where it was given.
 type memberLine struct {
 	quorum.Member
 	origin Origin
@@ -63,13 +63,13 @@ func (l *loader) readDynamicFile() {
 	settings, err := l.readFile(l.dynamicFile)
 	if err != nil {
 		s, _ := l.given("dynamicConfigFile")
-		l.fail(s.Origin, "dynamicConfigFile %s cannot be read: %v; a relative path starts at the working directory", s.Shown(), cause(err))
+		l.fail(s.Origin, "dynamicConfigFile %s cannot be read: %v; a relative path starts at the working directory", s.Shown(), withoutPath(err))
 		return
 	}
 	first := len(l.Settings)
 	for _, s := range settings {
 		if !isMembershipKey(s.Key) {
-			l.fail(s.Origin, "a dynamic file holds only server lines; move this line to %s, or remove it", l.whole)
+			l.fail(s.Origin, "a dynamic file holds only server lines; move this line to %s, or remove it", l.fileOrigin)
 			continue
 		}
 		l.put(s)
@@ -82,14 +82,14 @@ func (l *loader) readDynamicFile() {
 	}
 }
 
-// settleMembership decides between a standalone server and an ensemble, and
-// finds this server's place.
-func (l *loader) settleMembership() {
+// finalizeMembership decides whether the server is standalone or part of an ensemble. It reads
+// myid, finds this server's own server.N line, and works out the client address.
+func (l *loader) finalizeMembership() {
 	c := l.Config
 	ids := slices.Sorted(maps.Keys(l.memberLines))
 	all := &quorum.Membership{Members: l.members()}
 	voters := all.Voters()
-	l.readNext()
+	l.readReconfigState()
 	ensemble := voters > 1 || !l.standaloneEnabled
 	switch {
 	case voters == 0 && len(ids) > 0:
@@ -104,25 +104,26 @@ func (l *loader) settleMembership() {
 	hasID := l.readMyID(myid, ensemble)
 	own, listed := l.memberLines[c.ID]
 	if last := c.Reconfig.Unlisted; !listed && last.ID == c.ID && last.QuorumAddr != "" {
-		// A change that adds this server may be waiting for its vote.
-		own, listed = memberLine{last, l.whole}, true
+		// This server is not a member, but has saved its own line. Let it start with that line,
+		// because a reconfig that adds it may be waiting for its vote.
+		own, listed = memberLine{last, l.fileOrigin}, true
 	}
 	if ensemble && hasID && !listed && len(ids) > 0 {
-		l.fail(l.whole, "server.%d is not listed, but %s holds %[1]d; add that line, or set myid to one of %[3]v", c.ID, myid, ids)
+		l.fail(l.fileOrigin, "server.%d is not listed, but %s holds %[1]d; add that line, or set myid to one of %[3]v", c.ID, myid, ids)
 	}
 	if !hasID {
 		own = memberLine{}
 	}
 	l.adoptSecureAddr(own)
 	if len(l.Errors) == 0 || own.ClientAddr != "" || l.clientPort >= 0 {
-		l.settleClientAddr(own)
+		l.finalizeClientAddr(own)
 	}
 	if !ensemble {
 		c.MembershipVersion, c.Reconfig.File = 0, ""
 		return
 	}
 	c.Members = all.Members
-	l.adoptStandIn()
+	l.adoptFallback()
 	if addr, first, second := sharedAddress(all, false); addr != "" {
 		l.warn(l.memberLines[second].origin, "server.%d and server.%d both use %s; give each its own address", first, second, addr)
 	}
@@ -144,7 +145,7 @@ func (l *loader) readMyID(path string, required bool) bool {
 		return false
 	}
 	if err != nil {
-		l.fail(Origin{Source: path}, "cannot be read: %v; make it a file that this user can read", cause(err))
+		l.fail(Origin{Source: path}, "cannot be read: %v; make it a file that this user can read", withoutPath(err))
 		return false
 	}
 	id, err := strconv.ParseInt(trim(splitLines(text)[0]), 10, 64)
@@ -152,7 +153,9 @@ func (l *loader) readMyID(path string, required bool) bool {
 		l.fail(Origin{path, 1}, "this is no server id; write only the N of this server's server.N line")
 		return false
 	}
-	// A session id begins with the low byte of its server's, and 0xff there marks a TTL node.
+	// The top byte of a session id is the low byte of the server id. With extended types, an
+	// ephemeral owner whose top byte is 0xff denotes a TTL node, so the id 255 would be
+	// ambiguous.
 	if l.Config.ExtendedTypes && id > 254 {
 		l.fail(Origin{path, 1}, "id %d cannot be used with extendedTypesEnabled; choose one up to 254", id)
 	}
@@ -160,7 +163,7 @@ func (l *loader) readMyID(path string, required bool) bool {
 	return true
 }
 
-// adoptSecureAddr takes the secure client port of the server's own line, if it has one.
+// adoptSecureAddr uses the TLS client address in this server's own server.N line, if the line has one.
 func (l *loader) adoptSecureAddr(own memberLine) {
 	if own.SecureClientAddr == "" {
 		return
@@ -173,9 +176,10 @@ func (l *loader) adoptSecureAddr(own memberLine) {
 	l.Config.TLS.SecureClientAddr = own.SecureListenAddr()
 }
 
-// settleClientAddr reconciles clientPort and clientPortAddress with the
-// server's own line, which is zero if there is none.
-func (l *loader) settleClientAddr(own memberLine) {
+// finalizeClientAddr sets Config.ClientAddr from clientPort, clientPortAddress and this server's
+// own server.N line, and reports any conflict between them. own is zero if there is no such
+// line.
+func (l *loader) finalizeClientAddr(own memberLine) {
 	static := joinAddr(l.clientHost, l.clientPort)
 	switch {
 	case l.clientPort < 0 && l.clientHost != "":
@@ -184,7 +188,7 @@ func (l *loader) settleClientAddr(own memberLine) {
 	case l.clientPort < 0 && own.ClientAddr == "" && l.Config.TLS.SecureClientAddr != "":
 		return
 	case l.clientPort < 0 && own.ClientAddr == "":
-		l.fail(l.whole, "there is no client port; add clientPort=2181, or put ;2181 after the server.N line whose N is in myid")
+		l.fail(l.fileOrigin, "there is no client port; add clientPort=2181, or put ;2181 after the server.N line whose N is in myid")
 		return
 	case own.ClientAddr == "":
 		l.Config.ClientAddr = static
@@ -202,7 +206,7 @@ func (l *loader) settleClientAddr(own memberLine) {
 		l.fail(own.origin, "server.%d serves clients on %s, but %s says %s; make them agree, or remove one",
 			own.ID, own.ClientAddr, l.origin("clientPort"), quorum.JavaAddr(static))
 	case hostsDiffer:
-		// Only a resolver could tell whether the two are the same.
+		// Only a DNS lookup could tell whether the two hosts are the same, so this is not an error.
 		l.warn(own.origin, "server.%d serves clients on %s, which wins over clientPortAddress %s; remove one",
 			own.ID, own.ClientAddr, l.clientHost)
 	}
