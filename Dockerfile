@@ -1,5 +1,5 @@
-# The variables, paths, ports and uid are those of the official zookeeper image.
-# It uses nothing that needs BuildKit.
+# This image has the same variables, paths, ports and uid as the official zookeeper image,
+# so that it can replace that image. The Dockerfile uses no feature that needs BuildKit.
 FROM golang:1.26-bookworm AS build
 WORKDIR /src
 COPY go.mod go.sum ./
@@ -31,10 +31,11 @@ COPY --from=build /package/usr/bin/zooid /opt/zooid/bin/
 COPY --from=build /package/usr/share/doc/zooid/copyright /usr/share/doc/zooid/
 COPY packaging/docker/ /opt/zooid/bin/
 ENV PATH=$PATH:/opt/zooid/bin
-# Some probes say bin/zkServer.sh.
+# Some health probes run bin/zkServer.sh by that relative path.
 WORKDIR /opt/zooid
 VOLUME ["/data", "/datalog", "/logs"]
 EXPOSE 2181 2888 3888 8080
-# It starts as root to take over the volumes, and runs the server as zookeeper.
+# The entrypoint starts as root to change the owner of the volumes, and then runs the server
+# as the user zookeeper.
 ENTRYPOINT ["/docker-entrypoint.sh"]
 CMD ["zkServer.sh", "start-foreground"]

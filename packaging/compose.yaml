@@ -1,4 +1,5 @@
-# Three servers on one machine: docker build -t zooid:0.1.0 . && docker compose -f packaging/compose.yaml up
+# Three servers on one machine. To run them, from the root of the repository:
+#   docker build -t zooid:0.1.0 . && docker compose -f packaging/compose.yaml up
 # Clients connect to localhost:2181,localhost:2182,localhost:2183.
 
 x-server: &server

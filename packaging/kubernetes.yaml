@@ -1,11 +1,13 @@
-# Three servers. Set the image to where you pushed it. Clients connect to zooid:2181.
+# An ensemble of three servers. Set `image` to the name under which you pushed the image.
+# Clients connect to zooid:2181.
 apiVersion: v1
 kind: Service
 metadata:
   name: zooid-peers
 spec:
   clusterIP: None
-  # No server is ready until they have found each other.
+  # No server becomes ready until the servers have found each other, so their names must
+  # resolve before they are ready.
   publishNotReadyAddresses: true
   selector: {app.kubernetes.io/name: zooid}
   ports:
@@ -36,9 +38,10 @@ metadata:
   name: zooid
 spec:
   serviceName: zooid-peers
-  # One for each line of ZOO_SERVERS.
+  # This must equal the number of server.N lines in ZOO_SERVERS.
   replicas: 3
-  # The first server cannot become ready alone.
+  # Start all pods at once. The default policy waits for the first pod to be ready, and one
+  # server alone has no quorum.
   podManagementPolicy: Parallel
   minReadySeconds: 10
   selector:
@@ -66,7 +69,7 @@ spec:
         - name: zooid
           image: zooid:0.1.0
           env:
-            # A pod takes the id of the line that has its host name.
+            # Each pod takes its myid from the server.N line that has its host name.
             - name: ZOO_SERVERS
               value: >-
                 server.1=zooid-0.zooid-peers:2888:3888;2181
@@ -75,19 +78,21 @@ spec:
             - {name: ZOO_DATA_LOG_DIR, value: /data}
             - {name: ZOO_AUTOPURGE_PURGEINTERVAL, value: "1"}
             - {name: ZOO_4LW_COMMANDS_WHITELIST, value: "ruok,mntr,conf"}
-            # A new pod's name may still resolve to the old pod's address.
+            # A new pod's name may still resolve to the old pod's address, which the new pod
+            # cannot bind. So listen on every interface.
             - {name: ZOO_CFG_EXTRA, value: quorumListenOnAllIPs=true}
           ports:
             - {name: client, containerPort: 2181}
             - {name: quorum, containerPort: 2888}
             - {name: election, containerPort: 3888}
             - {name: admin, containerPort: 8080}
-          # Half an hour to load the data.
+          # Allow half an hour to load the data. /livez does not answer until the data is loaded.
           startupProbe:
             httpGet: {path: /livez, port: admin}
             periodSeconds: 2
             failureThreshold: 900
-          # Not /readyz: a restart does not bring a quorum back.
+          # Do not use /readyz here. It fails while there is no quorum, and restarting the server
+          # would not bring the quorum back.
           livenessProbe:
             httpGet: {path: /livez, port: admin}
             timeoutSeconds: 5

@@ -1,12 +1,14 @@
 #!/bin/bash
-# Writes zoo.cfg and myid from the ZOO_* variables unless they exist, and runs the command.
+# Writes zoo.cfg and myid from the ZOO_* variables unless those files exist, and then runs
+# the container's command.
 # The variables' defaults are in the Dockerfile.
 set -euf -o pipefail
 config=$ZOO_CONF_DIR/zoo.cfg
 # shellcheck source=packaging/docker/zoo-cfg.sh
 . "$(dirname "$(readlink -f "$0")")/zoo-cfg.sh"
 
-# A new volume belongs to root.
+# A new volume belongs to root. So give the directories to the user zookeeper, and then run
+# this script again as that user.
 if [[ ${1:-} = *zkServer.sh && $EUID = 0 ]]; then
 	mkdir -p "$ZOO_CONF_DIR" "$ZOO_DATA_DIR" "$ZOO_DATA_LOG_DIR" "$ZOO_LOG_DIR"
 	chown -R zookeeper "$ZOO_DATA_DIR" "$ZOO_DATA_LOG_DIR" "$ZOO_LOG_DIR"
@@ -14,7 +16,8 @@ if [[ ${1:-} = *zkServer.sh && $EUID = 0 ]]; then
 	exec setpriv --reuid=zookeeper --regid=zookeeper --init-groups "$0" "$@"
 fi
 
-# save writes a whole file or none, since a part would be kept at the next start.
+# save FILE TEXT writes the file atomically. A partly written file would never be repaired,
+# because the next start leaves an existing file alone.
 save() {
 	{ printf '%s\n' "$2" >"$1.tmp" && sync "$1.tmp" && mv "$1.tmp" "$1"; } ||
 		fail "cannot write $1; mount a directory there that uid $EUID may write"
@@ -44,7 +47,9 @@ settings() {
 	words "${ZOO_CFG_EXTRA:-}"
 }
 
-# id_of_host prints the N of the server.N line that names this host, or else the wildcard address.
+# id_of_host prints the N of the server.N line that names this host, or else of the line that
+# has the wildcard address. If there is no such line, it prints 1, as the official image does.
+# It fails if the id is ambiguous.
 id_of_host() {
 	local name=${HOSTNAME,,} id address host count=0 named=() wildcard=()
 	while read -r id address; do
@@ -61,7 +66,8 @@ id_of_host() {
 	if [ ${#named[@]} = 1 ]; then
 		echo "${named[0]}"
 	elif [[ ${#named[@]} -gt 1 || ($count -gt 1 && $name =~ -[0-9]+(\.|$)) ]]; then
-		# The official image's default would give two pods of a StatefulSet one id.
+		# Several lines match, or none matches a host that is named like a StatefulSet's pod.
+		# Falling back on 1, as the official image does, could give two pods the same id.
 		fail "${#named[@]} server lines in $config name this host, $HOSTNAME; list it once, or set ZOO_MY_ID"
 	else
 		echo 1

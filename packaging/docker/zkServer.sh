@@ -1,5 +1,6 @@
 #!/bin/bash
-# The commands of Apache's script that containers and their probes use.
+# This replaces Apache's zkServer.sh. It has only the commands that containers and their
+# health probes use.
 # shellcheck source=packaging/docker/zoo-cfg.sh
 . "$(dirname "$(readlink -f "$0")")/zoo-cfg.sh"
 
