@@ -55,7 +55,7 @@ Exit codes: 0 ready, 2 bad configuration, 3 bad data directory, 1 other.`,
 func check(out io.Writer, src config.Sources, dir string) error {
 	report, configErr := config.Load(src)
 	if whole := (config.Origin{Source: src.File}); configErr == nil {
-		problems := server.RehearseSetup(report.Config)
+		problems := server.DryRunSetup(report.Config)
 		for _, err := range problems {
 			report.Errors = append(report.Errors, config.Problem{Origin: whole, Text: err.Error()})
 		}
@@ -123,7 +123,7 @@ func printProblems(out io.Writer, heading string, problems []config.Problem) {
 }
 
 func checkData(out io.Writer, cfg *config.Config) error {
-	s, err := server.RehearseLoad(cfg)
+	s, err := server.DryRunLoad(cfg)
 	fmt.Fprintf(out, "\nData in %s:\n", printable(cfg.DataDir))
 	switch {
 	case errors.Is(err, fs.ErrPermission):

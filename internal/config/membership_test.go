@@ -50,18 +50,18 @@ func TestBadGroupsAndAddresses(t *testing.T) {
 
 func TestChange(t *testing.T) {
 	from := parse(t, "server.1=a:1:2;3\nserver.2=b:1:2;3\nserver.3=c:1:2;3")
-	cfg := &Config{Reconfig: Reconfig{LeastVoters: 2}}
+	cfg := &Config{Reconfig: Reconfig{MinVoters: 2}}
 	for want, change := range map[string]Change{
 		"server.3=d:1:2:observer;0.0.0.0:3\nversion=a":   {Joining: "server.3=d:1:2:observer;3"},
 		"server.3=c:1:2:participant;0.0.0.0:3\nserver.4": {Joining: "4=d:1:2;3", Leaving: " 1, 9"},
-		"group.1=1:2\nweight.1=1":                        {Whole: []byte("server.1=a:1:2;3,server.2=b:1:2;3,group.1=1:2")},
-		"would have no client port":                      {Whole: []byte("server.1=a:1:2,server.2=b:1:2")},
+		"group.1=1:2\nweight.1=1":                        {NewMembers: []byte("server.1=a:1:2;3,server.2=b:1:2;3,group.1=1:2")},
+		"would have no client port":                      {NewMembers: []byte("server.1=a:1:2,server.2=b:1:2")},
 		"give its client port":                           {Joining: "server.4=d:1:2"},
 		"would both use a:1":                             {Joining: "server.4=a:1:5;3"},
 		"fewer than 2 participants":                      {Leaving: "1,2"},
 		"is no server id":                                {Leaving: "one"},
 		"need multiAddress.enabled":                      {Joining: "server.4=d:1:2|e:1:2;3"},
-		"is no server, group or weight":                  {Whole: []byte("dataDir=/")},
+		"is no server, group or weight":                  {NewMembers: []byte("dataDir=/")},
 	} {
 		var got string
 		if m, err := change.Apply(from, 10, cfg); err != nil {
@@ -106,7 +106,7 @@ func TestLineWithASecureClientPort(t *testing.T) {
 	if m.Text() != text {
 		t.Errorf("got %s", m.Text())
 	}
-	cfg := &Config{Reconfig: Reconfig{LeastVoters: 2}}
+	cfg := &Config{Reconfig: Reconfig{MinVoters: 2}}
 	if next, err := (Change{Joining: "server.3=c:1:2;3"}).Apply(m, 11, cfg); err != nil || !slices.Equal(next.Members[:2], m.Members) {
 		t.Errorf("adding a server gave %v, %v", next, err)
 	}

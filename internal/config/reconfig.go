@@ -15,8 +15,8 @@ import (
 // Reconfig holds what a server needs to change its ensemble's membership.
 type Reconfig struct {
 	Enabled bool
-	// LeastVoters is the fewest voters that a reconfig may leave: 2, or 1 with standaloneEnabled=false.
-	LeastVoters int
+	// MinVoters is the fewest voters that a reconfig may leave: 2, or 1 with standaloneEnabled=false.
+	MinVoters int
 	// File is the path of zoo.cfg, or empty for a server that never rewrites it.
 	File string
 	// Next is a membership that was proposed before the restart and may not have committed, or nil.
@@ -39,9 +39,9 @@ func (l *loader) readReconfigState() {
 	if !r.Enabled {
 		return
 	}
-	r.File, r.LeastVoters = l.fileOrigin.Source, 1
+	r.File, r.MinVoters = l.fileOrigin.Source, 1
 	if l.standaloneEnabled {
-		r.LeastVoters = 2
+		r.MinVoters = 2
 	}
 	r.Next = l.readMembership(r.File + nextSuffix)
 	if own := l.readMembership(r.File + selfSuffix); own != nil {
@@ -66,8 +66,8 @@ type Change struct {
 	Joining string
 	// Leaving holds the ids of the servers to remove.
 	Leaving string
-	// Whole, if not nil, holds all the lines of the new membership. Joining and Leaving are then ignored.
-	Whole []byte
+	// NewMembers, if not nil, holds all the lines of the new membership. Joining and Leaving are then ignored.
+	NewMembers []byte
 }
 
 // Apply returns the membership that results from applying c to m, with the given version. It
@@ -75,8 +75,8 @@ type Change struct {
 func (c Change) Apply(m *quorum.Membership, version int64, cfg *Config) (*quorum.Membership, error) {
 	var next *quorum.Membership
 	var err error
-	if c.Whole != nil {
-		next, err = ParseMembership(strings.ReplaceAll(string(c.Whole), ",", "\n"))
+	if c.NewMembers != nil {
+		next, err = ParseMembership(strings.ReplaceAll(string(c.NewMembers), ",", "\n"))
 	} else {
 		next, err = c.edit(m)
 	}
@@ -102,7 +102,7 @@ func (c Change) Apply(m *quorum.Membership, version int64, cfg *Config) (*quorum
 	if !cfg.MultiAddress && strings.Contains(next.Text(), "|") {
 		return nil, errors.New("several addresses for one server need multiAddress.enabled=true")
 	}
-	if least := cfg.Reconfig.LeastVoters; next.Voters() < least {
+	if least := cfg.Reconfig.MinVoters; next.Voters() < least {
 		return nil, fmt.Errorf("it leaves fewer than %d participants; with standaloneEnabled=false, one is enough", least)
 	}
 	return next, nil

@@ -40,7 +40,7 @@ func TestSamples(t *testing.T) {
 				c.ID, c.InitLimit, c.SyncLimit, c.SkipACL, c.MembershipVersion = 2, 10, 2, true, 0x20000001a
 				c.Members = []quorum.Member{peer(1, "zk-0.zk.example.com", "0.0.0.0:2181"), observer(peer(2, "zk-1.zk.example.com", "0.0.0.0:2181"))}
 				c.FourLetterWords = []string{"srvr", "ruok", "mntr", "conf", "stat"}
-				c.Reconfig = Reconfig{Enabled: true, LeastVoters: 1, File: "dynamic.cfg"}
+				c.Reconfig = Reconfig{Enabled: true, MinVoters: 1, File: "dynamic.cfg"}
 			},
 		},
 		{

@@ -80,7 +80,7 @@ func (c *client) open(first []byte) bool {
 	}
 	c.stream = stream
 	c.conn.MarkSecure()
-	if subject, certified := secure.Caller(new(stream.ConnectionState())); certified {
+	if subject, certified := secure.ClientSubject(new(stream.ConnectionState())); certified {
 		c.conn.Certified(subject)
 	}
 	_, err = io.ReadFull(stream, first)

@@ -85,9 +85,9 @@ func (e *Endpoint) config(clientAuth tls.ClientAuthType) *tls.Config {
 	}
 }
 
-// Caller returns the subject of the certificate that a client presented in a completed handshake
+// ClientSubject returns the subject of the certificate that a client presented in a completed handshake
 // with an Endpoint. certified is false if the client presented none.
-func Caller(state *tls.ConnectionState) (subject string, certified bool) {
+func ClientSubject(state *tls.ConnectionState) (subject string, certified bool) {
 	if state == nil || !state.HandshakeComplete || len(state.PeerCertificates) == 0 {
 		return "", false
 	}

@@ -67,7 +67,7 @@ func (e *Epochs) Adopt(epoch int64, done func()) {
 			if err := h.opts.Store.SetCurrentEpoch(epoch); err != nil || !wasLost {
 				return err
 			}
-			return RemoveMarks(h.opts.FS, h.opts.MarkerDir)
+			return RemoveMarkers(h.opts.FS, h.opts.MarkerDir)
 		},
 		done: func() {
 			e.current = epoch
@@ -130,7 +130,7 @@ func (e *Epochs) open(recorded *store.Progress) error {
 	// Write the distrust marker before the repair, which removes the evidence of the damage.
 	h.Integrity.distrustInMemory(err)
 	current = max(known.Current, h.Log.durable.Epoch())
-	if err := WriteMark(h.opts.FS, h.opts.MarkerDir, current); err != nil {
+	if err := WriteMarker(h.opts.FS, h.opts.MarkerDir, current); err != nil {
 		return err
 	}
 	return e.repair(max(accepted, known.Accepted, current), current)

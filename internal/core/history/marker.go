@@ -22,8 +22,8 @@ func markerPath(dir string, currentEpoch int64) string {
 	return filepath.Join(dir, fmt.Sprint(markerPrefix, currentEpoch))
 }
 
-// WriteMark durably creates the distrust marker for the history in dir.
-func WriteMark(files vfs.FS, dir string, currentEpoch int64) error {
+// WriteMarker durably creates the distrust marker for the history in dir.
+func WriteMarker(files vfs.FS, dir string, currentEpoch int64) error {
 	f, err := files.Create(markerPath(dir, currentEpoch))
 	if err != nil {
 		return err
@@ -31,9 +31,9 @@ func WriteMark(files vfs.FS, dir string, currentEpoch int64) error {
 	return errors.Join(f.Close(), files.SyncDir(dir))
 }
 
-// RemoveMarks durably removes all distrust markers from dir. Call it only after the
+// RemoveMarkers durably removes all distrust markers from dir. Call it only after the
 // history there has been replaced, or an operator has chosen to trust it.
-func RemoveMarks(files vfs.FS, dir string) error {
+func RemoveMarkers(files vfs.FS, dir string) error {
 	names, err := files.List(dir)
 	for _, name := range names {
 		if err == nil && strings.HasPrefix(name, markerPrefix) {
@@ -49,7 +49,7 @@ func RemoveMarks(files vfs.FS, dir string) error {
 func (i *Integrity) queueMarker() {
 	h := i.h
 	epoch := h.Epochs.current
-	h.Log.InOrder(func() error { return WriteMark(h.opts.FS, h.opts.MarkerDir, epoch) }, func() {})
+	h.Log.InOrder(func() error { return WriteMarker(h.opts.FS, h.opts.MarkerDir, epoch) }, func() {})
 }
 
 // findMarker returns a *store.DamageError if there is a distrust marker for that epoch.

@@ -72,7 +72,7 @@ func (i *Integrity) progressWriter(update progressUpdate, durable txn.Zxid) func
 	i.known.committedOnDisk = p.Committed
 	return func() error {
 		if update == writeUnsynced {
-			return files.NoteProgress(p)
+			return files.WriteProgressUnsynced(p)
 		}
 		err := files.SaveProgress(p)
 		if update == syncIfRoom {

@@ -185,7 +185,7 @@ func TestAbandoned(t *testing.T) {
 		{23, 0, 1, "[/ttl]"},
 		{23, 21 * time.Millisecond, 9, "[/unused /ttl /emptied]"},
 	} {
-		if got := fmt.Sprintf("%s", l.Abandoned(tc.now, tc.neverUsed, tc.limit)); got != tc.want {
+		if got := fmt.Sprintf("%s", l.DueForDeletion(tc.now, tc.neverUsed, tc.limit)); got != tc.want {
 			t.Errorf("%+v: got %s", tc, got)
 		}
 	}

@@ -8,7 +8,7 @@ import (
 // checkQuota checks a change in usage at path against the nearest quota,
 // counting the txns that are proposed but not yet applied.
 func (p *Preparer) checkQuota(path []byte, change tree.Usage) wire.Code {
-	limited, ok := p.tree.Limited(path)
+	limited, ok := p.tree.NearestQuotaPath(path)
 	if !ok {
 		return wire.OK
 	}
@@ -42,7 +42,7 @@ func (p *pending) inFlight(limited []byte) tree.Usage {
 	if _, known := p.charged[string(limited)]; !known {
 		var sum tree.Usage
 		for _, e := range p.edits {
-			if nearest, _ := p.tree.Limited([]byte(e.path)); string(nearest) == string(limited) {
+			if nearest, _ := p.tree.NearestQuotaPath([]byte(e.path)); string(nearest) == string(limited) {
 				sum = sum.Plus(e.change)
 			}
 		}
@@ -63,7 +63,7 @@ func (p *pending) tally(e *edit, sign int64) {
 		clear(p.charged)
 		return
 	}
-	limited, _ := p.tree.Limited([]byte(e.path))
+	limited, _ := p.tree.NearestQuotaPath([]byte(e.path))
 	if sum, known := p.charged[string(limited)]; known {
 		p.charged[string(limited)] = sum.Plus(tree.Usage{Count: sign * e.change.Count, Bytes: sign * e.change.Bytes})
 	}

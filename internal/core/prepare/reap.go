@@ -8,10 +8,10 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// Abandoned returns the paths of up to limit containers and TTL nodes that are
+// DueForDeletion returns the paths of up to limit containers and TTL nodes that are
 // due for deletion. A container that never had a child is due after neverUsed,
 // or never if neverUsed is 0.
-func (p *Preparer) Abandoned(nowMs int64, neverUsed time.Duration, limit int) [][]byte {
+func (p *Preparer) DueForDeletion(nowMs int64, neverUsed time.Duration, limit int) [][]byte {
 	due := func(m tree.Meta) bool {
 		idle := nowMs - m.Mtime
 		if ttl, ok := p.tree.TTL(m.Owner); ok {
@@ -36,7 +36,7 @@ func (p *Preparer) Abandoned(nowMs int64, neverUsed time.Duration, limit int) []
 }
 
 // Reap returns the txn that deletes the node at path, which the latest call of
-// Abandoned must have returned.
+// DueForDeletion must have returned.
 func (p *Preparer) Reap(at Stamp, path []byte) []byte {
 	p.begin(at, 0, 0)
 	parent, _ := wire.SplitPath(path)

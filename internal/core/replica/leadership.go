@@ -108,7 +108,7 @@ func (l *leadership) tick() {
 	interval := l.cfg.ContainerCheckInterval
 	l.nextReap = now + interval
 	limit := max(1, int(float64(l.cfg.ContainerMaxPerMinute)*interval.Minutes()))
-	for _, path := range l.preparer.Abandoned(l.clock.UnixMs, l.cfg.ContainerMaxNeverUsed, limit) {
+	for _, path := range l.preparer.DueForDeletion(l.clock.UnixMs, l.cfg.ContainerMaxNeverUsed, limit) {
 		l.propose(func(at prepare.Stamp) []byte { return l.preparer.Reap(at, path) })
 	}
 }

@@ -23,8 +23,8 @@ func StoreOptions(cfg *config.Config, fs vfs.FS, log *slog.Logger) store.Options
 	}
 }
 
-// MarkDir returns the directory in which the server keeps its distrust marker.
-func MarkDir(cfg *config.Config) string { return filepath.Join(cfg.DataDir, "version-2") }
+// MarkerDir returns the directory in which the server keeps its distrust marker.
+func MarkerDir(cfg *config.Config) string { return filepath.Join(cfg.DataDir, "version-2") }
 
 func (r *Replica) connOptions() conn.Options {
 	return conn.Options{
@@ -43,7 +43,7 @@ func (r *Replica) historyOptions() history.Options {
 	return history.Options{
 		Store: r.store, Disk: r.env.Disk, Clock: &r.clock, Logger: r.env.Log, Limits: r.env.Limits.History,
 		Tree: r.treeOptions(), TreeLock: &r.treeLock,
-		FS: r.env.FS, MarkerDir: MarkDir(cfg),
+		FS: r.env.FS, MarkerDir: MarkerDir(cfg),
 		Member: len(cfg.Members) > 0, AutoCreate: cfg.AutoCreateDB,
 		SnapCount: stagger(int64(cfg.SnapCount)), SnapSize: stagger(cfg.SnapSizeLimit),
 		PurgeInterval: cfg.PurgeInterval, Retain: cfg.SnapRetainCount,

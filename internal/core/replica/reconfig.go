@@ -25,7 +25,7 @@ func (l *leadership) nextMembership(version int64, body []byte) (string, wire.Co
 	// travels in every election message, so it has to stay small.
 	const maxChange = 32 << 10
 	r := wire.NewReader(body)
-	change := config.Change{Joining: string(r.Buf()), Leaving: string(r.Buf()), Whole: r.Buf()}
+	change := config.Change{Joining: string(r.Buf()), Leaving: string(r.Buf()), NewMembers: r.Buf()}
 	members, changing := l.node.Membership()
 	switch from := r.Long(); {
 	case len(l.cfg.Members) == 0:

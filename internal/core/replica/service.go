@@ -75,6 +75,8 @@ func (s service) Touch(server, session int64, timeoutMs int32) {
 	s.leadership.sessions.Touch(session, millis(timeoutMs), server, s.clock.Awake)
 }
 
-func (s service) Lost(server int64, until time.Duration) { s.leadership.sessions.Excuse(server, until) }
+func (s service) Lost(server int64, until time.Duration) {
+	s.leadership.sessions.RenewForLostServer(server, until)
+}
 
 func millis(ms int32) time.Duration { return time.Duration(ms) * time.Millisecond }

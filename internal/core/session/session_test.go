@@ -88,10 +88,10 @@ func TestLostServerRenewsASessionOnlyOnce(t *testing.T) {
 	tracker.Add(1, timeout, 1, 0)
 	tracker.Add(2, timeout, 2, 0)
 	tracker.Add(3, timeout, 1, 0)
-	tracker.Excuse(1, 4*sec)
+	tracker.RenewForLostServer(1, 4*sec)
 	tracker.Touch(3, timeout, 1, 4*sec)
 	wantExpired(t, tracker, 6*sec, time.Hour, 2)
-	tracker.Excuse(1, 8*sec)
+	tracker.RenewForLostServer(1, 8*sec)
 	wantExpired(t, tracker, 10*sec, time.Hour, 1)
 	wantExpired(t, tracker, 14*sec, time.Hour, 3)
 }

@@ -80,11 +80,11 @@ func (t *Tracker) Check(id, server int64) wire.Code {
 	return wire.OK
 }
 
-// Excuse renews the sessions owned by a server that the leader has lost. That
+// RenewForLostServer renews the sessions owned by a server that the leader has lost. That
 // server may have answered their pings until now, without a chance to report
 // them. A session is excused only once until its owner touches it again.
 // Otherwise a flapping server would keep a dead client's locks forever.
-func (t *Tracker) Excuse(server int64, now time.Duration) {
+func (t *Tracker) RenewForLostServer(server int64, now time.Duration) {
 	for _, s := range t.sessions {
 		if s.owner == server && !s.excused {
 			s.deadline, s.excused = max(s.deadline, now+s.timeout), true

@@ -35,11 +35,11 @@ func (u Usage) Plus(v Usage) Usage { return Usage{u.Count + v.Count, u.Bytes + v
 // negative limit means no limit.
 type Quota struct{ Soft, Hard, Used Usage }
 
-// Limited returns the nearest path at or above path that has a quota. A change
+// NearestQuotaPath returns the nearest path at or above path that has a quota. A change
 // at path counts only towards that quota.
-func (t *Tree) Limited(path []byte) (limited []byte, ok bool) { return t.quotas.nearest(path) }
+func (t *Tree) NearestQuotaPath(path []byte) (limited []byte, ok bool) { return t.quotas.nearest(path) }
 
-// Quota returns the quota on a path that Limited returned. ok is false if the
+// Quota returns the quota on a path that NearestQuotaPath returned. ok is false if the
 // limits node or the stats node is missing.
 // Quota uses the tree's scratch space, so two calls must not run concurrently.
 func (t *Tree) Quota(limited []byte) (q Quota, ok bool) {

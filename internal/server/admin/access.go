@@ -104,7 +104,7 @@ func identify(policy *acl.Policy, c *transferRequest) []wire.Identity {
 	case "ip":
 		return []wire.Identity{acl.AddressIdentity(c.addr)}
 	case "x509":
-		if subject, certified := secure.Caller(c.r.TLS); certified {
+		if subject, certified := secure.ClientSubject(c.r.TLS); certified {
 			return policy.Certified(subject)
 		}
 	}

@@ -141,10 +141,10 @@ type progressWriter struct {
 	accepted, current int64
 }
 
-// NoteProgress writes p to the progress file without a sync. It does nothing
+// WriteProgressUnsynced writes p to the progress file without a sync. It does nothing
 // until SaveProgress has opened the file. It ignores a full disk, because the
 // file is allowed to lag.
-func (s *Store) NoteProgress(p Progress) error {
+func (s *Store) WriteProgressUnsynced(p Progress) error {
 	// With log syncs off, the progress file could reach the disk before the txns
 	// that it describes, so it is not written here.
 	if s.progress.file == nil || s.opts.NoSync {

@@ -87,7 +87,7 @@ func TestPowerCutLeavesTheSavedProgressOrALaterOne(t *testing.T) {
 			saved = step
 			r.must(r.SaveProgress(p))
 		} else {
-			r.must(r.NoteProgress(p))
+			r.must(r.WriteProgressUnsynced(p))
 		}
 		got, err := r.on(r.fs.Crash(rng)).RecordedProgress()
 		if err != nil || got == nil || got.NewestTime < saved {

@@ -301,7 +301,7 @@ func TestMarkedMemberDoesNotServeAloneWithoutARescue(t *testing.T) {
 		s.create(s.connect(v), "/a")
 		s.stopChecking()
 		v.shutDown()
-		must(t, history.WriteMark(v.FS, DataDir+"/version-2", -1))
+		must(t, history.WriteMarker(v.FS, DataDir+"/version-2", -1))
 		v.Start()
 		s.require(!v.Running(), "it serves")
 		must(t, v.rescue(rescueEpoch))

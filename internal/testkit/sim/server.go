@@ -93,7 +93,7 @@ func (s *Server) Config() (*config.Config, replica.Limits) {
 		cfg.Members, cfg.MembershipVersion = s.members.Members, s.members.Version
 	}
 	if s.world.opts.Reconfig {
-		cfg.Reconfig, cfg.SkipACL = config.Reconfig{Enabled: true, LeastVoters: 1, Next: s.next, Unlisted: s.Line(false)}, true
+		cfg.Reconfig, cfg.SkipACL = config.Reconfig{Enabled: true, MinVoters: 1, Next: s.next, Unlisted: s.Line(false)}, true
 	}
 	cfg.TickTime, cfg.InitLimit, cfg.SyncLimit, cfg.SilenceLimit = TickTime, 10, 4, SilenceLimit
 	cfg.MinSessionTimeout, cfg.MaxSessionTimeout, cfg.CnxTimeout = SessionTimeout, time.Hour, time.Second

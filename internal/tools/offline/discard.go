@@ -38,7 +38,7 @@ func PlanDiscard(files vfs.FS, cfg *config.Config) (*Discard, error) {
 		s.Close()
 		return nil, err
 	}
-	return &Discard{Last: loaded.Last, Stats: b.Tree.Stats(), Damaged: len(damage) > 0, store: s, files: files, markerDir: replica.MarkDir(cfg)}, nil
+	return &Discard{Last: loaded.Last, Stats: b.Tree.Stats(), Damaged: len(damage) > 0, store: s, files: files, markerDir: replica.MarkerDir(cfg)}, nil
 }
 
 func openExisting(files vfs.FS, cfg *config.Config) (*store.Store, error) {
@@ -54,7 +54,7 @@ func (d *Discard) Commit() error {
 	accepted, current, unreadable := d.store.Epochs()
 	// Write the distrust marker first. Otherwise a crash part way could leave an
 	// empty tree that is trusted as the history of the old epoch.
-	if err := history.WriteMark(d.files, d.markerDir, current); err != nil {
+	if err := history.WriteMarker(d.files, d.markerDir, current); err != nil {
 		return err
 	}
 	empty := tree.New(tree.Options{})
@@ -68,7 +68,7 @@ func (d *Discard) Commit() error {
 	if err != nil {
 		return err
 	}
-	return history.RemoveMarks(d.files, d.markerDir)
+	return history.RemoveMarkers(d.files, d.markerDir)
 }
 
 // Close unlocks the directory.

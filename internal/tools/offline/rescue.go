@@ -40,7 +40,7 @@ func PlanRescue(files vfs.FS, cfg *config.Config, epoch int64, now time.Time) (*
 	if err != nil {
 		return nil, err
 	}
-	r := &Rescue{store: s, files: files, markerDir: replica.MarkDir(cfg), builder: history.Builder{Options: tree.Options{ExtendedTypes: cfg.ExtendedTypes}}}
+	r := &Rescue{store: s, files: files, markerDir: replica.MarkerDir(cfg), builder: history.Builder{Options: tree.Options{ExtendedTypes: cfg.ExtendedTypes}}}
 	if err := r.survey(cfg, epoch, now); err != nil {
 		r.Close()
 		return nil, err
@@ -90,7 +90,7 @@ func (r *Rescue) Commit() error {
 	if err := rebase(r.store, r.builder.Tree, r.Epoch, r.member); err != nil {
 		return err
 	}
-	if err := history.RemoveMarks(r.files, r.markerDir); err != nil {
+	if err := history.RemoveMarkers(r.files, r.markerDir); err != nil {
 		return err
 	}
 	lineage := txn.Lineage{Base: txn.MakeZxid(r.Epoch, 0), Whole: true, Rescue: r.Epoch}

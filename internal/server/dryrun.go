@@ -16,10 +16,10 @@ import (
 // This file is a dry run of the server's startup. It binds none of the configured ports and
 // changes no file, so it is safe while a server is using the same ports and files.
 
-// RehearseSetup loads the credentials, checks that the configured addresses belong to this
+// DryRunSetup loads the credentials, checks that the configured addresses belong to this
 // machine, and checks that the audit log can be written. It returns every problem that would
 // keep the server from starting or from voting.
-func RehearseSetup(cfg *config.Config) (problems []error) {
+func DryRunSetup(cfg *config.Config) (problems []error) {
 	s := &server{cfg: cfg, log: slog.New(slog.DiscardHandler), host: Host{Listen: listenOnAnyPort}}
 	credentials := s.loadCredentials()
 	ports, binding := s.bind()
@@ -72,9 +72,9 @@ type Loaded struct {
 	Empty bool
 }
 
-// RehearseLoad loads the data directory without changing it, and returns the state that the
+// DryRunLoad loads the data directory without changing it, and returns the state that the
 // server would start with. It returns an error if the server would not start, or would not vote.
-func RehearseLoad(cfg *config.Config) (loaded Loaded, err error) {
+func DryRunLoad(cfg *config.Config) (loaded Loaded, err error) {
 	withoutPurge := *cfg
 	withoutPurge.PurgeInterval = 0
 	// Try three times, because a running server can make a load fail: it may purge a file
