@@ -7,32 +7,41 @@ import (
 	"github.com/zooid/zooid/internal/core/profile"
 )
 
-// This file is how a leader treats learners that have had an accident: one that may
-// have forgotten what it acknowledged, and one whose history is not the leader's.
+// This file decides whether a leader may count and sync a learner that has had an accident.
+// Such a learner may have lost txns that it once acknowledged, or may hold another ensemble's
+// history.
 
-// vetting is what a leader has concluded about a learner's past.
+// admission is what a leader has found out about a learner's history.
 type admission struct {
-	// profile is nil for Apache and for older releases of zooid.
+	// profile is nil for Apache and for older releases of zooid, which send none.
 	profile *profile.Profile
-	// objection is why the learner cannot take this leader's history, or nil.
+	// objection is why the learner must not take over this leader's history, or nil.
 	objection error
-	// fresh means that it has promised this epoch on this link, and so to no other leader.
+	// freshPromise means that the learner accepted this epoch on this very connection. A
+	// learner that had accepted it before may have done so for another leader.
 	freshPromise bool
-	// forgetful means that it may have lost txns that it once acknowledged.
-	// empty means that it has no data at all, and so is forgetful too.
-	mayHaveForgotten, empty bool
-	// probation is the first round that began after it had connected. Once that is
-	// confirmed, this leader is known to have had a quorum since, and so every committed txn.
+	// mayHaveForgotten means that the learner may have lost txns that it once acknowledged.
+	mayHaveForgotten bool
+	// empty means that the learner has no data at all. It implies mayHaveForgotten.
+	empty bool
+	// firstHeartbeat is the number of the first heartbeat sent after the learner connected.
+	// Once a quorum has answered it, this leader cannot have been deposed before that
+	// connection, and so it has every committed txn.
 	firstHeartbeat int64
-	// admitted means that it needs no probation, and reviewed that its probation is over.
-	admitted, waitOver bool
+	// admitted means that the learner may be synced without waiting for that heartbeat.
+	admitted bool
+	// waitOver means that admitOrRefuse has seen that heartbeat confirmed, and has acted on it.
+	waitOver bool
 }
 
-// vouches reports whether its promise shows that the leader lacks nothing that it has acknowledged.
+// promiseCounts reports whether the learner's promise counts toward the quorum that a new
+// epoch needs. It must be for this leader alone, and come from a server that still has all
+// that it acknowledged.
 func (p *learner) promiseCounts() bool { return p.freshPromise && !p.mayHaveForgotten }
 
-// screen compares a new learner's history with the leader's. Only one that passes
-// has a say in the choice of the next epoch.
+// compareHistory sets the learner's objection if its history conflicts with the leader's. Only
+// a learner without one may raise the next epoch. Otherwise foreign or damaged data with a
+// high epoch could force an election.
 func (l *leader) compareHistory(p *learner) {
 	established := l.phase == broadcasting
 	if p.profile != nil {
@@ -52,8 +61,9 @@ func (l *leader) compareHistory(p *learner) {
 	}
 }
 
-// vet reads a promise. epoch is the current epoch in it, or -1 if the promise is
-// a repeated one or the learner's history is lost.
+// readPromise works out from a learner's ACKEPOCH how far it can be trusted. epoch is the
+// current epoch that the learner reported. It is -1 if the learner had accepted leaderEpoch
+// before, or has lost its history.
 func (p *learner) readPromise(epoch int64, leaderEpoch int64) {
 	unsure := epoch == -1 || p.from == abstention
 	if unsure && p.from <= 0 {
@@ -68,11 +78,12 @@ func (p *learner) readPromise(epoch int64, leaderEpoch int64) {
 	p.mayHaveForgotten = p.empty || unsure && (p.freshPromise || p.from <= 0)
 }
 
-// decisive reports whether the promises so far show that this history has every
-// committed txn that any server still has.
+// promisesSuffice reports whether the promises so far prove that the leader has every
+// committed txn that any server still has. That takes a quorum of trusted servers, or every
+// voter, or a quorum that is entirely empty, or a rescue by an operator.
 //
-// Invariant: a learner that may have forgotten counts toward no quorum with one
-// that has history, while a voter is unheard. That voter may have the last copy.
+// Invariant: while a voter is missing, a learner that may have forgotten txns does not help a
+// leader with data to reach a quorum. The missing voter may hold the last copy of such a txn.
 func (l *leader) promisesSuffice() bool {
 	own := l.integrity.Profile()
 	switch {
@@ -93,7 +104,8 @@ func (l *leader) hasTrustedQuorum() bool {
 	return l.integrity.Trust() == profile.Trusted && l.hasQuorumOf((*learner).promiseCounts)
 }
 
-// admitPromisers lets the learners whose promises were decisive be synced at once.
+// admitPromisers handles a leader whose quorum depends on learners that may have forgotten
+// txns. It lets them be synced at once, because no heartbeat could be confirmed without them.
 func (l *leader) admitPromisers() {
 	if l.hasTrustedQuorum() {
 		return
@@ -103,18 +115,23 @@ func (l *leader) admitPromisers() {
 	}
 }
 
-// admits reports whether p may be synced, after which its ACKs count. One that has
-// forgotten its promises must not give a deposed leader a quorum again.
+// maySync reports whether the leader may sync the learner, whose ACKs count from then on. A
+// voter that may have lost its data has also forgotten its promises to newer leaders. It waits
+// until this leader has proved that it still has a quorum, or it could give a deposed leader a
+// quorum again.
 func (l *leader) maySync(p *learner) bool {
 	return !p.mayHaveForgotten || p.observer || p.admitted || l.hadQuorumSince(p)
 }
 
-// outlasted reports whether a quorum has answered a ping that was sent after p connected.
+// hadQuorumSince reports whether a quorum has answered a heartbeat that was sent after the
+// learner connected.
 func (l *leader) hadQuorumSince(p *learner) bool {
 	return l.phase == broadcasting && l.confirmed >= p.firstHeartbeat
 }
 
-// reviewProbation syncs or refuses a learner that has waited for a confirmed round.
+// admitOrRefuse acts on a waiting learner once this leader has proved that it still has a
+// quorum. It refuses a learner with a conflicting history, and syncs one that may have
+// forgotten txns.
 func (l *leader) admitOrRefuse(p *learner) {
 	switch {
 	case p.closed || p.waitOver || !l.hadQuorumSince(p):

@@ -9,15 +9,18 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// A barrier is an answer that makes no txn, in its place among the commits.
+// A barrier is a pending answer to a request that makes no txn, such as a sync. The answer
+// is given in order with the commits.
 type barrier struct {
+	// after is the last txn that had been proposed when the request arrived. It must commit first.
 	after txn.Zxid
-	// round must be confirmed first, unless a later txn commits. Either shows that
-	// no other leader had taken over when the question arrived.
+	// heartbeat must be confirmed first, unless a txn later than after commits. Either proves
+	// that no other leader had taken over when the request arrived. 0 asks for no proof.
 	heartbeat int64
 	done      func()
 }
 
+// serveLearner handles a packet, other than an ACK, from a learner that is serving clients.
 func (l *leader) serveLearner(p *learner, pk *packet) error {
 	r := wire.NewReader(pk.data)
 	switch pk.kind {
@@ -43,7 +46,8 @@ func (l *leader) serveLearner(p *learner, pk *packet) error {
 	return r.Err()
 }
 
-// A leader that is leaving answers nothing more. Its followers ask the next one.
+// prepare has the Service turn a write into a txn. A leader that is stepping down drops the
+// write, and the server that sent it sends it again to the next leader.
 func (l *leader) prepare(server int64, req *wire.Request) {
 	if l.leaving == nil {
 		l.service.Prepare(server, req)
@@ -56,10 +60,13 @@ func (l *leader) revalidate(server, session int64, timeoutMs int32, done func(al
 	}
 	before := l.log.Last()
 	alive := l.service.Resume(server, session, timeoutMs)
+	// If the move was logged as a txn, its commit proves that this server still leads. If not, a
+	// heartbeat has to.
 	l.afterCommits(l.log.Last() == before, func() { done(alive) })
 }
 
-// await calls done once all that is proposed has committed.
+// afterCommits calls done once every txn proposed so far has committed. If confirm is true, it
+// also waits for proof that this server still leads.
 func (l *leader) afterCommits(confirm bool, done func()) {
 	if l.leaving != nil {
 		return
@@ -71,6 +78,8 @@ func (l *leader) afterCommits(confirm bool, done func()) {
 	l.barriers = append(l.barriers, b)
 }
 
+// proposeNoOp proposes a txn that changes nothing. Its commit proves that everything before it
+// is durable on a quorum.
 func (l *leader) proposeNoOp() {
 	if z, ok := l.nextZxid(); ok {
 		x := txn.Txn{
@@ -84,7 +93,7 @@ func (l *leader) proposeNoOp() {
 func (l *leader) nextZxid() (txn.Zxid, bool) {
 	z := max(l.log.Last(), txn.MakeZxid(l.epoch, 0)) + 1
 	if z.Counter() == 0 {
-		z++ // only a standalone server gets here
+		z++ // The counter has overflowed, which only a standalone server lets happen.
 	}
 	return z, l.phase == broadcasting && l.leaving == nil
 }
@@ -109,13 +118,15 @@ func (l *leader) propose(payload []byte) {
 	}
 }
 
-// handOver proposes no more, and leaves when what was proposed has committed.
+// handOver makes the leader step down gracefully. It proposes no more txns, and leaves once
+// those that it has proposed have committed.
 func (l *leader) handOver(reason error) {
 	if l.leaving == nil {
 		l.leaving, l.leaveBy = reason, l.clock.Awake+l.opts.SilenceLimit
 	}
 }
 
+// ack records that the learner has every txn up to z on disk.
 func (l *leader) ack(p *learner, z txn.Zxid) error {
 	switch {
 	case z.Counter() == 0 || z <= p.acked:
@@ -127,6 +138,7 @@ func (l *leader) ack(p *learner, z txn.Zxid) error {
 	return nil
 }
 
+// flush commits every txn that a quorum has acknowledged.
 func (l *leader) flush() {
 	if l.phase != broadcasting {
 		return
@@ -134,7 +146,8 @@ func (l *leader) flush() {
 	if l.heartbeatWanted && l.confirmed == l.lastHeartbeat {
 		l.sendHeartbeat()
 	}
-	// Invariant: a txn commits only when it is durable on a quorum.
+	// Invariant: a txn commits only when it is durable on a quorum. The leader's own log counts
+	// like a follower's.
 	target := quorumReached(&l.memberships, l.committed, func(id int64) txn.Zxid {
 		if id == l.opts.ID {
 			return l.log.Durable()
@@ -144,7 +157,8 @@ func (l *leader) flush() {
 		}
 		return math.MinInt64
 	})
-	// Unanswered clients stop sending, which bounds what waits for this disk.
+	// If the leader's own disk is far behind, commit only what it has written. Clients that get
+	// no replies stop sending, which bounds the memory that the unwritten txns take.
 	if l.log.Congested() {
 		target = min(target, max(l.committed, l.log.Durable()))
 	}
@@ -161,7 +175,8 @@ func (l *leader) flush() {
 	}
 }
 
-// commitThrough commits up to target, and answers the barriers on the way.
+// commitThrough commits the txns up to target. Each barrier that is due is answered right
+// after the txn that it waits for.
 func (l *leader) commitThrough(target txn.Zxid) {
 	for len(l.barriers) > 0 {
 		b := l.barriers[0]
@@ -175,6 +190,9 @@ func (l *leader) commitThrough(target txn.Zxid) {
 	l.commit(target)
 }
 
+// commit tells the learners that the txns up to z have committed, and applies them. A zooid
+// follower gets one COMMIT for them all, Apache one for each, and an observer the txns
+// themselves.
 func (l *leader) commit(z txn.Zxid) {
 	if z <= l.committed || z.Counter() == 0 && !l.standalone {
 		return
@@ -199,7 +217,8 @@ func (l *leader) commit(z txn.Zxid) {
 	l.advanceCommit(z)
 }
 
-// advanceCommit applies what the learners have just been told has committed.
+// advanceCommit applies the txns up to z on the leader itself. It then retries the syncs that
+// were waiting for a commit.
 func (l *leader) advanceCommit(z txn.Zxid) {
 	l.committed = z
 	l.state.Commit(z)

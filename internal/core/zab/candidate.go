@@ -7,12 +7,13 @@ import (
 	"github.com/zooid/zooid/internal/protocol/txn"
 )
 
-// This file decides whom a server votes for. Apache only ever raises its vote to
-// the best that it hears of. zooid chooses afresh whenever something changes, and
-// only among candidates that it can reach and may follow, so one that cannot win
-// does not hold up the others.
+// This file decides which candidate a server votes for. Apache only ever raises its vote to
+// the best one that it hears of. zooid chooses afresh whenever something changes, and only
+// among candidates that it can reach and may follow. So a candidate that cannot win does not
+// hold up the others.
 
-// choose returns the best vote that this server can give now.
+// choose returns the best vote that this server can give now. A voter that can back no
+// candidate abstains.
 func (e *election) choose() vote {
 	nobody := vote{math.MinInt64, math.MinInt64, math.MinInt64}
 	best := nobody
@@ -33,9 +34,9 @@ func (e *election) choose() vote {
 	return best
 }
 
-// bestLeftBehind returns the best candidate without profiles that is still in an
-// earlier round, if it beats best. Apache ignores an abstention, so only a vote can
-// bring it into this round.
+// bestInEarlierRound returns the best candidate that sends no profiles, such as Apache, and is
+// still in an earlier election round. It returns best if none beats it. Apache ignores an
+// abstention, so only a real vote can bring such a candidate into this round.
 func (e *election) bestInEarlierRound(best vote) vote {
 	for _, c := range e.contacts {
 		behind := e.takesPart(c) && c.profile == nil && c.latest.round < e.ownVote.round
@@ -46,9 +47,11 @@ func (e *election) bestInEarlierRound(best vote) vote {
 	return best
 }
 
+// candidacy returns this server's vote for itself.
 func (n *Node) candidacy() vote { return vote{n.opts.ID, n.log.Last(), n.epochs.Current()} }
 
-// proposedBy returns the candidate that c puts forward in this round, or nil.
+// proposedBy returns the candidate that c votes for in this round. It returns nil if c's vote
+// should not be considered.
 func (e *election) proposedBy(c *contact) *contact {
 	if !e.isVoter(c.id) || !e.hears(c) || c.latest.round != e.ownVote.round || c.latest.zxid == abstention {
 		return nil
@@ -56,19 +59,21 @@ func (e *election) proposedBy(c *contact) *contact {
 	if c.latest.leader == c.id {
 		return c
 	}
-	// Apache repeats its own vote rarely, so another's word for it has to do.
+	// c votes for a third server. Such a second-hand vote is accepted only for a reachable
+	// candidate that sends no profiles, because Apache repeats its own vote only rarely.
 	other := e.contact(c.latest.leader)
 	if c.latest.state != looking || other == nil || other.link == nil || other.lostAsLeader || other.profile != nil {
 		return nil
 	}
 	if other.latest != nil && other.latest.round >= c.latest.round {
-		return nil // It has spoken for itself.
+		return nil // The candidate has sent a vote of its own, which is more reliable.
 	}
 	return other
 }
 
-// stands reports whether this server is a candidate. After a grace, it steps aside
-// for as long as no quorum could vote for it, which frees those that have.
+// isCandidate reports whether this server offers itself as leader. Once the election has run
+// for the silence limit, it withdraws for as long as no quorum could vote for it. That frees
+// the servers that have voted for it to choose another.
 func (e *election) isCandidate() bool {
 	if e.self.Observer || !e.members.CanLead(e.opts.ID) || !e.fitToLead() {
 		return false
@@ -88,6 +93,7 @@ func (e *election) isCandidate() bool {
 	})
 }
 
+// fitToLead reports whether this server's trust level lets it be a candidate.
 func (e *election) fitToLead() bool {
 	switch e.integrity.Trust() {
 	case profile.Trusted:
@@ -95,17 +101,19 @@ func (e *election) fitToLead() bool {
 	case profile.Empty:
 		return e.mayStartEnsemble()
 	case profile.Conflicting:
-		// The history that it conflicted with is gone from every voter.
+		// A server in conflict may lead if no other voter has any data left, since the history
+		// that it conflicted with is then gone.
 		return !e.integrity.Lost() && e.hearsAll() && !e.anyVoterHasHistory()
 	}
 	return false
 }
 
-// refuses reports whether this server would not vote for c, even if c stood.
+// refuses reports whether this server would not vote for c even if c were a candidate. c is
+// told, so that it can withdraw.
 func (e *election) refuses(c *contact) bool { return c.profile == nil || !e.mayVoteFor(c, vote{}) }
 
-// backs reports whether this server may vote for c. said is the vote for c, which
-// is all that is known of its history unless it sends profiles.
+// mayVoteFor reports whether this server may vote for c. said is a vote for c. If c sends no
+// profiles, that vote is all that is known about its history.
 func (e *election) mayVoteFor(c *contact, said vote) bool {
 	if e.self.Observer || !e.members.CanLead(c.id) || e.clock.Awake < c.skipUntil {
 		return false
@@ -132,15 +140,18 @@ func (e *election) mayVoteFor(c *contact, said vote) bool {
 	case own.Trust == profile.Conflicting && c.profile == nil:
 		return false
 	}
-	// This server may have forgotten a txn that only an unheard voter still has.
+	// This server's own history is not trusted, so it may have lost a committed txn that only
+	// one other voter still has. It therefore votes only when it hears every voter, and only for
+	// the one with the newest history.
 	return e.hearsAll() && !e.anyMember(func(other *contact) bool {
 		trusted := other.profile == nil || other.profile.Trust == profile.Trusted
 		return e.isVoter(other.id) && e.members.CanLead(other.id) && trusted && other.claimedHistory().recency().beats(said.recency())
 	})
 }
 
-// claim returns the most that c's latest notification says of its own history.
-// Without a profile that is its vote, which is never for a lesser history.
+// claimedHistory returns how recent c's history is, in the form of a vote. If c sends no
+// profiles, its vote has to serve as an upper bound: a server never votes for an older history
+// than its own.
 func (c *contact) claimedHistory() vote {
 	if c.profile == nil {
 		return c.latest.vote
@@ -148,8 +159,9 @@ func (c *contact) claimedHistory() vote {
 	return vote{c.id, c.profile.Lineage.Last(), c.profile.Epoch}
 }
 
-// hearsQuorumWithout reports whether voters whose histories can be compared with
-// this one are a quorum without c. They then have every committed txn among them.
+// hearsQuorumWithout reports whether the trusted voters whose histories can be compared with
+// this server's form a quorum without c. If so, they have every committed txn among them, and
+// c is not needed.
 func (e *election) hearsQuorumWithout(c *contact, own *profile.Profile) bool {
 	return own.Trust == profile.Trusted && e.isQuorum(func(id int64) bool {
 		other := e.contact(id)
@@ -160,15 +172,18 @@ func (e *election) hearsQuorumWithout(c *contact, own *profile.Profile) bool {
 	})
 }
 
-// recency is the vote without its candidate. A history is at least as recent as the start of its epoch.
+// recency returns the vote without its candidate's id, for comparing histories alone. A
+// history counts as at least as recent as the start of its epoch, even if that epoch has no
+// txn.
 func (v vote) recency() vote {
 	return vote{zxid: max(v.zxid, txn.MakeZxid(v.epoch, 0)), epoch: v.epoch}
 }
 
 func (v vote) hasHistory() bool { return v.epoch > 0 || v.zxid > 0 }
 
-// mayFound reports whether servers without data may begin a new history. They
-// first give the others a moment to speak, and never do so beside one that has data.
+// mayStartEnsemble reports whether servers without data may elect a leader and begin a new
+// history. They may not if any voter is known to have data. Voters that have not been heard
+// yet get the silence limit to speak up.
 func (e *election) mayStartEnsemble() bool {
 	return !e.anyVoterHasHistory() && (e.hearsAll() || e.clock.Awake-e.startedAt >= e.opts.SilenceLimit)
 }
@@ -181,8 +196,8 @@ func (e *election) hearsAll() bool {
 	return !e.anyMember(func(c *contact) bool { return e.isVoter(c.id) && !e.hears(c) })
 }
 
-// missed notes that c was elected, and did not take this server as a follower.
-// After two such times in a row it is passed over for a while.
+// noteFailedJoin records that c was elected, but did not accept this server as a follower.
+// After two such failures in a row, this server does not vote for c for a while.
 func (n *Node) noteFailedJoin(c *contact) {
 	c.failedJoins++
 	if c.failedJoins >= 2 {
@@ -190,8 +205,9 @@ func (n *Node) noteFailedJoin(c *contact) {
 	}
 }
 
-// giveUpOnLoser passes over a candidate that has long failed to gather a quorum, if
-// the others could do without it. Only a candidate that sends profiles steps aside itself.
+// skipStalledCandidate stops voting for a candidate that has long failed to gather a quorum,
+// if the other voters could form one without it. This is only for a candidate that sends no
+// profiles, such as Apache. The others withdraw by themselves.
 func (e *election) skipStalledCandidate() {
 	c, now := e.contact(e.ownVote.leader), e.clock.Awake
 	if c == nil || c.profile != nil || now-e.votedAt < finalWait+2*e.opts.SilenceLimit {

@@ -10,8 +10,9 @@ import (
 	"github.com/zooid/zooid/internal/protocol/txn"
 )
 
-// sync sends a learner what it lacks and NEWLEADER, and from then on the broadcast.
-// If that has to wait for a commit or a round, it does nothing and is called again.
+// sync sends a learner the history that it lacks, as a DIFF, a TRUNC or a SNAP, and then
+// NEWLEADER. If the sync has to wait for a commit or a heartbeat, it does nothing, and is
+// called again later.
 func (l *leader) sync(p *learner) {
 	if !l.maySync(p) {
 		return
@@ -23,14 +24,18 @@ func (l *leader) sync(p *learner) {
 	switch {
 	case wantSnap:
 	case p.from > l.committed && point == p.from:
-		// It is back with proposals that are still open. It would take them for
-		// committed after a DIFF, and a TRUNC could undo ACKs that have counted.
+		// The learner has reconnected with proposals that have not committed yet. Wait until they
+		// have. After a DIFF it would take them for committed, and a TRUNC could remove txns whose
+		// ACKs have been counted.
 		return
 	case c != nil && c.divergedAt != 0 && c.divergedAt < l.committed && p.from <= l.committed:
 		wantSnap, c.divergedAt = true, 0
 	case !inMemory || fits || p.extended():
-	// Apache truncates badly, and replays its old log above a snapshot's label.
-	// So it gets a SNAP whenever there is a label above its log.
+	// The remaining cases are an Apache learner whose log has txns that this history lacks.
+	// Apache cannot be relied on to truncate its log, so a SNAP is better. But at a restart it
+	// replays any old txns above the snapshot's zxid. So the SNAP must wait until the leader has
+	// committed past the end of that log. If the leader needs this learner for its quorum, it
+	// sends a TRUNC and repairs the learner later.
 	case l.committed > p.from:
 		wantSnap = true
 	case l.phase == broadcasting:
@@ -41,7 +46,8 @@ func (l *leader) sync(p *learner) {
 	case l.hasQuorumOf(func(other *learner) bool { return other.phase >= syncing }):
 		return
 	case c != nil:
-		// It cannot truncate to a zxid that names no txn.
+		// Apache cannot truncate to a zxid with counter 0, which names no txn. It then gets a SNAP
+		// anyway.
 		c.divergedAt, wantSnap = p.from, point.Counter() == 0
 	}
 	if !p.extended() && !wantSnap && p.from != l.committed && l.phase != broadcasting {
@@ -58,13 +64,16 @@ func (l *leader) sync(p *learner) {
 	}
 }
 
-// canRepair reports whether a doubted server can be spared while it takes a snapshot.
+// canRepair reports whether now is the time to send a snapshot to an Apache learner that may
+// not have truncated its log. The leader must have committed past the end of that log, and
+// have a quorum without this learner.
 func (l *leader) canRepair(p *learner) bool {
 	c := l.contact(p.id)
 	return c != nil && c.divergedAt != 0 && c.divergedAt < l.committed &&
 		l.hasQuorumOf(func(other *learner) bool { return other != p && other.phase == broadcasting })
 }
 
+// stream starts to send the learner a part of its sync from the leader's files.
 func (l *leader) stream(p *learner, c *catchup) {
 	c.transfer, c.to = l.opts.Transfer, min(l.log.Durable(), l.committed)
 	p.catchup, p.phase, p.heard = c, streaming, l.clock.Awake
@@ -72,9 +81,10 @@ func (l *leader) stream(p *learner, c *catchup) {
 	p.socket.Stream(c)
 }
 
-// continueSync sends what was written during a stream. While that is much and
-// shrinking, it comes from the files too: queued behind a long stream, the
-// broadcast would overflow the learner's backlog at every try.
+// continueSync follows a stream with the txns that committed while it ran. If those are no
+// longer in memory, they are streamed from the files too. That repeats while the remainder is
+// large and still shrinking. Only then does the learner join the broadcast, which would
+// overflow its backlog if it were queued behind a long stream.
 func (l *leader) continueSync(p *learner) {
 	before := p.catchup
 	p.snapped = p.snapped || before.snapped.Load()
@@ -88,13 +98,17 @@ func (l *leader) continueSync(p *learner) {
 	}
 }
 
+// finishSync sends the committed txns after from, which are in memory, then NEWLEADER, and
+// then the proposals that have not committed. From here on the learner gets the broadcast.
 func (l *leader) finishSync(p *learner, from txn.Zxid) {
 	l.noteSync(p)
 	for _, payload := range l.log.Between(from, l.committed) {
 		p.out = appendPair(p.out, payload)
 	}
-	// Open proposals follow NEWLEADER, or Apache 3.8.0 could lose track of them.
-	// It would also activate any membership at UPTODATE, even one that is still open.
+	// Uncommitted proposals are sent after NEWLEADER, because Apache 3.8.0 can lose track of
+	// those that come before it. Apache also activates the membership in NEWLEADER as soon as it
+	// gets UPTODATE. So once the broadcast has begun, NEWLEADER carries only the committed
+	// membership.
 	members := l.text
 	if l.phase != broadcasting && l.next != nil {
 		members = []byte(l.next.Text())
@@ -111,8 +125,9 @@ func (l *leader) finishSync(p *learner, from txn.Zxid) {
 	p.phase, p.heard, p.acked = syncing, l.clock.Awake, l.committed
 }
 
-// appendOpening begins the sync of a history that ends at from, and shares this
-// one up to point.
+// appendOpening appends the first packet of a sync without a snapshot. The learner's history
+// ends at from, and agrees with the leader's up to point. It gets a TRUNC if it has txns after
+// point, and otherwise a DIFF up to to.
 func appendOpening(b []byte, from, point, to txn.Zxid) []byte {
 	if point == from || from.Counter() == 0 {
 		return appendPacket(b, diff, to, nil)
@@ -120,8 +135,9 @@ func appendOpening(b []byte, from, point, to txn.Zxid) []byte {
 	return appendPacket(b, trunc, point, nil)
 }
 
-// A catchup is the Source of the part of a sync that comes from the leader's
-// files. So a slow learner pins nothing in memory, and costs the loop nothing.
+// A catchup is a Source that reads part of a sync from the leader's files, outside the event
+// loop and only as fast as the learner takes it. So a slow learner costs the leader neither
+// memory nor time in that loop.
 type catchup struct {
 	transfer Transfer
 	// from is where the learner's history ends, and to is where this catchup brings it.
@@ -184,6 +200,7 @@ func (c *catchup) next(b []byte) ([]byte, error) {
 	return b, nil
 }
 
+// open opens the files, and appends the packet that says which kind of sync follows.
 func (c *catchup) open(b []byte) ([]byte, error) {
 	files, err := c.transfer.ReadSince(c.from, c.to, c.wantSnap)
 	if err != nil {

@@ -11,23 +11,26 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// This file is how a server keeps out of an ensemble whose history is not its own.
+// This file is the learner's side of a conflict. A server whose history conflicts with its
+// leader's stays out of the ensemble and keeps its files, until an operator decides which
+// history is right.
 //
-// Invariant: a server never gives up a txn that it knows to have committed, unless
-// an operator has rescued another history.
+// Invariant: a server never gives up a txn that it knows to have committed, unless an operator
+// has rescued another history.
 
 const operatorChoices = "To take the ensemble's data, stop this server and run zooid discard on it. " +
 	"To make this data the truth, stop every server, run zooid rescue on this one, and start it first"
 
 var errRefused = errors.New("its history is another")
 
-// A refusal is why a server stays out.
+// A conflict records why this server does not join its ensemble.
 type conflict struct {
 	cause error
-	// outrankedAt is when this server first saw a leader that sends no profiles in an
-	// epoch below its own. It is 0 if there is no such leader.
+	// olderLeaderSince is when this server first saw a leader that sends no profiles and is in
+	// an earlier epoch than this server's data. It is 0 if there is no such leader.
 	olderLeaderSince time.Duration
-	// Until shunnedUntil, Obstacle reports that leader. The server is not yet sure enough to stay out.
+	// reportUntil is the time until which Obstacle reports that leader. That covers the period
+	// in which a conflict is likely, but not yet certain enough to be stored.
 	reportUntil time.Duration
 }
 
@@ -46,7 +49,9 @@ func (n *Node) stayOut(cause error) {
 	n.opts.Logger.Error(n.StaysOut().Error())
 }
 
-// refused takes the word of a leader that has made sure of its quorum.
+// refused handles a leader's refusal of this server. A leader sends one only after it has
+// proved that it still has a quorum. So if this server also finds a conflict, that conflict is
+// real.
 func (f *follower) refused(pk *packet) error {
 	r := wire.NewReader(pk.data)
 	own, leader := f.integrity.Profile(), profile.Read(&r)
@@ -59,8 +64,9 @@ func (f *follower) refused(pk *packet) error {
 	return errRefused
 }
 
-// keepCommitted refuses a sync that would end the history at z, below a committed
-// txn. Only a leader that knows no profiles gets that far.
+// keepCommitted refuses a sync that would make the history end at z, if that drops a txn known
+// to have committed. This guards against leaders that read no profiles, such as Apache. Others
+// refuse the learner before the sync.
 func (f *follower) keepCommitted(z txn.Zxid) error {
 	committed := f.integrity.Committed()
 	if z >= committed {
@@ -70,7 +76,8 @@ func (f *follower) keepCommitted(z txn.Zxid) error {
 	return errRefused
 }
 
-// shuns reports whether this server must not connect to c, which a quorum follows.
+// mustAvoid reports whether this server must not connect to c, a leader that a quorum follows,
+// because their histories conflict.
 func (e *election) mustAvoid(c *contact) bool {
 	own := e.integrity.Profile()
 	if c.profile != nil {
@@ -84,8 +91,10 @@ func (e *election) mustAvoid(c *contact) bool {
 		e.conflict.olderLeaderSince = 0
 		return own.Trust == profile.Conflicting
 	}
-	// An older zooid would hand over to the higher epoch. A leader that has been
-	// deposed, or has not yet begun its own epoch, does not last this long.
+	// The leader is in an earlier epoch than this server's data. Do not connect, because an
+	// older release of zooid would step down for the higher epoch. The leader may also just be
+	// deposed, or not have begun its epoch yet. Those states pass quickly, so the conflict is
+	// stored only if this lasts.
 	now := e.clock.Awake
 	if e.conflict.olderLeaderSince < e.began || e.conflict.olderLeaderSince == 0 || c.link.silence() > staleLink {
 		e.conflict.olderLeaderSince = now

@@ -14,14 +14,19 @@ import (
 )
 
 const (
+	// A connection to the election port begins with a hello, whose first number is one of
+	// these two format codes from Apache.
 	helloOneAddress    int64 = -65536
 	helloManyAddresses int64 = -65535
-	maxNotification          = 512 << 10
-	// maxContacts limits the servers on the election port, listed or not.
+	// maxNotification is the longest message on the election port, in bytes.
+	maxNotification = 512 << 10
+	// maxContacts limits how many servers may use the election port, including those that
+	// the membership does not list.
 	maxContacts = 512
-	// maxAddresses limits those that are dialled on the word of a hello.
+	// maxAddresses limits how many addresses from an unlisted server's hello are dialled.
 	maxAddresses = 8
-	// crossing is for how long after a dial the peer's own may not have known of it.
+	// dialCrossing is how long after this server has dialled a peer an incoming hello from
+	// that peer is assumed to have crossed the dial on the way.
 	dialCrossing = 50 * time.Millisecond
 )
 
@@ -34,7 +39,8 @@ const (
 	observing
 )
 
-// A vote names a candidate and how recent its history is.
+// A vote names a candidate, with the last zxid and the current epoch of that candidate's
+// history.
 type vote struct {
 	leader int64
 	zxid   txn.Zxid
@@ -44,6 +50,7 @@ type vote struct {
 // abstention is the zxid in the vote of a server that backs no candidate.
 const abstention txn.Zxid = -1
 
+// beats reports whether v's candidate has the more recent history. The higher id breaks a tie.
 func (v vote) beats(other vote) bool {
 	switch {
 	case v.epoch != other.epoch:
@@ -54,13 +61,15 @@ func (v vote) beats(other vote) bool {
 	return v.leader > other.leader
 }
 
-// A notification is the one message of the election port.
+// A notification is the only message on the election port. It gives the sender's state, its
+// vote, and the number of its election round.
 type notification struct {
 	state peerState
 	vote
 	round int64
 }
 
+// An implementation says whether a peer runs Apache ZooKeeper or zooid.
 type implementation uint8
 
 const (
@@ -76,45 +85,54 @@ func implementationOf(f features) implementation {
 	return apache
 }
 
-// A contact is another server, as the election port knows it.
+// A contact is what this server knows about another one from the election port.
 type contact struct {
 	id    int64
 	addrs []string
-	link  *Link
-	// runs is what it ran when last heard from. It picks timeouts, never formats.
+	// link is the election connection to the contact, or nil.
+	link *Link
+	// software is what the contact ran when it was last heard from. It may have been replaced
+	// since, so this is only used to choose timeouts, and never message formats.
 	software implementation
-	// said is its latest notification on link, or nil.
+	// latest is the contact's latest notification on link, or nil.
 	latest *notification
-	// profile came with its latest notification. It is nil for Apache and for older releases of zooid.
+	// profile came with that notification. It is nil for Apache and for older releases of zooid.
 	profile *profile.Profile
-	// refuses means that it would not vote for this server. toldRefused is the
-	// converse, as it was last told at notified.
-	refuses, toldRefused bool
-	notifiedAt           time.Duration
-	// prompted, unless 0, is when a server without profiles was first sent a vote
-	// that it has to answer. Its silence means nothing until then.
+	// refuses means that the contact has said that it would not vote for this server.
+	refuses bool
+	// toldRefused means that this server's last notification said it would not vote for the contact.
+	toldRefused bool
+	notifiedAt  time.Duration
+	// promptedAt is when a contact that sends no profiles was first sent a vote that it must
+	// answer, or 0. Apache is otherwise quiet, so only silence since then means that it is gone.
 	promptedAt time.Duration
-	// hasHistory means that it had data, or knew of a server with data, when last heard from.
+	// hasHistory means that the contact had data, or voted for a server with data, when it
+	// was last heard from.
 	hasHistory bool
-	// claimedEpoch is the epoch in its last vote for itself.
+	// claimedEpoch is the epoch in the contact's last vote for itself.
 	claimedEpoch int64
-	// misses and passedOverUntil belong to Node.missed.
+	// failedJoins counts how often in a row the contact was elected but did not accept this server.
 	failedJoins int
-	skipUntil   time.Duration
-	// failure is how the last connection to it ended, and origins are those of its last hellos.
+	// skipUntil is the time before which this server does not vote for the contact.
+	skipUntil time.Duration
+	// failure is the error with which the last connection to the contact ended.
 	failure error
+	// origins are the last two places from which hellos with this id came, the newest first.
 	origins [2]origin
-	// suspect marks a leader that was lost, until it speaks again.
+	// lostAsLeader means that the contact was this server's leader and was lost, and has not
+	// been heard from since. An election does not wait for its vote.
 	lostAsLeader bool
-	// doubted, unless 0, is where an Apache server's log ended when it had
-	// diverged and could not be given a snapshot with a label above that.
+	// divergedAt is set by a leader for an Apache server that had txns to discard, and could
+	// not be sent a snapshot above them yet. It is the zxid at which its log ended, or 0.
 	divergedAt txn.Zxid
 	dialledAt  time.Duration
-	// asked means that it wants a connection, and that link may not have reached it.
+	// wantsCallBack means that the contact asked for a connection just after link was dialled.
+	// If link fails, this server dials again at once.
 	wantsCallBack bool
-	// knows, unless nil, is a membership of its that was newer than this server's.
+	// newerMembership is a committed membership from the contact that was newer than this
+	// server's, or nil.
 	newerMembership *quorum.Membership
-	// told is the version of the membership that it was last sent on link.
+	// toldVersion is the version of the membership that was last sent on link.
 	toldVersion int64
 }
 
@@ -127,26 +145,31 @@ func (n *Node) contact(id int64) *contact {
 
 func (c *contact) address() string { return strings.Join(c.addrs, "|") }
 
-// hears reports whether c's latest notification can be taken for its present stance.
+// hears reports whether c's latest notification is still current. A contact that sends
+// profiles repeats its notification often, so its vote lapses after the silence limit. Any
+// other's stands as long as its connection does.
 func (n *Node) hears(c *contact) bool {
 	return c.latest != nil && (c.profile == nil || c.link.silence() <= n.opts.SilenceLimit)
 }
 
-// keepInTouch notifies c often enough for it to tell silence from slowness.
+// keepInTouch repeats this server's notification to a contact that sends profiles. It does so
+// four times within the silence limit, so that the contact does not take this server for dead.
 func (n *Node) keepInTouch(c *contact) {
 	if c != nil && c.profile != nil && n.clock.Awake-c.notifiedAt >= n.opts.SilenceLimit/4 {
 		n.notify(c)
 	}
 }
 
-// cutOff reports whether c is silent on both ports. On the quorum port alone, a
-// sync may be silent for as long as a disk takes.
+// cutOff reports whether c has been silent on both ports for the silence limit. The quorum
+// port alone would prove nothing during a sync, when it stays silent for as long as a disk
+// write takes.
 func (n *Node) cutOff(c *contact, quorumLink *Link) bool {
 	return c != nil && c.profile != nil && c.link != nil && min(c.link.silence(), quorumLink.silence()) > n.opts.SilenceLimit
 }
 
-// connect dials c. Only a connection from the higher id is kept, so a lower id's
-// call merely asks for one.
+// connect dials c's election port. Of the two possible connections between two servers, only
+// the one made by the higher id is kept. So a call from the lower id only asks the other to
+// call back.
 func (n *Node) connect(c *contact) {
 	format := helloOneAddress
 	if len(n.self.ElectionAddrs()) > 1 {
@@ -159,13 +182,16 @@ func (n *Node) connect(c *contact) {
 		n.attach(c, l)
 		return
 	}
-	// A server for which SASL is optional waits for eight more bytes to see whether it follows.
+	// A peer on which SASL is optional reads eight bytes after the hello, to see whether a SASL
+	// exchange follows. Send eight zeros, so that it does not wait.
 	l.out = make([]byte, 8)
 	l.read = func([]byte) (int, error) { return 0, errors.New("a hello was answered") }
 	l.lost = func(reason error) { c.failure = reason }
 	l.deadline = n.clock.Awake + n.opts.DialLimit
 }
 
+// readHello reads the first message on an incoming election connection, which names the
+// caller.
 func (n *Node) readHello(l *Link, p []byte) (int, error) {
 	r := wire.NewReader(p)
 	id, addr := r.Long(), ""
@@ -185,7 +211,8 @@ func (n *Node) readHello(l *Link, p []byte) (int, error) {
 	}
 	c := n.contact(id)
 	if c == nil {
-		// Like Apache, answer an observer that only its own zoo.cfg lists.
+		// The caller is not in the membership. As Apache does, answer it anyway: it may be an
+		// observer that only its own zoo.cfg lists.
 		if len(n.contacts) >= maxContacts {
 			return 0, errors.New("too many servers")
 		}
@@ -205,9 +232,9 @@ func (n *Node) readHello(l *Link, p []byte) (int, error) {
 	return len(p) - len(r.Rest()), nil
 }
 
-// callBack answers a lower id's request for a connection. A dial that has only just
-// gone out may be the answer already, and a second could overtake it, so that each
-// side would keep a different one.
+// callBack dials a server with a lower id that has asked for a connection. It does not if it
+// has only just dialled that server. A second connection could overtake the first, and each
+// side would then keep a different one.
 func (n *Node) callBack(c *contact) {
 	c.wantsCallBack = c.link != nil && n.clock.Awake-c.dialledAt < dialCrossing
 	if !c.wantsCallBack {
@@ -215,6 +242,7 @@ func (n *Node) callBack(c *contact) {
 	}
 }
 
+// attach makes l the election connection to c, in place of any earlier one.
 func (n *Node) attach(c *contact, l *Link) {
 	if c.link != nil {
 		c.link.close()
@@ -277,7 +305,9 @@ func (n *Node) readNotification(c *contact, p []byte) (int, error) {
 			n.rest(0)
 		}
 	}
-	// One that is not a voter here may be waiting to hear that it is none.
+	// Answer a server that is looking for a leader if this server has one already. Also answer
+	// if it has not been sent this membership yet: it may have been removed, and non-voters get
+	// no other notifications.
 	_, electing := n.role.(*election)
 	uninformed := electing && n.opts.Memberships != nil && c.toldVersion < n.members.Version
 	if said.state == looking && (n.ownVote.state != looking || uninformed) {
@@ -287,7 +317,8 @@ func (n *Node) readNotification(c *contact, p []byte) (int, error) {
 	return len(p) - len(outer.Rest()), nil
 }
 
-// notify tells c where this server stands, if there is a link.
+// notify sends c this server's notification, if there is a connection. zooid's additions
+// follow Apache's fields, where Apache ignores them.
 func (n *Node) notify(c *contact) {
 	if c.link == nil {
 		return
@@ -312,8 +343,8 @@ func (n *Node) notify(c *contact) {
 	c.link.out = wire.EndFrame(b, mark)
 }
 
-// announce raises the stance to the epoch that has begun, as Apache does, and
-// tells those who are still looking.
+// announce updates the epoch in this server's vote once that epoch has begun, as Apache does.
+// It then tells the servers that are still looking for a leader, so that they can join.
 func (n *Node) announce(epoch int64) {
 	n.ownVote.epoch = epoch
 	for _, c := range n.contacts {
@@ -323,12 +354,13 @@ func (n *Node) announce(epoch int64) {
 	}
 }
 
-// outdates reports whether c knows of a later membership than m.
+// hasNewerThan reports whether c knows of a later committed membership than m.
 func (c *contact) hasNewerThan(m *quorum.Membership) bool {
 	return c.newerMembership != nil && c.newerMembership.Version > m.Version
 }
 
-// anyMember reports whether another member satisfies is.
+// anyMember reports whether the function is returns true for any other server of the committed
+// or the proposed membership.
 func (n *Node) anyMember(is func(*contact) bool) bool {
 	return slices.ContainsFunc(n.contacts, func(c *contact) bool {
 		_, listed := n.find(c.id)

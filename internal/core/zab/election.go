@@ -8,27 +8,33 @@ import (
 )
 
 const (
-	// finalWait is how long a quorum's choice stands open for a better vote.
+	// finalWait is how long a server waits for a better vote after a quorum has agreed. zooid
+	// skips it if no voter that can be heard could still bring one.
 	finalWait = 200 * time.Millisecond
-	// Each message restarts an Apache server's final wait, so resends are rarer.
+	// A vote is sent again after firstResend, and then at doubling intervals up to maxResend.
+	// Each message restarts an Apache server's final wait, so firstResend must be longer than
+	// that wait.
 	firstResend = 250 * time.Millisecond
 	maxResend   = time.Second
-	// staleLink is the silence after which an election link may be half open.
+	// staleLink is how long an election connection may be silent before it is dialled again. The
+	// peer may have restarted without this side noticing.
 	staleLink = 2 * time.Second
 )
 
-// An election is the role of a server that looks for a leader. It only has to
-// pick one that is likely to succeed: safety rests on discovery.
+// An election is the role of a server that is looking for a leader. It only has to pick one
+// that is likely to succeed. A wrong choice cannot lose data, because discovery checks the
+// histories again.
 type election struct {
 	*Node
-	began    time.Duration
-	decideAt time.Duration // 0 while no quorum agrees
+	began time.Duration
+	// decideAt is when the final wait ends, or 0 while no quorum agrees.
+	decideAt time.Duration
 	resendAt time.Duration
 	interval time.Duration
-	// outvotedAt, unless 0, is since when a server without profiles has held to a
-	// better vote that this one cannot share.
+	// outvotedAt is when a server that sends no profiles, such as Apache, began to hold a better
+	// vote than this server is willing to give. It is 0 if none does.
 	outvotedAt time.Duration
-	// votedAt is when the vote last went to another candidate.
+	// votedAt is when this server last changed its candidate.
 	votedAt time.Duration
 }
 
@@ -38,7 +44,8 @@ func (n *Node) elect() {
 	n.stats.Elections++
 	n.ownVote = notification{state: looking, round: n.ownVote.round + 1}
 
-	// A vote that came just before this server began to look still counts.
+	// Keep the votes that arrived just before this election began, since their senders will not
+	// repeat them soon. Forget the stale ones.
 	for _, c := range n.contacts {
 		if c.latest != nil && (c.latest.state != looking || c.link.silence() > maxResend || !n.hears(c)) {
 			c.latest = nil
@@ -52,7 +59,8 @@ func (n *Node) elect() {
 	e.decide()
 }
 
-// takesPart reports whether c's latest word is that of a voter in a running election.
+// takesPart reports whether c is a voter that is looking for a leader, according to a
+// notification that is still current.
 func (e *election) takesPart(c *contact) bool {
 	return !e.self.Observer && e.isVoter(c.id) && e.hears(c) && c.latest.state == looking &&
 		(c.latest.zxid != abstention || c.profile != nil)
@@ -67,14 +75,17 @@ func (e *election) heard(c *contact) {
 	if e.takesPart(c) {
 		round = max(round, c.latest.round)
 	}
-	// A server that sends profiles hears of every change, and needs no reminder of a better vote.
+	// If this server's vote has not changed, remind c of it when c is in an earlier round. Also
+	// remind a server with a worse vote that sends no profiles. The others keep every vote that
+	// they hear, so they need no reminder.
 	if !e.revote(round) && e.takesPart(c) && (c.latest.round < round || c.profile == nil && e.backsCandidate() && e.ownVote.beats(c.latest.vote)) {
 		e.notify(c)
 	}
 	e.decide()
 }
 
-// revote chooses again, tells the others what is new to them, and reports whether the stance changed.
+// revote chooses a candidate again for the given round, and notifies each voter for which
+// something has changed. It reports whether the vote or the round has changed.
 func (e *election) revote(round int64) bool {
 	before := e.ownVote
 	e.ownVote.round = round
@@ -95,13 +106,14 @@ func (e *election) revote(round int64) bool {
 	return false
 }
 
-// votes reports whether the stance names a candidate.
+// backsCandidate reports whether this server's vote names a candidate, and is not an
+// abstention.
 func (e *election) backsCandidate() bool {
 	return e.ownVote.zxid != abstention && e.ownVote.leader != math.MinInt64
 }
 
-// prompts reports whether c, if it runs Apache, has to answer the stance. It answers
-// a vote from a later round, and a better vote in its own.
+// mustAnswer reports whether c, which sends no profiles, is bound to answer this server's
+// vote. Apache answers a vote from a later round, and a better vote in its own round.
 func (e *election) mustAnswer(c *contact) bool {
 	if c.profile != nil || !e.backsCandidate() || !e.takesPart(c) {
 		return false
@@ -144,8 +156,9 @@ func (e *election) tick() {
 	e.decide()
 }
 
-// nextRound raises the round to make Apache forget a vote. Within a round it never
-// goes back to a lesser candidate, even when the better one is gone.
+// nextRound returns the round to vote in. It moves to a new round if Apache has long held a
+// vote that this server cannot share. Within one round Apache never goes back to a worse
+// candidate, even if the better one has died.
 func (e *election) nextRound() int64 {
 	outvoted := e.integrity.Trust() == profile.Trusted && e.anyMember(func(c *contact) bool {
 		return e.takesPart(c) && c.profile == nil && c.latest.round == e.ownVote.round && c.latest.beats(e.ownVote.vote)
@@ -169,6 +182,7 @@ func (e *election) latestFrom(id int64) *notification {
 	return nil
 }
 
+// decide ends the election if it can, and makes this server the leader or a follower.
 func (e *election) decide() {
 	if e.joinEstablished() {
 		return
@@ -177,7 +191,8 @@ func (e *election) decide() {
 		said := e.latestFrom(id)
 		return id == e.opts.ID || said != nil && said.round == e.ownVote.round && said.vote == e.ownVote.vote
 	}
-	// The candidate may hear voters that this server does not.
+	// If the candidate already leads, follow it without counting. It may hear voters that this
+	// server does not.
 	if said := e.latestFrom(e.ownVote.leader); e.backsCandidate() && said != nil && said.state == leading && agrees(said.leader) {
 		e.follow().votedForLeader = true
 		return
@@ -197,13 +212,14 @@ func (e *election) decide() {
 	case e.ownVote.leader == e.opts.ID:
 		e.newLeader().begin()
 	case c.profile != nil && c.failedJoins > 0:
-		// It may need more votes than this server knows of, so this time it has to say that it leads.
+		// The last try to join this candidate failed, perhaps because it needs more votes than
+		// this server knows of. This time, wait until it says that it leads.
 	default:
 		e.follow().votedForLeader = true
 	}
 }
 
-// mayOutbid reports whether a voter could still bring a better vote.
+// mayBringBetterVote reports whether it is worth waiting for this voter's vote.
 func (e *election) mayBringBetterVote(c *contact) bool {
 	switch {
 	case c.latest == nil && e.stats.Elections == 1:
@@ -218,7 +234,8 @@ func (e *election) mayBringBetterVote(c *contact) bool {
 	return c.latest.zxid != abstention
 }
 
-// join follows a leader that a quorum has settled on already, or would have with this server.
+// joinEstablished follows a server that says it leads, if a quorum follows it already, or
+// would with this server's vote. It reports whether it found one.
 func (e *election) joinEstablished() bool {
 	for _, c := range e.contacts {
 		leader := e.latestFrom(c.id)

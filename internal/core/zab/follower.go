@@ -12,54 +12,72 @@ import (
 )
 
 const (
-	// maxFromLeader limits a leader's packet. It is far above jute.maxbuffer, since
-	// refusing a txn would only keep this server out of the ensemble.
+	// maxFromLeader is the longest packet that is accepted from a leader. It is far above
+	// jute.maxbuffer, because refusing a txn that the others have would only keep this server
+	// out of the ensemble.
 	maxFromLeader = 1 << 30
 	// bindWait is how long an elected Apache server may take to open its quorum port.
 	bindWait = time.Second
 )
 
-// A follower is the role of a server that has a leader, observers included.
+// A follower is the role of a server that has a leader. Observers have this role too.
 type follower struct {
 	*Node
 	leader *contact
-	link   *Link // nil between dials
-	began  time.Duration
-	// phase is as in the leader, except that syncing runs from the DIFF, TRUNC or
-	// SNAP to the ACK of NEWLEADER.
-	phase    phase
-	epoch    int64
+	// link is the connection to the leader. It is nil while waiting to dial again.
+	link  *Link
+	began time.Duration
+	// phase is how far this server has come with its leader. Here, syncing lasts from the
+	// DIFF, TRUNC or SNAP until NEWLEADER has been acknowledged.
+	phase phase
+	// epoch is the leader's epoch, from LEADERINFO.
+	epoch int64
+	// extended means that the leader runs zooid.
 	extended bool
-	// observer is how it introduced itself, and unelected is as in the leader.
-	observer, skippedElection bool
-	// voted means that this server backed the leader, and did not merely find it in office.
+	// observer means that this server introduced itself to the leader as an observer.
+	observer bool
+	// skippedElection means that the previous leader appointed this one.
+	skippedElection bool
+	// votedForLeader means that this server chose the leader, or would have. It is false if
+	// the server merely joined a leader that others had elected.
 	votedForLeader bool
-	// source is the lineage of the leader's history, if the leader has sent it.
+	// leaderLineage is the lineage of the leader's history, if the leader has sent it.
 	leaderLineage txn.Lineage
-	// probe, unless nil, is how many digests had been compared when a leader that
-	// compares no trees took this history for a part of its own.
+	// digestsBeforeSync is how many digests had been checked when a sync from an Apache leader
+	// began. Apache does not compare trees, so the next check shows whether that sync left
+	// this server with the right one. It is nil if no such check is pending.
 	digestsBeforeSync *int64
 
-	// reported is the zxid in ACKEPOCH.
+	// reported is the last zxid that this server gave in ACKEPOCH.
 	reported txn.Zxid
-	// kept is the last txn that the leader may send although this server has it.
+	// resentUpTo is the last txn that the leader may send although this server already has it.
 	resentUpTo txn.Zxid
-	// The last zxid of a PROPOSAL, of a COMMIT and of an ACK. committed is final
-	// only from UPTODATE on.
-	received, committed, acked txn.Zxid
-	incoming                   *incoming
-	congested                  bool
-	decoded                    txn.Txn
+	// received is the zxid of the last PROPOSAL.
+	received txn.Zxid
+	// committed is the zxid of the last COMMIT. Before UPTODATE it is tentative, because a
+	// new leader may still fail to get a quorum for its history.
+	committed txn.Zxid
+	// acked is the zxid of the last ACK that this server has sent.
+	acked txn.Zxid
+	// incoming is the history that is being built from a snapshot, or nil.
+	incoming *incoming
+	// congested means that the link is paused until the disk has caught up.
+	congested bool
+	// decoded is scratch space for checking each proposal.
+	decoded txn.Txn
 
+	// syncs and resumes are the requests that await the leader's answer, oldest first.
 	syncs   []func()
 	resumes []*resume
 }
 
+// A resume is a pending request to move a session to this server.
 type resume struct {
 	session int64
 	done    func(alive bool)
 }
 
+// follow makes this server a learner of the candidate in its vote.
 func (n *Node) follow() *follower {
 	n.noteElected()
 	f := &follower{Node: n, leader: n.contact(n.ownVote.leader), began: n.clock.Awake, observer: n.self.Observer}
@@ -75,6 +93,7 @@ func (n *Node) follow() *follower {
 	return f
 }
 
+// connect dials the leader, and begins discovery with FOLLOWERINFO or OBSERVERINFO.
 func (f *follower) connect() {
 	leader, _ := f.members.Find(f.leader.id)
 	f.link = f.dial(QuorumPort, leader.QuorumAddrs(), nil)
@@ -94,6 +113,8 @@ func (f *follower) connect() {
 }
 
 func (f *follower) lose(reason error) {
+	// An Apache leader, or an appointed one, may not be accepting learners yet. Dial again at
+	// the next tick.
 	late := f.skippedElection || f.leader.software == apache && f.leader.link != nil
 	if f.phase == introducing && late && f.clock.Awake-f.began < bindWait {
 		f.link = nil
@@ -106,7 +127,8 @@ func (f *follower) lose(reason error) {
 	f.leave(fmt.Errorf("lost the leader, server %d: %w", f.leader.id, reason))
 }
 
-// heard gives up on a candidate that has moved on.
+// heard gives up on the chosen leader if, before the sync has begun, that server votes for
+// another or starts a new election round.
 func (f *follower) heard(c *contact) {
 	if c != f.leader || c.latest == nil || f.phase > promising {
 		return
@@ -189,7 +211,8 @@ func (f *follower) receive(pk *packet) error {
 	return r.Err()
 }
 
-// after holds the leader's packets until the disk has done something.
+// holdUntil pauses the leader's packets, and returns a callback for a disk write. The callback
+// runs then, and resumes the packets. It does nothing if this role has ended meanwhile.
 func (f *follower) holdUntil(then func()) func() {
 	f.link.hold()
 	return func() {
@@ -200,6 +223,8 @@ func (f *follower) holdUntil(then func()) func() {
 	}
 }
 
+// promise answers LEADERINFO with ACKEPOCH, once the promise to follow no earlier epoch is
+// durable.
 func (f *follower) promise(pk *packet) error {
 	r := wire.NewReader(pk.data)
 	r.Int()
@@ -227,19 +252,23 @@ func (f *follower) promise(pk *packet) error {
 	return nil
 }
 
-// report returns the current epoch and the zxid for ACKEPOCH. An epoch of -1 keeps the
-// answer from counting, and with a zxid of 0 it asks for the leader's whole history.
+// epochReport returns the current epoch and the last zxid to send in ACKEPOCH. An epoch of -1
+// tells the leader not to count this promise toward its quorum. With a zxid of 0, it also asks
+// for the leader's whole history. fresh means that this server had not accepted the leader's
+// epoch before.
 func (f *follower) epochReport(fresh, leaderReadsProfiles bool) (epoch int64, last txn.Zxid) {
 	epoch, last = f.epochs.Current(), f.log.Last()
 	if f.integrity.Lost() {
 		epoch, last = 0, 0
 	}
-	// A promise counts once, or two leaders could share an epoch.
+	// Only the first promise for an epoch may count. Otherwise two candidates that picked the
+	// same epoch could both get a quorum.
 	counts := fresh
 	if leaderReadsProfiles {
 		counts = counts && !f.integrity.Lost()
 	} else if f.integrity.Trust() != profile.Trusted {
-		// This leader counts every promise, so the election has to decide whether this one may.
+		// This leader cannot tell that the history here is not trusted. So let the promise count
+		// only if this server voted for it, which it does only when that is safe.
 		counts = counts && f.votedForLeader
 	}
 	switch {
@@ -251,6 +280,8 @@ func (f *follower) epochReport(fresh, leaderReadsProfiles bool) (epoch int64, la
 	return -1, last
 }
 
+// propose checks a txn from the leader, and adds it to the log, or to the incoming history
+// during a SNAP.
 func (f *follower) propose(z txn.Zxid, payload []byte) error {
 	if err := f.decoded.Decode(payload); err != nil || f.decoded.Zxid != z || z.Epoch() > f.epoch {
 		return fmt.Errorf("its txn %v is malformed", z)
@@ -263,7 +294,7 @@ func (f *follower) propose(z txn.Zxid, payload []byte) error {
 		return nil
 	case z <= f.resentUpTo && z > f.received:
 	case z <= f.received || !z.Follows(f.last()):
-		// The same hole would be in the next DIFF.
+		// The txns have a gap. Another DIFF would have the same one, so ask for a snapshot.
 		f.wantSnap = true
 		return fmt.Errorf("it sent %v after %v", z, f.last())
 	case f.incoming != nil:
@@ -281,7 +312,8 @@ func (f *follower) propose(z txn.Zxid, payload []byte) error {
 
 func (f *follower) append(payload []byte) {
 	f.log.Append(payload)
-	// Version 0 is an operator's list, which overrules the changes of the past.
+	// A membership of version 0 was written by an operator, and overrules the reconfigs in the
+	// log.
 	if f.newest().Version != 0 {
 		f.noteProposed(f.parseIfNewer(proposedMembership(payload)))
 	}
@@ -296,7 +328,7 @@ func (f *follower) last() txn.Zxid {
 
 func (f *follower) commit(z txn.Zxid) error {
 	if z.Counter() == 0 {
-		return nil // Its proposal had no zxid of its own.
+		return nil // Such a zxid names no txn. Apache sends one for a write that it could not decode.
 	}
 	if z > f.last() {
 		return fmt.Errorf("it committed %v, which it never proposed", z)
@@ -310,8 +342,9 @@ func (f *follower) commit(z txn.Zxid) error {
 	return nil
 }
 
-// apply brings the tree up to the COMMITs so far. They are applied in batches, so
-// every packet that has a place among them calls it first.
+// applyCommitted applies the txns that the leader has committed so far, and begins to serve
+// once it may. COMMITs are normally applied in one batch at the end of a turn. So the handler
+// of any packet that must take effect after the COMMITs before it calls this first.
 func (f *follower) applyCommitted() {
 	if f.phase != broadcasting {
 		return
@@ -324,7 +357,8 @@ func (f *follower) applyCommitted() {
 		f.updateContacts()
 	}
 	f.state.Commit(f.committed)
-	// A tree loaded from disk can be ahead of what has committed.
+	// A tree that was loaded from disk can hold txns that have not committed yet. Serve only
+	// once they have.
 	if !f.serving && f.state.Applied() <= f.committed {
 		f.opts.Logger.Info("following", "leader", f.leader.id, "epoch", f.epoch, "zxid", f.state.Applied())
 		f.serve(Term{Epoch: f.epoch, Extended: f.extended})
@@ -334,6 +368,7 @@ func (f *follower) applyCommitted() {
 	}
 }
 
+// flush applies what has committed, and acknowledges what has become durable.
 func (f *follower) flush() {
 	if f.congested && !f.log.Congested() {
 		f.congested = false
@@ -351,7 +386,8 @@ func (f *follower) flush() {
 		f.leave(errReconfigured)
 		return
 	}
-	// An ACK also says that the membership in force for that txn is durable here.
+	// An ACK also promises that this server has stored the membership under which that txn was
+	// proposed. So send none while a membership is being saved.
 	if f.phase < synced || f.observer || f.saving > 0 || f.phase == synced && f.next != nil {
 		return
 	}
@@ -367,9 +403,11 @@ func (f *follower) flush() {
 	}
 }
 
+// answerHeartbeat answers a PING with the sessions that are alive here. A zooid leader also
+// gets this server's clock, for the serving lease, and the digest of its tree.
 func (f *follower) answerHeartbeat(round txn.Zxid) {
 	f.applyCommitted()
-	data := []byte{} // Apache drops a follower for null
+	data := []byte{} // The data must not be null, or Apache drops the follower.
 	if f.extended {
 		data = wire.AppendLong(wire.AppendLong(wire.AppendLong(data, f.clock.Now), f.state.Applied()), int64(f.state.Digest()))
 	}
@@ -400,7 +438,9 @@ func (f *follower) revalidate(session int64, timeoutMs int32, done func(alive bo
 	r := &resume{session, done}
 	f.resumes = append(f.resumes, r)
 	if !f.extended {
-		// Apache answers at once, even with the session's old writes still open.
+		// An Apache leader answers at once, even while writes from the session's old connection
+		// are still uncommitted. So follow the question with a sync, and hold the answer until
+		// that returns.
 		var alive bool
 		r.done = func(answer bool) { alive = answer }
 		f.sync(&wire.Request{Session: session, Op: wire.OpSync, Body: wire.AppendString(nil, "/")}, func() { done(alive) })

@@ -9,33 +9,45 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// rounds are the leader's numbered pings. A round that a quorum has echoed is
-// confirmed: no other leader had been established when it began.
+// heartbeats are the leader's numbered PINGs. A heartbeat is confirmed once a quorum has
+// answered it. That proves that no other leader had been established when it was sent.
 type heartbeats struct {
-	lastHeartbeat, confirmed int64
-	heartbeatWanted          bool
-	nextPing                 time.Duration
-	// recent ends with the newest round, and reaches back as far as any learner lags.
-	recent   []*heartbeat
+	// lastHeartbeat is the number of the latest one sent.
+	lastHeartbeat int64
+	// confirmed is the number of the latest one that a quorum has answered.
+	confirmed int64
+	// heartbeatWanted means that something waits for a new heartbeat, so one is sent as soon
+	// as the last one is confirmed.
+	heartbeatWanted bool
+	nextPing        time.Duration
+	// recent holds the heartbeats that a learner may still answer, oldest first.
+	recent []*heartbeat
+	// leaseEnd is when the leader's own serving lease ends.
 	leaseEnd time.Duration
 }
 
 type heartbeat struct {
+	// now and awake are the leader's two clock readings when it sent the heartbeat.
 	now, awake time.Duration
-	// A ping follows the COMMITs before it, so each zooid server reads it with its
-	// tree at zxid. digests has those trees' digests, by server.
-	zxid    txn.Zxid
+	// zxid is the leader's last commit at that time. A PING is ordered after the COMMITs before
+	// it, so each zooid learner answers it with its tree at exactly this zxid.
+	zxid txn.Zxid
+	// digests holds the digest of each server's tree at zxid, by server id.
 	digests map[int64]uint64
 }
 
-// echo is a learner's latest answer to a ping.
+// A heartbeatReply is a learner's latest answer to a heartbeat.
 type heartbeatReply struct {
-	answered     int64
-	reportedUpTo time.Duration // when that round began
-	// stamp is the learner's own clock as it answered. Its lease counts from there,
-	// so no delay on the way can stretch it.
-	stamp     int64
-	leaseOwed bool // a lease for stamp
+	// answered is the number of that heartbeat, or 0 before the first answer.
+	answered int64
+	// reportedUpTo is when that heartbeat was sent. The reply listed every session that the
+	// learner had heard from until at least then.
+	reportedUpTo time.Duration
+	// stamp is the learner's own clock reading when it answered. Its serving lease is counted
+	// from there, so a delay in the network cannot make the lease last longer.
+	stamp int64
+	// leaseOwed means that the learner has not been granted a lease for this reply yet.
+	leaseOwed bool
 }
 
 func (l *leader) pingIfDue() {
@@ -46,7 +58,8 @@ func (l *leader) pingIfDue() {
 		l.sendHeartbeat()
 	}
 	l.nextPing = l.clock.Now + l.opts.PingInterval
-	// These only show a waiting zooid server that this one is alive.
+	// A zooid learner that is not in the broadcast yet gets a PING with no number. That only
+	// shows it that the leader is alive.
 	for _, p := range l.learners {
 		if p.extended() && p.phase != broadcasting {
 			p.send(ping, 0, nil)
@@ -63,8 +76,8 @@ func (l *leader) sendHeartbeat() {
 			p.send(ping, txn.Zxid(l.lastHeartbeat), nil)
 		}
 	}
-	const maxRounds = 1 << 16
-	for len(l.recent) > maxRounds || l.clock.Awake-l.recent[0].awake > l.opts.SyncLimit {
+	const maxRecent = 1 << 16
+	for len(l.recent) > maxRecent || l.clock.Awake-l.recent[0].awake > l.opts.SyncLimit {
 		l.recent[0], l.recent = nil, l.recent[1:]
 	}
 	l.confirm()
@@ -77,6 +90,8 @@ func (l *leader) recentHeartbeat(number int64) *heartbeat {
 	return nil
 }
 
+// readHeartbeatReply handles a learner's PING. It renews the sessions that it lists, compares
+// the learner's tree with the leader's, and counts the reply toward confirming the heartbeat.
 func (l *leader) readHeartbeatReply(p *learner, pk *packet) error {
 	r := wire.NewReader(pk.data)
 	var (
@@ -93,18 +108,19 @@ func (l *leader) readHeartbeatReply(p *learner, pk *packet) error {
 		}
 	}
 	number := int64(pk.zxid)
-	rd := l.recentHeartbeat(number)
-	if r.Err() != nil || rd == nil || number <= p.answered {
+	beat := l.recentHeartbeat(number)
+	if r.Err() != nil || beat == nil || number <= p.answered {
 		return r.Err()
 	}
-	p.heartbeatReply = heartbeatReply{answered: number, reportedUpTo: rd.awake, stamp: stamp, leaseOwed: p.extended()}
-	// A zxid with counter 0 is a snapshot's label, and another name for the last txn of the epoch before.
-	if p.extended() && (zxid == rd.zxid || max(zxid, rd.zxid).Counter() == 0) {
-		rd.digests[p.id], p.differs = digest, digest != rd.digests[l.opts.ID]
+	p.heartbeatReply = heartbeatReply{answered: number, reportedUpTo: beat.awake, stamp: stamp, leaseOwed: p.extended()}
+	// Compare the digests if both trees are at the same txn. A tree loaded from a snapshot may
+	// carry a zxid with counter 0, which is another name for the last txn of the epoch before.
+	if p.extended() && (zxid == beat.zxid || max(zxid, beat.zxid).Counter() == 0) {
+		beat.digests[p.id], p.differs = digest, digest != beat.digests[l.opts.ID]
 		if p.differs {
 			l.warn(fmt.Sprint("differs ", p.id), "a server's tree differs from this one's, so it counts toward no quorum", "server", p.id, "zxid", zxid)
 		}
-		l.dropDiverged(rd)
+		l.dropDiverged(beat)
 		if l.role != l {
 			return nil
 		}
@@ -113,6 +129,8 @@ func (l *leader) readHeartbeatReply(p *learner, pk *packet) error {
 	return nil
 }
 
+// confirm finds the latest heartbeat that a quorum has answered, and extends the serving
+// leases from it.
 func (l *leader) confirm() {
 	confirmed := quorumReached(&l.memberships, l.confirmed, func(id int64) int64 {
 		if id == l.opts.ID {
@@ -123,17 +141,18 @@ func (l *leader) confirm() {
 		}
 		return 0
 	})
-	if rd := l.recentHeartbeat(confirmed); rd != nil {
-		l.leaseEnd = rd.now + l.opts.Lease
+	if beat := l.recentHeartbeat(confirmed); beat != nil {
+		l.leaseEnd = beat.now + l.opts.Lease
 	}
 	l.confirmed = confirmed
 	l.renewLeases()
 }
 
-// renewLeases passes on what remains of the leader's own lease.
+// renewLeases extends the leader's serving lease, and grants what remains of it to the
+// learners that are owed one.
 //
-// Invariant: every server falls silent within Lease of the last confirmed round.
-// The next leader gives each session a full timeout from a later moment, so a
+// Invariant: every server stops answering clients within Options.Lease of the last confirmed
+// heartbeat. The next leader gives each session a full timeout from a later moment. So a
 // client always notices the silence before its session can expire.
 func (l *leader) renewLeases() {
 	left := l.leaseEnd - l.clock.Now
@@ -149,33 +168,35 @@ func (l *leader) renewLeases() {
 	}
 }
 
-// judge sends away each server whose tree differs from the one that a quorum has.
-func (l *leader) dropDiverged(rd *heartbeat) {
+// dropDiverged looks for a digest that a quorum agrees on. If there is one, each server with a
+// different digest must discard its tree and be synced again. That may be the leader itself.
+func (l *leader) dropDiverged(beat *heartbeat) {
 	for _, m := range l.members.Members {
-		want, ok := rd.digests[m.ID]
+		want, ok := beat.digests[m.ID]
 		differs := func(id int64) bool {
-			digest, reported := rd.digests[id]
+			digest, reported := beat.digests[id]
 			return reported && digest != want
 		}
-		if !ok || !l.isQuorum(func(id int64) bool { _, ok := rd.digests[id]; return ok && !differs(id) }) {
+		if !ok || !l.isQuorum(func(id int64) bool { _, ok := beat.digests[id]; return ok && !differs(id) }) {
 			continue
 		}
 		if differs(l.opts.ID) {
-			l.diverged(fmt.Errorf("its tree differs from a quorum's at %v", rd.zxid))
+			l.diverged(fmt.Errorf("its tree differs from a quorum's at %v", beat.zxid))
 			return
 		}
 		for _, p := range l.learners {
 			if p.answered > 0 && differs(p.id) {
-				delete(rd.digests, p.id)
-				p.send(resync, rd.zxid, nil)
-				p.Fail(fmt.Errorf("its tree differs from a quorum's at %v", rd.zxid))
+				delete(beat.digests, p.id)
+				p.send(resync, beat.zxid, nil)
+				p.Fail(fmt.Errorf("its tree differs from a quorum's at %v", beat.zxid))
 			}
 		}
 		return
 	}
 }
 
-// diverged gives up a history that has proved wrong.
+// diverged gives up this server's data, which has proved wrong, and looks for a leader to
+// replace it.
 func (n *Node) diverged(cause error) {
 	n.integrity.Distrust(cause)
 	n.leave(errors.New("its data cannot be trusted"))

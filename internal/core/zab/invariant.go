@@ -7,8 +7,8 @@ import (
 	"github.com/zooid/zooid/internal/protocol/txn"
 )
 
-// checkInvariants runs at the end of every turn, before its output is sent. A
-// server that has broken one could lose or invent writes, so it stops instead.
+// checkInvariants runs at the end of every turn of the event loop, before the output is sent.
+// A server that has broken an invariant could lose or invent writes, so it panics instead.
 func (n *Node) checkInvariants() {
 	n.require(n.state.Applied() <= n.log.Last() && n.log.Durable() <= n.log.Last(), "the tree or the disk is ahead of the history")
 	n.require(n.integrity.Lost() || n.integrity.Committed() <= n.log.Last(), "the history has lost a committed txn")
@@ -31,7 +31,7 @@ func (l *leader) checkInvariants() {
 	l.require(l.phase < syncing || l.epochs.Current() == l.epoch, "a leader syncs others to an epoch that it has not adopted")
 	l.require(!l.serving || l.phase == broadcasting, "a leader serves before a quorum has its history")
 	l.require(!l.serving || l.state.Applied() == l.committed, "a leader's tree is not at its last commit")
-	l.require(l.confirmed <= l.lastHeartbeat, "a round is confirmed before it began")
+	l.require(l.confirmed <= l.lastHeartbeat, "a heartbeat is confirmed before it was sent")
 	for _, p := range l.learners {
 		l.require(p.acked <= l.log.Last(), "a learner has acknowledged what was never proposed")
 		l.require(p.phase <= promised || l.phase >= syncing, "a learner is synced before a quorum has promised")

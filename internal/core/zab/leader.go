@@ -14,18 +14,18 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// phase is how far a leader and one learner have come. Each is named for what is
-// under way. The leader's own is how far a quorum has come.
+// A phase is how far a leader and one learner have come in discovery and synchronization.
+// The leader's own phase is the one that a quorum has reached.
 type phase uint8
 
 const (
-	introducing  phase = iota // FOLLOWERINFO has arrived
-	promising                 // LEADERINFO is sent
-	promised                  // ACKEPOCH has arrived
-	streaming                 // the part of its sync that comes from files is being sent
-	syncing                   // NEWLEADER is sent
-	synced                    // its ACK has arrived
-	broadcasting              // UPTODATE is sent
+	introducing  phase = iota // The learner has sent FOLLOWERINFO, with its accepted epoch.
+	promising                 // The leader has sent LEADERINFO, with the new epoch.
+	promised                  // The learner has sent ACKEPOCH, with the end of its history.
+	streaming                 // The leader is sending old history from its files.
+	syncing                   // The leader has sent the whole sync, and NEWLEADER.
+	synced                    // The learner has acknowledged NEWLEADER.
+	broadcasting              // The leader has sent UPTODATE, so the learner may serve.
 )
 
 // A learner is a follower or an observer, as its leader sees it.
@@ -35,25 +35,33 @@ type learner struct {
 	phase    phase
 	observer bool
 	features features
-	accepted int64    // its accepted epoch, before this leader's
-	from     txn.Zxid // the end of its history, at ACKEPOCH
+	// accepted is the epoch that the learner had accepted before it connected.
+	accepted int64
+	// from is where the learner's history ended when it sent ACKEPOCH.
+	from txn.Zxid
 	admission
+	// catchup is the latest stream from the leader's files to this learner, or nil.
 	catchup *catchup
-	snapped bool // its sync began with a snapshot
+	// snapped means that the learner's sync began with a snapshot.
+	snapped bool
 
-	acked   txn.Zxid
-	ackedAt time.Duration // when it last was, or got closer to being, up to date
+	// acked is the zxid up to which the learner has the leader's history on disk.
+	acked txn.Zxid
+	// ackedAt is when the learner last acknowledged something new, or had nothing left to acknowledge.
+	ackedAt time.Duration
 	heartbeatReply
-	// differs means that its tree was not the leader's when they were last compared.
+	// differs means that the learner's tree had another digest than the leader's when they
+	// were last compared.
 	differs bool
 }
 
 func (p *learner) extended() bool { return p.features&extended != 0 }
 
-// counts reports whether its ACKs and echoes count toward a commit or a lease.
+// counts reports whether the learner's ACKs and heartbeat replies count toward a quorum.
 //
-// Invariant: two different trees are never both served. So a zooid learner counts
-// only from its first echo, which shows its tree, and while that is the leader's.
+// Invariant: clients are never served from two different trees. So a zooid learner counts only
+// after its first heartbeat reply, which carries its tree's digest, and only while that digest
+// matches the leader's.
 func (p *learner) counts() bool {
 	return !p.observer && !p.differs && (p.answered > 0 || !p.extended())
 }
@@ -61,33 +69,42 @@ func (p *learner) counts() bool {
 // A leader is the role of the elected server.
 type leader struct {
 	*Node
+	// standalone means that this server has no ensemble, and is a quorum by itself.
 	standalone bool
-	// unelected means that the last leader chose it, so no vote says who will follow.
+	// skippedElection means that the previous leader appointed this one. So there are no
+	// votes that would show which servers mean to follow it.
 	skippedElection bool
 	epoch           int64
 	phase           phase
 	phaseBegan      time.Duration
-	// writing is set while the leader's own epoch file holds up the next phase.
-	writing      bool
-	learners     []*learner
-	unidentified []*Link // yet to send FOLLOWERINFO
-	// inherited is how recent the history was when this server was elected.
+	// writing means that the next phase waits for this server's own epoch file to be written.
+	writing  bool
+	learners []*learner
+	// unidentified are the connections that have not sent FOLLOWERINFO yet.
+	unidentified []*Link
+	// inherited is how recent this server's history was when it was elected.
 	inherited vote
 
-	// committed is, until the broadcast begins, the end of the inherited history.
+	// committed is the last txn that has committed. Until the broadcast begins, it is the end
+	// of the inherited history, all of which commits once a quorum has adopted it.
 	committed txn.Zxid
-	// needsProof means that an Apache server acknowledged NEWLEADER after a DIFF,
-	// which 3.8.0 does before that DIFF is durable. Then the inherited history is
-	// safe only once a txn of this epoch commits.
+	// needsOwnCommit means that no serving lease may be granted until a txn of this epoch has
+	// committed. It is set when an Apache learner gets a DIFF, because Apache 3.8.0 acknowledges
+	// NEWLEADER before that DIFF is durable. Its ACK of a later txn proves that it is.
 	needsOwnCommit bool
-	// activatedAt is the last txn proposed before the membership last changed.
+	// activatedAt is the last txn that had been proposed when the membership last changed.
 	activatedAt txn.Zxid
 	barriers    []barrier
 	heartbeats
-	leaving                    error
-	leaveBy                    time.Duration
-	diskMovedAt                time.Duration
-	diskAt                     txn.Zxid
+	// leaving is why this leader is stepping down, or nil.
+	leaving error
+	// leaveBy is when it steps down even if its last proposals have not committed.
+	leaveBy time.Duration
+	// diskAt is how far its log was durable at diskMovedAt, which is the last time that its
+	// disk made progress or held nobody up.
+	diskAt      txn.Zxid
+	diskMovedAt time.Duration
+	// These are sizes of proposals in bytes, for monitoring. They are -1 before the first.
 	lastSize, minSize, maxSize int
 }
 
@@ -99,8 +116,9 @@ func (n *Node) newLeader() *leader {
 	return l
 }
 
-// standAlone leads a quorum of one. It counts on from the last zxid and touches
-// no epoch file, so a member started alone by mistake cannot win an election later.
+// serveStandalone makes this server the leader of a quorum of one. It continues from its last
+// zxid, and begins no new epoch. So a member that is started alone by mistake does not gain an
+// epoch with which it could win a later election.
 func (n *Node) serveStandalone() {
 	n.members = &quorum.Membership{Members: []quorum.Member{{ID: n.opts.ID}}}
 	l := n.newLeader()
@@ -128,7 +146,8 @@ func (n *Node) acceptLearner(link *Link) {
 	case *follower:
 		link.close()
 	default:
-		// A server that pauses between elections will not lead soon.
+		// A server that is backing off between elections will not lead soon, so do not keep the
+		// learner waiting.
 		if rest, ok := r.(*resting); ok && n.clock.Awake < rest.until {
 			link.close()
 			return
@@ -153,7 +172,8 @@ func (l *leader) learner(id int64) *learner {
 	return nil
 }
 
-// backed reports whether the leader, with the followers that satisfy is, is a quorum.
+// hasQuorumOf reports whether the leader, together with the followers for which is returns
+// true, forms a quorum.
 func (l *leader) hasQuorumOf(is func(*learner) bool) bool {
 	return l.isQuorum(func(id int64) bool {
 		p := l.learner(id)
@@ -161,6 +181,8 @@ func (l *leader) hasQuorumOf(is func(*learner) bool) bool {
 	})
 }
 
+// introduce handles the first packet on a connection, FOLLOWERINFO or OBSERVERINFO, and adds
+// the learner.
 func (l *leader) introduce(link *Link, pk *packet) error {
 	r := wire.NewReader(pk.data)
 	p := &learner{Link: link, id: r.Long(), observer: pk.kind == observerInfo, accepted: pk.zxid.Epoch()}
@@ -180,7 +202,8 @@ func (l *leader) introduce(link *Link, pk *packet) error {
 			return wire.ErrMalformed
 		}
 	}
-	// What is still queued on an older link must not be taken for this one's.
+	// Drop the learner's older connection, if it has one. Packets that are still on their way
+	// over it must not be taken for this one's.
 	if old := l.learner(p.id); old != nil {
 		old.Fail(errors.New("it connected again"))
 		if l.role != l {
@@ -204,14 +227,17 @@ func (l *leader) introduce(link *Link, pk *packet) error {
 }
 
 func (l *leader) lose(p *learner, reason error) {
-	// Its ACKs go with it: it may come back without the txns that they were for.
+	// Forget the learner's ACKs along with it. It may come back without the txns that it
+	// acknowledged.
 	l.learners = slices.DeleteFunc(slices.Clone(l.learners), func(other *learner) bool { return other == p })
 	if !errors.Is(reason, errRefused) {
 		l.opts.Logger.Info("lost a learner", "server", p.id, "because", reason)
 	}
 	if p.catchup != nil && p.catchup.failure.Load() != nil {
-		// A new snapshot gets round a damaged file, but none is written before a quorum
-		// has confirmed the tree. Until then this server would win every election, and fail.
+		// The sync failed because this leader could not read its own files. A new snapshot would
+		// make those files needless, but none is written before a quorum has adopted the history.
+		// So a leader that has not got that far gives up its damaged data. Otherwise it would win
+		// every election and fail every time.
 		failure := *p.catchup.failure.Load()
 		if l.opts.Transfer.IsDamage(failure) && l.phase != broadcasting {
 			l.diverged(failure)
@@ -220,7 +246,8 @@ func (l *leader) lose(p *learner, reason error) {
 		l.opts.Transfer.RequestSnapshot()
 	}
 	if p.phase == broadcasting {
-		// An Apache server has no lease, and serves until it misses the leader.
+		// An Apache learner has no serving lease. Unless it closed the connection itself, it may
+		// go on answering its clients for up to syncLimit.
 		until := l.clock.Awake
 		if !p.extended() && !errors.Is(reason, io.EOF) {
 			until += l.opts.SyncLimit
@@ -238,7 +265,8 @@ func (l *leader) heard(c *contact) {
 	}
 }
 
-// checkSupport gives up as soon as no quorum follows this leader or still means to.
+// checkSupport steps down as soon as no quorum follows this leader, or is still about to. That
+// is faster than waiting for a timeout.
 func (l *leader) checkSupport() {
 	supports := func(id int64) bool {
 		p, c := l.learner(id), l.contact(id)
@@ -264,7 +292,8 @@ func (l *leader) receive(p *learner, pk *packet) error {
 	case p.phase == promising && pk.kind == ackEpoch:
 		return l.promise(p, pk)
 	case p.phase == syncing && pk.kind == ack:
-		// Apache 3.8.0 also acknowledges the txns of a DIFF, even before NEWLEADER.
+		// Ignore any ACK but that of NEWLEADER. Apache 3.8.0 also acknowledges the txns of a DIFF,
+		// even before NEWLEADER.
 		if pk.zxid == txn.MakeZxid(l.epoch, 0) {
 			p.phase = synced
 			l.advance()
@@ -278,6 +307,8 @@ func (l *leader) receive(p *learner, pk *packet) error {
 	return fmt.Errorf("it sent a packet of type %d out of turn", pk.kind)
 }
 
+// promise handles a learner's ACKEPOCH. The leader steps down if the learner has a more recent
+// history.
 func (l *leader) promise(p *learner, pk *packet) error {
 	r := wire.NewReader(pk.data)
 	epoch := int64(r.Int())
@@ -286,13 +317,15 @@ func (l *leader) promise(p *learner, pk *packet) error {
 	}
 	p.phase, p.from = promised, pk.zxid
 	p.readPromise(epoch, l.epoch)
-	// Invariant: a leader's history is at least as recent as each of a quorum's.
-	// Every committed txn is in one of those, and would otherwise be lost.
+	// Invariant: the leader's history is at least as recent as that of each server in a quorum.
+	// Every committed txn is on one of those servers, and would otherwise be lost.
 	//
-	// A late promise is heeded too, in case an earlier one came from a server that
-	// has been wiped since, and has helped another leader to commit.
+	// A promise that arrives after the quorum was reached is checked too, until the broadcast
+	// begins. One of the servers in that quorum may have been wiped since, and may then have
+	// helped another leader to commit.
 	inTime := l.phase <= promising || l.phase != broadcasting && p.profile != nil
-	// One that cannot lead has nothing committed that the others' quorum lacks.
+	// Ignore a newer history on a server that cannot lead: whatever was committed is also on a
+	// quorum of the others.
 	rival := l.members.CanLead(p.id) || p.observer && l.members.Version == 0
 	if inTime && p.promiseCounts() && rival && (vote{epoch: epoch, zxid: p.from}).beats(l.inherited) {
 		l.leave(fmt.Errorf("server %d has a more recent history", p.id))
@@ -302,7 +335,8 @@ func (l *leader) promise(p *learner, pk *packet) error {
 	return nil
 }
 
-// advance takes the leader, and then each learner, as far as a quorum allows.
+// advance moves the leader to its next phase if a quorum is ready for that, and then moves
+// each learner on as far as it can go.
 func (l *leader) advance() {
 	enter := func(next phase) func() {
 		l.writing, l.phaseBegan = true, l.clock.Awake
@@ -337,7 +371,8 @@ func (l *leader) advanceLearner(p *learner) {
 	switch {
 	case p.closed, p.objection != nil:
 	case p.phase == introducing && l.phase == broadcasting && p.accepted > l.epoch && l.epochFloor > l.epoch:
-		// It promised a candidate that failed, and can never join this epoch.
+		// The learner has promised a higher epoch to a candidate that then failed, so it can never
+		// join this one. Step down, so that the next leader begins a high enough epoch.
 		l.handOver(fmt.Errorf("server %d needs an epoch above %d", p.id, l.epoch))
 	case p.phase == introducing && l.phase >= promising:
 		p.phase = promising
@@ -351,6 +386,8 @@ func (l *leader) advanceLearner(p *learner) {
 	}
 }
 
+// establish begins the broadcast, once a quorum has acknowledged NEWLEADER. That commits the
+// whole inherited history.
 func (l *leader) establish() {
 	l.phase, l.phaseBegan, l.diskMovedAt = broadcasting, l.clock.Awake, l.clock.Awake
 	l.integrity.Confirm()

@@ -10,34 +10,39 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// Port is one of the two ports of a server line.
+// A Port is one of the two ports on which servers talk to each other.
 type Port int
 
-// The ports.
 const (
+	// ElectionPort carries votes, between every pair of servers.
 	ElectionPort Port = iota
+	// QuorumPort carries everything else, between a leader and each of its learners.
 	QuorumPort
 )
 
 // A Network makes connections to other servers.
 type Network interface {
-	// Dial returns at once, with a Socket that queues until it is connected. The
-	// shell reports its input, and its failure or end, with link. Any of addrs will
-	// do. greeting goes first, even before the two sides authenticate.
+	// Dial connects to any one of addrs. It returns at once, with a Socket that queues its
+	// output until it is connected. The driver passes input to link.Receive, and a failure or
+	// the end of the connection to link.Fail. greeting is sent first, even before the two sides
+	// authenticate.
 	Dial(port Port, addrs []string, greeting []byte, link *Link) Socket
 }
 
 // A Socket is a connection to another server. Its methods neither block nor call back.
 type Socket interface {
-	// Send queues p, which it takes over, and returns an empty buffer to reuse, or nil.
+	// Send queues p, and takes ownership of it. It returns an empty buffer for the caller to
+	// reuse, or nil.
 	Send(p []byte) []byte
-	// Stream queues all that source will give. An error of it ends the connection.
+	// Stream queues all of source's output, in order with Send. An error from source ends the
+	// connection.
 	Stream(source Source)
-	// WhileBusy gives a message to send again and again during a long turn of the loop.
+	// WhileBusy sets a message that the driver sends repeatedly while a turn of the event loop
+	// is taking long, to show that the server is alive.
 	WhileBusy(message []byte)
 	// Backlog returns how many bytes given to Send are still queued.
 	Backlog() int
-	// Hold stops or restarts reading.
+	// Hold pauses reading from the connection if held is true, and resumes it otherwise.
 	Hold(held bool)
 	// Remote returns the host at the other end of a connection that a peer made.
 	Remote() string
@@ -45,9 +50,10 @@ type Socket interface {
 	Close()
 }
 
-// A Source makes output outside the loop, as fast as the socket takes it.
+// A Source produces output outside the event loop, as fast as the socket accepts it.
 type Source interface {
-	// Next appends the next part to b. With the last it returns io.EOF.
+	// Next appends the next part of the output to b. It returns io.EOF together with the last
+	// part.
 	Next(b []byte) ([]byte, error)
 	// Close is called once, whether or not the end was reached.
 	Close()
@@ -56,24 +62,28 @@ type Source interface {
 const (
 	// maxLinks limits the connections on both ports together.
 	maxLinks = 1024
-	// maxGreeting limits a message from a peer that has not said who it is.
+	// maxGreeting is the longest message, in bytes, from a peer that has not yet said who it is.
 	maxGreeting = 4 << 10
-	// maxIdle is the largest buffer that a link keeps while it is empty.
+	// maxIdle is the largest empty buffer that a link keeps for reuse, in bytes.
 	maxIdle = 1 << 20
 )
 
-// A Link is the protocol's side of a Socket.
+// A Link is Zab's side of a connection to another server. It cuts the input into messages,
+// and collects the output of one turn of the event loop for a single send.
 type Link struct {
 	node   *Node
 	socket Socket
-	// read consumes one message, or returns wire.ErrShort.
+	// read handles the message at the start of p, and returns its size. It returns
+	// wire.ErrShort if p does not hold all of it yet.
 	read func(p []byte) (int, error)
-	// lost is told when the link ends, unless by close.
-	lost    func(error)
-	limit   int // of one message
+	// lost is called when the link fails. It is not called when this server closes the link.
+	lost func(error)
+	// limit is the longest message that is accepted, in bytes.
+	limit   int
 	in, out []byte
-	heard   time.Duration
-	// deadline, unless 0, is when a link that nothing has claimed is closed.
+	// heard is when input last arrived.
+	heard time.Duration
+	// deadline is when the link is closed if the peer has still not identified itself, or 0.
 	deadline              time.Duration
 	held, closed, parsing bool
 }
@@ -105,7 +115,7 @@ func (n *Node) Accept(port Port, socket Socket) *Link {
 	return l
 }
 
-// Receive takes input, and keeps no reference to p.
+// Receive handles bytes that the driver has read from the socket. It keeps no reference to p.
 func (l *Link) Receive(p []byte) {
 	if l.closed {
 		return
@@ -144,7 +154,8 @@ func (l *Link) parse(p []byte) {
 	}
 }
 
-// packets makes the link's messages quorum packets.
+// packets makes the link decode its input as packets of the quorum port, and pass each to
+// handle.
 func (l *Link) packets(handle func(*packet) error) {
 	var pk packet
 	l.read = func(p []byte) (n int, err error) {
@@ -154,7 +165,8 @@ func (l *Link) packets(handle func(*packet) error) {
 		if pk.kind == busy {
 			return n, nil
 		}
-		// No more input can complete data that is short within a whole packet.
+		// The packet is complete, so if its data is too short, it is malformed. Do not return
+		// wire.ErrShort, which would make the link wait for more input.
 		if err = handle(&pk); errors.Is(err, wire.ErrShort) {
 			err = fmt.Errorf("packet of type %d: %w", pk.kind, wire.ErrMalformed)
 		}
@@ -162,12 +174,13 @@ func (l *Link) packets(handle func(*packet) error) {
 	}
 }
 
-// excuseLongTurns keeps a zooid peer from taking a long turn for a failure. The
-// work that makes it long would take as long after an election.
+// signalWhileBusy keeps a zooid peer from giving up on this server during a long turn of its
+// event loop, such as the close of a huge session. An election would not help, because the
+// next leader would have the same work to do.
 func (l *Link) signalWhileBusy() { l.socket.WhileBusy(appendPacket(nil, busy, 0, nil)) }
 
-// hold stops reading until release, so that a step that waits for the disk can
-// finish before the next message is looked at.
+// hold pauses the link's input until release. That lets a step that waits for the disk finish
+// before the next message is handled.
 func (l *Link) hold() {
 	l.held = true
 	l.socket.Hold(true)
@@ -184,7 +197,8 @@ func (l *Link) release() {
 	}
 }
 
-// Fail ends the link for a reason. The shell calls it when the socket has ended.
+// Fail closes the link, and tells its owner why. The driver calls it when the socket has
+// ended.
 func (l *Link) Fail(reason error) {
 	if !l.closed {
 		l.close()
@@ -199,7 +213,7 @@ func (l *Link) close() {
 	l.flush()
 	l.closed = true
 	l.socket.Close()
-	// A copy, since a caller may be ranging over the list.
+	// Delete from a copy of the list, because a caller may be ranging over it.
 	l.node.links = slices.DeleteFunc(slices.Clone(l.node.links), func(other *Link) bool { return other == l })
 }
 

@@ -10,25 +10,28 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// roster is a Node's knowledge of who is in the ensemble.
+// memberships is what a Node knows about who is in the ensemble.
 //
-// Invariant: while a change may have committed and is not known to have, every
-// decision needs a quorum of both memberships. Otherwise the old servers and the
-// new could each have a leader.
+// Invariant: while a change is proposed and not known to have committed, every decision needs
+// a quorum of both the old membership and the new. Otherwise each could elect its own leader.
 type memberships struct {
-	// members has committed. next, unless nil, is a newer one that was proposed.
-	members, next *quorum.Membership
-	self          quorum.Member
-	// text is that of members, which every notification carries.
+	// members is the latest membership that is known to have committed.
+	members *quorum.Membership
+	// next is a newer membership that has been proposed, or nil.
+	next *quorum.Membership
+	self quorum.Member
+	// text is the text form of members. It is cached because every notification carries it.
 	text []byte
-	// drafted means that a peer's next makes a voter of this observer, which gets
-	// no proposals. It then votes and follows until a leader has had its say.
+	// pendingVoter means that this server is an observer, and has heard in an election that a
+	// proposed membership makes it a voter. Observers get no proposals, so it cannot know
+	// whether that change will commit. It acts as a voter until a leader has synced it.
 	pendingVoter bool
-	// saving counts the writes of the two that are not yet durable.
+	// saving counts the writes of members and next that are not durable yet.
 	saving int
 }
 
-// quorum reports whether the servers that agree may decide.
+// isQuorum reports whether the servers that agree are a quorum of the committed membership,
+// and also of the proposed one if there is one.
 func (r *memberships) isQuorum(agrees func(id int64) bool) bool {
 	return r.members.Quorum(agrees) && (r.next == nil || r.next.Quorum(agrees))
 }
@@ -52,7 +55,9 @@ func (r *memberships) newest() *quorum.Membership {
 	return r.members
 }
 
-// reached returns the highest value that a quorum has got to, or floor.
+// quorumReached returns the highest value that a quorum has reached, where progress gives each
+// server's value. It returns floor if that is higher. With acknowledged zxids, the result is
+// the zxid to commit.
 func quorumReached[T ~int64](r *memberships, floor T, progress func(id int64) T) T {
 	for _, m := range [...]*quorum.Membership{r.members, r.next} {
 		for i := 0; m != nil && i < len(m.Members); i++ {
@@ -64,15 +69,17 @@ func quorumReached[T ~int64](r *memberships, floor T, progress func(id int64) T)
 	return floor
 }
 
-// Membership returns the one that has committed, and whether a change is under way.
+// Membership returns the committed membership, and whether a change of it is under way.
 func (n *Node) Membership() (m *quorum.Membership, changing bool) { return n.members, n.next != nil }
 
-// meet brings the contacts and this server's own line up to date.
+// updateContacts brings the contacts, and this server's own line and role, into line with the
+// memberships.
 func (n *Node) updateContacts() {
 	if own, listed := n.find(n.opts.ID); listed {
 		n.self = own
 	}
-	// A server that is not listed follows, so that it can be made a voter.
+	// A server that is not listed acts as a follower, and not as an observer. It then gets
+	// proposals, so a reconfig can make it a voter.
 	own, _ := n.members.Find(n.opts.ID)
 	n.self.Observer = own.Observer && !n.pendingVoter && !n.isVoter(n.opts.ID)
 	for _, m := range slices.Concat(n.newest().Members, n.members.Members) {
@@ -84,7 +91,8 @@ func (n *Node) updateContacts() {
 	}
 }
 
-// setRoster queues the write behind the txns so far, and ahead of all later ones.
+// setMemberships changes the committed and the proposed membership, and saves them. The write
+// is ordered with the log: after the txns appended so far, and before all later ones.
 func (n *Node) setMemberships(members, next *quorum.Membership) {
 	if next != nil && next.Version <= members.Version {
 		next = nil
@@ -106,7 +114,8 @@ func (n *Node) setMemberships(members, next *quorum.Membership) {
 	}
 }
 
-// newer returns the membership in a peer's text, if it is later than the committed one.
+// parseIfNewer returns the membership in text if its version is above that of the committed
+// one. Otherwise, or if reconfig is off, it returns nil.
 func (n *Node) parseIfNewer(text []byte) *quorum.Membership {
 	if n.opts.Memberships == nil || len(text) == 0 || bytes.Equal(text, n.text) {
 		return nil
@@ -121,30 +130,33 @@ func (n *Node) parseIfNewer(text []byte) *quorum.Membership {
 	return m
 }
 
-// stopAtUnreadable ends the server, which could otherwise count a quorum of voters
-// that have been replaced. Until then it acknowledges nothing more, and does not vote.
+// stopAtUnreadable ends the server because it cannot parse a newer membership. If it went on
+// with the old one, it could count a quorum among voters that have been replaced. Until the
+// process has ended, saving stays above 0, so the server neither acknowledges nor votes.
 func (n *Node) stopAtUnreadable(cause error) {
 	n.saving++
 	n.opts.Memberships.Fail(fmt.Errorf("the ensemble has a newer membership, which this server cannot read: %w; "+
 		"run Apache ZooKeeper here until a reconfig has changed that line", cause))
 }
 
-// learn takes over a membership that another server knows to have committed.
+// learnCommitted takes over a newer membership that another server knows to have committed. m
+// may be nil.
 func (n *Node) learnCommitted(m *quorum.Membership) {
 	if m != nil && m.Version > n.members.Version {
 		n.setMemberships(m, n.next)
 	}
 }
 
-// expect notes a change that this server's leader has proposed. A leader has one
-// open at a time, so an earlier one of that history has committed.
+// noteProposed records a membership that the leader has proposed. m may be nil. A leader
+// proposes only one change at a time, so any earlier proposal must have committed.
 func (n *Node) noteProposed(m *quorum.Membership) {
 	if m != nil && m.Version > n.newest().Version {
 		n.setMemberships(n.newest(), m)
 	}
 }
 
-// proposed returns the text of the membership that a txn proposes, or nil.
+// proposedMembership returns the text of the membership in a reconfig txn, or nil for any
+// other txn.
 func proposedMembership(payload []byte) []byte {
 	var x txn.Txn
 	if txn.TypeOf(payload) != wire.OpReconfig || x.Decode(payload) != nil {
@@ -153,8 +165,9 @@ func proposedMembership(payload []byte) []byte {
 	return x.Changes[0].Data
 }
 
-// review precedes an election. It finds the change that is in this server's
-// history, or drops one that never got there.
+// recoverPendingChange runs before each election, and makes the proposed membership agree with
+// the log. The two are saved separately, so after a crash or a truncation one may have a
+// change that the other lacks.
 func (n *Node) recoverPendingChange() {
 	if n.opts.Memberships == nil {
 		return
@@ -163,11 +176,14 @@ func (n *Node) recoverPendingChange() {
 		n.learnCommitted(c.newerMembership)
 	}
 	next := n.next
-	// One of an earlier epoch came with NEWLEADER, and an Apache leader may have no txn for it.
+	// Drop the proposed membership, unless the log shows it below. Keep it if it is from an
+	// earlier epoch or has counter 0: it then came with NEWLEADER, and an Apache leader may have
+	// logged no txn for it.
 	if next != nil && txn.Zxid(next.Version).Counter() != 0 && txn.Zxid(next.Version).Epoch() >= n.epochs.Current() {
 		next = nil
 	}
-	// Version 0 is an operator's list, which overrules the data's.
+	// A membership of version 0 was written by an operator, and overrules the reconfigs in the
+	// log.
 	var logged *quorum.Membership
 	if n.members.Version != 0 {
 		logged = n.parseIfNewer(n.loggedMembership())
@@ -181,6 +197,8 @@ func (n *Node) recoverPendingChange() {
 	n.setMemberships(n.members, next)
 }
 
+// loggedMembership returns the text of the last membership in this server's history, applied
+// or not.
 func (n *Node) loggedMembership() []byte {
 	for _, payload := range slices.Backward(n.log.Between(n.state.Applied(), n.log.Last())) {
 		if text := proposedMembership(payload); text != nil {

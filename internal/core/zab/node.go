@@ -55,12 +55,13 @@ type Options struct {
 	LastCounter uint32
 }
 
-// A role is what a Node is doing.
+// A role is the state that a Node is in: resting, election, follower or leader.
 type role interface {
-	// heard says that a contact has spoken, or that its link has ended.
+	// heard is called when a contact has sent a notification, or its election link has ended.
 	heard(*contact)
 	tick()
 	flush()
+	// end releases the role's connections when the Node leaves it.
 	end()
 }
 
@@ -76,30 +77,36 @@ type Node struct {
 	memberships
 
 	role role
-	// stance is what this server tells others: its vote, or the one that ended
-	// its election.
-	ownVote  notification
+	// ownVote is what this server tells others on the election port. During an election it
+	// is its present vote, and afterwards the vote that won.
+	ownVote notification
+	// links are all open connections to other servers, on both ports.
 	links    []*Link
 	contacts []*contact
-	// early holds learners that chose this server before it knew itself chosen.
+	// earlyLearners are connections from servers that finished the election first, and
+	// chose this server. They are held until this server knows whether it leads.
 	earlyLearners []*Link
 
+	// serving is true between Service.Serve and Service.Halt.
 	serving bool
-	// failures counts the roles in a row that ended before they served.
+	// failures counts the roles that have ended since this server last began to serve.
 	failures int
-	// slowStarts counts the times since it last served that it was too slow to begin as leader.
+	// slowStarts counts how often, since it last served, this server was elected and then
+	// took too long to begin its epoch.
 	slowStarts int
 	conflict   conflict
-	// wantSnap is set when no DIFF or TRUNC can bring this history to the leader's.
+	// wantSnap means that a DIFF or a TRUNC has failed, so the next sync must be a SNAP.
 	wantSnap bool
-	// epochFloor is the highest epoch that a member is known to have accepted.
+	// epochFloor is the highest epoch that a member is known to have accepted. The next
+	// epoch that this server begins must be above it.
 	epochFloor int64
-	// appointed, unless nil, takes the place of the next election.
-	appointed            *vote
+	// appointed, if it is not nil, names the next leader, so that no election is held.
+	appointed *vote
+	// stopping is nil until Stop is called, and then the callback that Stop was given.
 	stopping             func()
 	stats                Stats
 	startedAt, electedAt time.Duration
-	// nextWarning is, by topic, when a warning may be repeated.
+	// nextWarning holds, for each topic, the time from which its warning may be logged again.
 	nextWarning map[string]time.Duration
 }
 
@@ -118,7 +125,7 @@ func New(opts Options) *Node {
 	return n
 }
 
-// Start begins to look for a leader, or to serve alone.
+// Start makes a member look for its leader, and a standalone server begin to serve.
 func (n *Node) Start() {
 	n.startedAt = n.clock.Awake
 	if len(n.members.Members) == 0 {
@@ -128,16 +135,18 @@ func (n *Node) Start() {
 	}
 }
 
-// resting is the role between two others.
+// resting is the role that a server has between any two others. It waits there until the
+// previous role's writes are durable.
 //
-// Invariant: a server votes, and reports its zxid, only when its last role's
-// writes are durable. Otherwise the report, the log and the tree could disagree.
+// Invariant: a server votes, and reports its last zxid, only when its log is durable.
+// Otherwise it could win an election with txns that a power cut then takes away.
 type resting struct {
 	*Node
 	settled bool
 	until   time.Duration
 }
 
+// rest enters the resting role, and stays in it for at least pause.
 func (n *Node) rest(pause time.Duration) {
 	r := &resting{Node: n, until: n.clock.Awake + pause}
 	n.role, n.ownVote.state = r, looking
@@ -172,20 +181,22 @@ func (*resting) heard(*contact) {}
 func (*resting) flush()         {}
 func (*resting) end()           {}
 
-// leave ends the present role.
+// leave ends the present role, and goes on to look for a leader. reason is for the log.
 func (n *Node) leave(reason error) {
-	// The first retry is free. Later ones slow down, lest a server that cannot
-	// join spin, and keep its leader busy with syncs.
+	// The first retries are immediate, for a fast failover. Later ones back off, so that a
+	// server that cannot join does not keep its leader busy with one sync after another.
 	var pause time.Duration
 	if n.failures > 1 {
 		pause = min(10*time.Millisecond<<min(n.failures, 8), maxResend, n.opts.SilenceLimit)
 	}
+	// In a long run of failures, log only those whose number is a power of two.
 	if n.stopping == nil && n.failures&(n.failures-1) == 0 {
 		n.opts.Logger.Warn("looking for a leader", "because", reason)
 	}
 	n.failures++
 	if n.stopping != nil {
-		// Election links go first, so that the others wait for no vote from here.
+		// Close the election links before the quorum links. Then the others, when they lose their
+		// leader, already know not to wait for a vote from this server.
 		for _, c := range n.contacts {
 			if c.link != nil {
 				c.link.close()
@@ -208,9 +219,9 @@ func (n *Node) serve(term Term) {
 	n.service.Serve(term)
 }
 
-// Stop leaves the ensemble for good, and calls done when the log is durable. A
-// leader first commits what it has proposed. The Machine is not halted, so that
-// it can still send the replies that it has made.
+// Stop leaves the ensemble for good, and calls done when the log is durable. A leader first
+// commits what it has proposed. The Service is not halted, so that it can still send the
+// replies that it has already made.
 func (n *Node) Stop(done func()) {
 	n.stopping = done
 	if l, ok := n.role.(*leader); ok && n.serving {
@@ -237,7 +248,7 @@ func (n *Node) Restart(replace func(replaced func()), done func()) {
 	})
 }
 
-// Tick lets time pass.
+// Tick checks the timeouts, and sends the messages that are due.
 func (n *Node) Tick() {
 	for _, l := range n.links {
 		if l.deadline != 0 && n.clock.Awake > l.deadline {
@@ -247,7 +258,9 @@ func (n *Node) Tick() {
 	n.role.tick()
 }
 
-// Flush acts on all the input since the last call, and hands over the output.
+// Flush ends a turn of the event loop. It commits and acknowledges all that the turn's input
+// allows, and hands the output to the disk and the sockets. Doing that once for each turn is
+// what batches the work.
 func (n *Node) Flush() {
 	n.log.Flush()
 	n.role.flush()
@@ -258,8 +271,9 @@ func (n *Node) Flush() {
 	}
 }
 
-// Forward sends a write to the leader. It, Sync and Revalidate are answered in
-// the order of the calls, or not at all if the term ends.
+// Forward sends a write to the leader, which may be this server. Calls of Forward, Sync and
+// Revalidate are answered in the order in which they were made. If the term ends first, they
+// are not answered at all.
 func (n *Node) Forward(req *wire.Request) {
 	switch r := n.role.(type) {
 	case *leader:
@@ -269,8 +283,9 @@ func (n *Node) Forward(req *wire.Request) {
 	}
 }
 
-// Sync calls done when this server has applied all that the leader had proposed
-// on receiving req. A zooid leader first makes sure that it still leads.
+// Sync calls done once this server has applied every txn that the leader had proposed when it
+// received req. A zooid leader first checks with a quorum that it still leads, so the answer
+// is never stale.
 func (n *Node) Sync(req *wire.Request, done func()) {
 	switch r := n.role.(type) {
 	case *leader:
@@ -280,8 +295,9 @@ func (n *Node) Sync(req *wire.Request, done func()) {
 	}
 }
 
-// Revalidate claims a session for this server. By the time done says that it is
-// alive, every write of its earlier connections has applied here or never will.
+// Revalidate asks the leader to move a session to this server. If done reports that the
+// session is alive, then each write from its earlier connections has either been applied here
+// or will never commit.
 func (n *Node) Revalidate(session int64, timeoutMs int32, done func(alive bool)) {
 	switch r := n.role.(type) {
 	case *leader:
@@ -291,7 +307,8 @@ func (n *Node) Revalidate(session int64, timeoutMs int32, done func(alive bool))
 	}
 }
 
-// NextZxid returns the zxid for the leader's next txn, unless it may propose no more.
+// NextZxid returns the zxid for the leader's next txn. It returns false if this server does
+// not lead, or is stepping down.
 func (n *Node) NextZxid() (txn.Zxid, bool) {
 	if l, ok := n.role.(*leader); ok {
 		return l.nextZxid()
@@ -299,11 +316,13 @@ func (n *Node) NextZxid() (txn.Zxid, bool) {
 	return 0, false
 }
 
-// Propose broadcasts the txn for NextZxid, and keeps payload.
+// Propose broadcasts an encoded txn, whose zxid must be the one that NextZxid has just
+// returned. The Node keeps payload.
 func (n *Node) Propose(payload []byte) { n.role.(*leader).propose(payload) }
 
-// Reported returns the leader's Awake time up to which a server has told of the
-// sessions that it heard from. One that is gone has told all it ever will.
+// Reported returns the time, on the leader's Awake clock, up to which a server has reported
+// which of its clients are alive. A session must not expire on the basis of a later time. For
+// a server that is not following, it returns the present, since no more reports will come.
 func (n *Node) Reported(server int64) time.Duration {
 	if l, ok := n.role.(*leader); ok {
 		if p := l.learner(server); p != nil && p.phase == broadcasting {
@@ -313,7 +332,8 @@ func (n *Node) Reported(server int64) time.Duration {
 	return n.clock.Awake
 }
 
-// Close ends all links and frees a snapshot that is still arriving. No other call may follow.
+// Close closes all connections, and frees a snapshot that is still arriving. The Node must not
+// be used afterwards.
 func (n *Node) Close() {
 	n.serving = false
 	n.role.end()

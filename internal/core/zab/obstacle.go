@@ -10,7 +10,7 @@ import (
 	"github.com/zooid/zooid/internal/core/profile"
 )
 
-// warnEvery is the pause between two warnings about the same thing.
+// warnEvery is the shortest time between two warnings on the same topic.
 const warnEvery = 30 * time.Second
 
 func (n *Node) warn(topic, message string, attrs ...any) {
@@ -23,8 +23,9 @@ func (n *Node) warn(topic, message string, attrs ...any) {
 	}
 }
 
-// Obstacle returns what an accident to this server or another keeps it from
-// serving, or nil. The lack of a quorum alone is not an obstacle.
+// Obstacle returns an error if lost, damaged or conflicting data, on this server or another,
+// is keeping the ensemble from working. The error tells the operator what to do. It returns
+// nil if the server merely has no quorum.
 func (n *Node) Obstacle() error {
 	const orRescue = "If no server has whole data, stop them all and run zooid rescue on the best"
 	if err := n.StaysOut(); err != nil {
@@ -56,7 +57,8 @@ func (n *Node) Obstacle() error {
 	return nil
 }
 
-// obstacleFrom returns why a voter that is running makes no quorum with this server, or nil.
+// obstacleFrom returns why c, a voter that is running, cannot help this server to form a
+// quorum. It returns nil if it can.
 func (n *Node) obstacleFrom(c *contact) error {
 	own := n.integrity.Profile()
 	if !n.isVoter(c.id) || !n.hears(c) || c.profile == nil || own.Trust != profile.Trusted {
@@ -66,7 +68,8 @@ func (n *Node) obstacleFrom(c *contact) error {
 		return fmt.Errorf("server %d has no data that it can vouch for, so it counts toward a quorum only when every voter is running. "+
 			"If one is gone for good, stop them all and run zooid rescue on the best", c.id)
 	}
-	// Each lags behind the other only if the histories have parted.
+	// One server objecting to the other only means that the other lags. If both object, their
+	// histories have diverged.
 	if objection := own.Objection(c.profile, false); objection != nil && c.profile.Objection(&own, false) != nil {
 		return fmt.Errorf("this server cannot follow server %d, nor the other way round: %w. "+
 			"Start the other servers, or run zooid discard on the one with the wrong data", c.id, objection)
@@ -74,7 +77,7 @@ func (n *Node) obstacleFrom(c *contact) error {
 	return nil
 }
 
-// warnIfStuck says why a search for a leader takes long.
+// warnIfStuck logs the reasons when an election is taking unusually long.
 func (e *election) warnIfStuck() {
 	if e.clock.Awake-e.began < 2*e.opts.SilenceLimit {
 		return
@@ -99,16 +102,17 @@ func (c *contact) whyUnheard() error {
 	return c.failure
 }
 
-// An origin is where a hello came from.
+// An origin is where a hello on the election port came from.
 type origin struct {
-	// host is that of the connection, and address the election address that the hello gave.
-	host, address string
+	host    string // The remote host of the connection.
+	address string // The election address that the hello gave as its sender's.
 }
 
 func (o origin) String() string { return o.address + " from " + o.host }
 
-// noteHello warns if the hellos of one id come from two places in turn. A server
-// that has only moved does not come back to the old one.
+// noteHello warns if hellos with one id alternate between two places, which means that two
+// servers have the same myid. A single change is not enough, since the server may simply have
+// moved.
 func (n *Node) noteHello(c *contact, from origin) {
 	if from == c.origins[0] {
 		return

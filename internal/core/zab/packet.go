@@ -30,31 +30,38 @@ const (
 	ackEpoch          packetType = 18
 	informAndActivate packetType = 19
 
-	// These pass only between zooid servers.
+	// The types below are zooid's own, and are only sent between zooid servers.
 
-	// grant lets a learner answer clients. Its zxid is the stamp of a ping's reply,
-	// and its data the nanoseconds from that stamp.
+	// leaseGrant gives a learner a serving lease. Its zxid field holds the learner's own clock
+	// reading from its last heartbeat reply. Its data is how many nanoseconds after that reading
+	// the lease ends.
 	leaseGrant packetType = 0x7a01
-	// resync tells a learner that its tree differs from a quorum's.
+	// resync tells a learner that its tree differs from a quorum's, so it must take a snapshot
+	// from the leader.
 	resync packetType = 0x7a02
-	// busy only shows that its sender is running, in the midst of a long turn.
+	// busy shows that its sender is alive during a long turn of its event loop. It has no other
+	// effect.
 	busy packetType = 0x7a03
-	// localRequest is a request of a local session. Apache does not tell those from
-	// others, so its leaders must take an expired session's write for one.
+	// localRequest is a write from a local session. Apache has no such packet, so its leader
+	// cannot tell these from the writes of an expired session.
 	localRequest packetType = 0x7a04
-	// refuse tells a learner that its history is not the leader's. Its data is the leader's profile.
+	// refuse tells a learner that its history conflicts with the leader's. Its data is the
+	// leader's profile.
 	refuse packetType = 0x7a05
-	// leaderProfile precedes NEWLEADER, so that a snapshot comes with its lineage.
+	// leaderProfile carries the leader's profile, just before NEWLEADER. A learner that got a
+	// snapshot takes its lineage from it.
 	leaderProfile packetType = 0x7a06
 )
 
 const (
 	protocolVersion int32 = 0x10000
-	// snapEnd follows the nodes of a SNAP, as a string with its length.
+	// snapEnd is the fixed text that Apache sends after the snapshot in a SNAP, with its length
+	// prefix.
 	snapEnd = "\x00\x00\x00\x0aBenWasHere"
 )
 
-// A packet is one message on the quorum port. Its data points into the input.
+// A packet is one message on the quorum port. Its data points into the link's input, so it
+// must be copied to be kept.
 type packet struct {
 	kind       packetType
 	zxid       txn.Zxid
@@ -77,7 +84,8 @@ func appendPacket(b []byte, kind packetType, zxid txn.Zxid, data []byte) []byte 
 	return wire.AppendInt(b, int32(-1))
 }
 
-// appendPair appends a txn of the history, as a sync sends it.
+// appendPair appends a committed txn in the form that a sync uses: a PROPOSAL and then its
+// COMMIT.
 func appendPair(b, payload []byte) []byte {
 	z := txn.ZxidOf(payload)
 	return appendPacket(appendPacket(b, proposal, z, payload), commit, z, nil)
@@ -101,19 +109,20 @@ func appendRequest(b []byte, req *wire.Request, toZooid bool) []byte {
 	return b
 }
 
-// features follow a message at a place where Apache ignores extra bytes. They
-// say that the sender is zooid, and hold for that connection alone.
+// features are zooid's feature flags. They are appended to a message at a place where Apache
+// ignores extra bytes. Their presence shows that the sender runs zooid, and they apply to that
+// connection only.
 type features int32
 
 const (
-	// extended stands for leases, the silence limit, digests in pings, logged
-	// resumes, and ACKs and COMMITs that cover all before them.
+	// extended turns on serving leases, the silence limit, digests in heartbeat replies, txns
+	// for the moves of sessions, and cumulative ACKs and COMMITs.
 	extended features = 1 << iota
 	// wantsSnap is a learner's request for a SNAP, whatever its zxid.
 	wantsSnap
-	// profiled says that the sender tells of its history in profiles, and reads those
-	// of others. While it looks for a leader or syncs, it also speaks on the election
-	// port often enough for silence to mean failure.
+	// profiled means that the sender sends profiles of its history, and reads those of others.
+	// It also promises to repeat its notification often during an election or a sync, so that
+	// its silence can be taken for a failure.
 	profiled
 )
 

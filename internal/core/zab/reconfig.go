@@ -9,26 +9,30 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// CanActivate reports whether this leader and its synced followers are a quorum of m.
+// CanActivate reports whether this leader and the followers that are in sync with it form a
+// quorum of m. If not, a change to m could not commit.
 func (n *Node) CanActivate(m *quorum.Membership) bool {
 	l := n.role.(*leader)
 	return m.Quorum(func(id int64) bool {
 		p := l.learner(id)
-		// One that has just been made an observer is about to leave, and would not vote again.
+		// Do not count a follower that has just been made an observer. It is about to reconnect as
+		// one, and will acknowledge nothing more.
 		own, _ := l.members.Find(id)
 		return id == l.opts.ID || p != nil && !p.observer && !own.Observer && p.phase == broadcasting
 	})
 }
 
-// versionFirst gives an operator's list its first version, as Apache's leaders do.
+// assignFirstVersion gives a membership that an operator wrote, which has version 0, the first
+// zxid of this epoch as its version. Apache's leaders do the same.
 func (l *leader) assignFirstVersion() {
 	if l.opts.Memberships != nil && l.newest().Version == 0 {
 		l.noteProposed(&quorum.Membership{Members: l.members.Members, Version: int64(txn.MakeZxid(l.epoch, 0))})
 	}
 }
 
-// versionEpoch keeps each change's zxid above the version that it replaces, even
-// if the data is older than the dynamic file.
+// versionEpoch returns the epoch of the membership's version, which the new epoch must exceed.
+// A reconfig's zxid becomes the next version, and versions must rise even if the data is older
+// than the membership file.
 func (l *leader) versionEpoch() int64 {
 	if l.opts.Memberships == nil {
 		return 0
@@ -36,13 +40,15 @@ func (l *leader) versionEpoch() int64 {
 	return txn.Zxid(l.newest().Version).Epoch()
 }
 
-// staysLeader reports whether the next membership lets this server go on as it is.
+// staysLeader reports whether this server may go on leading under the proposed membership. It
+// must still be a voter with weight, at the same address.
 func (l *leader) staysLeader() bool {
 	own, _ := l.next.Find(l.opts.ID)
 	return l.next.CanLead(l.opts.ID) && own.QuorumAddr == l.self.QuorumAddr
 }
 
-// successor returns the server that is to lead under the next membership.
+// successor returns the server that should lead under the proposed membership. That is this
+// one if it may, and otherwise the voter that has acknowledged the most.
 func (l *leader) successor() int64 {
 	best, acked := l.opts.ID, txn.Zxid(l.next.Version-1)
 	if l.staysLeader() {
@@ -58,8 +64,8 @@ func (l *leader) successor() int64 {
 
 var errReconfigured = errors.New("the membership has changed this server's role or its leader")
 
-// activate commits the change of membership, which both quorums have acknowledged,
-// and what they have acknowledged after it, up to target.
+// activate commits the proposed membership, which a quorum of both the old and the new one has
+// acknowledged. If this server stays leader, it also commits the later txns up to target.
 func (l *leader) activate(target txn.Zxid) {
 	z, stays, successor := txn.Zxid(l.next.Version), l.staysLeader(), l.successor()
 	l.commitThrough(z - 1)
@@ -80,9 +86,10 @@ func (l *leader) activate(target txn.Zxid) {
 		l.leave(errReconfigured)
 		return
 	}
-	// Invariant: the new voters alone commit a txn only by acknowledging one that
-	// follows the activation. So a quorum of them knows that it has happened, and
-	// refuses a leader of the old voters that lacks the txn.
+	// Invariant: a quorum of the new membership alone can commit a txn only after it has
+	// acknowledged one that was proposed after this activation. Those servers then know of the
+	// activation, and would refuse a leader that the old voters elected without that txn. The
+	// no-op provides such a txn at once.
 	l.commitThrough(target)
 	l.activatedAt = l.log.Last()
 	if l.activatedAt > l.committed {
@@ -90,15 +97,16 @@ func (l *leader) activate(target txn.Zxid) {
 	}
 }
 
-// appoint skips the coming election if an Apache server takes part, since that
-// goes straight to the successor and would not vote.
+// appoint makes this server skip the next election and follow successor, if an Apache server
+// may be a voter. After a reconfig, Apache goes straight to the successor that the old leader
+// named, so an election would lack its vote.
 func (n *Node) appoint(successor int64, z txn.Zxid) {
 	if n.members.CanLead(successor) && n.anyMember(func(c *contact) bool { return c.software != zooid && n.isVoter(c.id) }) {
 		n.appointed = &vote{leader: successor, zxid: z, epoch: n.epochs.Current()}
 	}
 }
 
-// takeAppointment starts the role that appoint chose.
+// takeAppointment makes this server the appointed leader, or that leader's follower.
 func (n *Node) takeAppointment() {
 	n.ownVote.vote, n.appointed = *n.appointed, nil
 	if n.ownVote.leader == n.opts.ID {
@@ -110,7 +118,8 @@ func (n *Node) takeAppointment() {
 	}
 }
 
-// commitChange takes a COMMITANDACTIVATE, or the INFORMANDACTIVATE of an observer.
+// commitChange handles the commit of a reconfig. A follower gets COMMITANDACTIVATE. An
+// observer gets INFORMANDACTIVATE, which also carries the txn.
 func (f *follower) commitChange(pk *packet) error {
 	r := wire.NewReader(pk.data)
 	successor := r.Long()

@@ -11,17 +11,19 @@ import (
 // Stats are a Node's counters.
 type Stats struct {
 	Elections int64
-	// The syncs that this server has begun to take as a learner.
+	// Diffs, Truncs and Snaps count the syncs of each kind that this server has begun as a learner.
 	Diffs, Truncs, Snaps int64
-	// What it has done as leader. QuorumAck runs from a proposal to its commit.
+	// Proposals, DiffsSent and SnapsSent count what this server has sent as a leader.
 	Proposals, DiffsSent, SnapsSent int64
-	QuorumAck                       metrics.Distribution
-	// ElectionTime runs until a leader is chosen, and SyncTime from then until
-	// this server serves as its learner.
-	ElectionTime, SyncTime metrics.Distribution
+	// QuorumAck is the time from a txn's proposal to its commit, on a leader.
+	QuorumAck metrics.Distribution
+	// ElectionTime is the time from the start of an election until a leader is chosen.
+	ElectionTime metrics.Distribution
+	// SyncTime is the time from the choice of a leader until this server serves as its learner.
+	SyncTime metrics.Distribution
 }
 
-// noteElected precedes the change of role.
+// noteElected records how long the election took. It must be called before the role changes.
 func (n *Node) noteElected() {
 	if e, ok := n.role.(*election); ok {
 		n.stats.ElectionTime.Add(n.clock.Awake-e.began, 1)
@@ -54,23 +56,25 @@ type Status struct {
 	Stats
 	// Mode is standalone, leader, follower or observer, or empty while not serving.
 	Mode string
-	// Membership is the one that has committed, and Self this server's line.
+	// Membership is the committed membership.
 	Membership *quorum.Membership
-	Self       quorum.Member
-	// StaysOut means that the server's history is not its ensemble's, and that it waits for an operator.
+	// Self is this server's own line.
+	Self quorum.Member
+	// StaysOut means that the server's history conflicts with its ensemble's, so it waits for an
+	// operator.
 	StaysOut bool
 	// Leader is the id of the leader, while serving.
 	Leader int64
 
-	// Only a leader has these.
+	// The fields below are only set on a leader.
 	Learners, SyncedFollowers, SyncedObservers, PendingSyncs int
 	SyncedNonVoters                                          int
-	Observers                                                []int64 // the ids of those that are synced
+	Observers                                                []int64 // The ids of the synced observers.
 	LeaderUptime                                             time.Duration
-	LastProposal, MinProposal, MaxProposal                   int // bytes, or -1
+	LastProposal, MinProposal, MaxProposal                   int // Sizes in bytes, or -1 before the first.
 }
 
-// Status returns the Node's figures.
+// Status returns the Node's state and counters.
 func (n *Node) Status() Status {
 	s := Status{Stats: n.stats, Membership: n.members, Self: n.self, Leader: n.ownVote.leader, StaysOut: n.StaysOut() != nil}
 	l, leads := n.role.(*leader)

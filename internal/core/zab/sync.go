@@ -11,11 +11,13 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// beginSync takes the leader's first word on how the two histories meet.
+// beginSync handles the first packet of a sync. That is a DIFF if this server only lacks txns,
+// a TRUNC if it must drop some first, or a SNAP if it gets the leader's whole state.
 func (f *follower) beginSync(pk *packet) error {
 	last := f.log.Last()
 	f.phase = syncing
-	// The leader says what is open. If the sync breaks off, review finds it again.
+	// Forget any proposed membership, because the leader sends it again if it still stands. If
+	// the sync breaks off, recoverPendingChange finds it in the log.
 	f.setMemberships(f.members, nil)
 	if compared, differs := f.state.DigestChecks(); !f.extended && !differs {
 		f.digestsBeforeSync = &compared
@@ -30,17 +32,21 @@ func (f *follower) beginSync(pk *packet) error {
 	case pk.kind != diff && pk.kind != trunc:
 		return fmt.Errorf("it began a sync with a packet of type %d", pk.kind)
 	case f.integrity.Lost(), f.reported != last:
-		// Apache sends an empty DIFF for zxid 0 when its own tree is fresh.
+		// This server's data is unusable, so it reported zxid 0, and the leader is sending every
+		// txn from the start. Apache does that if its ensemble is new. Build on an empty tree.
 		f.incoming = &incoming{state: f.opts.Transfer.EmptyState()}
 	case f.integrity.Trust() == profile.Empty && pk.zxid.Counter() != 0:
-		// After a crash, the first part of a DIFF would pass for a history that had only lagged.
+		// An empty server also builds its first history apart, and installs it whole. If it logged
+		// the txns one by one and crashed, it would come back looking like a trusted server that
+		// merely lags.
 		f.incoming = &incoming{state: f.opts.Transfer.EmptyState()}
 	case pk.kind == diff:
 		f.stats.Diffs++
 		f.committed = last
 	case last.Epoch() == f.epoch:
-		// An Apache leader cuts a returning follower back to what it has applied, yet
-		// still counts that follower's ACKs. So those txns stay, and come again.
+		// An Apache leader truncates a returning follower to the last txn that it has applied, but
+		// still counts that follower's ACKs for later ones. Dropping those txns could lose a
+		// commit. So keep them, and skip them when the leader sends them again.
 		f.stats.Truncs++
 		f.resentUpTo, f.committed = last, pk.zxid
 	default:
@@ -53,8 +59,9 @@ func (f *follower) beginSync(pk *packet) error {
 	return nil
 }
 
-// probeFailed reports whether the first digests after a sync have shown that this
-// history was not a part of the leader's after all.
+// firstDigestDiffers reports whether the first digests after a sync from an Apache leader have
+// failed to match. This server's history was then not a prefix of the leader's, although the
+// zxids fitted.
 func (f *follower) firstDigestDiffers() bool {
 	compared, differs := f.state.DigestChecks()
 	if f.digestsBeforeSync == nil || compared == *f.digestsBeforeSync {
@@ -71,7 +78,8 @@ func (f *follower) truncate(z txn.Zxid) {
 		if reached {
 			return
 		}
-		// No election comes first: this leader may need this server for its quorum.
+		// Reconnect to the same leader without an election, since it may need this server for its
+		// quorum.
 		f.opts.Logger.Info("the log cannot be cut back, so this server asks for a snapshot", "zxid", z)
 		f.wantSnap = true
 		f.end()
@@ -83,8 +91,8 @@ func (f *follower) truncate(z txn.Zxid) {
 	})
 }
 
-// incoming is a history that begins with a leader's snapshot. It stays apart from
-// the server's own until it is whole and durable.
+// incoming is a history that a learner builds from a leader's snapshot and the txns after it.
+// The server's own history is replaced only when this one is complete and durable.
 type incoming struct {
 	state IncomingState
 	// loaded means that the snapshot's body has ended, and only its closing text is left.
@@ -128,8 +136,9 @@ func (in *incoming) apply(upTo txn.Zxid) {
 	}
 }
 
-// adopt answers NEWLEADER: the history becomes durable, then the epoch, and only
-// then does the leader hear of it.
+// adopt answers NEWLEADER. First the history becomes durable, then the current epoch, and only
+// then is the ACK sent. In any other order, a crash could lose txns that the leader has
+// committed on the strength of that ACK.
 func (f *follower) adopt(z txn.Zxid, next *quorum.Membership) error {
 	if f.phase != syncing || z != txn.MakeZxid(f.epoch, 0) {
 		return fmt.Errorf("it sent NEWLEADER %v out of turn", z)

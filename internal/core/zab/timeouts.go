@@ -8,7 +8,7 @@ import (
 	"github.com/zooid/zooid/internal/protocol/txn"
 )
 
-// This file is when a leader gives up on a learner, and on itself.
+// This file decides when a leader drops a learner, and when it steps down itself.
 
 func (l *leader) tick() {
 	if l.standalone {
@@ -39,6 +39,7 @@ func (l *leader) tick() {
 	l.pingIfDue()
 }
 
+// checkLearner returns why the learner must be dropped, or nil.
 func (l *leader) checkLearner(p *learner) error {
 	limit := l.opts.SyncLimit
 	switch {
@@ -62,7 +63,8 @@ func (l *leader) checkLearner(p *learner) error {
 		if l.canRepair(p) {
 			return errors.New("it may not have truncated its log, and gets a snapshot")
 		}
-		// Its first answer waits until it has applied the sync.
+		// The short limit starts only after the learner's first heartbeat reply. Before that
+		// reply, it has to apply its whole sync.
 		if p.extended() && p.answered > 0 {
 			limit = l.opts.SilenceLimit
 		}
@@ -73,8 +75,10 @@ func (l *leader) checkLearner(p *learner) error {
 	return nil
 }
 
-// owed returns up to where a follower has to acknowledge to count as keeping up.
-// If every voter is synced, no other quorum could commit what this one does not.
+// mustAck returns the zxid that a follower must have acknowledged to count as keeping up.
+// While a voter is missing, that is the last proposal: a stuck follower may be blocking all
+// commits, and another quorum could do better. With every voter present, no other quorum
+// could, so only committed txns are demanded.
 func (l *leader) mustAck() txn.Zxid {
 	switch {
 	case l.lacksAVoter():
@@ -92,13 +96,16 @@ func (l *leader) lacksAVoter() bool {
 	})
 }
 
-// checkStart makes way for another candidate if this one cannot begin its epoch.
+// checkStart returns an error if this leader is taking too long to begin its epoch, and should
+// make way for another candidate.
 func (l *leader) checkStart() error {
-	// A long sync is bounded by each learner's silence instead.
+	// Sending a quorum its history may take any time. That phase is limited by each learner's
+	// silence instead.
 	if l.phase == syncing && l.hasQuorumOf(func(p *learner) bool { return p.phase >= syncing }) {
 		l.phaseBegan = l.clock.Awake
 	}
-	// The limit doubles with each failure, so that an ensemble whose disks are all slow gets a leader.
+	// The limit doubles with each failure, so that an ensemble whose disks are all slow still
+	// gets a leader in the end.
 	const mostDoublings = 8
 	limit := min(l.opts.SilenceLimit<<min(l.slowStarts, mostDoublings), l.opts.InitLimit)
 	if !l.writing && l.anyMember(func(c *contact) bool { return c.software == apache }) {
@@ -119,12 +126,15 @@ func (l *leader) checkStart() error {
 	return fmt.Errorf("no quorum joined within %v", limit)
 }
 
+// checkSelf returns why this leader must step down, or nil.
 func (l *leader) checkSelf() error {
 	now := l.clock.Awake
 	if l.phase != broadcasting {
 		return l.checkStart()
 	}
-	// A follower that is ahead of this disk could form a quorum with the missing voters.
+	// A stuck disk matters if commits have got ahead of it, or if it is blocking them. It blocks
+	// them when a follower has acknowledged more, and could form a quorum with the missing
+	// voters under another leader.
 	durable := l.log.Durable()
 	holdsUp := l.lacksAVoter() && slices.ContainsFunc(l.learners, func(p *learner) bool { return p.acked > durable })
 	if durable != l.diskAt || durable >= l.committed && !holdsUp {
