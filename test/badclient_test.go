@@ -14,6 +14,7 @@ import (
 
 	"github.com/zooid/zooid/internal/protocol/wire"
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
@@ -27,7 +28,7 @@ func framed(body []byte) []byte { return wire.AppendBuf(nil, body) }
 func openSocket(t *testing.T, s *cluster.Server) net.Conn {
 	t.Helper()
 	sock, err := net.Dial("tcp", s.Addr())
-	check(t, err)
+	harness.Check(t, err)
 	t.Cleanup(func() { sock.Close() })
 	return sock
 }
@@ -47,26 +48,26 @@ func TestBadHandshakeIsClosedWithoutAReply(t *testing.T) {
 	} {
 		sock := openSocket(t, s)
 		// This is less than the server allows a silent client, so only the stream can cause the close.
-		check(t, sock.SetDeadline(time.Now().Add(8*time.Second)))
+		harness.Check(t, sock.SetDeadline(time.Now().Add(8*time.Second)))
 		_, err := sock.Write(stream)
-		check(t, err)
+		harness.Check(t, err)
 		if reply, err := io.ReadAll(sock); len(reply) > 0 || err != nil && !rawclient.IsClosed(err) {
 			t.Errorf("%s: got %q, %v; want a closed connection", name, reply, err)
 		}
 	}
-	connect(t, s).ok(get("/"))
+	harness.Connect(t, s).OK(get("/"))
 }
 
 func TestBadFrameCostsTheConnectionButNotTheSession(t *testing.T) {
 	t.Parallel()
 	s := standalone(t)
-	c := connect(t, s)
-	c.ok(createEphemeral("/mine"))
+	c := harness.Connect(t, s)
+	c.OK(createEphemeral("/mine"))
 	for _, stream := range [][]byte{length(-1), length(maxRequest + 1), length(1<<31 - 1), framed([]byte{1, 2, 3})} {
-		check(t, c.SendBytes(stream))
-		c.wantClosed()
-		c = c.moveTo(s)
-		c.ok(get("/mine"))
+		harness.Check(t, c.SendBytes(stream))
+		c.WantClosed()
+		c = c.MoveTo(s)
+		c.OK(get("/mine"))
 	}
 }
 
@@ -75,7 +76,7 @@ func TestLargestRequestIsReplicated(t *testing.T) {
 	servers, leader := ensemble(t, 3)
 	overhead := len(create("/big", "").Append(nil, 0)) - 4
 	data := bytes.Repeat([]byte{'x'}, maxRequest-overhead)
-	connect(t, servers.VotersBut(leader)[0]).ok(create("/big", string(data)))
+	harness.Connect(t, servers.VotersBut(leader)[0]).OK(create("/big", string(data)))
 	if got := wantOneTree(t, servers.Servers)["/big"].Data; got != string(data) {
 		t.Errorf("read %d bytes, want %d", len(got), len(data))
 	}
@@ -83,9 +84,9 @@ func TestLargestRequestIsReplicated(t *testing.T) {
 
 func TestRequestSentAByteAtATimeIsServed(t *testing.T) {
 	t.Parallel()
-	c := connect(t, standalone(t))
+	c := harness.Connect(t, standalone(t))
 	for _, b := range create("/slow", "data").Append(nil, 7) {
-		check(t, c.SendBytes([]byte{b}))
+		harness.Check(t, c.SendBytes([]byte{b}))
 	}
 	if f, err := c.Next(); err != nil || f.Xid != 7 || f.Path() != "/slow" {
 		t.Errorf("got %v, %v", f, err)
@@ -111,11 +112,11 @@ func TestMangledRequestsAreAllAnswered(t *testing.T) {
 			copy(req.Body[random.IntN(len(req.Body)):], length([]int32{-1, -2, 0, 1<<31 - 1, random.Int32()}[random.IntN(5)]))
 			mangled = append(mangled, req)
 		}
-		c := connect(t, s)
-		c.do(mangled...)
-		last := c.ok(create("/after", ""), get("/after")).Stat()
+		c := harness.Connect(t, s)
+		c.Pipeline(mangled...)
+		last := c.OK(create("/after", ""), get("/after")).Stat()
 		for _, s := range servers.Servers {
-			if got := connect(t, s).ok(rawclient.Sync(), get("/after")).Stat(); got != last {
+			if got := harness.Connect(t, s).OK(rawclient.Sync(), get("/after")).Stat(); got != last {
 				t.Errorf("%v has %+v, want %+v", s, got, last)
 			}
 		}
@@ -132,7 +133,7 @@ type misbehaviour struct {
 func misbehaviours() []misbehaviour {
 	garbage := make([]byte, 8<<10)
 	_, _ = rand.NewChaCha8([32]byte{1}).Read(garbage) // It cannot fail.
-	hello := rawclient.NewSession(longSession)
+	hello := rawclient.NewSession(harness.LongSession)
 	almostWhole := create("/half", string(make([]byte, 1_000_000))).Append(nil, 1)
 	return []misbehaviour{
 		{50, false, garbage},
@@ -152,41 +153,41 @@ func misbehaviours() []misbehaviour {
 func TestAThousandBadClientsDoNotHurtAHealthyOne(t *testing.T) {
 	// The race detector would multiply the memory that this test measures.
 	binary, err := cluster.Build()
-	check(t, err)
+	harness.Check(t, err)
 	t.Cleanup(binary.Remove)
-	_, s := start(t, cluster.Options{Voters: cluster.Zooid.Times(1), Binary: binary.Path})
+	_, s := harness.Start(t, cluster.Options{Voters: cluster.Zooid.Times(1), Binary: binary.Path})
 
 	big := string(bytes.Repeat([]byte{'x'}, 900_000))
 	busy := "/busy/" + big[:20_000] // A long path makes large events.
-	healthy := connect(t, s)
-	healthy.ok(create("/big", big), create("/busy", ""), create(busy, ""))
+	healthy := harness.Connect(t, s)
+	healthy.OK(create("/big", big), create("/busy", ""), create(busy, ""))
 
 	var wg sync.WaitGroup
 	for _, m := range misbehaviours() {
 		for range size(m.clients) {
 			var sock net.Conn
 			if m.handshake {
-				sock = connect(t, s).Socket()
+				sock = harness.Connect(t, s).Socket()
 			} else {
 				sock = openSocket(t, s)
 			}
 			// Otherwise the kernel would take the replies off the server's hands.
-			check(t, sock.(*net.TCPConn).SetReadBuffer(4<<10))
+			harness.Check(t, sock.(*net.TCPConn).SetReadBuffer(4<<10))
 			wg.Go(func() { misbehave(t, sock, m.stream) })
 		}
-		healthy.ok(set(busy, ""))
+		healthy.OK(set(busy, ""))
 	}
 	wg.Wait()
 
 	for range size(250) {
-		healthy.ok(set(busy, ""), get(busy))
+		healthy.OK(set(busy, ""), get(busy))
 	}
-	newcomer := connect(t, s)
-	if got := newcomer.ok(set("/big", big), get("/big")).Data(); string(got) != big {
+	newcomer := harness.Connect(t, s)
+	if got := newcomer.OK(set("/big", big), get("/big")).Data(); string(got) != big {
 		t.Errorf("a new client read %d bytes, want %d", len(got), len(big))
 	}
 	peak, err := s.PeakMemory()
-	check(t, err)
+	harness.Check(t, err)
 	t.Logf("peak resident memory: %d MB", peak/1e6)
 	if peak > 300e6 {
 		t.Errorf("the server grew to %d MB, want 300 at most", peak/1e6)

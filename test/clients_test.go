@@ -5,39 +5,23 @@ package test
 import (
 	"bufio"
 	"bytes"
-	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
-
-func require(t *testing.T, program, debianPackage string) {
-	t.Helper()
-	check(t, cluster.Require(program, debianPackage))
-}
-
-// command returns a process that cannot outlive the test, or hang it.
-func command(t *testing.T, name string, args ...string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
-	t.Cleanup(cancel)
-	cmd := exec.CommandContext(ctx, name, args...)
-	cmd.WaitDelay = time.Second
-	return cmd
-}
 
 // program returns the path of a client program. Reading it tells "go test" that
 // the result depends on it.
 func program(t *testing.T, name string) string {
 	path := filepath.Join("testdata", name)
 	_, err := os.ReadFile(path)
-	check(t, err)
+	harness.Check(t, err)
 	return path
 }
 
@@ -47,17 +31,17 @@ func program(t *testing.T, name string) string {
 // "passed" and exiting with 0.
 func runClient(t *testing.T, name string, args ...string) {
 	t.Helper()
-	servers, _ := start(t, cluster.Options{
+	servers, _ := harness.Start(t, cluster.Options{
 		Voters: cluster.Zooid.Times(3), Switches: []string{reapOften, "-Dzookeeper.extendedTypesEnabled=true"},
 	})
-	cmd := command(t, name, append(args, servers.ConnectString())...)
+	cmd := harness.Command(t, name, append(args, servers.ConnectString())...)
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
 	stdin, err := cmd.StdinPipe()
-	check(t, err)
+	harness.Check(t, err)
 	stdout, err := cmd.StdoutPipe()
-	check(t, err)
-	check(t, cmd.Start())
+	harness.Check(t, err)
+	harness.Check(t, cmd.Start())
 
 	last := ""
 	for lines := bufio.NewScanner(stdout); lines.Scan(); {
@@ -79,45 +63,42 @@ func restartAll(t *testing.T, c *cluster.Cluster) {
 		s.Kill()
 	}
 	for _, s := range c.Servers {
-		check(t, s.Start())
+		harness.Check(t, s.Start())
 	}
-	awaitLeader(t, c)
+	harness.AwaitLeader(t, c)
 }
 
 func TestKazoo(t *testing.T) {
 	t.Parallel()
-	require(t, "/usr/lib/python3/dist-packages/kazoo", "python3-kazoo")
+	harness.Require(t, "/usr/lib/python3/dist-packages/kazoo", "python3-kazoo")
 	runClient(t, "/usr/bin/python3", "-u", program(t, "kazoo_client.py"))
 }
 
 func TestCurator(t *testing.T) {
 	t.Parallel()
-	require(t, "javac", "default-jdk-headless")
+	harness.Require(t, "javac", "default-jdk-headless")
 	jars := []string{cluster.ApacheJars(t)}
 	for _, name := range []string{"curator-recipes", "curator-framework", "curator-client", "guava"} {
 		jars = append(jars, "/usr/share/java/"+name+".jar")
-		require(t, jars[len(jars)-1], "libcurator-recipes-java")
+		harness.Require(t, jars[len(jars)-1], "libcurator-recipes-java")
 	}
 	runClient(t, "java", append(cluster.LightJVM(), "-cp", strings.Join(jars, ":"), program(t, "CuratorClient.java"))...)
 }
 
 func TestCLibrary(t *testing.T) {
 	t.Parallel()
-	require(t, "gcc", "gcc libc6-dev")
-	require(t, "/usr/include/zookeeper/zookeeper.h", "libzookeeper-mt-dev")
+	harness.Require(t, "gcc", "gcc libc6-dev")
+	harness.Require(t, "/usr/include/zookeeper/zookeeper.h", "libzookeeper-mt-dev")
 	binary := filepath.Join(t.TempDir(), "client")
-	compile := command(t, "gcc", "-Wall", "-DTHREADED", "-o", binary, program(t, "client.c"), "-lzookeeper_mt")
-	if out, err := compile.CombinedOutput(); err != nil {
-		t.Fatalf("compiling: %v\n%s", err, out)
-	}
+	harness.Run(t, harness.Command(t, "gcc", "-Wall", "-DTHREADED", "-o", binary, program(t, "client.c"), "-lzookeeper_mt"))
 	runClient(t, binary)
 }
 
 func TestZkCli(t *testing.T) {
 	t.Parallel()
 	const zkCli = "/usr/share/zookeeper/bin/zkCli.sh"
-	require(t, zkCli, "zookeeper")
-	servers, leader := start(t, cluster.Options{
+	harness.Require(t, zkCli, "zookeeper")
+	servers, leader := harness.Start(t, cluster.Options{
 		Voters: cluster.Zooid.Times(3), Switches: []string{"-Dzookeeper.extendedTypesEnabled=true"},
 	})
 	// Each command, and a pattern for what it prints.
@@ -158,7 +139,7 @@ func TestZkCli(t *testing.T) {
 	for _, line := range script {
 		fmt.Fprintln(&input, line[0])
 	}
-	cmd := command(t, zkCli, "-server", servers.VotersBut(leader)[0].Addr())
+	cmd := harness.Command(t, zkCli, "-server", servers.VotersBut(leader)[0].Addr())
 	cmd.Env = append(cmd.Environ(), "CLIENT_JVMFLAGS="+strings.Join(cluster.LightJVM(), " "))
 	cmd.Stdin = strings.NewReader(input.String())
 	out, err := cmd.CombinedOutput()

@@ -15,32 +15,33 @@ import (
 
 	"github.com/zooid/zooid/internal/protocol/wire"
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
 // writeEveryKind makes each kind of txn and of node under root. The session is
 // left with the ephemeral root/mine.
-func writeEveryKind(t *testing.T, s *cluster.Server, root string) *client {
+func writeEveryKind(t *testing.T, s *cluster.Server, root string) *harness.Client {
 	t.Helper()
 	create2 := func(path string) rawclient.Request {
 		return rawclient.Request{Op: wire.OpCreate2, Body: create(path, "two").Body}
 	}
-	c, leaver := connect(t, s), connect(t, s)
-	c.ok(rawclient.Auth("digest", userSecret))
-	c.ok(create(root, ""), createEphemeral(root+"/mine"), create2(root+"/two"),
+	c, leaver := harness.Connect(t, s), harness.Connect(t, s)
+	c.OK(rawclient.Auth("digest", userSecret))
+	c.OK(create(root, ""), createEphemeral(root+"/mine"), create2(root+"/two"),
 		rawclient.Create(root+"/null", nil, wire.Persistent), create(root+"/large", strings.Repeat("large", 40_000)),
 		rawclient.Create(root+"/s", nil, wire.Sequential), rawclient.Create(root+"/s", nil, wire.EphemeralSequential),
 		rawclient.Create(root+"/box", nil, wire.Container), create(root+"/box/item", ""),
 		rawclient.CreateTTL(root+"/ttl", nil, time.Hour),
-		rawclient.CreateWithACL(root+"/secret", nil, aclOf(wire.PermAll, "digest", userDigest)),
-		rawclient.SetACL(root+"/two", aclOf(wire.PermRead|wire.PermAdmin, "ip", "127.0.0.0/8"), 0),
+		rawclient.CreateWithACL(root+"/secret", nil, harness.ACL(wire.PermAll, "digest", userDigest)),
+		rawclient.SetACL(root+"/two", harness.ACL(wire.PermRead|wire.PermAdmin, "ip", "127.0.0.0/8"), 0),
 		set(root, "changed"), create(root+"/gone", ""), remove(root+"/gone"),
 		rawclient.Multi(create2(root+"/m"), set(root+"/m", "multi"), rawclient.Check(root+"/m", 1),
 			rawclient.Create(root+"/m/box", nil, wire.Container), rawclient.CreateTTL(root+"/m/ttl", nil, time.Hour),
 			create(root+"/m/gone", ""), remove(root+"/m/gone")),
 		rawclient.Multi(create(root+"/undone", ""), remove("/missing"), set(root, "undone")), rawclient.Multi())
-	c.want(wire.NodeExists, create(root, ""))
-	leaver.ok(createEphemeral(root+"/left"), rawclient.CloseSession())
+	c.Want(wire.NodeExists, create(root, ""))
+	leaver.OK(createEphemeral(root+"/left"), rawclient.CloseSession())
 	return c
 }
 
@@ -48,7 +49,7 @@ func writeEveryKind(t *testing.T, s *cluster.Server, root string) *client {
 func newestSnapshot(t *testing.T, s *cluster.Server, suffix string) int64 {
 	t.Helper()
 	paths, err := filepath.Glob(filepath.Join(s.DataDir(), "version-2", "snapshot.*"+suffix))
-	check(t, err)
+	harness.Check(t, err)
 	var newest int64
 	for _, p := range paths {
 		hex := strings.TrimSuffix(strings.TrimPrefix(filepath.Base(p), "snapshot."), suffix)
@@ -64,10 +65,10 @@ func newestSnapshot(t *testing.T, s *cluster.Server, suffix string) int64 {
 func switchKind(t *testing.T, c *cluster.Cluster, kind cluster.Kind) {
 	t.Helper()
 	s := c.Servers[0]
-	want := readTree(connect(t, s))
+	want := readTree(harness.Connect(t, s))
 	s.Kill()
-	check(t, s.StartAs(kind))
-	wantTree(t, awaitLeader(t, c), want)
+	harness.Check(t, s.StartAs(kind))
+	wantTree(t, harness.AwaitLeader(t, c), want)
 }
 
 // wantNoDigestMismatch demands that Apache agreed with every digest that it read.
@@ -87,21 +88,21 @@ func TestDataDirectoryPassesBothWays(t *testing.T) {
 			if method != "" {
 				switches, suffix = append(switches, "-Dzookeeper.snapshot.compression.method="+method), "."+method
 			}
-			servers, s := start(t, cluster.Options{Voters: cluster.Apache.Times(1), Switches: switches})
+			servers, s := harness.Start(t, cluster.Options{Voters: cluster.Apache.Times(1), Switches: switches})
 			for i, next := range []cluster.Kind{cluster.Zooid, cluster.Apache} {
 				inSnapshot, inLog := fmt.Sprintf("/snapshot%d", i), fmt.Sprintf("/log%d", i)
 				first := writeEveryKind(t, s, inSnapshot)
 				// Once a second snapshot has begun, the first is whole.
 				for range 2 {
 					written := first.LastZxid
-					eventually(t, "a snapshot is taken", func() bool {
-						first.ok(slices.Repeat([]rawclient.Request{set("/", "")}, 10)...)
+					harness.Eventually(t, "a snapshot is taken", func() bool {
+						first.OK(slices.Repeat([]rawclient.Request{set("/", "")}, 10)...)
 						return newestSnapshot(t, s, suffix) >= written
 					})
 				}
 				second := writeEveryKind(t, s, inLog)
-				closed := connect(t, s)
-				closed.ok(rawclient.CloseSession())
+				closed := harness.Connect(t, s)
+				closed.OK(rawclient.CloseSession())
 
 				switchKind(t, servers, next)
 
@@ -115,13 +116,13 @@ func TestDataDirectoryPassesBothWays(t *testing.T) {
 }
 
 // wantSessionAndContainer checks what a tree does not show of writeEveryKind.
-func wantSessionAndContainer(t *testing.T, s *cluster.Server, c *client, root string) {
+func wantSessionAndContainer(t *testing.T, s *cluster.Server, c *harness.Client, root string) {
 	t.Helper()
-	c = c.moveTo(s)
-	c.ok(get(root+"/mine"), remove(root+"/box/item"))
-	eventually(t, "the emptied container is gone", func() bool { return !c.has(root + "/box") })
-	c.ok(rawclient.CloseSession())
-	if connect(t, s).has(root + "/mine") {
+	c = c.MoveTo(s)
+	c.OK(get(root+"/mine"), remove(root+"/box/item"))
+	harness.Eventually(t, "the emptied container is gone", func() bool { return !c.Has(root + "/box") })
+	c.OK(rawclient.CloseSession())
+	if harness.Connect(t, s).Has(root + "/mine") {
 		t.Errorf("%s/mine outlived its session", root)
 	}
 }
@@ -131,16 +132,16 @@ func wantSessionAndContainer(t *testing.T, s *cluster.Server, c *client, root st
 func TestSnapshotThatApacheTookUnderLoadOpens(t *testing.T) {
 	t.Parallel()
 	const dirs, perDir = 200, 50
-	servers, s := start(t, cluster.Options{
+	servers, s := harness.Start(t, cluster.Options{
 		Voters: cluster.Apache.Times(1), Switches: []string{"-Dzookeeper.snapCount=20000", "-Dzookeeper.forceSync=no"},
 	})
-	c := connect(t, s)
+	c := harness.Connect(t, s)
 	for dir := range dirs {
 		creates := []rawclient.Request{create(fmt.Sprintf("/d%d", dir), "")}
 		for n := range perDir {
 			creates = append(creates, create(fmt.Sprintf("/d%d/n%d", dir, n), strings.Repeat("x", 200)))
 		}
-		c.ok(creates...)
+		c.OK(creates...)
 	}
 
 	random := rand.New(rand.NewPCG(1, 2))
@@ -155,11 +156,11 @@ func TestSnapshotThatApacheTookUnderLoadOpens(t *testing.T) {
 				{rawclient.Multi(remove(node), create(node, "multi"), create(node+"/m", ""), set("/", node))},
 			}[random.IntN(4)]...)
 		}
-		c.do(requests...)
+		c.Pipeline(requests...)
 	}
 	// The load goes on until the newest snapshot was begun and ended under it.
 	loaded := c.LastZxid
-	eventually(t, "a snapshot is taken under load", func() bool {
+	harness.Eventually(t, "a snapshot is taken under load", func() bool {
 		for range 5 {
 			churn()
 		}
@@ -178,7 +179,7 @@ func newestIsFuzzy(t *testing.T, s *cluster.Server) bool {
 	}
 	began := newestSnapshot(t, s, "")
 	file, err := os.ReadFile(filepath.Join(s.DataDir(), "version-2", fmt.Sprintf("snapshot.%x", began)))
-	check(t, err)
+	harness.Check(t, err)
 	r := wire.NewReader(file[max(0, len(file)-trailerSize):])
 	ended, version, _, _, mark := r.Long(), r.Int(), r.Long(), r.Long(), r.Buf()
 	return version == 2 && string(mark) == "/" && ended > began

@@ -11,6 +11,7 @@ import (
 
 	"github.com/zooid/zooid/internal/protocol/wire"
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
@@ -21,16 +22,16 @@ func TestResumeInAnEnsembleTakesAZxid(t *testing.T) {
 		if len(servers.Servers) > 1 {
 			want = 1
 		}
-		c := connect(t, s)
+		c := harness.Connect(t, s)
 		for _, next := range servers.Servers {
-			before := c.ok(set("/", "")).Zxid
+			before := c.OK(set("/", "")).Zxid
 			// A server that lagged would hang up, and dial would resume twice.
-			eventually(t, "the next server has caught up", func() bool {
+			harness.Eventually(t, "the next server has caught up", func() bool {
 				status, err := next.Status()
 				return err == nil && status.Zxid >= before
 			})
-			c = c.moveTo(next)
-			if taken := c.ok(set("/", "")).Zxid - before - 1; taken != want {
+			c = c.MoveTo(next)
+			if taken := c.OK(set("/", "")).Zxid - before - 1; taken != want {
 				t.Errorf("a resume on %v took %d zxids, want %d", next, taken, want)
 			}
 		}
@@ -40,7 +41,7 @@ func TestResumeInAnEnsembleTakesAZxid(t *testing.T) {
 func TestUndecodableWriteTakesNoZxid(t *testing.T) {
 	t.Parallel()
 	inBothModes(t, func(t *testing.T, _ *cluster.Cluster, s *cluster.Server) {
-		c := connect(t, s)
+		c := harness.Connect(t, s)
 		var refused []rawclient.Request
 		for _, req := range []rawclient.Request{
 			create("/a", "x"), set("/", "x"), remove("/a"),
@@ -55,32 +56,32 @@ func TestUndecodableWriteTakesNoZxid(t *testing.T) {
 			refused = append(refused, rawclient.Multi(remove("/missing"), rawclient.Write(nullACL)))
 		}
 		for _, req := range refused {
-			replies := c.do(set("/", ""), req, set("/", ""))
+			replies := c.Pipeline(set("/", ""), req, set("/", ""))
 			if replies[1].Code != wire.MarshallingError || replies[1].Zxid != replies[0].Zxid || replies[2].Zxid != replies[0].Zxid+1 {
 				t.Errorf("op %d, between two writes: %v", req.Op, replies)
 			}
 		}
-		c.want(wire.NoNode, get("/a"))
+		c.Want(wire.NoNode, get("/a"))
 	})
 }
 
 func TestCreateTTLWithoutATTLIsRefused(t *testing.T) {
 	t.Parallel()
-	c := connect(t, standalone(t, "-Dzookeeper.extendedTypesEnabled=true"))
+	c := harness.Connect(t, standalone(t, "-Dzookeeper.extendedTypesEnabled=true"))
 	for _, mode := range []wire.CreateMode{wire.Persistent, wire.EphemeralSequential, wire.Container} {
-		c.want(wire.BadArguments, rawclient.Write(wire.Write{
+		c.Want(wire.BadArguments, rawclient.Write(wire.Write{
 			Op: wire.OpCreateTTL, Path: []byte("/a"), ACL: wire.WorldACL(wire.PermAll), Mode: mode, TTL: -1,
 		}))
 	}
-	c.want(wire.NoNode, get("/a"))
+	c.Want(wire.NoNode, get("/a"))
 }
 
 func TestRepeatedACLEntryWithANullIDIsDropped(t *testing.T) {
 	t.Parallel()
-	c := connect(t, standalone(t))
+	c := harness.Connect(t, standalone(t))
 	entry := wire.ACLEntry{Perms: wire.PermAll, Scheme: []byte("auth")}
-	c.ok(rawclient.Auth("digest", userSecret), rawclient.CreateWithACL("/a", nil, wire.NewACL(entry, entry)))
-	if got, want := c.ok(rawclient.GetACL("/a")).ACL(), aclOf(wire.PermAll, "digest", userDigest); !bytes.Equal(got, want) {
+	c.OK(rawclient.Auth("digest", userSecret), rawclient.CreateWithACL("/a", nil, wire.NewACL(entry, entry)))
+	if got, want := c.OK(rawclient.GetACL("/a")).ACL(), harness.ACL(wire.PermAll, "digest", userDigest); !bytes.Equal(got, want) {
 		t.Errorf("the ACL is %q, want %q", got, want)
 	}
 }
@@ -88,7 +89,7 @@ func TestRepeatedACLEntryWithANullIDIsDropped(t *testing.T) {
 func TestSyncEchoesItsPathByteForByte(t *testing.T) {
 	t.Parallel()
 	const path = "/😀"
-	if got := connect(t, standalone(t)).ok(rawclient.OnPath(wire.OpSync, path)).Path(); got != path {
+	if got := harness.Connect(t, standalone(t)).OK(rawclient.OnPath(wire.OpSync, path)).Path(); got != path {
 		t.Errorf("got %+q, want %+q", got, path)
 	}
 }
@@ -97,17 +98,17 @@ func TestContainerWithEphemeralFlagsIsNeverEphemeral(t *testing.T) {
 	t.Parallel()
 	s := standalone(t)
 	container := rawclient.Request{Op: wire.OpCreateContainer, Body: createEphemeral("/box").Body}
-	connect(t, s).ok(container, create("/box/a", ""), rawclient.CloseSession())
-	connect(t, s).ok(get("/box"), get("/box/a"))
+	harness.Connect(t, s).OK(container, create("/box/a", ""), rawclient.CloseSession())
+	harness.Connect(t, s).OK(get("/box"), get("/box/a"))
 }
 
 func TestAuthEntryExpandsInTheOrderOfAuthentication(t *testing.T) {
 	t.Parallel()
-	c := connect(t, standalone(t))
-	c.ok(rawclient.Auth("digest", "b:1"), rawclient.Auth("digest", "c:1"), rawclient.Auth("digest", "a:1"),
-		rawclient.CreateWithACL("/a", nil, aclOf(wire.PermAll, "auth", "")))
+	c := harness.Connect(t, standalone(t))
+	c.OK(rawclient.Auth("digest", "b:1"), rawclient.Auth("digest", "c:1"), rawclient.Auth("digest", "a:1"),
+		rawclient.CreateWithACL("/a", nil, harness.ACL(wire.PermAll, "auth", "")))
 	users := ""
-	for e := range c.ok(rawclient.GetACL("/a")).ACL().Entries() {
+	for e := range c.OK(rawclient.GetACL("/a")).ACL().Entries() {
 		users += string(e.ID[:2])
 	}
 	if users != "b:c:a:" {
@@ -118,11 +119,11 @@ func TestAuthEntryExpandsInTheOrderOfAuthentication(t *testing.T) {
 func TestWriteBehindSetACLMeetsTheNewACL(t *testing.T) {
 	t.Parallel()
 	inBothModes(t, func(t *testing.T, _ *cluster.Cluster, s *cluster.Server) {
-		c := connect(t, s)
+		c := harness.Connect(t, s)
 		for i := range 20 {
 			path := fmt.Sprintf("/n%d", i)
-			c.ok(create(path, ""))
-			replies := c.do(
+			c.OK(create(path, ""))
+			replies := c.Pipeline(
 				rawclient.SetACL(path, wire.WorldACL(wire.PermAdmin), anyVersion), set(path, ""), create(path+"/a", ""),
 				rawclient.SetACL(path, wire.WorldACL(wire.PermAll), anyVersion), set(path, ""), create(path+"/a", ""))
 			for i, want := range []wire.Code{wire.OK, wire.NoAuth, wire.NoAuth, wire.OK, wire.OK, wire.OK} {
@@ -137,10 +138,10 @@ func TestWriteBehindSetACLMeetsTheNewACL(t *testing.T) {
 func TestAuthRepliesComeInRequestOrder(t *testing.T) {
 	t.Parallel()
 	inBothModes(t, func(t *testing.T, _ *cluster.Cluster, s *cluster.Server) {
-		c := connect(t, s)
-		c.ok(rawclient.CreateWithACL("/a", nil, aclOf(wire.PermAll, "digest", userDigest)))
+		c := harness.Connect(t, s)
+		c.OK(rawclient.CreateWithACL("/a", nil, harness.ACL(wire.PermAll, "digest", userDigest)))
 		// do fails on a reply out of order. Requests ahead of the auth gain nothing by it.
-		replies := c.do(set("/a", ""), get("/a"), rawclient.Auth("digest", userSecret), set("/a", ""), get("/a"))
+		replies := c.Pipeline(set("/a", ""), get("/a"), rawclient.Auth("digest", userSecret), set("/a", ""), get("/a"))
 		for i, want := range []wire.Code{wire.NoAuth, wire.NoAuth, wire.OK, wire.OK, wire.OK} {
 			if replies[i].Code != want {
 				t.Errorf("request %d got code %d, want %d", i, replies[i].Code, want)
@@ -152,14 +153,14 @@ func TestAuthRepliesComeInRequestOrder(t *testing.T) {
 func TestWrongPasswordLeavesTheSessionAlone(t *testing.T) {
 	t.Parallel()
 	inBothModes(t, func(t *testing.T, servers *cluster.Cluster, s *cluster.Server) {
-		c := connect(t, s)
+		c := harness.Connect(t, s)
 		wrong := c.Hello
 		wrong.Password = make([]byte, 16)
 		for _, addr := range servers.Addrs() {
 			if _, err := rawclient.Dial(addr, wrong); !errors.Is(err, rawclient.ErrExpired) {
 				t.Fatalf("a wrong password got %v, want the expired reply", err)
 			}
-			c.ok(set("/", ""))
+			c.OK(set("/", ""))
 		}
 	})
 }
@@ -169,39 +170,39 @@ func TestHandshakeIsLimitedTo4KiB(t *testing.T) {
 	s := standalone(t)
 	helloOf := func(frameSize int) wire.Hello {
 		const otherFields = 29
-		hello := rawclient.NewSession(longSession)
+		hello := rawclient.NewSession(harness.LongSession)
 		hello.Password = make([]byte, frameSize-otherFields)
 		return hello
 	}
 	if _, err := rawclient.Dial(s.Addr(), helloOf(4097)); !rawclient.IsClosed(err) {
 		t.Errorf("a first frame of 4097 bytes got %v, want a closed connection", err)
 	}
-	dial(t, s, helloOf(4096)).ok(rawclient.Create("/a", make([]byte, 100_000), wire.Persistent))
+	harness.Dial(t, s, helloOf(4096)).OK(rawclient.Create("/a", make([]byte, 100_000), wire.Persistent))
 }
 
 func TestSASLIsAnsweredAsIfUnconfigured(t *testing.T) {
 	t.Parallel()
-	c := connect(t, standalone(t))
-	if f := c.ok(set("/", ""), rawclient.SASL("")); f.Zxid != 0 || !bytes.Equal(f.Body, wire.AppendBuf(nil, nil)) {
+	c := harness.Connect(t, standalone(t))
+	if f := c.OK(set("/", ""), rawclient.SASL("")); f.Zxid != 0 || !bytes.Equal(f.Body, wire.AppendBuf(nil, nil)) {
 		t.Errorf("got %v with body %x, want zxid 0 and a null token", f, f.Body)
 	}
-	c.want(wire.InvalidACL, rawclient.CreateWithACL("/a", nil, aclOf(wire.PermAll, "auth", "")))
+	c.Want(wire.InvalidACL, rawclient.CreateWithACL("/a", nil, harness.ACL(wire.PermAll, "auth", "")))
 }
 
 func TestClientsStayConnectedThroughAnElection(t *testing.T) {
 	t.Parallel()
 	for name, end := range map[string]func(*testing.T, *cluster.Server){
 		"SIGKILL": func(_ *testing.T, s *cluster.Server) { s.Kill() },
-		"SIGTERM": func(t *testing.T, s *cluster.Server) { check(t, s.Stop()) },
+		"SIGTERM": func(t *testing.T, s *cluster.Server) { harness.Check(t, s.Stop()) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			servers, leader := ensemble(t, 3)
-			var clients []*client
+			var clients []*harness.Client
 			var paths []string
 			for _, s := range servers.VotersBut(leader) {
-				c, path := connect(t, s), fmt.Sprintf("/n%d", s.ID)
-				c.ok(createEphemeral(path), rawclient.AddWatch("/after", rawclient.PersistentMode))
+				c, path := harness.Connect(t, s), fmt.Sprintf("/n%d", s.ID)
+				c.OK(createEphemeral(path), rawclient.AddWatch("/after", rawclient.PersistentMode))
 				clients, paths = append(clients, c), append(paths, path)
 			}
 			var ended atomic.Bool
@@ -210,15 +211,15 @@ func TestClientsStayConnectedThroughAnElection(t *testing.T) {
 			for i, c := range clients {
 				go func() { errs <- writeChain(c, paths[i], &acked, &ended) }()
 			}
-			eventually(t, "writes are under way", func() bool { return acked.Load() >= 2000 || len(errs) > 0 })
+			harness.Eventually(t, "writes are under way", func() bool { return acked.Load() >= 2000 || len(errs) > 0 })
 			end(t, leader)
 			ended.Store(true)
 			for range clients {
-				check(t, <-errs)
+				harness.Check(t, <-errs)
 			}
-			clients[0].ok(create("/after", ""))
+			clients[0].OK(create("/after", ""))
 			for _, c := range clients {
-				c.wantEvents(event(wire.NodeCreated, "/after"))
+				c.WantEvents(event(wire.NodeCreated, "/after"))
 			}
 		})
 	}
@@ -226,7 +227,7 @@ func TestClientsStayConnectedThroughAnElection(t *testing.T) {
 
 // writeChain pipelines writes until ended. Each fails if the one before it was
 // lost or repeated.
-func writeChain(c *client, path string, acked *atomic.Int64, ended *atomic.Bool) error {
+func writeChain(c *harness.Client, path string, acked *atomic.Int64, ended *atomic.Bool) error {
 	for version := int32(0); !ended.Load(); {
 		batch := make([]rawclient.Request, 500)
 		for i := range batch {
@@ -244,7 +245,7 @@ func writeChain(c *client, path string, acked *atomic.Int64, ended *atomic.Bool)
 func TestSetWatchesMayExceedTheLimitOnAFrame(t *testing.T) {
 	t.Parallel()
 	s := standalone(t)
-	writer := connect(t, s)
+	writer := harness.Connect(t, s)
 	paths := func(prefix string) (list []string) {
 		for i := range 15_000 {
 			list = append(list, fmt.Sprintf("/%s%098d", prefix, i))
@@ -252,15 +253,15 @@ func TestSetWatchesMayExceedTheLimitOnAFrame(t *testing.T) {
 		return list
 	}
 	absent, lasting := paths("a"), paths("p")
-	writer.ok(create(absent[7000], ""))
+	writer.OK(create(absent[7000], ""))
 	for _, watches := range []rawclient.Watches{{Exist: absent}, {Exist: absent, Persistent: lasting, Recursive: []string{"/r"}}} {
-		c := connect(t, s)
+		c := harness.Connect(t, s)
 		// The write makes the watches wait in the queue, and the read shows that the next frame is found.
-		c.ok(set("/", ""), rawclient.SetWatches(0, watches), get("/"))
-		c.wantEvents(event(wire.NodeCreated, absent[7000]))
+		c.OK(set("/", ""), rawclient.SetWatches(0, watches), get("/"))
+		c.WantEvents(event(wire.NodeCreated, absent[7000]))
 		for _, list := range [][]string{absent, watches.Persistent, watches.Recursive} {
 			if len(list) > 0 {
-				c.ok(rawclient.CheckWatches(list[0], rawclient.AnyWatches), rawclient.CheckWatches(list[len(list)-1], rawclient.AnyWatches))
+				c.OK(rawclient.CheckWatches(list[0], rawclient.AnyWatches), rawclient.CheckWatches(list[len(list)-1], rawclient.AnyWatches))
 			}
 		}
 	}

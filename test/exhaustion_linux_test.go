@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
@@ -15,9 +16,9 @@ import (
 func limitDescriptors(t *testing.T, s *cluster.Server, n uint64) {
 	t.Helper()
 	var limit unix.Rlimit
-	check(t, unix.Prlimit(s.Pid(), unix.RLIMIT_NOFILE, nil, &limit))
+	harness.Check(t, unix.Prlimit(s.Pid(), unix.RLIMIT_NOFILE, nil, &limit))
 	limit.Cur = n
-	check(t, unix.Prlimit(s.Pid(), unix.RLIMIT_NOFILE, &limit, nil))
+	harness.Check(t, unix.Prlimit(s.Pid(), unix.RLIMIT_NOFILE, &limit, nil))
 }
 
 // leak opens n connections that say nothing, and returns what closes them.
@@ -32,20 +33,20 @@ func leak(t *testing.T, addr string, n int) (release func()) {
 	t.Cleanup(release)
 	for range n {
 		conn, err := net.Dial("tcp", addr)
-		check(t, err)
+		harness.Check(t, err)
 		conns = append(conns, conn)
 	}
 	return release
 }
 
 // writeUntilSnapshots returns once each server has written two more.
-func writeUntilSnapshots(t *testing.T, c *client, servers ...*cluster.Server) {
+func writeUntilSnapshots(t *testing.T, c *harness.Client, servers ...*cluster.Server) {
 	t.Helper()
 	for _, s := range servers {
-		goal := len(historyFiles(t, s, "snapshot.*")) + 2
-		eventually(t, s.String()+" writes snapshots", func() bool {
-			c.ok(set("/", "x"))
-			return len(historyFiles(t, s, "snapshot.*")) >= goal
+		goal := len(s.Files("snapshot.*")) + 2
+		harness.Eventually(t, s.String()+" writes snapshots", func() bool {
+			c.OK(set("/", "x"))
+			return len(s.Files("snapshot.*")) >= goal
 		})
 	}
 }
@@ -53,9 +54,9 @@ func writeUntilSnapshots(t *testing.T, c *client, servers ...*cluster.Server) {
 func TestLeakedConnectionsLeaveDescriptorsForFilesAndPeers(t *testing.T) {
 	t.Parallel()
 	const limit = 128
-	servers, leader := start(t, cluster.Options{Voters: cluster.Zooid.Times(3), Settings: map[string]string{"snapCount": "20"}})
+	servers, leader := harness.Start(t, cluster.Options{Voters: cluster.Zooid.Times(3), Settings: map[string]string{"snapCount": "20"}})
 	followers := servers.VotersBut(leader)
-	c := connect(t, followers[0])
+	c := harness.Connect(t, followers[0])
 	var releases []func()
 	for _, s := range servers.Servers {
 		limitDescriptors(t, s, limit)
@@ -70,12 +71,12 @@ func TestLeakedConnectionsLeaveDescriptorsForFilesAndPeers(t *testing.T) {
 		release()
 	}
 	for _, s := range followers {
-		awaitLog(t, s, "ulimit -n")
-		if connect(t, s); strings.Contains(s.Log(), "too many open files") {
+		harness.AwaitLog(t, s, "ulimit -n")
+		if harness.Connect(t, s); strings.Contains(s.Log(), "too many open files") {
 			t.Errorf("%v ran out of descriptors", s)
 		}
 	}
-	eventually(t, "the refusals are counted", func() bool {
+	harness.Eventually(t, "the refusals are counted", func() bool {
 		n, _ := followers[0].Metric("zk_connection_rejected") // mntr itself may be refused
 		return n > 0
 	})
@@ -84,10 +85,10 @@ func TestLeakedConnectionsLeaveDescriptorsForFilesAndPeers(t *testing.T) {
 func TestLeakOnAnotherPortLeavesDescriptorsForFiles(t *testing.T) {
 	t.Parallel()
 	const limit = 96
-	servers, leader := start(t, cluster.Options{Voters: cluster.Zooid.Times(3), Settings: map[string]string{
+	servers, leader := harness.Start(t, cluster.Options{Voters: cluster.Zooid.Times(3), Settings: map[string]string{
 		"snapCount": "20", "admin.enableServer": "true", "admin.serverAddress": "127.0.0.1", "admin.serverPort": "0",
 	}})
-	c := connect(t, leader)
+	c := harness.Connect(t, leader)
 	limitDescriptors(t, leader, limit)
 	quorum, election := leader.PeerAddrs()
 	for _, addr := range []string{adminAddr(t, leader), quorum, election} {
@@ -102,10 +103,10 @@ func TestLeakOnAnotherPortLeavesDescriptorsForFiles(t *testing.T) {
 // No reserve helps when the limit is lowered, or when the whole system has run out.
 func TestServerWithNoDescriptorWaitsForOne(t *testing.T) {
 	t.Parallel()
-	_, s := start(t, cluster.Options{Voters: cluster.Zooid.Times(1), Settings: map[string]string{
+	_, s := harness.Start(t, cluster.Options{Voters: cluster.Zooid.Times(1), Settings: map[string]string{
 		"snapCount": "2",
 	}})
-	c := connect(t, s)
+	c := harness.Connect(t, s)
 	limitDescriptors(t, s, 3)
 	failed := make(chan error, 1)
 	go func() {
@@ -115,9 +116,9 @@ func TestServerWithNoDescriptorWaitsForOne(t *testing.T) {
 		}
 		failed <- err
 	}()
-	awaitLog(t, s, "no file descriptor is free")
+	harness.AwaitLog(t, s, "no file descriptor is free")
 	limitDescriptors(t, s, 256)
-	check(t, <-failed)
+	harness.Check(t, <-failed)
 	writeUntilSnapshots(t, c, s)
 	if strings.Contains(s.Log(), "disk failed") || strings.Contains(s.Log(), "snapshot failed") {
 		t.Error("it reports a failure")

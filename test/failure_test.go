@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
@@ -16,7 +17,7 @@ func TestKilledFollowerLosesNothing(t *testing.T) {
 		writes.awaitProgress(c.Servers...)
 		victim.Kill()
 		writes.awaitProgress(c.VotersBut(victim)...)
-		check(t, victim.Start())
+		harness.Check(t, victim.Start())
 	}
 	writes.awaitProgress(c.Servers...)
 	writes.audit(c.Servers)
@@ -28,10 +29,10 @@ func TestKilledLeaderLosesNothing(t *testing.T) {
 	writes := startLedger(t, c)
 	writes.awaitProgress(c.Servers...)
 	for range size(3) {
-		victim := awaitLeader(t, c)
+		victim := harness.AwaitLeader(t, c)
 		victim.Kill()
 		writes.awaitProgress(c.VotersBut(victim)...)
-		check(t, victim.Start())
+		harness.Check(t, victim.Start())
 		writes.awaitProgress(c.Servers...)
 	}
 	writes.audit(c.Servers)
@@ -47,7 +48,7 @@ func TestKillingEveryServerAtOnceLosesNothing(t *testing.T) {
 				s.Kill()
 			}
 			for _, s := range c.Servers {
-				check(t, s.Start())
+				harness.Check(t, s.Start())
 			}
 			writes.awaitProgress(c.Servers...)
 		}
@@ -69,13 +70,13 @@ func TestFiveServersWorkWithTwoDown(t *testing.T) {
 
 // wantNoService waits for s to notice that it has no quorum, and demands that it
 // then turns every client away without expiring any.
-func wantNoService(t *testing.T, s *cluster.Server, old *client) {
+func wantNoService(t *testing.T, s *cluster.Server, old *harness.Client) {
 	t.Helper()
-	eventually(t, s.String()+" stops serving", func() bool {
+	harness.Eventually(t, s.String()+" stops serving", func() bool {
 		_, err := s.Status()
 		return errors.Is(err, cluster.ErrNotServing)
 	})
-	if _, err := rawclient.Dial(s.Addr(), rawclient.NewSession(longSession)); !rawclient.IsClosed(err) {
+	if _, err := rawclient.Dial(s.Addr(), rawclient.NewSession(harness.LongSession)); !rawclient.IsClosed(err) {
 		t.Errorf("a new session got %v, want a closed connection", err)
 	}
 	if _, err := rawclient.Dial(s.Addr(), old.Resumption()); !rawclient.IsClosed(err) {
@@ -87,7 +88,7 @@ func wantNoService(t *testing.T, s *cluster.Server, old *client) {
 }
 
 // wantNoAck demands that a write is not answered.
-func wantNoAck(t *testing.T, c *client) {
+func wantNoAck(t *testing.T, c *harness.Client) {
 	t.Helper()
 	// A server may hold the request rather than hang up.
 	c.Patience = shortSession
@@ -105,8 +106,8 @@ func TestNoServiceWithoutAMajority(t *testing.T) {
 			if role == cluster.Follower {
 				survivor = servers.VotersBut(survivor)[0]
 			}
-			c := connect(t, survivor)
-			c.ok(createEphemeral("/kept"))
+			c := harness.Connect(t, survivor)
+			c.OK(createEphemeral("/kept"))
 			dead := servers.VotersBut(survivor)
 			dead[0].Kill()
 			dead[1].Kill()
@@ -114,10 +115,10 @@ func TestNoServiceWithoutAMajority(t *testing.T) {
 			wantNoAck(t, c)
 			wantNoService(t, survivor, c)
 
-			check(t, dead[0].Start())
-			c.moveTo(survivor).ok(set("/kept", "with a majority again"))
-			check(t, dead[1].Start())
-			awaitLeader(t, servers)
+			harness.Check(t, dead[0].Start())
+			c.MoveTo(survivor).OK(set("/kept", "with a majority again"))
+			harness.Check(t, dead[1].Start())
+			harness.AwaitLeader(t, servers)
 			wantOneTree(t, servers.Servers)
 		})
 	}
@@ -125,7 +126,7 @@ func TestNoServiceWithoutAMajority(t *testing.T) {
 
 func TestObserverServesClientsAndCatchesUp(t *testing.T) {
 	t.Parallel()
-	c, leader := start(t, cluster.Options{Voters: cluster.Zooid.Times(3), Observers: cluster.Zooid.Times(1)})
+	c, leader := harness.Start(t, cluster.Options{Voters: cluster.Zooid.Times(3), Observers: cluster.Zooid.Times(1)})
 	observer := c.Servers[3]
 	if status, err := observer.Status(); status.Mode != cluster.Observer {
 		t.Fatalf("the observer says %+v, %v", status, err)
@@ -135,7 +136,7 @@ func TestObserverServesClientsAndCatchesUp(t *testing.T) {
 
 	observer.Kill()
 	writes.awaitProgress(leader)
-	check(t, observer.Start())
+	harness.Check(t, observer.Start())
 	writes.awaitProgress(observer)
 
 	leader.Kill()
@@ -146,9 +147,9 @@ func TestObserverServesClientsAndCatchesUp(t *testing.T) {
 
 func TestObserversMakeNoMajority(t *testing.T) {
 	t.Parallel()
-	servers, leader := start(t, cluster.Options{Voters: cluster.Zooid.Times(3), Observers: cluster.Zooid.Times(2)})
+	servers, leader := harness.Start(t, cluster.Options{Voters: cluster.Zooid.Times(3), Observers: cluster.Zooid.Times(2)})
 	observer := servers.Servers[3]
-	c := connect(t, observer)
+	c := harness.Connect(t, observer)
 	for _, s := range servers.VotersBut(leader) {
 		s.Kill()
 	}

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 // withOwnMounts runs the test again in a user and a mount namespace of its own, and
@@ -44,31 +45,31 @@ func withOwnMounts(t *testing.T) bool {
 // that disk, and what makes room again.
 func onSmallDisk(t *testing.T, c *cluster.Cluster, s *cluster.Server) (fill, free func()) {
 	t.Helper()
-	check(t, s.Stop())
-	check(t, syscall.Mount("tmpfs", s.DataDir(), "tmpfs", 0, "size=8m"))
-	t.Cleanup(func() { check(t, syscall.Unmount(s.DataDir(), syscall.MNT_DETACH)) })
-	check(t, s.Configure(map[string]string{
+	harness.Check(t, s.Stop())
+	harness.Check(t, syscall.Mount("tmpfs", s.DataDir(), "tmpfs", 0, "size=8m"))
+	t.Cleanup(func() { harness.Check(t, syscall.Unmount(s.DataDir(), syscall.MNT_DETACH)) })
+	harness.Check(t, s.Configure(map[string]string{
 		"autopurge.purgeInterval": "1", "4lw.commands.whitelist": "ruok",
 		"admin.enableServer": "true", "admin.serverAddress": "127.0.0.1", "admin.serverPort": "0",
 	}))
-	check(t, s.Start())
-	awaitLeader(t, c)
-	connect(t, s).ok(set("/", "this claims space for the log"))
+	harness.Check(t, s.Start())
+	harness.AwaitLeader(t, c)
+	harness.Connect(t, s).OK(set("/", "this claims space for the log"))
 	ballast := filepath.Join(s.DataDir(), "ballast")
 	return func() {
 		if err := os.WriteFile(ballast, make([]byte, 8<<20), 0o600); !errors.Is(err, syscall.ENOSPC) {
 			t.Fatalf("filling the disk gave %v", err)
 		}
-	}, func() { check(t, os.Remove(ballast)) }
+	}, func() { harness.Check(t, os.Remove(ballast)) }
 }
 
 func wantReadyz(t *testing.T, s *cluster.Server, code int, text string) {
 	t.Helper()
 	response, err := http.Get("http://" + adminAddr(t, s) + "/readyz")
-	check(t, err)
+	harness.Check(t, err)
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
-	if check(t, err); response.StatusCode != code || !strings.Contains(string(body), text) {
+	if harness.Check(t, err); response.StatusCode != code || !strings.Contains(string(body), text) {
 		t.Errorf("/readyz gave %d: %s", response.StatusCode, body)
 	}
 }
@@ -83,14 +84,14 @@ func TestStandaloneServerWithAFullDiskSaysSo(t *testing.T) {
 	wantReadyz(t, s, http.StatusOK, "ok")
 	fill()
 	wantReadyz(t, s, http.StatusServiceUnavailable, "the disk is full")
-	wantCommand(t, servers, status, 1, s.Addr()+": not ready: the disk is full")
-	awaitLog(t, s, "the disk is full")
+	harness.Zooid(t, servers, status, 1, s.Addr()+": not ready: the disk is full")
+	harness.AwaitLog(t, s, "the disk is full")
 	if strings.Contains(s.Log(), "purgeInterval") {
 		t.Error("the log advises a setting that is already set")
 	}
 	free()
 	wantReadyz(t, s, http.StatusOK, "ok")
-	wantCommand(t, servers, status, 0)
+	harness.Zooid(t, servers, status, 0)
 }
 
 func TestFollowerWithAFullDiskCannotBeCountedOn(t *testing.T) {
@@ -104,15 +105,15 @@ func TestFollowerWithAFullDiskCannotBeCountedOn(t *testing.T) {
 	s := servers.VotersBut(leader)[0]
 	fill, free := onSmallDisk(t, servers, s)
 	fill()
-	wantCommand(t, servers, status("--wait", "--timeout=300ms"), 1, "the disk is full", "2 of 3 voters", "Do not stop")
+	harness.Zooid(t, servers, status("--wait", "--timeout=300ms"), 1, "the disk is full", "2 of 3 voters", "Do not stop")
 	wantReadyz(t, s, http.StatusServiceUnavailable, "the disk is full")
 	var report struct {
 		Members []struct{ Role, NotReady string }
 	}
-	check(t, json.NewDecoder(strings.NewReader(wantCommand(t, servers, status("--json"), 1))).Decode(&report))
+	harness.Check(t, json.NewDecoder(strings.NewReader(harness.Zooid(t, servers, status("--json"), 1))).Decode(&report))
 	if m := report.Members[s.ID-1]; m.Role != "follower" || !strings.Contains(m.NotReady, "the disk is full") {
 		t.Errorf("got %+v", report)
 	}
 	free()
-	wantCommand(t, servers, status("--wait"), 0, "One more server may be stopped")
+	harness.Zooid(t, servers, status("--wait"), 0, "One more server may be stopped")
 }

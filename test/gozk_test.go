@@ -14,12 +14,13 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 func connectGo(t *testing.T, c *cluster.Cluster) *zk.Conn {
 	t.Helper()
-	conn, _, err := zk.Connect(c.Addrs(), longSession, zk.WithLogger(log.New(io.Discard, "", 0)))
-	check(t, err)
+	conn, _, err := zk.Connect(c.Addrs(), harness.LongSession, zk.WithLogger(log.New(io.Discard, "", 0)))
+	harness.Check(t, err)
 	t.Cleanup(conn.Close)
 	awaitGo(t, conn)
 	return conn
@@ -27,7 +28,7 @@ func connectGo(t *testing.T, c *cluster.Cluster) *zk.Conn {
 
 func awaitGo(t *testing.T, conn *zk.Conn) {
 	t.Helper()
-	eventually(t, "the client is connected", func() bool {
+	harness.Eventually(t, "the client is connected", func() bool {
 		_, err := conn.Sync("/")
 		return err == nil
 	})
@@ -42,7 +43,7 @@ func wantError(t *testing.T, got, want error) {
 
 func TestGoClientNodesAndMulti(t *testing.T) {
 	t.Parallel()
-	servers, _ := start(t, cluster.Options{
+	servers, _ := harness.Start(t, cluster.Options{
 		Voters: cluster.Zooid.Times(3), Switches: []string{"-Dzookeeper.extendedTypesEnabled=true"},
 	})
 	conn, open := connectGo(t, servers), zk.WorldACL(zk.PermAll)
@@ -50,9 +51,9 @@ func TestGoClientNodesAndMulti(t *testing.T) {
 	results, err := conn.Multi(
 		&zk.CreateRequest{Path: "/a", Acl: open}, &zk.CreateRequest{Path: "/a/s", Acl: open, Flags: zk.FlagSequence},
 		&zk.SetDataRequest{Path: "/a", Data: []byte("one")}, &zk.CheckVersionRequest{Path: "/a", Version: 1})
-	check(t, err)
+	harness.Check(t, err)
 	data, stat, err := conn.Get("/a")
-	check(t, err)
+	harness.Check(t, err)
 	if results[1].String != "/a/s0000000000" || string(data) != "one" || *stat != *results[2].Stat {
 		t.Errorf("a multi gave %+v, and left %q with %+v", results, data, stat)
 	}
@@ -61,9 +62,9 @@ func TestGoClientNodesAndMulti(t *testing.T) {
 	wantError(t, conn.Delete("/a", anyVersion), zk.ErrNotEmpty)
 
 	_, err = conn.CreateContainer("/a/box", nil, zk.FlagContainer, open)
-	check(t, err)
+	harness.Check(t, err)
 	_, err = conn.CreateTTL("/a/ttl", nil, zk.FlagTTL, open, time.Hour)
-	check(t, err)
+	harness.Check(t, err)
 	names, _, err := conn.Children("/a")
 	slices.Sort(names)
 	if err != nil || !slices.Equal(names, []string{"box", "s0000000000", "ttl"}) {
@@ -82,7 +83,7 @@ func TestGoClientLock(t *testing.T) {
 		go func(conn *zk.Conn) { errs <- countUnderLock(conn, turns) }(conn)
 	}
 	for range workers {
-		check(t, <-errs)
+		harness.Check(t, <-errs)
 	}
 	awaitGo(t, conn)
 	if data, _, err := conn.Get("/lock"); string(data) != strconv.Itoa(workers*turns) {
@@ -111,11 +112,11 @@ func TestGoClientKeepsItsSessionIdentityAndWatchThroughARestart(t *testing.T) {
 	servers, _ := ensemble(t, 3)
 	conn := connectGo(t, servers)
 	session := conn.SessionID()
-	check(t, conn.AddAuth("digest", []byte(userSecret)))
+	harness.Check(t, conn.AddAuth("digest", []byte(userSecret)))
 	_, err := conn.Create("/mine", nil, zk.FlagEphemeral, zk.AuthACL(zk.PermAll))
-	check(t, err)
+	harness.Check(t, err)
 	_, _, events, err := conn.GetW("/mine")
-	check(t, err)
+	harness.Check(t, err)
 
 	restartAll(t, servers)
 
@@ -123,11 +124,11 @@ func TestGoClientKeepsItsSessionIdentityAndWatchThroughARestart(t *testing.T) {
 	wantError(t, err, zk.ErrNoAuth)
 	awaitGo(t, conn)
 	stat, err := conn.Set("/mine", nil, anyVersion)
-	check(t, err)
+	harness.Check(t, err)
 	if stat.EphemeralOwner != session || conn.SessionID() != session {
 		t.Errorf("session %#x became %#x, and its node belongs to %#x", session, conn.SessionID(), stat.EphemeralOwner)
 	}
-	eventually(t, "the watch fires", func() bool { return len(events) > 0 })
+	harness.Eventually(t, "the watch fires", func() bool { return len(events) > 0 })
 	if e := <-events; e.Type != zk.EventNodeDataChanged || e.Path != "/mine" {
 		t.Errorf("got %+v, want a change of /mine", e)
 	}

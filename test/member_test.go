@@ -5,13 +5,14 @@ import (
 	"testing"
 
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 // threeAndASpare starts three members, and a fourth server that follows without a vote.
 // Their lines have no client ports.
 func threeAndASpare(t *testing.T) (c *cluster.Cluster, member func(code int, want string, args ...string)) {
 	t.Helper()
-	c, _ = start(t, cluster.Options{
+	c, _ = harness.Start(t, cluster.Options{
 		Voters: cluster.Zooid.Times(4), Settings: map[string]string{"reconfigEnabled": "true"}, Switches: []string{"-Dzookeeper.skipACL=yes"},
 		Each: func(s *cluster.Server, settings map[string]string) {
 			if settings["server.4"] = ""; s.ID == 4 {
@@ -21,8 +22,8 @@ func threeAndASpare(t *testing.T) (c *cluster.Cluster, member func(code int, wan
 	})
 	return c, func(code int, want string, args ...string) {
 		t.Helper()
-		awaitLeader(t, c)
-		wantCommand(t, c, append([]string{"member", "--server", c.Servers[0].Addr()}, args...), code, want)
+		harness.AwaitLeader(t, c)
+		harness.Zooid(t, c, append([]string{"member", "--server", c.Servers[0].Addr()}, args...), code, want)
 	}
 }
 
@@ -35,14 +36,14 @@ func TestMemberAddOfAStoppedServerNeedsForce(t *testing.T) {
 	member(0, "observer", "add", memberLine(spare, "observer"))
 	member(1, "--force", "add", memberLine(spare, "participant"))
 	member(0, "", "add", "--force", memberLine(spare, "participant"))
-	wantCommand(t, c, []string{"status", "--server", c.ConnectString()}, 0, "3 of 4 voters")
+	harness.Zooid(t, c, []string{"status", "--server", c.ConnectString()}, 0, "3 of 4 voters")
 }
 
 func TestDeadMemberIsReplacedWithoutForce(t *testing.T) {
 	t.Parallel()
 	c, member := threeAndASpare(t)
 	dead, other := c.Servers[1], c.Servers[2]
-	if awaitLeader(t, c) == dead {
+	if harness.AwaitLeader(t, c) == dead {
 		dead, other = other, dead
 	}
 	dead.Kill()
@@ -51,7 +52,7 @@ func TestDeadMemberIsReplacedWithoutForce(t *testing.T) {
 	member(1, "--force", "remove", "4")
 	member(1, "--force", "add", memberLine(other, "observer"))
 	member(0, "", "remove", fmt.Sprint(dead.ID))
-	wantCommand(t, c, []string{"status", "--server", c.Servers[0].Addr() + "," + other.Addr() + "," + spareAddr(c), "--wait"}, 0, "3 of 3 voters")
+	harness.Zooid(t, c, []string{"status", "--server", c.Servers[0].Addr() + "," + other.Addr() + "," + spareAddr(c), "--wait"}, 0, "3 of 3 voters")
 }
 
 func spareAddr(c *cluster.Cluster) string { return c.Servers[3].Addr() }

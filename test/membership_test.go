@@ -10,6 +10,7 @@ import (
 
 	"github.com/zooid/zooid/internal/protocol/wire"
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
@@ -40,7 +41,7 @@ func memberLine(s *cluster.Server, role string) string {
 
 // reconfigure takes four servers, of which the last is at first no member, through each kind of change.
 func reconfigure(t *testing.T, kinds []cluster.Kind) {
-	c, _ := start(t, cluster.Options{
+	c, _ := harness.Start(t, cluster.Options{
 		Voters: kinds, Settings: map[string]string{"reconfigEnabled": "true"},
 		Switches: []string{"-Dzookeeper.DigestAuthenticationProvider.superDigest=" + userDigest},
 		Each: func(s *cluster.Server, settings map[string]string) {
@@ -53,10 +54,10 @@ func reconfigure(t *testing.T, kinds []cluster.Kind) {
 	// change returns when every server shows its result, and takes writes.
 	change := func(joining, leaving string) string {
 		t.Helper()
-		awaitLeader(t, c)
-		admin := connect(t, c.Servers[0])
-		admin.want(wire.NoAuth, rawclient.Reconfig(joining, leaving))
-		admin.ok(rawclient.Auth("digest", userSecret))
+		harness.AwaitLeader(t, c)
+		admin := harness.Connect(t, c.Servers[0])
+		admin.Want(wire.NoAuth, rawclient.Reconfig(joining, leaving))
+		admin.OK(rawclient.Auth("digest", userSecret))
 		// Apache's reply is lost with the connection if the change ends a role.
 		if frames, err := admin.Do(rawclient.Reconfig(joining, leaving)); err == nil && frames[0].Code != wire.OK {
 			t.Fatalf("reconfig +%s -%s gave %d", joining, leaving, frames[0].Code)
@@ -64,8 +65,8 @@ func reconfigure(t *testing.T, kinds []cluster.Kind) {
 		var text string
 		for _, s := range c.Servers {
 			writes++
-			eventually(t, fmt.Sprint(s, " takes a write and shows the change"), func() bool {
-				conn, err := rawclient.Dial(s.Addr(), rawclient.NewSession(longSession))
+			harness.Eventually(t, fmt.Sprint(s, " takes a write and shows the change"), func() bool {
+				conn, err := rawclient.Dial(s.Addr(), rawclient.NewSession(harness.LongSession))
 				if err != nil {
 					return false
 				}
@@ -83,12 +84,12 @@ func reconfigure(t *testing.T, kinds []cluster.Kind) {
 	}
 	wantMode := func(s *cluster.Server, mode cluster.Mode) {
 		t.Helper()
-		eventually(t, fmt.Sprint(s, " is ", mode), func() bool { status, _ := s.Status(); return status.Mode == mode })
+		harness.Eventually(t, fmt.Sprint(s, " is ", mode), func() bool { status, _ := s.Status(); return status.Mode == mode })
 	}
 
 	change(memberLine(c.Servers[3], "participant"), "")
 	for range 2 {
-		leader := awaitLeader(t, c)
+		leader := harness.AwaitLeader(t, c)
 		change("", strconv.Itoa(leader.ID))
 		wantMode(leader, cluster.Follower)
 		change(memberLine(leader, "observer"), "")
@@ -101,38 +102,38 @@ func reconfigure(t *testing.T, kinds []cluster.Kind) {
 	text := change("", "3")
 	change("", "4")
 	for _, s := range c.Servers {
-		check(t, s.Stop())
+		harness.Check(t, s.Stop())
 	}
 	cfg, err := os.ReadFile(c.Servers[0].ConfigFile())
-	if check(t, err); strings.Contains(string(cfg), "server.1") || !strings.Contains(string(cfg), "zoo.cfg.dynamic.") || strings.Count(text, "participant") != 3 {
+	if harness.Check(t, err); strings.Contains(string(cfg), "server.1") || !strings.Contains(string(cfg), "zoo.cfg.dynamic.") || strings.Count(text, "participant") != 3 {
 		t.Errorf("zoo.cfg is %s after %s", cfg, text)
 	}
-	check(t, c.Servers[0].StartAs(kinds[1]))
-	check(t, c.Servers[1].StartAs(kinds[0]))
-	last := connect(t, awaitLeader(t, c))
+	harness.Check(t, c.Servers[0].StartAs(kinds[1]))
+	harness.Check(t, c.Servers[1].StartAs(kinds[0]))
+	last := harness.Connect(t, harness.AwaitLeader(t, c))
 	for i := range writes {
-		last.ok(get(fmt.Sprint("/w", i+1)))
+		last.OK(get(fmt.Sprint("/w", i+1)))
 	}
-	last.ok(rawclient.Auth("digest", userSecret))
-	last.want(wire.BadArguments, rawclient.Reconfig("", "1"))
-	last.want(wire.NewConfigNoQuorum, rawclient.Reconfig(memberLine(c.Servers[2], "participant")+","+memberLine(c.Servers[3], "participant"), ""))
+	last.OK(rawclient.Auth("digest", userSecret))
+	last.Want(wire.BadArguments, rawclient.Reconfig("", "1"))
+	last.Want(wire.NewConfigNoQuorum, rawclient.Reconfig(memberLine(c.Servers[2], "participant")+","+memberLine(c.Servers[3], "participant"), ""))
 }
 
 // outweigh gives server 1 most of the weight, so that it needs no other, and the others need it.
 func outweigh(t *testing.T, kinds []cluster.Kind) {
-	c, _ := start(t, cluster.Options{Voters: kinds, Settings: map[string]string{"group.1": "1:2:3", "weight.1": "3", "weight.3": "0"}})
-	connect(t, c.Servers[2]).ok(create("/all", ""))
+	c, _ := harness.Start(t, cluster.Options{Voters: kinds, Settings: map[string]string{"group.1": "1:2:3", "weight.1": "3", "weight.3": "0"}})
+	harness.Connect(t, c.Servers[2]).OK(create("/all", ""))
 	if out, code := c.Zooid("status", "--json", "--server", c.ConnectString()); !strings.Contains(strings.Join(strings.Fields(out), ""), `"safeToStop":false`) {
 		t.Errorf("status exits with %d, and thinks that any server can be spared: %s", code, out)
 	}
 	c.Servers[0].Kill()
 	for _, s := range c.Servers[1:] {
-		eventually(t, "a majority by number stops serving", func() bool { _, err := s.Status(); return err != nil })
+		harness.Eventually(t, "a majority by number stops serving", func() bool { _, err := s.Status(); return err != nil })
 	}
 	c.Servers[1].Kill()
-	check(t, c.Servers[0].Start())
-	awaitLeader(t, c)
-	connect(t, c.Servers[2]).ok(get("/all"), create("/heavy", ""))
+	harness.Check(t, c.Servers[0].Start())
+	harness.AwaitLeader(t, c)
+	harness.Connect(t, c.Servers[2]).OK(get("/all"), create("/heavy", ""))
 }
 
 // useSecondAddresses has the servers know each other under a dead address, and a live one.
@@ -148,28 +149,28 @@ func useSecondAddresses(t *testing.T, kinds []cluster.Kind) {
 			}
 			lines[fmt.Sprint("server.", peer.ID)] = fmt.Sprintf("%s:%d|%s", peer.SpareAddr(spare), peer.SparePort(spare+1), peerPorts(peer))
 		}
-		check(t, s.Configure(lines))
+		harness.Check(t, s.Configure(lines))
 	}
 	for _, s := range c.Servers {
-		check(t, s.Start())
+		harness.Check(t, s.Start())
 	}
-	leader := awaitLeader(t, c)
-	connect(t, leader).ok(create("/before", ""))
+	leader := harness.AwaitLeader(t, c)
+	harness.Connect(t, leader).OK(create("/before", ""))
 	leader.Kill()
-	connect(t, awaitLeader(t, c)).ok(get("/before"), create("/after", ""))
+	harness.Connect(t, harness.AwaitLeader(t, c)).OK(get("/before"), create("/after", ""))
 }
 
 func TestAServerFollowsAReconfigToNewPorts(t *testing.T) {
 	t.Parallel()
-	c, leader := start(t, cluster.Options{Voters: cluster.Zooid.Times(3), Settings: map[string]string{"reconfigEnabled": "true", "skipACL": "yes"}})
+	c, leader := harness.Start(t, cluster.Options{Voters: cluster.Zooid.Times(3), Settings: map[string]string{"reconfigEnabled": "true", "skipACL": "yes"}})
 	others := c.VotersBut(leader)
-	admin := connect(t, others[0])
-	admin.ok(rawclient.GetData("/zookeeper/config", true))
-	admin.ok(rawclient.Reconfig(fmt.Sprintf("server.%d=%s:%d;%s", leader.ID, leader.SpareAddr(0), leader.SparePort(1), leader.SpareAddr(2)), ""))
-	admin.wantEvents(event(wire.NodeDataChanged, "/zookeeper/config"))
+	admin := harness.Connect(t, others[0])
+	admin.OK(rawclient.GetData("/zookeeper/config", true))
+	admin.OK(rawclient.Reconfig(fmt.Sprintf("server.%d=%s:%d;%s", leader.ID, leader.SpareAddr(0), leader.SparePort(1), leader.SpareAddr(2)), ""))
+	admin.WantEvents(event(wire.NodeDataChanged, "/zookeeper/config"))
 	others[1].Kill()
-	eventually(t, "the new client port serves", func() bool {
-		conn, err := rawclient.Dial(leader.SpareAddr(2), rawclient.NewSession(longSession))
+	harness.Eventually(t, "the new client port serves", func() bool {
+		conn, err := rawclient.Dial(leader.SpareAddr(2), rawclient.NewSession(harness.LongSession))
 		if err == nil {
 			conn.Close()
 		}

@@ -4,12 +4,11 @@ package test
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"testing"
 
 	"github.com/zooid/zooid/internal/protocol/wire"
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
@@ -19,13 +18,13 @@ func electLast(t *testing.T, c *cluster.Cluster) *cluster.Server {
 	t.Helper()
 	wanted := c.Servers[2]
 	for range 5 {
-		leader := awaitLeader(t, c)
+		leader := harness.AwaitLeader(t, c)
 		if leader == wanted {
 			return leader
 		}
 		leader.Kill()
-		awaitLeader(t, c)
-		check(t, leader.Start())
+		harness.AwaitLeader(t, c)
+		harness.Check(t, leader.Start())
 	}
 	t.Fatalf("%v never came to lead", wanted)
 	return nil
@@ -40,19 +39,19 @@ func TestMixedEnsemble(t *testing.T) {
 				Voters: []cluster.Kind{follows, follows, leads}, Switches: []string{"-Dzookeeper.extendedTypesEnabled=true"},
 			})
 			leader := electLast(t, servers)
-			check(t, servers.Nudge(t.Context()))
+			harness.Check(t, servers.Nudge(t.Context()))
 			follower := servers.Servers[0]
 
-			watcher := connect(t, follower)
+			watcher := harness.Connect(t, follower)
 			for _, s := range servers.Servers {
 				root := fmt.Sprintf("/via%d", s.ID)
-				watcher.want(wire.NoNode, rawclient.Exists(root, true))
+				watcher.Want(wire.NoNode, rawclient.Exists(root, true))
 				c := writeEveryKind(t, s, root)
-				watcher.wantEvents(event(wire.NodeCreated, root))
-				c.moveTo(servers.Servers[s.ID%3]).ok(set(root+"/mine", "moved"))
+				watcher.WantEvents(event(wire.NodeCreated, root))
+				c.MoveTo(servers.Servers[s.ID%3]).OK(set(root+"/mine", "moved"))
 			}
-			dial(t, follower, rawclient.NewSession(shortSession)).ok(createEphemeral("/silent"))
-			eventually(t, "a silent session expires", func() bool { return !watcher.has("/silent") })
+			harness.Dial(t, follower, rawclient.NewSession(shortSession)).OK(createEphemeral("/silent"))
+			harness.Eventually(t, "a silent session expires", func() bool { return !watcher.Has("/silent") })
 			wantOneTree(t, servers.Servers)
 
 			// A follower catches up, first from its own log and then from nothing.
@@ -60,20 +59,20 @@ func TestMixedEnsemble(t *testing.T) {
 			writes.awaitProgress(servers.Servers...)
 			follower.Kill()
 			writes.awaitProgress(leader)
-			check(t, follower.Start())
+			harness.Check(t, follower.Start())
 			writes.awaitProgress(follower)
 			follower.Kill()
-			check(t, os.RemoveAll(filepath.Join(follower.DataDir(), "version-2")))
-			check(t, follower.Start())
+			harness.Wipe(t, follower)
+			harness.Check(t, follower.Start())
 			writes.awaitProgress(follower)
 
 			// The other kind takes over, and the old leader follows it.
 			leader.Kill()
 			writes.awaitProgress(servers.VotersBut(leader)...)
-			check(t, leader.Start())
+			harness.Check(t, leader.Start())
 			writes.awaitProgress(servers.Servers...)
 			writes.audit(servers.Servers)
-			check(t, servers.Complaints())
+			harness.Check(t, servers.Complaints())
 			for _, s := range servers.Servers {
 				if s.Kind() == cluster.Apache {
 					wantNoDigestMismatch(t, s)

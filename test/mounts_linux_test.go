@@ -9,14 +9,15 @@ import (
 	"testing"
 
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
 // mountOnItself makes path a mount point, as a container's volume is.
 func mountOnItself(t *testing.T, path string) {
 	t.Helper()
-	check(t, syscall.Mount(path, path, "", syscall.MS_BIND|syscall.MS_REC, ""))
-	t.Cleanup(func() { check(t, syscall.Unmount(path, syscall.MNT_DETACH)) })
+	harness.Check(t, syscall.Mount(path, path, "", syscall.MS_BIND|syscall.MS_REC, ""))
+	t.Cleanup(func() { harness.Check(t, syscall.Unmount(path, syscall.MNT_DETACH)) })
 }
 
 // mountReadOnly leaves the mounts below path as they are.
@@ -25,9 +26,9 @@ func mountReadOnly(t *testing.T, path string) {
 	mountOnItself(t, path)
 	// A user namespace may not drop these flags.
 	var below syscall.Statfs_t
-	check(t, syscall.Statfs(path, &below))
+	harness.Check(t, syscall.Statfs(path, &below))
 	kept := uintptr(below.Flags) & (syscall.MS_NOSUID | syscall.MS_NODEV | syscall.MS_NOEXEC)
-	check(t, syscall.Mount("", path, "", syscall.MS_BIND|syscall.MS_REMOUNT|syscall.MS_RDONLY|kept, ""))
+	harness.Check(t, syscall.Mount("", path, "", syscall.MS_BIND|syscall.MS_REMOUNT|syscall.MS_RDONLY|kept, ""))
 }
 
 func TestReconfigOutlastsARestartWhereZooCfgCannotBeReplaced(t *testing.T) {
@@ -39,36 +40,36 @@ func TestReconfigOutlastsARestartWhereZooCfgCannotBeReplaced(t *testing.T) {
 	})
 	mountOnItself(t, c.Servers[0].ConfigFile())
 	dir := filepath.Dir(c.Servers[1].ConfigFile())
-	check(t, os.WriteFile(filepath.Join(dir, "log"), nil, 0o600))
+	harness.Check(t, os.WriteFile(filepath.Join(dir, "log"), nil, 0o600))
 	mountOnItself(t, filepath.Join(dir, "log"))
 	mountOnItself(t, c.Servers[1].DataDir())
 	mountReadOnly(t, dir)
 	for _, s := range c.Servers {
-		wantCommand(t, c, []string{"check", s.ConfigFile()}, 0, "Verdict: READY")
-		check(t, s.Start())
+		harness.Zooid(t, c, []string{"check", s.ConfigFile()}, 0, "Verdict: READY")
+		harness.Check(t, s.Start())
 	}
-	awaitLeader(t, c)
+	harness.AwaitLeader(t, c)
 	members := func(s *cluster.Server) string {
 		text, _ := s.Word("conf") // It fails during an election.
 		return text
 	}
 	// The reply is lost if the change ends the leader's term, so only the result is checked.
-	_, _ = connect(t, c.Servers[0]).Do(rawclient.Reconfig("", "3"))
+	_, _ = harness.Connect(t, c.Servers[0]).Do(rawclient.Reconfig("", "3"))
 	rest := c.Servers[:2]
 	for _, s := range rest {
-		eventually(t, fmt.Sprint(s, " has the change"), func() bool {
+		harness.Eventually(t, fmt.Sprint(s, " has the change"), func() bool {
 			text := members(s)
 			return strings.Contains(text, "server.2=") && !strings.Contains(text, "server.3=")
 		})
 	}
 	for _, s := range c.Servers {
-		check(t, s.Stop())
+		harness.Check(t, s.Stop())
 	}
 	for _, s := range rest {
-		wantCommand(t, c, []string{"check", s.ConfigFile()}, 0, "overrules")
-		check(t, s.Start())
+		harness.Zooid(t, c, []string{"check", s.ConfigFile()}, 0, "overrules")
+		harness.Check(t, s.Start())
 	}
-	awaitLeader(t, c)
+	harness.AwaitLeader(t, c)
 	for _, s := range rest {
 		if text := members(s); !strings.Contains(text, "server.2=") || strings.Contains(text, "server.3=") {
 			t.Errorf("%v has forgotten the change:\n%s", s, text)
@@ -80,8 +81,8 @@ func TestCheckRefusesADataDirectoryThatCannotBeWritten(t *testing.T) {
 	if !withOwnMounts(t) {
 		return
 	}
-	c, s := start(t, cluster.Options{Voters: cluster.Zooid.Times(1), SeparateLogDir: true})
-	check(t, s.Stop())
+	c, s := harness.Start(t, cluster.Options{Voters: cluster.Zooid.Times(1), SeparateLogDir: true})
+	harness.Check(t, s.Stop())
 	mountReadOnly(t, s.LogDir())
-	wantCommand(t, c, []string{"check", s.ConfigFile()}, 3, "read-only file system", "NOT READY")
+	harness.Zooid(t, c, []string{"check", s.ConfigFile()}, 3, "read-only file system", "NOT READY")
 }

@@ -7,22 +7,23 @@ import (
 	"testing"
 
 	"github.com/zooid/zooid/internal/protocol/wire"
+	"github.com/zooid/zooid/internal/testkit/harness"
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
 func TestEventCarriesTheZxidOfItsChange(t *testing.T) {
 	t.Parallel()
-	c := connect(t, standalone(t))
-	created := c.ok(create("/a", ""), rawclient.GetData("/a", true)).Stat().Czxid
+	c := harness.Connect(t, standalone(t))
+	created := c.OK(create("/a", ""), rawclient.GetData("/a", true)).Stat().Czxid
 
 	frames, err := c.Do(set("/a", "new"))
-	check(t, err)
+	harness.Check(t, err)
 	if len(frames) != 2 || !frames[0].IsEvent() || frames[0].Zxid != frames[1].Stat().Mzxid {
 		t.Errorf("got %v, want an event and a reply with one zxid", frames)
 	}
 
 	frames, err = c.Do(rawclient.SetWatches(created, rawclient.Watches{Data: []string{"/a"}}))
-	check(t, err)
+	harness.Check(t, err)
 	if len(frames) != 2 || !frames[0].IsEvent() || frames[0].Zxid != -1 {
 		t.Errorf("setWatches got %v, want an event with zxid -1 and a reply", frames)
 	}
@@ -30,41 +31,41 @@ func TestEventCarriesTheZxidOfItsChange(t *testing.T) {
 
 func TestCheckOutsideMultiIsUnimplemented(t *testing.T) {
 	t.Parallel()
-	c := connect(t, standalone(t))
-	if f := c.want(wire.Unimplemented, rawclient.Check("/", anyVersion)); f.Zxid != -1 {
+	c := harness.Connect(t, standalone(t))
+	if f := c.Want(wire.Unimplemented, rawclient.Check("/", anyVersion)); f.Zxid != -1 {
 		t.Errorf("zxid %d, want -1", f.Zxid)
 	}
-	c.wantClosed()
+	c.WantClosed()
 }
 
 func TestExistsNeedsReadPermission(t *testing.T) {
 	t.Parallel()
-	c := connect(t, standalone(t))
-	c.ok(rawclient.CreateWithACL("/a", nil, aclOf(wire.PermAll, "digest", userDigest)))
-	c.want(wire.NoAuth, rawclient.Exists("/a", true))
-	c.want(wire.NoWatcher, rawclient.CheckWatches("/a", rawclient.AnyWatches))
-	c.want(wire.NoNode, rawclient.Exists("/a/missing", false))
-	c.ok(rawclient.Auth("digest", userSecret), rawclient.Exists("/a", false))
+	c := harness.Connect(t, standalone(t))
+	c.OK(rawclient.CreateWithACL("/a", nil, harness.ACL(wire.PermAll, "digest", userDigest)))
+	c.Want(wire.NoAuth, rawclient.Exists("/a", true))
+	c.Want(wire.NoWatcher, rawclient.CheckWatches("/a", rawclient.AnyWatches))
+	c.Want(wire.NoNode, rawclient.Exists("/a/missing", false))
+	c.OK(rawclient.Auth("digest", userSecret), rawclient.Exists("/a", false))
 }
 
 func TestSetWatchesTellsNothingOfANodeThatMayNotBeRead(t *testing.T) {
 	t.Parallel()
 	s := standalone(t)
-	connect(t, s).ok(rawclient.Write(wire.Write{Op: wire.OpCreate, Path: []byte("/a"), ACL: aclOf(wire.PermAll, "digest", userDigest)}))
+	harness.Connect(t, s).OK(rawclient.Write(wire.Write{Op: wire.OpCreate, Path: []byte("/a"), ACL: harness.ACL(wire.PermAll, "digest", userDigest)}))
 	watches := rawclient.SetWatches(0, rawclient.Watches{Data: []string{"/a"}, Exist: []string{"/a"}, Child: []string{"/a", "/gone"}})
-	stranger, owner := connect(t, s), connect(t, s)
-	stranger.ok(watches)
-	stranger.wantEvents(event(wire.NodeDeleted, "/gone"))
-	owner.ok(rawclient.Auth("digest", userSecret), watches)
-	owner.wantEvents(event(wire.NodeDataChanged, "/a"), event(wire.NodeCreated, "/a"), event(wire.NodeChildrenChanged, "/a"), event(wire.NodeDeleted, "/gone"))
+	stranger, owner := harness.Connect(t, s), harness.Connect(t, s)
+	stranger.OK(watches)
+	stranger.WantEvents(event(wire.NodeDeleted, "/gone"))
+	owner.OK(rawclient.Auth("digest", userSecret), watches)
+	owner.WantEvents(event(wire.NodeDataChanged, "/a"), event(wire.NodeCreated, "/a"), event(wire.NodeChildrenChanged, "/a"), event(wire.NodeDeleted, "/gone"))
 }
 
 func TestCreate2InMultiReturnsAStat(t *testing.T) {
 	t.Parallel()
-	c := connect(t, standalone(t))
+	c := harness.Connect(t, standalone(t))
 	create2 := create("/a", "abc")
 	create2.Op = wire.OpCreate2
-	reply := c.ok(rawclient.Multi(create2, set("/a", "longer")))
+	reply := c.OK(rawclient.Multi(create2, set("/a", "longer")))
 
 	r := wire.NewReader(reply.Body)
 	op, _ := r.MultiHeader()
@@ -76,44 +77,44 @@ func TestCreate2InMultiReturnsAStat(t *testing.T) {
 
 func TestUnknownFlagsRejectTheWholeMulti(t *testing.T) {
 	t.Parallel()
-	c := connect(t, standalone(t))
-	c.want(wire.MarshallingError, rawclient.Multi(create("/a", ""), rawclient.Create("/b", nil, 7)))
-	c.want(wire.NoNode, get("/a"))
+	c := harness.Connect(t, standalone(t))
+	c.Want(wire.MarshallingError, rawclient.Multi(create("/a", ""), rawclient.Create("/b", nil, 7)))
+	c.Want(wire.NoNode, get("/a"))
 }
 
 func TestTTLFlagsWithoutATTLRejectTheWholeMulti(t *testing.T) {
 	t.Parallel()
-	c := connect(t, standalone(t, "-Dzookeeper.extendedTypesEnabled=true"))
-	c.want(wire.MarshallingError, rawclient.Multi(remove("/missing"), rawclient.Create("/a", nil, wire.TTL)))
+	c := harness.Connect(t, standalone(t, "-Dzookeeper.extendedTypesEnabled=true"))
+	c.Want(wire.MarshallingError, rawclient.Multi(remove("/missing"), rawclient.Create("/a", nil, wire.TTL)))
 }
 
 func TestOpcodeAloneMakesAContainerInAMulti(t *testing.T) {
 	t.Parallel()
-	c := connect(t, standalone(t, reapOften))
+	c := harness.Connect(t, standalone(t, reapOften))
 	container := rawclient.Request{Op: wire.OpCreateContainer, Body: create("/box", "").Body}
-	c.ok(rawclient.Multi(container, create("/box/a", "")), get("/box"), remove("/box/a"))
-	eventually(t, "the emptied container is gone", func() bool { return !c.has("/box") })
+	c.OK(rawclient.Multi(container, create("/box/a", "")), get("/box"), remove("/box/a"))
+	harness.Eventually(t, "the emptied container is gone", func() bool { return !c.Has("/box") })
 }
 
 func TestAllWatchKindsCoexistOnOnePath(t *testing.T) {
 	t.Parallel()
-	c := connect(t, standalone(t))
-	c.ok(create("/a", ""),
+	c := harness.Connect(t, standalone(t))
+	c.OK(create("/a", ""),
 		rawclient.AddWatch("/a", rawclient.RecursiveMode), rawclient.AddWatch("/a", rawclient.PersistentMode),
 		rawclient.GetData("/a", true), rawclient.GetChildren("/a", true))
 
 	// The second round finds the one-shot watches spent, and the others alive.
 	for _, child := range []string{"/a/first", "/a/second"} {
-		c.ok(set("/a", ""), create(child, ""))
-		c.wantEvents(event(wire.NodeDataChanged, "/a"), event(wire.NodeCreated, child), event(wire.NodeChildrenChanged, "/a"))
-		c.want(wire.NoWatcher,
+		c.OK(set("/a", ""), create(child, ""))
+		c.WantEvents(event(wire.NodeDataChanged, "/a"), event(wire.NodeCreated, child), event(wire.NodeChildrenChanged, "/a"))
+		c.Want(wire.NoWatcher,
 			rawclient.CheckWatches("/a", rawclient.DataWatches), rawclient.CheckWatches("/a", rawclient.ChildWatches))
 	}
 }
 
 func TestWatchTypesSelectOneKindEach(t *testing.T) {
 	t.Parallel()
-	c := connect(t, standalone(t))
+	c := harness.Connect(t, standalone(t))
 	kinds := map[rawclient.WatchType]rawclient.Request{
 		rawclient.ChildWatches:      rawclient.GetChildren("/", true),
 		rawclient.DataWatches:       rawclient.GetData("/", true),
@@ -122,34 +123,34 @@ func TestWatchTypesSelectOneKindEach(t *testing.T) {
 	}
 	for removed := range kinds {
 		for _, watch := range kinds {
-			c.ok(watch)
+			c.OK(watch)
 		}
-		c.ok(rawclient.RemoveWatches("/", removed))
+		c.OK(rawclient.RemoveWatches("/", removed))
 		for kind := range kinds {
 			want := wire.OK
 			if kind == removed {
 				want = wire.NoWatcher
 			}
-			c.want(want, rawclient.CheckWatches("/", kind))
+			c.Want(want, rawclient.CheckWatches("/", kind))
 		}
 	}
-	c.ok(rawclient.RemoveWatches("/", rawclient.AnyWatches), set("/", ""), create("/a", ""))
-	c.wantEvents()
+	c.OK(rawclient.RemoveWatches("/", rawclient.AnyWatches), set("/", ""), create("/a", ""))
+	c.WantEvents()
 }
 
 func TestCheckWatchesSeesOnlyItsOwnConnection(t *testing.T) {
 	t.Parallel()
 	s := standalone(t)
-	connect(t, s).ok(rawclient.GetData("/", true), rawclient.CheckWatches("/", rawclient.AnyWatches))
-	connect(t, s).want(wire.NoWatcher, rawclient.CheckWatches("/", rawclient.AnyWatches))
+	harness.Connect(t, s).OK(rawclient.GetData("/", true), rawclient.CheckWatches("/", rawclient.AnyWatches))
+	harness.Connect(t, s).Want(wire.NoWatcher, rawclient.CheckWatches("/", rawclient.AnyWatches))
 }
 
 func TestIPv6ACL(t *testing.T) {
 	t.Parallel()
-	c := connect(t, standalone(t))
-	c.ok(rawclient.CreateWithACL("/one", nil, aclOf(wire.PermAll, "ip", "2001:db8::1")))
-	c.ok(rawclient.CreateWithACL("/all", nil, aclOf(wire.PermAll, "ip", "::/0")))
-	c.want(wire.InvalidACL, rawclient.CreateWithACL("/bad", nil, aclOf(wire.PermAll, "ip", "::1/129")))
+	c := harness.Connect(t, standalone(t))
+	c.OK(rawclient.CreateWithACL("/one", nil, harness.ACL(wire.PermAll, "ip", "2001:db8::1")))
+	c.OK(rawclient.CreateWithACL("/all", nil, harness.ACL(wire.PermAll, "ip", "::/0")))
+	c.Want(wire.InvalidACL, rawclient.CreateWithACL("/bad", nil, harness.ACL(wire.PermAll, "ip", "::1/129")))
 	// This client is on IPv4, which no IPv6 prefix covers.
-	c.want(wire.NoAuth, get("/one"), get("/all"))
+	c.Want(wire.NoAuth, get("/one"), get("/all"))
 }

@@ -9,12 +9,13 @@ import (
 
 	"github.com/zooid/zooid/internal/protocol/wire"
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
 // together pipelines each client's requests, all clients at once, and returns
 // the frames that each one got.
-func together(t *testing.T, clients []*client, requests func(client int) []rawclient.Request) [][]rawclient.Frame {
+func together(t *testing.T, clients []*harness.Client, requests func(client int) []rawclient.Request) [][]rawclient.Frame {
 	t.Helper()
 	frames, errs := make([][]rawclient.Frame, len(clients)), make([]error, len(clients))
 	var wg sync.WaitGroup
@@ -23,16 +24,16 @@ func together(t *testing.T, clients []*client, requests func(client int) []rawcl
 	}
 	wg.Wait()
 	for _, err := range errs {
-		check(t, err)
+		harness.Check(t, err)
 	}
 	return frames
 }
 
-func connectToAll(t *testing.T, c *cluster.Cluster, perServer int) []*client {
+func connectToAll(t *testing.T, c *cluster.Cluster, perServer int) []*harness.Client {
 	t.Helper()
-	var clients []*client
+	var clients []*harness.Client
 	for _, s := range slices.Repeat(c.Servers, perServer) {
-		clients = append(clients, connect(t, s))
+		clients = append(clients, harness.Connect(t, s))
 	}
 	return clients
 }
@@ -66,7 +67,7 @@ func TestWritesFromAllServersFormOneHistory(t *testing.T) {
 	t.Parallel()
 	c, _ := ensemble(t, 3)
 	clients := connectToAll(t, c, 2)
-	clients[0].ok(create("/a", ""))
+	clients[0].OK(create("/a", ""))
 	results := together(t, clients, func(client int) []rawclient.Request {
 		return slices.Repeat([]rawclient.Request{set("/a", strconv.Itoa(client))}, size(2000))
 	})
@@ -80,7 +81,7 @@ func TestWritesFromAllServersFormOneHistory(t *testing.T) {
 	}
 	last := history[len(history)-1].Stat()
 	for i, reader := range clients {
-		if got := reader.ok(rawclient.Sync(), get("/a")).Stat(); got != last {
+		if got := reader.OK(rawclient.Sync(), get("/a")).Stat(); got != last {
 			t.Errorf("client %d reads %+v after sync, want %+v", i, got, last)
 		}
 	}
@@ -92,8 +93,8 @@ func TestSyncShowsWhatAnotherServerAcknowledged(t *testing.T) {
 	clients := connectToAll(t, c, 1)
 	for i := range size(150) {
 		writer, reader := clients[i%3], clients[(i+1+i/3%2)%3]
-		writer.ok(set("/", strconv.Itoa(i)))
-		if got := reader.ok(rawclient.Sync(), get("/")).Data(); string(got) != strconv.Itoa(i) {
+		writer.OK(set("/", strconv.Itoa(i)))
+		if got := reader.OK(rawclient.Sync(), get("/")).Data(); string(got) != strconv.Itoa(i) {
 			t.Fatalf("read %q after write %d and a sync", got, i)
 		}
 	}
@@ -102,20 +103,20 @@ func TestSyncShowsWhatAnotherServerAcknowledged(t *testing.T) {
 func TestNoReaderSeesHalfAMulti(t *testing.T) {
 	t.Parallel()
 	inBothModes(t, func(t *testing.T, _ *cluster.Cluster, s *cluster.Server) {
-		writer, reader := connect(t, s), connect(t, s)
-		writer.ok(create("/a", ""), create("/b", ""))
+		writer, reader := harness.Connect(t, s), harness.Connect(t, s)
+		writer.OK(create("/a", ""), create("/b", ""))
 		writes := size(3000)
 		done := inBackground(writer, slices.Repeat([]rawclient.Request{rawclient.Multi(set("/a", ""), set("/b", ""))}, writes))
 		reads := slices.Repeat([]rawclient.Request{get("/a"), get("/b")}, 100)
 		for version := int32(0); int(version) < writes && !done.failed(); {
-			for _, f := range reader.do(reads...) {
+			for _, f := range reader.Pipeline(reads...) {
 				if f.Stat().Version < version {
 					t.Fatalf("one node is at version %d after the other reached %d", f.Stat().Version, version)
 				}
 				version = f.Stat().Version
 			}
 		}
-		check(t, done.wait())
+		harness.Check(t, done.wait())
 	})
 }
 
@@ -124,8 +125,8 @@ func TestNoReaderSeesHalfAMulti(t *testing.T) {
 func TestEventFallsBetweenTheWatchAndTheFirstReplyThatShowsIt(t *testing.T) {
 	t.Parallel()
 	inBothModes(t, func(t *testing.T, c *cluster.Cluster, s *cluster.Server) {
-		writer, watcher := connect(t, c.Servers[0]), connect(t, s)
-		watcher.ok(create("/a", ""))
+		writer, watcher := harness.Connect(t, c.Servers[0]), harness.Connect(t, s)
+		watcher.OK(create("/a", ""))
 		writes := size(3000)
 		done := inBackground(writer, slices.Repeat([]rawclient.Request{set("/a", "")}, writes))
 
@@ -135,7 +136,7 @@ func TestEventFallsBetweenTheWatchAndTheFirstReplyThatShowsIt(t *testing.T) {
 		version, watching := int32(-1), false
 		for int(version) < writes && !done.failed() {
 			frames, err := watcher.Do(reads...)
-			check(t, err)
+			harness.Check(t, err)
 			for _, f := range frames {
 				switch {
 				case f.IsEvent() && !watching:
@@ -152,21 +153,21 @@ func TestEventFallsBetweenTheWatchAndTheFirstReplyThatShowsIt(t *testing.T) {
 				}
 			}
 		}
-		check(t, done.wait())
+		harness.Check(t, done.wait())
 	})
 }
 
 func TestWriterGetsEachEventRightBeforeItsReply(t *testing.T) {
 	t.Parallel()
 	inBothModes(t, func(t *testing.T, _ *cluster.Cluster, s *cluster.Server) {
-		c := connect(t, s)
-		c.ok(rawclient.AddWatch("/", rawclient.RecursiveMode))
+		c := harness.Connect(t, s)
+		c.OK(rawclient.AddWatch("/", rawclient.RecursiveMode))
 		var creates []rawclient.Request
 		for i := range size(3000) {
 			creates = append(creates, create(fmt.Sprintf("/n%d", i), ""))
 		}
 		frames, err := c.Do(creates...)
-		check(t, err)
+		harness.Check(t, err)
 		for pair := range slices.Chunk(frames, 2) {
 			if len(pair) < 2 || !pair[0].IsEvent() || pair[0].Event() != event(wire.NodeCreated, pair[1].Path()) {
 				t.Fatalf("got %v, want a node's event and then its reply", pair)
@@ -178,13 +179,13 @@ func TestWriterGetsEachEventRightBeforeItsReply(t *testing.T) {
 func TestClientThatHopsBetweenServersNeverReadsOlderState(t *testing.T) {
 	t.Parallel()
 	servers, leader := ensemble(t, 3)
-	c := connect(t, leader)
-	c.ok(create("/a", ""))
+	c := harness.Connect(t, leader)
+	c.OK(create("/a", ""))
 	burst := slices.Repeat([]rawclient.Request{set("/a", "")}, 200)
 	for hop := range size(30) {
-		want := c.ok(burst...).Stat()
-		c = c.moveTo(servers.Servers[hop%3])
-		if got := c.ok(get("/a")).Stat(); got != want {
+		want := c.OK(burst...).Stat()
+		c = c.MoveTo(servers.Servers[hop%3])
+		if got := c.OK(get("/a")).Stat(); got != want {
 			t.Fatalf("read %+v after writing %+v", got, want)
 		}
 	}
@@ -193,11 +194,11 @@ func TestClientThatHopsBetweenServersNeverReadsOlderState(t *testing.T) {
 func TestServerThatFellBehindShowsNoOlderState(t *testing.T) {
 	t.Parallel()
 	servers, leader := ensemble(t, 3)
-	behind, c := servers.VotersBut(leader)[0], connect(t, leader)
-	check(t, behind.Pause())
-	want := c.ok(slices.Repeat([]rawclient.Request{set("/", "")}, size(3000))...).Stat()
-	check(t, behind.Resume())
-	if got := c.moveTo(behind).ok(get("/")).Stat(); got != want {
+	behind, c := servers.VotersBut(leader)[0], harness.Connect(t, leader)
+	harness.Check(t, behind.Pause())
+	want := c.OK(slices.Repeat([]rawclient.Request{set("/", "")}, size(3000))...).Stat()
+	harness.Check(t, behind.Resume())
+	if got := c.MoveTo(behind).OK(get("/")).Stat(); got != want {
 		t.Errorf("read %+v after writing %+v", got, want)
 	}
 }
@@ -205,9 +206,9 @@ func TestServerThatFellBehindShowsNoOlderState(t *testing.T) {
 func TestClientFromTheFutureIsTurnedAway(t *testing.T) {
 	t.Parallel()
 	inBothModes(t, func(t *testing.T, _ *cluster.Cluster, s *cluster.Server) {
-		c := connect(t, s)
-		c.ok(set("/", ""))
-		for _, hello := range []wire.Hello{c.Resumption(), rawclient.NewSession(longSession)} {
+		c := harness.Connect(t, s)
+		c.OK(set("/", ""))
+		for _, hello := range []wire.Hello{c.Resumption(), rawclient.NewSession(harness.LongSession)} {
 			hello.LastZxid = c.LastZxid + 1000
 			if _, err := rawclient.Dial(s.Addr(), hello); !rawclient.IsClosed(err) {
 				t.Errorf("a handshake from beyond the last zxid got %v, want a closed connection", err)
@@ -222,7 +223,7 @@ type pending struct {
 	err  error
 }
 
-func inBackground(c *client, requests []rawclient.Request) *pending {
+func inBackground(c *harness.Client, requests []rawclient.Request) *pending {
 	p := &pending{done: make(chan struct{})}
 	go func() {
 		defer close(p.done)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/zooid/zooid/internal/protocol/wire"
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
@@ -32,8 +33,8 @@ func startPressure(t *testing.T, servers []*cluster.Server, clientsEach int) *pr
 		clients.Wait()
 	}
 	for _, s := range slices.Repeat(servers, clientsEach) {
-		c, writes := connect(t, s), new(atomic.Int64)
-		path := c.ok(rawclient.Create("/pressure", nil, wire.Sequential)).Path()
+		c, writes := harness.Connect(t, s), new(atomic.Int64)
+		path := c.OK(rawclient.Create("/pressure", nil, wire.Sequential)).Path()
 		p.writes = append(p.writes, writes)
 		t.Cleanup(p.stop) // Before the connection closes.
 		clients.Go(func() {
@@ -72,7 +73,7 @@ func (p *pressure) awaitProgress() {
 		goals[writes] = writes.Load() + 2*pressureBatch
 	}
 	for writes, goal := range goals {
-		eventually(p.t, "a client's writes are answered", func() bool { return writes.Load() >= goal || p.t.Failed() })
+		harness.Eventually(p.t, "a client's writes are answered", func() bool { return writes.Load() >= goal || p.t.Failed() })
 	}
 }
 
@@ -84,30 +85,23 @@ func (p *pressure) total() (n int64) {
 }
 
 // fill makes parent and n children, a thousand in each txn.
-func (c *client) fill(parent string, n int, mode wire.CreateMode) {
-	c.t.Helper()
-	c.ok(create(parent, ""))
+func fill(c *harness.Client, parent string, n int, mode wire.CreateMode) {
+	c.T.Helper()
+	c.OK(create(parent, ""))
 	for made := 0; made < n; {
 		var creates []rawclient.Request
 		for ; made < n && len(creates) < 1000; made++ {
 			creates = append(creates, rawclient.Create(fmt.Sprintf("%s/%050d", parent, made), nil, mode))
 		}
-		c.ok(rawclient.Multi(creates...))
+		c.OK(rawclient.Multi(creates...))
 	}
-}
-
-func metric(t *testing.T, s *cluster.Server, key string) int64 {
-	t.Helper()
-	n, err := s.Metric(key)
-	check(t, err)
-	return n
 }
 
 // forbidElections returns a check that none of the servers has looked for a leader since.
 func forbidElections(t *testing.T, servers []*cluster.Server) func() {
 	counts := func() (n []int64) {
 		for _, s := range servers {
-			n = append(n, metric(t, s, "zk_looking_count"))
+			n = append(n, harness.Metric(t, s, "zk_looking_count"))
 		}
 		return n
 	}

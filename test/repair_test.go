@@ -7,41 +7,29 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/zooid/zooid/internal/protocol/wire"
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
 // The default makes 1.9 MB of paths, which is more than jute.maxbuffer.
 var ephemerals = flag.Int("ephemerals", 30_000, "nodes of each huge session")
 
-func historyFiles(t *testing.T, s *cluster.Server, pattern string) []string {
-	t.Helper()
-	paths, err := filepath.Glob(filepath.Join(s.DataDir(), "version-2", pattern))
-	check(t, err)
-	return paths
-}
-
-func awaitLog(t *testing.T, s *cluster.Server, text string) {
-	t.Helper()
-	eventually(t, s.String()+" logs "+text, func() bool { return strings.Contains(s.Log(), text) })
-}
-
 // spoil changes one bit of text in each matching file that has it, and returns
 // those files by name.
 func spoil(t *testing.T, s *cluster.Server, pattern, text string) map[string][]byte {
 	t.Helper()
 	spoiled := map[string][]byte{}
-	for _, path := range historyFiles(t, s, pattern) {
+	for _, path := range s.Files(pattern) {
 		content, err := os.ReadFile(path)
-		check(t, err)
+		harness.Check(t, err)
 		if at := bytes.Index(content, []byte(text)); at >= 0 {
 			content[at] ^= 1
-			check(t, os.WriteFile(path, content, 0o644))
+			harness.Check(t, os.WriteFile(path, content, 0o644))
 			spoiled[filepath.Base(path)] = content
 		}
 	}
@@ -58,29 +46,29 @@ func TestDamagedMemberIsRepairedAndKeepsItsFiles(t *testing.T) {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
 			servers, leader := ensemble(t, 3)
-			victim, c := servers.VotersBut(leader)[0], connect(t, leader)
-			c.ok(create("/precious", precious))
+			victim, c := servers.VotersBut(leader)[0], harness.Connect(t, leader)
+			c.OK(create("/precious", precious))
 			if kind == "snapshot" {
 				// A server that starts from nothing gets a snapshot, and has no log to fall back on.
 				victim.Kill()
-				check(t, os.RemoveAll(filepath.Join(victim.DataDir(), "version-2")))
-				check(t, victim.Start())
-				awaitLeader(t, servers)
+				harness.Wipe(t, victim)
+				harness.Check(t, victim.Start())
+				harness.AwaitLeader(t, servers)
 			}
-			connect(t, victim).fill("/later", 100, wire.Persistent)
-			check(t, victim.Stop())
+			fill(harness.Connect(t, victim), "/later", 100, wire.Persistent)
+			harness.Check(t, victim.Stop())
 			spoiled := spoil(t, victim, kind+".*", precious)
-			c.ok(create("/missed", ""))
+			c.OK(create("/missed", ""))
 
-			check(t, victim.Start())
-			awaitLog(t, victim, "the data is damaged")
-			awaitLeader(t, servers)
+			harness.Check(t, victim.Start())
+			harness.AwaitLog(t, victim, "the data is damaged")
+			harness.AwaitLeader(t, servers)
 			want := wantOneTree(t, servers.Servers)
 			if got := want["/precious"].Data; got != precious {
 				t.Errorf("the node holds %q", got)
 			}
 			for name, content := range spoiled {
-				awaitLog(t, victim, name)
+				harness.AwaitLog(t, victim, name)
 				kept, err := os.ReadFile(filepath.Join(victim.DataDir(), "version-2", "zooid-kept-1."+name))
 				if err != nil || !bytes.Equal(kept, content) {
 					t.Errorf("%s was not kept as it was: %v", name, err)
@@ -90,8 +78,8 @@ func TestDamagedMemberIsRepairedAndKeepsItsFiles(t *testing.T) {
 			// The repair lasts, and the server makes a majority again.
 			victim.Kill()
 			leader.Kill()
-			check(t, victim.Start())
-			awaitLeader(t, servers)
+			harness.Check(t, victim.Start())
+			harness.AwaitLeader(t, servers)
 			wantTree(t, victim, want)
 		})
 	}
@@ -105,21 +93,21 @@ func TestPeerPortThatIsTakenAtFirstIsBoundLater(t *testing.T) {
 	for _, addr := range []string{quorum, election} {
 		late.Kill()
 		squatter, err := net.Listen("tcp", addr)
-		check(t, err)
+		harness.Check(t, err)
 		defer squatter.Close()
 		// Whoever has the port could be an Apache server on this directory, which takes no lock.
-		check(t, os.RemoveAll(filepath.Join(late.DataDir(), "version-2")))
-		check(t, late.Start())
-		awaitLog(t, late, addr+": bind")
-		if files := historyFiles(t, late, "*"); len(files) > 0 {
+		harness.Wipe(t, late)
+		harness.Check(t, late.Start())
+		harness.AwaitLog(t, late, addr+": bind")
+		if files := late.Files("*"); len(files) > 0 {
 			t.Errorf("it wrote %v before it had its ports", files)
 		}
 
 		squatter.Close()
-		awaitLeader(t, servers)
-		connect(t, late).ok(set("/", addr))
+		harness.AwaitLeader(t, servers)
+		harness.Connect(t, late).OK(set("/", addr))
 		probe, err := net.Dial("tcp", addr)
-		check(t, err)
+		harness.Check(t, err)
 		probe.Close()
 	}
 }
@@ -135,15 +123,15 @@ func TestPeersThatAreNotThereYetAreFoundLater(t *testing.T) {
 				s.Kill()
 			}
 			first := servers.Servers[order[0]]
-			check(t, first.Start())
-			eventually(t, "the first server runs alone", func() bool {
+			harness.Check(t, first.Start())
+			harness.Eventually(t, "the first server runs alone", func() bool {
 				_, err := first.Status()
 				return errors.Is(err, cluster.ErrNotServing)
 			})
 			for _, i := range order[1:] {
-				check(t, servers.Servers[i].Start())
-				awaitLeader(t, servers)
-				connect(t, servers.Servers[i]).ok(set("/", "found"))
+				harness.Check(t, servers.Servers[i].Start())
+				harness.AwaitLeader(t, servers)
+				harness.Connect(t, servers.Servers[i]).OK(set("/", "found"))
 			}
 			wantOneTree(t, servers.Servers)
 		})
@@ -152,17 +140,17 @@ func TestPeersThatAreNotThereYetAreFoundLater(t *testing.T) {
 
 func TestHugeSessionsCloseAndExpire(t *testing.T) {
 	const timeout = 4 * time.Second
-	servers, leader := start(t, cluster.Options{Voters: cluster.Zooid.Times(3), Settings: usualTimeouts()})
+	servers, leader := harness.Start(t, cluster.Options{Voters: cluster.Zooid.Times(3), Settings: usualTimeouts()})
 	follower := servers.VotersBut(leader)[0]
 	wantNoElection := forbidElections(t, servers.Servers)
-	var watchers []*client
+	var watchers []*harness.Client
 	for _, s := range servers.Servers {
-		watchers = append(watchers, connect(t, s))
+		watchers = append(watchers, harness.Connect(t, s))
 	}
 	awaitEmpty := func(parent string) {
 		for _, w := range watchers {
-			eventually(t, parent+" is empty", func() bool {
-				stat := w.ok(rawclient.Sync(), get(parent)).Stat()
+			harness.Eventually(t, parent+" is empty", func() bool {
+				stat := w.OK(rawclient.Sync(), get(parent)).Stat()
 				return stat.NumChildren == 0 && stat.Pzxid > stat.Czxid
 			})
 		}
@@ -173,13 +161,13 @@ func TestHugeSessionsCloseAndExpire(t *testing.T) {
 		t.Logf("%s: %v", what, time.Since(began).Round(time.Millisecond))
 	}
 
-	closer := connect(t, follower)
-	timed("creating", func() { closer.fill("/closed", *ephemerals, wire.Ephemeral) })
+	closer := harness.Connect(t, follower)
+	timed("creating", func() { fill(closer, "/closed", *ephemerals, wire.Ephemeral) })
 	timed("closing", func() {
-		closer.ok(rawclient.CloseSession())
+		closer.OK(rawclient.CloseSession())
 		awaitEmpty("/closed")
 	})
-	dial(t, follower, rawclient.NewSession(timeout)).fill("/expired", *ephemerals, wire.Ephemeral)
+	fill(harness.Dial(t, follower, rawclient.NewSession(timeout)), "/expired", *ephemerals, wire.Ephemeral)
 	timed("expiring, with a timeout of "+timeout.String(), func() { awaitEmpty("/expired") })
 	wantNoElection()
 
@@ -189,28 +177,28 @@ func TestHugeSessionsCloseAndExpire(t *testing.T) {
 	}
 	timed("restarting", func() {
 		for _, s := range servers.Servers {
-			check(t, s.Start())
+			harness.Check(t, s.Start())
 		}
-		awaitLeader(t, servers)
+		harness.AwaitLeader(t, servers)
 	})
 	for _, s := range servers.Servers {
 		wantTree(t, s, want)
-		if kept := historyFiles(t, s, "zooid-kept-*"); len(kept) > 0 {
+		if kept := s.Files("zooid-kept-*"); len(kept) > 0 {
 			t.Errorf("%v could not read %v", s, kept)
 		}
 	}
 }
 
 func TestStoppedLeaderFailsNoRequestOnOtherServers(t *testing.T) {
-	servers, leader := start(t, cluster.Options{Voters: cluster.Zooid.Times(3), Settings: usualTimeouts()})
+	servers, leader := harness.Start(t, cluster.Options{Voters: cluster.Zooid.Times(3), Settings: usualTimeouts()})
 	for range size(5) {
 		load := startPressure(t, servers.VotersBut(leader), 2)
 		load.awaitProgress()
-		check(t, leader.Stop())
+		harness.Check(t, leader.Stop())
 		load.awaitProgress()
 		load.stop()
-		check(t, leader.Start())
-		leader = awaitLeader(t, servers)
+		harness.Check(t, leader.Start())
+		leader = harness.AwaitLeader(t, servers)
 	}
 	wantOneTree(t, servers.Servers)
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 // A runbook runs the shell blocks of docs/migrating.md as they stand.
@@ -34,14 +35,14 @@ type runbook struct {
 func (r *runbook) run(block string, s *cluster.Server, cfg string) string {
 	r.t.Helper()
 	output, err := os.Create(filepath.Join(r.t.TempDir(), "log"))
-	check(r.t, err)
+	harness.Check(r.t, err)
 	defer output.Close()
 	// The shell stays, so that its child is reaped.
 	sh := exec.Command("sh", "-e", "-c", block+"echo \"background=$!.\"; wait")
 	sh.Env = append(os.Environ(), "PATH="+r.bin+":"+os.Getenv("PATH"), "SERVERS="+r.servers.ConnectString(),
 		"CFG="+cfg, fmt.Sprint("PID=", r.pids[s]))
 	sh.Stdout, sh.Stderr, sh.SysProcAttr = output, output, &syscall.SysProcAttr{Setpgid: true}
-	check(r.t, sh.Start())
+	harness.Check(r.t, sh.Start())
 	ended := make(chan struct{})
 	go func() {
 		_ = sh.Wait() // the output tells
@@ -77,7 +78,7 @@ func (r *runbook) run(block string, s *cluster.Server, cfg string) string {
 func (r *runbook) roll(block, wantKind string) {
 	r.t.Helper()
 	status := []string{"status", "--server", r.servers.ConnectString(), "--wait"}
-	leader := regexp.MustCompile(`(\S+) +leader`).FindStringSubmatch(wantCommand(r.t, r.servers, status, 0))[1]
+	leader := regexp.MustCompile(`(\S+) +leader`).FindStringSubmatch(harness.Zooid(r.t, r.servers, status, 0))[1]
 	for _, last := range []bool{false, true} {
 		for _, s := range r.servers.Servers {
 			if (s.Addr() == leader) == last {
@@ -85,7 +86,7 @@ func (r *runbook) roll(block, wantKind string) {
 			}
 		}
 	}
-	if out := wantCommand(r.t, r.servers, status, 0); strings.Count(out, " "+wantKind+" ") != 3 {
+	if out := harness.Zooid(r.t, r.servers, status, 0); strings.Count(out, " "+wantKind+" ") != 3 {
 		r.t.Fatalf("not all are %s:\n%s", wantKind, out)
 	}
 }
@@ -93,7 +94,7 @@ func (r *runbook) roll(block, wantKind string) {
 func TestMigrationRunbook(t *testing.T) {
 	t.Parallel()
 	page, err := os.ReadFile("../docs/migrating.md")
-	check(t, err)
+	harness.Check(t, err)
 	var blocks []string
 	for _, m := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(page), -1) {
 		blocks = append(blocks, m[1])
@@ -105,24 +106,24 @@ func TestMigrationRunbook(t *testing.T) {
 	// The cluster supplies the files and ports, and the page's commands the processes.
 	servers := cluster.ForTest(t, cluster.Options{Voters: cluster.Zooid.Times(3), Settings: map[string]string{"4lw.commands.whitelist": "srvr"}})
 	r := &runbook{t: t, servers: servers, bin: t.TempDir(), pids: map[*cluster.Server]int{}}
-	check(t, os.Symlink(servers.Binary(), filepath.Join(r.bin, "zooid")))
+	harness.Check(t, os.Symlink(servers.Binary(), filepath.Join(r.bin, "zooid")))
 	// Debian's own script writes to the system's directories.
 	launcher := fmt.Sprintf("#!/bin/sh\nexec java %s -Djute.maxbuffer=2000000 -cp %s org.apache.zookeeper.server.quorum.QuorumPeerMain \"$2\"\n",
 		strings.Join(cluster.LightJVM(), " "), cluster.ApacheJars(t))
-	check(t, os.WriteFile(filepath.Join(r.bin, "zkServer.sh"), []byte(launcher), 0o755))
+	harness.Check(t, os.WriteFile(filepath.Join(r.bin, "zkServer.sh"), []byte(launcher), 0o755))
 	for _, s := range servers.Servers {
 		s.Kill()
 	}
 	for _, s := range servers.Servers {
-		check(t, os.RemoveAll(filepath.Join(s.DataDir(), "version-2")))
+		harness.Wipe(t, s)
 		r.run("zkServer.sh start-foreground $CFG &\n", s, s.ConfigFile())
 	}
-	wantCommand(t, servers, []string{"status", "--server", servers.ConnectString(), "--wait"}, 0, "apache", string(cluster.TestedApache()))
+	harness.Zooid(t, servers, []string{"status", "--server", servers.ConnectString(), "--wait"}, 0, "apache", string(cluster.TestedApache()))
 	app, _, err := zk.Connect(servers.Addrs(), time.Minute, zk.WithLogger(log.New(io.Discard, "", 0)))
-	check(t, err)
+	harness.Check(t, err)
 	defer app.Close()
 	_, err = app.Create("/lock", nil, zk.FlagEphemeral, zk.WorldACL(zk.PermAll))
-	check(t, err)
+	harness.Check(t, err)
 	session := app.SessionID()
 
 	first := servers.Servers[0]
@@ -135,17 +136,17 @@ func TestMigrationRunbook(t *testing.T) {
 	spare.Servers[1].Kill()
 	observer.Kill()
 	r.run(blocks[1], observer, observerConfig(t, first, observer))
-	eventually(t, "the observer serves", func() bool {
+	harness.Eventually(t, "the observer serves", func() bool {
 		status, _ := observer.Status()
 		return status.Mode == cluster.Observer
 	})
-	if !connect(t, observer).has("/lock") {
+	if !harness.Connect(t, observer).Has("/lock") {
 		t.Error("the observer lacks the node")
 	}
 
 	r.roll(blocks[2], "zooid")
 	r.roll(blocks[3], "apache")
-	eventually(t, "the client still holds its lock", func() bool {
+	harness.Eventually(t, "the client still holds its lock", func() bool {
 		held, stat, err := app.Exists("/lock")
 		return err == nil && held && stat.EphemeralOwner == session && app.SessionID() == session
 	})
@@ -155,13 +156,13 @@ func TestMigrationRunbook(t *testing.T) {
 func observerConfig(t *testing.T, member, spare *cluster.Server) string {
 	t.Helper()
 	text, err := os.ReadFile(member.ConfigFile())
-	check(t, err)
+	harness.Check(t, err)
 	own, err := os.ReadFile(spare.ConfigFile())
-	check(t, err)
+	harness.Check(t, err)
 	ports := regexp.MustCompile(`server.1=(.*):participant`).FindSubmatch(own)[1]
 	dir := t.TempDir()
 	text = fmt.Appendf(text, "server.9=%s:observer\ndataDir=%s\nclientPort=%s\n", ports, dir, strings.TrimPrefix(spare.Addr(), "127.0.0.1:"))
-	check(t, os.WriteFile(filepath.Join(dir, "myid"), []byte("9\n"), 0o644))
-	check(t, os.WriteFile(filepath.Join(dir, "zoo.cfg"), text, 0o644))
+	harness.Check(t, os.WriteFile(filepath.Join(dir, "myid"), []byte("9\n"), 0o644))
+	harness.Check(t, os.WriteFile(filepath.Join(dir, "zoo.cfg"), text, 0o644))
 	return filepath.Join(dir, "zoo.cfg")
 }

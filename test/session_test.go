@@ -7,10 +7,11 @@ import (
 
 	"github.com/zooid/zooid/internal/protocol/wire"
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
-func wantExpired(t *testing.T, s *cluster.Server, c *client) {
+func wantExpired(t *testing.T, s *cluster.Server, c *harness.Client) {
 	t.Helper()
 	if _, err := rawclient.Dial(s.Addr(), c.Resumption()); !errors.Is(err, rawclient.ErrExpired) {
 		t.Errorf("a resume got %v, want the expired reply", err)
@@ -20,28 +21,28 @@ func wantExpired(t *testing.T, s *cluster.Server, c *client) {
 func TestSessionMovesWithItsEphemeralsAndWatches(t *testing.T) {
 	t.Parallel()
 	servers, leader := ensemble(t, 3)
-	c, other := connect(t, leader), connect(t, leader)
-	c.ok(createEphemeral("/mine"), create("/changed", ""), create("/quiet", ""))
+	c, other := harness.Connect(t, leader), harness.Connect(t, leader)
+	c.OK(createEphemeral("/mine"), create("/changed", ""), create("/quiet", ""))
 	id := c.Hello.Session
 
 	for _, s := range servers.Servers {
 		c.Close()
 		seen := c.LastZxid
-		other.ok(set("/changed", ""))
+		other.OK(set("/changed", ""))
 
-		c = c.moveTo(s)
-		c.ok(rawclient.Sync(), rawclient.SetWatches(seen, rawclient.Watches{Data: []string{"/changed", "/quiet"}}))
-		c.wantEvents(event(wire.NodeDataChanged, "/changed"))
-		other.ok(set("/quiet", ""))
-		c.wantEvents(event(wire.NodeDataChanged, "/quiet"))
-		if owner := c.ok(set("/mine", "")).Stat().EphemeralOwner; owner != id || c.Hello.Session != id {
+		c = c.MoveTo(s)
+		c.OK(rawclient.Sync(), rawclient.SetWatches(seen, rawclient.Watches{Data: []string{"/changed", "/quiet"}}))
+		c.WantEvents(event(wire.NodeDataChanged, "/changed"))
+		other.OK(set("/quiet", ""))
+		c.WantEvents(event(wire.NodeDataChanged, "/quiet"))
+		if owner := c.OK(set("/mine", "")).Stat().EphemeralOwner; owner != id || c.Hello.Session != id {
 			t.Fatalf("session %#x resumed as %#x, and its node belongs to %#x", id, c.Hello.Session, owner)
 		}
 	}
 
-	c.ok(rawclient.CloseSession())
-	c.wantClosed()
-	if other.has("/mine") {
+	c.OK(rawclient.CloseSession())
+	c.WantClosed()
+	if other.Has("/mine") {
 		t.Error("the ephemeral outlived its session")
 	}
 	wantExpired(t, leader, c)
@@ -52,15 +53,15 @@ func TestConnectionThatASessionLeftCannotWrite(t *testing.T) {
 	servers, leader := ensemble(t, 3)
 	for _, from := range servers.Servers {
 		for _, to := range servers.Servers {
-			old := connect(t, from)
-			old.ok(set("/", ""))
-			moved := dial(t, to, old.Resumption())
-			moved.ok(set("/", ""))
+			old := harness.Connect(t, from)
+			old.OK(set("/", ""))
+			moved := harness.Dial(t, to, old.Resumption())
+			moved.OK(set("/", ""))
 
 			if frames, err := old.Do(create("/stale", "")); !rawclient.IsClosed(err) {
 				t.Errorf("after a move from %v to %v, the old connection got %v, %v; %v leads", from, to, frames, err, leader)
 			}
-			moved.want(wire.NoNode, remove("/stale"))
+			moved.Want(wire.NoNode, remove("/stale"))
 		}
 	}
 }
@@ -68,23 +69,23 @@ func TestConnectionThatASessionLeftCannotWrite(t *testing.T) {
 func TestSessionSurvivesARestartOfEveryServer(t *testing.T) {
 	t.Parallel()
 	inBothModes(t, func(t *testing.T, servers *cluster.Cluster, s *cluster.Server) {
-		c := connect(t, s)
-		want := c.ok(createEphemeral("/mine"), get("/mine")).Stat()
-		terminate := func(s *cluster.Server) { check(t, s.Stop()) }
+		c := harness.Connect(t, s)
+		want := c.OK(createEphemeral("/mine"), get("/mine")).Stat()
+		terminate := func(s *cluster.Server) { harness.Check(t, s.Stop()) }
 		for _, stop := range []func(*cluster.Server){(*cluster.Server).Kill, terminate} {
 			for _, s := range servers.Servers {
 				stop(s)
 			}
 			for _, s := range servers.Servers {
-				check(t, s.Start())
+				harness.Check(t, s.Start())
 			}
-			c = c.moveTo(awaitLeader(t, servers))
-			if got := c.ok(get("/mine")).Stat(); got != want {
+			c = c.MoveTo(harness.AwaitLeader(t, servers))
+			if got := c.OK(get("/mine")).Stat(); got != want {
 				t.Fatalf("the ephemeral has %+v, want %+v", got, want)
 			}
 		}
-		c.ok(rawclient.CloseSession())
-		if connect(t, s).has("/mine") {
+		c.OK(rawclient.CloseSession())
+		if harness.Connect(t, s).Has("/mine") {
 			t.Error("the ephemeral outlived its session")
 		}
 	})
@@ -93,25 +94,25 @@ func TestSessionSurvivesARestartOfEveryServer(t *testing.T) {
 func TestSilentSessionExpiresAndOneThatPingsDoesNot(t *testing.T) {
 	t.Parallel()
 	inBothModes(t, func(t *testing.T, servers *cluster.Cluster, s *cluster.Server) {
-		watcher := connect(t, servers.Servers[0])
+		watcher := harness.Connect(t, servers.Servers[0])
 		// This one is older, so it would go first if pings did not count.
-		pinger := dial(t, s, rawclient.NewSession(shortSession))
-		pinger.ok(createEphemeral("/pinger"))
-		silent := dial(t, s, rawclient.NewSession(shortSession+time.Second/2))
+		pinger := harness.Dial(t, s, rawclient.NewSession(shortSession))
+		pinger.OK(createEphemeral("/pinger"))
+		silent := harness.Dial(t, s, rawclient.NewSession(shortSession+time.Second/2))
 		lastHeard := time.Now()
-		silent.ok(createEphemeral("/silent"))
-		watcher.ok(rawclient.Sync(), rawclient.GetData("/silent", true))
+		silent.OK(createEphemeral("/silent"))
+		watcher.OK(rawclient.Sync(), rawclient.GetData("/silent", true))
 
-		eventually(t, "the silent session expires", func() bool {
-			pinger.ok(rawclient.Ping())
-			return !watcher.has("/silent")
+		harness.Eventually(t, "the silent session expires", func() bool {
+			pinger.OK(rawclient.Ping())
+			return !watcher.Has("/silent")
 		})
 		if lived, timeout := time.Since(lastHeard), time.Duration(silent.Hello.Timeout)*time.Millisecond; lived < timeout {
 			t.Errorf("a session of %v expired after %v", timeout, lived)
 		}
-		watcher.wantEvents(event(wire.NodeDeleted, "/silent"))
-		pinger.ok(set("/pinger", ""))
-		silent.wantClosed()
+		watcher.WantEvents(event(wire.NodeDeleted, "/silent"))
+		pinger.OK(set("/pinger", ""))
+		silent.WantClosed()
 		wantExpired(t, s, silent)
 	})
 }
@@ -119,19 +120,19 @@ func TestSilentSessionExpiresAndOneThatPingsDoesNot(t *testing.T) {
 func TestSessionOfADeadLeaderExpiresUnderTheNext(t *testing.T) {
 	t.Parallel()
 	servers, leader := ensemble(t, 3)
-	dial(t, leader, rawclient.NewSession(shortSession)).ok(createEphemeral("/orphan"))
+	harness.Dial(t, leader, rawclient.NewSession(shortSession)).OK(createEphemeral("/orphan"))
 	leader.Kill()
-	c := connect(t, awaitLeader(t, servers))
-	eventually(t, "the session expires", func() bool { return !c.has("/orphan") })
+	c := harness.Connect(t, harness.AwaitLeader(t, servers))
+	harness.Eventually(t, "the session expires", func() bool { return !c.Has("/orphan") })
 }
 
 func TestSessionTimeoutIsClamped(t *testing.T) {
 	t.Parallel()
 	s := standalone(t)
 	for asked, want := range map[time.Duration]time.Duration{
-		0: shortSession, 7 * time.Second: 7 * time.Second, time.Hour: longSession,
+		0: shortSession, 7 * time.Second: 7 * time.Second, time.Hour: harness.LongSession,
 	} {
-		if got := dial(t, s, rawclient.NewSession(asked)).Hello.Timeout; int64(got) != want.Milliseconds() {
+		if got := harness.Dial(t, s, rawclient.NewSession(asked)).Hello.Timeout; int64(got) != want.Milliseconds() {
 			t.Errorf("asked for %v and got %d ms, want %v", asked, got, want)
 		}
 	}

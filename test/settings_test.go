@@ -1,14 +1,13 @@
 package test
 
 import (
-	"crypto/sha1"
-	"encoding/base64"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/zooid/zooid/internal/protocol/wire"
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
@@ -17,15 +16,15 @@ const reapOften = "-Dznode.container.checkIntervalMs=50"
 func TestContainerGoesWithItsLastChild(t *testing.T) {
 	t.Parallel()
 	inBothModes(t, func(t *testing.T, _ *cluster.Cluster, s *cluster.Server) {
-		c := connect(t, s)
+		c := harness.Connect(t, s)
 		for _, path := range []string{"/unused", "/occupied", "/outer", "/outer/inner"} {
-			c.ok(rawclient.Create(path, nil, wire.Container))
+			c.OK(rawclient.Create(path, nil, wire.Container))
 		}
-		c.ok(create("/occupied/a", ""), create("/outer/inner/a", ""), rawclient.Exists("/outer", true), remove("/outer/inner/a"))
+		c.OK(create("/occupied/a", ""), create("/outer/inner/a", ""), rawclient.Exists("/outer", true), remove("/outer/inner/a"))
 
-		eventually(t, "the emptied containers are gone", func() bool { return !c.has("/outer") })
-		c.wantEvents(event(wire.NodeDeleted, "/outer"))
-		c.ok(get("/unused"), get("/occupied"))
+		harness.Eventually(t, "the emptied containers are gone", func() bool { return !c.Has("/outer") })
+		c.WantEvents(event(wire.NodeDeleted, "/outer"))
+		c.OK(get("/unused"), get("/occupied"))
 	}, reapOften)
 }
 
@@ -33,40 +32,39 @@ func TestTTLNodeGoesWhenIdleAndChildless(t *testing.T) {
 	t.Parallel()
 	inBothModes(t, func(t *testing.T, _ *cluster.Cluster, s *cluster.Server) {
 		const ttl = 300 * time.Millisecond
-		c := connect(t, s)
+		c := harness.Connect(t, s)
 		began := time.Now()
-		c.ok(rawclient.Multi(
+		c.OK(rawclient.Multi(
 			rawclient.CreateTTL("/long", nil, time.Hour), rawclient.CreateTTL("/idle", nil, ttl),
 			rawclient.CreateTTL("/parent", nil, time.Millisecond), create("/parent/a", "")))
 
-		eventually(t, "the idle node is gone", func() bool { return !c.has("/idle") })
+		harness.Eventually(t, "the idle node is gone", func() bool { return !c.Has("/idle") })
 		if lived := time.Since(began); lived < ttl {
 			t.Errorf("a node with a TTL of %v lived %v", ttl, lived)
 		}
-		c.ok(get("/long"), remove("/parent/a"))
-		eventually(t, "the emptied node is gone", func() bool { return !c.has("/parent") })
+		c.OK(get("/long"), remove("/parent/a"))
+		harness.Eventually(t, "the emptied node is gone", func() bool { return !c.Has("/parent") })
 	}, reapOften, "-Dzookeeper.extendedTypesEnabled=true")
 }
 
 func TestTTLNodesAreOffByDefault(t *testing.T) {
 	t.Parallel()
-	connect(t, standalone(t)).want(wire.Unimplemented, rawclient.CreateTTL("/a", nil, time.Hour))
+	harness.Connect(t, standalone(t)).Want(wire.Unimplemented, rawclient.CreateTTL("/a", nil, time.Hour))
 }
 
 func TestSuperDigestPassesEveryACL(t *testing.T) {
 	t.Parallel()
-	sum := sha1.Sum([]byte("super:secret"))
 	inBothModes(t, func(t *testing.T, _ *cluster.Cluster, s *cluster.Server) {
-		c := connect(t, s)
-		c.ok(rawclient.CreateWithACL("/a", nil, aclOf(wire.PermRead, "digest", userDigest)))
+		c := harness.Connect(t, s)
+		c.OK(rawclient.CreateWithACL("/a", nil, harness.ACL(wire.PermRead, "digest", userDigest)))
 		guarded := []rawclient.Request{get("/a"), set("/a", ""), create("/a/b", ""), rawclient.GetACL("/a")}
-		c.ok(rawclient.Auth("digest", "super:guess"))
-		c.want(wire.NoAuth, guarded...)
-		c.ok(rawclient.Auth("digest", "super:secret"))
-		c.ok(guarded...)
+		c.OK(rawclient.Auth("digest", "super:guess"))
+		c.Want(wire.NoAuth, guarded...)
+		c.OK(rawclient.Auth("digest", "super:secret"))
+		c.OK(guarded...)
 		// Identities belong to the connection.
-		c.moveTo(s).want(wire.NoAuth, guarded...)
-	}, "-Dzookeeper.DigestAuthenticationProvider.superDigest=super:"+base64.StdEncoding.EncodeToString(sum[:]))
+		c.MoveTo(s).Want(wire.NoAuth, guarded...)
+	}, "-Dzookeeper.DigestAuthenticationProvider.superDigest="+harness.Digest("super:secret"))
 }
 
 func TestLeaderServesNoKeepsClientsOffTheLeader(t *testing.T) {
@@ -76,7 +74,7 @@ func TestLeaderServesNoKeepsClientsOffTheLeader(t *testing.T) {
 	})
 	// Such a leader need not answer srvr, so it is known by elimination.
 	var leader *cluster.Server
-	eventually(t, "two servers follow", func() bool {
+	harness.Eventually(t, "two servers follow", func() bool {
 		followers := 0
 		for _, s := range servers.Servers {
 			if status, _ := s.Status(); status.Mode == cluster.Follower {
@@ -88,9 +86,9 @@ func TestLeaderServesNoKeepsClientsOffTheLeader(t *testing.T) {
 		return followers == 2
 	})
 	for _, s := range servers.VotersBut(leader) {
-		connect(t, s).ok(set("/", ""))
+		harness.Connect(t, s).OK(set("/", ""))
 	}
-	if _, err := rawclient.Dial(leader.Addr(), rawclient.NewSession(longSession)); !rawclient.IsClosed(err) {
+	if _, err := rawclient.Dial(leader.Addr(), rawclient.NewSession(harness.LongSession)); !rawclient.IsClosed(err) {
 		t.Errorf("a handshake with the leader got %v, want a closed connection", err)
 	}
 }
@@ -98,7 +96,7 @@ func TestLeaderServesNoKeepsClientsOffTheLeader(t *testing.T) {
 func TestFourLetterWordsDescribeTheEnsemble(t *testing.T) {
 	t.Parallel()
 	servers, leader := ensemble(t, 3)
-	connect(t, leader).ok(createEphemeral("/a"), rawclient.GetData("/a", true))
+	harness.Connect(t, leader).OK(createEphemeral("/a"), rawclient.GetData("/a", true))
 	for word, want := range map[string]string{
 		"ruok": "imok", "isro": "rw", "srvr": "Node count: 6\n", "stat": "Clients:\n /127.0.0.1:",
 		"conf": "tickTime=250\n", "envi": "zookeeper.version=3.", "mntr": "zk_server_state\tleader\n",

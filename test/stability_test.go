@@ -13,6 +13,7 @@ import (
 
 	"github.com/zooid/zooid/internal/protocol/wire"
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 var (
@@ -43,11 +44,11 @@ func flappingFollower(t *testing.T, c *cluster.Cluster, leader, victim *cluster.
 	switch beat % 18 {
 	case 0:
 		victim.Kill()
-		check(t, victim.Start())
+		harness.Check(t, victim.Start())
 	case 2:
-		check(t, victim.Pause())
+		harness.Check(t, victim.Pause())
 	case 5:
-		check(t, victim.Resume())
+		harness.Check(t, victim.Resume())
 	case 7:
 		c.Network.Cut(leader, victim)
 	case 12:
@@ -73,17 +74,17 @@ func testNoElection(t *testing.T, befall trouble, snapshots bool) {
 	if snapshots {
 		settings["snapCount"] = "1000"
 	}
-	c, leader := start(t, cluster.Options{Voters: cluster.Zooid.Times(3), Settings: settings, Proxied: befall != nil})
+	c, leader := harness.Start(t, cluster.Options{Voters: cluster.Zooid.Times(3), Settings: settings, Proxied: befall != nil})
 	victim, healthy := c.VotersBut(leader)[0], c.Servers
 	if befall != nil {
 		healthy = c.VotersBut(victim)
 	}
 	wantNoElection := forbidElections(t, healthy)
-	connect(t, leader).fill("/bulk", size(*soakNodes), wire.Persistent)
+	fill(harness.Connect(t, leader), "/bulk", size(*soakNodes), wire.Persistent)
 	load := startPressure(t, healthy, size(8))
 
 	const taken = "zk_zooid_snapshots"
-	began, before, beats := time.Now(), metric(t, leader, taken), time.Tick(500*time.Millisecond)
+	began, before, beats := time.Now(), harness.Metric(t, leader, taken), time.Tick(500*time.Millisecond)
 	for beat := 0; time.Since(began) < *soak && !t.Failed(); beat++ {
 		if befall != nil {
 			befall(t, c, leader, victim, beat)
@@ -95,21 +96,21 @@ func testNoElection(t *testing.T, befall trouble, snapshots bool) {
 		}
 	}
 	if snapshots {
-		eventually(t, "snapshots repeat", func() bool { return metric(t, leader, taken) >= before+2 })
+		harness.Eventually(t, "snapshots repeat", func() bool { return harness.Metric(t, leader, taken) >= before+2 })
 	}
 	load.awaitProgress()
 	load.stop()
 	t.Logf("%d writes and as many reads in %v; the leader took %d snapshots",
-		load.total(), time.Since(began).Round(time.Millisecond), metric(t, leader, taken)-before)
+		load.total(), time.Since(began).Round(time.Millisecond), harness.Metric(t, leader, taken)-before)
 
 	// Nor does the follower's return cause one.
 	if befall != nil {
 		c.Network.Heal()
-		check(t, victim.Resume())
+		harness.Check(t, victim.Resume())
 	}
-	connect(t, leader).ok(create("/end", ""))
-	awaitLeader(t, c)
-	if !connect(t, victim).has("/end") {
+	harness.Connect(t, leader).OK(create("/end", ""))
+	harness.AwaitLeader(t, c)
+	if !harness.Connect(t, victim).Has("/end") {
 		t.Errorf("%v did not catch up", victim)
 	}
 	wantNoElection()
@@ -123,7 +124,7 @@ func purge(t *testing.T, s *cluster.Server) {
 		return z
 	}
 	inOrder := func(pattern string) []string {
-		return slices.SortedFunc(slices.Values(historyFiles(t, s, pattern)), func(a, b string) int { return cmp.Compare(zxid(a), zxid(b)) })
+		return slices.SortedFunc(slices.Values(s.Files(pattern)), func(a, b string) int { return cmp.Compare(zxid(a), zxid(b)) })
 	}
 	snaps, logs := inOrder("snapshot.*"), inOrder("log.*")
 	surplus := len(snaps) - 3
@@ -133,7 +134,7 @@ func purge(t *testing.T, s *cluster.Server) {
 	logs = slices.DeleteFunc(logs, func(path string) bool { return zxid(path) > zxid(snaps[surplus]) })
 	for _, path := range slices.Concat(snaps[:surplus], logs[:max(0, len(logs)-1)]) {
 		if err := os.Remove(path); !os.IsNotExist(err) {
-			check(t, err)
+			harness.Check(t, err)
 		}
 	}
 }

@@ -3,6 +3,8 @@ package test
 import (
 	"encoding/json"
 	"testing"
+
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 func TestStatusTellsWhetherAServerCanBeSpared(t *testing.T) {
@@ -11,7 +13,7 @@ func TestStatusTellsWhetherAServerCanBeSpared(t *testing.T) {
 	status := func(more ...string) []string {
 		return append([]string{"status", "--server", servers.ConnectString() + "/chroot"}, more...)
 	}
-	connect(t, leader).ok(create("/a", ""))
+	harness.Connect(t, leader).OK(create("/a", ""))
 	var report struct {
 		Members []struct {
 			Address, Role, Kind, Zxid string
@@ -20,23 +22,23 @@ func TestStatusTellsWhetherAServerCanBeSpared(t *testing.T) {
 		Voters     int
 		SafeToStop bool
 	}
-	check(t, json.Unmarshal([]byte(wantCommand(t, servers, status("--wait", "--json"), 0)), &report))
+	harness.Check(t, json.Unmarshal([]byte(harness.Zooid(t, servers, status("--wait", "--json"), 0)), &report))
 	m := report.Members[leader.ID-1]
 	if report.Voters != 3 || !report.SafeToStop || m.Address != leader.Addr() || m.Role != "leader" || m.Kind != "zooid" || m.Nodes != 6 || m.Sessions < 1 {
 		t.Errorf("got %+v", report)
 	}
-	wantCommand(t, servers, []string{"status", "--server", leader.Addr()}, 0, "only 1 are listed", "Do not stop")
+	harness.Zooid(t, servers, []string{"status", "--server", leader.Addr()}, 0, "only 1 are listed", "Do not stop")
 
 	followers := servers.VotersBut(leader)
 	followers[0].Kill()
-	wantCommand(t, servers, status(), 0, "unreachable", "2 of 3 voters", "Do not stop")
-	wantCommand(t, servers, status("--wait", "--timeout=300ms"), 1, "no server can be spared")
-	check(t, followers[0].Start())
-	wantCommand(t, servers, status("--wait"), 0, "One more server may be stopped")
+	harness.Zooid(t, servers, status(), 0, "unreachable", "2 of 3 voters", "Do not stop")
+	harness.Zooid(t, servers, status("--wait", "--timeout=300ms"), 1, "no server can be spared")
+	harness.Check(t, followers[0].Start())
+	harness.Zooid(t, servers, status("--wait"), 0, "One more server may be stopped")
 
 	followers[0].Kill()
 	followers[1].Kill()
-	wantCommand(t, servers, status(), 1, "no quorum")
-	eventually(t, "the last server stops serving", func() bool { _, err := leader.Status(); return err != nil })
-	wantCommand(t, servers, status(), 1, "not serving", leader.Addr()+": not ready: this server has no leader")
+	harness.Zooid(t, servers, status(), 1, "no quorum")
+	harness.Eventually(t, "the last server stops serving", func() bool { _, err := leader.Status(); return err != nil })
+	harness.Zooid(t, servers, status(), 1, "not serving", leader.Addr()+": not ready: this server has no leader")
 }

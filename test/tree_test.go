@@ -4,21 +4,22 @@ import (
 	"testing"
 
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
 // readTree reads every node through c, as the user whom the tests' ACLs allow.
-func readTree(c *client) cluster.Tree {
-	c.t.Helper()
-	c.ok(rawclient.Auth("digest", userSecret))
+func readTree(c *harness.Client) cluster.Tree {
+	c.T.Helper()
+	c.OK(rawclient.Auth("digest", userSecret))
 	nodes, err := cluster.ReadTree(c.Conn)
-	check(c.t, err)
+	harness.Check(c.T, err)
 	return nodes
 }
 
 func wantTree(t *testing.T, s *cluster.Server, want cluster.Tree) {
 	t.Helper()
-	if err := readTree(connect(t, s)).Compare(want); err != nil {
+	if err := readTree(harness.Connect(t, s)).Compare(want); err != nil {
 		t.Fatalf("%v: %v", s, err)
 	}
 }
@@ -26,7 +27,7 @@ func wantTree(t *testing.T, s *cluster.Server, want cluster.Tree) {
 // wantOneTree demands the same tree of every server, and returns it.
 func wantOneTree(t *testing.T, servers []*cluster.Server) cluster.Tree {
 	t.Helper()
-	want := readTree(connect(t, servers[0]))
+	want := readTree(harness.Connect(t, servers[0]))
 	for _, s := range servers[1:] {
 		wantTree(t, s, want)
 	}

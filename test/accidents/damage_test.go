@@ -30,7 +30,7 @@ func leaveOneBehind(t *testing.T, opts cluster.Options) trio {
 
 // beginEpoch moves the victim and the intact member to a new epoch and a new log.
 func (e trio) beginEpoch() {
-	e.t.Helper()
+	e.T.Helper()
 	e.restart(e.victim, e.intact)
 	e.write(5)
 }
@@ -38,7 +38,7 @@ func (e trio) beginEpoch() {
 // wantWaitAndRepair starts the victim with the lagging member. They must wait
 // for the intact one, which then repairs the victim.
 func (e trio) wantWaitAndRepair() {
-	e.t.Helper()
+	e.T.Helper()
 	before := e.history(e.victim)
 	e.start(e.victim, e.lagging)
 	e.wantVerdict(e.victim, damaged)
@@ -64,16 +64,16 @@ func TestLockThatWasCutFromALogIsNotGivenOutAgain(t *testing.T) {
 	t.Parallel()
 	lock := rawclient.Create("/lock", nil, wire.Ephemeral)
 	e := leaveOneBehind(t, zooids(3))
-	holder := e.connect(e.victim)
+	holder := e.Connect(e.victim)
 	e.write(50) // The holder's session must begin before the part that is cut.
-	e.ok(holder, lock)
+	holder.OK(lock)
 	e.beginEpoch()
 	e.stop(e.victim, e.intact)
 	e.cut(logs(e.victim)[0], 4<<10)
 
 	e.start(e.victim, e.lagging)
 	if e.awaitVerdict(e.victim, damaged) == "" {
-		_, err := cluster.Succeed(e.connect(e.victim), lock)
+		_, err := cluster.Succeed(e.Connect(e.victim).Conn, lock)
 		t.Fatalf("%v serves, and a second client took the lock: %t", e.victim, err == nil)
 	}
 	e.wantNotReady(e.lagging)
@@ -81,7 +81,7 @@ func TestLockThatWasCutFromALogIsNotGivenOutAgain(t *testing.T) {
 
 	e.start(e.intact)
 	e.wantNothingLost(e.Servers...)
-	stat := e.ok(e.connect(e.victim), rawclient.GetData("/lock", false))[0].Stat()
+	stat := e.Connect(e.victim).OK(rawclient.GetData("/lock", false)).Stat()
 	if stat.EphemeralOwner != holder.Hello.Session {
 		t.Errorf("the lock belongs to session %#x, want %#x", stat.EphemeralOwner, holder.Hello.Session)
 	}
@@ -115,8 +115,8 @@ func TestOneByteCutAfterACleanStopIsDamage(t *testing.T) {
 	t.Parallel()
 	e := launch(t, zooids(1))
 	s := e.Servers[0]
-	conn := e.connect(s)
-	e.ok(conn, rawclient.Create("/last", []byte("/last"), wire.Persistent))
+	conn := e.Connect(s)
+	conn.OK(rawclient.Create("/last", []byte("/last"), wire.Persistent))
 	e.acked = []string{"/last"}
 	e.stop(s)
 	e.cut(logs(s)[0], 1)
@@ -129,15 +129,15 @@ func TestZeroedSectorAfterAKillIsDamage(t *testing.T) {
 	s := e.Servers[0]
 	e.write(100)
 	// The first change of the side file may have begun before those writes ended.
-	conn := e.connect(s)
+	conn := e.Connect(s)
 	progress := func() []byte {
 		content, _ := os.ReadFile(dataFile(s, "zooid-progress")) // It may not be there yet.
 		return content
 	}
 	for range 2 {
 		before := progress()
-		e.eventually("the side file moves on", func() bool {
-			e.ok(conn, rawclient.SetData("/", nil, rawclient.AnyVersion))
+		e.Eventually("the side file moves on", func() bool {
+			conn.OK(rawclient.SetData("/", nil, rawclient.AnyVersion))
 			return !bytes.Equal(progress(), before)
 		})
 	}

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 func dataFile(s *cluster.Server, name string) string {
@@ -22,11 +23,11 @@ func dataFile(s *cluster.Server, name string) string {
 type files map[string]string
 
 func (e *ensemble) read(paths []string) files {
-	e.t.Helper()
+	e.T.Helper()
 	contents := files{}
 	for _, path := range paths {
 		content, err := os.ReadFile(path)
-		check(e.t, err)
+		harness.Check(e.T, err)
 		contents[filepath.Base(path)] = strings.TrimRight(string(content), "\x00")
 	}
 	return contents
@@ -34,14 +35,14 @@ func (e *ensemble) read(paths []string) files {
 
 // history returns the server's snapshots and logs.
 func (e *ensemble) history(s *cluster.Server) files {
-	e.t.Helper()
+	e.T.Helper()
 	return e.read(slices.Concat(s.Files("snapshot.*"), s.Files("log.*")))
 }
 
 func (e *ensemble) wantUnchanged(s *cluster.Server, before files) {
-	e.t.Helper()
+	e.T.Helper()
 	if now := e.history(s); !maps.Equal(now, before) {
-		e.t.Fatalf("the files of %v have changed: they were %v, and are %v",
+		e.T.Fatalf("the files of %v have changed: they were %v, and are %v",
 			s, slices.Sorted(maps.Keys(before)), slices.Sorted(maps.Keys(now)))
 	}
 }
@@ -49,11 +50,11 @@ func (e *ensemble) wantUnchanged(s *cluster.Server, before files) {
 // wantKept demands a zooid-kept-* copy of each old file. The first snapshot is
 // exempt, because it holds no node.
 func (e *ensemble) wantKept(s *cluster.Server, old files) {
-	e.t.Helper()
+	e.T.Helper()
 	kept := slices.Collect(maps.Values(e.read(s.Files("zooid-kept-*"))))
 	for name, content := range old {
 		if name != "snapshot.0" && !slices.Contains(kept, content) {
-			e.t.Fatalf("%v has not kept its old %s; it has %v", s, name, s.Files("*"))
+			e.T.Fatalf("%v has not kept its old %s; it has %v", s, name, s.Files("*"))
 		}
 	}
 }
@@ -66,22 +67,22 @@ func logs(s *cluster.Server) []string {
 }
 
 func (e *ensemble) edit(path string, change func([]byte) []byte) {
-	e.t.Helper()
+	e.T.Helper()
 	content, err := os.ReadFile(path)
-	check(e.t, err)
-	check(e.t, os.WriteFile(path, change(content), 0o644))
+	harness.Check(e.T, err)
+	harness.Check(e.T, os.WriteFile(path, change(content), 0o644))
 }
 
 // cut removes the last n bytes that were written to a log.
 func (e *ensemble) cut(log string, n int) {
-	e.t.Helper()
+	e.T.Helper()
 	e.edit(log, func(b []byte) []byte { return b[:len(bytes.TrimRight(b, "\x00"))-n] })
 }
 
 // zeroSector clears the fifth sector of the server's newest log, which lies among
 // its first few dozen txns.
 func (e *ensemble) zeroSector(s *cluster.Server) {
-	e.t.Helper()
+	e.T.Helper()
 	const sector = 512
 	all := logs(s)
 	e.edit(all[len(all)-1], func(b []byte) []byte {
@@ -92,53 +93,47 @@ func (e *ensemble) zeroSector(s *cluster.Server) {
 
 // flipEpochBit sets the lowest clear bit of the number in an epoch file, so 1 becomes 3.
 func (e *ensemble) flipEpochBit(s *cluster.Server, name string) {
-	e.t.Helper()
+	e.T.Helper()
 	e.edit(dataFile(s, name), func(b []byte) []byte {
 		epoch, err := strconv.ParseInt(string(bytes.TrimSpace(b)), 10, 64)
-		check(e.t, err)
+		harness.Check(e.T, err)
 		return strconv.AppendInt(nil, epoch|(epoch+1), 10)
 	})
 }
 
-// wipe leaves a stopped server nothing but its myid.
-func (e *ensemble) wipe(s *cluster.Server) {
-	e.t.Helper()
-	check(e.t, os.RemoveAll(filepath.Join(s.DataDir(), "version-2")))
-}
-
 // copyOf returns a copy of a stopped server's dataDir.
 func (e *ensemble) copyOf(s *cluster.Server) string {
-	e.t.Helper()
-	dir := e.t.TempDir()
-	check(e.t, os.CopyFS(dir, os.DirFS(s.DataDir())))
+	e.T.Helper()
+	dir := e.T.TempDir()
+	harness.Check(e.T, os.CopyFS(dir, os.DirFS(s.DataDir())))
 	return dir
 }
 
 // replaceData gives a stopped server the data in another dataDir. Its myid stays.
 func (e *ensemble) replaceData(s *cluster.Server, dir string) {
-	e.t.Helper()
-	e.wipe(s)
-	check(e.t, os.CopyFS(filepath.Join(s.DataDir(), "version-2"), os.DirFS(filepath.Join(dir, "version-2"))))
+	e.T.Helper()
+	harness.Wipe(e.T, s)
+	harness.Check(e.T, os.CopyFS(filepath.Join(s.DataDir(), "version-2"), os.DirFS(filepath.Join(dir, "version-2"))))
 }
 
 // unmountLogs leaves a stopped server an empty dataLogDir, and returns what undoes that.
 func (e *ensemble) unmountLogs(s *cluster.Server) (mount func()) {
-	e.t.Helper()
+	e.T.Helper()
 	volume := s.LogDir() + ".unmounted"
-	check(e.t, os.Rename(s.LogDir(), volume))
-	check(e.t, os.Mkdir(s.LogDir(), 0o755))
+	harness.Check(e.T, os.Rename(s.LogDir(), volume))
+	harness.Check(e.T, os.Mkdir(s.LogDir(), 0o755))
 	return func() {
-		check(e.t, os.RemoveAll(s.LogDir()))
-		check(e.t, os.Rename(volume, s.LogDir()))
+		harness.Check(e.T, os.RemoveAll(s.LogDir()))
+		harness.Check(e.T, os.Rename(volume, s.LogDir()))
 	}
 }
 
 // foreignData returns a dataDir of another ensemble, and the nodes in it. Its
 // current epoch is at least the given one.
 func (e *ensemble) foreignData(epoch int64) (dir string, nodes []string) {
-	e.t.Helper()
-	other := launch(e.t, zooids(3))
-	for other.epoch(other.leader()) < epoch {
+	e.T.Helper()
+	other := launch(e.T, zooids(3))
+	for other.epoch(other.Leader()) < epoch {
 		other.restart(other.Servers...)
 	}
 	nodes = other.create("/foreign", 5)

@@ -6,18 +6,19 @@ import (
 	"testing"
 
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 // wantWipedMemberWaits wipes a member and starts it with one that has missed 100
 // creates. They must wait for the third, which alone has those.
 func (e *ensemble) wantWipedMemberWaits(wiped, lagging, intact *cluster.Server) {
-	e.t.Helper()
+	e.T.Helper()
 	e.write(10)
 	e.stop(lagging)
-	e.leader()
+	e.Leader()
 	e.write(100)
 	e.stop(wiped, intact)
-	e.wipe(wiped)
+	harness.Wipe(e.T, wiped)
 
 	e.start(wiped, lagging)
 	e.wantVerdict(wiped, noData)
@@ -68,8 +69,8 @@ func forkByWipe(t *testing.T, n int) fork {
 	e.write(100)
 	leader, a, b := e.roles()
 	e.stop(e.Servers...)
-	e.wipe(a)
-	e.wipe(b)
+	harness.Wipe(e.T, a)
+	harness.Wipe(e.T, b)
 	e.serve(a, b)
 	return fork{e, leader, e.acked, e.create("/theirs", n)}
 }
@@ -98,14 +99,14 @@ func outgrowStandalone(t *testing.T) (*ensemble, *cluster.Server) {
 	e.write(100)
 	e.stop(first)
 	alone = false
-	check(t, first.Configure(nil))
+	harness.Check(t, first.Configure(nil))
 	return e, first
 }
 
 // wantOutsiderStaysOut starts the outsider, and returns its files.
 func (f fork) wantOutsiderStaysOut() files {
-	f.t.Helper()
-	leader := f.leader()
+	f.T.Helper()
+	leader := f.Leader()
 	epoch, before := f.epoch(leader), f.history(f.outsider)
 	f.start(f.outsider)
 	f.wantStaysOut(f.outsider, before)
@@ -145,7 +146,7 @@ func TestStandaloneServerGrowsToThreeMembers(t *testing.T) {
 
 	// The new members have the data for themselves.
 	e.stop(first)
-	e.leader()
+	e.Leader()
 	e.wantNothingLost(e.VotersBut(first)...)
-	check(t, e.Alarms())
+	harness.Check(t, e.Alarms())
 }

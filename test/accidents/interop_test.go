@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 // besideApache returns an ensemble in which server 1, a zooid, follows, and the others are Apache.
@@ -40,11 +41,11 @@ func TestForeignDirectoryStaysOutBesideApache(t *testing.T) {
 func TestWipedMemberIsSyncedByAnApacheLeader(t *testing.T) {
 	t.Parallel()
 	o := besideApache(t).stopAFollower()
-	o.wipe(o.victim)
+	harness.Wipe(o.T, o.victim)
 	o.serve(o.victim)
 	o.wantNothingLost(o.Servers...)
 	o.wantNoElection(o.leads, o.leadersEpoch)
-	check(t, o.Alarms())
+	harness.Check(t, o.Alarms())
 }
 
 func TestWipedMemberGivesALaggingApacheMemberNoQuorum(t *testing.T) {
@@ -69,18 +70,18 @@ func TestDirectoryPassesToApacheAndBackWithNoFalseAlarm(t *testing.T) {
 			for _, kind := range []cluster.Kind{cluster.Apache, cluster.Apache, cluster.Zooid, cluster.Zooid} {
 				e.stop(e.Servers...)
 				for _, s := range e.Servers {
-					check(t, s.StartAs(kind))
+					harness.Check(t, s.StartAs(kind))
 				}
 				e.serve()
 				before := e.Servers[0].NewestSnapshot()
-				e.eventually(fmt.Sprint(kind, " takes a snapshot"), func() bool {
+				e.Eventually(fmt.Sprint(kind, " takes a snapshot"), func() bool {
 					e.write(100)
 					return e.Servers[0].NewestSnapshot() > before
 				})
 				e.wantNothingLost(e.Servers...)
-				check(t, e.Alarms())
+				harness.Check(t, e.Alarms())
 			}
-			check(t, e.Complaints())
+			harness.Check(t, e.Complaints())
 		})
 	}
 }

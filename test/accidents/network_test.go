@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 func TestFourConnectedMembersServeWhileTheLeaderReachesOneOfThem(t *testing.T) {
@@ -24,17 +25,17 @@ func TestFourConnectedMembersServeWhileTheLeaderReachesOneOfThem(t *testing.T) {
 			opts.Proxied, opts.Settings = true, map[string]string{"initLimit": "480"}
 			e := launch(t, opts)
 			e.write(10)
-			old := e.leader()
+			old := e.Leader()
 			four := e.VotersBut(old)
 			three := slices.Delete(slices.Clone(four), fourth, fourth+1)
 
 			e.Network.Split([]*cluster.Server{old}, three)
-			e.eventually("one of the four leads", func() bool { return slices.ContainsFunc(four, (*cluster.Server).Leads) })
+			e.Eventually("one of the four leads", func() bool { return slices.ContainsFunc(four, (*cluster.Server).Leads) })
 			e.wantNothingLost(three...)
 
 			e.Network.Heal()
 			e.wantNothingLost(e.Servers...)
-			check(t, e.Alarms())
+			harness.Check(t, e.Alarms())
 		})
 	}
 }
@@ -56,7 +57,7 @@ func TestEachUnreachablePeerIsNamedInAWarning(t *testing.T) {
 	e := prepare(t, opts)
 	s := e.Servers[0]
 	_, port, err := net.SplitHostPort(electionAddr(e.Servers[1]))
-	check(t, err)
+	harness.Check(t, err)
 
 	e.start(s)
 	for _, phrases := range [][]string{
@@ -64,8 +65,8 @@ func TestEachUnreachablePeerIsNamedInAWarning(t *testing.T) {
 		{"server=3", electionAddr(e.Servers[2]), "connection refused"},
 	} {
 		warnings := func() []string { return logged(s, "WARN", "cannot reach a peer", phrases[0]) }
-		e.eventually("a warning names "+phrases[0], func() bool { return len(warnings()) > 0 })
-		if got := warnings(); len(got) != 1 || !containsAll(got[0], phrases...) {
+		e.Eventually("a warning names "+phrases[0], func() bool { return len(warnings()) > 0 })
+		if got := warnings(); len(got) != 1 || !harness.ContainsAll(got[0], phrases...) {
 			t.Errorf("got %q, want one warning with %q", got, phrases)
 		}
 	}
@@ -85,12 +86,12 @@ func TestTwoServersWithTheSameMyidAreNamedInAWarning(t *testing.T) {
 			}
 			e := prepare(t, opts)
 			twin, original := e.Servers[1], e.Servers[2]
-			check(t, os.WriteFile(filepath.Join(twin.DataDir(), "myid"), []byte("3\n"), 0o644))
+			harness.Check(t, os.WriteFile(filepath.Join(twin.DataDir(), "myid"), []byte("3\n"), 0o644))
 			servers := []*cluster.Server{original, twin, e.Servers[0]}[:running]
 
 			e.start(servers...)
 			phrases, id := []string{"WARN", "same myid", electionAddr(twin), electionAddr(original)}, regexp.MustCompile(`[= ]3\b`)
-			e.eventually(fmt.Sprintf("a warning has the id and %q", phrases), func() bool {
+			e.Eventually(fmt.Sprintf("a warning has the id and %q", phrases), func() bool {
 				return slices.ContainsFunc(servers, func(s *cluster.Server) bool {
 					return slices.ContainsFunc(logged(s, phrases...), id.MatchString)
 				})

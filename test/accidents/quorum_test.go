@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 // An outage is a follower that is stopped while two healthy members go on.
@@ -15,7 +16,7 @@ type outage struct {
 
 // stopAFollower stops a zooid follower, and has the others acknowledge 100 creates.
 func (e *ensemble) stopAFollower() outage {
-	e.t.Helper()
+	e.T.Helper()
 	e.write(10)
 	leader, victim, _ := e.roles()
 	e.stop(victim)
@@ -25,7 +26,7 @@ func (e *ensemble) stopAFollower() outage {
 
 // wantVictimRefusedOrRepaired starts the victim, which must not disturb the others.
 func (o outage) wantVictimRefusedOrRepaired() {
-	o.t.Helper()
+	o.T.Helper()
 	before := o.history(o.victim)
 	o.start(o.victim)
 	o.wantRefusedOrRepaired(o.victim, before)
@@ -34,7 +35,7 @@ func (o outage) wantVictimRefusedOrRepaired() {
 
 // wantVictimStaysOut starts the victim, none of whose own nodes may reach the others.
 func (o outage) wantVictimStaysOut(own []string) {
-	o.t.Helper()
+	o.T.Helper()
 	before, others := o.history(o.victim), o.VotersBut(o.victim)
 	o.start(o.victim)
 	o.wantStaysOut(o.victim, before)
@@ -92,7 +93,7 @@ func TestMemberThatAloneWasRestoredStaysOut(t *testing.T) {
 	t.Parallel()
 	o := launch(t, zooids(3)).stopAFollower()
 	older := o.copyOf(o.victim)
-	o.wipe(o.victim)
+	harness.Wipe(o.T, o.victim)
 	o.zooid("restore", older, o.victim.DataDir())
 	o.wantVictimStaysOut(nil)
 }

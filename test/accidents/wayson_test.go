@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 // inEachFork runs test on each way in which a member comes to stay out.
@@ -25,7 +26,7 @@ func inEachFork(t *testing.T, test func(fork)) {
 // rescueFrom makes one server's data the truth in the documented way. It returns
 // the files that each server had before.
 func (e *ensemble) rescueFrom(chosen *cluster.Server) map[*cluster.Server]files {
-	e.t.Helper()
+	e.T.Helper()
 	e.stop(e.Servers...)
 	before := map[*cluster.Server]files{}
 	for _, s := range e.Servers {
@@ -40,9 +41,9 @@ func (e *ensemble) rescueFrom(chosen *cluster.Server) map[*cluster.Server]files 
 
 // wantListedAsKept demands that an operator can find the nodes in the kept files.
 func (e *ensemble) wantListedAsKept(s *cluster.Server, nodes []string) {
-	e.t.Helper()
-	if out := e.zooid("inspect", "log", "--kept", s.DataDir()); !containsAll(out, nodes...) {
-		e.t.Fatalf("the kept files of %v do not list all of %v:\n%s", s, nodes, out)
+	e.T.Helper()
+	if out := e.zooid("inspect", "log", "--kept", s.DataDir()); !harness.ContainsAll(out, nodes...) {
+		e.T.Fatalf("the kept files of %v do not list all of %v:\n%s", s, nodes, out)
 	}
 }
 
@@ -68,11 +69,11 @@ func TestDiscardMakesTheOutsiderCopyTheLeader(t *testing.T) {
 		f.stop(s)
 
 		all := f.read(s.Files("*"))
-		if out, _ := f.Zooid("discard", s.ConfigFile()); !containsAll(out, "--yes") {
-			f.t.Fatalf("zooid discard does not ask for --yes:\n%s", out)
+		if out, _ := f.Zooid("discard", s.ConfigFile()); !harness.ContainsAll(out, "--yes") {
+			f.T.Fatalf("zooid discard does not ask for --yes:\n%s", out)
 		}
 		if !maps.Equal(all, f.read(s.Files("*"))) {
-			f.t.Fatal("the files changed without --yes")
+			f.T.Fatal("the files changed without --yes")
 		}
 
 		f.zooid("discard", "--yes", s.ConfigFile())

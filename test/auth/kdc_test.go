@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 const realm = "ZOOID.TEST"
@@ -24,13 +24,13 @@ type kdc struct {
 }
 
 func startKDC(t *testing.T) *kdc {
-	must(t, cluster.Require("/usr/sbin/krb5kdc", "krb5-kdc"))
-	must(t, cluster.Require("/usr/sbin/kadmin.local", "krb5-admin-server"))
+	harness.Require(t, "/usr/sbin/krb5kdc", "krb5-kdc")
+	harness.Require(t, "/usr/sbin/kadmin.local", "krb5-admin-server")
 	free, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	harness.Check(t, err)
 	addr := free.Addr().String()
 	k := &kdc{t: t, dir: t.TempDir()}
-	must(t, os.WriteFile(k.path("krb5.conf"), fmt.Appendf(nil, `[libdefaults]
+	harness.Check(t, os.WriteFile(k.path("krb5.conf"), fmt.Appendf(nil, `[libdefaults]
   default_realm = %[1]s
   dns_lookup_kdc = false
   dns_lookup_realm = false
@@ -50,14 +50,14 @@ func startKDC(t *testing.T) *kdc {
 	k.run("kdb5_util", "create", "-s", "-P", "master")
 	free.Close()
 	server := k.command("krb5kdc", "-n")
-	must(t, server.Start())
+	harness.Check(t, server.Start())
 	k.stop = func() {
 		// Both fail only if it has ended already.
 		_ = server.Process.Kill()
 		_ = server.Wait()
 	}
 	t.Cleanup(k.stop)
-	must(t, cluster.Await("the KDC serves", func() bool { return k.logged("commencing operation") > 0 }))
+	harness.Eventually(t, "the KDC serves", func() bool { return k.logged("commencing operation") > 0 })
 	return k
 }
 
@@ -71,9 +71,7 @@ func (k *kdc) command(program string, args ...string) *exec.Cmd {
 
 func (k *kdc) run(program string, args ...string) {
 	k.t.Helper()
-	if out, err := k.command(program, args...).CombinedOutput(); err != nil {
-		k.t.Fatalf("%s %q: %v\n%s", program, args, err, out)
-	}
+	harness.Run(k.t, k.command(program, args...))
 }
 
 func (k *kdc) admin(command string) { k.run("kadmin.local", strings.Fields(command)...) }

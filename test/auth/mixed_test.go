@@ -10,11 +10,12 @@ import (
 
 	"github.com/zooid/zooid/internal/protocol/wire"
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
 // eachMix runs two voters, so each needs the other, under a leader of either kind.
-func eachMix(t *testing.T, opts cluster.Options, check func(t *testing.T, zooid *cluster.Server, leads bool)) {
+func eachMix(t *testing.T, opts cluster.Options, test func(t *testing.T, zooid *cluster.Server, leads bool)) {
 	for _, voters := range [][]cluster.Kind{{cluster.Zooid, cluster.Apache}, {cluster.Apache, cluster.Zooid}} {
 		t.Run(string(voters[1])+" leads", func(t *testing.T) {
 			opts.Voters = voters
@@ -23,8 +24,8 @@ func eachMix(t *testing.T, opts cluster.Options, check func(t *testing.T, zooid 
 				t.Fatalf("%v leads", leader)
 			}
 			zooid := c.Servers[slices.Index(voters, cluster.Zooid)]
-			check(t, zooid, zooid == leader)
-			must(t, c.Complaints())
+			test(t, zooid, zooid == leader)
+			harness.Check(t, c.Complaints())
 		})
 	}
 }
@@ -32,7 +33,7 @@ func eachMix(t *testing.T, opts cluster.Options, check func(t *testing.T, zooid 
 // wantFromJava runs SaslClients.java, which prints a line for each of its JAAS sections.
 func wantFromJava(t *testing.T, s *cluster.Server, switches, sections []string, want ...string) {
 	t.Helper()
-	must(t, cluster.Require("javac", "default-jdk-headless"))
+	harness.Require(t, "javac", "default-jdk-headless")
 	cmd := exec.CommandContext(t.Context(), "java", slices.Concat(cluster.LightJVM(), switches,
 		[]string{"-Dfile.encoding=UTF-8", "-cp", cluster.ApacheJars(t), "testdata/SaslClients.java", s.Addr()}, sections)...)
 	var log strings.Builder
@@ -69,7 +70,7 @@ func TestKerberosWithApache(t *testing.T) {
 	opts.Settings["kerberos.removeRealmFromPrincipal"] = "true"
 	opts.Settings["security.auth_to_local"] = "RULE:[2:$1](rs)s/.*/hbase/ DEFAULT"
 	eachMix(t, opts, func(t *testing.T, zooid *cluster.Server, leads bool) {
-		connect(t, zooid).want(wire.OK, rawclient.Create("/a", nil, wire.Persistent))
+		harness.Connect(t, zooid).OK(rawclient.Create("/a", nil, wire.Persistent))
 		if !leads {
 			wantFromJava(t, zooid, append(opts.Switches, "-Dzookeeper.server.principal="+service),
 				[]string{"Alice", "Region", "mutual:Alice"}, "sasl:alice", "sasl:hbase", "mutual")
@@ -80,6 +81,6 @@ func TestKerberosWithApache(t *testing.T) {
 		opts.Voters = cluster.Zooid.Times(3)
 		c, _ := start(t, opts)
 		reconfigure(t, c.Servers[2], map[string]string{"quorum.auth.learner.saslLoginContext": "Region"})
-		awaitLog(t, c.Servers[0], "with the host of a server line")
+		harness.AwaitLog(t, c.Servers[0], "with the host of a server line")
 	})
 }

@@ -5,14 +5,15 @@ import (
 
 	"github.com/zooid/zooid/internal/protocol/wire"
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
 func reconfigure(t *testing.T, s *cluster.Server, changes map[string]string) {
 	t.Helper()
-	must(t, s.Stop())
-	must(t, s.Configure(changes))
-	must(t, s.Start())
+	harness.Check(t, s.Stop())
+	harness.Check(t, s.Configure(changes))
+	harness.Check(t, s.Start())
 }
 
 func TestServerWithoutThePasswordCannotJoin(t *testing.T) {
@@ -21,10 +22,10 @@ func TestServerWithoutThePasswordCannotJoin(t *testing.T) {
 
 	outsider := c.Servers[2]
 	reconfigure(t, outsider, map[string]string{"quorum.auth.learner.saslLoginContext": "Impostor"})
-	awaitLog(t, c.Servers[0], "wrong password for the user")
-	awaitLog(t, outsider, "it refused this server's credentials")
+	harness.AwaitLog(t, c.Servers[0], "wrong password for the user")
+	harness.AwaitLog(t, outsider, "it refused this server's credentials")
 	reconfigure(t, outsider, map[string]string{"quorum.auth.learnerRequireSasl": "false", "quorum.auth.serverRequireSasl": "false"})
-	awaitLog(t, c.Servers[0], "it did not authenticate")
+	harness.AwaitLog(t, c.Servers[0], "it did not authenticate")
 	if status, err := outsider.Status(); err == nil && (status.Mode == cluster.Leader || status.Mode == cluster.Follower) {
 		t.Errorf("the outsider is a %v", status.Mode)
 	}
@@ -35,9 +36,8 @@ func TestQuorumSASLRollsOutOneServerAtATime(t *testing.T) {
 	for _, step := range []string{"enableSasl", "learnerRequireSasl", "serverRequireSasl"} {
 		for _, s := range c.Servers {
 			reconfigure(t, s, map[string]string{"quorum.auth." + step: "true"})
-			_, err := c.AwaitLeader()
-			must(t, err)
+			harness.AwaitLeader(t, c)
 		}
-		connect(t, c.Servers[0]).want(wire.OK, rawclient.Create("/"+step, nil, wire.Persistent))
+		harness.Connect(t, c.Servers[0]).OK(rawclient.Create("/"+step, nil, wire.Persistent))
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/zooid/zooid/internal/auth/kerberos"
-	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 // exchange returns the name that server accepts, and the client's first token.
@@ -32,10 +32,10 @@ func exchange(client, server *kerberos.Login, service string) (user string, firs
 func TestTicketsOverALongRun(t *testing.T) {
 	k := startKDC(t)
 	site, err := kerberos.LoadSite(k.path("krb5.conf"), "", "")
-	must(t, err)
+	harness.Check(t, err)
 	login := func(principal, options string) *kerberos.Login {
 		l, err := site.Login(k.add(principal, options), principal)
-		must(t, err)
+		harness.Check(t, err)
 		return l
 	}
 	client, server, brief := login("zk/a", ""), login("zk/b", ""), login("zk/c", "-maxlife 2s")
@@ -58,24 +58,24 @@ func TestTicketsOverALongRun(t *testing.T) {
 		}
 	}
 
-	must(t, cluster.Await("a short ticket is renewed", func() bool {
+	harness.Eventually(t, "a short ticket is renewed", func() bool {
 		_, _, err := exchange(client, brief, "zk/c")
-		must(t, err)
+		harness.Check(t, err)
 		return k.logged("for zk/c@") >= 2
-	}))
+	})
 
 	// A new key replaces the server's old one, which the client's ticket needs.
 	keytab := k.path("zk_b.keytab")
-	must(t, os.Remove(keytab))
+	harness.Check(t, os.Remove(keytab))
 	k.admin("ktadd -k " + keytab + " zk/b")
 	newcomer := login("zk/d", "")
 	for _, c := range []*kerberos.Login{newcomer, client} {
-		must(t, cluster.Await("the new key is in use", func() bool {
+		harness.Eventually(t, "the new key is in use", func() bool {
 			if _, _, err = exchange(c, server, "zk/b"); err != nil {
 				c.Refused("zk/b")
 			}
 			return err == nil
-		}))
+		})
 	}
 
 	k.stop()

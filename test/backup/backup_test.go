@@ -11,6 +11,7 @@ import (
 
 	"github.com/zooid/zooid/internal/protocol/wire"
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
@@ -19,9 +20,9 @@ func TestBackupOfAnEnsembleServesAsOneAndAlone(t *testing.T) {
 	e, leader := start(t, cluster.Zooid.Times(3), nil)
 	follower := e.VotersBut(leader)[0]
 	old := login(t, follower)
-	old.populate()
-	want, file := old.dump("/", false), e.backup(follower)
-	seen := old.ok(create("/later", "")).Zxid
+	populate(old)
+	want, file := dump(old, "/", false), e.backup(follower)
+	seen := old.OK(create("/later", "")).Zxid
 
 	e.restoreAll(cluster.Zooid.Times(3), file)
 	for _, s := range e.Servers {
@@ -31,7 +32,7 @@ func TestBackupOfAnEnsembleServesAsOneAndAlone(t *testing.T) {
 	alone, _ := start(t, cluster.Zooid.Times(1), nil)
 	s := alone.restoreAll(cluster.Zooid.Times(1), file)
 	wantRestored(t, s, want, old, seen)
-	if members := login(t, s).ok(rawclient.GetData("/zookeeper/config", false)).Data(); len(members) > 0 {
+	if members := login(t, s).OK(rawclient.GetData("/zookeeper/config", false)).Data(); len(members) > 0 {
 		t.Errorf("the config still says %s", members)
 	}
 	alone.run(0, args("inspect", "verify", s.DataDir()), `ok +history`)
@@ -40,7 +41,7 @@ func TestBackupOfAnEnsembleServesAsOneAndAlone(t *testing.T) {
 func TestBackupIsPrivateWholeAndReplacesNothing(t *testing.T) {
 	t.Parallel()
 	e, s := start(t, cluster.Zooid.Times(1), func(_ *cluster.Server, all map[string]string) { all["snapshot.compression.method"] = "gz" })
-	login(t, s).populate()
+	populate(login(t, s))
 	file := e.backup(s)
 	if info, err := os.Stat(file); err != nil || info.Mode() != 0o600 {
 		t.Fatalf("the backup is %v, %v", info, err)
@@ -59,8 +60,8 @@ func TestBackupIsPrivateWholeAndReplacesNothing(t *testing.T) {
 	s.Kill()
 	e.run(3, args("restore", file, s.DataDir()), "never writes over data")
 	whole, err := os.ReadFile(file)
-	check(t, err)
-	check(t, os.WriteFile(file, whole[:len(whole)-1], 0o600))
+	harness.Check(t, err)
+	harness.Check(t, os.WriteFile(file, whole[:len(whole)-1], 0o600))
 	e.run(3, args("restore", file, filepath.Join(dir, "new")), "cut short", "nothing was written")
 	e.run(3, args("inspect", "verify", file), "FAILED")
 	if _, err := os.Stat(filepath.Join(dir, "new")); err == nil {
@@ -71,13 +72,13 @@ func TestBackupIsPrivateWholeAndReplacesNothing(t *testing.T) {
 // wantCulprits deletes nodes in every way, and asks the log who did.
 func wantCulprits(t *testing.T, e ensemble, s *cluster.Server, flags ...string) {
 	t.Helper()
-	c, leaving, silent := login(t, s), login(t, s), connect(t, s, 2*time.Second)
-	silent.ok(rawclient.Create("/expired", nil, wire.Ephemeral))
-	leaving.ok(rawclient.Create("/closed", nil, wire.Ephemeral), rawclient.CloseSession())
-	c.ok(create("/m", ""), create("/m/n", ""), create("/mm", ""), rawclient.Multi(rawclient.Delete("/m/n", -1), rawclient.Delete("/m", -1)),
+	c, leaving, silent := login(t, s), login(t, s), harness.Dial(t, s, rawclient.NewSession(2*time.Second))
+	silent.OK(rawclient.Create("/expired", nil, wire.Ephemeral))
+	leaving.OK(rawclient.Create("/closed", nil, wire.Ephemeral), rawclient.CloseSession())
+	c.OK(create("/m", ""), create("/m/n", ""), create("/mm", ""), rawclient.Multi(rawclient.Delete("/m/n", -1), rawclient.Delete("/m", -1)),
 		rawclient.Multi(rawclient.Delete("/mm", -1), rawclient.Delete("/absent", -1)),
 		rawclient.Create("/reaped", nil, wire.Container), create("/reaped/x", ""), rawclient.Delete("/reaped/x", -1))
-	check(t, cluster.Await("the server deletes", func() bool { return !c.has("/expired") && !c.has("/reaped") }))
+	harness.Eventually(t, "the server deletes", func() bool { return !c.Has("/expired") && !c.Has("/reaped") })
 	for path, want := range map[string]string{
 		"/expired": "create /expired , delete /expired expireSession",
 		"/closed":  "create /closed , delete /closed closeSession",
@@ -105,9 +106,9 @@ func TestAMistakeIsFoundAndUndone(t *testing.T) {
 	e, s := start(t, cluster.Zooid.Times(1), func(_ *cluster.Server, all map[string]string) { all["dataLogDir"] = logDir },
 		"-Dznode.container.checkIntervalMs=100")
 	c := login(t, s)
-	c.ok(create("/app", "1"), create("/app/b", "\xff"), rawclient.Create("/app/a", nil, wire.Persistent), create("/app/a/x", ""))
+	c.OK(create("/app", "1"), create("/app/b", "\xff"), rawclient.Create("/app/a", nil, wire.Persistent), create("/app/a/x", ""))
 	exported := e.run(0, args("export", "/app", "--server", s.Addr()))
-	c.ok(rawclient.Create("/app/lock", nil, wire.Ephemeral))
+	c.OK(rawclient.Create("/app/lock", nil, wire.Ephemeral))
 	wantCulprits(t, e, s, "--log-dir", logDir)
 	e.run(0, args("rm", "-r", "/app", "--server", s.Addr()))
 	e.backup(s) // a snapshot from after the mistake
@@ -127,7 +128,7 @@ func TestAMistakeIsFoundAndUndone(t *testing.T) {
 	}
 	importer := exec.Command(e.Binary(), "import", "/app", "--server", s.Addr())
 	importer.Stdin = strings.NewReader(exported)
-	if check(t, importer.Run()); !c.has("/app/a/x") {
+	if harness.Check(t, importer.Run()); !c.Has("/app/a/x") {
 		t.Error("the subtree is not back")
 	}
 	e.run(0, args("inspect", "size", s.DataDir(), "--log-dir", logDir, "--json"), `"name":"log"`, `"writes":\[.*"name":"/app"`)

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
@@ -13,9 +14,7 @@ import (
 // it, so it never changes: a new format gets a directory beside it.
 func stored(t *testing.T, name string) string {
 	t.Helper()
-	text, err := os.ReadFile(filepath.Join("testdata", "v1", name))
-	check(t, err)
-	return string(text)
+	return harness.ReadFile(t, filepath.Join("testdata", "v1", name))
 }
 
 func TestDataOfFormatVersion1OpensWhole(t *testing.T) {
@@ -26,30 +25,30 @@ func TestDataOfFormatVersion1OpensWhole(t *testing.T) {
 	e.run(0, args("inspect", "log", dir), "via multi", "via closeSession", "/box2  container", "/ttl2  ttl", "setACL", "refused")
 	e.wipe()
 	for _, s := range e.Servers {
-		check(t, os.CopyFS(s.DataDir(), os.DirFS(dir)))
-		check(t, s.Start())
+		harness.Check(t, os.CopyFS(s.DataDir(), os.DirFS(dir)))
+		harness.Check(t, s.Start())
 	}
-	c := login(t, e.leader())
-	c.wantTree(stored(t, "member.txt"), true)
+	c := login(t, e.Leader())
+	wantTree(c, stored(t, "member.txt"), true)
 	wantKinds(t, e, c, "/box", "/box2", "/ttl", "/ttl2")
 
 	c = login(t, e.restoreAll(cluster.Zooid.Times(3), file))
-	if got, want := withoutUsage(c.dump("/", true)), withoutUsage(stored(t, "backup.txt")); got != want {
+	if got, want := withoutUsage(dump(c, "/", true)), withoutUsage(stored(t, "backup.txt")); got != want {
 		t.Errorf("the backup gives\n%swant\n%s", got, want)
 	}
 	wantKinds(t, e, c, "/box", "/ttl")
 }
 
 // wantKinds shows that containers and TTL nodes are still such: they go once they are empty.
-func wantKinds(t *testing.T, e ensemble, c session, paths ...string) {
+func wantKinds(t *testing.T, e ensemble, c *harness.Client, paths ...string) {
 	t.Helper()
 	for _, path := range paths {
-		c.ok(rawclient.Delete(path+"/child", -1))
+		c.OK(rawclient.Delete(path+"/child", -1))
 	}
 	for _, path := range paths {
-		check(t, cluster.Await(path+" is reaped", func() bool { return !c.has(path) }))
+		harness.Eventually(t, path+" is reaped", func() bool { return !c.Has(path) })
 	}
-	if mismatches, err := e.leader().Metric("zk_digest_mismatches_count"); err != nil || mismatches != 0 {
+	if mismatches, err := e.Leader().Metric("zk_digest_mismatches_count"); err != nil || mismatches != 0 {
 		t.Errorf("%d digests differ, %v", mismatches, err)
 	}
 }

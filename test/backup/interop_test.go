@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
@@ -17,10 +18,10 @@ func TestApacheServesABackupAndARestore(t *testing.T) {
 	t.Parallel()
 	e, leader := start(t, cluster.Zooid.Times(3), nil)
 	old := login(t, leader)
-	old.populate()
-	all, want, file := old.dump("/", true), old.dump("/", false), e.backup(leader)
-	at := old.ok(rawclient.Sync()).Zxid
-	seen := old.ok(create("/later", "")).Zxid
+	populate(old)
+	all, want, file := dump(old, "/", true), dump(old, "/", false), e.backup(leader)
+	at := old.OK(rawclient.Sync()).Zxid
+	seen := old.OK(create("/later", "")).Zxid
 	e.restoreAll([]cluster.Kind{cluster.Zooid, cluster.Apache, cluster.Apache}, file)
 	for _, s := range e.Servers {
 		wantRestored(t, s, want, old, seen)
@@ -31,10 +32,10 @@ func TestApacheServesABackupAndARestore(t *testing.T) {
 	wantRestored(t, alone.restoreAll(cluster.Apache.Times(1), file), want, old, seen)
 
 	alone.wipe()
-	check(t, os.Mkdir(filepath.Join(s.DataDir(), "version-2"), 0o700))
-	check(t, os.Rename(file, filepath.Join(s.DataDir(), "version-2", fmt.Sprintf("snapshot.%x", at))))
-	check(t, s.Start())
-	login(t, alone.leader()).wantTree(all, true)
+	harness.Check(t, os.Mkdir(filepath.Join(s.DataDir(), "version-2"), 0o700))
+	harness.Check(t, os.Rename(file, filepath.Join(s.DataDir(), "version-2", fmt.Sprintf("snapshot.%x", at))))
+	harness.Check(t, s.Start())
+	wantTree(login(t, alone.Leader()), all, true)
 }
 
 func TestApachesDirectoryIsSearchedAndRewound(t *testing.T) {
@@ -46,22 +47,22 @@ func TestApachesDirectoryIsSearchedAndRewound(t *testing.T) {
 
 	// Each multi sets two nodes that a snapshot reaches at different times.
 	c := login(t, s)
-	c.ok(create("/p", ""), create("/p/a", ""), create("/p/z", ""))
+	c.OK(create("/p", ""), create("/p/a", ""), create("/p/z", ""))
 	var multis []rawclient.Request
 	for i := range 1500 {
 		value := fmt.Append(nil, i)
 		multis = append(multis, rawclient.Multi(rawclient.SetData("/p/a", value, -1), rawclient.SetData("/p/z", value, -1)))
 	}
-	first := c.ok(multis...).Zxid - int64(len(multis)-1)
+	first := c.OK(multis...).Zxid - int64(len(multis)-1)
 	s.Kill()
 	snapshots, err := filepath.Glob(filepath.Join(s.DataDir(), "version-2", "snapshot.*"))
-	if check(t, err); len(snapshots) < 3 {
+	if harness.Check(t, err); len(snapshots) < 3 {
 		t.Fatalf("Apache wrote only %v", snapshots)
 	}
 	for _, snapshot := range slices.Sorted(slices.Values(snapshots))[1:] {
 		var z int64
 		_, err := fmt.Sscanf(filepath.Ext(snapshot), ".%x", &z)
-		check(t, err)
+		harness.Check(t, err)
 		e.run(0, args("restore", s.DataDir(), "--export", "/p", "--to-zxid", fmt.Sprintf("%#x", z)),
 			fmt.Sprintf(`"/a","data":"%d".*\n.*"/z","data":"%[1]d"`, z-first))
 	}

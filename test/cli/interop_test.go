@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 func TestCommandsOnApache(t *testing.T)    { t.Parallel(); testCommands(t, cluster.Apache) }
@@ -22,9 +23,7 @@ func TestShellOnApache(t *testing.T) {
 func TestZkCliAnswersAsTheShellDoes(t *testing.T) {
 	t.Parallel()
 	const zkCli = "/usr/share/zookeeper/bin/zkCli.sh"
-	if err := cluster.Require(zkCli, "zookeeper"); err != nil {
-		t.Fatal(err)
-	}
+	harness.Require(t, zkCli, "zookeeper")
 	commands, want := runbook()
 	cmd := exec.CommandContext(t.Context(), zkCli, "-server", standalone(t).servers.ConnectString(), "-waitforconnection")
 	cmd.Env = append(cmd.Environ(), "CLIENT_JVMFLAGS="+strings.Join(cluster.LightJVM(), " "))

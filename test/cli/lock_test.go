@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/zooid/zooid/client"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 // stubborn has a child, and neither heeds SIGTERM. Both keep the pipe $0 open.
@@ -19,14 +20,14 @@ const stubborn = `trap "" TERM; exec 3>"$0"; sleep 120 & echo started; wait`
 
 func testLock(u user) {
 	holder := u.background("lock", "/l", "--", "sh", "-c", `trap "exit 42" TERM; sleep 120 & echo $ZOOID_LOCK_TOKEN; wait`)
-	first := must(strconv.Atoi(holder.line()))
+	first := harness.Must(strconv.Atoi(holder.line()))
 	u.fails("lock /l --try -- true", 6, "held")
 	u.fails("lock /l --wait 100ms -- true", 6, "held")
 	u.fails("lock /l -- no-such-program", 127, "not found")
 	waiter := u.background("lock", "/l", "--", "sh", "-c", "echo $ZOOID_LOCK_TOKEN; sleep 120 &")
 	_ = holder.Process.Signal(syscall.SIGTERM)
 	holder.exits(42)
-	if second := must(strconv.Atoi(waiter.line())); second <= first {
+	if second := harness.Must(strconv.Atoi(waiter.line())); second <= first {
 		u.t.Errorf("token %d came after %d", second, first)
 	}
 	waiter.rest()
@@ -41,21 +42,19 @@ func TestLockedCommandEndsBeforeItsSession(t *testing.T) {
 			u := standalone(t)
 			relay := newRelay(u)
 			pipe := filepath.Join(t.TempDir(), "alive")
-			if err := syscall.Mkfifo(pipe, 0o600); err != nil {
-				t.Fatal(err)
-			}
+			harness.Check(t, syscall.Mkfifo(pipe, 0o600))
 			holder := u.background("lock", "/l", "--server", relay.Addr().String(), "--session-timeout", "4s", "--", "sh", "-c", stubborn, pipe)
-			alive := must(os.Open(pipe))
+			alive := harness.Must(os.Open(pipe))
 			defer alive.Close()
 			holder.line()
-			c := must(client.Connect(t.Context(), u.servers.ConnectString(), client.Options{}))
+			c := harness.Must(client.Connect(t.Context(), u.servers.ConnectString(), client.Options{}))
 			defer c.Close()
 			if fault == 0 {
 				relay.cut()
 			} else {
 				_ = holder.Process.Signal(fault)
 			}
-			must(io.ReadAll(alive))
+			harness.Must(io.ReadAll(alive))
 			if names, _, err := c.Children(t.Context(), "/l"); len(names) != 1 {
 				t.Errorf("the command outlived its lock: %v, %v", names, err)
 			}
@@ -75,8 +74,8 @@ type relay struct {
 
 func newRelay(u user) relay {
 	ctx, cut := context.WithCancel(u.t.Context())
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	server := must(net.Dial("tcp", u.servers.Addrs()[0]))
+	listener := harness.Must(net.Listen("tcp", "127.0.0.1:0"))
+	server := harness.Must(net.Dial("tcp", u.servers.Addrs()[0]))
 	context.AfterFunc(ctx, func() { listener.Close(); server.Close() })
 	go func() {
 		if conn, err := listener.Accept(); err == nil {
@@ -91,9 +90,9 @@ func newRelay(u user) relay {
 func TestWriteWithoutReplyHasItsOwnCode(t *testing.T) {
 	t.Parallel()
 	u := standalone(t)
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	listener := harness.Must(net.Listen("tcp", "127.0.0.1:0"))
 	defer listener.Close()
-	server := must(net.Dial("tcp", u.servers.Addrs()[0]))
+	server := harness.Must(net.Dial("tcp", u.servers.Addrs()[0]))
 	defer server.Close()
 	go func() {
 		conn, err := listener.Accept()

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 func TestCommands(t *testing.T) { t.Parallel(); testCommands(t, cluster.Zooid) }
@@ -72,8 +73,8 @@ func testACL(u user) {
 	u.fails("get /a/b", 7, "denied")
 	u.fails("ls -R", 7, "/a")
 	u.fails("export /", 7, "denied")
-	u.prints("get /a/b --digest-file "+u.save("secret", "\ufeffu:s3cret \r\n"), "v")
-	u.fails("get /a/b --digest-file "+u.save("secret", "s3cret\n"), 2, "line 1")
+	u.prints("get /a/b --digest-file "+harness.TempFile(u.t, "secret", "\ufeffu:s3cret \r\n"), "v")
+	u.fails("get /a/b --digest-file "+harness.TempFile(u.t, "secret", "s3cret\n"), 2, "line 1")
 	u.fails("get /a/b --digest-file u:s3cret", 2, "name of a file")
 	owner.feed(owner.ok("acl /a") + "world:anyone:r\n").ok("acl /a/b -")
 	u.prints("acl /a/b", "digest:u:x:cdrwa\nworld:anyone:r\n")
@@ -108,7 +109,7 @@ func testWatch(u user) {
 }
 
 func testTransfer(u user) {
-	sample := string(must(os.ReadFile("../../internal/tools/export/testdata/version1.jsonl")))
+	sample := string(harness.Must(os.ReadFile("../../internal/tools/export/testdata/version1.jsonl")))
 	u.feed(sample[:strings.LastIndex(sample, "{")]).fails("import /app", 1, "cut short")
 	u.feed(sample).fails("import /app --max-request 120", 1, "too large")
 	u.prints("ls", "")
@@ -154,7 +155,7 @@ func TestMembers(t *testing.T) { t.Parallel(); testMembers(t, cluster.Zooid) }
 
 func testMembers(t *testing.T, kind cluster.Kind) {
 	u := start(t, cluster.Options{Voters: kind.Times(3), Settings: map[string]string{"reconfigEnabled": "true"}, Switches: []string{"-Dzookeeper.skipACL=yes"}})
-	leader := must(u.servers.AwaitLeader())
+	leader := harness.Must(u.servers.AwaitLeader())
 	u.matches("status --server "+u.servers.ConnectString()+"/chroot", "3 of 3 voters")
 	u = u.with("ZOOID_SERVER=" + leader.Addr() + "/chroot")
 	leaver := u.servers.VotersBut(leader)[0]

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 var (
@@ -30,7 +32,7 @@ func answers(output string) string {
 }
 
 func runbook() (commands, want string) {
-	return string(must(os.ReadFile("testdata/runbook.txt"))), string(must(os.ReadFile("testdata/runbook.out")))
+	return string(harness.Must(os.ReadFile("testdata/runbook.txt"))), string(harness.Must(os.ReadFile("testdata/runbook.out")))
 }
 
 func testRunbook(u user) {

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 // A terminal has one command running on it.
@@ -20,17 +22,17 @@ type terminal struct {
 }
 
 func (u user) onTerminal(args ...string) *terminal {
-	fd := must(unix.Open("/dev/ptmx", unix.O_RDWR|unix.O_NONBLOCK|unix.O_CLOEXEC|unix.O_NOCTTY, 0))
-	must(0, unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0))
-	must(0, unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Row: 24, Col: 120}))
-	tty := must(os.OpenFile(fmt.Sprint("/dev/pts/", must(unix.IoctlGetInt(fd, unix.TIOCGPTN))), os.O_RDWR|unix.O_NOCTTY, 0))
+	fd := harness.Must(unix.Open("/dev/ptmx", unix.O_RDWR|unix.O_NONBLOCK|unix.O_CLOEXEC|unix.O_NOCTTY, 0))
+	harness.Check(u.t, unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0))
+	harness.Check(u.t, unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Row: 24, Col: 120}))
+	tty := harness.Must(os.OpenFile(fmt.Sprint("/dev/pts/", harness.Must(unix.IoctlGetInt(fd, unix.TIOCGPTN))), os.O_RDWR|unix.O_NOCTTY, 0))
 	defer tty.Close()
 	keys := os.NewFile(uintptr(fd), "terminal")
-	must(0, keys.SetDeadline(time.Now().Add(30*time.Second)))
+	harness.Check(u.t, keys.SetDeadline(time.Now().Add(30*time.Second)))
 	cmd := u.command(args...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = tty, tty, tty
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
-	must(0, cmd.Start())
+	harness.Check(u.t, cmd.Start())
 	u.t.Cleanup(func() { _ = cmd.Process.Kill(); _ = cmd.Wait(); keys.Close() })
 	return &terminal{running: running{Cmd: cmd, t: u.t}, keys: keys}
 }
@@ -38,14 +40,14 @@ func (u user) onTerminal(args ...string) *terminal {
 // shows types keys, and waits for text.
 func (term *terminal) shows(keys, text string) {
 	term.t.Helper()
-	must(term.keys.WriteString(keys))
+	harness.Must(term.keys.WriteString(keys))
 	for buf := make([]byte, 4096); !strings.Contains(term.seen, text); {
 		n, err := term.keys.Read(buf)
 		if term.seen += string(buf[:n]); err != nil {
 			term.t.Fatalf("no %q in %q: %v", text, term.seen, err)
 		}
 		if strings.Contains(string(buf[:n]), "\x1b[6n") { // where is the cursor?
-			must(term.keys.WriteString("\x1b[1;1R"))
+			harness.Must(term.keys.WriteString("\x1b[1;1R"))
 		}
 	}
 	_, term.seen, _ = strings.Cut(term.seen, text)
@@ -79,7 +81,7 @@ func TestOnATerminal(t *testing.T) {
 	shell.shows("quit\r", "quit")
 	shell.exits(0)
 	file := filepath.Join(home, ".zooid_history")
-	if history := string(must(os.ReadFile(file))); !strings.Contains(history, "/app/setting") || strings.Contains(history, "s3cret") || must(os.Stat(file)).Mode() != 0o600 {
+	if history := string(harness.Must(os.ReadFile(file))); !strings.Contains(history, "/app/setting") || strings.Contains(history, "s3cret") || harness.Must(os.Stat(file)).Mode() != 0o600 {
 		t.Errorf("the history is %q, or others can read it", history)
 	}
 }

@@ -4,13 +4,12 @@ package console
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"strconv"
 	"testing"
 
 	"github.com/zooid/zooid/client"
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 func TestWhoHoldsWhat(t *testing.T) {
@@ -49,10 +48,7 @@ func TestWhoHoldsWhat(t *testing.T) {
 func TestTokenDeniedWordsAndDisconnection(t *testing.T) {
 	const token = "0123456789abcdef"
 	servers, _ := standalone(t, cluster.Zooid, "srvr")
-	file := filepath.Join(t.TempDir(), "token")
-	if err := os.WriteFile(file, []byte("\ufeff"+token+" \r\n"), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	file := harness.TempFile(t, "token", "\ufeff"+token+" \r\n")
 	address, stop := startConsole(t, servers, "--token-file", file)
 	p := open(t, address)
 	p.see("main", "needs its token")

@@ -11,6 +11,7 @@ import (
 
 	"github.com/zooid/zooid/client"
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 func TestBrowseAndEditByKeyboard(t *testing.T) {
@@ -42,7 +43,7 @@ func TestBrowseAndEditByKeyboard(t *testing.T) {
 
 	p.press("Edit the value")
 	p.keys("mine")
-	must(c.Set(t.Context(), "/app/config", []byte("theirs"), 0))
+	harness.Must(c.Set(t.Context(), "/app/config", []byte("theirs"), 0))
 	p.see("#value", "theirs")
 	p.press("Save")
 	p.see("dialog", "nothing was written")
@@ -93,7 +94,7 @@ func TestAParentWith100000Children(t *testing.T) {
 		for i := range 5000 {
 			ops = append(ops, client.CreateOp(fmt.Sprintf("/wide/n%06d", batch*5000+i), []byte("value")))
 		}
-		must(c.Multi(t.Context(), ops...))
+		harness.Must(c.Multi(t.Context(), ops...))
 	}
 	address, _ := startConsole(t, servers)
 	p := open(t, address+"#tree?path=/wide/n054321")

@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/zooid/zooid/internal/protocol/wire"
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
@@ -28,28 +28,21 @@ type target struct {
 }
 
 func newTarget(t *testing.T, c *cluster.Cluster) *target {
-	leader, err := c.AwaitLeader()
-	if err != nil {
-		t.Fatal(err)
-	}
-	if err := c.Nudge(t.Context()); err != nil {
-		t.Fatal(err)
-	}
+	leader := harness.AwaitLeader(t, c)
+	harness.Check(t, c.Nudge(t.Context()))
 	tg := &target{renderer: newRenderer(), ensemble: len(c.Servers) > 1, addrs: c.Addrs()}
 	if tg.ensemble {
 		tg.addrs = slices.DeleteFunc(tg.addrs, func(addr string) bool { return addr == leader.Addr() })
 	}
 	for _, addr := range tg.addrs {
-		conn, err := rawclient.Dial(addr, rawclient.NewSession(2*time.Minute))
-		if err != nil {
-			t.Fatal(err)
-		}
+		conn, err := rawclient.Dial(addr, rawclient.NewSession(harness.LongSession))
+		harness.Check(t, err)
 		t.Cleanup(conn.Close)
 		tg.witnesses = append(tg.witnesses, conn)
 	}
-	if tg.base, err = tg.settle(); err != nil {
-		t.Fatal(err)
-	}
+	base, err := tg.settle()
+	harness.Check(t, err)
+	tg.base = base
 	return tg
 }
 

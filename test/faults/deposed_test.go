@@ -6,6 +6,7 @@ import (
 
 	"github.com/zooid/zooid/internal/protocol/wire"
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
@@ -37,7 +38,7 @@ func testDeposedLeader(t *testing.T, kinds []cluster.Kind, settings map[string]s
 	c := start(t, kinds, settings, key)
 	leader := putInCharge(t, c, cluster.Zooid) // Apache's sync asks no quorum.
 	s := scene{c, t, []*cluster.Server{leader}, c.VotersBut(leader)}
-	reader := connect(t, leader)
+	reader := harness.AwaitSession(t, leader, harness.LongSession)
 
 	depose(s)
 	insist(t, s.others[0], rawclient.SetData(key, []byte(fresh), rawclient.AnyVersion), wire.OK)
@@ -58,9 +59,9 @@ func testDeposedLeader(t *testing.T, kinds []cluster.Kind, settings map[string]s
 			t.Fatalf("the held read gave %q: %v", read.Data(), read)
 		}
 	}
-	eventually(t, "the old leader answers", func() bool {
-		r, err := send(connect(t, leader), call{verb: syncRead, key: key})
-		check(t, err)
+	harness.Eventually(t, "the old leader answers", func() bool {
+		r, err := send(harness.AwaitSession(t, leader, harness.LongSession).Conn, call{verb: syncRead, key: key})
+		harness.Check(t, err)
 		if r.outcome == done && r.value != fresh {
 			t.Fatalf("after healing, the old leader read %v", r)
 		}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 var (
@@ -50,7 +51,7 @@ func kill(servers []*cluster.Server) {
 
 func (s scene) pause() {
 	for _, victim := range s.victims {
-		check(s.t, victim.Pause())
+		harness.Check(s.t, victim.Pause())
 	}
 }
 
@@ -73,9 +74,9 @@ func (s scene) eachPair(do func(victim, other *cluster.Server)) {
 func (s scene) revive(servers []*cluster.Server) {
 	for _, server := range servers {
 		if server.Pid() == 0 {
-			check(s.t, server.Start())
+			harness.Check(s.t, server.Start())
 		} else {
-			check(s.t, server.Resume())
+			harness.Check(s.t, server.Resume())
 		}
 	}
 }
@@ -112,10 +113,10 @@ func testLinearizable(t *testing.T, kinds []cluster.Kind, rounds int, leaders ..
 		}
 		l.round.Store(int64(round))
 		l.awaitProgress(c.Servers)
-		leader := awaitLeader(t, c)
+		leader := harness.AwaitLeader(t, c)
 		if len(leaders) > 0 {
 			kind := leaders[round%turns]
-			eventually(t, fmt.Sprintf("%s leads, and every server takes writes", kind), func() bool {
+			harness.Eventually(t, fmt.Sprintf("%s leads, and every server takes writes", kind), func() bool {
 				leader = putInCharge(t, c, kind)
 				l.awaitProgress(c.Servers)
 				return leader.Leads()
@@ -142,8 +143,8 @@ func testLinearizable(t *testing.T, kinds []cluster.Kind, rounds int, leaders ..
 		outcomes[fmt.Sprintf("%s, %s", op.Input.(call).verb, op.Output.(result).outcome)]++
 	}
 	t.Logf("checking %d calls: %v", len(l.history), outcomes)
-	check(t, verify(l.history))
-	check(t, c.Complaints())
+	harness.Check(t, verify(l.history))
+	harness.Check(t, c.Complaints())
 }
 
 func TestLinearizableThroughFaults(t *testing.T) {

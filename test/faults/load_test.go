@@ -15,6 +15,7 @@ import (
 
 	"github.com/zooid/zooid/internal/protocol/wire"
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
@@ -69,7 +70,7 @@ func readsAreLinearizable(s *cluster.Server) bool { return s.Kind() == cluster.Z
 
 // run is one client. It keeps to its server and its session, whatever befalls them.
 func (l *load) run(ctx context.Context, id int, s *cluster.Server, verbs []verb, random *rand.Rand) {
-	hello, versions, calls := rawclient.NewSession(longSession), map[string]int32{}, 0
+	hello, versions, calls := rawclient.NewSession(harness.LongSession), map[string]int32{}, 0
 	for ; ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
 		conn, err := rawclient.Dial(s.Addr(), hello)
 		if err != nil {
@@ -149,7 +150,7 @@ func (l *load) awaitProgress(servers []*cluster.Server) {
 		goals[s] = l.writes[s].Load() + 20
 	}
 	for s, goal := range goals {
-		eventually(l.t, fmt.Sprintf("%v acknowledges writes", s), func() bool { return l.writes[s].Load() >= goal })
+		harness.Eventually(l.t, fmt.Sprintf("%v acknowledges writes", s), func() bool { return l.writes[s].Load() >= goal })
 	}
 }
 
@@ -164,11 +165,11 @@ func (l *load) finish(servers []*cluster.Server, keys []string) {
 			c.verb = syncRead
 		}
 		for todo := keys; len(todo) > 0; {
-			eventually(l.t, fmt.Sprintf("%v answers for %s", s, todo[0]), func() bool {
-				conn, before := connect(l.t, s), len(todo)
+			harness.Eventually(l.t, fmt.Sprintf("%v answers for %s", s, todo[0]), func() bool {
+				conn, before := harness.AwaitSession(l.t, s, harness.LongSession), len(todo)
 				defer conn.Close()
 				for ; len(todo) > 0; todo = todo[1:] {
-					if c.key = todo[0]; l.perform(clientsPerServer*len(servers), conn, c).outcome != done {
+					if c.key = todo[0]; l.perform(clientsPerServer*len(servers), conn.Conn, c).outcome != done {
 						break
 					}
 				}

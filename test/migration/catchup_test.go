@@ -4,13 +4,12 @@ package migration
 
 import (
 	"crypto/rand"
-	"os"
-	"path/filepath"
 	"slices"
 	"testing"
 
 	"github.com/zooid/zooid/internal/protocol/wire"
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 // A pairing is a server that is to be caught up by a leader of the other kind.
@@ -34,7 +33,7 @@ func inBothPairings(t *testing.T, test func(pairing)) {
 // wantSameAfterRestart shows that a sync left the right files too: a DIFF would
 // repair nothing that is wrong in them.
 func (p pairing) wantSameAfterRestart(want tree) {
-	p.t.Helper()
+	p.T.Helper()
 	p.behind.Kill()
 	p.startAs(p.behind, p.behind.Kind())
 	p.wantSyncs(p.behind, syncs{}, syncs{diffs: 1})
@@ -48,7 +47,7 @@ func TestServerThatWasDownGetsADiffAndAnEmptyOneASnap(t *testing.T) {
 		for _, want := range []syncs{{diffs: 1}, {snaps: 1}} {
 			p.behind.Kill()
 			if want.snaps > 0 {
-				check(p.t, os.RemoveAll(filepath.Join(p.behind.DataDir(), "version-2")))
+				harness.Wipe(p.T, p.behind)
 			}
 			written = append(written, p.write(p.ahead)...)
 			p.startAs(p.behind, p.behind.Kind())
@@ -64,11 +63,11 @@ func TestServerThatWasDownGetsADiffAndAnEmptyOneASnap(t *testing.T) {
 // and ahead leading an epoch with no txn yet. It returns the tree without that
 // txn, and the syncs of behind so far.
 func (p pairing) diverge() (tree, syncs) {
-	p.t.Helper()
+	p.T.Helper()
 	p.elect(p.behind)
-	conn := p.connect(p.behind, longSession)
+	conn := harness.AwaitSession(p.T, p.behind, harness.LongSession)
 	want, before := p.wantOneTree(p.Servers, p.write(p.Servers...)...), p.syncsOf(p.behind)
-	p.eventually("the histories tie", func() bool {
+	p.Eventually("the histories tie", func() bool {
 		leader, err := p.behind.Status()
 		return err == nil && !slices.ContainsFunc(p.Servers, func(s *cluster.Server) bool {
 			status, _ := s.Status()
@@ -78,11 +77,11 @@ func (p pairing) diverge() (tree, syncs) {
 
 	p.Network.Split([]*cluster.Server{p.behind}, p.VotersBut(p.behind))
 	orphan := "/" + rand.Text()
-	check(p.t, conn.Send(create(orphan, wire.Persistent)))
-	p.eventually("the orphan is logged", func() bool { return p.behind.Logged(orphan) })
+	harness.Check(p.T, conn.Send(create(orphan, wire.Persistent)))
+	p.Eventually("the orphan is logged", func() bool { return p.behind.Logged(orphan) })
 	conn.Close() // Or zooid would hold the write, and send it to the next leader.
 	p.Isolate(p.behind)
-	p.eventually("the others elect", func() bool { return p.ahead.Leads() && !p.behind.Leads() })
+	p.Eventually("the others elect", func() bool { return p.ahead.Leads() && !p.behind.Leads() })
 	return want, before
 }
 
@@ -91,18 +90,18 @@ func TestDivergedServerGetsATrunc(t *testing.T) {
 		want, before := p.diverge()
 		// zooid sends Apache a TRUNC only if it has no quorum without that server.
 		p.third.Kill()
-		p.eventually("the leader resigns", func() bool { return !p.ahead.Leads() })
+		p.Eventually("the leader resigns", func() bool { return !p.ahead.Leads() })
 		p.Network.Heal()
-		p.wantTree(want, p.leader(), p.behind)
+		p.wantTree(want, p.Leader(), p.behind)
 		p.wantSyncs(p.behind, before, syncs{truncs: 1})
 
 		p.startAs(p.third, zooid)
 		if p.behind.Kind() == apache {
-			p.eventually("the truncated server can be spared, and gets a SNAP", func() bool {
+			p.Eventually("the truncated server can be spared, and gets a SNAP", func() bool {
 				return p.syncsOf(p.behind).snaps > before.snaps
 			})
 		}
-		p.leader()
+		p.Leader()
 		p.wantSameAfterRestart(want)
 	})
 }

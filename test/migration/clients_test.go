@@ -16,6 +16,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zooid/zooid/internal/protocol/wire"
+	"github.com/zooid/zooid/internal/testkit/harness"
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
@@ -33,14 +34,14 @@ type client struct {
 }
 
 func (e ensemble) newClient(addrs []string) *client {
-	e.t.Helper()
+	e.T.Helper()
 	conn, _, err := zk.Connect(addrs, sessionTimeout, zk.WithLogger(log.New(io.Discard, "", 0)))
-	check(e.t, err)
-	e.t.Cleanup(conn.Close)
-	e.eventually("a client connects", func() bool { return conn.State() == zk.StateHasSession })
+	harness.Check(e.T, err)
+	e.T.Cleanup(conn.Close)
+	e.Eventually("a client connects", func() bool { return conn.State() == zk.StateHasSession })
 	c := &client{conn, e, conn.SessionID(), fmt.Sprintf("/session-%x", conn.SessionID())}
 	_, err = c.Create(c.mine, nil, zk.FlagEphemeral, open)
-	check(e.t, err)
+	harness.Check(e.T, err)
 	return c
 }
 
@@ -51,18 +52,18 @@ func disconnected(err error) bool {
 
 // insist repeats a call for as long as the client has no connection.
 func (c *client) insist(call func() error) {
-	c.e.t.Helper()
+	c.e.T.Helper()
 	var err error
-	c.e.eventually("a client is answered", func() bool {
+	c.e.Eventually("a client is answered", func() bool {
 		err = call()
 		return !disconnected(err)
 	})
-	check(c.e.t, err)
+	harness.Check(c.e.T, err)
 }
 
 // wantSession demands that the first session can still write, and has its ephemeral.
 func (c *client) wantSession() {
-	c.e.t.Helper()
+	c.e.T.Helper()
 	c.insist(func() error {
 		stat, err := c.Set(c.mine, nil, -1)
 		if err == nil && (stat.EphemeralOwner != c.session || c.SessionID() != c.session) {
@@ -96,26 +97,26 @@ func watchNewNodes(clients []*client) (nodes []watched) {
 
 // change sets off the watches, none of which may have fired yet.
 func (e ensemble) change(nodes []watched) {
-	e.t.Helper()
-	conn := e.connect(e.leader(), longSession)
+	e.T.Helper()
+	conn := harness.AwaitSession(e.T, e.Leader(), harness.LongSession)
 	defer conn.Close()
 	for _, n := range nodes {
 		for _, events := range n.watches {
 			if len(events) > 0 {
-				e.t.Fatalf("%s has not changed, and its watch gave %+v", n.path, <-events)
+				e.T.Fatalf("%s has not changed, and its watch gave %+v", n.path, <-events)
 			}
 		}
-		e.ok(conn, rawclient.SetData(n.path, nil, rawclient.AnyVersion), create(n.path+"/new", wire.Persistent))
+		conn.OK(rawclient.SetData(n.path, nil, rawclient.AnyVersion), create(n.path+"/new", wire.Persistent))
 	}
 }
 
 func (e ensemble) wantFired(nodes []watched) {
-	e.t.Helper()
+	e.T.Helper()
 	for _, n := range nodes {
 		for want, events := range n.watches {
-			e.eventually(fmt.Sprintf("%s gives %v", n.path, want), func() bool { return len(events) > 0 })
+			e.Eventually(fmt.Sprintf("%s gives %v", n.path, want), func() bool { return len(events) > 0 })
 			if got := <-events; got.Type != want {
-				e.t.Fatalf("%s gave %+v, want %v", n.path, got, want)
+				e.T.Fatalf("%s gave %+v, want %v", n.path, got, want)
 			}
 		}
 	}
@@ -148,19 +149,19 @@ type load struct {
 }
 
 func (e ensemble) startLoad(clients []*client) *load {
-	ctx, cancel := context.WithCancel(e.t.Context())
+	ctx, cancel := context.WithCancel(e.T.Context())
 	var running sync.WaitGroup
 	l := &load{stop: func() {
 		cancel()
 		running.Wait()
 	}}
-	e.t.Cleanup(l.stop)
+	e.T.Cleanup(l.stop)
 	for _, c := range clients {
 		w := &writer{client: c}
 		l.writers = append(l.writers, w)
 		running.Go(func() {
 			if err := w.run(ctx); err != nil {
-				e.t.Errorf("session %#x: %v", c.session, err)
+				e.T.Errorf("session %#x: %v", c.session, err)
 			}
 		})
 	}
@@ -170,7 +171,7 @@ func (e ensemble) startLoad(clients []*client) *load {
 func (l *load) awaitProgress() {
 	for _, w := range l.writers {
 		goal := w.count.Load() + 20
-		w.e.eventually(fmt.Sprintf("session %#x writes", w.session), func() bool { return w.count.Load() >= goal })
+		w.e.Eventually(fmt.Sprintf("session %#x writes", w.session), func() bool { return w.count.Load() >= goal })
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/zooid/zooid/internal/protocol/wire"
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
@@ -20,7 +21,7 @@ func TestServerThatWasRolledBackIsTreatedAsApache(t *testing.T) {
 	e := start(t, cluster.Options{Voters: zooid.Times(3), Proxied: true, Settings: map[string]string{
 		"zooid.silenceLimit": fmt.Sprint(silenceLimit.Milliseconds()), "syncLimit": "80",
 	}})
-	s := e.VotersBut(e.leader())[0]
+	s := e.VotersBut(e.Leader())[0]
 
 	// The others come to know it as zooid, both leading and following.
 	tap := e.Network.Tap(s)
@@ -31,10 +32,10 @@ func TestServerThatWasRolledBackIsTreatedAsApache(t *testing.T) {
 		t.Fatal("the tap shows no extension between zooid servers")
 	}
 
-	check(t, s.Stop())
+	harness.Check(t, s.Stop())
 	tap = e.Network.Tap(s)
 	e.startAs(s, apache)
-	check(t, e.Nudge(t.Context()))
+	harness.Check(t, e.Nudge(t.Context()))
 	written = append(written, e.write(e.Servers...)...)
 	e.wantPauseForgiven(s, s)
 	e.wantSessionsKeptAliveThrough(s)
@@ -54,14 +55,14 @@ func TestServerThatWasRolledBackIsTreatedAsApache(t *testing.T) {
 // wantPauseForgiven freezes a server for longer than a zooid peer may be silent.
 // The learners must keep their connections to the leader.
 func (e ensemble) wantPauseForgiven(paused *cluster.Server, learners ...*cluster.Server) {
-	e.t.Helper()
-	leader, before := e.leader(), map[*cluster.Server]syncs{}
+	e.T.Helper()
+	leader, before := e.Leader(), map[*cluster.Server]syncs{}
 	for _, s := range learners {
 		before[s] = e.syncsOf(s)
 	}
-	check(e.t, paused.Pause())
+	harness.Check(e.T, paused.Pause())
 	time.Sleep(3 * silenceLimit) // The length of the fault, not a wait for anything.
-	check(e.t, paused.Resume())
+	harness.Check(e.T, paused.Resume())
 	e.write(e.Servers...)
 	e.wantRoles(leader)
 	for _, s := range learners {
@@ -72,16 +73,16 @@ func (e ensemble) wantPauseForgiven(paused *cluster.Server, learners ...*cluster
 // wantSessionsKeptAliveThrough demands that the leader hears of a follower's
 // pings: a session that sends them outlives a younger one that does not.
 func (e ensemble) wantSessionsKeptAliveThrough(follower *cluster.Server) {
-	e.t.Helper()
+	e.T.Helper()
 	const timeout = 4 * time.Second
-	alive, silent := e.connect(follower, timeout), e.connect(follower, timeout+time.Second)
-	e.ok(silent, create("/silent", wire.Ephemeral))
-	e.eventually("the silent session expires", func() bool {
+	alive, silent := harness.AwaitSession(e.T, follower, timeout), harness.AwaitSession(e.T, follower, timeout+time.Second)
+	silent.OK(create("/silent", wire.Ephemeral))
+	e.Eventually("the silent session expires", func() bool {
 		replies, err := alive.Do(rawclient.Exists("/silent", false))
-		check(e.t, err)
+		harness.Check(e.T, err)
 		return replies[0].Code == wire.NoNode
 	})
-	e.ok(alive, create("/alive", wire.Ephemeral), rawclient.CloseSession())
+	alive.OK(create("/alive", wire.Ephemeral), rawclient.CloseSession())
 }
 
 // Apache's packet types.
@@ -124,7 +125,7 @@ func decode(tap *cluster.Tap) (kinds map[int32]int, extensions []string) {
 func onlySessions(data []byte) bool {
 	for r := wire.NewReader(data); len(r.Rest()) > 0; {
 		server, timeoutMs := r.Long()>>56, int64(r.Int())
-		if r.Err() != nil || server < 1 || timeoutMs < 1 || timeoutMs > longSession.Milliseconds() {
+		if r.Err() != nil || server < 1 || timeoutMs < 1 || timeoutMs > harness.LongSession.Milliseconds() {
 			return false
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 func TestEveryMixWorksUnderEitherKindOfLeader(t *testing.T) {
@@ -20,7 +21,7 @@ func TestEveryMixWorksUnderEitherKindOfLeader(t *testing.T) {
 			var written []string
 			for converted := 1; converted < voters; converted++ {
 				if s := e.Servers[converted-1]; converted > 1 {
-					check(t, s.Stop())
+					harness.Check(t, s.Stop())
 					e.startAs(s, zooid)
 				}
 				for _, kind := range []cluster.Kind{apache, zooid} {
@@ -36,7 +37,7 @@ func TestEveryMixWorksUnderEitherKindOfLeader(t *testing.T) {
 }
 
 func (e ensemble) wantRoles(leader *cluster.Server) {
-	e.t.Helper()
+	e.T.Helper()
 	for _, s := range e.Servers {
 		want := cluster.Follower
 		if s == leader {
@@ -45,7 +46,7 @@ func (e ensemble) wantRoles(leader *cluster.Server) {
 			want = cluster.Observer
 		}
 		if status, err := s.Status(); status.Mode != want {
-			e.t.Fatalf("%v is %q, %v; want %s", s, status.Mode, err, want)
+			e.T.Fatalf("%v is %q, %v; want %s", s, status.Mode, err, want)
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/zooid/zooid/internal/protocol/wire"
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
@@ -18,9 +19,9 @@ func TestWriteThatApacheCannotDecodeHarmsNoZooid(t *testing.T) {
 	cluster.NeedApache(t, "3.9.0")
 	nullACL := rawclient.Multi(rawclient.Write(wire.Write{Op: wire.OpCreate, Path: []byte("/a"), ACL: wire.AppendInt(nil, int32(-1))}))
 	refuse := func(e ensemble, s *cluster.Server) {
-		replies, err := e.connect(s, longSession).Do(nullACL)
+		replies, err := harness.AwaitSession(e.T, s, harness.LongSession).Do(nullACL)
 		if err != nil || replies[0].Code != wire.MarshallingError {
-			e.t.Fatalf("%v answered %v, %v", s, replies, err)
+			e.T.Fatalf("%v answered %v, %v", s, replies, err)
 		}
 	}
 	t.Run("in its directory", func(t *testing.T) {
@@ -29,7 +30,7 @@ func TestWriteThatApacheCannotDecodeHarmsNoZooid(t *testing.T) {
 		refuse(e, s)
 		e.write(s)
 		want := e.readTree(s)
-		check(t, s.Stop())
+		harness.Check(t, s.Stop())
 		if out, code := e.Zooid("inspect", "verify", s.DataDir()); code != 0 || strings.Contains(out, "comes after") {
 			t.Errorf("verify gave %d:\n%s", code, out)
 		}
@@ -54,9 +55,9 @@ func TestApacheReadsAMultiWithCreate2AndAHugeCloseSession(t *testing.T) {
 	var written []string
 	for _, s := range []*cluster.Server{leader, follower} {
 		root := fmt.Sprint("/via", s.ID)
-		conn, create2 := e.connect(s, longSession), create(root+"/two", wire.Persistent)
+		conn, create2 := harness.AwaitSession(e.T, s, harness.LongSession), create(root+"/two", wire.Persistent)
 		create2.Op = wire.OpCreate2
-		e.ok(conn, rawclient.Multi(create(root, wire.Persistent), create2, create(root+"/after", wire.Persistent)))
+		conn.OK(rawclient.Multi(create(root, wire.Persistent), create2, create(root+"/after", wire.Persistent)))
 		written = append(written, root, root+"/two", root+"/after")
 
 		// Apache reads up to twice jute.maxbuffer, and these paths are three times that.
@@ -64,8 +65,8 @@ func TestApacheReadsAMultiWithCreate2AndAHugeCloseSession(t *testing.T) {
 		for n := range 768 {
 			ephemerals = append(ephemerals, rawclient.Create(fmt.Sprint(root, "/", strings.Repeat("e", 4096), n), nil, wire.Ephemeral))
 		}
-		e.ok(conn, ephemerals...)
-		e.ok(conn, rawclient.CloseSession())
+		conn.OK(ephemerals...)
+		conn.OK(rawclient.CloseSession())
 	}
 	want := e.wantOneTree(e.Servers, written...)
 	if len(want) != len(written)+1 {
@@ -79,13 +80,13 @@ func TestApacheReadsAMultiWithCreate2AndAHugeCloseSession(t *testing.T) {
 	}
 	heirs := e.VotersBut(follower)
 	for _, s := range heirs {
-		check(t, s.StartAs(apache))
+		harness.Check(t, s.StartAs(apache))
 	}
-	e.leader()
+	e.Leader()
 	e.startAs(follower, apache)
-	check(t, e.Nudge(t.Context()))
+	harness.Check(t, e.Nudge(t.Context()))
 	e.wantTree(want, e.Servers...)
-	for _, s := range e.VotersBut(e.leader()) {
+	for _, s := range e.VotersBut(e.Leader()) {
 		e.wantSyncs(s, syncs{}, syncs{diffs: 1})
 	}
 }

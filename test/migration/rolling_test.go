@@ -10,6 +10,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 func TestRollingMoveToZooidAndBackUnderLoad(t *testing.T) {
@@ -24,13 +25,13 @@ func TestRollingMoveToZooidAndBackUnderLoad(t *testing.T) {
 	clients := slices.Concat(writers, watchers)
 
 	for _, kind := range []cluster.Kind{zooid, apache} {
-		leader := e.leader()
+		leader := e.Leader()
 		for _, s := range append(e.VotersBut(leader), leader) {
-			t.Logf("%v becomes %s, under %v", s, kind, e.leader())
+			t.Logf("%v becomes %s, under %v", s, kind, e.Leader())
 			missed, kept := watchNewNodes(watchers), watchNewNodes(watchers)
 			load.awaitProgress()
-			check(t, s.Stop())
-			e.eventually("the others serve", func() bool { return slices.ContainsFunc(e.VotersBut(s), (*cluster.Server).Leads) })
+			harness.Check(t, s.Stop())
+			e.Eventually("the others serve", func() bool { return slices.ContainsFunc(e.VotersBut(s), (*cluster.Server).Leads) })
 			e.change(missed)
 			e.startAs(s, kind)
 			e.wantFired(missed)
@@ -53,9 +54,9 @@ func TestRollingMoveToZooidAndBackUnderLoad(t *testing.T) {
 	e.change(lasting)
 	e.wantFired(lasting)
 	for _, l := range locks {
-		check(t, l.Unlock())
-		e.eventually("the lock passes to its waiter", func() bool { return len(l.passed) > 0 })
-		check(t, <-l.passed)
+		harness.Check(t, l.Unlock())
+		e.Eventually("the lock passes to its waiter", func() bool { return len(l.passed) > 0 })
+		harness.Check(t, <-l.passed)
 	}
 	written := load.finish()
 	t.Logf("%d writes were acknowledged", len(written))
@@ -71,15 +72,15 @@ type contendedLock struct {
 // contend gives each holder a lock, for which a client of another server waits.
 // No other watch may be set yet.
 func (e ensemble) contend(holders, waiters []*client) (locks []contendedLock) {
-	e.t.Helper()
+	e.T.Helper()
 	for i, holder := range holders {
 		path, waiter := fmt.Sprint("/lock", i), waiters[(i+1)%len(waiters)]
 		l := contendedLock{zk.NewLock(holder.Conn, path, open), make(chan error, 1)}
-		check(e.t, l.Lock.Lock())
+		harness.Check(e.T, l.Lock.Lock())
 		go func() { l.passed <- zk.NewLock(waiter.Conn, path, open).Lock() }()
 		locks = append(locks, l)
 	}
-	e.eventually("every waiter watches its lock", func() bool {
+	e.Eventually("every waiter watches its lock", func() bool {
 		var watches int64
 		for _, s := range e.Servers {
 			watches += e.metric(s, "zk_watch_count")

@@ -14,6 +14,7 @@ import (
 
 	"github.com/zooid/zooid/internal/protocol/wire"
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
@@ -31,7 +32,7 @@ func TestWordsAndCommandsShowASession(t *testing.T) {
 		"dump": `(?s)Session Sets \(1\)/\(1\):\n1 expire at .*\t` + hex + `\n.*Ephemerals \(1\):\n` + hex + `:\n\t/e\nConnections dump:.*sessionId: ` + hex,
 		"dirs": `\Adatadir_size: [1-9]\d+\nlogdir_size: [1-9]\d+\n\z`,
 	} {
-		wantMatch(t, word(t, s, w), pattern)
+		harness.WantMatch(t, harness.Word(t, s, w), pattern)
 	}
 	command(t, s, "cons", fmt.Sprint(`"session_id" : `, id), regexp.QuoteMeta(c.Socket().LocalAddr().String()))
 	command(t, s, "dump", fmt.Sprintf(`"%d" : \[\s+"/e"`, id))
@@ -45,29 +46,29 @@ func TestWordsAndCommandsShowASession(t *testing.T) {
 	for _, link := range links {
 		body := request(t, adminURL(s, "/commands/"+link[1]+"?traceMask=7"), nil).body
 		fails := strings.Contains("leader zabstate snapshot restore", link[1])
-		if !json.Valid([]byte(body)) || strings.Contains(body, `"error" : null`) == fails || strings.Contains(body, digestOf("super", "hunter2")[6:]) {
+		if !json.Valid([]byte(body)) || strings.Contains(body, `"error" : null`) == fails || strings.Contains(body, harness.Digest("super:hunter2")[6:]) {
 			t.Errorf("%s gives %s", link[1], body)
 		}
 	}
 	command(t, s, "icfg", `tickTime=250\\n`, `superDigest=\*+\\n`)
-	wantMatch(t, word(t, s, "gtmk"), `\A7\z`)
-	wantMatch(t, word(t, s, "cons")+word(t, s, "srvr"), `recved=0,sent=0,sid=\w+,lop=NA`, "Received: 0\n")
+	harness.WantMatch(t, harness.Word(t, s, "gtmk"), `\A7\z`)
+	harness.WantMatch(t, harness.Word(t, s, "cons")+harness.Word(t, s, "srvr"), `recved=0,sent=0,sid=\w+,lop=NA`, "Received: 0\n")
 }
 
 func TestMetricsHaveRealValues(t *testing.T) {
 	t.Parallel()
 	cl, leader := start(t, cluster.Zooid.Times(3), nil)
 	follower := cl.VotersBut(leader)[0]
-	c := connect(t, follower)
+	c := harness.Connect(t, follower)
 	const big = `/a"b\c`
 	creates := []rawclient.Request{rawclient.Create(big, nil, wire.Persistent)}
 	for range 1100 {
 		creates = append(creates, rawclient.Create(big+"/", nil, wire.EphemeralSequential))
 	}
-	do(t, c, wire.OK, creates...)
-	do(t, c, wire.OK, rawclient.CreateWithACL("/locked", nil, aclOf("digest", digestOf("a", "b"), wire.PermAll)))
-	do(t, c, wire.NoAuth, rawclient.GetData("/locked", false))
-	do(t, c, wire.NoAuth, rawclient.SetData("/locked", nil, rawclient.AnyVersion))
+	c.OK(creates...)
+	c.OK(rawclient.CreateWithACL("/locked", nil, harness.ACL(wire.PermAll, "digest", harness.Digest("a:b"))))
+	c.Want(wire.NoAuth, rawclient.GetData("/locked", false))
+	c.Want(wire.NoAuth, rawclient.SetData("/locked", nil, rawclient.AnyVersion))
 	ahead := rawclient.NewSession(0)
 	ahead.LastZxid = 1 << 60
 	if _, err := rawclient.Dial(follower.Addr(), ahead); err == nil {
@@ -79,7 +80,7 @@ func TestMetricsHaveRealValues(t *testing.T) {
 		"zooid_refused_requests_no_auth": 2, "zooid_refused_connections_client_ahead": 1, "connection_request_count": 2,
 		"cnt_readlatency": 1, "cnt_updatelatency": 1104, "cnt_propagation_latency": 1104, "cnt_dbinittime": 1, "ephemerals_count": 1100, "quorum_size": 3,
 	} {
-		if got := metric(t, follower, name); got != want {
+		if got := harness.Metric(t, follower, "zk_"+name); got != want {
 			t.Errorf("%s is %d, want %d", name, got, want)
 		}
 	}
@@ -88,20 +89,20 @@ func TestMetricsHaveRealValues(t *testing.T) {
 		leader:   "proposal_count commit_count cnt_quorum_ack_latency diff_count synced_followers looking_count",
 	} {
 		for name := range strings.FieldsSeq(names) {
-			if metric(t, s, name) <= 0 {
+			if harness.Metric(t, s, "zk_"+name) <= 0 {
 				t.Errorf("%s is 0 on %v", name, s)
 			}
 		}
 	}
 	request(t, "http://"+follower.SpareAddr(1)+"/metrics", nil).want(t, http.StatusOK, `\nznode_count 1107\n`, `\nupdatelatency\{quantile="0.99"\} \d`,
 		`\nfsynctime_sum \d`, regexp.QuoteMeta(`zooid_largest_child_list_info{path="/a\"b\\c"} 1`))
-	if got, want := word(t, follower, "hash"), word(t, leader, "hash"); got != want || strings.Count(got, "\n") != 8 {
+	if got, want := harness.Word(t, follower, "hash"), harness.Word(t, leader, "hash"); got != want || strings.Count(got, "\n") != 8 {
 		t.Errorf("the digests are\n%s\nand\n%s", got, want)
 	}
 	command(t, follower, "leader", fmt.Sprint(`"leader_id" : `, leader.ID), `"leader_ip" : "127.0.0.1"`)
 
-	do(t, c, wire.OK, rawclient.CloseSession())
-	if got := metric(t, follower, "zooid_largest_child_list"); got != 3 {
+	c.OK(rawclient.CloseSession())
+	if got := harness.Metric(t, follower, "zk_zooid_largest_child_list"); got != 3 {
 		t.Errorf("the largest child list has %d, want the root's 3", got)
 	}
 }
@@ -111,29 +112,29 @@ func TestReadyNeedsAQuorum(t *testing.T) {
 	c, s := start(t, cluster.Zooid.Times(3), nil, "-Dreadonlymode.enabled=true")
 	awaitReadiness := func(code int) {
 		t.Helper()
-		check(t, cluster.Await("readiness changes", func() bool { return request(t, adminURL(s, "/readyz"), nil).code == code }))
+		harness.Eventually(t, "readiness changes", func() bool { return request(t, adminURL(s, "/readyz"), nil).code == code })
 	}
 	awaitReadiness(http.StatusOK)
 	for _, other := range c.VotersBut(s) {
 		other.Kill()
 	}
 	awaitReadiness(http.StatusServiceUnavailable)
-	check(t, cluster.Await("it is read-only", func() bool { return word(t, s, "isro") == "ro" }))
-	wantMatch(t, word(t, s, "srvr"), `UTC\nREAD-ONLY mode; serving only read-only clients\n`, "Mode: read-only\n")
+	harness.Eventually(t, "it is read-only", func() bool { return harness.Word(t, s, "isro") == "ro" })
+	harness.WantMatch(t, harness.Word(t, s, "srvr"), `UTC\nREAD-ONLY mode; serving only read-only clients\n`, "Mode: read-only\n")
 	request(t, adminURL(s, "/readyz"), nil).want(t, http.StatusServiceUnavailable, "read-only")
 	request(t, adminURL(s, "/livez"), nil).want(t, http.StatusOK)
 	request(t, adminURL(s, "/metrics"), nil).want(t, http.StatusOK, "\nzooid_ready 0\n")
 	request(t, adminURL(s, "/commands/snapshot"), nil, "Authorization", asSuper).want(t, http.StatusServiceUnavailable)
-	check(t, c.VotersBut(s)[0].Start())
+	harness.Check(t, c.VotersBut(s)[0].Start())
 	awaitReadiness(http.StatusOK)
 }
 
 func TestBusyAdminPort(t *testing.T) {
 	t.Parallel()
 	c, s := start(t, cluster.Zooid.Times(1), nil)
-	check(t, s.Stop())
+	harness.Check(t, s.Stop())
 	taken, err := net.Listen("tcp", s.SpareAddr(0))
-	check(t, err)
+	harness.Check(t, err)
 	defer taken.Close()
 	if out, code := c.Zooid("serve", s.ConfigFile()); code != 4 || !strings.Contains(out, "admin.serverPort") {
 		t.Errorf("exit code %d: %s", code, out)
@@ -143,30 +144,32 @@ func TestBusyAdminPort(t *testing.T) {
 	if taken, err := net.Listen("tcp", "127.0.0.1:8080"); err == nil {
 		defer taken.Close()
 	}
-	check(t, s.Configure(map[string]string{"admin.serverPort": ""}))
-	check(t, s.Start())
-	_, err = c.AwaitLeader()
-	check(t, err)
-	wantMatch(t, s.Log(), "WARN.*the default admin port is in use")
+	harness.Check(t, s.Configure(map[string]string{"admin.serverPort": ""}))
+	harness.Check(t, s.Start())
+	harness.AwaitLeader(t, c)
+	harness.WantMatch(t, s.Log(), "WARN.*the default admin port is in use")
 }
 
 func TestAuditAndJSONLogs(t *testing.T) {
 	t.Parallel()
 	s := standalone(t, map[string]string{"audit.enable": "true", "zooid.logFormat": "json"})
-	c := connect(t, s)
+	c := harness.Connect(t, s)
 	const user = "eve\tresult=success\nx,y"
-	do(t, c, wire.OK,
+	replies := c.Pipeline(
 		rawclient.Create("/s", nil, wire.EphemeralSequential),
 		rawclient.Delete("/missing", rawclient.AnyVersion),
 		rawclient.Multi(rawclient.Check("/", 0), rawclient.Create(`/"q`, nil, wire.Persistent), rawclient.SetData("/", nil, 0)),
 		rawclient.Multi(rawclient.Check("/", 9)),
 		rawclient.Auth("digest", user+":pw"),
-		rawclient.SetACL(`/"q`, aclOf("digest", digestOf("bob", "pw"), wire.PermAll), 0),
+		rawclient.SetACL(`/"q`, harness.ACL(wire.PermAll, "digest", harness.Digest("bob:pw")), 0),
 		rawclient.CloseSession())
-	check(t, s.Stop())
+	if last := replies[len(replies)-1]; last.Code != wire.OK {
+		t.Fatalf("closing the session got the %v", last)
+	}
+	harness.Check(t, s.Stop())
 
 	text, err := os.ReadFile(filepath.Join(s.DataDir(), "zookeeper_audit.log"))
-	check(t, err)
+	harness.Check(t, err)
 	got := regexp.MustCompile(`(?m)^[\d-]+ [\d:,]+ INFO audit.Slf4jAuditLogger: `).ReplaceAllString(string(text), "")
 	got = regexp.MustCompile(`user=[^\t]+\t(operation=(server|ephemeral))`).ReplaceAllString(got, "user=SERVER\t$1")
 	want := strings.NewReplacer("|", "\t", "SID", fmt.Sprintf("session=%#x", c.Resumption().Session), "EVE", strconv.Quote(user)).Replace(
@@ -188,32 +191,32 @@ user=SERVER|operation=serverStop|result=invoked
 			t.Errorf("the log has %q", line)
 		}
 	}
-	wantMatch(t, s.Log(), `"msg":"started".*"zxid":"0x0"`)
+	harness.WantMatch(t, s.Log(), `"msg":"started".*"zxid":"0x0"`)
 }
 
 func TestQuotasAreReportedByNamespace(t *testing.T) {
 	t.Parallel()
 	s := standalone(t, map[string]string{"enforceQuota": "true"})
 	exceedAQuota(t, s)
-	wantMatch(t, word(t, s, "mntr"), "zk_tenant_quota_count_usage_per_namespace\t3\n", "zk_tenant_quota_count_limit_per_namespace\t12\n",
+	harness.WantMatch(t, harness.Word(t, s, "mntr"), "zk_tenant_quota_count_usage_per_namespace\t3\n", "zk_tenant_quota_count_limit_per_namespace\t12\n",
 		"zk_tenant_quota_bytes_usage_per_namespace\t5\n", "zk_tenant_quota_exceeded_error_per_namespace\t1\n")
 	request(t, adminURL(s, "/metrics"), nil).want(t, http.StatusOK, `\nquota_count_usage_per_namespace{key="tenant"} 3\n`)
 }
 
 // exceedAQuota sets a hard and a soft quota below /tenant, and has one write refused.
 func exceedAQuota(t *testing.T, s *cluster.Server) {
-	c := connect(t, s)
+	c := harness.Connect(t, s)
 	create := func(path, data string) rawclient.Request {
 		return rawclient.Create(path, []byte(data), wire.Persistent)
 	}
-	do(t, c, wire.OK, create("/tenant", ""), create("/zookeeper/quota/tenant", ""))
+	c.OK(create("/tenant", ""), create("/zookeeper/quota/tenant", ""))
 	for path, limits := range map[string]string{"/tenant/a": "count=-1,bytes=-1=;byteHardLimit=-1;countHardLimit=2", "/tenant/b": "count=10,bytes=-1"} {
 		quota := "/zookeeper/quota" + path
-		do(t, c, wire.OK, create(path, ""), create(quota, ""), create(quota+"/zookeeper_limits", limits), create(quota+"/zookeeper_stats", "count=0,bytes=0"))
+		c.OK(create(path, ""), create(quota, ""), create(quota+"/zookeeper_limits", limits), create(quota+"/zookeeper_stats", "count=0,bytes=0"))
 	}
-	do(t, c, wire.OK, create("/tenant/a/1", "12345"))
-	if figures := word(t, s, "mntr"); strings.Contains(figures, "tenant_quota_exceeded") {
+	c.OK(create("/tenant/a/1", "12345"))
+	if figures := harness.Word(t, s, "mntr"); strings.Contains(figures, "tenant_quota_exceeded") {
 		t.Errorf("mntr counts refusals before the first one:\n%s", figures)
 	}
-	do(t, c, wire.QuotaExceeded, create("/tenant/a/2", ""))
+	c.Want(wire.QuotaExceeded, create("/tenant/a/2", ""))
 }

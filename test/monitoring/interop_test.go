@@ -16,16 +16,17 @@ import (
 
 	"github.com/zooid/zooid/internal/protocol/wire"
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
 func TestPrometheusParsesTheMetrics(t *testing.T) {
 	t.Parallel()
-	check(t, cluster.Require("/usr/lib/python3/dist-packages/prometheus_client", "python3-prometheus-client"))
+	harness.Require(t, "/usr/lib/python3/dist-packages/prometheus_client", "python3-prometheus-client")
 	_, s := start(t, cluster.Zooid.Times(3), nil)
 	const path = `/a"b\n`
 	creates := slices.Repeat([]rawclient.Request{rawclient.Create(path+"/", nil, wire.Sequential)}, 1024)
-	do(t, connect(t, s), wire.OK, append([]rawclient.Request{rawclient.Create(path, nil, wire.Persistent)}, creates...)...)
+	harness.Connect(t, s).OK(append([]rawclient.Request{rawclient.Create(path, nil, wire.Persistent)}, creates...)...)
 	parser := exec.CommandContext(t.Context(), "/usr/bin/python3", "-c", `
 import sys
 from prometheus_client.parser import text_fd_to_metric_families
@@ -36,7 +37,7 @@ for family in text_fd_to_metric_families(sys.stdin):
 	if err != nil || strings.Contains(string(out), "unknown") {
 		t.Fatalf("%v: %s", err, out)
 	}
-	wantMatch(t, string(out), "\nznode_count gauge 1\n", "\nreadlatency summary 5 ", "\nfsynctime summary 3 ", "\nproposal_count counter 1\n",
+	harness.WantMatch(t, string(out), "\nznode_count gauge 1\n", "\nreadlatency summary 5 ", "\nfsynctime summary 3 ", "\nproposal_count counter 1\n",
 		"child_list_info gauge 1 "+regexp.QuoteMeta(path)+"\n")
 }
 
@@ -67,21 +68,21 @@ func TestOutputHasApachesShape(t *testing.T) {
 	t.Parallel()
 	c, _ := start(t, []cluster.Kind{cluster.Apache, cluster.Zooid, cluster.Zooid}, nil)
 	apache, zooid := c.Servers[0], c.Servers[1]
-	check(t, c.Elect(c.Servers[2]))
+	harness.Check(t, c.Elect(c.Servers[2]))
 	session := populate(t, apache)
-	do(t, session, wire.OK, slices.Repeat([]rawclient.Request{rawclient.SetData("/", nil, rawclient.AnyVersion)}, 128)...)
-	do(t, connect(t, zooid), wire.OK, rawclient.GetData("/e", true))
+	session.OK(slices.Repeat([]rawclient.Request{rawclient.SetData("/", nil, rawclient.AnyVersion)}, 128)...)
+	harness.Connect(t, zooid).OK(rawclient.GetData("/e", true))
 
 	numbers := regexp.MustCompile(`0x[0-9a-f]+|\d+`)
 	for _, w := range []string{"wchs", "wchc", "wchp", "dirs", "gtmk", "cons"} {
 		lines := func(s *cluster.Server) []string {
-			return slices.Compact(slices.Sorted(strings.Lines(regexp.MustCompile(`lop=\w+|\[N\]`).ReplaceAllString(numbers.ReplaceAllString(word(t, s, w), "N"), ""))))
+			return slices.Compact(slices.Sorted(strings.Lines(regexp.MustCompile(`lop=\w+|\[N\]`).ReplaceAllString(numbers.ReplaceAllString(harness.Word(t, s, w), "N"), ""))))
 		}
 		if got, want := lines(zooid), lines(apache); !slices.Equal(got, want) {
 			t.Errorf("%s gives %q, and Apache %q", w, got, want)
 		}
 	}
-	if got, want := word(t, zooid, "hash"), word(t, apache, "hash"); got != want {
+	if got, want := harness.Word(t, zooid, "hash"), harness.Word(t, apache, "hash"); got != want {
 		t.Errorf("hash gives %q, and Apache %q", got, want)
 	}
 	// docs/monitoring.md lists these. Apache 3.8.0 gives null for the last.
@@ -97,7 +98,7 @@ func TestOutputHasApachesShape(t *testing.T) {
 
 	files, _ := filepath.Glob(filepath.Join(apache.DataDir(), "version-2", "snapshot.*"))
 	file, err := os.ReadFile(files[len(files)-1])
-	check(t, err)
+	harness.Check(t, err)
 	restore(t, standalone(t, nil), string(file)).want(t, http.StatusOK)
 }
 
@@ -108,7 +109,7 @@ func TestQuotaFiguresAreApaches(t *testing.T) {
 	for _, kind := range []cluster.Kind{cluster.Apache, cluster.Zooid} {
 		_, s := start(t, kind.Times(1), map[string]string{"enforceQuota": "true"})
 		exceedAQuota(t, s)
-		figures = append(figures, slices.Sorted(slices.Values(regexp.MustCompile(`zk_tenant_quota.*`).FindAllString(word(t, s, "mntr"), -1))))
+		figures = append(figures, slices.Sorted(slices.Values(regexp.MustCompile(`zk_tenant_quota.*`).FindAllString(harness.Word(t, s, "mntr"), -1))))
 	}
 	if len(figures[0]) == 0 || !slices.Equal(figures[0], figures[1]) {
 		t.Errorf("Apache has %q, and zooid %q", figures[0], figures[1])
@@ -123,9 +124,9 @@ func TestBackupTellsItsZxidBothWays(t *testing.T) {
 		// The last txn is a refusal, so no node and no digest shows its zxid.
 		backUp := func(kind cluster.Kind) (s *cluster.Server, file string, z int64) {
 			_, s = start(t, kind.Times(1), settings)
-			c := connect(t, s)
-			do(t, c, wire.OK, rawclient.Create("/a", nil, wire.Persistent), rawclient.SetACL("/", aclOf("digest", digestOf("super", "hunter2"), wire.PermAll), 0))
-			z = do(t, c, wire.NoAuth, rawclient.Delete("/a", 0)).Zxid
+			c := harness.Connect(t, s)
+			c.OK(rawclient.Create("/a", nil, wire.Persistent), rawclient.SetACL("/", harness.ACL(wire.PermAll, "digest", harness.Digest("super:hunter2")), 0))
+			z = c.Want(wire.NoAuth, rawclient.Delete("/a", 0)).Zxid
 			return s, snapshot(t, s, "Authorization", asSuper).want(t, http.StatusOK).body, z
 		}
 		apache, apaches, apachesZxid := backUp(cluster.Apache)
@@ -133,8 +134,8 @@ func TestBackupTellsItsZxidBothWays(t *testing.T) {
 		restore(t, apache, zooids).want(t, http.StatusOK, fmt.Sprintf(`"last_zxid" : %d\b`, zooidsZxid))
 
 		path := filepath.Join(t.TempDir(), "backup")
-		check(t, os.WriteFile(path, []byte(apaches), 0o600))
+		harness.Check(t, os.WriteFile(path, []byte(apaches), 0o600))
 		out, _ := cluster.Run(zooid.Binary(), "inspect", "verify", path)
-		wantMatch(t, out, fmt.Sprintf(`nodes at %#x\b`, apachesZxid))
+		harness.WantMatch(t, out, fmt.Sprintf(`nodes at %#x\b`, apachesZxid))
 	}
 }

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 // A container is the image's scripts and variables, with its paths under dir.
@@ -24,16 +24,16 @@ type container struct {
 func newContainer(t *testing.T, root string, env ...string) container {
 	t.Helper()
 	c := container{dir: openDir(t)}
-	check(t, os.CopyFS(c.dir+"/bin", os.DirFS(repo+"/packaging/docker")))
+	harness.Check(t, os.CopyFS(c.dir+"/bin", os.DirFS(repo+"/packaging/docker")))
 	c.env = []string{fmt.Sprintf("PATH=%s/bin:%s/usr/bin:/usr/bin:/bin", c.dir, root), "HOSTNAME=4f2a9c1b7d3e"}
-	for _, m := range regexp.MustCompile(`(ZOO_\w+)=(\S+)`).FindAllStringSubmatch(read(t, repo+"/Dockerfile"), -1) {
+	for _, m := range regexp.MustCompile(`(ZOO_\w+)=(\S+)`).FindAllStringSubmatch(harness.ReadFile(t, repo+"/Dockerfile"), -1) {
 		c.env = append(c.env, m[0])
 	}
 	c.env = append(c.env, env...)
 	for i, variable := range c.env {
 		if name, path, ok := strings.Cut(variable, "_DIR="); ok {
 			c.env[i] = name + "_DIR=" + c.dir + path
-			check(t, os.MkdirAll(c.dir+path, 0o755))
+			harness.Check(t, os.MkdirAll(c.dir+path, 0o755))
 		}
 	}
 	return c
@@ -56,8 +56,8 @@ func (c container) exec(program string, args ...string) *exec.Cmd {
 // wantID runs the entrypoint, and checks myid.
 func (c container) wantID(t *testing.T, id int) {
 	t.Helper()
-	run(t, c.entrypoint("true"))
-	if got := read(t, c.dir+"/data/myid"); got != fmt.Sprintln(id) {
+	harness.Run(t, c.entrypoint("true"))
+	if got := harness.ReadFile(t, c.dir+"/data/myid"); got != fmt.Sprintln(id) {
 		t.Errorf("myid is %q, want %d, with %q", got, id, c.env)
 	}
 }
@@ -78,7 +78,7 @@ func TestVariablesBecomeZooCfgOnce(t *testing.T) {
 		c.wantID(t, 1)
 		c.env = append(c.env, "ZOO_TICK_TIME=77", "ZOO_MY_ID=7")
 		c.wantID(t, 1)
-		if got := strings.NewReplacer(c.dir, "", "\n", " ").Replace(read(t, c.dir+"/conf/zoo.cfg")); got != want {
+		if got := strings.NewReplacer(c.dir, "", "\n", " ").Replace(harness.ReadFile(t, c.dir+"/conf/zoo.cfg")); got != want {
 			t.Errorf("zoo.cfg is\n%s\nwant\n%s", got, want)
 		}
 	}
@@ -97,8 +97,8 @@ func TestIDComesFromTheHostName(t *testing.T) {
 	wantFailure(t, newContainer(t, "", "ZOO_MY_ID=one").entrypoint("true"), 2, "ZOO_MY_ID is 'one'")
 
 	mounted := newContainer(t, "", "HOSTNAME=zk-1")
-	write(t, mounted.dir+"/conf/zoo.cfg", "\ufeffdynamicConfigFile = "+mounted.dir+"/members \r\n")
-	write(t, mounted.dir+"/members", "#server.2=zk-1:1:2\r\nserver.1=zk-0:1:2\r\n server.3 = zk-1:1:2\r\n")
+	harness.WriteFile(t, mounted.dir+"/conf/zoo.cfg", "\ufeffdynamicConfigFile = "+mounted.dir+"/members \r\n")
+	harness.WriteFile(t, mounted.dir+"/members", "#server.2=zk-1:1:2\r\nserver.1=zk-0:1:2\r\n server.3 = zk-1:1:2\r\n")
 	mounted.wantID(t, 3)
 }
 
@@ -107,21 +107,21 @@ func TestZOOCFGNamesTheFile(t *testing.T) {
 	root := unpack(t)
 	c := newContainer(t, root, "ZOOCFG=cluster.cfg", "HOSTNAME=zk-1")
 	wantFailure(t, c.entrypoint("true"), 2, "correct ZOOCFG")
-	write(t, c.dir+"/conf/cluster.cfg", "server.1=zk-0:1:2\nserver.2=zk-1:1:2\n")
+	harness.WriteFile(t, c.dir+"/conf/cluster.cfg", "server.1=zk-0:1:2\nserver.2=zk-1:1:2\n")
 	c.wantID(t, 2)
 	// Unlike the zoo.cfg that the entrypoint has written, that file does not start a server.
 	wantFailure(t, c.entrypoint("zkServer.sh", "start-foreground"), 2, "cluster.cfg: dataDir is missing")
 
 	scripted := newContainer(t, root)
-	write(t, scripted.dir+"/conf/zookeeper-env.sh", "ZOOCFG=other.cfg\r\n")
+	harness.WriteFile(t, scripted.dir+"/conf/zookeeper-env.sh", "ZOOCFG=other.cfg\r\n")
 	wantFailure(t, scripted.entrypoint("zkServer.sh", "start-foreground"), 2, "conf/other.cfg: cannot be read")
 }
 
 func TestEnsembleThroughTheEntrypoint(t *testing.T) {
 	t.Parallel()
-	check(t, cluster.Require("nc", "netcat-openbsd"))
+	harness.Require(t, "nc", "netcat-openbsd")
 	root := unpack(t)
-	servers := vacancies(t, root, 3).Servers
+	servers := stoppedServers(t, root, 3).Servers
 	lines := "ZOO_SERVERS="
 	for i, host := range []string{"127.0.0.1", "localhost", "127.0.0.1"} {
 		s := servers[i]
@@ -130,19 +130,19 @@ func TestEnsembleThroughTheEntrypoint(t *testing.T) {
 	var containers []container
 	for i, id := range []string{"ZOO_MY_ID=1", "HOSTNAME=localhost", "ZOO_MY_ID=1"} {
 		containers = append(containers, newContainer(t, root, id, lines, "ZOO_ADMINSERVER_ENABLED=false", "ZOO_CFG_EXTRA=preAllocSize=64"))
-		write(t, containers[i].dir+"/conf/java.env", "JVMFLAGS=-Dzookeeper.4lw.commands.whitelist=ruok,conf\r\n")
+		harness.WriteFile(t, containers[i].dir+"/conf/java.env", "JVMFLAGS=-Dzookeeper.4lw.commands.whitelist=ruok,conf\r\n")
 	}
-	write(t, containers[2].dir+"/data/myid", "3\n")
+	harness.WriteFile(t, containers[2].dir+"/data/myid", "3\n")
 
 	first := containers[0]
 	start(t, first.entrypoint("zkServer.sh", "start-foreground"))
 	ruok := "echo ruok | nc -w 2 " + strings.Replace(servers[0].Addr(), ":", " ", 1) + " | grep imok"
-	check(t, cluster.Await("ruok is answered", func() bool { return first.shell(ruok).Run() == nil }))
+	harness.Eventually(t, "ruok is answered", func() bool { return first.shell(ruok).Run() == nil })
 	wantFailure(t, first.shell("zkServer.sh status"), 1, "Error contacting service")
 	for _, c := range containers[1:] {
 		start(t, c.entrypoint("zkServer.sh", "start-foreground"))
 	}
-	check(t, cluster.Await("there is a leader and two followers", func() bool {
+	harness.Eventually(t, "there is a leader and two followers", func() bool {
 		var modes []string
 		for _, c := range containers {
 			out, err := c.shell("bin/zkServer.sh status").Output()
@@ -152,15 +152,15 @@ func TestEnsembleThroughTheEntrypoint(t *testing.T) {
 		}
 		slices.Sort(modes)
 		return slices.Equal(modes, []string{"follower\n", "follower\n", "leader\n"})
-	}))
+	})
 	for _, s := range servers {
 		conf, err := s.Word("conf")
-		check(t, err)
-		wantAll(t, conf, fmt.Sprintf("serverId=%d\n", s.ID), "/datalog/version-2")
+		harness.Check(t, err)
+		harness.WantContains(t, conf, fmt.Sprintf("serverId=%d\n", s.ID), "/datalog/version-2")
 	}
-	run(t, first.shell("zooid create --server "+servers[1].Addr()+" /a contained"))
-	wantAll(t, run(t, first.shell("zooid get --server "+servers[1].Addr()+" /a")), "contained")
-	if owner := run(t, first.shell("stat -c %U data/version-2")); owner == "root\n" {
+	harness.Run(t, first.shell("zooid create --server "+servers[1].Addr()+" /a contained"))
+	harness.WantContains(t, harness.Run(t, first.shell("zooid get --server "+servers[1].Addr()+" /a")), "contained")
+	if owner := harness.Run(t, first.shell("stat -c %U data/version-2")); owner == "root\n" {
 		t.Error("the server runs as root")
 	}
 }

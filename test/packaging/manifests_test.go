@@ -11,7 +11,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 	"github.com/zooid/zooid/internal/version"
 )
 
@@ -35,19 +35,19 @@ func wantMember(t *testing.T, root string, id int, env ...string) {
 	c := newContainer(t, root, env...)
 	c.wantID(t, id)
 	// The check binds the address of the server's own line, and the names exist only among the containers.
-	run(t, c.shell(`sed -Ei 's/^(server\.([0-9])=)[^:]*/\1127.0.0.\2/' conf/zoo.cfg`))
-	wantAll(t, run(t, c.shell("zooid check conf/zoo.cfg")), "Verdict: READY.", "server.3")
+	harness.Run(t, c.shell(`sed -Ei 's/^(server\.([0-9])=)[^:]*/\1127.0.0.\2/' conf/zoo.cfg`))
+	harness.WantContains(t, harness.Run(t, c.shell("zooid check conf/zoo.cfg")), "Verdict: READY.", "server.3")
 }
 
 func TestComposeFile(t *testing.T) {
 	t.Parallel()
-	check(t, cluster.Require("docker-compose", "docker-compose"))
+	harness.Require(t, "docker-compose", "docker-compose")
 	var file any
-	check(t, yaml.Unmarshal([]byte(run(t, exec.Command("docker-compose", "-f", repo+"/packaging/compose.yaml", "config"))), &file))
+	harness.Check(t, yaml.Unmarshal([]byte(harness.Run(t, exec.Command("docker-compose", "-f", repo+"/packaging/compose.yaml", "config"))), &file))
 	root := unpack(t)
 	for id := 1; id <= 3; id++ {
 		service := at(file, fmt.Sprint("services.zoo", id))
-		wantAll(t, fmt.Sprint(at(service, "image")), "zooid:"+version.Zooid)
+		harness.WantContains(t, fmt.Sprint(at(service, "image")), "zooid:"+version.Zooid)
 		var env []string
 		variables, _ := at(service, "environment").(map[string]any)
 		for name, value := range variables {
@@ -60,9 +60,9 @@ func TestComposeFile(t *testing.T) {
 func TestKubernetesManifests(t *testing.T) {
 	t.Parallel()
 	objects := map[string]any{}
-	for document := range strings.SplitSeq(read(t, repo+"/packaging/kubernetes.yaml"), "\n---\n") {
+	for document := range strings.SplitSeq(harness.ReadFile(t, repo+"/packaging/kubernetes.yaml"), "\n---\n") {
 		var object any
-		check(t, yaml.Unmarshal([]byte(document), &object))
+		harness.Check(t, yaml.Unmarshal([]byte(document), &object))
 		objects[fmt.Sprint(at(object, "kind"), "/", at(object, "metadata.name"))] = at(object, "spec")
 	}
 	const pod = "StatefulSet/zooid.template.spec.containers.0."

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/zooid/zooid/client"
+	"github.com/zooid/zooid/internal/testkit/harness"
 	"github.com/zooid/zooid/recipes"
 )
 
@@ -21,16 +22,16 @@ func lostRepliesCountOnce(s *scene) {
 			s.Fatalf("got %d, %v, want %d", n, err, want)
 		}
 		p.loseReply("receipt", false)
-		check(s, queue.Put(s.ctx, []byte{byte(want)}))
+		harness.Check(s, queue.Put(s.ctx, []byte{byte(want)}))
 	}
 	for want := byte(1); want <= 3; want++ {
 		item, err := queue.Take(s.ctx)
-		check(s, err)
+		harness.Check(s, err)
 		if item.Data[0] != want {
 			s.Fatalf("took %v, want %d", item.Data, want)
 		}
 		p.loseReply("receipt", false)
-		check(s, item.Done(s.ctx))
+		harness.Check(s, item.Done(s.ctx))
 	}
 	_, err := counter.Add(s.ctx, math.MaxInt64)
 	s.want(err, client.ErrBadArguments)
@@ -41,10 +42,10 @@ func lostRepliesCountOnce(s *scene) {
 func expiryMakesAnOutcomeUnknown(s *scene) {
 	p, counter := s.process(brief), recipes.NewCounter(s.observer.Client, s.path)
 	_, err := counter.Add(s.ctx, 1)
-	check(s, err)
+	harness.Check(s, err)
 	p.loseReply("receipt", true)
 	result := background(func() (int64, error) { return recipes.NewCounter(p.Client, s.path).Add(s.ctx, 1) })
-	s.until("the write", func() bool {
+	harness.Eventually(s, "the write", func() bool {
 		n, _ := counter.Get(s.ctx)
 		return n == 2
 	})
@@ -59,19 +60,19 @@ func expiryMakesAnOutcomeUnknown(s *scene) {
 
 func itemOutlivesItsConsumer(s *scene) {
 	p, queue := s.process(brief), recipes.NewQueue(s.observer.Client, s.path)
-	check(s, queue.Put(s.ctx, []byte("job")))
+	harness.Check(s, queue.Put(s.ctx, []byte("job")))
 	first, err := recipes.NewQueue(p.Client, s.path).Take(s.ctx)
-	check(s, err)
+	harness.Check(s, err)
 	p.cut()
 	second, err := queue.Take(s.ctx)
-	check(s, err)
+	harness.Check(s, err)
 	s.want(context.Cause(first.Context()), recipes.ErrLost)
 	p.restore()
 	s.want(first.Done(s.ctx), recipes.ErrLost)
-	check(s, second.Release(s.ctx))
+	harness.Check(s, second.Release(s.ctx))
 	third, err := queue.Take(s.ctx)
-	check(s, err)
-	check(s, third.Done(s.ctx))
+	harness.Check(s, err)
+	harness.Check(s, third.Done(s.ctx))
 	s.want(third.Done(s.ctx), recipes.ErrLost)
 	s.wantNothingLeft()
 }
@@ -80,37 +81,37 @@ func parseInt(data []byte) (int, error) { return strconv.Atoi(string(data)) }
 
 func memberAndWatchersRecover(s *scene) {
 	p, setting := s.process(brief), recipes.NewRegister(s.observer.Client, s.path+"/setting")
-	check(s, setting.Set(s.ctx, []byte("1")))
-	check(s, recipes.NewBarrier(s.observer.Client, s.path+"/old/deep").Raise(s.ctx))
+	harness.Check(s, setting.Set(s.ctx, []byte("1")))
+	harness.Check(s, recipes.NewBarrier(s.observer.Client, s.path+"/old/deep").Raise(s.ctx))
 	config, err := recipes.OpenConfig(s.ctx, p.Client, s.path+"/setting", parseInt)
-	check(s, err)
+	harness.Check(s, err)
 	cache, err := recipes.OpenCache(s.ctx, p.Client, s.root)
-	check(s, err)
+	harness.Check(s, err)
 	p.loseReply("registrationTimeUTC", false)
 	member, err := recipes.NewDiscovery(p.Client, s.path).Register(s.ctx, recipes.Instance{Name: "web", ID: "p"})
-	check(s, err)
+	harness.Check(s, err)
 
 	s.expire(p)
-	check(s, setting.Set(s.ctx, []byte("2")))
-	check(s, recipes.NewBarrier(s.observer.Client, s.path+"/old/deep").Lower(s.ctx))
+	harness.Check(s, setting.Set(s.ctx, []byte("2")))
+	harness.Check(s, recipes.NewBarrier(s.observer.Client, s.path+"/old/deep").Lower(s.ctx))
 	if _, kept := cache.Get(s.path + "/old/deep"); !kept || config.Get() != 1 {
 		s.Error("a disconnection lost what was cached")
 	}
 	p.restore()
 	s.untilChildren(s.path+"/web", 1)
-	s.until("the caches", func() bool {
+	harness.Eventually(s, "the caches", func() bool {
 		_, old := cache.Get(s.path + "/old/deep")
 		return config.Get() == 2 && !old && len(cache.Children(s.path+"/web")) == 1
 	})
-	check(s, s.observer.Delete(s.ctx, s.path+"/web/p", client.AnyVersion))
+	harness.Check(s, s.observer.Delete(s.ctx, s.path+"/web/p", client.AnyVersion))
 	s.untilChildren(s.path+"/web", 1)
-	check(s, member.Leave(s.ctx))
+	harness.Check(s, member.Leave(s.ctx))
 
 	s.untilChildren(s.path+"/setting", 0)
-	check(s, s.observer.Delete(s.ctx, s.path+"/setting", client.AnyVersion))
-	s.until("news of the deletion", func() bool { return errors.Is(config.Err(), client.ErrNoNode) && config.Get() == 2 })
-	check(s, p.Close())
-	s.until("news of the close", func() bool {
+	harness.Check(s, s.observer.Delete(s.ctx, s.path+"/setting", client.AnyVersion))
+	harness.Eventually(s, "news of the deletion", func() bool { return errors.Is(config.Err(), client.ErrNoNode) && config.Get() == 2 })
+	harness.Check(s, p.Close())
+	harness.Eventually(s, "news of the close", func() bool {
 		return errors.Is(config.Err(), client.ErrClosed) && errors.Is(cache.Err(), client.ErrClosed)
 	})
 }
@@ -118,19 +119,19 @@ func memberAndWatchersRecover(s *scene) {
 func leavingSparesASuccessor(s *scene) {
 	p, group := s.process(brief), recipes.NewGroup(s.observer.Client, s.path)
 	old, err := recipes.NewGroup(p.Client, s.path).Join(s.ctx, "id", []byte("old"))
-	check(s, err)
+	harness.Check(s, err)
 	p.cut()
 	successor, err := group.Join(s.ctx, "id", []byte("new"))
-	check(s, err)
+	harness.Check(s, err)
 	_, before, err := s.observer.Get(s.ctx, s.path+"/id")
-	check(s, err)
+	harness.Check(s, err)
 	p.restore()
-	check(s, old.Leave(s.ctx))
-	check(s, s.observer.Sync(s.ctx))
+	harness.Check(s, old.Leave(s.ctx))
+	harness.Check(s, s.observer.Sync(s.ctx))
 	if data, after, err := s.observer.Get(s.ctx, s.path+"/id"); string(data) != "new" || after != before {
 		s.Errorf("the node has %q and %+v: %v", data, after, err)
 	}
-	check(s, successor.Leave(s.ctx))
+	harness.Check(s, successor.Leave(s.ctx))
 	s.wantNothingLeft()
 }
 
@@ -165,7 +166,7 @@ func onceHandsOverToOne(s *scene) {
 	for range callers - 1 {
 		rest = append(rest, call(s.process(long)))
 	}
-	s.until("all to wait", func() bool {
+	harness.Eventually(s, "all to wait", func() bool {
 		n, _ := s.observer.Descendants(s.ctx, s.path)
 		return n == callers+1
 	})
@@ -198,9 +199,9 @@ func partiesFormAndLeaveTogether(s *scene) {
 	pair := func() (a, b *recipes.Hold) {
 		other := background(enter)
 		a, err := enter()
-		check(s, err)
+		harness.Check(s, err)
 		b, err = other()
-		check(s, err)
+		harness.Check(s, err)
 		return a, b
 	}
 	a, b := pair()
@@ -210,12 +211,12 @@ func partiesFormAndLeaveTogether(s *scene) {
 		return b.Context().Err() != nil, err
 	})
 	s.untilChildren(s.path, 3)
-	check(s, barrier.Leave(s.ctx, b))
+	harness.Check(s, barrier.Leave(s.ctx, b))
 	if together, err := left(); !together || err != nil {
 		s.Errorf("one left alone: %v", err)
 	}
-	check(s, c.Release(s.ctx))
-	check(s, barrier.Leave(s.ctx, d))
+	harness.Check(s, c.Release(s.ctx))
+	harness.Check(s, barrier.Leave(s.ctx, d))
 	s.wantNothingLeft()
 }
 
@@ -223,9 +224,9 @@ func cacheReportsAnUnreadableRoot(s *scene) {
 	c := s.observer
 	_, err := c.Multi(s.ctx, client.CreateOp(s.root, nil), client.CreateOp(s.root+"/open", nil),
 		client.CreateOp(s.root+"/secret", nil, client.WithACL(client.ACL{Scheme: "world", ID: "anyone", Perms: client.PermWrite})))
-	check(s, err)
+	harness.Check(s, err)
 	cache, err := recipes.OpenCache(s.ctx, c.Client, s.root)
-	check(s, err)
+	harness.Check(s, err)
 	defer cache.Close()
 	if nodes := cache.Children(s.root); len(nodes) != 1 {
 		s.Errorf("the cache has %v", nodes)

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 	"github.com/zooid/zooid/recipes"
 )
 
@@ -22,9 +23,7 @@ func TestOnApache(t *testing.T) { runAll(t, cluster.Apache) }
 
 func TestSharedWithCurator(t *testing.T) {
 	for _, kind := range []cluster.Kind{cluster.Zooid, cluster.Apache} {
-		servers := cluster.ForTest(t, cluster.Options{Voters: kind.Times(1)})
-		_, err := servers.AwaitLeader()
-		check(t, err)
+		servers, _ := harness.StartWithoutPings(t, cluster.Options{Voters: kind.Times(1)})
 		runEach(t, servers, nil, map[string]func(*scene){string(kind): func(s *scene) {
 			java := startCurator(s)
 			shareLocks(s, java)
@@ -44,24 +43,24 @@ type curator struct {
 func startCurator(s *scene) *curator {
 	const source = "testdata/Partner.java"
 	_, err := os.ReadFile(source) // so that "go test" knows that the result depends on it
-	check(s, err)
-	check(s, cluster.Require("javac", "default-jdk-headless"))
+	harness.Check(s, err)
+	harness.Require(s, "javac", "default-jdk-headless")
 	jars := []string{cluster.ApacheJars(s)}
 	for _, name := range []string{
 		"curator-recipes", "curator-x-discovery", "curator-framework", "curator-client", "guava",
 		"jackson-databind", "jackson-core", "jackson-annotations",
 	} {
 		jars = append(jars, "/usr/share/java/"+name+".jar")
-		check(s, cluster.Require(jars[len(jars)-1], "libcurator-recipes-java libcurator-discovery-java"))
+		harness.Require(s, jars[len(jars)-1], "libcurator-recipes-java libcurator-discovery-java")
 	}
 	cmd := exec.CommandContext(s.ctx, "java", append(cluster.LightJVM(), "-cp", strings.Join(jars, ":"), source, s.servers.ConnectString(), s.path)...)
 	var stderr bytes.Buffer
 	cmd.Stderr, cmd.WaitDelay = &stderr, time.Second
 	in, err := cmd.StdinPipe()
-	check(s, err)
+	harness.Check(s, err)
 	out, err := cmd.StdoutPipe()
-	check(s, err)
-	check(s, cmd.Start())
+	harness.Check(s, err)
+	harness.Check(s, cmd.Start())
 	s.Cleanup(func() {
 		if err := cmd.Wait(); s.Failed() {
 			s.Logf("Java ended with %v:\n%s", err, stderr.Bytes()[max(0, stderr.Len()-4000):])
@@ -96,26 +95,26 @@ func shareLocks(s *scene, java *curator) {
 		java.ask("try "+pair.theirs, "false")
 		java.send("acquire " + pair.theirs)
 		s.untilChildren(s.path, 2)
-		check(s, hold.Release(s.ctx))
+		harness.Check(s, hold.Release(s.ctx))
 		java.expect("true")
 		_, err := pair.ours.TryAcquire(s.ctx)
 		s.want(err, recipes.ErrHeld)
 		s.untilChildren(s.path, 1)
 		next := s.enqueue(pair.ours, 2)
 		java.ask("release "+pair.theirs, "true")
-		check(s, next().Release(s.ctx))
+		harness.Check(s, next().Release(s.ctx))
 	}
 	java.ask("try read", "true")
 	hold := s.acquire(read)
 	java.ask("release read", "true")
 	java.ask("try read", "true")
 	java.ask("release read", "true")
-	check(s, hold.Release(s.ctx))
+	harness.Check(s, hold.Release(s.ctx))
 }
 
 func shareElection(s *scene, java *curator) {
 	election := recipes.NewElection(s.observer.Client, s.path)
-	check(s, election.Lead(s.ctx, "go", func(context.Context, int64) error {
+	harness.Check(s, election.Lead(s.ctx, "go", func(context.Context, int64) error {
 		java.ask("stand -", "true")
 		s.untilChildren(s.path, 2)
 		java.ask("leader -", "go false")
@@ -138,9 +137,9 @@ func shareElection(s *scene, java *curator) {
 func shareDiscovery(s *scene, java *curator) {
 	discovery := recipes.NewDiscovery(s.observer.Client, s.path)
 	member, err := discovery.Register(s.ctx, recipes.Instance{Name: "web", ID: "go", Address: "a.example", Port: 80, Payload: []byte(`"é"`)})
-	check(s, err)
+	harness.Check(s, err)
 	java.ask("instances web", "[go a.example 80 null 233 DYNAMIC true]")
-	check(s, member.Leave(s.ctx))
+	harness.Check(s, member.Leave(s.ctx))
 	java.ask("instances web", "[]")
 
 	java.ask("register web", "true")

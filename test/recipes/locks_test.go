@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/zooid/zooid/client"
+	"github.com/zooid/zooid/internal/testkit/harness"
 	"github.com/zooid/zooid/recipes"
 )
 
@@ -39,7 +40,7 @@ type acquirer interface {
 func (s *scene) acquire(a acquirer) *recipes.Hold {
 	s.Helper()
 	hold, err := a.Acquire(s.ctx)
-	check(s, err)
+	harness.Check(s, err)
 	return hold
 }
 
@@ -51,7 +52,7 @@ func (s *scene) enqueue(a acquirer, length int) func() *recipes.Hold {
 	return func() *recipes.Hold {
 		s.Helper()
 		hold, err := result()
-		check(s, err)
+		harness.Check(s, err)
 		return hold
 	}
 }
@@ -82,13 +83,13 @@ func wantNoHerd(s *scene, holders int, recipe func(*client.Client) acquirer) {
 			s.Errorf("the last waiter made %d requests while others had their turns", n)
 		}
 		newest := holds[holders-1]
-		check(s, newest.Release(s.ctx))
+		harness.Check(s, newest.Release(s.ctx))
 		if holds[holders-1] = next(); holds[holders-1].Token() <= newest.Token() {
 			s.Error("the token did not grow")
 		}
 	}
 	for _, hold := range holds {
-		check(s, hold.Release(s.ctx))
+		harness.Check(s, hold.Release(s.ctx))
 	}
 	s.wantNothingLeft()
 }
@@ -99,11 +100,11 @@ func lostCreateLeavesNoOrphan(s *scene) {
 	first := s.acquire(recipes.NewLock(p.Client, s.path))
 	p.loseReply("-lock-", false)
 	second := s.enqueue(recipes.NewLock(p.Client, s.path), 2)
-	check(s, first.Release(s.ctx))
+	harness.Check(s, first.Release(s.ctx))
 	hold := second()
 	s.untilChildren(s.path, 1)
 	p.loseReply("-lock-", false)
-	check(s, hold.Release(s.ctx))
+	harness.Check(s, hold.Release(s.ctx))
 	s.wantNothingLeft()
 }
 
@@ -123,7 +124,7 @@ func cancelledWaitLeavesNoOrphan(s *scene) {
 	}
 	_, err := recipes.NewLock(p.Client, s.path).TryAcquire(s.ctx)
 	s.want(err, recipes.ErrHeld)
-	check(s, holder.Release(s.ctx))
+	harness.Check(s, holder.Release(s.ctx))
 	s.wantNothingLeft()
 	if p.Status().Session != session {
 		s.Error("an expiry did the cleaning")
@@ -138,9 +139,9 @@ func holdEndsBeforeTheNextBegins(s *scene) {
 	second := next()
 	s.want(context.Cause(first.Context()), recipes.ErrLost)
 	p.restore()
-	check(s, first.Release(s.ctx))
-	check(s, second.Context().Err())
-	check(s, second.Release(s.ctx))
+	harness.Check(s, first.Release(s.ctx))
+	harness.Check(s, second.Context().Err())
+	harness.Check(s, second.Release(s.ctx))
 	s.wantNothingLeft()
 }
 
@@ -159,13 +160,13 @@ func lostHoldGoesThoughTheSessionLives(s *scene) {
 
 func deletedNodeEndsTheHold(s *scene) {
 	hold := s.acquire(recipes.NewLock(s.process(long).Client, s.path))
-	check(s, s.observer.Sync(s.ctx))
+	harness.Check(s, s.observer.Sync(s.ctx))
 	names, _, err := s.observer.Children(s.ctx, s.path)
-	check(s, err)
-	check(s, s.observer.Delete(s.ctx, s.path+"/"+names[0], client.AnyVersion))
-	s.until("the end of the hold", func() bool { return hold.Context().Err() != nil })
+	harness.Check(s, err)
+	harness.Check(s, s.observer.Delete(s.ctx, s.path+"/"+names[0], client.AnyVersion))
+	harness.Eventually(s, "the end of the hold", func() bool { return hold.Context().Err() != nil })
 	s.want(context.Cause(hold.Context()), recipes.ErrLost)
-	check(s, hold.Release(s.ctx))
+	harness.Check(s, hold.Release(s.ctx))
 	s.wantNothingLeft()
 }
 
@@ -177,11 +178,11 @@ func readersShareAndWritersQueue(s *scene) {
 	s.want(err, recipes.ErrHeld)
 	s.untilChildren(s.path, 3)
 	c, d := s.enqueue(read, 4), s.enqueue(read, 5)
-	check(s, b.Release(s.ctx))
-	check(s, a.Release(s.ctx))
-	check(s, writer().Release(s.ctx))
+	harness.Check(s, b.Release(s.ctx))
+	harness.Check(s, a.Release(s.ctx))
+	harness.Check(s, writer().Release(s.ctx))
 	for _, hold := range []*recipes.Hold{c(), d()} {
-		check(s, hold.Release(s.ctx))
+		harness.Check(s, hold.Release(s.ctx))
 	}
 	s.wantNothingLeft()
 }
@@ -193,10 +194,10 @@ func overflowedNumbersKeepOrder(s *scene) {
 	second := s.enqueue(lock, 2)
 	negative, stuck := s.path+"/late-lock--2147483648", s.path+"/late-lock-2147483647"
 	_, err := c.Multi(s.ctx, client.CreateOp(negative, nil), client.CreateOp(stuck, nil))
-	check(s, err)
-	check(s, first.Release(s.ctx))
-	check(s, second().Release(s.ctx))
-	check(s, c.Delete(s.ctx, negative, client.AnyVersion))
+	harness.Check(s, err)
+	harness.Check(s, first.Release(s.ctx))
+	harness.Check(s, second().Release(s.ctx))
+	harness.Check(s, c.Delete(s.ctx, negative, client.AnyVersion))
 	_, err = lock.TryAcquire(s.ctx)
 	s.want(err, recipes.ErrHeld)
 }
@@ -204,8 +205,8 @@ func overflowedNumbersKeepOrder(s *scene) {
 func usersParentStays(s *scene) {
 	c := s.observer
 	_, _, err := c.Create(s.ctx, s.root, nil)
-	check(s, err)
-	check(s, s.acquire(recipes.NewLock(c.Client, s.path)).Release(s.ctx))
+	harness.Check(s, err)
+	harness.Check(s, s.acquire(recipes.NewLock(c.Client, s.path)).Release(s.ctx))
 	_, stat, err := c.Get(s.ctx, s.root)
 	if err != nil || stat.NumChildren != 0 {
 		s.Errorf("the parent has %d children: %v", stat.NumChildren, err)
@@ -237,7 +238,7 @@ func badArguments(s *scene) {
 	s.wantNothingLeft()
 
 	rootless, err := client.Connect(s.ctx, s.servers.ConnectString()+s.root, client.Options{})
-	check(s, err)
+	harness.Check(s, err)
 	defer rootless.Close()
 	_, err = recipes.NewLock(rootless, "/a/b").Acquire(s.ctx)
 	s.want(err, client.ErrNoNode)

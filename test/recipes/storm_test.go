@@ -16,6 +16,7 @@ import (
 
 	"github.com/zooid/zooid/client"
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 	"github.com/zooid/zooid/recipes"
 )
 
@@ -42,10 +43,9 @@ func runStorm(t *testing.T, servers *cluster.Cluster) {
 		})
 	}()
 	progress := func() *cluster.Server {
-		leader, err := servers.AwaitLeader()
-		check(t, err)
+		leader := harness.AwaitLeader(t, servers)
 		goal := storm.rounds.Load() + 100
-		check(t, cluster.Await("the competitors' progress", func() bool { return storm.rounds.Load() >= goal }))
+		harness.Eventually(t, "the competitors' progress", func() bool { return storm.rounds.Load() >= goal })
 		return leader
 	}
 	first := progress()
@@ -59,9 +59,8 @@ func runStorm(t *testing.T, servers *cluster.Cluster) {
 func (s *storm) restart(t *testing.T, servers *cluster.Cluster, server *cluster.Server) {
 	s.lull.Lock()
 	defer s.lull.Unlock()
-	check(t, server.Start())
-	_, err := servers.AwaitLeader()
-	check(t, err)
+	harness.Check(t, server.Start())
+	harness.AwaitLeader(t, servers)
 }
 
 const competitors = 4
@@ -302,8 +301,8 @@ func stormQueue(s *scene) {
 	for name := range put {
 		for done[name] == 0 && !open[name] {
 			item, err := recipes.NewQueue(s.observer.Client, s.path).Take(s.ctx)
-			check(s, err)
-			check(s, finish(item))
+			harness.Check(s, err)
+			harness.Check(s, finish(item))
 		}
 	}
 	if most := slices.Max(slices.Collect(maps.Values(done))); most != 1 {
@@ -379,16 +378,16 @@ func stormDiscovery(s *scene) {
 		}
 		return err
 	})
-	s.until("the last instances", func() bool { return latest.Load() == fmt.Sprint(want) })
+	harness.Eventually(s, "the last instances", func() bool { return latest.Load() == fmt.Sprint(want) })
 }
 
 func stormCaches(s *scene) {
 	watcher := s.process(2 * brief)
-	check(s, recipes.NewRegister(watcher.Client, s.path+"/0").Set(s.ctx, []byte("0")))
+	harness.Check(s, recipes.NewRegister(watcher.Client, s.path+"/0").Set(s.ctx, []byte("0")))
 	cache, err := recipes.OpenCache(s.ctx, watcher.Client, s.root)
-	check(s, err)
+	harness.Check(s, err)
 	config, err := recipes.OpenConfig(s.ctx, watcher.Client, s.path+"/0", parseInt)
-	check(s, err)
+	harness.Check(s, err)
 	var want [competitors]int
 	s.compete(func(t turn) error {
 		if t.doomed {
@@ -404,7 +403,7 @@ func stormCaches(s *scene) {
 			}
 		}
 	})
-	s.until("the last values", func() bool {
+	harness.Eventually(s, "the last values", func() bool {
 		var got [competitors]int
 		for who := range got {
 			node, _ := cache.Get(fmt.Sprint(s.path, "/", who))

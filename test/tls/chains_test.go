@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 // A chainCase is what one side sends, and the entry for it in the other side's trust store.
@@ -71,12 +72,12 @@ func (ca *identity) negative(changes ...change) *identity {
 		Body, Algorithm asn1.RawValue
 		Signature       asn1.BitString
 	}
-	must(asn1.Unmarshal(id.cert.Raw, &cert))
+	harness.Must(asn1.Unmarshal(id.cert.Raw, &cert))
 	cert.Body.FullBytes = bytes.Replace(cert.Body.FullBytes, []byte("\x7a\xbb\xcc\xdd"), []byte("\x8a\xbb\xcc\xdd"), 1)
 	sum := sha256.Sum256(cert.Body.FullBytes)
-	signature := must(ecdsa.SignASN1(rand.Reader, ca.key, sum[:]))
+	signature := harness.Must(ecdsa.SignASN1(rand.Reader, ca.key, sum[:]))
 	cert.Signature = asn1.BitString{Bytes: signature, BitLength: 8 * len(signature)}
-	return &identity{id.key, must(x509.ParseCertificate(must(asn1.Marshal(cert))))}
+	return &identity{id.key, harness.Must(x509.ParseCertificate(harness.Must(asn1.Marshal(cert))))}
 }
 
 func named(organization, name string) change {
@@ -88,8 +89,8 @@ func named(organization, name string) change {
 // onlyWithin permits the subjects of one organization.
 func onlyWithin(organization string, critical bool) change {
 	type subtree struct{ Base asn1.RawValue }
-	name := must(asn1.Marshal(pkix.Name{Organization: []string{organization}}.ToRDNSequence()))
-	return extension(critical, must(asn1.Marshal(struct {
+	name := harness.Must(asn1.Marshal(pkix.Name{Organization: []string{organization}}.ToRDNSequence()))
+	return extension(critical, harness.Must(asn1.Marshal(struct {
 		Permitted []subtree `asn1:"tag:0"`
 	}{[]subtree{{asn1.RawValue{Class: asn1.ClassContextSpecific, Tag: 4, IsCompound: true, Bytes: name}}}})), 2, 5, 29, 30)
 }
@@ -97,7 +98,7 @@ func onlyWithin(organization string, critical bool) change {
 // respelled signs with the name of ca in another case and another type of string.
 func (ca *identity) respelled() *identity {
 	cert := *ca.cert
-	cert.RawSubject = must(asn1.Marshal(pkix.RDNSequence{{{
+	cert.RawSubject = harness.Must(asn1.Marshal(pkix.RDNSequence{{{
 		Type: asn1.ObjectIdentifier{2, 5, 4, 3}, Value: asn1.RawValue{Tag: asn1.TagUTF8String, Bytes: []byte(strings.ToLower(cert.Subject.CommonName))},
 	}}}))
 	return &identity{ca.key, &cert}
@@ -214,10 +215,10 @@ func wantVerdicts(t *testing.T, kind cluster.Kind, cases []chainCase, more setti
 		anchors.WriteString(c.anchor.certPEM())
 	}
 	ca := newAuthority()
-	s := stores(t, "ssl.", ca.issue("node", "127.0.0.1"), ca, settings{"ssl.trustStore.location": save(t, "anchors.pem", anchors.String())})
+	s := stores(t, "ssl.", ca.issue("node", "127.0.0.1"), ca, settings{"ssl.trustStore.location": harness.TempFile(t, "anchors.pem", anchors.String())})
 	maps.Copy(s, more)
 	addr := standaloneOf(t, kind, s).SpareAddr(0)
-	check(t, cluster.Await("the secure port", func() bool { return answers(addr, cases[0].client(ca)) }))
+	harness.Eventually(t, "the secure port", func() bool { return answers(addr, cases[0].client(ca)) })
 	for _, c := range cases {
 		if served := answers(addr, c.client(ca)); served != (c.refusal == "") {
 			t.Errorf("%s: served is %t", c.name, served)
@@ -233,13 +234,13 @@ func TestClientChainsPassAsInJava(t *testing.T) {
 func TestExpiredPinnedCertificatesFormAQuorum(t *testing.T) {
 	t.Parallel()
 	nodes := []*identity{selfSigned(expired), selfSigned(expired), selfSigned(expired)}
-	trust := save(t, "trust.pem", nodes[0].certPEM()+nodes[1].certPEM()+nodes[2].certPEM())
+	trust := harness.TempFile(t, "trust.pem", nodes[0].certPEM()+nodes[1].certPEM()+nodes[2].certPEM())
 	c := cluster.ForTest(t, cluster.Options{
 		Voters: cluster.Zooid.Times(3), Settings: settings{"sslQuorum": "true", "ssl.quorum.trustStore.location": trust},
 		Each: func(server *cluster.Server, s settings) {
-			s["ssl.quorum.keyStore.location"] = save(t, "node.pem", nodes[server.ID-1].pem())
+			s["ssl.quorum.keyStore.location"] = harness.TempFile(t, "node.pem", nodes[server.ID-1].pem())
 		},
 	})
 	wantReplication(t, c)
-	awaitLog(t, c.Servers[0], "It is trusted all the same, as in Java. The same goes for 2 more")
+	harness.AwaitLog(t, c.Servers[0], "It is trusted all the same, as in Java. The same goes for 2 more")
 }

@@ -10,13 +10,14 @@ import (
 	"testing"
 
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 // wantCheck runs zooid check on a member with quorum TLS. The server is never started.
 func wantCheck(t *testing.T, s settings, wantCode int, want ...string) {
 	t.Helper()
 	all := settings{
-		"dataDir": filepath.Dir(save(t, "myid", "1")), "clientPort": "2181", "initLimit": "10", "syncLimit": "5", "sslQuorum": "true",
+		"dataDir": filepath.Dir(harness.TempFile(t, "myid", "1")), "clientPort": "2181", "initLimit": "10", "syncLimit": "5", "sslQuorum": "true",
 		"server.1": "127.0.0.1:2888:3888", "server.2": "127.0.0.1:2889:3889", "server.3": "127.0.0.1:2890:3890",
 	}
 	maps.Copy(all, s)
@@ -24,7 +25,7 @@ func wantCheck(t *testing.T, s settings, wantCode int, want ...string) {
 	for key, value := range all {
 		fmt.Fprintf(&file, "%s=%s\n", key, value)
 	}
-	out, code := cluster.Run(cluster.WorkingTree(t), "check", save(t, "zoo.cfg", file.String()))
+	out, code := cluster.Run(cluster.WorkingTree(t), "check", harness.TempFile(t, "zoo.cfg", file.String()))
 	if code != wantCode {
 		t.Fatalf("exit code %d, want %d:\n%s", code, wantCode, out)
 	}
@@ -52,8 +53,8 @@ func TestCheckTriesEachChainInBothRoles(t *testing.T) {
 	try := func(cases []chainCase, more settings) {
 		for _, c := range cases {
 			t.Run(c.name, func(t *testing.T) {
-				keys := save(t, "node.pem", c.keyStore())
-				if s := quorumStores(keys, save(t, "ca.pem", c.anchor.certPEM()), more); c.refusal == "" {
+				keys := harness.TempFile(t, "node.pem", c.keyStore())
+				if s := quorumStores(keys, harness.TempFile(t, "ca.pem", c.anchor.certPEM()), more); c.refusal == "" {
 					wantCheck(t, s, 0, "Verdict: READY")
 				} else {
 					wantCheck(t, s, 2, keys, c.refusal, "NOT READY")
@@ -69,15 +70,15 @@ func TestCheckTriesEachChainInBothRoles(t *testing.T) {
 func TestCheckNamesTheFileTheCauseAndTheCure(t *testing.T) {
 	t.Parallel()
 	ca := selfSigned(signs)
-	node, trust := save(t, "node.pem", ca.make().pem()), save(t, "ca.pem", ca.certPEM())
-	elsewhere := save(t, "node.pem", ca.issue("node", "zk.invalid").pem())
+	node, trust := harness.TempFile(t, "node.pem", ca.make().pem()), harness.TempFile(t, "ca.pem", ca.certPEM())
+	elsewhere := harness.TempFile(t, "node.pem", ca.issue("node", "zk.invalid").pem())
 	withList := func(list []byte) settings {
-		return quorumStores(node, trust, settings{"zooid.ssl.quorum.crlFile": save(t, "ca.crl", string(list))})
+		return quorumStores(node, trust, settings{"zooid.ssl.quorum.crlFile": harness.TempFile(t, "ca.crl", string(list))})
 	}
 	beside := func(sample string) settings {
-		return quorumStores(node, save(t, "both.pem", string(must(os.ReadFile(sample)))+ca.certPEM()), nil)
+		return quorumStores(node, harness.TempFile(t, "both.pem", string(harness.Must(os.ReadFile(sample)))+ca.certPEM()), nil)
 	}
-	twoRoles := save(t, "two.pem", ca.make(only(x509.ExtKeyUsageClientAuth)).pem()+ca.make(only(x509.ExtKeyUsageServerAuth)).pem())
+	twoRoles := harness.TempFile(t, "two.pem", ca.make(only(x509.ExtKeyUsageClientAuth)).pem()+ca.make(only(x509.ExtKeyUsageServerAuth)).pem())
 	for _, test := range []struct {
 		name     string
 		settings settings
@@ -90,7 +91,7 @@ func TestCheckNamesTheFileTheCauseAndTheCure(t *testing.T) {
 		{"another host", quorumStores(elsewhere, trust, nil), 2, []string{elsewhere, "names none", "ssl.quorum.hostnameVerification=false"}},
 		{"another host, unchecked", quorumStores(elsewhere, trust, settings{"ssl.quorum.hostnameVerification": "false"}), 0, nil},
 		{"another host, before the switch to TLS", quorumStores(elsewhere, trust, settings{"sslQuorum": "false", "portUnification": "true"}), 0, []string{"names none"}},
-		{"a name that only the called side may use", quorumStores(save(t, "node.pem", ca.issue("node", "localhost").pem()), trust, settings{
+		{"a name that only the called side may use", quorumStores(harness.TempFile(t, "node.pem", ca.issue("node", "localhost").pem()), trust, settings{
 			"server.1": "localhost:2888:3888", "ssl.quorum.allowReverseDnsLookup": "false",
 		}), 2, []string{"ssl.quorum.clientHostnameVerification=false"}},
 		{"a wildcard address", quorumStores(elsewhere, trust, settings{"server.1": "0.0.0.0:2888:3888"}), 0, []string{"not fully checked"}},

@@ -14,6 +14,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 func TestSecurePortAdmitsOnlyTrustedCertificates(t *testing.T) {
@@ -21,7 +22,7 @@ func TestSecurePortAdmitsOnlyTrustedCertificates(t *testing.T) {
 	ca := newAuthority()
 	s := standalone(t, stores(t, "ssl.", ca.issue("node", "127.0.0.1"), ca, nil))
 	addr, alice := s.SpareAddr(0), trusting(ca, ca.issue("alice"))
-	silent := must(dial(addr, nil))
+	silent := harness.Must(dial(addr, nil))
 	defer silent.Close()
 	_, _ = silent.Write([]byte{0x16, 3, 1, 0, 200})
 
@@ -36,11 +37,11 @@ func TestSecurePortAdmitsOnlyTrustedCertificates(t *testing.T) {
 	if !answers(addr, alice) || answers(s.Addr(), alice) {
 		t.Error("TLS must work on the secure port alone")
 	}
-	awaitLog(t, s, "does not speak TLS")
+	harness.AwaitLog(t, s, "does not speak TLS")
 
 	owner, data := connect(t, addr, alice), bytes.Repeat([]byte("x"), 900_000)
 	_, err := owner.Create("/own", data, 0, []zk.ACL{{Perms: zk.PermAll, Scheme: "x509", ID: "CN=alice"}})
-	check(t, err)
+	harness.Check(t, err)
 	if got, _, err := owner.Get("/own"); err != nil || !bytes.Equal(got, data) {
 		t.Errorf("its owner read %d bytes: %v", len(got), err)
 	}
@@ -51,7 +52,7 @@ func TestSecurePortAdmitsOnlyTrustedCertificates(t *testing.T) {
 	}
 
 	if !testing.Short() {
-		check(t, silent.SetDeadline(time.Now().Add(patience)))
+		harness.Check(t, silent.SetDeadline(time.Now().Add(patience)))
 		if _, err := io.ReadAll(silent); os.IsTimeout(err) {
 			t.Error("half a handshake was never given up")
 		}
@@ -69,7 +70,7 @@ func TestUnifiedClientPort(t *testing.T) {
 			t.Fatal("a four-letter word got no answer")
 		}
 		_, _, err := connect(t, s.Addr(), cfg).Get("/")
-		check(t, err)
+		harness.Check(t, err)
 	}
 	if answers(s.Addr(), trusting(ca, newAuthority().issue("alice", "127.0.0.1"))) || answers(s.Addr(), trusting(ca, ca.issue("alice"))) {
 		t.Error("a certificate from another authority, or for another host, passed")
@@ -82,12 +83,12 @@ func TestOnlyASecurePortWithOneSuite(t *testing.T) {
 	s := standalone(t, stores(t, "ssl.", ca.issue("node", "127.0.0.1"), ca, settings{
 		"ssl.clientAuth": "none", "ssl.ciphersuites": "TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384",
 	}))
-	check(t, s.Stop())
-	check(t, s.Configure(settings{"clientPort": "", "clientPortAddress": "", "ssl.trustStore.location": ""}))
-	check(t, s.Start())
+	harness.Check(t, s.Stop())
+	harness.Check(t, s.Configure(settings{"clientPort": "", "clientPortAddress": "", "ssl.trustStore.location": ""}))
+	harness.Check(t, s.Start())
 	cfg := trusting(ca, ca.issue("alice"))
-	check(t, cluster.Await("the secure port", func() bool { return answers(s.SpareAddr(0), cfg) }))
-	conn := must(dial(s.SpareAddr(0), cfg)).(*tls.Conn)
+	harness.Eventually(t, "the secure port", func() bool { return answers(s.SpareAddr(0), cfg) })
+	conn := harness.Must(dial(s.SpareAddr(0), cfg)).(*tls.Conn)
 	defer conn.Close()
 	if suite := conn.ConnectionState().CipherSuite; suite != tls.TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384 {
 		t.Errorf("the suite is %s", tls.CipherSuiteName(suite))
@@ -108,7 +109,7 @@ func TestRenewalNeedsNoRestart(t *testing.T) {
 	addr, oldClient, nextClient := s.SpareAddr(0), trusting(old, old.issue("alice")), trusting(next, next.issue("alice"))
 	session := connect(t, addr, oldClient)
 	_, _, err := session.Get("/")
-	check(t, err)
+	harness.Check(t, err)
 
 	renewed := next.issue("node", "127.0.0.1").pem()
 	for _, bad := range []struct{ contents, cause string }{
@@ -116,31 +117,31 @@ func TestRenewalNeedsNoRestart(t *testing.T) {
 		{next.sign(&x509.Certificate{NotAfter: time.Now().Add(-time.Minute)}).pem(), "expired at"},
 	} {
 		replace(t, files["ssl.keyStore.location"], bad.contents)
-		check(t, cluster.Await("a complaint", func() bool {
+		harness.Eventually(t, "a complaint", func() bool {
 			if !answers(addr, oldClient) {
 				t.Fatal("a bad renewal displaced the old key")
 			}
 			return strings.Contains(s.Log(), bad.cause)
-		}))
+		})
 	}
 	replace(t, files["ssl.trustStore.location"], next.certPEM())
-	check(t, cluster.Await("the new trust store", func() bool { return !answers(addr, oldClient) }))
+	harness.Eventually(t, "the new trust store", func() bool { return !answers(addr, oldClient) })
 	replace(t, files["ssl.keyStore.location"], renewed)
-	check(t, cluster.Await("the new key", func() bool { return answers(addr, nextClient) }))
+	harness.Eventually(t, "the new key", func() bool { return answers(addr, nextClient) })
 	if n := strings.Count(s.Log(), "old contents stay"); n != 2 {
 		t.Errorf("two bad renewals were logged %d times", n)
 	}
 	_, _, err = session.Get("/")
-	check(t, err)
+	harness.Check(t, err)
 }
 
 func TestBadStoreStopsTheStart(t *testing.T) {
 	t.Parallel()
 	ca := newAuthority()
 	c := cluster.ForTest(t, cluster.Options{Voters: cluster.Zooid.Times(1)})
-	s, store := leader(t, c), save(t, "node.pem", ca.certPEM())
-	check(t, s.Stop())
-	check(t, s.Configure(stores(t, "ssl.", ca, ca, settings{
+	s, store := harness.AwaitLeader(t, c), harness.TempFile(t, "node.pem", ca.certPEM())
+	harness.Check(t, s.Stop())
+	harness.Check(t, s.Configure(stores(t, "ssl.", ca, ca, settings{
 		"client.portUnification": "true", "ssl.keyStore.location": store, "ssl.keyStore.password": password,
 	})))
 	out, code := c.Zooid("serve", s.ConfigFile())
@@ -154,7 +155,7 @@ func TestJavaSwitchesNarrowThePorts(t *testing.T) {
 	ca := newAuthority()
 	node := ca.issue("node", "127.0.0.1")
 	files := stores(t, "ssl.", node, ca, stores(t, "ssl.quorum.", node, ca, settings{"admin.enableServer": "true", "admin.forceHttps": "true"}))
-	s := leader(t, cluster.ForTest(t, cluster.Options{
+	s := harness.AwaitLeader(t, cluster.ForTest(t, cluster.Options{
 		Voters: cluster.Zooid.Times(1), Admin: true, Settings: files,
 		Switches: []string{"-Djdk.tls.server.protocols=TLSv1.3", "-Djdk.tls.namedGroups=secp384r1"},
 		Each:     func(_ *cluster.Server, s settings) { s["client.portUnification"] = "true" },

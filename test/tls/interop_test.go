@@ -3,13 +3,11 @@
 package tls
 
 import (
-	"context"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/asn1"
 	"net/http"
 	"net/http/httptest"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,19 +16,14 @@ import (
 	"github.com/zooid/zooid/internal/auth/keystore"
 	"github.com/zooid/zooid/internal/auth/secure"
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 func run(t *testing.T, input, program string, args ...string) string {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
-	defer cancel()
-	cmd := exec.CommandContext(ctx, program, args...)
+	cmd := harness.Command(t, program, args...)
 	cmd.Stdin = strings.NewReader(input)
-	out, err := cmd.CombinedOutput()
-	if err != nil {
-		t.Fatalf("%s: %v\n%s", program, err, out)
-	}
-	return string(out)
+	return harness.Run(t, cmd)
 }
 
 func keytool(t *testing.T, store, kind string, args ...string) {
@@ -44,7 +37,7 @@ func oddSubject() []byte {
 		return pkix.AttributeTypeAndValue{Type: asn1.ObjectIdentifier{2, 5, 4, n}, Value: value}
 	}
 	ia5 := func(text string) asn1.RawValue { return asn1.RawValue{Tag: asn1.TagIA5String, Bytes: []byte(text)} }
-	return must(asn1.Marshal(pkix.RDNSequence{
+	return harness.Must(asn1.Marshal(pkix.RDNSequence{
 		{{Type: asn1.ObjectIdentifier{0, 9, 2342, 19200300, 100, 1, 25}, Value: ia5("example")}},
 		{x520(3, `a=b#c;<d>+"e"\`)},
 		{x520(10, "Acme, Inc"), x520(11, "Ops")},
@@ -60,8 +53,8 @@ func zkCli(t *testing.T, addr string, ca, id *identity, commands string) string 
 	t.Helper()
 	return run(t, commands+"\nquit\n", "java", slices.Concat(cluster.LightJVM(), []string{
 		"-Dfile.encoding=UTF-8", "-Dzookeeper.client.secure=true", "-Dzookeeper.clientCnxnSocket=org.apache.zookeeper.ClientCnxnSocketNetty",
-		"-Dzookeeper.ssl.keyStore.location=" + save(t, "client.p12", id.p12(ca)), "-Dzookeeper.ssl.keyStore.password=" + password,
-		"-Dzookeeper.ssl.trustStore.location=" + save(t, "ca.pem", ca.certPEM()),
+		"-Dzookeeper.ssl.keyStore.location=" + harness.TempFile(t, "client.p12", id.p12(ca)), "-Dzookeeper.ssl.keyStore.password=" + password,
+		"-Dzookeeper.ssl.trustStore.location=" + harness.TempFile(t, "ca.pem", ca.certPEM()),
 		"-cp", cluster.ApacheJars(t), "org.apache.zookeeper.ZooKeeperMain", "-server", addr,
 	})...)
 }
@@ -74,15 +67,15 @@ func TestJavaClientGetsTheSameIdentityAsFromApache(t *testing.T) {
 	c := cluster.ForTest(t, cluster.Options{Voters: cluster.Zooid.Times(1), Settings: stores(t, "ssl.", node, ca, settings{
 		"client.portUnification": "true", "serverCnxnFactory": "org.apache.zookeeper.server.NettyServerCnxnFactory",
 		"authProvider.x509":     "org.apache.zookeeper.server.auth.X509AuthenticationProvider", // Apache 3.8 needs it on a unified port
-		"ssl.keyStore.location": save(t, "node.jks", node.jks(t, ca)), "ssl.keyStore.password": password,
+		"ssl.keyStore.location": harness.TempFile(t, "node.jks", node.jks(t, ca)), "ssl.keyStore.password": password,
 	})})
 	s := c.Servers[0]
 	for _, kind := range []cluster.Kind{cluster.Zooid, cluster.Apache} {
 		if kind != s.Kind() {
-			check(t, s.Stop())
-			check(t, s.StartAs(kind))
+			harness.Check(t, s.Stop())
+			harness.Check(t, s.StartAs(kind))
 		}
-		leader(t, c)
+		harness.AwaitLeader(t, c)
 		// The node that zooid made must open to the same client on Apache.
 		commands := "get /own\ngetAcl /own\nwhoami"
 		if kind == cluster.Zooid {
@@ -108,7 +101,7 @@ zk.start(60)
 print(len(zk.get(zk.create("/n", b"x" * 100000))[0]))
 zk.stop()
 `
-	addr, client := standalone(t, files).SpareAddr(0), save(t, "alice.pem", ca.issue("alice").pem())
+	addr, client := standalone(t, files).SpareAddr(0), harness.TempFile(t, "alice.pem", ca.issue("alice").pem())
 	if out := run(t, script, "/usr/bin/python3", "-W", "ignore", "-", addr, files["ssl.trustStore.location"], client); out != "100000\n" {
 		t.Errorf("kazoo printed %q", out)
 	}
@@ -117,8 +110,8 @@ zk.stop()
 func TestKeytoolStoreWithAKeyAndATrustedCertificate(t *testing.T) {
 	ca, other := newAuthority(), newAuthority()
 	for kind, contents := range map[string]string{"JKS": ca.issue("node").jks(t, ca), "PKCS12": ca.issue("node").p12(ca)} {
-		file := keystore.File{Path: save(t, "both", contents), Password: password}
-		keytool(t, file.Path, kind, "-importcert", "-alias", "ca", "-file", save(t, "ca.pem", other.certPEM()))
+		file := keystore.File{Path: harness.TempFile(t, "both", contents), Password: password}
+		keytool(t, file.Path, kind, "-importcert", "-alias", "ca", "-file", harness.TempFile(t, "ca.pem", other.certPEM()))
 		if keys, err := file.Keys(); err != nil || len(keys[0].Certificate) != 2 {
 			t.Errorf("%s: the key lost its chain: %v", kind, err)
 		}
@@ -133,8 +126,8 @@ func TestKeytoolStoreWithAKeyAndATrustedCertificate(t *testing.T) {
 func TestEitherKindLeadsOverTLS(t *testing.T) {
 	keys, trust := filepath.Join(t.TempDir(), "key.jks"), filepath.Join(t.TempDir(), "trust.p12")
 	keytool(t, keys, "PKCS12", "-genkeypair", "-alias", "node", "-keyalg", "RSA", "-dname", "cn=localhost", "-startdate", "-100d")
-	leaf := must(keystore.File{Path: keys, Password: password}.Keys())[0].Leaf
-	keytool(t, trust, "PKCS12", "-importcert", "-alias", "node", "-file", save(t, "node.pem", block("CERTIFICATE", leaf.Raw)))
+	leaf := harness.Must(keystore.File{Path: keys, Password: password}.Keys())[0].Leaf
+	keytool(t, trust, "PKCS12", "-importcert", "-alias", "node", "-file", harness.TempFile(t, "node.pem", block("CERTIFICATE", leaf.Raw)))
 	c := cluster.ForTest(t, cluster.Options{Voters: []cluster.Kind{cluster.Zooid, cluster.Zooid, cluster.Apache}, Settings: settings{
 		"fips-mode": "false", // Otherwise 3.9.6 asks DNS for no name, and these servers are listed by address.
 		"sslQuorum": "true", "ssl.quorum.keyStore.location": keys, "ssl.quorum.keyStore.password": password,
@@ -142,14 +135,14 @@ func TestEitherKindLeadsOverTLS(t *testing.T) {
 	}})
 	for _, kind := range []cluster.Kind{cluster.Zooid, cluster.Apache} {
 		// Apache has the highest id, so it wins any election that it enters with the whole history.
-		for tries := 0; leader(t, c).Kind() != kind; tries++ {
+		for tries := 0; harness.AwaitLeader(t, c).Kind() != kind; tries++ {
 			if tries == 5 {
 				t.Fatalf("%s never led", kind)
 			}
-			old := leader(t, c)
-			check(t, old.Stop())
-			leader(t, c)
-			check(t, old.Start())
+			old := harness.AwaitLeader(t, c)
+			harness.Check(t, old.Stop())
+			harness.AwaitLeader(t, c)
+			harness.Check(t, old.Start())
 		}
 		wantReplication(t, c)
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/zooid/zooid/internal/auth/secure"
 	"github.com/zooid/zooid/internal/config"
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 func TestRollingSwitchToTLS(t *testing.T) {
@@ -24,7 +25,7 @@ func TestRollingSwitchToTLS(t *testing.T) {
 func TestPeerStaysOutUntilItsCertificateIsRight(t *testing.T) {
 	t.Parallel()
 	ca := newAuthority()
-	good, wrong := ca.issue("node", "127.0.0.1"), save(t, "node.pem", ca.issue("node", "zk.invalid").pem())
+	good, wrong := ca.issue("node", "127.0.0.1"), harness.TempFile(t, "node.pem", ca.issue("node", "zk.invalid").pem())
 	c := cluster.ForTest(t, cluster.Options{
 		Voters: cluster.Zooid.Times(3), Settings: stores(t, "ssl.quorum.", good, ca, settings{"sslQuorum": "true"}),
 		Each: func(server *cluster.Server, s settings) {
@@ -33,8 +34,8 @@ func TestPeerStaysOutUntilItsCertificateIsRight(t *testing.T) {
 			}
 		},
 	})
-	awaitLog(t, c.Servers[0], "ssl.quorum.clientHostnameVerification=false")
-	check(t, cluster.Await("a leader", func() bool { return c.Servers[0].Leads() || c.Servers[1].Leads() }))
+	harness.AwaitLog(t, c.Servers[0], "ssl.quorum.clientHostnameVerification=false")
+	harness.Eventually(t, "a leader", func() bool { return c.Servers[0].Leads() || c.Servers[1].Leads() })
 	if status, err := c.Servers[2].Status(); err == nil {
 		t.Errorf("the server with another host's certificate serves as %v", status.Mode)
 	}
@@ -43,15 +44,15 @@ func TestPeerStaysOutUntilItsCertificateIsRight(t *testing.T) {
 }
 
 func endpoint(t *testing.T, id, ca *identity, verify, reverse bool) *secure.Endpoint {
-	return must(secure.Load(&config.TLSProfile{
-		KeyStore: keystore.File{Path: save(t, "node.pem", id.pem())}, TrustStore: keystore.File{Path: save(t, "ca.pem", ca.certPEM())},
+	return harness.Must(secure.Load(&config.TLSProfile{
+		KeyStore: keystore.File{Path: harness.TempFile(t, "node.pem", id.pem())}, TrustStore: keystore.File{Path: harness.TempFile(t, "ca.pem", ca.certPEM())},
 		Versions: []uint16{tls.VersionTLS12, tls.VersionTLS13}, VerifyServerHost: verify, ReverseDNS: reverse,
 	}, slog.New(slog.DiscardHandler)))
 }
 
 // serveHTTP answers with the caller's subject, or with "plain".
 func serveHTTP(t *testing.T, e *secure.Endpoint, clientAuth tls.ClientAuthType, orPlain bool) string {
-	listener := e.Listen(must(net.Listen("tcp", "127.0.0.1:0")), clientAuth, orPlain)
+	listener := e.Listen(harness.Must(net.Listen("tcp", "127.0.0.1:0")), clientAuth, orPlain)
 	server := &http.Server{ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)}
 	server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.TLS == nil {
@@ -88,10 +89,10 @@ func TestHostnameChecks(t *testing.T) {
 		{"a client's certificate", "zk.invalid", ca.sign(&x509.Certificate{ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}}), false, false, "usage"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			raw := must(dial(serveHTTP(t, endpoint(t, test.server, ca, false, false), tls.NoClientCert, false), nil))
+			raw := harness.Must(dial(serveHTTP(t, endpoint(t, test.server, ca, false, false), tls.NoClientCert, false), nil))
 			defer raw.Close()
 			if _, err := endpoint(t, ca.issue("caller"), ca, test.verify, test.reverse).Dial(raw, test.dialled); test.failure == "" {
-				check(t, err)
+				harness.Check(t, err)
 			} else {
 				wantError(t, err, test.failure)
 			}
@@ -102,7 +103,7 @@ func TestHostnameChecks(t *testing.T) {
 func TestUnifiedListenerServesHTTPAndHTTPS(t *testing.T) {
 	ca := newAuthority()
 	addr := serveHTTP(t, endpoint(t, ca.issue("node", "127.0.0.1"), ca, false, false), tls.RequireAndVerifyClientCert, true)
-	defer must(dial(addr, nil)).Close()
+	defer harness.Must(dial(addr, nil)).Close()
 	get := func(scheme string, id *identity) string {
 		client := http.Client{Timeout: patience, Transport: &http.Transport{TLSClientConfig: trusting(ca, id), DisableKeepAlives: true}}
 		response, err := client.Get(scheme + addr)
@@ -110,7 +111,7 @@ func TestUnifiedListenerServesHTTPAndHTTPS(t *testing.T) {
 			return "refused"
 		}
 		defer response.Body.Close()
-		return string(must(io.ReadAll(response.Body)))
+		return string(harness.Must(io.ReadAll(response.Body)))
 	}
 	if got := [...]string{get("http://", nil), get("https://", ca.issue("alice")), get("https://", nil)}; got != [...]string{"plain", "CN=alice", "refused"} {
 		t.Errorf("got %q", got)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 func (ca *identity) signList(list x509.RevocationList, revoked ...*identity) []byte {
@@ -23,7 +24,7 @@ func (ca *identity) signList(list x509.RevocationList, revoked ...*identity) []b
 		list.RevokedCertificateEntries = append(list.RevokedCertificateEntries,
 			x509.RevocationListEntry{SerialNumber: id.cert.SerialNumber, RevocationTime: list.ThisUpdate})
 	}
-	return must(x509.CreateRevocationList(rand.Reader, &list, ca.cert, ca.key))
+	return harness.Must(x509.CreateRevocationList(rand.Reader, &list, ca.cert, ca.key))
 }
 
 func (ca *identity) revoke(revoked ...*identity) []byte {
@@ -47,7 +48,7 @@ func forPoint(url string) x509.RevocationList {
 		} `asn1:"tag:0"`
 	}
 	scope.Point.Names = []asn1.RawValue{{Class: asn1.ClassContextSpecific, Tag: 6, Bytes: []byte(url)}}
-	return withExtension(must(asn1.Marshal(scope)), 2, 5, 29, 28)
+	return withExtension(harness.Must(asn1.Marshal(scope)), 2, 5, 29, 28)
 }
 
 // revocationCases also returns the lists, by their paths under the address base.
@@ -100,7 +101,7 @@ func revocationFile(t *testing.T) (cases []chainCase, path string) {
 	for _, list := range lists {
 		file.WriteString(block("X509 CRL", list))
 	}
-	return cases, save(t, "lists.pem", file.String())
+	return cases, harness.TempFile(t, "lists.pem", file.String())
 }
 
 func TestRevokedClientsAreRefusedAsInJava(t *testing.T) {
@@ -112,36 +113,36 @@ func TestRevokedClientsAreRefusedAsInJava(t *testing.T) {
 func TestRevocationNeedsNoRestart(t *testing.T) {
 	t.Parallel()
 	ca := selfSigned(signs)
-	alice, bob, path := ca.make(), ca.make(), save(t, "ca.crl", string(ca.revoke()))
+	alice, bob, path := ca.make(), ca.make(), harness.TempFile(t, "ca.crl", string(ca.revoke()))
 	s := standaloneOf(t, cluster.Zooid, stores(t, "ssl.", ca.make(), ca, settings{"zooid.ssl.crlFile": path}), "-Dcom.sun.net.ssl.checkRevocation=true")
 	served := func(id *identity) bool { return answers(s.SpareAddr(0), trusting(ca, id)) }
 	if !served(alice) {
 		t.Fatal("an empty list refused a client")
 	}
 	replace(t, path, string(ca.revoke(alice)))
-	check(t, cluster.Await("the revocation", func() bool { return !served(alice) }))
-	awaitLog(t, s, "is revoked")
+	harness.Eventually(t, "the revocation", func() bool { return !served(alice) })
+	harness.AwaitLog(t, s, "is revoked")
 
 	replace(t, path, string(ca.impostor().revoke(bob)))
-	check(t, cluster.Await("a complaint", func() bool {
+	harness.Eventually(t, "a complaint", func() bool {
 		if served(alice) || !served(bob) {
 			t.Fatal("a forged list displaced the real one")
 		}
 		return strings.Contains(s.Log(), "its signature is not from")
-	}))
+	})
 }
 
 // The list of a new key may arrive before the trust store that vouches for it.
 func TestRefusedListIsTriedAgainWithANewTrustStore(t *testing.T) {
 	t.Parallel()
 	old := selfSigned(signs)
-	next, path := old.impostor(), save(t, "ca.crl", string(old.revoke()))
+	next, path := old.impostor(), harness.TempFile(t, "ca.crl", string(old.revoke()))
 	files := stores(t, "ssl.", old.make(), old, settings{"zooid.ssl.crlFile": path})
 	s, client := standalone(t, files), chainCase{sent: []*identity{next.make()}}.client(old)
 	replace(t, path, string(next.revoke()))
-	check(t, cluster.Await("a complaint", func() bool {
+	harness.Eventually(t, "a complaint", func() bool {
 		return answers(s.SpareAddr(0), trusting(old, old.make())) && strings.Contains(s.Log(), "its signature is not from")
-	}))
+	})
 	replace(t, files["ssl.trustStore.location"], next.certPEM())
-	check(t, cluster.Await("the new list", func() bool { return answers(s.SpareAddr(0), client) }))
+	harness.Eventually(t, "the new list", func() bool { return answers(s.SpareAddr(0), client) })
 }

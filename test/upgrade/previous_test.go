@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 // previousCommit is the release from which an upgrade must work.
@@ -26,24 +27,10 @@ func buildPrevious(t *testing.T) string {
 		giveUp("this test needs git and a clone that has commit %s; try git fetch --unshallow: %v\n%s", previousCommit, err, out)
 	}
 	// In a subdirectory, git would archive only that subdirectory.
-	run(t, "git", "-C", "../..", "archive", "--output", archive, previousCommit)
-	run(t, "tar", "-x", "-f", archive, "-C", dir)
+	harness.Run(t, exec.Command("git", "-C", "../..", "archive", "--output", archive, previousCommit))
+	harness.Run(t, exec.Command("tar", "-x", "-f", archive, "-C", dir))
 	b, err := cluster.BuildIn(dir)
-	check(t, err)
+	harness.Check(t, err)
 	t.Cleanup(b.Remove)
 	return b.Path
-}
-
-func run(t *testing.T, program string, args ...string) {
-	t.Helper()
-	if out, code := cluster.Run(program, args...); code != 0 {
-		t.Fatalf("%s %q: exit code %d:\n%s", program, args, code, out)
-	}
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/zooid/zooid/client"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 var ann = client.Identity{Scheme: "digest", ID: "ann"}
@@ -65,20 +66,16 @@ func encrypted(s *scene, trusting *tls.Config) {
 // certificate makes one that both sides show and trust.
 func certificate(t *testing.T) (store string, config *tls.Config) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		t.Fatal(err)
-	}
+	harness.Check(t, err)
 	template := &x509.Certificate{
 		Subject: pkix.Name{CommonName: "test"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
 		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour),
 	}
 	cert, certErr := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	secret, keyErr := x509.MarshalPKCS8PrivateKey(key)
-	if err := errors.Join(certErr, keyErr); err != nil {
-		t.Fatal(err)
-	}
+	harness.Check(t, errors.Join(certErr, keyErr))
 	text := append(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: secret}), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert})...)
 	config = &tls.Config{RootCAs: x509.NewCertPool(), Certificates: []tls.Certificate{{Certificate: [][]byte{cert}, PrivateKey: key}}}
 	config.RootCAs.AppendCertsFromPEM(text)
-	return save(t, "store.pem", string(text)), config
+	return harness.TempFile(t, "store.pem", string(text)), config
 }

@@ -5,7 +5,6 @@ package suite
 import (
 	"context"
 	"errors"
-	"os"
 	"path/filepath"
 	"reflect"
 	"strings"
@@ -13,7 +12,7 @@ import (
 	"time"
 
 	"github.com/zooid/zooid/client"
-	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 // An Ensemble is running servers, known by their index in Addrs.
@@ -39,7 +38,7 @@ func Run(t *testing.T, start Start) {
 	t.Run("plain", func(t *testing.T) {
 		e := start(t, 3, "extendedTypesEnabled=true", "reconfigEnabled=false",
 			"authProvider.1=org.apache.zookeeper.server.auth.SASLAuthenticationProvider",
-			"-Djava.security.auth.login.config="+save(t, "jaas.conf", jaas))
+			"-Djava.security.auth.login.config="+harness.TempFile(t, "jaas.conf", jaas))
 		follower := e.Addrs[(e.Leader()+1)%3]
 		together(t, "each", follower, map[string]func(*scene){
 			"blocking": blocking, "asynchronous": asynchronous, "refusals": refusals, "chroot": chroot, "order": order,
@@ -138,7 +137,7 @@ func (s *scene) exists(path string) bool {
 	return found
 }
 
-func (s *scene) await(what string, holds func() bool) { s.Helper(); s.ok(cluster.Await(what, holds)) }
+func (s *scene) await(what string, holds func() bool) { s.Helper(); harness.Eventually(s, what, holds) }
 
 func (s *scene) awaitState(c *client.Client, state client.State) {
 	s.Helper()
@@ -158,11 +157,3 @@ func next[T any](s *scene, ch <-chan T) (value T) {
 func second[A any](_ A, err error) error                 { return err }
 func third[A, B any](_ A, _ B, err error) error          { return err }
 func fourth[A, B, C any](_ A, _ B, _ C, err error) error { return err }
-
-func save(t *testing.T, name, contents string) string {
-	path := filepath.Join(t.TempDir(), name)
-	if err := os.WriteFile(path, []byte(contents), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return path
-}

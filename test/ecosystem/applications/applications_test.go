@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 	"testing"
+
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 // An application says how to run the programs in one directory of testdata.
@@ -74,7 +76,7 @@ func TestApplications(t *testing.T) {
 	for i, app := range apps {
 		t.Run(app.name, func(t *testing.T) {
 			jars, err := fetches[i]()
-			check(t, err)
+			harness.Check(t, err)
 			run(t, app, compile(t, app, jars))
 		})
 	}

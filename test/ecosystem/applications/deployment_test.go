@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 	"github.com/zooid/zooid/internal/testkit/maven"
 )
 
@@ -24,13 +25,6 @@ const (
 	// patience bounds every wait. It allows for several JVMs starting on a busy machine.
 	patience = 4 * time.Minute
 )
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // A deployment is an application that runs on an ensemble of three.
 type deployment struct {
@@ -54,9 +48,9 @@ func (app application) jars() (string, error) {
 // compile returns a class path that has the application's Member and Client, the
 // other files of its directory, and its jars.
 func compile(t *testing.T, app application, jars string) string {
-	check(t, cluster.Require("javac", "default-jdk-headless"))
+	harness.Require(t, "javac", "default-jdk-headless")
 	testdata, err := filepath.Abs("testdata")
-	check(t, err)
+	harness.Check(t, err)
 	dir := filepath.Join(testdata, app.name)
 
 	compiler := newProgram(t, "javac")
@@ -66,16 +60,16 @@ func compile(t *testing.T, app application, jars string) string {
 	}
 	for _, from := range []string{dir, filepath.Join(testdata, "shared")} {
 		sources, err := filepath.Glob(filepath.Join(from, "*.java"))
-		check(t, err)
+		harness.Check(t, err)
 		args = append(args, sources...)
 	}
-	check(t, compiler.Run("javac", args...))
+	harness.Check(t, compiler.Run("javac", args...))
 	return strings.Join([]string{compiler.Dir(), dir, jars}, string(filepath.ListSeparator))
 }
 
 func newProgram(t *testing.T, name string) *cluster.Program {
 	p, err := cluster.NewProgram(name)
-	check(t, err)
+	harness.Check(t, err)
 	t.Cleanup(p.Close)
 	return p
 }
@@ -108,7 +102,7 @@ func (d *deployment) launch(t *testing.T, p *cluster.Program) {
 	for _, member := range d.members {
 		ports = append(ports, strconv.Itoa(member.Port()))
 	}
-	check(t, p.Start("java", slices.Concat(cluster.LightJVM(), d.app.jvmFlags, []string{
+	harness.Check(t, p.Start("java", slices.Concat(cluster.LightJVM(), d.app.jvmFlags, []string{
 		"-Dsite.zookeeper=" + d.ensemble.ConnectString(),
 		fmt.Sprint("-Dsite.sessionMillis=", sessionTimeout.Milliseconds()),
 		fmt.Sprint("-Dsite.port=", p.Port()),
@@ -129,9 +123,7 @@ func (d *deployment) programs() []*cluster.Program {
 // leader waits until every running server of the ensemble serves.
 func (d *deployment) leader(t *testing.T) *cluster.Server {
 	t.Helper()
-	leader, err := d.ensemble.AwaitLeader()
-	check(t, err)
-	return leader
+	return harness.AwaitLeader(t, d.ensemble)
 }
 
 func (d *deployment) crashes() error {
@@ -171,6 +163,6 @@ func (d *deployment) showLogsIfFailed(t *testing.T) {
 	for i, p := range d.programs() {
 		log := p.Log()
 		t.Logf("--- end of the log of %v\n%s", p, log[max(0, len(log)-keep):])
-		check(t, os.WriteFile(filepath.Join(t.ArtifactDir(), fmt.Sprint(i+1, ".log")), []byte(log), 0o644))
+		harness.Check(t, os.WriteFile(filepath.Join(t.ArtifactDir(), fmt.Sprint(i+1, ".log")), []byte(log), 0o644))
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 // ask sends the client one of the commands of Driver.java, and returns the words of its answer.
@@ -53,7 +54,7 @@ func (d *deployment) insist(ctx context.Context, command ...string) (answer []st
 func (d *deployment) must(t *testing.T, command ...string) []string {
 	t.Helper()
 	answer, err := d.insist(t.Context(), command...)
-	check(t, err)
+	harness.Check(t, err)
 	return answer
 }
 
@@ -70,7 +71,7 @@ func (d *deployment) awaitSettled(t *testing.T) {
 // holder waits until a member other than but holds a role, and returns it.
 func (d *deployment) holder(t *testing.T, role, dataset string, but *cluster.Program) (member *cluster.Program) {
 	t.Helper()
-	check(t, d.retry(t.Context(), func() error {
+	harness.Check(t, d.retry(t.Context(), func() error {
 		port, err := d.ask(t.Context(), "holder", role, dataset)
 		if err != nil {
 			return err

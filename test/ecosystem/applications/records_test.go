@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 // A dataset is a topic, a table or the like, with the records that were acknowledged in it.
@@ -22,7 +24,7 @@ func (d *deployment) newest() *dataset { return d.datasets[len(d.datasets)-1] }
 // create adds a dataset. Each try has a new name, because one that failed may have taken its own.
 func (d *deployment) create(t *testing.T) {
 	t.Helper()
-	check(t, d.retry(t.Context(), func() error {
+	harness.Check(t, d.retry(t.Context(), func() error {
 		name := "set" + strings.ToLower(rand.Text()[:8])
 		if _, err := d.ask(t.Context(), "create", name); err != nil {
 			t.Log(err)
@@ -98,7 +100,7 @@ func (d *deployment) underLoad(t *testing.T, disturb func(*load)) {
 	l.awaitProgress(t)
 	stop()
 	<-l.ended
-	check(t, l.err)
+	harness.Check(t, l.err)
 }
 
 // awaitProgress waits for two batches, because the first may have been on its way already.

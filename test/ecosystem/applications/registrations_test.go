@@ -11,6 +11,7 @@ import (
 
 	"github.com/zooid/zooid/internal/protocol/wire"
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
@@ -31,7 +32,7 @@ func (r registrations) lostASession(now registrations) bool {
 func (d *deployment) registrations(t *testing.T) (found registrations) {
 	t.Helper()
 	// A node can go between the listing and its own read.
-	check(t, d.retry(t.Context(), func() (err error) {
+	harness.Check(t, d.retry(t.Context(), func() (err error) {
 		found, err = readRegistrations(d.leader(t), d.app.registries)
 		if err == nil && len(found) == 0 {
 			return errors.New("no member has an ephemeral")
@@ -74,11 +75,11 @@ func (d *deployment) outlastASession(t *testing.T) {
 	t.Helper()
 	const marker = "/abandoned"
 	conn, err := d.leader(t).Connect(rawclient.NewSession(sessionTimeout))
-	check(t, err)
+	harness.Check(t, err)
 	_, err = cluster.Succeed(conn, rawclient.Create(marker, nil, wire.Ephemeral))
 	conn.Close()
-	check(t, err)
-	check(t, d.retry(t.Context(), func() error {
+	harness.Check(t, err)
+	harness.Check(t, d.retry(t.Context(), func() error {
 		found, err := readRegistrations(d.leader(t), []string{path.Dir(marker)})
 		if _, alive := found[marker]; alive {
 			return errors.New("an abandoned session has not expired")

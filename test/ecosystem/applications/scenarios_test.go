@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 // A scenario disturbs a deployment, and leaves all its processes running.
@@ -64,7 +65,7 @@ func killLeader(t *testing.T, d *deployment) {
 			d.leader(t)
 		})
 		d.wantWorking(t)
-		check(t, leader.Start())
+		harness.Check(t, leader.Start())
 		d.leader(t)
 	})
 }
@@ -76,8 +77,8 @@ func moveTo(kind cluster.Kind) func(*testing.T, *deployment) {
 			d.underLoad(t, func(l *load) {
 				leader := d.leader(t)
 				for _, s := range append(d.ensemble.VotersBut(leader), leader) {
-					check(t, s.Stop())
-					check(t, s.StartAs(kind))
+					harness.Check(t, s.Stop())
+					harness.Check(t, s.StartAs(kind))
 					d.leader(t)
 					l.awaitProgress(t)
 				}
@@ -116,7 +117,7 @@ func killHolderOf(role string) func(*testing.T, *deployment) {
 		victim := d.holder(t, role, dataset, nil)
 		d.underLoad(t, func(*load) {
 			victim.Kill()
-			check(t, d.retry(t.Context(), func() error {
+			harness.Check(t, d.retry(t.Context(), func() error {
 				if !registered.lostASession(d.registrations(t)) {
 					return fmt.Errorf("no session has expired since %v was killed", victim)
 				}
@@ -137,24 +138,24 @@ func (d *deployment) wantWorking(t *testing.T) {
 	d.create(t)
 	d.awaitSettled(t)
 	for _, set := range d.datasets {
-		check(t, d.write(t.Context(), set))
+		harness.Check(t, d.write(t.Context(), set))
 	}
 	d.wantAllRecords(t)
 }
 
 // wantOneTree ends the application, and demands the same nodes of all three servers.
 func (d *deployment) wantOneTree(t *testing.T) {
-	check(t, d.crashes())
+	harness.Check(t, d.crashes())
 	for _, p := range d.programs() {
 		p.Kill()
 	}
 	var tree cluster.Tree
 	// A session that expires between two of the reads makes them differ for once.
-	check(t, d.retry(t.Context(), func() (err error) {
+	harness.Check(t, d.retry(t.Context(), func() (err error) {
 		tree, err = cluster.OneTree(d.ensemble.Servers...)
 		return err
 	}))
-	check(t, errors.Join(d.ensemble.Complaints(), d.ensemble.Alarms()))
+	harness.Check(t, errors.Join(d.ensemble.Complaints(), d.ensemble.Alarms()))
 	records := 0
 	for _, set := range d.datasets {
 		records += len(set.records)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/zooid/zooid/internal/protocol/wire"
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 	"github.com/zooid/zooid/internal/tools/probe"
 )
@@ -32,7 +33,7 @@ type distantEnsemble struct {
 
 // It logs its figures, and asserts only what holds on any machine.
 func TestEnsembleWithDelayBetweenItsServers(t *testing.T) {
-	begin(t)
+	requireRootAndTime(t)
 	for _, delay := range []time.Duration{time.Millisecond, 30 * time.Millisecond} {
 		t.Run(delay.String(), func(t *testing.T) {
 			e := startDistant(t, delay)
@@ -67,8 +68,8 @@ func startDistant(t *testing.T, delay time.Duration) *distantEnsemble {
 	e := &distantEnsemble{t: t}
 	for i, h := range newNetwork(t, 3, delay) {
 		dir := t.TempDir()
-		write(t, dir+"/myid", fmt.Sprint(i+1))
-		cfg := write(t, dir+"/zoo.cfg", "dataDir="+dir+"\ntickTime=2000\ninitLimit=10\nsyncLimit=5\nclientPort=2181\n"+
+		harness.WriteFile(t, dir+"/myid", fmt.Sprint(i+1))
+		cfg := harness.WriteFile(t, dir+"/zoo.cfg", "dataDir="+dir+"\ntickTime=2000\ninitLimit=10\nsyncLimit=5\nclientPort=2181\n"+
 			"server.1=10.0.0.1:2888:3888\nserver.2=10.0.0.2:2888:3888\nserver.3=10.0.0.3:2888:3888\n")
 		s := &site{host: h, serve: []string{cluster.WorkingTree(t), "serve", cfg}}
 		s.process, e.sites = h.start(s.serve...), append(e.sites, s)
@@ -79,7 +80,7 @@ func startDistant(t *testing.T, delay time.Duration) *distantEnsemble {
 // roles waits until all three serve, and returns the leader and a follower.
 func (e *distantEnsemble) roles() (leader, follower *site) {
 	e.t.Helper()
-	check(e.t, cluster.Await("all servers serve", func() bool {
+	harness.Eventually(e.t, "all servers serve", func() bool {
 		var leaders, followers []*site
 		for _, s := range e.sites {
 			var answer string
@@ -98,14 +99,14 @@ func (e *distantEnsemble) roles() (leader, follower *site) {
 		}
 		leader, follower = leaders[0], followers[0]
 		return true
-	}))
+	})
 	return leader, follower
 }
 
 // connect returns a client on the server's own host.
 func (s *site) connect() (conn *rawclient.Conn) {
 	s.t.Helper()
-	check(s.t, s.do(func() (err error) {
+	harness.Check(s.t, s.do(func() (err error) {
 		conn, err = rawclient.Dial("127.0.0.1:2181", rawclient.NewSession(40*time.Second))
 		return err
 	}))
@@ -116,7 +117,7 @@ func (s *site) connect() (conn *rawclient.Conn) {
 func (e *distantEnsemble) succeed(conn *rawclient.Conn, request rawclient.Request) {
 	e.t.Helper()
 	_, err := cluster.Succeed(conn, request)
-	check(e.t, err)
+	harness.Check(e.t, err)
 }
 
 func (e *distantEnsemble) create(conn *rawclient.Conn) {
@@ -141,7 +142,7 @@ func (e *distantEnsemble) failOver(cause func(*site) (repair func())) (longest t
 
 func signalled(signal syscall.Signal) func(*site) func() {
 	return func(s *site) func() {
-		check(s.t, s.process.Process.Signal(signal))
+		harness.Check(s.t, s.process.Process.Signal(signal))
 		return func() {
 			<-s.process.ended
 			s.process = s.start(s.serve...)

@@ -13,7 +13,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 // An image is a file system, and what the Dockerfile says about running it.
@@ -26,7 +26,7 @@ type image struct {
 // buildImage runs the Dockerfile. It needs no registry, because it makes the two base
 // images itself: a minimal Debian, and the same with this machine's Go.
 func buildImage(t *testing.T) image {
-	check(t, cluster.Require("buildah", "buildah"))
+	harness.Require(t, "buildah", "buildah")
 	store := t.TempDir()
 	buildah := func(args ...string) string {
 		t.Helper()
@@ -46,22 +46,22 @@ func buildImage(t *testing.T) image {
 		"-v", goDirs[0]+":/usr/local/go:ro", "-v", goDirs[1]+":/mnt", "-v", goDirs[2]+":/media", repo)
 
 	var inspected struct{ OCIv1 struct{ Config image } }
-	check(t, json.Unmarshal([]byte(buildah("inspect", "--type", "image", "zooid")), &inspected))
+	harness.Check(t, json.Unmarshal([]byte(buildah("inspect", "--type", "image", "zooid")), &inspected))
 	built := inspected.OCIv1.Config
 	built.root = buildah("mount", buildah("from", "--pull-never", "zooid"))
 	return built
 }
 
 func TestComposeServicesAsContainers(t *testing.T) {
-	begin(t)
+	requireRootAndTime(t)
 	var compose struct {
 		Services map[string]struct{ Environment map[string]string }
 	}
 	text, err := os.ReadFile(repo + "/packaging/compose.yaml")
-	check(t, err)
-	check(t, yaml.Unmarshal(text, &compose))
+	harness.Check(t, err)
+	harness.Check(t, yaml.Unmarshal(text, &compose))
 	built, dir, hosts := buildImage(t), t.TempDir(), newNetwork(t, 3, 0)
-	names := write(t, dir+"/hosts", "127.0.0.1 localhost\n10.0.0.1 zoo1\n10.0.0.2 zoo2\n10.0.0.3 zoo3\n")
+	names := harness.WriteFile(t, dir+"/hosts", "127.0.0.1 localhost\n10.0.0.1 zoo1\n10.0.0.2 zoo2\n10.0.0.3 zoo3\n")
 
 	launch := func(i int) *container {
 		name := fmt.Sprint("zoo", i+1)
@@ -74,8 +74,8 @@ func TestComposeServicesAsContainers(t *testing.T) {
 		}
 		for _, volume := range volumes {
 			source := dir + "/" + name + volume
-			if check(t, os.MkdirAll(source, 0o755)); i == 2 {
-				check(t, os.Chown(source, 1000, 1000))
+			if harness.Check(t, os.MkdirAll(source, 0o755)); i == 2 {
+				harness.Check(t, os.Chown(source, 1000, 1000))
 			}
 			options = append(options, "--bind", source+":"+volume)
 		}

@@ -9,11 +9,13 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 // There is no node, so the pods are made and admitted, and stay pending.
 func TestManifestOnAnAPIServer(t *testing.T) {
-	begin(t)
+	requireRootAndTime(t)
 	for _, program := range []string{"etcd", "kube-apiserver", "kube-controller-manager", "kubectl"} {
 		if _, err := exec.LookPath(program); err != nil {
 			t.Fatalf("%v; conda-forge has it in etcd, kubernetes-server or kubernetes-client", err)
@@ -22,7 +24,7 @@ func TestManifestOnAnAPIServer(t *testing.T) {
 	dir, h := t.TempDir(), newNetwork(t, 1, 0)[0]
 	key := dir + "/accounts.key"
 	run(t, "openssl", "genrsa", "-out", key, "2048")
-	config := write(t, dir+"/config", `{"apiVersion": "v1", "kind": "Config", "current-context": "test",
+	config := harness.WriteFile(t, dir+"/config", `{"apiVersion": "v1", "kind": "Config", "current-context": "test",
 		"clusters": [{"name": "test", "cluster": {"server": "https://127.0.0.1:6443", "insecure-skip-tls-verify": true}}],
 		"users": [{"name": "test", "user": {"token": "secret"}}],
 		"contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}]}`)
@@ -32,7 +34,7 @@ func TestManifestOnAnAPIServer(t *testing.T) {
 
 	h.start("etcd", "--data-dir", dir+"/etcd")
 	h.start("kube-apiserver", "--etcd-servers=http://127.0.0.1:2379", "--advertise-address", h.ip, "--cert-dir", dir,
-		"--service-cluster-ip-range=10.1.0.0/24", "--token-auth-file", write(t, dir+"/tokens", "secret,test,1,system:masters\n"),
+		"--service-cluster-ip-range=10.1.0.0/24", "--token-auth-file", harness.WriteFile(t, dir+"/tokens", "secret,test,1,system:masters\n"),
 		"--service-account-issuer=https://127.0.0.1", "--service-account-key-file", key, "--service-account-signing-key-file", key)
 	h.await("ok", kubectl("get", "--raw", "/readyz")...)
 	h.start("kube-controller-manager", "--kubeconfig", config, "--leader-elect=false", "--secure-port=0",
@@ -46,7 +48,7 @@ func TestManifestOnAnAPIServer(t *testing.T) {
 	}
 	h.run(apply(manifest)...)
 	text, err := os.ReadFile(manifest)
-	check(t, err)
+	harness.Check(t, err)
 	for i := range 3 {
 		// A pod's name in DNS is its host name and subdomain, which a line of ZOO_SERVERS must have.
 		name := fmt.Sprintf("zooid-%d.zooid-peers", i)
@@ -58,7 +60,7 @@ func TestManifestOnAnAPIServer(t *testing.T) {
 	}
 	h.await("3 2", kubectl("get", "poddisruptionbudget", "zooid", "-o", "jsonpath={.status.expectedPods} {.status.desiredHealthy}")...)
 
-	misspelt := write(t, dir+"/misspelt.yaml", strings.Replace(string(text), "readinessProbe", "readynessProbe", 1))
+	misspelt := harness.WriteFile(t, dir+"/misspelt.yaml", strings.Replace(string(text), "readinessProbe", "readynessProbe", 1))
 	if out, err := h.try(apply(misspelt)...); err == nil || !strings.Contains(out, "readynessProbe") {
 		t.Errorf("a misspelt field gave %v:\n%s", err, out)
 	}

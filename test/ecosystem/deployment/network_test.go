@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 // A host is a network namespace. It belongs to one thread, and the sockets and
@@ -34,7 +34,7 @@ type host struct {
 // each other after delay. They reach nothing else.
 func newNetwork(t *testing.T, size int, delay time.Duration) (hosts []*host) {
 	t.Helper()
-	check(t, cluster.Require("ip", "iproute2"))
+	harness.Require(t, "ip", "iproute2")
 	for i := range size {
 		hosts = append(hosts, newHost(t, fmt.Sprint("10.0.0.", i+1)))
 	}
@@ -53,8 +53,8 @@ func newHost(t *testing.T, ip string) *host {
 		}
 	}()
 	t.Cleanup(func() { close(h.calls) })
-	check(t, h.do(func() error { return unix.Unshare(unix.CLONE_NEWNET) }))
-	check(t, h.do(h.openWire))
+	harness.Check(t, h.do(func() error { return unix.Unshare(unix.CLONE_NEWNET) }))
+	harness.Check(t, h.do(h.openWire))
 	t.Cleanup(func() { h.wire.Close() })
 	h.run("sh", "-ec", "ip link set lo up; ip address add "+ip+"/24 dev wire; ip link set wire up")
 	return h
@@ -162,7 +162,7 @@ func (h *host) start(command ...string) *daemon {
 	d := &daemon{exec.Command(command[0], command[1:]...), make(chan struct{})}
 	d.Stdout, d.Stderr, d.SysProcAttr = &log, &log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	d.WaitDelay = time.Second
-	check(h.t, h.do(d.Start))
+	harness.Check(h.t, h.do(d.Start))
 	go func() {
 		_ = d.Wait() // ProcessState tells how it ended.
 		close(d.ended)

@@ -6,17 +6,19 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 func TestPackageUnderSystemd(t *testing.T) {
-	begin(t)
+	requireRootAndTime(t)
 	root := t.TempDir()
 	run(t, "tar", "-C", root, "-xf", debian(t, "systemd", "adduser"))
 	run(t, repo+"/packaging/build", "-o", root+"/srv", "linux/"+runtime.GOARCH)
-	write(t, root+"/etc/zookeeper/conf/zoo.cfg", "dataDir=/var/lib/zookeeper\nclientPort=2181\n")
-	write(t, root+"/etc/default/zookeeper", "JAVA_OPTS=-Djute.maxbuffer=100\n")
+	harness.WriteFile(t, root+"/etc/zookeeper/conf/zoo.cfg", "dataDir=/var/lib/zookeeper\nclientPort=2181\n")
+	harness.WriteFile(t, root+"/etc/default/zookeeper", "JAVA_OPTS=-Djute.maxbuffer=100\n")
 	// This stands in for the unit of Debian's Apache package, which would need Java.
-	write(t, root+"/etc/systemd/system/zookeeper.service", "[Service]\nExecStart=/bin/sleep infinity\n")
+	harness.WriteFile(t, root+"/etc/systemd/system/zookeeper.service", "[Service]\nExecStart=/bin/sleep infinity\n")
 	c := newNetwork(t, 1, 0)[0].contain(root, "--boot")
 	c.await("running", "systemctl is-system-running")
 	want := func(what, line, output string) {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 const classTimeout = 30 * time.Minute
@@ -34,9 +35,7 @@ func (s *suite) runClass(t *testing.T, class string, tests []testName) results {
 	dir := t.TempDir()
 	logPath, resultsPath := filepath.Join(t.ArtifactDir(), "log"), filepath.Join(t.ArtifactDir(), "results")
 	log, err := os.Create(logPath)
-	if err != nil {
-		t.Fatal(err)
-	}
+	harness.Check(t, err)
 	defer log.Close()
 
 	args := slices.Concat([]string{"java"}, cluster.LightJVM(), s.switches.all, s.switches.early[withoutPackage(class)], []string{
@@ -66,10 +65,10 @@ func (s *suite) runClass(t *testing.T, class string, tests []testName) results {
 
 	written, err := os.ReadFile(resultsPath)
 	if err != nil {
-		t.Fatalf("the JVM did not start (%v):\n%s", jvmErr, readFile(t, logPath))
+		t.Fatalf("the JVM did not start (%v):\n%s", jvmErr, harness.ReadFile(t, logPath))
 	}
 	// A test that stops its server does not notice whether that had crashed before.
-	if _, trace, crashed := strings.Cut(readFile(t, logPath), "\ngoroutine "); crashed {
+	if _, trace, crashed := strings.Cut(harness.ReadFile(t, logPath), "\ngoroutine "); crashed {
 		t.Errorf("zooid crashed in goroutine %.2000s", trace)
 	}
 	got := parseResults(string(written), tests, jvmErr)
@@ -82,12 +81,8 @@ func (s *suite) runClass(t *testing.T, class string, tests []testName) results {
 // writeHosts makes a hosts file for the JVM, which then asks no name server.
 func writeHosts(t *testing.T, dir string) string {
 	host, err := os.Hostname()
-	if err != nil {
-		t.Fatal(err)
-	}
+	harness.Check(t, err)
 	path := filepath.Join(dir, "hosts")
-	if err := os.WriteFile(path, []byte("127.0.0.1 localhost "+host+"\n"), 0o644); err != nil {
-		t.Fatal(err)
-	}
+	harness.Check(t, os.WriteFile(path, []byte("127.0.0.1 localhost "+host+"\n"), 0o644))
 	return path
 }

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 // A testName is "package.Class#method".
@@ -28,7 +30,7 @@ func withoutPackage(name string) string { return name[strings.LastIndex(name, ".
 
 func (s *suite) readList(t *testing.T, file string) map[testName]string {
 	path := filepath.Join(s.dir, file)
-	listed, err := parseList(readFile(t, path), s.tests)
+	listed, err := parseList(harness.ReadFile(t, path), s.tests)
 	if err != nil {
 		t.Fatalf("%s: %v", path, err)
 	}

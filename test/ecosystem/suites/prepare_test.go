@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 	"github.com/zooid/zooid/internal/testkit/maven"
 )
 
@@ -47,15 +48,11 @@ func testedServer(t *testing.T) server {
 
 func prepare(t *testing.T, name string, extra switches) *suite {
 	for program, debianPackage := range map[string]string{"javac": "default-jdk-headless", "unshare": "util-linux", "ip": "iproute2"} {
-		if err := cluster.Require(program, debianPackage); err != nil {
-			t.Fatal(err)
-		}
+		harness.Require(t, program, debianPackage)
 	}
 	s := &suite{dir: filepath.Join("testdata", name), switches: extra, server: testedServer(t)}
-	jars, err := maven.ClassPath(readFile(t, filepath.Join(s.dir, "pom.xml")))
-	if err != nil {
-		t.Fatal(err)
-	}
+	jars, err := maven.ClassPath(harness.ReadFile(t, filepath.Join(s.dir, "pom.xml")))
+	harness.Check(t, err)
 	classes := t.TempDir()
 	s.classPath = classes + string(os.PathListSeparator) + jars
 
@@ -63,7 +60,7 @@ func prepare(t *testing.T, name string, extra switches) *suite {
 	runJava(t, slices.Concat(compile, javaSources(t, "testdata/harness"), javaSources(t, s.dir))...)
 	catalog := filepath.Join(classes, "catalog")
 	runJava(t, "-cp", s.classPath, "suites.Prepare", classes, catalog)
-	for _, test := range strings.Fields(readFile(t, catalog)) {
+	for _, test := range strings.Fields(harness.ReadFile(t, catalog)) {
 		s.tests = append(s.tests, testName(test))
 	}
 	return s
@@ -71,24 +68,11 @@ func prepare(t *testing.T, name string, extra switches) *suite {
 
 func javaSources(t *testing.T, dir string) []string {
 	files, err := filepath.Glob(filepath.Join(dir, "*.java"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	harness.Check(t, err)
 	return files
 }
 
 func runJava(t *testing.T, args ...string) {
 	t.Helper()
-	if out, err := exec.Command("java", append(cluster.LightJVM(), args...)...).CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
-}
-
-func readFile(t *testing.T, path string) string {
-	t.Helper()
-	text, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(text)
+	harness.Run(t, exec.Command("java", append(cluster.LightJVM(), args...)...))
 }

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"sync"
 	"testing"
+
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 // parallelJVMs exceeds the cores of a small machine, since the tests mostly sleep.
@@ -36,9 +38,7 @@ func runSuite(t *testing.T, name string, extra switches) {
 	excluded := s.readList(t, "excluded.txt")
 	short := s.readList(t, "short.txt")
 	selected, err := regexp.Compile(os.Getenv("ZOOID_TEST_SELECT"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	harness.Check(t, err)
 
 	var wanted []testName
 	reasons := map[string]int{}

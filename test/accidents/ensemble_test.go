@@ -3,33 +3,17 @@ package accidents
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
-	"time"
 
 	"github.com/zooid/zooid/internal/protocol/wire"
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
-// longSession outlasts any test, so a client need not ping.
-const longSession = 2 * time.Minute
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func containsAll(text string, phrases ...string) bool {
-	return !slices.ContainsFunc(phrases, func(phrase string) bool { return !strings.Contains(text, phrase) })
-}
-
 // An ensemble is a cluster whose failures end the test.
 type ensemble struct {
-	*cluster.Cluster
-	t *testing.T
+	harness.Ensemble
 	// acked holds the acknowledged nodes that must survive.
 	acked []string
 }
@@ -47,7 +31,7 @@ func prepare(t *testing.T, opts cluster.Options) *ensemble {
 			each(s, settings)
 		}
 	}
-	e := &ensemble{Cluster: cluster.ForTest(t, opts), t: t}
+	e := &ensemble{Ensemble: harness.Ensemble{Cluster: cluster.ForTest(t, opts), T: t}}
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Log(e.census())
@@ -66,91 +50,63 @@ func launch(t *testing.T, opts cluster.Options) *ensemble {
 
 func zooids(n int) cluster.Options { return cluster.Options{Voters: cluster.Zooid.Times(n)} }
 
-func (e *ensemble) eventually(what string, holds func() bool) {
-	e.t.Helper()
-	check(e.t, cluster.Await(what, holds))
-}
-
 func (e *ensemble) start(servers ...*cluster.Server) {
-	e.t.Helper()
+	e.T.Helper()
 	for _, s := range servers {
-		check(e.t, s.Start())
+		harness.Check(e.T, s.Start())
 	}
 }
 
 // serve starts the servers, and waits until every running server serves.
 func (e *ensemble) serve(servers ...*cluster.Server) {
-	e.t.Helper()
+	e.T.Helper()
 	e.start(servers...)
-	e.leader()
+	e.Leader()
 	// Only a session that is open keeps an idle Apache member from stalling.
 	if !slices.ContainsFunc(e.Servers, func(s *cluster.Server) bool { return s.Pid() == 0 }) {
-		check(e.t, e.Nudge(e.t.Context()))
+		harness.Check(e.T, e.Nudge(e.T.Context()))
 	}
 }
 
 // stop ends the servers cleanly. The leader goes last, so no new epoch begins.
 func (e *ensemble) stop(servers ...*cluster.Server) {
-	e.t.Helper()
+	e.T.Helper()
 	servers = slices.Clone(servers)
 	if i := slices.IndexFunc(servers, (*cluster.Server).Leads); i >= 0 {
 		servers[i], servers[len(servers)-1] = servers[len(servers)-1], servers[i]
 	}
 	for _, s := range servers {
-		check(e.t, s.Stop())
+		harness.Check(e.T, s.Stop())
 	}
 }
 
 // restart stops the servers and starts them again, which begins an epoch and a log.
 func (e *ensemble) restart(servers ...*cluster.Server) {
-	e.t.Helper()
+	e.T.Helper()
 	e.stop(servers...)
 	e.serve(servers...)
 }
 
-// leader waits until every running server serves.
-func (e *ensemble) leader() *cluster.Server {
-	e.t.Helper()
-	leader, err := e.AwaitLeader()
-	check(e.t, err)
-	return leader
-}
-
 // roles returns the leader of three members, and its followers.
 func (e *ensemble) roles() (leader, a, b *cluster.Server) {
-	e.t.Helper()
-	leader = e.leader()
+	e.T.Helper()
+	leader = e.Leader()
 	followers := e.VotersBut(leader)
 	return leader, followers[0], followers[1]
 }
 
 // epoch returns the epoch in which a leader leads.
 func (e *ensemble) epoch(leader *cluster.Server) int64 {
-	e.t.Helper()
+	e.T.Helper()
 	status, err := leader.Status()
-	check(e.t, err)
+	harness.Check(e.T, err)
 	return status.Zxid >> 32
-}
-
-func (e *ensemble) connect(s *cluster.Server) *rawclient.Conn {
-	e.t.Helper()
-	conn, err := s.Connect(rawclient.NewSession(longSession))
-	check(e.t, err)
-	e.t.Cleanup(conn.Close)
-	return conn
-}
-
-func (e *ensemble) ok(conn *rawclient.Conn, requests ...rawclient.Request) []rawclient.Frame {
-	e.t.Helper()
-	replies, err := cluster.Succeed(conn, requests...)
-	check(e.t, err)
-	return replies
 }
 
 // create makes n nodes that each hold their own path. When it returns, every
 // server that serves knows that they are committed.
 func (e *ensemble) create(prefix string, n int) (paths []string) {
-	e.t.Helper()
+	e.T.Helper()
 	var requests []rawclient.Request
 	for i := range n {
 		path := fmt.Sprintf("%s-%04d", prefix, i)
@@ -158,18 +114,19 @@ func (e *ensemble) create(prefix string, n int) (paths []string) {
 	}
 	serving := e.serving()
 	if len(serving) == 0 {
-		e.t.Fatal("no server takes writes")
+		e.T.Fatal("no server takes writes")
 	}
-	e.ok(e.connect(serving[0]), requests...)
+	_, err := cluster.Succeed(e.Connect(serving[0]).Conn, requests...)
+	harness.Check(e.T, err)
 	for _, s := range serving {
-		e.ok(e.connect(s), rawclient.Sync())
+		e.Connect(s).OK(rawclient.Sync())
 	}
 	return paths
 }
 
 // write is create for nodes that must survive.
 func (e *ensemble) write(n int) {
-	e.t.Helper()
+	e.T.Helper()
 	e.acked = append(e.acked, e.create(fmt.Sprint("/acked", len(e.acked)), n)...)
 }
 
@@ -189,23 +146,23 @@ func count(tree cluster.Tree, paths []string) (n int) {
 
 // wantNodes demands one tree of the servers, with all the present nodes and none of the absent.
 func (e *ensemble) wantNodes(present, absent []string, servers ...*cluster.Server) {
-	e.t.Helper()
+	e.T.Helper()
 	for _, s := range servers {
-		e.eventually(s.String()+" serves", s.Serves)
+		e.Eventually(s.String()+" serves", s.Serves)
 	}
 	tree, err := cluster.OneTree(servers...)
-	check(e.t, err)
+	harness.Check(e.T, err)
 	if n := count(tree, present); n != len(present) {
-		e.t.Fatalf("%v have %d of %d acknowledged nodes", servers, n, len(present))
+		e.T.Fatalf("%v have %d of %d acknowledged nodes", servers, n, len(present))
 	}
 	if n := count(tree, absent); n > 0 {
-		e.t.Fatalf("%v have %d nodes of the history that was given up", servers, n)
+		e.T.Fatalf("%v have %d nodes of the history that was given up", servers, n)
 	}
 }
 
 // wantNothingLost demands that the servers take writes, and have every acknowledged node.
 func (e *ensemble) wantNothingLost(servers ...*cluster.Server) {
-	e.t.Helper()
+	e.T.Helper()
 	e.wantNodes(e.acked, nil, servers...)
 	e.write(1)
 	e.wantNodes(e.acked, nil, servers...)
@@ -229,10 +186,6 @@ func (e *ensemble) census() string {
 
 // zooid runs a command that must succeed, and returns its output.
 func (e *ensemble) zooid(args ...string) string {
-	e.t.Helper()
-	out, code := e.Zooid(args...)
-	if code != 0 {
-		e.t.Fatalf("zooid %q: exit code %d:\n%s", args, code, out)
-	}
-	return out
+	e.T.Helper()
+	return harness.Zooid(e.T, e.Cluster, args, 0)
 }

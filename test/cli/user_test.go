@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	"time"
 
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 // A user runs zooid commands.
@@ -24,19 +24,9 @@ type user struct {
 	input   string
 }
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 func start(t *testing.T, opts cluster.Options) user {
 	t.Helper()
-	servers := cluster.ForTest(t, opts)
-	if _, err := servers.AwaitLeader(); err != nil {
-		t.Fatal(err)
-	}
+	servers, _ := harness.StartWithoutPings(t, opts)
 	return user{t: t, servers: servers, env: []string{"ZOOID_SERVER=" + servers.ConnectString()}}
 }
 
@@ -96,14 +86,6 @@ func (u user) fails(line string, want int, text string) {
 	}
 }
 
-func (u user) save(name, text string) string {
-	file := filepath.Join(u.t.TempDir(), name)
-	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
-		u.t.Fatal(err)
-	}
-	return file
-}
-
 // A running is a command in the background.
 type running struct {
 	*exec.Cmd
@@ -118,19 +100,17 @@ func (u user) background(args ...string) running {
 		cmd.Stdout, cmd.Stderr = to, os.Stderr
 		err = cmd.Start()
 	}
-	if err != nil {
-		u.t.Fatal(err)
-	}
+	harness.Check(u.t, err)
 	to.Close()
 	_ = from.SetReadDeadline(time.Now().Add(time.Minute))
 	u.t.Cleanup(func() { _ = cmd.Process.Kill(); _ = cmd.Wait(); from.Close() })
 	return running{cmd, u.t, bufio.NewReader(from)}
 }
 
-func (r running) line() string { return strings.TrimSpace(must(r.out.ReadString('\n'))) }
+func (r running) line() string { return strings.TrimSpace(harness.Must(r.out.ReadString('\n'))) }
 
 // rest returns when every process that has the command's output has ended.
-func (r running) rest() string { return string(must(io.ReadAll(r.out))) }
+func (r running) rest() string { return string(harness.Must(io.ReadAll(r.out))) }
 
 func (r running) exits(want int) {
 	r.t.Helper()

@@ -2,27 +2,12 @@ package faults
 
 import (
 	"testing"
-	"time"
 
 	"github.com/zooid/zooid/internal/protocol/wire"
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
-
-// longSession outlasts any fault.
-const longSession = 2 * time.Minute
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	check(t, cluster.Await(what, holds))
-}
 
 // impatient returns settings under which a silent peer is soon given up.
 func impatient() map[string]string {
@@ -39,48 +24,29 @@ func start(t *testing.T, kinds []cluster.Kind, settings map[string]string, keys 
 			own["snapCount"] = "10000000"
 		}
 	}
-	c := cluster.ForTest(t, cluster.Options{Voters: kinds, Proxied: true, Settings: settings, Each: exactOnly})
-	leader := awaitLeader(t, c)
-	check(t, c.Nudge(t.Context()))
+	c, leader := harness.Start(t, cluster.Options{Voters: kinds, Proxied: true, Settings: settings, Each: exactOnly})
 	for _, key := range keys {
 		insist(t, leader, rawclient.Create(key, nil, wire.Persistent), wire.NodeExists)
 	}
 	return c
 }
 
-func awaitLeader(t *testing.T, c *cluster.Cluster) *cluster.Server {
-	t.Helper()
-	leader, err := c.AwaitLeader()
-	check(t, err)
-	return leader
-}
-
 // putInCharge returns a leader of that kind, or fails the test.
 func putInCharge(t *testing.T, c *cluster.Cluster, kind cluster.Kind) *cluster.Server {
 	t.Helper()
-	leader := awaitLeader(t, c)
+	leader := harness.AwaitLeader(t, c)
 	if leader.Kind() != kind {
 		leader = c.Voter(kind)
-		check(t, c.Elect(leader))
+		harness.Check(t, c.Elect(leader))
 	}
 	return leader
-}
-
-func connect(t *testing.T, s *cluster.Server) (conn *rawclient.Conn) {
-	t.Helper()
-	eventually(t, s.String()+" grants a session", func() bool {
-		conn, _ = rawclient.Dial(s.Addr(), rawclient.NewSession(longSession))
-		return conn != nil
-	})
-	t.Cleanup(conn.Close)
-	return conn
 }
 
 // insist repeats a request until it gets OK, or the code that a repeat would get.
 func insist(t *testing.T, s *cluster.Server, request rawclient.Request, repeated wire.Code) {
 	t.Helper()
-	eventually(t, s.String()+" takes a write", func() bool {
-		conn := connect(t, s)
+	harness.Eventually(t, s.String()+" takes a write", func() bool {
+		conn := harness.AwaitSession(t, s, harness.LongSession)
 		defer conn.Close()
 		replies, err := conn.Do(request)
 		return err == nil && (replies[0].Code == wire.OK || replies[0].Code == repeated)

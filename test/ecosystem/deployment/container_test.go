@@ -13,67 +13,23 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
-
-const (
-	repo     = "../../.."
-	patience = 3 * time.Minute
-)
-
-// begin skips a test that this run cannot afford, and fails one that it lacks the rights for.
-func begin(t *testing.T) {
-	t.Helper()
-	if testing.Short() {
-		t.Skip("it takes minutes")
-	}
-	if os.Geteuid() != 0 {
-		t.Fatal("it makes namespaces and containers; run it as root")
-	}
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func write(t *testing.T, path, text string) string {
-	t.Helper()
-	check(t, os.MkdirAll(filepath.Dir(path), 0o755))
-	check(t, os.WriteFile(path, []byte(text), 0o644))
-	return path
-}
-
-// run runs a command outside the namespaces, and returns its standard output.
-func run(t *testing.T, command ...string) string {
-	t.Helper()
-	var stderr strings.Builder
-	cmd := exec.CommandContext(t.Context(), command[0], command[1:]...)
-	cmd.Stderr = &stderr
-	out, err := cmd.Output()
-	if err != nil {
-		t.Fatalf("%q: %v\n%s%s", command, err, out, &stderr)
-	}
-	return strings.TrimSpace(string(out))
-}
 
 // debian returns the path of an archive with a minimal Debian 12 and the given packages.
 // It is kept in the user's cache directory.
 func debian(t *testing.T, packages ...string) string {
 	t.Helper()
-	check(t, cluster.Require("mmdebstrap", "mmdebstrap"))
+	harness.Require(t, "mmdebstrap", "mmdebstrap")
 	cache, err := os.UserCacheDir()
-	check(t, err)
+	harness.Check(t, err)
 	archive := filepath.Join(cache, "zooid-test", strings.Join(append([]string{"bookworm"}, packages...), "-")+".tar")
 	if _, err := os.Stat(archive); errors.Is(err, fs.ErrNotExist) {
-		check(t, os.MkdirAll(filepath.Dir(archive), 0o755))
+		harness.Check(t, os.MkdirAll(filepath.Dir(archive), 0o755))
 		partial := archive + ".partial.tar"
 		run(t, "mmdebstrap", "--quiet", "--variant=minbase", "--include="+strings.Join(append(packages, "apt"), ","), "bookworm", partial)
-		check(t, os.Rename(partial, archive))
+		harness.Check(t, os.Rename(partial, archive))
 	}
 	return archive
 }
@@ -89,7 +45,7 @@ type container struct {
 // contain starts a container with root as its file system. options end with its command, if it has one.
 func (h *host) contain(root string, options ...string) *container {
 	h.t.Helper()
-	check(h.t, cluster.Require("systemd-nspawn", "systemd-container"))
+	harness.Require(h.t, "systemd-nspawn", "systemd-container")
 	// The container's control groups go below ones that the test removes, and its runtime files in a /run of its own.
 	script := "mount -t tmpfs tmpfs /run; "
 	for _, group := range ownControlGroups(h.t) {
@@ -100,7 +56,7 @@ func (h *host) contain(root string, options ...string) *container {
 		"systemd-nspawn", "--quiet", "--register=no", "--keep-unit", "--console=pipe", "--directory", root,
 		"--resolv-conf=off", "--timezone=off", "--link-journal=no",
 	}, options)...)}
-	check(h.t, cluster.Await("the container runs", func() bool {
+	harness.Eventually(h.t, "the container runs", func() bool {
 		children, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/children", c.Process.Pid)) // It is missing only if nspawn has ended.
 		for c.pid = range strings.FieldsSeq(string(children)) {
 			status, _ := os.ReadFile("/proc/" + c.pid + "/status")
@@ -109,7 +65,7 @@ func (h *host) contain(root string, options ...string) *container {
 			}
 		}
 		return false
-	}))
+	})
 	return c
 }
 
@@ -137,12 +93,12 @@ func ownControlGroups(t *testing.T) (groups []string) {
 			continue
 		}
 		group := filepath.Join(hierarchy, name)
-		check(t, os.Mkdir(group, 0o755))
+		harness.Check(t, os.Mkdir(group, 0o755))
 		groups = append(groups, group)
 		t.Cleanup(func() {
-			check(t, cluster.Await("the container's processes have ended", func() bool {
+			harness.Eventually(t, "the container's processes have ended", func() bool {
 				return exec.Command("find", group, "-depth", "-type", "d", "-delete").Run() == nil
-			}))
+			})
 		})
 	}
 	return groups

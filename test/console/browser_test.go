@@ -7,19 +7,15 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"regexp"
-	"strings"
-	"syscall"
 	"testing"
 	"time"
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 
-	"github.com/zooid/zooid/client"
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 const chromium = "/usr/bin/chromium"
@@ -41,65 +37,6 @@ func TestMain(m *testing.M) {
 		log.Fatal(err)
 	}
 	m.Run()
-}
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
-func standalone(t *testing.T, kind cluster.Kind, words string) (*cluster.Cluster, *client.Client) {
-	servers := cluster.ForTest(t, cluster.Options{Voters: kind.Times(1), Settings: map[string]string{"4lw.commands.whitelist": words}})
-	must(servers.AwaitLeader())
-	return servers, connect(t, servers.ConnectString())
-}
-
-func connect(t *testing.T, servers string) *client.Client {
-	c := must(client.Connect(t.Context(), servers, client.Options{}))
-	t.Cleanup(func() { c.Close() })
-	return c
-}
-
-func create(t *testing.T, c *client.Client, path, data string, options ...client.CreateOption) string {
-	t.Helper()
-	path, _, err := c.Create(t.Context(), path, []byte(data), options...)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return path
-}
-
-// run starts a zooid command, and returns the address of its console.
-func run(t *testing.T, binary string, args ...string) (url string, stop func()) {
-	out := must(os.Create(filepath.Join(t.TempDir(), "output")))
-	defer out.Close()
-	ctx, cancel := context.WithCancel(context.Background())
-	cmd := exec.CommandContext(ctx, binary, args...)
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = out, out, 15*time.Second
-	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
-	if err := cmd.Start(); err != nil {
-		t.Fatal(err)
-	}
-	stop = func() {
-		cancel()
-		if _ = cmd.Wait(); !cmd.ProcessState.Success() || t.Failed() {
-			t.Errorf("zooid %s: %v\n%s", args[0], cmd.ProcessState, must(os.ReadFile(out.Name())))
-		}
-	}
-	t.Cleanup(stop)
-	if err := cluster.Await("the console's address", func() bool {
-		url = string(regexp.MustCompile(`http://[\d.:]+/\n`).Find(must(os.ReadFile(out.Name()))))
-		return url != ""
-	}); err != nil {
-		t.Fatal(err)
-	}
-	return strings.TrimSpace(url), stop
-}
-
-func startConsole(t *testing.T, servers *cluster.Cluster, args ...string) (url string, stop func()) {
-	return run(t, servers.Binary(), append([]string{"console", "--server", servers.ConnectString(), "--listen", "127.0.0.1:0"}, args...)...)
 }
 
 // A tab fails its test on any exception or breach of the content security policy.
@@ -128,13 +65,11 @@ func (p tab) do(steps ...chromedp.Action[chromedp.Void]) {
 	p.t.Helper()
 	ctx, cancel := context.WithTimeout(p.ctx, 30*time.Second)
 	defer cancel()
-	if err := chromedp.Do(ctx, steps...); err != nil {
-		p.t.Fatal(err)
-	}
+	harness.Check(p.t, chromedp.Do(ctx, steps...))
 }
 
 func (p tab) eval(format string, args ...any) string {
-	return must(chromedp.Run(p.ctx, chromedp.Evaluate[string]("String("+fmt.Sprintf(format, args...)+")")))
+	return harness.Must(chromedp.Run(p.ctx, chromedp.Evaluate[string]("String("+fmt.Sprintf(format, args...)+")")))
 }
 
 func (p tab) await(format string, args ...any) {
@@ -168,11 +103,9 @@ func (p tab) look(name string) {
 	p.t.Helper()
 	save := func(variant, theme string) {
 		if dir := os.Getenv("ZOOID_SCREENSHOTS"); dir != "" {
-			must(chromedp.Call(p.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+			harness.Must(chromedp.Call(p.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 				Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: theme}}}))
-			if err := os.WriteFile(filepath.Join(dir, name+"-"+variant+".png"), must(chromedp.Run(p.ctx, chromedp.CaptureScreenshot())), 0o644); err != nil {
-				p.t.Fatal(err)
-			}
+			harness.Check(p.t, os.WriteFile(filepath.Join(dir, name+"-"+variant+".png"), harness.Must(chromedp.Run(p.ctx, chromedp.CaptureScreenshot())), 0o644))
 		}
 	}
 	save("light", "light")

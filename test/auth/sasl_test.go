@@ -1,15 +1,13 @@
 package auth
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/zooid/zooid/internal/auth/sasl"
 	"github.com/zooid/zooid/internal/protocol/wire"
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
@@ -33,22 +31,8 @@ Zoe { org.apache.zookeeper.server.auth.DigestLoginModule required username="zoë
 `
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func writeFile(t *testing.T, name, text string) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), name)
-	must(t, os.WriteFile(path, []byte(text), 0o600))
-	return path
-}
-
 func jaasSwitch(t *testing.T, text string) string {
-	return "-Djava.security.auth.login.config=" + writeFile(t, "jaas.conf", text)
+	return "-Djava.security.auth.login.config=" + harness.TempFile(t, "jaas.conf", text)
 }
 
 // quorumSASL returns the settings of an ensemble that admits no stranger.
@@ -72,86 +56,49 @@ func start(t *testing.T, opts cluster.Options) (*cluster.Cluster, *cluster.Serve
 			}
 		}
 	})
-	leader, err := c.AwaitLeader()
-	must(t, err)
-	return c, leader
-}
-
-func awaitLog(t *testing.T, s *cluster.Server, text string) {
-	t.Helper()
-	must(t, cluster.Await(s.String()+" logs "+text, func() bool { return strings.Contains(s.Log(), text) }))
-}
-
-type client struct {
-	*rawclient.Conn
-	t *testing.T
-}
-
-func connect(t *testing.T, s *cluster.Server) client {
-	t.Helper()
-	c, err := rawclient.Dial(s.Addr(), rawclient.NewSession(30*time.Second))
-	must(t, err)
-	t.Cleanup(c.Close)
-	return client{c, t}
-}
-
-func (c client) want(code wire.Code, req rawclient.Request) rawclient.Frame {
-	c.t.Helper()
-	frames, err := c.Do(req)
-	must(c.t, err)
-	if frames[0].Code != code {
-		c.t.Fatalf("op %v got %v, want %v", req.Op, frames[0].Code, code)
-	}
-	return frames[0]
-}
-
-func (c client) wantClosed() {
-	c.t.Helper()
-	if f, err := c.Next(); !rawclient.IsClosed(err) {
-		c.t.Fatalf("got %v and %v, want the end of the connection", f, err)
-	}
+	return c, harness.AwaitLeader(t, c)
 }
 
 // login runs DIGEST-MD5, and reports whether the server proved itself at the end.
-func (c client) login(user, password string, last wire.Code) (proved bool) {
-	c.t.Helper()
+func login(c *harness.Client, user, password string, last wire.Code) (proved bool) {
+	c.T.Helper()
 	exchange := sasl.InitiateDigest(sasl.Clients, user, password)
 	var in []byte
 	for _, code := range []wire.Code{wire.OK, last} {
 		out, _, err := exchange.Step(in)
-		must(c.t, err)
-		r := wire.NewReader(c.want(code, rawclient.SASL(string(out))).Body)
+		harness.Check(c.T, err)
+		r := wire.NewReader(c.Want(code, rawclient.SASL(string(out))).Body)
 		in = r.Buf()
-		must(c.t, r.Err())
+		harness.Check(c.T, r.Err())
 	}
 	_, proved, _ = exchange.Step(in)
 	return proved
 }
 
-func loggedIn(t *testing.T, s *cluster.Server, user, password string) client {
+func loggedIn(t *testing.T, s *cluster.Server, user, password string) *harness.Client {
 	t.Helper()
-	c := connect(t, s)
-	if !c.login(user, password, wire.OK) {
+	c := harness.Connect(t, s)
+	if !login(c, user, password, wire.OK) {
 		t.Fatalf("the server did not prove itself to %s", user)
 	}
 	return c
 }
 
 func createFor(path, scheme, id string) rawclient.Request {
-	return rawclient.CreateWithACL(path, nil, wire.NewACL(wire.ACLEntry{Perms: wire.PermAll, Scheme: []byte(scheme), ID: []byte(id)}))
+	return rawclient.CreateWithACL(path, nil, harness.ACL(wire.PermAll, scheme, id))
 }
 
 // checkOwnership has bob write through s, and eve fail to.
 func checkOwnership(t *testing.T, s *cluster.Server) {
 	t.Helper()
 	bob, eve := loggedIn(t, s, "bob", "bob-s3cret"), loggedIn(t, s, "eve", "eve-s3cret")
-	bob.want(wire.OK, createFor("/bob", "auth", ""))
-	for e := range bob.want(wire.OK, rawclient.GetACL("/bob")).ACL().Entries() {
+	bob.OK(createFor("/bob", "auth", ""))
+	for e := range bob.OK(rawclient.GetACL("/bob")).ACL().Entries() {
 		if string(e.Scheme) != "sasl" || string(e.ID) != "bob" {
 			t.Errorf("auth became %s:%s", e.Scheme, e.ID)
 		}
 	}
-	bob.want(wire.OK, rawclient.SetData("/bob", nil, -1))
-	eve.want(wire.NoAuth, rawclient.SetData("/bob", nil, -1))
-	eve.want(wire.NoAuth, rawclient.GetData("/bob", false))
+	bob.OK(rawclient.SetData("/bob", nil, -1))
+	eve.Want(wire.NoAuth, rawclient.SetData("/bob", nil, -1))
+	eve.Want(wire.NoAuth, rawclient.GetData("/bob", false))
 }

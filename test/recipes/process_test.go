@@ -1,0 +1,117 @@
+package recipes
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/zooid/zooid/client"
+	"github.com/zooid/zooid/internal/testkit/harness"
+)
+
+// A process is a client whose network the test controls.
+type process struct {
+	*client.Client
+	mu      sync.Mutex
+	conn    net.Conn
+	down    bool
+	trigger []byte
+	stayOff bool
+	sent    int // requests that name a path
+}
+
+func (s *scene) process(timeout time.Duration) *process {
+	p := &process{}
+	var err error
+	p.Client, err = client.Connect(s.ctx, s.servers.ConnectString(), client.Options{SessionTimeout: timeout, Dial: p.dial})
+	harness.Check(s, err)
+	s.Cleanup(func() {
+		p.restore()
+		p.Close()
+	})
+	return p
+}
+
+func (p *process) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.down {
+		return nil, errors.New("the network is down")
+	}
+	conn, err := new(net.Dialer).DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	p.conn = conn
+	return &link{Conn: conn, p: p}, nil
+}
+
+// cut is, for the servers, the death of the process.
+func (p *process) cut() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.down = true
+	p.conn.Close()
+}
+
+func (p *process) restore() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.down = false
+}
+
+// loseReply ends the connection in place of the reply to the next request that
+// holds text. With stayOff, there is no other until restore.
+func (p *process) loseReply(text string, stayOff bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.trigger, p.stayOff = []byte(text), stayOff
+}
+
+func (p *process) requests() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.sent
+}
+
+type link struct {
+	net.Conn
+	p    *process
+	deaf bool
+}
+
+func (l *link) Write(b []byte) (int, error) {
+	l.p.mu.Lock()
+	l.p.sent += bytes.Count(b, []byte("/of/recipe"))
+	if l.p.trigger != nil && bytes.Contains(b, l.p.trigger) {
+		l.deaf, l.p.trigger, l.p.down = true, nil, l.p.down || l.p.stayOff
+	}
+	l.p.mu.Unlock()
+	return l.Conn.Write(b)
+}
+
+func (l *link) Read(b []byte) (int, error) {
+	n, err := l.Conn.Read(b)
+	l.p.mu.Lock()
+	defer l.p.mu.Unlock()
+	if l.deaf {
+		return 0, errors.New("the reply was lost")
+	}
+	return n, err
+}
+
+// expire keeps p off the network until its session has ended.
+func (s *scene) expire(p *process) {
+	s.Helper()
+	canary, _, err := p.Create(s.ctx, "/canary-", nil, client.Ephemeral(), client.Sequential())
+	harness.Check(s, err)
+	p.cut()
+	harness.Check(s, s.observer.Sync(s.ctx))
+	harness.Eventually(s, "an expiry", func() bool {
+		exists, _, err := s.observer.Exists(s.ctx, canary)
+		return err == nil && !exists
+	})
+}

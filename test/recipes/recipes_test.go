@@ -1,0 +1,88 @@
+package recipes
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/zooid/zooid/client"
+	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
+)
+
+const (
+	patience = 3 * time.Minute
+	// brief is the session timeout of a process that is meant to expire.
+	brief = 2 * time.Second
+	long  = time.Minute
+)
+
+func TestOnZooid(t *testing.T) { runAll(t, cluster.Zooid) }
+
+func runAll(t *testing.T, kind cluster.Kind) {
+	servers, _ := harness.StartWithoutPings(t, cluster.Options{Voters: kind.Times(3)})
+	t.Run("calm", func(t *testing.T) { runEach(t, servers, nil, promises) })
+	t.Run("storm", func(t *testing.T) { runStorm(t, servers) })
+}
+
+// A scene is one test's part of the tree.
+type scene struct {
+	*testing.T
+	ctx     context.Context
+	servers *cluster.Cluster
+	root    string
+	path    string // two levels below root, neither of which exists at first
+	// observer is a client that the test does no harm.
+	observer *process
+	storm    *storm
+}
+
+// runEach runs all at once, since they mostly wait for sessions to expire.
+func runEach(t *testing.T, servers *cluster.Cluster, storm *storm, tests map[string]func(*scene)) {
+	var running sync.WaitGroup
+	for name, test := range tests {
+		running.Go(func() {
+			t.Run(name, func(t *testing.T) {
+				ctx, cancel := context.WithTimeout(t.Context(), patience)
+				defer cancel()
+				s := &scene{T: t, ctx: ctx, servers: servers, root: "/" + name, path: "/" + name + "/of/recipe", storm: storm}
+				s.observer = s.process(long)
+				test(s)
+			})
+		})
+	}
+	running.Wait()
+}
+
+func (s *scene) want(err, target error) {
+	s.Helper()
+	if !errors.Is(err, target) {
+		s.Fatalf("got %v, want %v", err, target)
+	}
+}
+
+func (s *scene) untilChildren(path string, n int) {
+	s.Helper()
+	harness.Eventually(s, "the number of children", func() bool {
+		names, _, err := s.observer.Children(s.ctx, path)
+		return len(names) == n && (err == nil || errors.Is(err, client.ErrNoNode))
+	})
+}
+
+// wantNothingLeft has less patience than the servers, which reap each minute.
+func (s *scene) wantNothingLeft() {
+	s.Helper()
+	harness.Eventually(s, "the removal of "+s.root, func() bool {
+		exists, _, err := s.observer.Exists(s.ctx, s.root)
+		return err == nil && !exists
+	})
+}
+
+// background runs work, and returns a function that waits for its results.
+func background[T any](work func() (T, error)) func() (T, error) {
+	result := sync.OnceValues(work)
+	go func() { _, _ = result() }()
+	return result
+}
