@@ -12,6 +12,10 @@ import (
 )
 
 func TestCasesGiveFiguresAndPlots(t *testing.T) {
+	// Reading the directory makes "go test" discard its cached result when the plot program changes.
+	if _, err := os.ReadDir("plot"); err != nil {
+		t.Fatal(err)
+	}
 	dir := t.TempDir()
 	opts, err := parseOptions(strings.Fields("-servers zooid -duration 150ms -churn 400ms -runs 1 -shrink 500 -plots "+dir+
 		" -cases throughput,idle,million,watchers,failover-kill,cores,client,nodes-1m,watches-1m,snapshot,churn"), io.Discard)

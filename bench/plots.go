@@ -1,115 +1,114 @@
 package main
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"image/color"
+	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"gonum.org/v1/plot"
-	"gonum.org/v1/plot/plotter"
-	"gonum.org/v1/plot/plotutil"
-	"gonum.org/v1/plot/vg"
+	"github.com/zooid/zooid/bench/internal/chart"
 )
 
 func (c contender) label() string {
 	return map[contender]string{zooid: "zooid", apache: "Apache, default", tuned: "Apache, tuned"}[c]
 }
 
-func (c contender) color() color.Color {
+func (c contender) color() color.RGBA {
 	return map[contender]color.RGBA{zooid: {0, 114, 178, 255}, apache: {170, 170, 170, 255}, tuned: {213, 94, 0, 255}}[c]
 }
 
-func newPlot(title, x string) *plot.Plot {
-	p := plot.New()
-	p.Title.Text, p.X.Label.Text, p.Y.Label.Text = title, x, "thousands of requests a second"
-	p.Legend.Top = true
-	p.Add(plotter.NewGrid())
-	return p
+func newChart(title, xLabel string) chart.Chart {
+	return chart.Chart{Title: title, XLabel: xLabel, YLabel: "thousands of requests a second"}
 }
 
-func save(p *plot.Plot, dir, name string) error {
-	return p.Save(22*vg.Centimeter, 11*vg.Centimeter, filepath.Join(dir, name+".svg"))
-}
-
-func plotThroughput(dir string, r results) error {
-	const width = 8 * vg.Millimeter
-	p := newPlot("Three servers on two cores, values of 1 KiB", "")
-	for i, who := range everyone() {
-		var values plotter.Values
-		var names []string
-		for _, f := range r[who] {
-			if name, ok := strings.CutSuffix(f.name, perSecond); ok && name != "one blocking writer" {
-				values, names = append(values, f.value/1000), append(names, name)
-			}
-		}
-		if values == nil {
-			continue
-		}
-		bars, err := plotter.NewBarChart(values, width)
-		if err != nil {
-			return err
-		}
-		bars.Color, bars.Offset, bars.LineStyle.Width = who.color(), vg.Length(i-1)*width, 0
-		p.Add(bars)
-		p.Legend.Add(who.label(), bars)
-		p.NominalX(names...)
+// draw writes the chart to the file name.svg in dir. The drawing is done by the
+// program in bench/plot, which is a separate module, so the working directory must
+// be inside zooid's source tree.
+func draw(c chart.Chart, dir, name string) error {
+	description, err := json.Marshal(c)
+	if err != nil {
+		return fmt.Errorf("describing the plot %s: %w", name, err)
 	}
-	p.X.Min, p.X.Max = p.X.Min-0.5, p.X.Max+0.5
-	return save(p, dir, "throughput")
-}
-
-func addLine(p *plot.Plot, label string, who contender, dashes int, points plotter.XYs) error {
-	line, err := plotter.NewLine(points)
+	root, err := runGo(nil, "list", "-m", "-f", "{{.Dir}}", "github.com/zooid/zooid")
 	if err != nil {
 		return err
 	}
-	line.Color, line.Dashes, line.Width = who.color(), plotutil.Dashes(dashes), 1.3
-	p.Add(line)
-	p.Legend.Add(label, line)
-	return nil
+	svg, err := runGo(description, "run", "-C", filepath.Join(strings.TrimSpace(string(root)), "bench", "plot"), ".")
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, name+".svg"), svg, 0o666)
+}
+
+// runGo runs the go command with the given standard input, and returns its standard output.
+func runGo(input []byte, args ...string) ([]byte, error) {
+	var stderr bytes.Buffer
+	cmd := exec.Command("go", args...)
+	cmd.Stdin, cmd.Stderr = bytes.NewReader(input), &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		return nil, fmt.Errorf("go %s: %w\n%s", strings.Join(args, " "), err, &stderr)
+	}
+	return out, nil
+}
+
+func plotThroughput(dir string, r results) error {
+	c := newChart("Three servers on two cores, values of 1 KiB", "")
+	for i, who := range everyone() {
+		bars := chart.Bars{Label: who.label(), Color: who.color(), Offset: i - 1}
+		for _, f := range r[who] {
+			if name, ok := strings.CutSuffix(f.name, perSecond); ok && name != "one blocking writer" {
+				bars.Values, bars.Groups = append(bars.Values, f.value/1000), append(bars.Groups, name)
+			}
+		}
+		if bars.Values != nil {
+			c.Bars = append(c.Bars, bars)
+		}
+	}
+	return draw(c, dir, "throughput")
 }
 
 func plotSweep(dir string, r results) error {
-	p := newPlot("Throughput against the share of reads; the leader serves no clients", "reads, %")
-	p.Y.Scale, p.Y.Tick.Marker, p.Legend.Left = plot.LogScale{}, plot.LogTicks{Prec: -1}, true
+	c := newChart("Throughput against the share of reads; the leader serves no clients", "reads, %")
+	c.LogY, c.LegendLeft = true, true
 	for _, who := range everyone() {
 		for i, figures := range slices.Collect(slices.Chunk(r[who], len(sweepShares()))) {
-			var points plotter.XYs
+			line := chart.Line{Label: fmt.Sprintf("%s, %d servers", who.label(), sweepSizes()[i]), Color: who.color(), Dashes: i}
 			for j, f := range figures {
-				points = append(points, plotter.XY{X: float64(sweepShares()[j]), Y: max(f.value/1000, 0.1)})
+				line.Points = append(line.Points, chart.Point{X: float64(sweepShares()[j]), Y: max(f.value/1000, 0.1)})
 			}
-			if err := addLine(p, fmt.Sprintf("%s, %d servers", who.label(), sweepSizes()[i]), who, i, points); err != nil {
-				return err
-			}
+			c.Lines = append(c.Lines, line)
 		}
 	}
-	return save(p, dir, "sweep")
+	return draw(c, dir, "sweep")
 }
 
 func plotTimeline(dir string, r results) error {
-	p := newPlot("Seven servers, 30% writes, five failures", "")
+	c := newChart("Seven servers, 30% writes, five failures", "")
+	c.RoomForLegend = true
 	var step float64
 	for _, who := range everyone() {
 		if r[who] == nil {
 			continue
 		}
+		// The table's rows come first: the median, and one row for each failure. They
+		// are followed by the seconds between two samples, and then by the samples.
 		series := r[who][1+events:]
 		step = series[0].value
-		var points plotter.XYs
+		line := chart.Line{Label: who.label(), Color: who.color()}
 		for i, f := range series[1:] {
-			points = append(points, plotter.XY{X: float64(i+1) * step, Y: f.value / 1000})
+			line.Points = append(line.Points, chart.Point{X: float64(i+1) * step, Y: f.value / 1000})
 		}
-		if err := addLine(p, who.label(), who, 0, points); err != nil {
-			return err
-		}
+		c.Lines = append(c.Lines, line)
 	}
-	var marks plot.ConstantTicks
 	for i, name := range failureNames() {
 		at := float64(actSamples/2+i*actSamples) * step
-		marks = append(marks, plot.Tick{Value: at, Label: fmt.Sprintf("%.0f s: %s", at, name)})
+		c.XTicks = append(c.XTicks, chart.Tick{Value: at, Label: fmt.Sprintf("%.0f s: %s", at, name)})
 	}
-	p.X.Tick.Marker, p.Y.Min, p.Y.Max = marks, 0, p.Y.Max*1.2
-	return save(p, dir, "timeline")
+	return draw(c, dir, "timeline")
 }
