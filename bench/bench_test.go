@@ -11,7 +11,7 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-func TestCasesGiveFiguresAndPlots(t *testing.T) {
+func TestCasesGiveMeasurementsAndPlots(t *testing.T) {
 	// Reading the directory makes "go test" discard its cached result when the plot program changes.
 	if _, err := os.ReadDir("plot"); err != nil {
 		t.Fatal(err)
@@ -36,7 +36,7 @@ func TestCasesGiveFiguresAndPlots(t *testing.T) {
 	}
 }
 
-func TestDriverRejectsEveryWrongReply(t *testing.T) {
+func TestGeneratorRejectsEveryWrongReply(t *testing.T) {
 	d := dataset{nodes: 1, size: 16}
 	good, damaged := d.value(0), d.value(0)
 	damaged[d.size-1]++
@@ -52,12 +52,12 @@ func TestDriverRejectsEveryWrongReply(t *testing.T) {
 		{"wrong data", readReply(d.value(1), 2, 9, wire.OK, 5)},
 		{"wrong Stat", readReply(good, 2, 9, wire.OK, 4)},
 	} {
-		dr := newDriver(nil, d, 100, 2, 0)
-		dr.appendRequest(dr.appendRequest(nil))
-		if err := dr.check(readReply(good, 1, 9, wire.OK, 5)[4:]); err != nil {
+		g := newGenerator(nil, d, 100, 2, 0)
+		g.appendRequest(g.appendRequest(nil))
+		if err := g.check(readReply(good, 1, 9, wire.OK, 5)[4:]); err != nil {
 			t.Fatal(err)
 		}
-		if err := dr.check(tc.second[4:]); (err == nil) != (tc.want == "") || err != nil && !strings.Contains(err.Error(), tc.want) {
+		if err := g.check(tc.second[4:]); (err == nil) != (tc.want == "") || err != nil && !strings.Contains(err.Error(), tc.want) {
 			t.Errorf("got %v, want %q", err, tc.want)
 		}
 	}

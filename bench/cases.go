@@ -7,19 +7,19 @@ type benchCase struct {
 	name, about string
 	contenders  []contender
 	// run returns the same figures, in the same order, each time.
-	run func(*trial) ([]figure, error)
+	run func(*trial) ([]measurement, error)
 	// once is for a case that is long, or takes medians itself.
 	once bool
 	plot func(dir string, r results) error
 }
 
 // A figure is one row of the table, or without a name one point of a plot.
-type figure struct {
+type measurement struct {
 	name  string
 	value float64
 }
 
-type results map[contender][]figure
+type results map[contender][]measurement
 
 // classic is the data of ZooKeeper's own experiments.
 func classic() dataset { return dataset{nodes: 1000, size: 1024} }

@@ -12,30 +12,30 @@ import (
 // churn gives the most memory of any server in each quarter of its time. Ten
 // sessions a second each create, watch, set and delete nodes with names and ACLs
 // of their own, and half of them then vanish and expire.
-func churn(t *trial) ([]figure, error) {
+func churn(t *trial) ([]measurement, error) {
 	c, err := t.start(layout{voters: 3, settings: map[string]string{"autopurge.purgeInterval": "1"}}, dataset{0, 100})
 	if err != nil {
 		return nil, err
 	}
-	var figures []figure
+	var measurements []measurement
 	began, session := time.Now(), 0
 	for quarter := range time.Duration(4) {
 		var most int64
 		for ; time.Since(began) < t.churn*(quarter+1)/4; session++ {
 			s := c.Servers[session%3]
 			memory, err := s.Memory()
-			if err := errors.Join(err, live(s.Addr(), session)); err != nil {
+			if err := errors.Join(err, runSession(s.Addr(), session)); err != nil {
 				return nil, err
 			}
 			most = max(most, memory)
 			time.Sleep(time.Until(began.Add(time.Duration(session) * time.Second / 10)))
 		}
-		figures = append(figures, figure{fmt.Sprintf("quarter %d of %v, most resident MB", quarter+1, t.churn), mb(most)})
+		measurements = append(measurements, measurement{fmt.Sprintf("quarter %d of %v, most resident MB", quarter+1, t.churn), mb(most)})
 	}
-	return append(figures, figure{"sessions", float64(session)}), nil
+	return append(measurements, measurement{"sessions", float64(session)}), nil
 }
 
-func live(addr string, session int) error {
+func runSession(addr string, session int) error {
 	conn, err := rawclient.Dial(addr, rawclient.NewSession(0))
 	if err != nil {
 		return err

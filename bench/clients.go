@@ -16,7 +16,7 @@ import (
 
 // clients reads one node of 100 bytes. go-zookeeper has no asynchronous calls, so
 // it has a goroutine for each request in flight.
-func clients(t *trial) ([]figure, error) {
+func clients(t *trial) ([]measurement, error) {
 	const inFlight = 256
 	c, err := t.start(layout{voters: 1}, dataset{1, 100})
 	if err != nil {
@@ -38,7 +38,7 @@ func clients(t *trial) ([]figure, error) {
 	defer cancel()
 	reads := &load.Load{Root: root, Nodes: 1, ReadPercent: 100, InFlight: inFlight}
 	result, err3 := reads.Run(ctx, ours, 0)
-	return []figure{
+	return []measurement{
 		{"go-zookeeper/zk" + perSecond, other}, {"client, blocking" + perSecond, blocking},
 		{"client, asynchronous" + perSecond, float64(reads.Answered.Load()) / result.Took.Seconds()},
 	}, errors.Join(err1, err2, err3)

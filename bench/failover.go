@@ -17,8 +17,8 @@ import (
 const (
 	// steadyWrites in a row show that a server has a working leader.
 	steadyWrites = 100
-	// aftermath is how long a round goes on after that, to catch a second stall.
-	aftermath = time.Second
+	// watchAfterRecovery is how long a round goes on after that, to catch a second stall.
+	watchAfterRecovery = time.Second
 	// redialPause is far shorter than a real client's, so that the figure is the server's.
 	redialPause = 5 * time.Millisecond
 )
@@ -26,8 +26,8 @@ const (
 // failover has a client on each follower write without pause while the leader
 // fails. A round's figure is the longest that either waited between two
 // acknowledgements.
-func failover(d dataset, fail func(leader *cluster.Server) error) func(*trial) ([]figure, error) {
-	return func(t *trial) ([]figure, error) {
+func failover(d dataset, fail func(leader *cluster.Server) error) func(*trial) ([]measurement, error) {
+	return func(t *trial) ([]measurement, error) {
 		d := t.shrink(d)
 		c, err := t.start(layout{voters: 3}, d)
 		if err != nil {
@@ -52,7 +52,7 @@ func failover(d dataset, fail func(leader *cluster.Server) error) func(*trial) (
 			pauses = append(pauses, longest.Seconds()*1000)
 		}
 		slices.Sort(pauses)
-		return []figure{
+		return []measurement{
 			{"pause, median round, ms", pauses[len(pauses)/2]},
 			{"pause, worst round, ms", pauses[len(pauses)-1]},
 			{"clients disconnected, %", 100 * disconnected / clients},
@@ -89,7 +89,8 @@ func writeThrough(writers []*writer, fail func() error) error {
 	var wg sync.WaitGroup
 	for i, w := range writers {
 		wg.Go(func() {
-			if errs[i] = w.run(ctx); errs[i] != nil {
+			errs[i] = w.run(ctx)
+			if errs[i] != nil {
 				stop()
 			}
 		})
@@ -105,7 +106,7 @@ func writeThrough(writers []*writer, fail func() error) error {
 		err = awaitSteady(ctx, writers)
 	}
 	if err == nil {
-		time.Sleep(aftermath)
+		time.Sleep(watchAfterRecovery)
 		// A stall that has begun counts only once it ends.
 		err = awaitSteady(ctx, writers)
 	}

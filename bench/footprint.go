@@ -45,7 +45,7 @@ func restart(s *cluster.Server) (time.Duration, error) {
 	return 0, fmt.Errorf("%v does not start", s)
 }
 
-func idle(t *trial) ([]figure, error) {
+func idle(t *trial) ([]measurement, error) {
 	c, err := t.launch(layout{voters: 1})
 	if err != nil {
 		return nil, err
@@ -55,10 +55,10 @@ func idle(t *trial) ([]figure, error) {
 	err1 := wipe(s)
 	took, err2 := restart(s)
 	memory, err3 := t.settledMemory(s)
-	return []figure{{"start until the first session, ms", ms(took)}, {"resident, MB", memory}}, errors.Join(err1, err2, err3)
+	return []measurement{{"start until the first session, ms", ms(took)}, {"resident, MB", memory}}, errors.Join(err1, err2, err3)
 }
 
-func million(t *trial) ([]figure, error) {
+func million(t *trial) ([]measurement, error) {
 	d := t.shrink(dataset{1_000_000, 100})
 	c, err := t.start(layout{voters: 1}, d)
 	if err != nil {
@@ -66,7 +66,7 @@ func million(t *trial) ([]figure, error) {
 	}
 	memory, err1 := t.settledMemory(c.Servers[0])
 	took, err2 := restart(c.Servers[0])
-	return []figure{{"resident, MB", memory}, {"restart after kill -9, ms", ms(took)}}, errors.Join(err1, err2, d.await(c.Addrs()))
+	return []measurement{{"resident, MB", memory}, {"restart after kill -9, ms", ms(took)}}, errors.Join(err1, err2, d.await(c.Addrs()))
 }
 
 // inParallel calls f for each of n items, a few at a time.
@@ -99,14 +99,14 @@ func openSessions(addr string, n int) (conns []*rawclient.Conn, closeAll func(),
 	}, err
 }
 
-func watchers(sessions int) func(*trial) ([]figure, error) {
+func watchers(sessions int) func(*trial) ([]measurement, error) {
 	const rounds = 9
-	return func(t *trial) ([]figure, error) {
+	return func(t *trial) ([]measurement, error) {
 		c, err := t.start(layout{voters: 1}, dataset{1, 100})
 		if err != nil {
 			return nil, err
 		}
-		conns, closeAll, err := openSessions(c.Addrs()[0], t.few(sessions)+1)
+		conns, closeAll, err := openSessions(c.Addrs()[0], t.scaled(sessions)+1)
 		defer closeAll()
 		if err != nil {
 			return nil, err
@@ -135,6 +135,6 @@ func watchers(sessions int) func(*trial) ([]figure, error) {
 			}
 			times = append(times, ms(time.Since(began)))
 		}
-		return []figure{{"resident, MB", memory}, {"one change reaches all, ms", median(times)}}, nil
+		return []measurement{{"resident, MB", memory}, {"one change reaches all, ms", median(times)}}, nil
 	}
 }

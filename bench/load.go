@@ -27,25 +27,25 @@ type loadResult struct {
 // time, then waits for the replies that are still due.
 func (t *trial) load(addrs []string, d dataset, s shape, warmup, duration time.Duration) (loadResult, error) {
 	var measuring atomic.Bool
-	drivers := make([]*driver, s.conns)
-	for i := range drivers {
+	generators := make([]*generator, s.conns)
+	for i := range generators {
 		conn, err := connect(addrs[i%len(addrs)])
 		if err != nil {
 			return loadResult{}, err
 		}
 		defer conn.Close()
-		drivers[i] = newDriver(conn.Socket(), d, s.readPercent, s.inFlight, uint64(i))
-		drivers[i].measuring = &measuring
+		generators[i] = newGenerator(conn.Socket(), d, s.readPercent, s.inFlight, uint64(i))
+		generators[i].measuring = &measuring
 	}
 
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
-	failures := make(chan error, len(drivers))
+	failures := make(chan error, len(generators))
 	var wg sync.WaitGroup
-	for _, dr := range drivers {
+	for _, g := range generators {
 		wg.Go(func() {
-			if err := dr.run(ctx); err != nil {
-				failures <- fmt.Errorf("a connection to %v: %w", dr.sock.RemoteAddr(), err)
+			if err := g.run(ctx); err != nil {
+				failures <- fmt.Errorf("a connection to %v: %w", g.sock.RemoteAddr(), err)
 				stop()
 			}
 		})
@@ -55,8 +55,8 @@ func (t *trial) load(addrs []string, d dataset, s shape, warmup, duration time.D
 		case <-time.After(wait):
 		case <-ctx.Done():
 		}
-		for _, dr := range drivers {
-			answered += dr.answered.Load()
+		for _, g := range generators {
+			answered += g.answered.Load()
 		}
 		return answered, time.Now()
 	}
@@ -72,9 +72,9 @@ func (t *trial) load(addrs []string, d dataset, s shape, warmup, duration time.D
 
 	result := loadResult{perSecond: float64(after-before) / ended.Sub(began).Seconds()}
 	latency := load.NewHistogram()
-	for _, dr := range drivers {
-		t.written, result.answered = t.written+dr.writes, result.answered+dr.received
-		latency.Merge(dr.latency)
+	for _, g := range generators {
+		t.written, result.answered = t.written+g.writes, result.answered+g.received
+		latency.Merge(g.latency)
 	}
 	result.p99 = time.Duration(latency.ValueAtQuantile(99)) * time.Microsecond
 	return result, nil

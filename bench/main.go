@@ -63,13 +63,13 @@ func run(opts options, out, log io.Writer) error {
 			if !slices.Contains(opts.contenders, who) {
 				continue
 			}
-			figures, err := measure(c, trial{options: opts, contender: who, log: log})
+			measurements, err := measure(c, trial{options: opts, contender: who, log: log})
 			if err != nil {
 				fmt.Fprintln(log, err)
 				failures = errors.Join(failures, fmt.Errorf("%s on %s: %w", c.name, who, err))
 				continue
 			}
-			r[who] = figures
+			r[who] = measurements
 		}
 		printRows(out, c.name, r)
 		if c.plot != nil && opts.plots != "" && len(r) > 0 {
@@ -79,16 +79,16 @@ func run(opts options, out, log io.Writer) error {
 	return failures
 }
 
-func measure(c benchCase, t trial) ([]figure, error) {
+func measure(c benchCase, t trial) ([]measurement, error) {
 	if c.once {
 		return runTrial(c, t)
 	}
-	return medians(t.runs, t.log, func() ([]figure, error) { return runTrial(c, t) })
+	return medians(t.runs, t.log, func() ([]measurement, error) { return runTrial(c, t) })
 }
 
 // medians returns the median of each figure over n runs.
-func medians(n int, log io.Writer, run func() ([]figure, error)) ([]figure, error) {
-	runs := make([][]figure, n)
+func medians(n int, log io.Writer, run func() ([]measurement, error)) ([]measurement, error) {
+	runs := make([][]measurement, n)
 	for i := range runs {
 		var err error
 		if runs[i], err = run(); err != nil {
@@ -96,15 +96,15 @@ func medians(n int, log io.Writer, run func() ([]figure, error)) ([]figure, erro
 		}
 		fmt.Fprintln(log, runs[i])
 	}
-	figures := slices.Clone(runs[0])
-	for i := range figures {
+	measurements := slices.Clone(runs[0])
+	for i := range measurements {
 		var values []float64
 		for _, run := range runs {
 			values = append(values, run[i].value)
 		}
-		figures[i].value = median(values)
+		measurements[i].value = median(values)
 	}
-	return figures, nil
+	return measurements, nil
 }
 
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }

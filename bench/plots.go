@@ -77,9 +77,9 @@ func plotSweep(dir string, r results) error {
 	c := newChart("Throughput against the share of reads; the leader serves no clients", "reads, %")
 	c.LogY, c.LegendLeft = true, true
 	for _, who := range everyone() {
-		for i, figures := range slices.Collect(slices.Chunk(r[who], len(sweepShares()))) {
+		for i, measurements := range slices.Collect(slices.Chunk(r[who], len(sweepShares()))) {
 			line := chart.Line{Label: fmt.Sprintf("%s, %d servers", who.label(), sweepSizes()[i]), Color: who.color(), Dashes: i}
-			for j, f := range figures {
+			for j, f := range measurements {
 				line.Points = append(line.Points, chart.Point{X: float64(sweepShares()[j]), Y: max(f.value/1000, 0.1)})
 			}
 			c.Lines = append(c.Lines, line)
@@ -98,7 +98,7 @@ func plotTimeline(dir string, r results) error {
 		}
 		// The table's rows come first: the median, and one row for each failure. They
 		// are followed by the seconds between two samples, and then by the samples.
-		series := r[who][1+events:]
+		series := r[who][1+failureCount:]
 		step = series[0].value
 		line := chart.Line{Label: who.label(), Color: who.color()}
 		for i, f := range series[1:] {
@@ -107,7 +107,7 @@ func plotTimeline(dir string, r results) error {
 		c.Lines = append(c.Lines, line)
 	}
 	for i, name := range failureNames() {
-		at := float64(actSamples/2+i*actSamples) * step
+		at := float64(samplesPerFailure/2+i*samplesPerFailure) * step
 		c.XTicks = append(c.XTicks, chart.Tick{Value: at, Label: fmt.Sprintf("%.0f s: %s", at, name)})
 	}
 	return draw(c, dir, "timeline")

@@ -18,7 +18,7 @@ func printHeading(w io.Writer, o options) {
 }
 
 func printRows(w io.Writer, name string, r results) {
-	var rows []figure
+	var rows []measurement
 	for _, rows = range r {
 		break
 	}

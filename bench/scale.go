@@ -28,7 +28,8 @@ func stream(conn *rawclient.Conn, n int, request func(i int) rawclient.Request) 
 		var out []byte
 		var err error
 		for i := 0; i < n && err == nil; i++ {
-			if out = request(i).Append(out, xidOf(int64(i))); len(out) > 64<<10 || i == n-1 {
+			out = request(i).Append(out, xidOf(int64(i)))
+			if len(out) > 64<<10 || i == n-1 {
 				err, out = conn.SendBytes(out), out[:0]
 			}
 		}
@@ -48,9 +49,9 @@ func stream(conn *rawclient.Conn, n int, request func(i int) rawclient.Request) 
 }
 
 // nodes measures the life of a tree whose parents each have so many children.
-func nodes(count, fanOut int) func(*trial) ([]figure, error) {
-	return func(t *trial) ([]figure, error) {
-		count, fanOut := t.few(count), t.few(fanOut)
+func nodes(count, fanOut int) func(*trial) ([]measurement, error) {
+	return func(t *trial) ([]measurement, error) {
+		count, fanOut := t.scaled(count), t.scaled(fanOut)
 		c, err := t.start(layout{voters: 1}, dataset{count / fanOut, tagSize})
 		if err != nil {
 			return nil, err
@@ -71,7 +72,7 @@ func nodes(count, fanOut int) func(*trial) ([]figure, error) {
 		held, err2 := awaitSnapshot(s)
 		empty, err3 := t.settledMemory(s)
 		each := func(d time.Duration) float64 { return float64(d.Microseconds()) / float64(count) }
-		return []figure{
+		return []measurement{
 			{"create, µs a node", creating}, {"resident, bytes a node", full * 1e6 / float64(count)}, {"list, µs a node", each(listing)},
 			{"restart, µs a node", each(restarting)}, {"delete, µs a node", deleting},
 			{"then a snapshot runs on for, s", held.Seconds()}, {"resident after deleting all, MB", empty},
@@ -106,10 +107,10 @@ func (t *trial) list(s *cluster.Server, parents, children int) (time.Duration, e
 }
 
 // watches has ten sessions each watch every node.
-func watches(count int) func(*trial) ([]figure, error) {
+func watches(count int) func(*trial) ([]measurement, error) {
 	const sessions = 10
-	return func(t *trial) ([]figure, error) {
-		d := dataset{t.few(count / sessions), tagSize}
+	return func(t *trial) ([]measurement, error) {
+		d := dataset{t.scaled(count / sessions), tagSize}
 		c, err := t.start(layout{voters: 1}, d)
 		if err != nil {
 			return nil, err
@@ -139,7 +140,7 @@ func watches(count int) func(*trial) ([]figure, error) {
 			}
 			return err
 		})
-		return []figure{
+		return []measurement{
 			{"set, µs a watch", float64(setting.Microseconds()) / count}, {"resident, bytes a watch", (after - before) * 1e6 / count},
 			{"fire, µs a watch", float64(time.Since(began).Microseconds()) / count},
 		}, errors.Join(err1, err2, err3)

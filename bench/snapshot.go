@@ -18,7 +18,7 @@ import (
 
 // snapshots writes at half of the rate that the leader's clients can reach, while
 // it does nothing else, while it writes a snapshot, and while it sends one.
-func snapshots(t *trial) ([]figure, error) {
+func snapshots(t *trial) ([]measurement, error) {
 	c, err := t.start(layout{voters: 3, each: func(s *cluster.Server, settings map[string]string) {
 		settings["admin.enableServer"], settings["zooid.openAdmin"] = "true", "true"
 		settings["admin.serverAddress"], settings["admin.serverPort"] = "127.0.0.1", strconv.Itoa(s.SparePort(0))
@@ -32,7 +32,7 @@ func snapshots(t *trial) ([]figure, error) {
 	if err != nil {
 		return nil, err
 	}
-	count, data := t.few(10_000_000), dataset{size: 100}.value(0)
+	count, data := t.scaled(10_000_000), dataset{size: 100}.value(0)
 	_, err1 := pipeline(leader.Addr(), count, func(i int) rawclient.Request { return rawclient.Create(nodePath(i), data, wire.Persistent) })
 	clients, err2 := t.clients(leader.Addr(), 4)
 	if err := errors.Join(err1, err2); err != nil {
@@ -61,7 +61,7 @@ func snapshots(t *trial) ([]figure, error) {
 		return nil, err
 	}
 	writes.Rate = int(float64(most.Latency.TotalCount()) / most.Took.Seconds() / 2)
-	figures := []figure{{"half load, writes/s", float64(writes.Rate)}}
+	measurements := []measurement{{"half load, writes/s", float64(writes.Rate)}}
 	follower := c.VotersBut(leader)[0]
 	for _, step := range []struct {
 		name          string
@@ -84,10 +84,10 @@ func snapshots(t *trial) ([]figure, error) {
 		if err != nil {
 			return nil, err
 		}
-		figures = append(figures, figure{step.name + ", 99th percentile, ms", float64(result.Latency.ValueAtQuantile(99)) / 1000},
-			figure{step.name + ", leader's memory grows, %", growth}, figure{step.name + ", s", result.Took.Seconds()})
+		measurements = append(measurements, measurement{step.name + ", 99th percentile, ms", float64(result.Latency.ValueAtQuantile(99)) / 1000},
+			measurement{step.name + ", leader's memory grows, %", growth}, measurement{step.name + ", s", result.Took.Seconds()})
 	}
-	return figures, nil
+	return measurements, nil
 }
 
 func takeSnapshot(s *cluster.Server) error {

@@ -18,7 +18,7 @@ func (t *trial) run(addrs []string, d dataset, s shape) (loadResult, error) {
 	return t.load(addrs, d, s, t.duration/4, t.duration)
 }
 
-func throughput(t *trial) ([]figure, error) {
+func throughput(t *trial) ([]measurement, error) {
 	d := t.shrink(classic())
 	c, err := t.start(layout{voters: 3}, d)
 	if err == nil {
@@ -28,15 +28,15 @@ func throughput(t *trial) ([]figure, error) {
 		return nil, err
 	}
 	// The runs share the servers, and so their warm-up.
-	figures, err := medians(t.runs, t.log, func() ([]figure, error) { return t.eachLoad(c, d) })
+	measurements, err := medians(t.runs, t.log, func() ([]measurement, error) { return t.eachLoad(c, d) })
 	if err != nil {
 		return nil, err
 	}
-	return figures, d.audit(c.Addrs(), t.written)
+	return measurements, d.audit(c.Addrs(), t.written)
 }
 
-func (t *trial) eachLoad(c *cluster.Cluster, d dataset) ([]figure, error) {
-	var figures []figure
+func (t *trial) eachLoad(c *cluster.Cluster, d dataset) ([]measurement, error) {
+	var measurements []measurement
 	for _, l := range []struct {
 		name string
 		shape
@@ -56,11 +56,12 @@ func (t *trial) eachLoad(c *cluster.Cluster, d dataset) ([]figure, error) {
 		if err != nil {
 			return nil, err
 		}
-		if figures = append(figures, figure{l.name + perSecond, result.perSecond}); l.shape == pipelined(90) {
-			figures = append(figures, figure{l.name + ", 99th percentile, ms", ms(result.p99)})
+		measurements = append(measurements, measurement{l.name + perSecond, result.perSecond})
+		if l.shape == pipelined(90) {
+			measurements = append(measurements, measurement{l.name + ", 99th percentile, ms", ms(result.p99)})
 		}
 	}
-	return figures, nil
+	return measurements, nil
 }
 
 const perSecond = ", requests/s"
@@ -68,8 +69,8 @@ const perSecond = ", requests/s"
 func sweepSizes() []int  { return []int{3, 5, 7, 9} }
 func sweepShares() []int { return []int{0, 25, 50, 75, 90, 100} }
 
-func sweep(t *trial) ([]figure, error) {
-	var figures []figure
+func sweep(t *trial) ([]measurement, error) {
+	var measurements []measurement
 	d := t.shrink(classic())
 	for _, voters := range sweepSizes() {
 		c, err := t.start(layout{voters: voters}, d)
@@ -86,7 +87,7 @@ func sweep(t *trial) ([]figure, error) {
 			if err == nil {
 				result, err = t.load(addrs, d, pipelined(share), t.duration/6, t.duration*2/3)
 			}
-			figures = append(figures, figure{fmt.Sprintf("%d servers, %d%% reads%s", voters, share, perSecond), result.perSecond})
+			measurements = append(measurements, measurement{fmt.Sprintf("%d servers, %d%% reads%s", voters, share, perSecond), result.perSecond})
 		}
 		if err == nil {
 			err = d.audit(addrs, t.written)
@@ -95,7 +96,7 @@ func sweep(t *trial) ([]figure, error) {
 			return nil, err
 		}
 	}
-	return figures, nil
+	return measurements, nil
 }
 
 // processorTime runs a load, and returns the microseconds that each group of servers spent on a request.
@@ -103,7 +104,7 @@ func (t *trial) processorTime(addrs []string, d dataset, s shape, groups ...[]*c
 	spent := make([]float64, len(groups))
 	add := func(sign float64) (err error) {
 		for i, group := range groups {
-			total, failed := used(group)
+			total, failed := totalProcessorTime(group)
 			spent[i], err = spent[i]+sign*float64(total.Microseconds()), errors.Join(err, failed)
 		}
 		return err
@@ -120,8 +121,8 @@ func (t *trial) processorTime(addrs []string, d dataset, s shape, groups ...[]*c
 }
 
 // observers puts the clients on the observers, if there are any.
-func observers(t *trial) ([]figure, error) {
-	var figures []figure
+func observers(t *trial) ([]measurement, error) {
+	var measurements []measurement
 	d := t.shrink(classic())
 	for _, n := range []int{0, 2, 4} {
 		c, err := t.start(layout{voters: 3, observers: n}, d)
@@ -137,19 +138,19 @@ func observers(t *trial) ([]figure, error) {
 			if err != nil {
 				return nil, err
 			}
-			figures = append(figures, figure{fmt.Sprintf("%d observers, µs of all voters for a %s", n, what), spent[0]})
+			measurements = append(measurements, measurement{fmt.Sprintf("%d observers, µs of all voters for a %s", n, what), spent[0]})
 			if n > 0 {
-				figures = append(figures, figure{fmt.Sprintf("%d observers, µs of all observers for a %s", n, what), spent[1]})
+				measurements = append(measurements, measurement{fmt.Sprintf("%d observers, µs of all observers for a %s", n, what), spent[1]})
 			}
 		}
 	}
-	return figures, nil
+	return measurements, nil
 }
 
 // cores reads small values, so that the load generator takes the least from the server.
-func cores(t *trial) ([]figure, error) {
+func cores(t *trial) ([]measurement, error) {
 	defer os.Unsetenv("GOMAXPROCS")
-	var figures []figure
+	var measurements []measurement
 	d := t.shrink(dataset{1000, 16})
 	for _, n := range []string{"1", "2"} {
 		if err := os.Setenv("GOMAXPROCS", n); err != nil {
@@ -163,12 +164,12 @@ func cores(t *trial) ([]figure, error) {
 		if err != nil {
 			return nil, err
 		}
-		figures = append(figures, figure{"GOMAXPROCS=" + n + perSecond, result.perSecond}, figure{"GOMAXPROCS=" + n + ", µs for a read", spent[0]})
+		measurements = append(measurements, measurement{"GOMAXPROCS=" + n + perSecond, result.perSecond}, measurement{"GOMAXPROCS=" + n + ", µs for a read", spent[0]})
 	}
-	return figures, nil
+	return measurements, nil
 }
 
-func ceilings(t *trial) ([]figure, error) {
+func ceilings(t *trial) ([]measurement, error) {
 	d := t.shrink(classic())
 	echo, err := startEcho(d)
 	if err != nil {
@@ -179,7 +180,7 @@ func ceilings(t *trial) ([]figure, error) {
 	many, err1 := t.run(addrs, d, pipelined(100))
 	blocking, err2 := t.run(addrs, d, shape{100, 120, 1})
 	bytes, err3 := syncRate(t.duration)
-	return []figure{
+	return []measurement{
 		{"echo, pipelined" + perSecond, many.perSecond}, {"echo, blocking" + perSecond, blocking.perSecond}, {"disk, MB/s synced by three logs", mb(bytes)},
 	}, errors.Join(err1, err2, err3)
 }
@@ -198,7 +199,8 @@ func syncRate(d time.Duration) (int64, error) {
 	for i := range errs {
 		writers.Go(func() {
 			f, err := vfs.OS().Create(path.Join(dir, fmt.Sprint(i)))
-			if errs[i] = err; err != nil {
+			errs[i] = err
+			if err != nil {
 				return
 			}
 			defer f.Close()

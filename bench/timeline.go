@@ -14,17 +14,17 @@ import (
 )
 
 const (
-	events = 5
+	failureCount = 5
 	// An act is the time from one failure to the next, in samples. The servers
 	// that failed start again halfway through it.
-	actSamples = 40
+	samplesPerFailure = 40
 )
 
-func failureNames() [events]string {
+func failureNames() [failureCount]string {
 	return [...]string{"a follower", "another", "the leader", "two followers", "the next leader"}
 }
 
-func timeline(t *trial) ([]figure, error) {
+func timeline(t *trial) ([]measurement, error) {
 	d := t.shrink(classic())
 	c, err := t.start(layout{voters: 7}, d)
 	if err == nil {
@@ -46,7 +46,7 @@ func timeline(t *trial) ([]figure, error) {
 		loaded <- err
 	}()
 	step := t.duration / 8
-	rates, err := play(c, work, step)
+	rates, err := runFailures(c, work, step)
 	end()
 	if err := errors.Join(err, <-loaded); err != nil {
 		return nil, err
@@ -62,22 +62,22 @@ func timeline(t *trial) ([]figure, error) {
 		err = errors.Join(err, errors.New("a session expired"))
 	}
 
-	figures := []figure{{"median" + perSecond, median(rates)}}
+	measurements := []measurement{{"median" + perSecond, median(rates)}}
 	for i, name := range failureNames() {
-		at := actSamples/2 + i*actSamples
-		usual, back := max(median(rates[at-actSamples/4:at]), median(rates)), 0
-		for n, rate := range rates[at : at+actSamples/2] {
+		at := samplesPerFailure/2 + i*samplesPerFailure
+		usual, back := max(median(rates[at-samplesPerFailure/4:at]), median(rates)), 0
+		for n, rate := range rates[at : at+samplesPerFailure/2] {
 			if rate < usual/2 {
 				back = n + 1
 			}
 		}
-		figures = append(figures, figure{"s below half after losing " + name, (step * time.Duration(back)).Seconds()})
+		measurements = append(measurements, measurement{"s below half after losing " + name, (step * time.Duration(back)).Seconds()})
 	}
-	figures = append(figures, figure{"", step.Seconds()})
+	measurements = append(measurements, measurement{"", step.Seconds()})
 	for _, rate := range rates {
-		figures = append(figures, figure{"", rate})
+		measurements = append(measurements, measurement{"", rate})
 	}
-	return figures, err
+	return measurements, err
 }
 
 func sessionsOf(clients []*client.Client) (ids []int64) {
@@ -87,9 +87,9 @@ func sessionsOf(clients []*client.Client) (ids []int64) {
 	return ids
 }
 
-// play fails the servers, and returns the throughput in each step.
-func play(c *cluster.Cluster, work *load.Load, step time.Duration) ([]float64, error) {
-	rates, sampled := make([]float64, actSamples/2+events*actSamples), make(chan struct{})
+// runFailures fails the servers, and returns the throughput in each step.
+func runFailures(c *cluster.Cluster, work *load.Load, step time.Duration) ([]float64, error) {
+	rates, sampled := make([]float64, samplesPerFailure/2+failureCount*samplesPerFailure), make(chan struct{})
 	began := time.Now()
 	await := func(sample int) { time.Sleep(time.Until(began.Add(time.Duration(sample) * step))) }
 	go func() {
@@ -102,17 +102,17 @@ func play(c *cluster.Cluster, work *load.Load, step time.Duration) ([]float64, e
 		}
 	}()
 	var victims []*cluster.Server
-	for i := range events {
-		await(actSamples/2 + i*actSamples - 4)
+	for i := range failureCount {
+		await(samplesPerFailure/2 + i*samplesPerFailure - 4)
 		// An ensemble that has yet to recover is taken to be led by its highest id.
-		leader := cmp.Or(askAll(c.Servers, 4*step), c.Servers[len(c.Servers)-1])
+		leader := cmp.Or(findLeader(c.Servers, 4*step), c.Servers[len(c.Servers)-1])
 		followers := slices.DeleteFunc(c.VotersBut(leader), func(s *cluster.Server) bool { return slices.Contains(victims, s) })
-		victims = [events][]*cluster.Server{followers[:1], followers[:1], {leader}, followers[:2], {leader}}[i]
-		await(actSamples/2 + i*actSamples)
+		victims = [failureCount][]*cluster.Server{followers[:1], followers[:1], {leader}, followers[:2], {leader}}[i]
+		await(samplesPerFailure/2 + i*samplesPerFailure)
 		for _, s := range victims {
 			s.Kill()
 		}
-		await((i + 1) * actSamples)
+		await((i + 1) * samplesPerFailure)
 		for _, s := range victims {
 			if err := s.Start(); err != nil {
 				return nil, err
@@ -123,9 +123,9 @@ func play(c *cluster.Cluster, work *load.Load, step time.Duration) ([]float64, e
 	return rates, nil
 }
 
-// askAll returns the leader, or nil. It waits for no one server, since one that is
+// findLeader returns the leader, or nil. It waits for no one server, since one that is
 // starting would hold up the next failure.
-func askAll(servers []*cluster.Server, patience time.Duration) *cluster.Server {
+func findLeader(servers []*cluster.Server, patience time.Duration) *cluster.Server {
 	found := make(chan *cluster.Server, len(servers))
 	for _, s := range servers {
 		go func() {

@@ -51,13 +51,13 @@ type trial struct {
 }
 
 // runTrial runs the case and removes whatever servers it started.
-func runTrial(c benchCase, t trial) ([]figure, error) {
+func runTrial(c benchCase, t trial) ([]measurement, error) {
 	fmt.Fprintf(t.log, "%s %s on %s\n", time.Now().Format(time.TimeOnly), c.name, t.contender)
-	figures, err := c.run(&t)
+	measurements, err := c.run(&t)
 	if err != nil && t.cluster != nil {
 		err = fmt.Errorf("%w\n%s", err, t.cluster.LogTails())
 	}
-	return figures, errors.Join(err, t.stop())
+	return measurements, errors.Join(err, t.stop())
 }
 
 func (t *trial) stop() error {
@@ -71,8 +71,8 @@ func (t *trial) stop() error {
 	return c.Crashes()
 }
 
-func (t *trial) shrink(d dataset) dataset { return dataset{t.few(d.nodes), d.size} }
-func (t *trial) few(n int) int            { return max(1, n/t.divisor) }
+func (t *trial) shrink(d dataset) dataset { return dataset{t.scaled(d.nodes), d.size} }
+func (t *trial) scaled(n int) int         { return max(1, n/t.divisor) }
 
 // A layout is the servers of a cluster, and what they add to the default settings.
 type layout struct {
@@ -88,14 +88,16 @@ func (t *trial) launch(l layout) (*cluster.Cluster, error) {
 		return nil, err
 	}
 	kind, settings := cluster.Apache, map[string]string{"maxClientCnxns": "0"}
-	if maps.Copy(settings, l.settings); t.contender == zooid {
+	maps.Copy(settings, l.settings)
+	if t.contender == zooid {
 		kind = cluster.Zooid
 	}
 	c, err := cluster.Start(cluster.Options{
 		Voters: kind.Times(l.voters), Observers: kind.Times(l.observers), Settings: settings, Each: l.each,
 		Switches: t.switches, JVMFlags: t.contender.jvmFlags(), Binary: t.binary, Apache: t.release,
 	})
-	if t.cluster = c; err == nil {
+	t.cluster = c
+	if err == nil {
 		t.ctx, t.end = context.WithCancel(context.Background())
 	}
 	return c, err
@@ -133,15 +135,16 @@ func (t *trial) warm(addrs []string, d dataset) error {
 		_, err := t.load(addrs, d, shapes[n%len(shapes)], 0, burst)
 		glances := 0
 		for busy := true; busy && err == nil && time.Since(began) < t.warmup; glances++ {
-			before, err1 := used(t.cluster.Servers)
+			before, err1 := totalProcessorTime(t.cluster.Servers)
 			time.Sleep(glance)
-			after, err2 := used(t.cluster.Servers)
+			after, err2 := totalProcessorTime(t.cluster.Servers)
 			busy, err = after-before > glance*3/4, errors.Join(err1, err2)
 		}
 		if err != nil {
 			return err
 		}
-		if calm++; glances > 1 {
+		calm++
+		if glances > 1 {
 			calm = 0
 		}
 	}
@@ -149,8 +152,8 @@ func (t *trial) warm(addrs []string, d dataset) error {
 	return nil
 }
 
-// used returns the processor time that servers have had.
-func used(servers []*cluster.Server) (total time.Duration, err error) {
+// totalProcessorTime returns the processor time that servers have had.
+func totalProcessorTime(servers []*cluster.Server) (total time.Duration, err error) {
 	for _, s := range servers {
 		own, failed := s.ProcessorTime()
 		total, err = total+own, errors.Join(err, failed)

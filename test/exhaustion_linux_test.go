@@ -72,7 +72,8 @@ func TestLeakedConnectionsLeaveDescriptorsForFilesAndPeers(t *testing.T) {
 	}
 	for _, s := range followers {
 		harness.AwaitLog(t, s, "ulimit -n")
-		if harness.Connect(t, s); strings.Contains(s.Log(), "too many open files") {
+		harness.Connect(t, s)
+		if strings.Contains(s.Log(), "too many open files") {
 			t.Errorf("%v ran out of descriptors", s)
 		}
 	}

@@ -16,7 +16,7 @@ func inBothMixes(t *testing.T, n int, test func(*testing.T, []cluster.Kind)) {
 	}
 }
 
-func TestMixedReconfig(t *testing.T)         { inBothMixes(t, 4, reconfigure) }
-func TestMixedGroups(t *testing.T)           { inBothMixes(t, 3, outweigh) }
-func TestMixedSeveralAddresses(t *testing.T) { inBothMixes(t, 3, useSecondAddresses) }
-func TestMixedLocalSessions(t *testing.T)    { inBothMixes(t, 3, upgradeLocalSessions) }
+func TestMixedReconfig(t *testing.T)         { inBothMixes(t, 4, testReconfig) }
+func TestMixedGroups(t *testing.T)           { inBothMixes(t, 3, testWeightedQuorum) }
+func TestMixedSeveralAddresses(t *testing.T) { inBothMixes(t, 3, testSeveralAddresses) }
+func TestMixedLocalSessions(t *testing.T)    { inBothMixes(t, 3, testLocalSessions) }

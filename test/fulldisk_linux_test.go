@@ -69,7 +69,8 @@ func wantReadyz(t *testing.T, s *cluster.Server, code int, text string) {
 	harness.Check(t, err)
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
-	if harness.Check(t, err); response.StatusCode != code || !strings.Contains(string(body), text) {
+	harness.Check(t, err)
+	if response.StatusCode != code || !strings.Contains(string(body), text) {
 		t.Errorf("/readyz gave %d: %s", response.StatusCode, body)
 	}
 }

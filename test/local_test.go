@@ -18,7 +18,7 @@ import (
 
 func TestLocalSessions(t *testing.T) {
 	t.Parallel()
-	upgradeLocalSessions(t, cluster.Zooid.Times(3))
+	testLocalSessions(t, cluster.Zooid.Times(3))
 }
 
 func wantUnknown(t *testing.T, s *cluster.Server, hello wire.Hello) {
@@ -29,7 +29,7 @@ func wantUnknown(t *testing.T, s *cluster.Server, hello wire.Hello) {
 	}
 }
 
-func upgradeLocalSessions(t *testing.T, kinds []cluster.Kind) {
+func testLocalSessions(t *testing.T, kinds []cluster.Kind) {
 	c, _ := harness.Start(t, cluster.Options{
 		Voters: kinds, Settings: map[string]string{"localSessionsEnabled": "true", "localSessionsUpgradingEnabled": "true"},
 	})
@@ -48,7 +48,8 @@ func upgradeLocalSessions(t *testing.T, kinds []cluster.Kind) {
 		if !witness.Has(path + "/e") {
 			t.Errorf("the upgraded session of %v has no ephemeral", s)
 		}
-		if global.OK(rawclient.CloseSession()); witness.Has(path + "/e") {
+		global.OK(rawclient.CloseSession())
+		if witness.Has(path + "/e") {
 			t.Errorf("the ephemeral outlives the session of %v", s)
 		}
 		witness.OK(rawclient.CloseSession())

@@ -15,7 +15,8 @@ func threeAndASpare(t *testing.T) (c *cluster.Cluster, member func(code int, wan
 	c, _ = harness.Start(t, cluster.Options{
 		Voters: cluster.Zooid.Times(4), Settings: map[string]string{"reconfigEnabled": "true"}, Switches: []string{"-Dzookeeper.skipACL=yes"},
 		Each: func(s *cluster.Server, settings map[string]string) {
-			if settings["server.4"] = ""; s.ID == 4 {
+			settings["server.4"] = ""
+			if s.ID == 4 {
 				settings["server.4"] = peerPorts(s) + ":observer"
 			}
 		},

@@ -16,17 +16,17 @@ import (
 
 func TestReconfig(t *testing.T) {
 	t.Parallel()
-	reconfigure(t, cluster.Zooid.Times(4))
+	testReconfig(t, cluster.Zooid.Times(4))
 }
 
 func TestGroups(t *testing.T) {
 	t.Parallel()
-	outweigh(t, cluster.Zooid.Times(3))
+	testWeightedQuorum(t, cluster.Zooid.Times(3))
 }
 
 func TestSeveralAddresses(t *testing.T) {
 	t.Parallel()
-	useSecondAddresses(t, cluster.Zooid.Times(3))
+	testSeveralAddresses(t, cluster.Zooid.Times(3))
 }
 
 func peerPorts(s *cluster.Server) string {
@@ -39,13 +39,14 @@ func memberLine(s *cluster.Server, role string) string {
 	return fmt.Sprintf("server.%d=%s:%s;%s", s.ID, peerPorts(s), role, s.Addr())
 }
 
-// reconfigure takes four servers, of which the last is at first no member, through each kind of change.
-func reconfigure(t *testing.T, kinds []cluster.Kind) {
+// testReconfig takes four servers, of which the last is at first no member, through each kind of change.
+func testReconfig(t *testing.T, kinds []cluster.Kind) {
 	c, _ := harness.Start(t, cluster.Options{
 		Voters: kinds, Settings: map[string]string{"reconfigEnabled": "true"},
 		Switches: []string{"-Dzookeeper.DigestAuthenticationProvider.superDigest=" + userDigest},
 		Each: func(s *cluster.Server, settings map[string]string) {
-			if settings["server.4"] = ""; s.ID == 4 {
+			settings["server.4"] = ""
+			if s.ID == 4 {
 				settings["server.4"] = peerPorts(s) + ":observer"
 			}
 		},
@@ -105,7 +106,8 @@ func reconfigure(t *testing.T, kinds []cluster.Kind) {
 		harness.Check(t, s.Stop())
 	}
 	cfg, err := os.ReadFile(c.Servers[0].ConfigFile())
-	if harness.Check(t, err); strings.Contains(string(cfg), "server.1") || !strings.Contains(string(cfg), "zoo.cfg.dynamic.") || strings.Count(text, "participant") != 3 {
+	harness.Check(t, err)
+	if strings.Contains(string(cfg), "server.1") || !strings.Contains(string(cfg), "zoo.cfg.dynamic.") || strings.Count(text, "participant") != 3 {
 		t.Errorf("zoo.cfg is %s after %s", cfg, text)
 	}
 	harness.Check(t, c.Servers[0].StartAs(kinds[1]))
@@ -119,8 +121,8 @@ func reconfigure(t *testing.T, kinds []cluster.Kind) {
 	last.Want(wire.NewConfigNoQuorum, rawclient.Reconfig(memberLine(c.Servers[2], "participant")+","+memberLine(c.Servers[3], "participant"), ""))
 }
 
-// outweigh gives server 1 most of the weight, so that it needs no other, and the others need it.
-func outweigh(t *testing.T, kinds []cluster.Kind) {
+// testWeightedQuorum gives server 1 most of the weight, so that it needs no other, and the others need it.
+func testWeightedQuorum(t *testing.T, kinds []cluster.Kind) {
 	c, _ := harness.Start(t, cluster.Options{Voters: kinds, Settings: map[string]string{"group.1": "1:2:3", "weight.1": "3", "weight.3": "0"}})
 	harness.Connect(t, c.Servers[2]).OK(create("/all", ""))
 	if out, code := c.Zooid("status", "--json", "--server", c.ConnectString()); !strings.Contains(strings.Join(strings.Fields(out), ""), `"safeToStop":false`) {
@@ -136,8 +138,8 @@ func outweigh(t *testing.T, kinds []cluster.Kind) {
 	harness.Connect(t, c.Servers[2]).OK(get("/all"), create("/heavy", ""))
 }
 
-// useSecondAddresses has the servers know each other under a dead address, and a live one.
-func useSecondAddresses(t *testing.T, kinds []cluster.Kind) {
+// testSeveralAddresses has the servers know each other under a dead address, and a live one.
+func testSeveralAddresses(t *testing.T, kinds []cluster.Kind) {
 	c := cluster.ForTest(t, cluster.Options{Voters: kinds, Switches: []string{"-Dzookeeper.multiAddress.enabled=true"}})
 	for _, s := range c.Servers {
 		s.Kill()

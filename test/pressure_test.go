@@ -39,7 +39,7 @@ func startPressure(t *testing.T, servers []*cluster.Server, clientsEach int) *pr
 		t.Cleanup(p.stop) // Before the connection closes.
 		clients.Go(func() {
 			for !stopped.Load() {
-				if err := press(c.Conn, path, writes); err != nil {
+				if err := sendBatch(c.Conn, path, writes); err != nil {
 					t.Errorf("a client of server %d: %v", s.ID, err)
 					return
 				}
@@ -49,8 +49,8 @@ func startPressure(t *testing.T, servers []*cluster.Server, clientsEach int) *pr
 	return p
 }
 
-// press sends one batch, in which each write expects the version of the one before.
-func press(conn *rawclient.Conn, path string, writes *atomic.Int64) error {
+// sendBatch sends one batch, in which each write expects the version of the one before.
+func sendBatch(conn *rawclient.Conn, path string, writes *atomic.Int64) error {
 	data, requests := []byte(strings.Repeat("x", 100)), []rawclient.Request{rawclient.Sync()}
 	for i := range int64(pressureBatch) {
 		requests = append(requests, rawclient.SetData(path, data, int32(writes.Load()+i)), get(path))

@@ -19,24 +19,24 @@ import (
 // The default makes 1.9 MB of paths, which is more than jute.maxbuffer.
 var ephemerals = flag.Int("ephemerals", 30_000, "nodes of each huge session")
 
-// spoil changes one bit of text in each matching file that has it, and returns
+// flipBit changes one bit of text in each matching file that has it, and returns
 // those files by name.
-func spoil(t *testing.T, s *cluster.Server, pattern, text string) map[string][]byte {
+func flipBit(t *testing.T, s *cluster.Server, pattern, text string) map[string][]byte {
 	t.Helper()
-	spoiled := map[string][]byte{}
+	damaged := map[string][]byte{}
 	for _, path := range s.Files(pattern) {
 		content, err := os.ReadFile(path)
 		harness.Check(t, err)
 		if at := bytes.Index(content, []byte(text)); at >= 0 {
 			content[at] ^= 1
 			harness.Check(t, os.WriteFile(path, content, 0o644))
-			spoiled[filepath.Base(path)] = content
+			damaged[filepath.Base(path)] = content
 		}
 	}
-	if len(spoiled) == 0 {
+	if len(damaged) == 0 {
 		t.Fatalf("no %s of %v holds %q", pattern, s, text)
 	}
-	return spoiled
+	return damaged
 }
 
 func TestDamagedMemberIsRepairedAndKeepsItsFiles(t *testing.T) {
@@ -57,7 +57,7 @@ func TestDamagedMemberIsRepairedAndKeepsItsFiles(t *testing.T) {
 			}
 			fill(harness.Connect(t, victim), "/later", 100, wire.Persistent)
 			harness.Check(t, victim.Stop())
-			spoiled := spoil(t, victim, kind+".*", precious)
+			damaged := flipBit(t, victim, kind+".*", precious)
 			c.OK(create("/missed", ""))
 
 			harness.Check(t, victim.Start())
@@ -67,7 +67,7 @@ func TestDamagedMemberIsRepairedAndKeepsItsFiles(t *testing.T) {
 			if got := want["/precious"].Data; got != precious {
 				t.Errorf("the node holds %q", got)
 			}
-			for name, content := range spoiled {
+			for name, content := range damaged {
 				harness.AwaitLog(t, victim, name)
 				kept, err := os.ReadFile(filepath.Join(victim.DataDir(), "version-2", "zooid-kept-1."+name))
 				if err != nil || !bytes.Equal(kept, content) {

@@ -34,8 +34,8 @@ func TestRescueOfADamagedStandaloneServer(t *testing.T) {
 	c.OK(create("/kept", "1"), createEphemeral("/lock"), create("/damaged", "a byte of this rots"), create("/beyond", "3"))
 	harness.Zooid(t, servers, append(rescue, "--yes"), 1, "must be stopped first")
 	s.Kill()
-	rotten := bytes.Replace([]byte(dataFiles(t, s)["log.1"]), []byte("rots"), []byte("rats"), 1)
-	harness.Check(t, os.WriteFile(filepath.Join(s.DataDir(), "version-2", "log.1"), rotten, 0o644))
+	damaged := bytes.Replace([]byte(dataFiles(t, s)["log.1"]), []byte("rots"), []byte("rats"), 1)
+	harness.Check(t, os.WriteFile(filepath.Join(s.DataDir(), "version-2", "log.1"), damaged, 0o644))
 	before := dataFiles(t, s)
 
 	harness.Zooid(t, servers, []string{"serve", s.ConfigFile()}, 3, "log.1, at offset", "zooid rescue "+s.ConfigFile())
@@ -60,7 +60,8 @@ func TestRescueOfADamagedStandaloneServer(t *testing.T) {
 	harness.AwaitLeader(t, servers)
 	wantExpired(t, s, c)
 	fresh := harness.Connect(t, s)
-	if fresh.OK(create("/new", "")); !fresh.Has("/kept") || fresh.Has("/lock") || fresh.Has("/beyond") {
+	fresh.OK(create("/new", ""))
+	if !fresh.Has("/kept") || fresh.Has("/lock") || fresh.Has("/beyond") {
 		t.Error("the tree is not the one before the damage, less its ephemerals")
 	}
 }
@@ -84,13 +85,14 @@ func TestRescueOfAnEnsembleThatLostItsMajority(t *testing.T) {
 	harness.Zooid(t, servers, []string{"rescue", "--yes", survivor.ConfigFile()}, 0, "that other servers acknowledged", "Start this one first")
 	// One comes back empty, and then one with a longer log after all.
 	for _, s := range []*cluster.Server{survivor, leader, stale} {
-		if harness.Check(t, s.Start()); s != survivor {
+		harness.Check(t, s.Start())
+		if s != survivor {
 			harness.AwaitLeader(t, servers)
 		}
 	}
 	wantExpired(t, stale, late)
 	if fresh := harness.Connect(t, stale); !fresh.Has("/kept9") || fresh.Has("/lost") {
-		t.Error("the survivor's data is not the truth")
+		t.Error("the ensemble did not adopt the survivor's data")
 	}
 	wantOneTree(t, servers.Servers)
 }

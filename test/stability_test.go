@@ -27,7 +27,7 @@ func usualTimeouts() map[string]string {
 }
 
 // A trouble befalls one follower. It is called twice a second, with a count.
-type trouble func(t *testing.T, c *cluster.Cluster, leader, victim *cluster.Server, beat int)
+type followerFault func(t *testing.T, c *cluster.Cluster, leader, victim *cluster.Server, beat int)
 
 func slowFollower(_ *testing.T, c *cluster.Cluster, leader, victim *cluster.Server, _ int) {
 	c.Network.Slow(leader, victim, 100*time.Millisecond)
@@ -69,14 +69,14 @@ func TestNoElection(t *testing.T) {
 	t.Run("with a follower cut off", func(t *testing.T) { testNoElection(t, cutOffFollower, false) })
 }
 
-func testNoElection(t *testing.T, befall trouble, snapshots bool) {
+func testNoElection(t *testing.T, inject followerFault, snapshots bool) {
 	settings := usualTimeouts()
 	if snapshots {
 		settings["snapCount"] = "1000"
 	}
-	c, leader := harness.Start(t, cluster.Options{Voters: cluster.Zooid.Times(3), Settings: settings, Proxied: befall != nil})
+	c, leader := harness.Start(t, cluster.Options{Voters: cluster.Zooid.Times(3), Settings: settings, Proxied: inject != nil})
 	victim, healthy := c.VotersBut(leader)[0], c.Servers
-	if befall != nil {
+	if inject != nil {
 		healthy = c.VotersBut(victim)
 	}
 	wantNoElection := forbidElections(t, healthy)
@@ -86,8 +86,8 @@ func testNoElection(t *testing.T, befall trouble, snapshots bool) {
 	const taken = "zk_zooid_snapshots"
 	began, before, beats := time.Now(), harness.Metric(t, leader, taken), time.Tick(500*time.Millisecond)
 	for beat := 0; time.Since(began) < *soak && !t.Failed(); beat++ {
-		if befall != nil {
-			befall(t, c, leader, victim, beat)
+		if inject != nil {
+			inject(t, c, leader, victim, beat)
 		}
 		<-beats
 		wantNoElection()
@@ -104,7 +104,7 @@ func testNoElection(t *testing.T, befall trouble, snapshots bool) {
 		load.total(), time.Since(began).Round(time.Millisecond), harness.Metric(t, leader, taken)-before)
 
 	// Nor does the follower's return cause one.
-	if befall != nil {
+	if inject != nil {
 		c.Network.Heal()
 		harness.Check(t, victim.Resume())
 	}

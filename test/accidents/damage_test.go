@@ -136,7 +136,7 @@ func TestZeroedSectorAfterAKillIsDamage(t *testing.T) {
 	}
 	for range 2 {
 		before := progress()
-		e.Eventually("the side file moves on", func() bool {
+		e.Eventually("the progress file changes", func() bool {
 			conn.OK(rawclient.SetData("/", nil, rawclient.AnyVersion))
 			return !bytes.Equal(progress(), before)
 		})

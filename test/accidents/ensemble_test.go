@@ -34,7 +34,7 @@ func prepare(t *testing.T, opts cluster.Options) *ensemble {
 	e := &ensemble{Ensemble: harness.Ensemble{Cluster: cluster.ForTest(t, opts), T: t}}
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Log(e.census())
+			t.Log(e.describeServers())
 		}
 	})
 	return e
@@ -168,14 +168,15 @@ func (e *ensemble) wantNothingLost(servers ...*cluster.Server) {
 	e.wantNodes(e.acked, nil, servers...)
 }
 
-// census says what each server has left, to explain a failure.
-func (e *ensemble) census() string {
+// describeServers says what each server has left, to explain a failure.
+func (e *ensemble) describeServers() string {
 	text := fmt.Sprintf("of %d acknowledged nodes:", len(e.acked))
 	for _, s := range e.Servers {
 		state := "does not serve"
 		if s.Pid() != 0 && s.Serves() {
 			tree, err := cluster.OneTree(s)
-			if state = fmt.Sprint("serves ", count(tree, e.acked)); err != nil {
+			state = fmt.Sprint("serves ", count(tree, e.acked))
+			if err != nil {
 				state = err.Error()
 			}
 		}

@@ -69,8 +69,8 @@ func TestBackupIsPrivateWholeAndReplacesNothing(t *testing.T) {
 	}
 }
 
-// wantCulprits deletes nodes in every way, and asks the log who did.
-func wantCulprits(t *testing.T, e ensemble, s *cluster.Server, flags ...string) {
+// wantDeletionsExplained deletes nodes in every way, and asks the log who did.
+func wantDeletionsExplained(t *testing.T, e ensemble, s *cluster.Server, flags ...string) {
 	t.Helper()
 	c, leaving, silent := login(t, s), login(t, s), harness.Dial(t, s, rawclient.NewSession(2*time.Second))
 	silent.OK(rawclient.Create("/expired", nil, wire.Ephemeral))
@@ -94,8 +94,8 @@ func wantCulprits(t *testing.T, e ensemble, s *cluster.Server, flags ...string) 
 			t.Errorf("%s: got %q, want %q", path, got, want)
 		}
 	}
-	culprit := e.log(s.DataDir(), append(flags, "--path", "/closed")...)[1]
-	if all := e.log(s.DataDir(), append(flags, "--session", culprit.Session, "--until", culprit.Time)...); len(all) != 4 || all[0].Op != "createSession" {
+	deletion := e.log(s.DataDir(), append(flags, "--path", "/closed")...)[1]
+	if all := e.log(s.DataDir(), append(flags, "--session", deletion.Session, "--until", deletion.Time)...); len(all) != 4 || all[0].Op != "createSession" {
 		t.Errorf("the session did %v", all)
 	}
 }
@@ -109,7 +109,7 @@ func TestAMistakeIsFoundAndUndone(t *testing.T) {
 	c.OK(create("/app", "1"), create("/app/b", "\xff"), rawclient.Create("/app/a", nil, wire.Persistent), create("/app/a/x", ""))
 	exported := e.run(0, args("export", "/app", "--server", s.Addr()))
 	c.OK(rawclient.Create("/app/lock", nil, wire.Ephemeral))
-	wantCulprits(t, e, s, "--log-dir", logDir)
+	wantDeletionsExplained(t, e, s, "--log-dir", logDir)
 	e.run(0, args("rm", "-r", "/app", "--server", s.Addr()))
 	e.backup(s) // a snapshot from after the mistake
 
@@ -128,7 +128,8 @@ func TestAMistakeIsFoundAndUndone(t *testing.T) {
 	}
 	importer := exec.Command(e.Binary(), "import", "/app", "--server", s.Addr())
 	importer.Stdin = strings.NewReader(exported)
-	if harness.Check(t, importer.Run()); !c.Has("/app/a/x") {
+	harness.Check(t, importer.Run())
+	if !c.Has("/app/a/x") {
 		t.Error("the subtree is not back")
 	}
 	e.run(0, args("inspect", "size", s.DataDir(), "--log-dir", logDir, "--json"), `"name":"log"`, `"writes":\[.*"name":"/app"`)

@@ -12,7 +12,7 @@ import (
 
 // testdata/v1 was written by zooid's first release. Every later one must open
 // it, so it never changes: a new format gets a directory beside it.
-func stored(t *testing.T, name string) string {
+func readStored(t *testing.T, name string) string {
 	t.Helper()
 	return harness.ReadFile(t, filepath.Join("testdata", "v1", name))
 }
@@ -29,18 +29,18 @@ func TestDataOfFormatVersion1OpensWhole(t *testing.T) {
 		harness.Check(t, s.Start())
 	}
 	c := login(t, e.Leader())
-	wantTree(c, stored(t, "member.txt"), true)
-	wantKinds(t, e, c, "/box", "/box2", "/ttl", "/ttl2")
+	wantTree(c, readStored(t, "member.txt"), true)
+	wantReapedWhenEmpty(t, e, c, "/box", "/box2", "/ttl", "/ttl2")
 
 	c = login(t, e.restoreAll(cluster.Zooid.Times(3), file))
-	if got, want := withoutUsage(dump(c, "/", true)), withoutUsage(stored(t, "backup.txt")); got != want {
+	if got, want := withoutUsage(dump(c, "/", true)), withoutUsage(readStored(t, "backup.txt")); got != want {
 		t.Errorf("the backup gives\n%swant\n%s", got, want)
 	}
-	wantKinds(t, e, c, "/box", "/ttl")
+	wantReapedWhenEmpty(t, e, c, "/box", "/ttl")
 }
 
-// wantKinds shows that containers and TTL nodes are still such: they go once they are empty.
-func wantKinds(t *testing.T, e ensemble, c *harness.Client, paths ...string) {
+// wantReapedWhenEmpty shows that containers and TTL nodes are still such: they go once they are empty.
+func wantReapedWhenEmpty(t *testing.T, e ensemble, c *harness.Client, paths ...string) {
 	t.Helper()
 	for _, path := range paths {
 		c.OK(rawclient.Delete(path+"/child", -1))

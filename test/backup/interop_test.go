@@ -43,7 +43,7 @@ func TestApachesDirectoryIsSearchedAndRewound(t *testing.T) {
 	e, s := start(t, cluster.Apache.Times(1), func(_ *cluster.Server, all map[string]string) {
 		all["snapCount"], all["closeSessionTxn.enabled"] = "400", "false"
 	}, "-Dznode.container.checkIntervalMs=100")
-	wantCulprits(t, e, s)
+	wantDeletionsExplained(t, e, s)
 
 	// Each multi sets two nodes that a snapshot reaches at different times.
 	c := login(t, s)
@@ -56,7 +56,8 @@ func TestApachesDirectoryIsSearchedAndRewound(t *testing.T) {
 	first := c.OK(multis...).Zxid - int64(len(multis)-1)
 	s.Kill()
 	snapshots, err := filepath.Glob(filepath.Join(s.DataDir(), "version-2", "snapshot.*"))
-	if harness.Check(t, err); len(snapshots) < 3 {
+	harness.Check(t, err)
+	if len(snapshots) < 3 {
 		t.Fatalf("Apache wrote only %v", snapshots)
 	}
 	for _, snapshot := range slices.Sorted(slices.Values(snapshots))[1:] {

@@ -43,7 +43,8 @@ func (term *terminal) shows(keys, text string) {
 	harness.Must(term.keys.WriteString(keys))
 	for buf := make([]byte, 4096); !strings.Contains(term.seen, text); {
 		n, err := term.keys.Read(buf)
-		if term.seen += string(buf[:n]); err != nil {
+		term.seen += string(buf[:n])
+		if err != nil {
 			term.t.Fatalf("no %q in %q: %v", text, term.seen, err)
 		}
 		if strings.Contains(string(buf[:n]), "\x1b[6n") { // where is the cursor?

@@ -98,8 +98,8 @@ func (p tab) press(label string) {
 	p.keys("\r")
 }
 
-// look checks that the view fits a phone, and takes the screenshots.
-func (p tab) look(name string) {
+// checkView checks that the view fits a phone, and takes the screenshots.
+func (p tab) checkView(name string) {
 	p.t.Helper()
 	save := func(variant, theme string) {
 		if dir := os.Getenv("ZOOID_SCREENSHOTS"); dir != "" {

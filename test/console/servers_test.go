@@ -47,7 +47,8 @@ func run(t *testing.T, binary string, args ...string) (url string, stop func()) 
 	harness.Check(t, cmd.Start())
 	stop = func() {
 		cancel()
-		if _ = cmd.Wait(); !cmd.ProcessState.Success() || t.Failed() {
+		_ = cmd.Wait()
+		if !cmd.ProcessState.Success() || t.Failed() {
 			t.Errorf("zooid %s: %v\n%s", args[0], cmd.ProcessState, harness.Must(os.ReadFile(out.Name())))
 		}
 	}

@@ -34,12 +34,12 @@ func TestBrowseAndEditByKeyboard(t *testing.T) {
 	p.await("!document.querySelector('main img')")
 	p.keys(kb.ArrowDown + "\r")
 	p.see("#value", "00 ff 01")
-	p.look("hex")
+	p.checkView("hex")
 	p.keys(kb.ArrowDown + "\r")
 	p.see("#value", `"id": 9007199254740993,`)
 	create(t, c, "/app/worker", "", client.Ephemeral())
 	p.see("#children", "worker", "ephemeral")
-	p.look("tree")
+	p.checkView("tree")
 
 	p.press("Edit the value")
 	p.keys("mine")
@@ -47,7 +47,7 @@ func TestBrowseAndEditByKeyboard(t *testing.T) {
 	p.see("#value", "theirs")
 	p.press("Save")
 	p.see("dialog", "nothing was written")
-	p.look("conflict")
+	p.checkView("conflict")
 	p.keys(kb.Escape)
 
 	p.visit("tree?path=/app/crlf")
@@ -78,10 +78,10 @@ func TestBrowseAndEditByKeyboard(t *testing.T) {
 
 	p.visit("tree?path=/app/secret&in=/app")
 	p.see("main", "Permission denied")
-	p.look("denied")
+	p.checkView("denied")
 	p.keys("/" + kb.Backspace + "IMG\r") // unlike a keyboard, chromedp types a key that the page has taken
 	p.see("main", "1 match", markup, "1 node may not be read")
-	p.look("search")
+	p.checkView("search")
 	p.visit("tree?path=" + url.QueryEscape("/gone"))
 	p.see("main", "No such node")
 }
@@ -100,7 +100,7 @@ func TestAParentWith100000Children(t *testing.T) {
 	p := open(t, address+"#tree?path=/wide/n054321")
 	p.see("#pager", "54,301–54,400 of 100,000")
 	p.see("#children [aria-current]", "n054321")
-	p.look("wide")
+	p.checkView("wide")
 	p.press("Last page")
 	p.see("#children", "n099999")
 	p.await("document.querySelectorAll('#children a').length === 100")
@@ -109,5 +109,5 @@ func TestAParentWith100000Children(t *testing.T) {
 	p.see("#pager", "1 of 100,000 children")
 	p.visit("sizes")
 	p.see("#sizes tbody tr", "wide", "100,001", "488.3 KiB")
-	p.look("sizes")
+	p.checkView("sizes")
 }

@@ -19,9 +19,9 @@ func testEachDeposal(t *testing.T, kinds []cluster.Kind) {
 		settings map[string]string
 		depose   func(scene)
 	}{
-		"cut off":                  {impatient(), scene.split},
+		"cut off":                  {shortTimeouts(), scene.split},
 		"cut off within its lease": {longLease, scene.splitAndHangUp},
-		"paused": {impatient(), func(s scene) {
+		"paused": {shortTimeouts(), func(s scene) {
 			s.pause()
 			s.split() // It must not learn the news as it wakes.
 		}},
@@ -36,12 +36,12 @@ func testEachDeposal(t *testing.T, kinds []cluster.Kind) {
 func testDeposedLeader(t *testing.T, kinds []cluster.Kind, settings map[string]string, depose func(scene)) {
 	const key, fresh = "/key", "fresh"
 	c := start(t, kinds, settings, key)
-	leader := putInCharge(t, c, cluster.Zooid) // Apache's sync asks no quorum.
+	leader := electKind(t, c, cluster.Zooid) // Apache's sync asks no quorum.
 	s := scene{c, t, []*cluster.Server{leader}, c.VotersBut(leader)}
 	reader := harness.AwaitSession(t, leader, harness.LongSession)
 
 	depose(s)
-	insist(t, s.others[0], rawclient.SetData(key, []byte(fresh), rawclient.AnyVersion), wire.OK)
+	repeatUntilDone(t, s.others[0], rawclient.SetData(key, []byte(fresh), rawclient.AnyVersion), wire.OK)
 
 	// A paused leader finds these waiting. A failure to send is a refusal too.
 	_ = reader.Send(rawclient.Sync(), rawclient.GetData(key, false))

@@ -9,8 +9,8 @@ import (
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
-// impatient returns settings under which a silent peer is soon given up.
-func impatient() map[string]string {
+// shortTimeouts returns settings under which a silent peer is soon given up.
+func shortTimeouts() map[string]string {
 	return map[string]string{"zooid.silenceLimit": "500", "syncLimit": "8", "initLimit": "20", "snapCount": "2000"}
 }
 
@@ -26,13 +26,13 @@ func start(t *testing.T, kinds []cluster.Kind, settings map[string]string, keys 
 	}
 	c, leader := harness.Start(t, cluster.Options{Voters: kinds, Proxied: true, Settings: settings, Each: exactOnly})
 	for _, key := range keys {
-		insist(t, leader, rawclient.Create(key, nil, wire.Persistent), wire.NodeExists)
+		repeatUntilDone(t, leader, rawclient.Create(key, nil, wire.Persistent), wire.NodeExists)
 	}
 	return c
 }
 
-// putInCharge returns a leader of that kind, or fails the test.
-func putInCharge(t *testing.T, c *cluster.Cluster, kind cluster.Kind) *cluster.Server {
+// electKind returns a leader of that kind, or fails the test.
+func electKind(t *testing.T, c *cluster.Cluster, kind cluster.Kind) *cluster.Server {
 	t.Helper()
 	leader := harness.AwaitLeader(t, c)
 	if leader.Kind() != kind {
@@ -42,8 +42,8 @@ func putInCharge(t *testing.T, c *cluster.Cluster, kind cluster.Kind) *cluster.S
 	return leader
 }
 
-// insist repeats a request until it gets OK, or the code that a repeat would get.
-func insist(t *testing.T, s *cluster.Server, request rawclient.Request, repeated wire.Code) {
+// repeatUntilDone repeats a request until it gets OK, or the code that a repeat would get.
+func repeatUntilDone(t *testing.T, s *cluster.Server, request rawclient.Request, repeated wire.Code) {
 	t.Helper()
 	harness.Eventually(t, s.String()+" takes a write", func() bool {
 		conn := harness.AwaitSession(t, s, harness.LongSession)

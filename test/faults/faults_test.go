@@ -103,7 +103,7 @@ func testLinearizable(t *testing.T, kinds []cluster.Kind, rounds int, leaders ..
 	}
 	t.Logf("-seed %d", *seed)
 	random := rand.New(rand.NewPCG(*seed, uint64(len(kinds))<<32))
-	c := start(t, kinds, impatient(), keys...)
+	c := start(t, kinds, shortTimeouts(), keys...)
 	l := startLoad(t, c, *seed)
 	var order []int
 	turns := max(1, len(leaders))
@@ -117,7 +117,7 @@ func testLinearizable(t *testing.T, kinds []cluster.Kind, rounds int, leaders ..
 		if len(leaders) > 0 {
 			kind := leaders[round%turns]
 			harness.Eventually(t, fmt.Sprintf("%s leads, and every server takes writes", kind), func() bool {
-				leader = putInCharge(t, c, kind)
+				leader = electKind(t, c, kind)
 				l.awaitProgress(c.Servers)
 				return leader.Leads()
 			})

@@ -169,7 +169,8 @@ func (l *load) finish(servers []*cluster.Server, keys []string) {
 				conn, before := harness.AwaitSession(l.t, s, harness.LongSession), len(todo)
 				defer conn.Close()
 				for ; len(todo) > 0; todo = todo[1:] {
-					if c.key = todo[0]; l.perform(clientsPerServer*len(servers), conn.Conn, c).outcome != done {
+					c.key = todo[0]
+					if l.perform(clientsPerServer*len(servers), conn.Conn, c).outcome != done {
 						break
 					}
 				}

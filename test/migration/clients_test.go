@@ -50,8 +50,8 @@ func disconnected(err error) bool {
 	return broken || errors.Is(err, zk.ErrConnectionClosed) || errors.Is(err, zk.ErrNoServer)
 }
 
-// insist repeats a call for as long as the client has no connection.
-func (c *client) insist(call func() error) {
+// retryWhileDisconnected repeats a call for as long as the client has no connection.
+func (c *client) retryWhileDisconnected(call func() error) {
 	c.e.T.Helper()
 	var err error
 	c.e.Eventually("a client is answered", func() bool {
@@ -64,7 +64,7 @@ func (c *client) insist(call func() error) {
 // wantSession demands that the first session can still write, and has its ephemeral.
 func (c *client) wantSession() {
 	c.e.T.Helper()
-	c.insist(func() error {
+	c.retryWhileDisconnected(func() error {
 		stat, err := c.Set(c.mine, nil, -1)
 		if err == nil && (stat.EphemeralOwner != c.session || c.SessionID() != c.session) {
 			err = fmt.Errorf("session %#x is now %#x, and its node belongs to %#x", c.session, c.SessionID(), stat.EphemeralOwner)
@@ -84,10 +84,10 @@ func watchNewNodes(clients []*client) (nodes []watched) {
 	for _, c := range clients {
 		var path string
 		var data, children, exists <-chan zk.Event
-		c.insist(func() (err error) { path, err = c.Create("/watched", nil, zk.FlagSequence, open); return err })
-		c.insist(func() (err error) { _, _, data, err = c.GetW(path); return err })
-		c.insist(func() (err error) { _, _, children, err = c.ChildrenW(path); return err })
-		c.insist(func() (err error) { _, _, exists, err = c.ExistsW(path + "/new"); return err })
+		c.retryWhileDisconnected(func() (err error) { path, err = c.Create("/watched", nil, zk.FlagSequence, open); return err })
+		c.retryWhileDisconnected(func() (err error) { _, _, data, err = c.GetW(path); return err })
+		c.retryWhileDisconnected(func() (err error) { _, _, children, err = c.ChildrenW(path); return err })
+		c.retryWhileDisconnected(func() (err error) { _, _, exists, err = c.ExistsW(path + "/new"); return err })
 		nodes = append(nodes, watched{path, map[zk.EventType]<-chan zk.Event{
 			zk.EventNodeDataChanged: data, zk.EventNodeChildrenChanged: children, zk.EventNodeCreated: exists,
 		}})

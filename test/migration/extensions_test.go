@@ -112,7 +112,8 @@ func decode(tap *cluster.Tap) (kinds map[int32]int, extensions []string) {
 			if kind > lastPacket || kind == pingPacket && !onlySessions(data) {
 				extensions = append(extensions, fmt.Sprintf("type %d with %x", kind, data))
 			}
-			if stream = r.Rest(); kind == snapPacket {
+			stream = r.Rest()
+			if kind == snapPacket {
 				_, stream, _ = bytes.Cut(stream, []byte("BenWasHere"))
 			}
 		}

@@ -215,8 +215,8 @@ func exceedAQuota(t *testing.T, s *cluster.Server) {
 		c.OK(create(path, ""), create(quota, ""), create(quota+"/zookeeper_limits", limits), create(quota+"/zookeeper_stats", "count=0,bytes=0"))
 	}
 	c.OK(create("/tenant/a/1", "12345"))
-	if figures := harness.Word(t, s, "mntr"); strings.Contains(figures, "tenant_quota_exceeded") {
-		t.Errorf("mntr counts refusals before the first one:\n%s", figures)
+	if stats := harness.Word(t, s, "mntr"); strings.Contains(stats, "tenant_quota_exceeded") {
+		t.Errorf("mntr counts refusals before the first one:\n%s", stats)
 	}
 	c.Want(wire.QuotaExceeded, create("/tenant/a/2", ""))
 }

@@ -102,17 +102,17 @@ func TestOutputHasApachesShape(t *testing.T) {
 	restore(t, standalone(t, nil), string(file)).want(t, http.StatusOK)
 }
 
-func TestQuotaFiguresAreApaches(t *testing.T) {
+func TestQuotaMetricsMatchApaches(t *testing.T) {
 	t.Parallel()
 	cluster.NeedApache(t, "3.9.0")
-	var figures [][]string
+	var stats [][]string
 	for _, kind := range []cluster.Kind{cluster.Apache, cluster.Zooid} {
 		_, s := start(t, kind.Times(1), map[string]string{"enforceQuota": "true"})
 		exceedAQuota(t, s)
-		figures = append(figures, slices.Sorted(slices.Values(regexp.MustCompile(`zk_tenant_quota.*`).FindAllString(harness.Word(t, s, "mntr"), -1))))
+		stats = append(stats, slices.Sorted(slices.Values(regexp.MustCompile(`zk_tenant_quota.*`).FindAllString(harness.Word(t, s, "mntr"), -1))))
 	}
-	if len(figures[0]) == 0 || !slices.Equal(figures[0], figures[1]) {
-		t.Errorf("Apache has %q, and zooid %q", figures[0], figures[1])
+	if len(stats[0]) == 0 || !slices.Equal(stats[0], stats[1]) {
+		t.Errorf("Apache has %q, and zooid %q", stats[0], stats[1])
 	}
 }
 

@@ -51,7 +51,8 @@ func TestOpenAdminIsForThisMachineAlone(t *testing.T) {
 
 	harness.Check(t, s.Configure(map[string]string{"admin.serverAddress": ""}))
 	out, code := c.Zooid("check", s.ConfigFile())
-	if harness.WantMatch(t, out, "not on loopback"); code == 0 {
+	harness.WantMatch(t, out, "not on loopback")
+	if code == 0 {
 		t.Error("the check passed")
 	}
 }
@@ -95,7 +96,8 @@ func TestRestoreIsDurableAndNeverGoesBack(t *testing.T) {
 			harness.Check(t, s.Start())
 			harness.AwaitLeader(t, cl)
 			names := harness.Connect(t, s).OK(rawclient.GetChildren("/", false)).Names()
-			if slices.Sort(names); !slices.Equal(names, []string{"kept", "new", "zookeeper"}) {
+			slices.Sort(names)
+			if !slices.Equal(names, []string{"kept", "new", "zookeeper"}) {
 				t.Errorf("the root has %q", names)
 			}
 			if sessions, mismatches := harness.Metric(t, s, "zk_global_sessions"), harness.Metric(t, s, "zk_digest_mismatches_count"); sessions != 2 || mismatches != 0 {

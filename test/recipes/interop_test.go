@@ -73,7 +73,8 @@ func (j *curator) send(command string) { fmt.Fprintln(j.in, command) }
 
 func (j *curator) expect(want string) {
 	j.s.Helper()
-	if j.out.Scan(); j.out.Text() != want {
+	j.out.Scan()
+	if j.out.Text() != want {
 		j.s.Fatalf("Curator said %q, want %q", j.out.Text(), want)
 	}
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/zooid/zooid/recipes"
 )
 
-// promises are the tests in which no server fails.
-var promises = map[string]func(*scene){
+// calmTests are the tests in which no server fails.
+var calmTests = map[string]func(*scene){
 	"ReleaseWakesOneWaiter":        releaseWakesOneWaiter,
 	"PermitWakesNoHerd":            permitWakesNoHerd,
 	"LostCreateLeavesNoOrphan":     lostCreateLeavesNoOrphan,
@@ -84,7 +84,8 @@ func wantNoHerd(s *scene, holders int, recipe func(*client.Client) acquirer) {
 		}
 		newest := holds[holders-1]
 		harness.Check(s, newest.Release(s.ctx))
-		if holds[holders-1] = next(); holds[holders-1].Token() <= newest.Token() {
+		holds[holders-1] = next()
+		if holds[holders-1].Token() <= newest.Token() {
 			s.Error("the token did not grow")
 		}
 	}

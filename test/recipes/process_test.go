@@ -15,12 +15,12 @@ import (
 // A process is a client whose network the test controls.
 type process struct {
 	*client.Client
-	mu      sync.Mutex
-	conn    net.Conn
-	down    bool
-	trigger []byte
-	stayOff bool
-	sent    int // requests that name a path
+	mu       sync.Mutex
+	conn     net.Conn
+	down     bool
+	trigger  []byte
+	stayDown bool
+	sent     int // requests that name a path
 }
 
 func (s *scene) process(timeout time.Duration) *process {
@@ -65,10 +65,10 @@ func (p *process) restore() {
 
 // loseReply ends the connection in place of the reply to the next request that
 // holds text. With stayOff, there is no other until restore.
-func (p *process) loseReply(text string, stayOff bool) {
+func (p *process) loseReply(text string, stayDown bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.trigger, p.stayOff = []byte(text), stayOff
+	p.trigger, p.stayDown = []byte(text), stayDown
 }
 
 func (p *process) requests() int {
@@ -79,15 +79,15 @@ func (p *process) requests() int {
 
 type link struct {
 	net.Conn
-	p    *process
-	deaf bool
+	p            *process
+	losesReplies bool
 }
 
 func (l *link) Write(b []byte) (int, error) {
 	l.p.mu.Lock()
 	l.p.sent += bytes.Count(b, []byte("/of/recipe"))
 	if l.p.trigger != nil && bytes.Contains(b, l.p.trigger) {
-		l.deaf, l.p.trigger, l.p.down = true, nil, l.p.down || l.p.stayOff
+		l.losesReplies, l.p.trigger, l.p.down = true, nil, l.p.down || l.p.stayDown
 	}
 	l.p.mu.Unlock()
 	return l.Conn.Write(b)
@@ -97,7 +97,7 @@ func (l *link) Read(b []byte) (int, error) {
 	n, err := l.Conn.Read(b)
 	l.p.mu.Lock()
 	defer l.p.mu.Unlock()
-	if l.deaf {
+	if l.losesReplies {
 		return 0, errors.New("the reply was lost")
 	}
 	return n, err

@@ -23,7 +23,7 @@ func TestOnZooid(t *testing.T) { runAll(t, cluster.Zooid) }
 
 func runAll(t *testing.T, kind cluster.Kind) {
 	servers, _ := harness.StartWithoutPings(t, cluster.Options{Voters: kind.Times(3)})
-	t.Run("calm", func(t *testing.T) { runEach(t, servers, nil, promises) })
+	t.Run("calm", func(t *testing.T) { runEach(t, servers, nil, calmTests) })
 	t.Run("storm", func(t *testing.T) { runStorm(t, servers) })
 }
 

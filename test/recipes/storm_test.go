@@ -24,8 +24,8 @@ import (
 type storm struct {
 	over   atomic.Bool
 	rounds atomic.Int64
-	// lull holds back new rounds, which would starve a JVM that is starting.
-	lull sync.Mutex
+	// pause holds back new rounds, which would starve a JVM that is starting.
+	pause sync.Mutex
 }
 
 func runStorm(t *testing.T, servers *cluster.Cluster) {
@@ -57,8 +57,8 @@ func runStorm(t *testing.T, servers *cluster.Cluster) {
 }
 
 func (s *storm) restart(t *testing.T, servers *cluster.Cluster, server *cluster.Server) {
-	s.lull.Lock()
-	defer s.lull.Unlock()
+	s.pause.Lock()
+	defer s.pause.Unlock()
 	harness.Check(t, server.Start())
 	harness.AwaitLeader(t, servers)
 }
@@ -89,7 +89,8 @@ func (s *scene) compete(play func(turn) error) {
 			random, pace := rand.New(rand.NewPCG(1, uint64(who))), time.Tick(100*time.Millisecond)
 			t := turn{process: first, who: who}
 			for ; t.round < 6 || !s.storm.over.Load(); t.round++ {
-				if t.doomed = who == 0 && t.round == 2; random.IntN(4) == 0 {
+				t.doomed = who == 0 && t.round == 2
+				if random.IntN(4) == 0 {
 					t.loseReply("/of/recipe/", false)
 				}
 				if err := play(t); err != nil {
@@ -99,9 +100,9 @@ func (s *scene) compete(play func(turn) error) {
 				if t.doomed {
 					t.process = second
 				}
-				s.storm.lull.Lock()
+				s.storm.pause.Lock()
 				s.storm.rounds.Add(1)
-				s.storm.lull.Unlock()
+				s.storm.pause.Unlock()
 				<-pace
 			}
 		})
@@ -187,7 +188,8 @@ func stormElection(s *scene) {
 		defer cancel()
 		var wrong error
 		err := recipes.NewElection(t.Client, s.path).Lead(ctx, "id", func(ctx context.Context, token int64) error {
-			if wrong = errors.Join(wrong, room.enter(ctx, token, 1)); t.die() {
+			wrong = errors.Join(wrong, room.enter(ctx, token, 1))
+			if t.die() {
 				<-ctx.Done()
 				cancel()
 			}
@@ -370,7 +372,8 @@ func stormDiscovery(s *scene) {
 		if old := members[t.who]; old != nil {
 			err = old.Leave(s.ctx)
 		}
-		if want[t.who] = (recipes.Instance{Name: "web", ID: strconv.Itoa(t.who), Port: t.round}); err == nil {
+		want[t.who] = (recipes.Instance{Name: "web", ID: strconv.Itoa(t.who), Port: t.round})
+		if err == nil {
 			members[t.who], err = recipes.NewDiscovery(t.Client, s.path).Register(s.ctx, want[t.who])
 		}
 		if t.die() {

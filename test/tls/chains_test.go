@@ -35,7 +35,7 @@ func expired(c *x509.Certificate) {
 	c.NotBefore, c.NotAfter = time.Now().AddDate(0, 0, -100), time.Now().AddDate(0, 0, -10)
 }
 
-func early(c *x509.Certificate) { c.NotBefore = time.Now().Add(30 * time.Minute) }
+func notYetValid(c *x509.Certificate) { c.NotBefore = time.Now().Add(30 * time.Minute) }
 
 func only(usage x509.ExtKeyUsage) change {
 	return func(c *x509.Certificate) { c.ExtKeyUsage = []x509.ExtKeyUsage{usage} }
@@ -47,7 +47,7 @@ func extension(critical bool, value []byte, oid ...int) change {
 	}
 }
 
-func signs(c *x509.Certificate) {
+func asAuthority(c *x509.Certificate) {
 	c.IsCA, c.BasicConstraintsValid, c.KeyUsage = true, true, x509.KeyUsageCertSign|x509.KeyUsageCRLSign
 }
 
@@ -105,16 +105,16 @@ func (ca *identity) respelled() *identity {
 }
 
 func nameCases() []chainCase {
-	root := selfSigned(signs)
+	root := selfSigned(asAuthority)
 	constrained := func(name string, constraint, subject change, refusal string) chainCase {
-		middle := root.make(signs, constraint)
+		middle := root.make(asAuthority, constraint)
 		return chainCase{name, root, []*identity{middle.make(subject), middle}, refusal}
 	}
 	domain := func(c *x509.Certificate) { c.PermittedDNSDomains = []string{"a.invalid"} }
 	addresses := func(c *x509.Certificate) {
 		c.PermittedIPRanges = []*net.IPNet{{IP: net.IP{127, 0, 0, 0}, Mask: net.CIDRMask(8, 32)}}
 	}
-	middle := root.respelled().make(signs)
+	middle := root.respelled().make(asAuthority)
 	const forbidden = "name constraints"
 	return []chainCase{
 		{"issuers in another spelling", root, []*identity{middle.respelled().make(), middle}, ""},
@@ -142,45 +142,45 @@ func through(name string, root *identity, refusal string, changes ...change) cha
 }
 
 func chainCases() []chainCase {
-	root, expiredRoot := selfSigned(signs), selfSigned(signs, expired)
+	root, expiredRoot := selfSigned(asAuthority), selfSigned(asAuthority, expired)
 	serverOnly, unknown := only(x509.ExtKeyUsageServerAuth), extension(true, asn1.NullBytes, 1, 3, 9999, 1)
-	expiredMiddle, lastAuthority := selfSigned(signs).make(signs, expired), root.make(signs, func(c *x509.Certificate) { c.MaxPathLenZero = true })
-	tooLow := lastAuthority.make(signs)
-	long := []*identity{root.make(signs)}
+	expiredMiddle, lastAuthority := selfSigned(asAuthority).make(asAuthority, expired), root.make(asAuthority, func(c *x509.Certificate) { c.MaxPathLenZero = true })
+	tooLow := lastAuthority.make(asAuthority)
+	long := []*identity{root.make(asAuthority)}
 	for range 10 {
-		long = append([]*identity{long[0].make(signs, func(c *x509.Certificate) { c.KeyUsage |= x509.KeyUsageDigitalSignature })}, long...)
+		long = append([]*identity{long[0].make(asAuthority, func(c *x509.Certificate) { c.KeyUsage |= x509.KeyUsageDigitalSignature })}, long...)
 	}
 	return append([]chainCase{
 		under("a plain leaf", root, ""),
 		pinned("pinned and expired", selfSigned(expired)),
-		pinned("pinned and not yet valid", selfSigned(early)),
+		pinned("pinned and not yet valid", selfSigned(notYetValid)),
 		pinned("pinned, for servers alone", selfSigned(serverOnly)),
 		pinned("pinned, for clients alone", selfSigned(only(x509.ExtKeyUsageClientAuth))),
 		pinned("pinned, with an unknown critical extension", selfSigned(unknown)),
-		pinned("pinned without its authority", selfSigned(signs).make(expired)),
+		pinned("pinned without its authority", selfSigned(asAuthority).make(expired)),
 		pinned("pinned, with a negative serial number", (*identity)(nil).negative()),
 		under("an expired root", expiredRoot, ""),
 		{"an expired root that is sent too", expiredRoot, []*identity{expiredRoot.make(), expiredRoot}, ""},
 		{"an expired intermediate that is trusted itself", expiredMiddle, []*identity{expiredMiddle.make(), expiredMiddle}, ""},
-		under("a root that is not yet valid", selfSigned(signs, early), ""),
-		under("a root for servers alone", selfSigned(signs, serverOnly), ""),
-		under("a root with an unknown critical extension", selfSigned(signs, unknown), ""),
-		under("a root with a negative serial number", (*identity)(nil).negative(signs), ""),
-		through("an intermediate for servers alone", root, "", signs, serverOnly),
+		under("a root that is not yet valid", selfSigned(asAuthority, notYetValid), ""),
+		under("a root for servers alone", selfSigned(asAuthority, serverOnly), ""),
+		under("a root with an unknown critical extension", selfSigned(asAuthority, unknown), ""),
+		under("a root with a negative serial number", (*identity)(nil).negative(asAuthority), ""),
+		through("an intermediate for servers alone", root, "", asAuthority, serverOnly),
 		under("a leaf for any usage", root, "", only(x509.ExtKeyUsageAny)),
 		{"a leaf with a negative serial number", root, []*identity{root.negative()}, ""},
 
 		under("an expired leaf", root, "expired at", expired),
 		under("an expired leaf under an expired root", expiredRoot, "expired at", expired),
-		under("a leaf that is not yet valid", root, "not valid until", early),
+		under("a leaf that is not yet valid", root, "not valid until", notYetValid),
 		under("a leaf for servers alone", root, "extended key usage lacks clientAuth", serverOnly),
 		under("a leaf for code alone", root, "extended key usage lacks serverAuth", only(x509.ExtKeyUsageCodeSigning)),
 		under("a leaf that may not sign", root, "key usage lacks digitalSignature", func(c *x509.Certificate) { c.KeyUsage = x509.KeyUsageKeyAgreement }),
 		under("a leaf of Netscape's server type", root, "Netscape", extension(false, []byte{3, 2, 6, 0x40}, 2, 16, 840, 1, 113730, 1, 1)),
 		under("a leaf with an unknown critical extension", root, "critical extension", unknown),
-		through("an expired intermediate", root, "expired at", signs, expired),
+		through("an expired intermediate", root, "expired at", asAuthority, expired),
 		through("an intermediate that is no authority", root, "cannot sign"),
-		through("an intermediate that may sign only lists", root, "cannot sign", signs, func(c *x509.Certificate) { c.KeyUsage = x509.KeyUsageCRLSign }),
+		through("an intermediate that may sign only lists", root, "cannot sign", asAuthority, func(c *x509.Certificate) { c.KeyUsage = x509.KeyUsageCRLSign }),
 		under("a trusted signer that is no authority", selfSigned(), "cannot sign"),
 		{"an intermediate below the last allowed", root, []*identity{tooLow.make(), tooLow, lastAuthority}, "path length"},
 		{"a chain of eleven", root, long, "the limit is 10"},

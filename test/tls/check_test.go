@@ -69,7 +69,7 @@ func TestCheckTriesEachChainInBothRoles(t *testing.T) {
 
 func TestCheckNamesTheFileTheCauseAndTheCure(t *testing.T) {
 	t.Parallel()
-	ca := selfSigned(signs)
+	ca := selfSigned(asAuthority)
 	node, trust := harness.TempFile(t, "node.pem", ca.make().pem()), harness.TempFile(t, "ca.pem", ca.certPEM())
 	elsewhere := harness.TempFile(t, "node.pem", ca.issue("node", "zk.invalid").pem())
 	withList := func(list []byte) settings {

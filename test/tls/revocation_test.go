@@ -33,7 +33,7 @@ func (ca *identity) revoke(revoked ...*identity) []byte {
 
 // impostor has the name of ca, and another key.
 func (ca *identity) impostor() *identity {
-	return selfSigned(signs, func(c *x509.Certificate) { c.Subject = ca.cert.Subject })
+	return selfSigned(asAuthority, func(c *x509.Certificate) { c.Subject = ca.cert.Subject })
 }
 
 func withExtension(value []byte, oid ...int) x509.RevocationList {
@@ -57,8 +57,8 @@ func revocationCases(base string) (cases []chainCase, lists map[string][]byte) {
 	at := func(path string) change {
 		return func(c *x509.Certificate) { c.CRLDistributionPoints = []string{base + path} }
 	}
-	root := selfSigned(signs)
-	revoked, revokedMiddle, revokedPin := root.make(at("/root")), root.make(signs, at("/root")), root.make(at("/root"))
+	root := selfSigned(asAuthority)
+	revoked, revokedMiddle, revokedPin := root.make(at("/root")), root.make(asAuthority, at("/root")), root.make(at("/root"))
 	lists["/root"] = root.revoke(revoked, revokedMiddle, revokedPin)
 	below := func(name string, middle *identity, list func(*identity) []byte, refusal string) chainCase {
 		path := "/" + middle.cert.Subject.CommonName
@@ -67,7 +67,7 @@ func revocationCases(base string) (cases []chainCase, lists map[string][]byte) {
 		}
 		return chainCase{name, root, []*identity{middle.make(at(path)), middle}, refusal}
 	}
-	middle := func() *identity { return root.make(signs, at("/root")) }
+	middle := func() *identity { return root.make(asAuthority, at("/root")) }
 	empty := func(ca *identity) []byte { return ca.revoke() }
 	due := func(in time.Duration) func(*identity) []byte {
 		return func(ca *identity) []byte { return ca.signList(x509.RevocationList{NextUpdate: time.Now().Add(in)}) }
@@ -112,7 +112,7 @@ func TestRevokedClientsAreRefusedAsInJava(t *testing.T) {
 
 func TestRevocationNeedsNoRestart(t *testing.T) {
 	t.Parallel()
-	ca := selfSigned(signs)
+	ca := selfSigned(asAuthority)
 	alice, bob, path := ca.make(), ca.make(), harness.TempFile(t, "ca.crl", string(ca.revoke()))
 	s := standaloneOf(t, cluster.Zooid, stores(t, "ssl.", ca.make(), ca, settings{"zooid.ssl.crlFile": path}), "-Dcom.sun.net.ssl.checkRevocation=true")
 	served := func(id *identity) bool { return answers(s.SpareAddr(0), trusting(ca, id)) }
@@ -135,7 +135,7 @@ func TestRevocationNeedsNoRestart(t *testing.T) {
 // The list of a new key may arrive before the trust store that vouches for it.
 func TestRefusedListIsTriedAgainWithANewTrustStore(t *testing.T) {
 	t.Parallel()
-	old := selfSigned(signs)
+	old := selfSigned(asAuthority)
 	next, path := old.impostor(), harness.TempFile(t, "ca.crl", string(old.revoke()))
 	files := stores(t, "ssl.", old.make(), old, settings{"zooid.ssl.crlFile": path})
 	s, client := standalone(t, files), chainCase{sent: []*identity{next.make()}}.client(old)

@@ -86,7 +86,8 @@ func TestKeyStoresOfOpenSSL(t *testing.T) {
 		if keys, err := file.Keys(); err != nil || len(keys) != 1 || !keys[0].Leaf.Equal(node) || len(keys[0].Certificate) != 2 {
 			t.Errorf("%s gave %d keys, or the wrong chain: %v", name, len(keys), err)
 		}
-		if file.Password = "mistaken"; name != "unencrypted.p12" {
+		file.Password = "mistaken"
+		if name != "unencrypted.p12" {
 			_, err := file.Keys()
 			wantError(t, err, "password is")
 		}
@@ -113,7 +114,7 @@ func TestKeyOfAnotherKindIsPassedOver(t *testing.T) {
 
 func TestKeyInAFileOfItsOwnIsRenewed(t *testing.T) {
 	t.Parallel()
-	old, next := selfSigned(signs), selfSigned(signs)
+	old, next := selfSigned(asAuthority), selfSigned(asAuthority)
 	node, renewed, alice := old.make(), next.make(), old.make()
 	cert, key := harness.TempFile(t, "tls.crt", node.certPEM()), harness.TempFile(t, "tls.key", strings.TrimSpace(node.keyPEM()))
 	s := standalone(t, stores(t, "ssl.", node, old, settings{"ssl.keyStore.location": cert, "zooid.ssl.keyFile": key}))

@@ -25,13 +25,13 @@ func (c *Cluster) Elect(wanted *Server) error {
 		if try == tries {
 			return errors.Join(fmt.Errorf("%v did not come to lead in %d tries", wanted, tries), last)
 		}
-		last = c.favour(wanted, leader)
+		last = c.makeMostRecent(wanted, leader)
 	}
 }
 
-// favour gives wanted the longest history of a bare majority, which must then
+// makeMostRecent gives wanted the longest history of a bare majority, which must then
 // elect it, unless another election comes between.
-func (c *Cluster) favour(wanted, leader *Server) error {
+func (c *Cluster) makeMostRecent(wanted, leader *Server) error {
 	conn, err := rawclient.Dial(leader.Addr(), rawclient.NewSession(2*time.Minute))
 	if err != nil {
 		return err

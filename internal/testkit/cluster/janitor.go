@@ -55,7 +55,7 @@ func (j *janitor) adopt(pid int) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.pids = append(j.pids, pid)
-	j.tell()
+	j.sendPids()
 }
 
 // forget must follow a process's end, or its pid could come to name a stranger.
@@ -63,10 +63,10 @@ func (j *janitor) forget(pid int) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.pids = slices.DeleteFunc(j.pids, func(p int) bool { return p == pid })
-	j.tell()
+	j.sendPids()
 }
 
-func (j *janitor) tell() { fmt.Fprintln(j.pipe, strings.Trim(fmt.Sprint(j.pids), "[]")) }
+func (j *janitor) sendPids() { fmt.Fprintln(j.pipe, strings.Trim(fmt.Sprint(j.pids), "[]")) }
 
 func (j *janitor) close() {
 	j.pipe.Close()

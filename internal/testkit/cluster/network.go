@@ -124,8 +124,8 @@ func (r *route) track(end net.Conn) func() {
 	}
 }
 
-// pass waits until something may travel the route.
-func (r *route) pass() {
+// awaitOpen waits until something may travel the route.
+func (r *route) awaitOpen() {
 	r.mu.Lock()
 	healed, delay := r.healed, r.delay
 	r.mu.Unlock()
@@ -141,7 +141,7 @@ func (r *route) pump(receiver net.Conn, sender io.Reader) {
 	piece := make([]byte, 32<<10)
 	for {
 		n, err := sender.Read(piece)
-		r.pass()
+		r.awaitOpen()
 		if err != nil {
 			_ = receiver.(*net.TCPConn).CloseWrite()
 			return

@@ -17,7 +17,7 @@ const (
 )
 
 // ports is a block of eight. Listening on the first is the lock on the rest: it
-// holds against other processes, and it ends with this one.
+// condition against other processes, and it ends with this one.
 type ports struct {
 	lock                     net.Listener
 	client, quorum, election int

@@ -35,8 +35,8 @@ func (p *proxy) serve(running *sync.WaitGroup) {
 func (p *proxy) carry(caller net.Conn) {
 	defer p.back.track(caller)()
 	// TCP's handshake needs both directions.
-	p.out.pass()
-	p.back.pass()
+	p.out.awaitOpen()
+	p.back.awaitOpen()
 	callee, err := p.dial()
 	if err != nil {
 		return
@@ -46,7 +46,7 @@ func (p *proxy) carry(caller net.Conn) {
 	answers.Go(func() { p.back.pump(caller, p.tapped(p.back, callee)) })
 	if p.dialBack != nil {
 		hello := readHello(caller, p.dialBack.listener.Addr().String())
-		p.out.pass()
+		p.out.awaitOpen()
 		_, _ = callee.Write(hello) // The pumps notice a failure.
 	}
 	p.out.pump(callee, p.tapped(p.out, caller))

@@ -26,7 +26,7 @@ func ClassPath(pom string) (string, error) {
 	root := filepath.Join(cache, "zooid-test", "maven")
 	dir := filepath.Join(root, fmt.Sprintf("%x", sha256.Sum256([]byte(pom)))[:16])
 	result := filepath.Join(dir, "classpath")
-	if path, ok := remembered(result); ok {
+	if path, ok := readCached(result); ok {
 		return path, nil
 	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
@@ -38,7 +38,7 @@ func ClassPath(pom string) (string, error) {
 		return "", err
 	}
 	defer lock.Close()
-	if path, ok := remembered(result); ok {
+	if path, ok := readCached(result); ok {
 		return path, nil
 	}
 	if err := resolve(dir, pom, result); err != nil {
@@ -48,8 +48,8 @@ func ClassPath(pom string) (string, error) {
 	return string(path), err
 }
 
-// remembered returns the class path in file, if all its jars are still there.
-func remembered(file string) (path string, ok bool) {
+// readCached returns the class path in file, if all its jars are still there.
+func readCached(file string) (path string, ok bool) {
 	text, err := os.ReadFile(file)
 	missing := func(jar string) bool { _, err := os.Stat(jar); return err != nil }
 	return string(text), err == nil && !slices.ContainsFunc(filepath.SplitList(string(text)), missing)

@@ -11,10 +11,10 @@ import (
 // A gate stands between one client and the servers.
 type gate struct {
 	// While it is deaf, replies are lost.
-	deaf  atomic.Bool
-	mu    sync.Mutex
-	shut  bool
-	conns []net.Conn
+	losesReplies atomic.Bool
+	mu           sync.Mutex
+	shut         bool
+	conns        []net.Conn
 }
 
 type gated struct {
@@ -38,7 +38,7 @@ func (g *gate) dial(ctx context.Context, network, address string) (net.Conn, err
 
 func (c gated) Read(p []byte) (int, error) {
 	for {
-		if n, err := c.Conn.Read(p); err != nil || !c.gate.deaf.Load() {
+		if n, err := c.Conn.Read(p); err != nil || !c.gate.losesReplies.Load() {
 			return n, err
 		}
 	}
@@ -58,5 +58,5 @@ func (g *gate) open() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.shut = false
-	g.deaf.Store(false)
+	g.losesReplies.Store(false)
 }

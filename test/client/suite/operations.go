@@ -99,7 +99,7 @@ func asynchronous(s *scene) {
 	s.equal(strings.ReplaceAll(strings.Join(got, ", "), " <nil>", ""), "/a, 2, three, false, [a], 1, [{world anyone 1}], 1, [/a], "+
 		"sync, auth, true, 1, 1, true, reconfig reconfig is disabled, watch, watch, watch, watch, watch")
 	for _, events := range watches {
-		s.holds(events, "deleted /a")
+		s.wantEvents(events, "deleted /a")
 	}
 }
 
@@ -138,7 +138,8 @@ func refusals(s *scene) {
 // failed wants an error after which a write has not taken effect.
 func (s *scene) failed(err, want error) {
 	s.Helper()
-	if s.is(err, want); errors.Is(err, client.ErrOutcomeUnknown) {
+	s.is(err, want)
+	if errors.Is(err, client.ErrOutcomeUnknown) {
 		s.Fatalf("got %v, want a known outcome", err)
 	}
 }
@@ -150,7 +151,7 @@ func chroot(s *scene) {
 	s.ok(third(s.c.Create(s.ctx, "/", nil, client.Sequential())))
 	s.ok(third(whole.Get(s.ctx, s.root+"/0000000000")))
 	s.set("/")
-	s.holds(events, "created /0000000000", "data changed /")
+	s.wantEvents(events, "created /0000000000", "data changed /")
 }
 
 // Calls that fail at once, or whose contexts have ended, keep their places too.
@@ -162,7 +163,8 @@ func order(s *scene) {
 		path, seen := fmt.Sprint("/", g), int32(0)
 		s.create(path)
 		step := func(n int32, right bool) {
-			if seen++; seen != n+1 || !right {
+			seen++
+			if seen != n+1 || !right {
 				s.Errorf("callback %d came in place %d; its result is right: %v", n, seen-1, right)
 			}
 			all.Done()

@@ -12,7 +12,7 @@ import (
 func outcomes(s *scene) {
 	g := &gate{}
 	c := s.connect(client.Options{Dial: g.dial})
-	g.deaf.Store(true)
+	g.losesReplies.Store(true)
 	ctx, cancel := context.WithCancel(s.ctx)
 	lost, abandoned, read := make(chan error, 1), make(chan error, 1), make(chan error, 1)
 	go func() { read <- third(c.Get(s.ctx, "/")) }()
@@ -50,8 +50,8 @@ func (s *scene) hold(c *client.Client, path string) context.Context {
 	return held
 }
 
-// lapses wants a lease to have ended by the time that its node is seen to go.
-func (s *scene) lapses(held context.Context, path string, cut func()) {
+// wantLeaseEndsFirst wants a lease to have ended by the time that its node is seen to go.
+func (s *scene) wantLeaseEndsFirst(held context.Context, path string, cut func()) {
 	s.Helper()
 	gone := s.watchAs(s.ctx, s.c, "get", path)
 	s.ok(held.Err())
@@ -65,7 +65,7 @@ func expiry(s *scene) {
 	c := s.connect(client.Options{Dial: g.dial, SessionTimeout: brief, Digest: []client.Credentials{{User: "ann", Password: "s3cret"}}})
 	old := c.Status().Session
 	once, lasting := s.watchAs(s.ctx, c, "exists", "/later"), s.watch(c, "/later")
-	s.lapses(s.hold(c, "/mine"), "/mine", g.close)
+	s.wantLeaseEndsFirst(s.hold(c, "/mine"), "/mine", g.close)
 	statuses := c.Statuses(s.ctx)
 	drain(lasting)
 	queued := make(chan error, 1)
@@ -78,8 +78,8 @@ func expiry(s *scene) {
 	}
 	s.is(third(c.Lease(s.ctx, old)), client.ErrSessionExpired)
 	s.ok(third(c.Create(s.ctx, "/later", nil)))
-	s.holds(once, "missed /later")
-	s.holds(lasting, "missed /later", "created /later")
+	s.wantEvents(once, "missed /later")
+	s.wantEvents(lasting, "missed /later", "created /later")
 	s.equal([]bool{s.exists("/stale"), s.knownAs(c, ann)}, []bool{false, true})
 }
 
@@ -89,14 +89,14 @@ func leaseWithoutRights(s *scene) {
 	held := s.hold(s.connect(client.Options{SessionTimeout: 2 * brief}), "/mine")
 	clock := s.hold(s.connect(client.Options{Dial: g.dial, SessionTimeout: 2 * brief}), "/clock")
 	s.ok(second(s.c.SetACL(s.ctx, "/", worldMay(client.PermCreate), -1)))
-	s.lapses(clock, "/clock", g.close)
+	s.wantLeaseEndsFirst(clock, "/clock", g.close)
 	s.ok(held.Err())
 }
 
 func leaseOnCutOffServer(s *scene, e Ensemble) {
 	follower := (e.Leader() + 1) % len(e.Addrs)
 	c := s.connectTo(e.Addrs[follower]+s.root, client.Options{SessionTimeout: brief})
-	s.lapses(s.hold(c, "/mine"), "/mine", func() { e.Isolate(follower) })
+	s.wantLeaseEndsFirst(s.hold(c, "/mine"), "/mine", func() { e.Isolate(follower) })
 	e.Rejoin(follower)
 	s.await("the client has a session again", func() bool { return c.Sync(s.ctx) == nil })
 }

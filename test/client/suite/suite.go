@@ -137,7 +137,10 @@ func (s *scene) exists(path string) bool {
 	return found
 }
 
-func (s *scene) await(what string, holds func() bool) { s.Helper(); harness.Eventually(s, what, holds) }
+func (s *scene) await(what string, condition func() bool) {
+	s.Helper()
+	harness.Eventually(s, what, condition)
+}
 
 func (s *scene) awaitState(c *client.Client, state client.State) {
 	s.Helper()

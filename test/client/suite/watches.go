@@ -42,12 +42,12 @@ func drain(ch events) (got []string) {
 	return got
 }
 
-func (s *scene) holds(ch events, want ...string) { s.Helper(); s.equal(drain(ch), want) }
+func (s *scene) wantEvents(ch events, want ...string) { s.Helper(); s.equal(drain(ch), want) }
 
 func oneShots(s *scene) {
 	born := s.watchAs(s.ctx, s.c, "exists", "/a")
 	s.create("/a")
-	s.holds(born, "created /a")
+	s.wantEvents(born, "created /a")
 	_, open := <-born
 	s.equal(open, false)
 
@@ -56,10 +56,10 @@ func oneShots(s *scene) {
 	cancel()
 	s.equal(next(s, dropped), client.Event{})
 	s.set("/a")
-	s.holds(data, "data changed /a")
-	s.holds(list)
+	s.wantEvents(data, "data changed /a")
+	s.wantEvents(list)
 	s.create("/a/b")
-	s.holds(list, "children changed /a")
+	s.wantEvents(list, "children changed /a")
 }
 
 func lastingWatches(s *scene) {
@@ -67,8 +67,8 @@ func lastingWatches(s *scene) {
 	s.create("/a", "/a/b")
 	s.set("/a")
 	s.ok(second(s.c.Multi(s.ctx, client.DeleteOp("/a/b", -1), client.DeleteOp("/a", -1))))
-	s.holds(node, "created /a", "children changed /a", "data changed /a", "children changed /a", "deleted /a")
-	s.holds(tree, "created /a", "created /a/b", "data changed /a", "deleted /a/b", "deleted /a")
+	s.wantEvents(node, "created /a", "children changed /a", "data changed /a", "children changed /a", "deleted /a")
+	s.wantEvents(tree, "created /a", "created /a/b", "data changed /a", "deleted /a/b", "deleted /a")
 }
 
 // Every sequence of three kinds is tried, also with one of its watches cancelled,
@@ -90,7 +90,8 @@ func kindsOnOnePath(s *scene) {
 				chans = append(chans, s.watchAs(s.ctx, s.c, kind, path))
 			}
 		}
-		if cancel(); gone < 3 {
+		cancel()
+		if gone < 3 {
 			s.end(cancel, chans[gone])
 		}
 		s.ok(s.c.Sync(s.ctx))
@@ -127,7 +128,7 @@ func pipelinedKinds(s *scene) {
 	c.WatchAsync(s.ctx, "/", nil)
 	g.open()
 	s.ok(c.Sync(s.ctx))
-	s.holds(next(s, tree), "missed /")
+	s.wantEvents(next(s, tree), "missed /")
 }
 
 func slowConsumer(s *scene) {
@@ -135,9 +136,9 @@ func slowConsumer(s *scene) {
 	for range 12 {
 		s.ok(second(s.c.Multi(s.ctx, slices.Repeat([]client.Op{client.SetOp("/", nil, -1)}, 100)...)))
 	}
-	s.holds(ch, append(slices.Repeat([]string{"data changed /"}, 1024), "missed /")...)
+	s.wantEvents(ch, append(slices.Repeat([]string{"data changed /"}, 1024), "missed /")...)
 	s.set("/")
-	s.holds(ch, "data changed /")
+	s.wantEvents(ch, "data changed /")
 }
 
 func restoredWatches(s *scene) {
@@ -156,20 +157,20 @@ func restoredWatches(s *scene) {
 	g.open()
 	s.ok(c.Sync(s.ctx))
 	s.equal(c.Status().Session, session)
-	s.holds(set, "data changed /set")
-	s.holds(gone, "deleted /gone")
-	s.holds(born, "created /born")
-	s.holds(parent, "children changed /parent")
-	s.holds(quiet)
+	s.wantEvents(set, "data changed /set")
+	s.wantEvents(gone, "deleted /gone")
+	s.wantEvents(born, "created /born")
+	s.wantEvents(parent, "children changed /parent")
+	s.wantEvents(quiet)
 
 	s.set("/quiet")
 	s.set("/both")
 	s.create("/both/b")
 	s.ok(c.Sync(s.ctx))
-	s.holds(quiet, "data changed /quiet")
-	s.holds(once, "data changed /both")
-	s.holds(node, "missed /both", "data changed /both", "children changed /both")
-	s.holds(tree, "missed /both", "data changed /both", "created /both/b")
+	s.wantEvents(quiet, "data changed /quiet")
+	s.wantEvents(once, "data changed /both")
+	s.wantEvents(node, "missed /both", "data changed /both", "children changed /both")
+	s.wantEvents(tree, "missed /both", "data changed /both", "created /both/b")
 }
 
 // The watches together are more than the servers take in one request.
@@ -186,5 +187,5 @@ func manyWatches(s *scene) {
 	s.awaitState(c, client.Disconnected)
 	g.open()
 	s.ok(third(c.Create(s.ctx, path, nil)))
-	s.holds(last, "created "+path)
+	s.wantEvents(last, "created "+path)
 }

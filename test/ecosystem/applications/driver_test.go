@@ -42,8 +42,8 @@ func (d *deployment) ask(ctx context.Context, command ...string) ([]string, erro
 	return strings.Fields(answer), nil
 }
 
-// insist repeats a command that fails, as the users of each application have to during a failover.
-func (d *deployment) insist(ctx context.Context, command ...string) (answer []string, err error) {
+// askUntilAnswered repeats a command that fails, as the users of each application have to during a failover.
+func (d *deployment) askUntilAnswered(ctx context.Context, command ...string) (answer []string, err error) {
 	err = d.retry(ctx, func() error {
 		answer, err = d.ask(ctx, command...)
 		return err
@@ -53,7 +53,7 @@ func (d *deployment) insist(ctx context.Context, command ...string) (answer []st
 
 func (d *deployment) must(t *testing.T, command ...string) []string {
 	t.Helper()
-	answer, err := d.insist(t.Context(), command...)
+	answer, err := d.askUntilAnswered(t.Context(), command...)
 	harness.Check(t, err)
 	return answer
 }

@@ -41,7 +41,7 @@ func (d *deployment) write(ctx context.Context, set *dataset) error {
 	for i := range batch {
 		batch[i] = rand.Text()
 	}
-	if _, err := d.insist(ctx, append([]string{"write", set.name}, batch...)...); err != nil {
+	if _, err := d.askUntilAnswered(ctx, append([]string{"write", set.name}, batch...)...); err != nil {
 		return err
 	}
 	set.records = append(set.records, batch...)
@@ -86,7 +86,8 @@ func (d *deployment) underLoad(t *testing.T, disturb func(*load)) {
 		// The pace leaves the processors to the members.
 		for pace := time.Tick(100 * time.Millisecond); stopping.Err() == nil; <-pace {
 			// A stop does not cut a batch short, or it would be unknown whether it was written.
-			if l.err = d.write(t.Context(), d.newest()); l.err != nil {
+			l.err = d.write(t.Context(), d.newest())
+			if l.err != nil {
 				return
 			}
 			select {

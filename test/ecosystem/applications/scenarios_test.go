@@ -58,7 +58,7 @@ func scenarios(app application, first cluster.Kind) []scenario {
 
 // killLeader also has the application make a new dataset on the two servers that are left.
 func killLeader(t *testing.T, d *deployment) {
-	unnoticed(t, d, func() {
+	wantNoDisruption(t, d, func() {
 		leader := d.leader(t)
 		d.underLoad(t, func(*load) {
 			leader.Kill()
@@ -73,7 +73,7 @@ func killLeader(t *testing.T, d *deployment) {
 // moveTo replaces the followers and then the leader, as docs/migrating.md says.
 func moveTo(kind cluster.Kind) func(*testing.T, *deployment) {
 	return func(t *testing.T, d *deployment) {
-		unnoticed(t, d, func() {
+		wantNoDisruption(t, d, func() {
 			d.underLoad(t, func(l *load) {
 				leader := d.leader(t)
 				for _, s := range append(d.ensemble.VotersBut(leader), leader) {
@@ -87,8 +87,8 @@ func moveTo(kind cluster.Kind) func(*testing.T, *deployment) {
 	}
 }
 
-// unnoticed demands that a change to the ensemble costs no member its session or its role.
-func unnoticed(t *testing.T, d *deployment, change func()) {
+// wantNoDisruption demands that a change to the ensemble costs no member its session or its role.
+func wantNoDisruption(t *testing.T, d *deployment, change func()) {
 	dataset := d.newest().name
 	holders := func() (members []*cluster.Program) {
 		for _, role := range d.app.roles {

@@ -74,7 +74,8 @@ func TestComposeServicesAsContainers(t *testing.T) {
 		}
 		for _, volume := range volumes {
 			source := dir + "/" + name + volume
-			if harness.Check(t, os.MkdirAll(source, 0o755)); i == 2 {
+			harness.Check(t, os.MkdirAll(source, 0o755))
+			if i == 2 {
 				harness.Check(t, os.Chown(source, 1000, 1000))
 			}
 			options = append(options, "--bind", source+":"+volume)

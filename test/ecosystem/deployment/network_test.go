@@ -168,7 +168,8 @@ func (h *host) start(command ...string) *daemon {
 		close(d.ended)
 	}()
 	h.t.Cleanup(func() {
-		if d.stop(syscall.SIGTERM); h.t.Failed() {
+		d.stop(syscall.SIGTERM)
+		if h.t.Failed() {
 			h.t.Logf("%q printed:\n%s", command, log.String()[max(0, log.Len()-4000):])
 		}
 	})

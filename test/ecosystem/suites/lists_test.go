@@ -21,8 +21,8 @@ func (n testName) class() string {
 	return class
 }
 
-// goesBy reports whether name is the test's or its class's, with any part of the package left off.
-func (n testName) goesBy(name string) bool {
+// matches reports whether name is the test's or its class's, with any part of the package left off.
+func (n testName) matches(name string) bool {
 	return strings.HasSuffix("."+string(n), "."+name) || strings.HasSuffix("."+n.class(), "."+name)
 }
 
@@ -54,7 +54,7 @@ func parseList(text string, tests []testName) (map[testName]string, error) {
 		case reason == "":
 			return nil, fmt.Errorf("%s has no reason above it", words[0])
 		}
-		matches := slices.DeleteFunc(slices.Clone(tests), func(test testName) bool { return !test.goesBy(words[0]) })
+		matches := slices.DeleteFunc(slices.Clone(tests), func(test testName) bool { return !test.matches(words[0]) })
 		if len(matches) == 0 {
 			return nil, fmt.Errorf("%s matches no test", words[0])
 		}

@@ -26,7 +26,7 @@ const (
 
 // A driver runs the load on one connection. It shares the cores with the servers,
 // so it allocates nothing, and answers each read from the socket with one write.
-type driver struct {
+type generator struct {
 	answered atomic.Int64
 	writes   int64
 	// latency has the requests that were answered while measuring was set.
@@ -56,8 +56,8 @@ type call struct {
 	sent  time.Time
 }
 
-func newDriver(sock net.Conn, d dataset, readPercent, inFlight int, seed uint64) *driver {
-	return &driver{
+func newGenerator(sock net.Conn, d dataset, readPercent, inFlight int, seed uint64) *generator {
+	return &generator{
 		measuring: new(atomic.Bool), latency: load.NewHistogram(),
 		sock: sock, nodes: d.nodes, readPercent: readPercent, random: rand.New(rand.NewPCG(seed, 1)),
 		read:  rawclient.GetData(nodePath(0), false).Append(nil, 0),
@@ -70,98 +70,99 @@ func newDriver(sock net.Conn, d dataset, readPercent, inFlight int, seed uint64)
 func xidOf(number int64) int32 { return int32(number%(1<<30)) + 1 }
 
 // run sends until ctx ends, and returns when every request has its reply.
-func (dr *driver) run(ctx context.Context) error {
-	in := make([]byte, 0, max(128<<10, 2*len(dr.write)))
+func (g *generator) run(ctx context.Context) error {
+	in := make([]byte, 0, max(128<<10, 2*len(g.write)))
 	var out []byte
 	var renew time.Time
 	for {
-		if dr.now = time.Now(); dr.now.After(renew) {
-			renew = dr.now.Add(time.Second)
-			if err := dr.sock.SetDeadline(dr.now.Add(sessionTimeout)); err != nil {
+		g.now = time.Now()
+		if g.now.After(renew) {
+			renew = g.now.Add(time.Second)
+			if err := g.sock.SetDeadline(g.now.Add(sessionTimeout)); err != nil {
 				return err
 			}
 		}
-		for out = out[:0]; dr.sent-dr.received < int64(len(dr.window)) && (len(out) > 0 || ctx.Err() == nil); {
-			out = dr.appendRequest(out)
+		for out = out[:0]; g.sent-g.received < int64(len(g.window)) && (len(out) > 0 || ctx.Err() == nil); {
+			out = g.appendRequest(out)
 		}
-		if dr.sent == dr.received {
+		if g.sent == g.received {
 			return nil
 		}
 		if len(out) > 0 {
-			if _, err := dr.sock.Write(out); err != nil {
+			if _, err := g.sock.Write(out); err != nil {
 				return err
 			}
 		}
 		var err error
-		first := dr.received
-		if in, err = readFrames(dr.sock, in, dr.check); err != nil {
+		first := g.received
+		if in, err = readFrames(g.sock, in, g.check); err != nil {
 			return err
 		}
-		if dr.measuring.Load() {
-			dr.time(first)
+		if g.measuring.Load() {
+			g.recordLatency(first)
 		}
-		dr.answered.Store(dr.received)
+		g.answered.Store(g.received)
 	}
 }
 
-// time records the requests that the last read answered, a batch at a time.
-func (dr *driver) time(first int64) {
-	now, size := time.Now(), int64(len(dr.window))
-	for next := first; first < dr.received; first = next {
-		sent := dr.window[first%size].sent
-		for next < dr.received && dr.window[next%size].sent.Equal(sent) {
+// recordLatency records the requests that the last read answered, a batch at a time.
+func (g *generator) recordLatency(first int64) {
+	now, size := time.Now(), int64(len(g.window))
+	for next := first; first < g.received; first = next {
+		sent := g.window[first%size].sent
+		for next < g.received && g.window[next%size].sent.Equal(sent) {
 			next++
 		}
-		_ = dr.latency.RecordValues(now.Sub(sent).Microseconds(), next-first) // The deadline keeps it in range.
+		_ = g.latency.RecordValues(now.Sub(sent).Microseconds(), next-first) // The deadline keeps it in range.
 	}
 }
 
-func (dr *driver) appendRequest(out []byte) []byte {
-	c := call{node: dr.random.IntN(dr.nodes), write: dr.random.IntN(100) >= dr.readPercent, sent: dr.now}
+func (g *generator) appendRequest(out []byte) []byte {
+	c := call{node: g.random.IntN(g.nodes), write: g.random.IntN(100) >= g.readPercent, sent: g.now}
 	start := len(out)
 	if c.write {
-		out = append(out, dr.write...)
+		out = append(out, g.write...)
 		tag(out[start+tagOffset:], c.node)
 	} else {
-		out = append(out, dr.read...)
+		out = append(out, g.read...)
 	}
-	binary.BigEndian.PutUint32(out[start+xidOffset:], uint32(xidOf(dr.sent)))
+	binary.BigEndian.PutUint32(out[start+xidOffset:], uint32(xidOf(g.sent)))
 	for i, n := start+digitsOffset+pathDigits-1, c.node; n > 0; i, n = i-1, n/10 {
 		out[i] = '0' + byte(n%10)
 	}
-	dr.window[dr.sent%int64(len(dr.window))] = c
-	dr.sent++
+	g.window[g.sent%int64(len(g.window))] = c
+	g.sent++
 	return out
 }
 
 // check demands the next reply in order, with the node's own data, and with a
 // zxid and a version no older than what this connection has seen.
-func (dr *driver) check(frame []byte) error {
+func (g *generator) check(frame []byte) error {
 	r := wire.NewReader(frame)
 	xid, zxid, code := r.Int(), r.Long(), wire.Code(r.Int())
-	c := dr.window[dr.received%int64(len(dr.window))]
+	c := g.window[g.received%int64(len(g.window))]
 	switch {
-	case dr.received == dr.sent || xid != xidOf(dr.received):
+	case g.received == g.sent || xid != xidOf(g.received):
 		return fmt.Errorf("got a reply to xid %d, out of turn", xid)
 	case code != wire.OK:
 		return fmt.Errorf("a request for %s got code %d", nodePath(c.node), code)
-	case zxid < dr.lastZxid:
-		return fmt.Errorf("the zxid went back from %#x to %#x", dr.lastZxid, zxid)
+	case zxid < g.lastZxid:
+		return fmt.Errorf("the zxid went back from %#x to %#x", g.lastZxid, zxid)
 	}
-	oldest := dr.versions[c.node]
+	oldest := g.versions[c.node]
 	if c.write {
 		oldest++
-		dr.writes++
-	} else if data := r.Buf(); len(data) != len(dr.value) ||
-		binary.BigEndian.Uint32(data) != uint32(c.node) || !bytes.Equal(data[tagSize:], dr.value[tagSize:]) {
+		g.writes++
+	} else if data := r.Buf(); len(data) != len(g.value) ||
+		binary.BigEndian.Uint32(data) != uint32(c.node) || !bytes.Equal(data[tagSize:], g.value[tagSize:]) {
 		return fmt.Errorf("%s has the wrong data", nodePath(c.node))
 	}
 	stat := r.Stat()
-	if r.Err() != nil || len(r.Rest()) > 0 || int(stat.DataLength) != len(dr.value) || stat.Version < oldest {
+	if r.Err() != nil || len(r.Rest()) > 0 || int(stat.DataLength) != len(g.value) || stat.Version < oldest {
 		return fmt.Errorf("%s has the wrong Stat: %+v, where version %d or later is due", nodePath(c.node), stat, oldest)
 	}
-	dr.versions[c.node], dr.lastZxid = stat.Version, zxid
-	dr.received++
+	g.versions[c.node], g.lastZxid = stat.Version, zxid
+	g.received++
 	return nil
 }
 

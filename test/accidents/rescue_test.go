@@ -47,7 +47,7 @@ func (e *ensemble) wantListedAsKept(s *cluster.Server, nodes []string) {
 	}
 }
 
-func TestRescueMakesTheOutsidersDataTheTruth(t *testing.T) {
+func TestRescueMakesEveryMemberAdoptTheOutsidersData(t *testing.T) {
 	inEachFork(t, func(f fork) {
 		f.wantOutsiderStaysOut()
 		before := f.rescueFrom(f.outsider)
