@@ -2,18 +2,21 @@ package main
 
 import "github.com/zooid/zooid/internal/testkit/cluster"
 
-// A benchCase is one measurement. To add one, list it in allCases.
+// A benchCase is one experiment of the benchmark. To add a case, list it in allCases.
 type benchCase struct {
 	name, about string
 	contenders  []contender
-	// run returns the same figures, in the same order, each time.
+	// run performs the experiment. Every call must return the same measurements in the
+	// same order, because results are matched by position.
 	run func(*trial) ([]measurement, error)
-	// once is for a case that is long, or takes medians itself.
+	// once makes the case run a single time, whatever -runs says. It is set for cases that
+	// take long, or that compute their own medians.
 	once bool
 	plot func(dir string, r results) error
 }
 
-// A figure is one row of the table, or without a name one point of a plot.
+// A measurement is one row of the result table. A measurement without a name is not
+// printed, and serves only as data for a plot.
 type measurement struct {
 	name  string
 	value float64
@@ -21,7 +24,7 @@ type measurement struct {
 
 type results map[contender][]measurement
 
-// classic is the data of ZooKeeper's own experiments.
+// classic returns the dataset that ZooKeeper's own published experiments use.
 func classic() dataset { return dataset{nodes: 1000, size: 1024} }
 
 func allCases() []benchCase {

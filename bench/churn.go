@@ -9,9 +9,11 @@ import (
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
-// churn gives the most memory of any server in each quarter of its time. Ten
-// sessions a second each create, watch, set and delete nodes with names and ACLs
-// of their own, and half of them then vanish and expire.
+// churn checks that memory stays level while sessions come and go. It divides its
+// running time into quarters, and reports for each the highest resident memory of any
+// server. Ten sessions start every second. Each creates, sets, watches and deletes
+// znodes with its own names and ACL. Half of the sessions close, and the other half
+// disconnect and are left to expire.
 func churn(t *trial) ([]measurement, error) {
 	c, err := t.start(layout{voters: 3, settings: map[string]string{"autopurge.purgeInterval": "1"}}, dataset{0, 100})
 	if err != nil {

@@ -14,8 +14,9 @@ import (
 	"github.com/zooid/zooid/internal/tools/load"
 )
 
-// clients reads one node of 100 bytes. go-zookeeper has no asynchronous calls, so
-// it has a goroutine for each request in flight.
+// clients compares zooid's Go client with go-zookeeper/zk, by reading one znode of 100
+// bytes over one connection. go-zookeeper has no asynchronous calls, so it needs a
+// goroutine for each request in flight.
 func clients(t *trial) ([]measurement, error) {
 	const inFlight = 256
 	c, err := t.start(layout{voters: 1}, dataset{1, 100})

@@ -13,20 +13,23 @@ import (
 const (
 	root       = "/bench"
 	pathDigits = 7
-	// tagSize is the length of the node's number, with which its data begins.
+	// tagSize is the length of the tag: the first bytes of a znode's data, which hold the
+	// znode's number.
 	tagSize = 4
 )
 
-// A dataset is a number of nodes under root, each with data of one size.
+// A dataset describes the children of root: how many there are, and how many bytes of
+// data each holds.
 type dataset struct{ nodes, size int }
 
 func nodePath(node int) string { return fmt.Sprintf("%s/%0*d", root, pathDigits, node) }
 
-// value returns a node's data. Only the tag differs between nodes, so that the
-// generator can check all of a reply against bytes that are in its cache.
+// value returns the data of the znode with the given number. Only the tag differs
+// between znodes, so the load generator can check every byte of a reply against one
+// buffer that stays in the CPU cache.
 func (d dataset) value(node int) []byte {
 	data := make([]byte, d.size)
-	_, _ = rand.NewChaCha8([32]byte{}).Read(data) // It cannot fail.
+	_, _ = rand.NewChaCha8([32]byte{}).Read(data) // ChaCha8.Read cannot fail.
 	return tag(data, node)
 }
 
@@ -47,7 +50,8 @@ func (d dataset) create(addr string) error {
 	})
 }
 
-// await returns once every server has every node.
+// await syncs each server with its leader, and checks that the server then has every
+// znode of the dataset.
 func (d dataset) await(addrs []string) error {
 	return onEach(addrs, func(conn *rawclient.Conn) error {
 		replies, err := succeed(conn, rawclient.Exists(root, false))
@@ -61,7 +65,8 @@ func (d dataset) await(addrs []string) error {
 	})
 }
 
-// audit demands that every server has applied exactly so many writes.
+// audit checks that every server has applied exactly the given number of writes to the
+// dataset.
 func (d dataset) audit(addrs []string, writes int64) error {
 	for _, addr := range addrs {
 		if applied, err := d.applied(addr); err != nil || applied != writes {
@@ -86,7 +91,8 @@ func (d dataset) applied(addr string) (writes int64, err error) {
 	return writes, err
 }
 
-// onEach calls use for each server, once that has caught up with its leader.
+// onEach opens a session on each server in turn, waits until the server has caught up
+// with its leader, and calls use with the connection.
 func onEach(addrs []string, use func(*rawclient.Conn) error) error {
 	for _, addr := range addrs {
 		err := withSession(addr, func(conn *rawclient.Conn) error {
@@ -111,7 +117,8 @@ func withSession(addr string, use func(*rawclient.Conn) error) error {
 	return use(conn)
 }
 
-// succeed is Do, but a reply with an error code is an error.
+// succeed pipelines the requests and returns the replies. It returns an error if any
+// reply has an error code.
 func succeed(conn *rawclient.Conn, requests ...rawclient.Request) ([]rawclient.Frame, error) {
 	replies, err := conn.Do(requests...)
 	for _, f := range replies {

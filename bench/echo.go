@@ -7,8 +7,9 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// startEcho serves the driver's reads with the least work that passes its checks.
-// No real server can beat it. Each connection lasts until its client hangs up.
+// startEcho starts a fake server that answers the load generator's reads with the least
+// work that passes the generator's checks. Its throughput is an upper bound for any real
+// server. Each connection lasts until the client closes it.
 func startEcho(d dataset) (net.Listener, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {

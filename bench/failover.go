@@ -15,17 +15,20 @@ import (
 )
 
 const (
-	// steadyWrites in a row show that a server has a working leader.
+	// steadyWrites is how many more writes a server must acknowledge to show that it has a
+	// working leader.
 	steadyWrites = 100
-	// watchAfterRecovery is how long a round goes on after that, to catch a second stall.
+	// watchAfterRecovery is how long a round continues once writes succeed again, so that
+	// a second stall is measured too.
 	watchAfterRecovery = time.Second
-	// redialPause is far shorter than a real client's, so that the figure is the server's.
+	// redialPause is the wait between attempts to reconnect. It is far shorter than a real
+	// client's, so that the result measures the server and not the client's backoff.
 	redialPause = 5 * time.Millisecond
 )
 
-// failover has a client on each follower write without pause while the leader
-// fails. A round's figure is the longest that either waited between two
-// acknowledgements.
+// failover returns a case in which a client on each follower writes continuously while
+// fail is applied to the leader. The result of a round is the longest time that either
+// client waited between two acknowledgements.
 func failover(d dataset, fail func(leader *cluster.Server) error) func(*trial) ([]measurement, error) {
 	return func(t *trial) ([]measurement, error) {
 		d := t.shrink(d)
@@ -60,7 +63,8 @@ func failover(d dataset, fail func(leader *cluster.Server) error) func(*trial) (
 	}
 }
 
-// failoverRound fails the leader once, and leaves the ensemble whole again.
+// failoverRound makes the leader fail once while clients write, and then restarts that
+// server, so that the next round has a complete ensemble.
 func failoverRound(c *cluster.Cluster, fail func(*cluster.Server) error) ([]*writer, error) {
 	leader, err := c.AwaitLeader()
 	if err != nil {
@@ -107,7 +111,8 @@ func writeThrough(writers []*writer, fail func() error) error {
 	}
 	if err == nil {
 		time.Sleep(watchAfterRecovery)
-		// A stall that has begun counts only once it ends.
+		// A writer records a stall only when its next write is acknowledged, so wait out any
+		// stall that is in progress.
 		err = awaitSteady(ctx, writers)
 	}
 	stop()
@@ -147,7 +152,8 @@ func (w *writer) run(ctx context.Context) error {
 		return err
 	}
 	defer func() { conn.Close() }()
-	// An ephemeral also shows that the session lives through the failure.
+	// The znode is ephemeral, so each successful write also proves that the session has
+	// survived the failure.
 	created, err := succeed(conn, rawclient.Create("/writer-", nil, wire.EphemeralSequential))
 	if err != nil {
 		return err
@@ -184,7 +190,8 @@ func (w *writer) write(conn *rawclient.Conn) error {
 	return nil
 }
 
-// resume returns a new connection, or the old one with an error.
+// resume reconnects to the writer's server and resumes the session. On an error it
+// returns the old connection, so that the caller always has a connection to close.
 func (w *writer) resume(ctx context.Context, old *rawclient.Conn) (*rawclient.Conn, error) {
 	for ; ; time.Sleep(redialPause) {
 		conn, err := rawclient.Dial(w.server.Addr(), old.Resumption())

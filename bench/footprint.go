@@ -10,21 +10,25 @@ import (
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
-// settledMemory returns a server's resident megabytes, after a pause.
+// settledMemory waits for a moment, and then returns the server's resident memory in
+// megabytes.
 func (t *trial) settledMemory(s *cluster.Server) (float64, error) {
 	time.Sleep(t.duration * 2 / 3)
 	bytes, err := s.Memory()
 	return mb(bytes), err
 }
 
-// restart kills a server, and returns how long it takes to give out a session again.
+// restart kills a server, starts it again, and returns the time from that start until
+// the server grants a session.
 func restart(s *cluster.Server) (time.Duration, error) {
 	s.Kill()
 	began := time.Now()
 	if err := s.Start(); err != nil {
 		return 0, err
 	}
-	// No try waits for the one before: Apache never answers one that comes as it starts.
+	// The connection attempts run concurrently, because Apache never answers a handshake
+	// that arrives while it is starting. Waiting for such an attempt would inflate the
+	// result.
 	first := make(chan time.Duration, 1)
 	for time.Since(began) < 5*time.Minute {
 		go func() {
@@ -69,7 +73,7 @@ func million(t *trial) ([]measurement, error) {
 	return []measurement{{"resident, MB", memory}, {"restart after kill -9, ms", ms(took)}}, errors.Join(err1, err2, d.await(c.Addrs()))
 }
 
-// inParallel calls f for each of n items, a few at a time.
+// inParallel calls f for each index below n, with at most 32 calls at a time.
 func inParallel(n int, f func(i int) error) error {
 	errs := make([]error, min(n, 32))
 	var workers sync.WaitGroup
@@ -127,7 +131,8 @@ func watchers(sessions int) func(*trial) ([]measurement, error) {
 			}
 			began := time.Now()
 			err = writer.Send(rawclient.SetData(nodePath(0), nil, rawclient.AnyVersion))
-			// One reader takes least from the server, and ends when the last event has come.
+			// Read the connections one after another. A single goroutine takes the least CPU
+			// time from the server, and still finishes when the last event has arrived.
 			for _, conn := range conns {
 				if f, failed := conn.Next(); failed != nil || !f.IsEvent() {
 					return nil, errors.Join(err, failed, errors.New("a session got no event"))

@@ -17,19 +17,22 @@ import (
 	"github.com/zooid/zooid/internal/tools/load"
 )
 
-// Where the fields that vary lie in a request's frame.
+// These are the offsets, in a request's frame, of the fields that differ between
+// requests: the xid, the digits of the path, and the tag of a write's data.
 const (
 	xidOffset    = 4
 	digitsOffset = xidOffset + 4 + 4 + 4 + len(root+"/")
 	tagOffset    = digitsOffset + pathDigits + 4
 )
 
-// A driver runs the load on one connection. It shares the cores with the servers,
-// so it allocates nothing, and answers each read from the socket with one write.
+// A generator produces the load on one connection, and checks every reply. It shares the
+// CPU cores with the servers, so it allocates no memory for a request, and it makes only
+// one write to the socket for each read from the socket.
 type generator struct {
 	answered atomic.Int64
 	writes   int64
-	// latency has the requests that were answered while measuring was set.
+	// While measuring is true, the latency of each answered request is recorded in the
+	// histogram latency.
 	measuring *atomic.Bool
 	latency   *hdrhistogram.Histogram
 	now       time.Time
@@ -39,15 +42,17 @@ type generator struct {
 	readPercent int
 	random      *rand.Rand
 
-	// Each request is a copy of one of these, with its xid and node filled in.
+	// read and write are template frames. Each request is a copy of one of them, with its
+	// own xid and znode number filled in.
 	read, write []byte
 	value       []byte
 
-	// window is a ring of the requests in flight, by their number.
+	// window is a ring buffer of the requests in flight. Request number n is at index n
+	// modulo its length.
 	window         []call
 	sent, received int64
 	lastZxid       int64
-	versions       []int32 // the highest seen, by node
+	versions       []int32 // the highest version seen of each znode
 }
 
 type call struct {
@@ -66,10 +71,11 @@ func newGenerator(sock net.Conn, d dataset, readPercent, inFlight int, seed uint
 	}
 }
 
-// xidOf stays clear of the negative xids, which are reserved.
+// xidOf returns the xid of the request with the given number. The xid is always
+// positive, because the protocol reserves negative xids.
 func xidOf(number int64) int32 { return int32(number%(1<<30)) + 1 }
 
-// run sends until ctx ends, and returns when every request has its reply.
+// run sends requests until ctx ends, and then waits for the outstanding replies.
 func (g *generator) run(ctx context.Context) error {
 	in := make([]byte, 0, max(128<<10, 2*len(g.write)))
 	var out []byte
@@ -105,7 +111,8 @@ func (g *generator) run(ctx context.Context) error {
 	}
 }
 
-// recordLatency records the requests that the last read answered, a batch at a time.
+// recordLatency records the latency of the answered requests from number first on.
+// Requests that were sent together have the same latency, and are recorded in one call.
 func (g *generator) recordLatency(first int64) {
 	now, size := time.Now(), int64(len(g.window))
 	for next := first; first < g.received; first = next {
@@ -113,7 +120,8 @@ func (g *generator) recordLatency(first int64) {
 		for next < g.received && g.window[next%size].sent.Equal(sent) {
 			next++
 		}
-		_ = g.latency.RecordValues(now.Sub(sent).Microseconds(), next-first) // The deadline keeps it in range.
+		// The socket's deadline keeps the value within the histogram's range.
+		_ = g.latency.RecordValues(now.Sub(sent).Microseconds(), next-first)
 	}
 }
 
@@ -135,8 +143,9 @@ func (g *generator) appendRequest(out []byte) []byte {
 	return out
 }
 
-// check demands the next reply in order, with the node's own data, and with a
-// zxid and a version no older than what this connection has seen.
+// check verifies that frame answers the oldest request in flight, that a read returns
+// the znode's own data, and that neither the zxid nor the znode's version is older than
+// what this connection has already seen.
 func (g *generator) check(frame []byte) error {
 	r := wire.NewReader(frame)
 	xid, zxid, code := r.Int(), r.Long(), wire.Code(r.Int())
@@ -166,8 +175,9 @@ func (g *generator) check(frame []byte) error {
 	return nil
 }
 
-// readFrames reads once into the spare room of in, and handles each whole frame.
-// It returns in with the start of the next frame.
+// readFrames makes one read from sock into the spare capacity of in, and calls handle
+// for each complete frame. It returns the buffer with only the bytes of the incomplete
+// frame that follows, if there is one.
 func readFrames(sock net.Conn, in []byte, handle func(frame []byte) error) ([]byte, error) {
 	n, err := sock.Read(in[len(in):cap(in)])
 	if err != nil {

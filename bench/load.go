@@ -10,21 +10,24 @@ import (
 	"github.com/zooid/zooid/internal/tools/load"
 )
 
-// A shape is what the drivers ask for, and how hard.
+// A shape describes a load: the percentage of requests that are reads, the number of
+// connections, and the number of requests in flight on each connection.
 type shape struct{ readPercent, conns, inFlight int }
 
-// pipelined is the shape of ZooKeeper's classic experiments.
+// pipelined returns the load of ZooKeeper's published experiments: 30 connections, each
+// with 100 requests in flight.
 func pipelined(readPercent int) shape { return shape{readPercent, 30, 100} }
 
 type loadResult struct {
 	perSecond float64
 	p99       time.Duration
-	// answered counts all requests, in the warm-up too.
+	// answered counts every answered request, including those of the warm-up.
 	answered int64
 }
 
-// load keeps every connection's window full through the warm-up and the measured
-// time, then waits for the replies that are still due.
+// load runs a load against the servers. It keeps s.inFlight requests outstanding on
+// every connection during the warm-up and the measured duration, and then waits for the
+// remaining replies.
 func (t *trial) load(addrs []string, d dataset, s shape, warmup, duration time.Duration) (loadResult, error) {
 	var measuring atomic.Bool
 	generators := make([]*generator, s.conns)

@@ -1,12 +1,12 @@
-// Command bench runs the same loads against zooid and Apache ZooKeeper, one after
-// the other on this machine. It prints their figures side by side, and draws plots.
+// Command bench runs the same loads against zooid and Apache ZooKeeper, one after the
+// other on this machine. It prints their results side by side, and draws plots.
 //
 //	go run ./bench
 //	go run ./bench -servers zooid -cases throughput -runs 1
 //
-// It builds zooid from the working tree, and needs Java and Maven
-// for Apache. Data goes under $TMPDIR, so that must be a real disk for fsync to
-// cost anything. Any wrong reply fails the run.
+// It builds zooid from the working tree, and needs Java and Maven for Apache. The
+// servers keep their data under $TMPDIR, which must be on a real disk, or fsync will
+// cost nothing. Any wrong reply fails the run.
 package main
 
 import (
@@ -35,8 +35,8 @@ func main() {
 	}
 }
 
-// run writes the table to out a case at a time, and its progress to log. A case
-// that fails does not keep the others from running.
+// run runs the selected cases. It writes each case's rows to out as soon as the case
+// ends, and progress messages to log. If a case fails, the other cases still run.
 func run(opts options, out, log io.Writer) error {
 	if opts.binary == "" {
 		binary, err := cluster.Build()
@@ -47,7 +47,8 @@ func run(opts options, out, log io.Writer) error {
 		opts.binary = binary.Path
 	}
 	if slices.ContainsFunc(opts.contenders, func(c contender) bool { return c != zooid }) {
-		// No case may count the download as a part of a start.
+		// Download Apache's jars first, so that no case counts the download as start-up
+		// time.
 		if _, err := opts.release.ClassPath(); err != nil {
 			return err
 		}
@@ -86,7 +87,7 @@ func measure(c benchCase, t trial) ([]measurement, error) {
 	return medians(t.runs, t.log, func() ([]measurement, error) { return runTrial(c, t) })
 }
 
-// medians returns the median of each figure over n runs.
+// medians calls run n times, and returns the median of each measurement.
 func medians(n int, log io.Writer, run func() ([]measurement, error)) ([]measurement, error) {
 	runs := make([][]measurement, n)
 	for i := range runs {

@@ -42,7 +42,7 @@ func printRows(w io.Writer, name string, r results) {
 	}
 }
 
-// rounded keeps three digits.
+// rounded formats the value with three significant digits.
 func rounded(value float64) string {
 	value, _ = strconv.ParseFloat(strconv.FormatFloat(value, 'g', 3, 64), 64)
 	if math.Abs(value) >= 1000 {

@@ -14,8 +14,8 @@ import (
 
 func wipe(s *cluster.Server) error { return os.RemoveAll(filepath.Join(s.DataDir(), "version-2")) }
 
-// pipeline sends n requests in their order, with a batch always on its way, and
-// returns the microseconds for each. It passes over events.
+// pipeline sends n requests on a new session without waiting for replies, and returns
+// the average time for a request in microseconds. It ignores watch events.
 func pipeline(addr string, n int, request func(i int) rawclient.Request) (float64, error) {
 	began := time.Now()
 	err := withSession(addr, func(conn *rawclient.Conn) error { return stream(conn, n, request) })
@@ -48,7 +48,9 @@ func stream(conn *rawclient.Conn, n int, request func(i int) rawclient.Request) 
 	return <-sent
 }
 
-// nodes measures the life of a tree whose parents each have so many children.
+// nodes returns a case that creates count znodes, with fanOut children under each
+// parent. It measures creating them, listing them, restarting the server and deleting
+// them.
 func nodes(count, fanOut int) func(*trial) ([]measurement, error) {
 	return func(t *trial) ([]measurement, error) {
 		count, fanOut := t.scaled(count), t.scaled(fanOut)
@@ -80,8 +82,9 @@ func nodes(count, fanOut int) func(*trial) ([]measurement, error) {
 	}
 }
 
-// awaitSnapshot returns how long a snapshot that zooid is writing takes to end. Until
-// then it holds the deleted nodes that it has yet to write.
+// awaitSnapshot waits until zooid has finished any snapshot that it is writing, and
+// returns the time waited. Until then, the snapshot keeps in memory the deleted znodes
+// that it has not written yet.
 func awaitSnapshot(s *cluster.Server) (time.Duration, error) {
 	for began := time.Now(); time.Since(began) < 5*time.Minute; time.Sleep(50 * time.Millisecond) {
 		if _, err := os.Stat(filepath.Join(s.DataDir(), "version-2", "zooid-snapshot.tmp")); err != nil {
@@ -106,7 +109,8 @@ func (t *trial) list(s *cluster.Server, parents, children int) (time.Duration, e
 	return time.Since(began), nil
 }
 
-// watches has ten sessions each watch every node.
+// watches returns a case that sets count watches and then fires them. Ten sessions each
+// watch every znode of the dataset.
 func watches(count int) func(*trial) ([]measurement, error) {
 	const sessions = 10
 	return func(t *trial) ([]measurement, error) {

@@ -16,13 +16,15 @@ import (
 	"github.com/zooid/zooid/internal/tools/load"
 )
 
-// snapshots writes at half of the rate that the leader's clients can reach, while
-// it does nothing else, while it writes a snapshot, and while it sends one.
+// snapshots measures how a snapshot affects write latency and the leader's memory.
+// Clients of the leader write at half of their maximum rate during three phases: while
+// the leader does nothing else, while it writes a snapshot to disk, and while it sends a
+// snapshot to a follower.
 func snapshots(t *trial) ([]measurement, error) {
 	c, err := t.start(layout{voters: 3, each: func(s *cluster.Server, settings map[string]string) {
 		settings["admin.enableServer"], settings["zooid.openAdmin"] = "true", "true"
 		settings["admin.serverAddress"], settings["admin.serverPort"] = "127.0.0.1", strconv.Itoa(s.SparePort(0))
-		// No snapshot falls due by itself.
+		// With this snapCount, a server never starts a snapshot by itself.
 		settings["snapCount"] = "2000000000"
 	}}, dataset{0, 100})
 	if err != nil {
@@ -103,5 +105,6 @@ func takeSnapshot(s *cluster.Server) error {
 	return err
 }
 
-// syncDisks keeps what came before, such as the removal of gigabytes, out of a measurement.
+// syncDisks flushes all pending disk writes, so that earlier work, such as the removal
+// of gigabytes of files, does not slow the next measurement.
 func syncDisks() error { return exec.Command("sync").Run() }

@@ -13,7 +13,7 @@ import (
 	"github.com/zooid/zooid/internal/testkit/cluster"
 )
 
-// run measures one load, after a moment for the servers to get used to it.
+// run measures one load, after a short warm-up with the same load.
 func (t *trial) run(addrs []string, d dataset, s shape) (loadResult, error) {
 	return t.load(addrs, d, s, t.duration/4, t.duration)
 }
@@ -27,7 +27,7 @@ func throughput(t *trial) ([]measurement, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The runs share the servers, and so their warm-up.
+	// All runs use the same servers, so the warm-up is needed only once.
 	measurements, err := medians(t.runs, t.log, func() ([]measurement, error) { return t.eachLoad(c, d) })
 	if err != nil {
 		return nil, err
@@ -51,7 +51,8 @@ func (t *trial) eachLoad(c *cluster.Cluster, d dataset) ([]measurement, error) {
 		if err != nil {
 			return nil, err
 		}
-		// So a lone client is always on a follower.
+		// The leader's address comes last, so a load with a single client always uses a
+		// follower.
 		result, err := t.run(append(addrsOf(c.VotersBut(leader)), leader.Addr()), d, l.shape)
 		if err != nil {
 			return nil, err
@@ -99,7 +100,8 @@ func sweep(t *trial) ([]measurement, error) {
 	return measurements, nil
 }
 
-// processorTime runs a load, and returns the microseconds that each group of servers spent on a request.
+// processorTime runs a load, and returns for each group of servers the CPU time that the
+// group spent on each request, in microseconds.
 func (t *trial) processorTime(addrs []string, d dataset, s shape, groups ...[]*cluster.Server) ([]float64, loadResult, error) {
 	spent := make([]float64, len(groups))
 	add := func(sign float64) (err error) {
@@ -120,7 +122,8 @@ func (t *trial) processorTime(addrs []string, d dataset, s shape, groups ...[]*c
 	return spent, result, nil
 }
 
-// observers puts the clients on the observers, if there are any.
+// observers measures the CPU time that voters and observers spend on each request. If
+// the ensemble has observers, all clients connect to the observers.
 func observers(t *trial) ([]measurement, error) {
 	var measurements []measurement
 	d := t.shrink(classic())
@@ -147,7 +150,9 @@ func observers(t *trial) ([]measurement, error) {
 	return measurements, nil
 }
 
-// cores reads small values, so that the load generator takes the least from the server.
+// cores measures the read throughput of one server with GOMAXPROCS set to 1 and to 2.
+// The values are small, so that the load generator takes as little CPU time as possible
+// from the server.
 func cores(t *trial) ([]measurement, error) {
 	defer os.Unsetenv("GOMAXPROCS")
 	var measurements []measurement
@@ -185,7 +190,9 @@ func ceilings(t *trial) ([]measurement, error) {
 	}, errors.Join(err1, err2, err3)
 }
 
-// syncRate has three files take a megabyte at a time, in space that is claimed ahead.
+// syncRate returns how many bytes a second the disk can make durable. Like the txn logs
+// of three servers, three files are written at once into preallocated space. Each file
+// is synced after every MiB.
 func syncRate(d time.Duration) (int64, error) {
 	dir, err := os.MkdirTemp("", "zooid-bench")
 	if err != nil {

@@ -15,8 +15,8 @@ import (
 
 const (
 	failureCount = 5
-	// An act is the time from one failure to the next, in samples. The servers
-	// that failed start again halfway through it.
+	// samplesPerFailure is the time from one failure to the next, in throughput samples.
+	// The failed servers are restarted halfway through this time.
 	samplesPerFailure = 40
 )
 
@@ -87,7 +87,8 @@ func sessionsOf(clients []*client.Client) (ids []int64) {
 	return ids
 }
 
-// runFailures fails the servers, and returns the throughput in each step.
+// runFailures kills and restarts servers in the order of failureNames. It returns the
+// throughput, in requests a second, of each interval of length step.
 func runFailures(c *cluster.Cluster, work *load.Load, step time.Duration) ([]float64, error) {
 	rates, sampled := make([]float64, samplesPerFailure/2+failureCount*samplesPerFailure), make(chan struct{})
 	began := time.Now()
@@ -104,7 +105,8 @@ func runFailures(c *cluster.Cluster, work *load.Load, step time.Duration) ([]flo
 	var victims []*cluster.Server
 	for i := range failureCount {
 		await(samplesPerFailure/2 + i*samplesPerFailure - 4)
-		// An ensemble that has yet to recover is taken to be led by its highest id.
+		// If no server says that it leads, the ensemble is still recovering. Assume that the
+		// server with the highest id will lead.
 		leader := cmp.Or(findLeader(c.Servers, 4*step), c.Servers[len(c.Servers)-1])
 		followers := slices.DeleteFunc(c.VotersBut(leader), func(s *cluster.Server) bool { return slices.Contains(victims, s) })
 		victims = [failureCount][]*cluster.Server{followers[:1], followers[:1], {leader}, followers[:2], {leader}}[i]
@@ -123,8 +125,9 @@ func runFailures(c *cluster.Cluster, work *load.Load, step time.Duration) ([]flo
 	return rates, nil
 }
 
-// findLeader returns the leader, or nil. It waits for no one server, since one that is
-// starting would hold up the next failure.
+// findLeader returns the leader, or nil if none is found within the given time. It asks
+// all servers concurrently, because a server that is starting may answer late and would
+// delay the next failure.
 func findLeader(servers []*cluster.Server, patience time.Duration) *cluster.Server {
 	found := make(chan *cluster.Server, len(servers))
 	for _, s := range servers {

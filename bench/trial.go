@@ -25,7 +25,8 @@ const (
 
 func everyone() []contender { return []contender{zooid, apache, tuned} }
 
-// jvmFlags are those of Apache's zkServer.sh, or the best that are known.
+// jvmFlags returns the JVM flags for Apache: the fastest known flags for the contender
+// "tuned", and otherwise the default of Apache's zkServer.sh.
 func (c contender) jvmFlags() []string {
 	if c != tuned {
 		return []string{"-Xmx1000m"}
@@ -35,7 +36,7 @@ func (c contender) jvmFlags() []string {
 		-Dzookeeper.digest.enabled=false -Dzookeeper.snapCount=1000000`)
 }
 
-// sessionTimeout is the most that a server grants with tickTime=2000.
+// sessionTimeout is the longest timeout that a server grants with tickTime=2000.
 const sessionTimeout = 40 * time.Second
 
 // A trial is one run of a case on one contender.
@@ -43,10 +44,11 @@ type trial struct {
 	options
 	contender contender
 	log       io.Writer
-	ctx       context.Context // ends with the cluster
+	ctx       context.Context // cancelled when the cluster is stopped
 	end       func()
 	cluster   *cluster.Cluster
-	// written counts the cluster's acknowledged writes of the drivers.
+	// written counts the load generators' writes that the current cluster has
+	// acknowledged.
 	written int64
 }
 
@@ -74,15 +76,16 @@ func (t *trial) stop() error {
 func (t *trial) shrink(d dataset) dataset { return dataset{t.scaled(d.nodes), d.size} }
 func (t *trial) scaled(n int) int         { return max(1, n/t.divisor) }
 
-// A layout is the servers of a cluster, and what they add to the default settings.
+// A layout gives the number of servers in a cluster, and the zoo.cfg settings that they
+// have in addition to the defaults.
 type layout struct {
 	voters, observers int
 	settings          map[string]string
 	each              func(*cluster.Server, map[string]string)
 }
 
-// launch replaces the trial's servers, and does not wait for the new ones. They have
-// tickTime=2000, syncLimit=5 and no limit on connections.
+// launch stops the trial's previous cluster and starts a new one, without waiting for it
+// to serve. The servers have tickTime=2000, syncLimit=5 and no limit on connections.
 func (t *trial) launch(l layout) (*cluster.Cluster, error) {
 	if err := t.stop(); err != nil {
 		return nil, err
@@ -103,7 +106,8 @@ func (t *trial) launch(l layout) (*cluster.Cluster, error) {
 	return c, err
 }
 
-// start returns servers that all hold d.
+// start launches a cluster, creates the dataset d in it, and waits until every server
+// has the dataset.
 func (t *trial) start(l layout, d dataset) (*cluster.Cluster, error) {
 	c, err := t.launch(l)
 	if err != nil {
@@ -125,8 +129,10 @@ func (t *trial) start(l layout, d dataset) (*cluster.Cluster, error) {
 	return c, d.await(c.Addrs())
 }
 
-// warm has a JVM compile its code. Under steady load its compiler would starve for
-// minutes, so the load comes in bursts, until the servers fall idle right after each.
+// warm runs load until Apache's JVMs have compiled their hot code, or until the time
+// given by -warmup has passed. Under steady load the JIT compiler would get too little
+// CPU time for minutes, so the load comes in bursts. The JVMs count as warm once they
+// become idle right after several bursts in a row.
 func (t *trial) warm(addrs []string, d dataset) error {
 	const burst, glance, calmBursts = 600 * time.Millisecond, 200 * time.Millisecond, 6
 	shapes := []shape{pipelined(70), pipelined(100), pipelined(0), {90, 120, 1}, pipelined(90), {0, 1, 1}}
@@ -152,7 +158,7 @@ func (t *trial) warm(addrs []string, d dataset) error {
 	return nil
 }
 
-// totalProcessorTime returns the processor time that servers have had.
+// totalProcessorTime returns the CPU time that the servers have used together.
 func totalProcessorTime(servers []*cluster.Server) (total time.Duration, err error) {
 	for _, s := range servers {
 		own, failed := s.ProcessorTime()
@@ -172,7 +178,7 @@ func connect(addr string) (*rawclient.Conn, error) {
 	return rawclient.Dial(addr, rawclient.NewSession(sessionTimeout))
 }
 
-// clients returns n that last as long as the cluster.
+// clients connects n of zooid's Go clients. They are closed when the cluster is stopped.
 func (t *trial) clients(servers string, n int) ([]*client.Client, error) {
 	ctx, cancel := context.WithTimeout(t.ctx, time.Minute)
 	defer cancel()

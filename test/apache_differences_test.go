@@ -25,7 +25,8 @@ func TestResumeInAnEnsembleTakesAZxid(t *testing.T) {
 		c := harness.Connect(t, s)
 		for _, next := range servers.Servers {
 			before := c.OK(set("/", "")).Zxid
-			// A server that lagged would hang up, and dial would resume twice.
+			// Wait for the next server to catch up. A server that lags would close the
+			// connection, and the client's second attempt to resume would take another zxid.
 			harness.Eventually(t, "the next server has caught up", func() bool {
 				status, err := next.Status()
 				return err == nil && status.Zxid >= before
@@ -140,7 +141,8 @@ func TestAuthRepliesComeInRequestOrder(t *testing.T) {
 	inBothModes(t, func(t *testing.T, _ *cluster.Cluster, s *cluster.Server) {
 		c := harness.Connect(t, s)
 		c.OK(rawclient.CreateWithACL("/a", nil, harness.ACL(wire.PermAll, "digest", userDigest)))
-		// do fails on a reply out of order. Requests ahead of the auth gain nothing by it.
+		// Pipeline fails the test if a reply is out of order. The requests before the auth
+		// request must still be denied.
 		replies := c.Pipeline(set("/a", ""), get("/a"), rawclient.Auth("digest", userSecret), set("/a", ""), get("/a"))
 		for i, want := range []wire.Code{wire.NoAuth, wire.NoAuth, wire.OK, wire.OK, wire.OK} {
 			if replies[i].Code != want {
@@ -225,8 +227,8 @@ func TestClientsStayConnectedThroughAnElection(t *testing.T) {
 	}
 }
 
-// writeChain pipelines writes until ended. Each fails if the one before it was
-// lost or repeated.
+// writeChain pipelines writes until ended is set. Each write expects the version that
+// the previous write left, so it fails if a write was lost or applied twice.
 func writeChain(c *harness.Client, path string, acked *atomic.Int64, ended *atomic.Bool) error {
 	for version := int32(0); !ended.Load(); {
 		batch := make([]rawclient.Request, 500)
@@ -256,7 +258,8 @@ func TestSetWatchesMayExceedTheLimitOnAFrame(t *testing.T) {
 	writer.OK(create(absent[7000], ""))
 	for _, watches := range []rawclient.Watches{{Exist: absent}, {Exist: absent, Persistent: lasting, Recursive: []string{"/r"}}} {
 		c := harness.Connect(t, s)
-		// The write makes the watches wait in the queue, and the read shows that the next frame is found.
+		// The write makes setWatches wait in the connection's queue. The read after
+		// setWatches shows that the server finds the start of the next frame.
 		c.OK(set("/", ""), rawclient.SetWatches(0, watches), get("/"))
 		c.WantEvents(event(wire.NodeCreated, absent[7000]))
 		for _, list := range [][]string{absent, watches.Persistent, watches.Recursive} {

@@ -47,7 +47,8 @@ func TestBadHandshakeIsClosedWithoutAReply(t *testing.T) {
 		"unknown word":      []byte("nope"),
 	} {
 		sock := openSocket(t, s)
-		// This is less than the server allows a silent client, so only the stream can cause the close.
+		// The deadline is shorter than the server's timeout for a silent client, so a closed
+		// connection can only be the server's reaction to the bad bytes.
 		harness.Check(t, sock.SetDeadline(time.Now().Add(8*time.Second)))
 		_, err := sock.Write(stream)
 		harness.Check(t, err)
@@ -123,7 +124,9 @@ func TestMangledRequestsAreAllAnswered(t *testing.T) {
 	}, "-Dzookeeper.extendedTypesEnabled=true")
 }
 
-// A misbehaviour is all that some bad clients ever send. They never read.
+// A misbehaviour describes a group of bad clients: how many there are, whether they
+// complete the handshake, and the only bytes that they send after that. These clients
+// never read.
 type misbehaviour struct {
 	clients   int
 	handshake bool
@@ -132,7 +135,7 @@ type misbehaviour struct {
 
 func misbehaviours() []misbehaviour {
 	garbage := make([]byte, 8<<10)
-	_, _ = rand.NewChaCha8([32]byte{1}).Read(garbage) // It cannot fail.
+	_, _ = rand.NewChaCha8([32]byte{1}).Read(garbage) // ChaCha8.Read cannot fail.
 	hello := rawclient.NewSession(harness.LongSession)
 	almostWhole := create("/half", string(make([]byte, 1_000_000))).Append(nil, 1)
 	return []misbehaviour{
@@ -149,9 +152,11 @@ func misbehaviours() []misbehaviour {
 	}
 }
 
-// It is not parallel: it takes the whole machine for a moment.
+// This test does not run in parallel with others, because it loads the whole machine for
+// a moment.
 func TestAThousandBadClientsDoNotHurtAHealthyOne(t *testing.T) {
-	// The race detector would multiply the memory that this test measures.
+	// Build a binary without the race detector, which would multiply the memory that this
+	// test measures.
 	binary, err := cluster.Build()
 	harness.Check(t, err)
 	t.Cleanup(binary.Remove)
@@ -171,7 +176,8 @@ func TestAThousandBadClientsDoNotHurtAHealthyOne(t *testing.T) {
 			} else {
 				sock = openSocket(t, s)
 			}
-			// Otherwise the kernel would take the replies off the server's hands.
+			// Shrink the receive buffer. Otherwise the kernel would buffer the unread replies,
+			// and the server would not have to hold them.
 			harness.Check(t, sock.(*net.TCPConn).SetReadBuffer(4<<10))
 			wg.Go(func() { misbehave(t, sock, m.stream) })
 		}
@@ -194,7 +200,8 @@ func TestAThousandBadClientsDoNotHurtAHealthyOne(t *testing.T) {
 	}
 }
 
-// misbehave sends as much as the server takes. It may hang up or stop reading.
+// misbehave sends as much of stream as the server accepts. It is not an error if the
+// server closes the connection or stops reading.
 func misbehave(t *testing.T, sock net.Conn, stream []byte) {
 	err := sock.SetWriteDeadline(time.Now().Add(2 * time.Second))
 	if err == nil {

@@ -16,8 +16,8 @@ import (
 	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
-// program returns the path of a client program. Reading it tells "go test" that
-// the result depends on it.
+// program returns the path of a client program in testdata. It reads the file, so that
+// "go test" discards its cached result when the program changes.
 func program(t *testing.T, name string) string {
 	path := filepath.Join("testdata", name)
 	_, err := os.ReadFile(path)
@@ -25,10 +25,10 @@ func program(t *testing.T, name string) string {
 	return path
 }
 
-// runClient runs a program from testdata against a new ensemble, whose connect
-// string it gets as its last argument. When it prints "restart", every server is
-// killed and started again, and then it can read a line. It passes by printing
-// "passed" and exiting with 0.
+// runClient runs a client program against a new ensemble, and passes the connect string
+// as the last argument. When the program prints "restart", every server is killed and
+// started again, and the program then gets a line on its standard input. The program
+// passes if it prints "passed" last and exits with code 0.
 func runClient(t *testing.T, name string, args ...string) {
 	t.Helper()
 	servers, _ := harness.Start(t, cluster.Options{
@@ -143,7 +143,8 @@ func TestZkCli(t *testing.T) {
 	cmd.Env = append(cmd.Environ(), "CLIENT_JVMFLAGS="+strings.Join(cluster.LightJVM(), " "))
 	cmd.Stdin = strings.NewReader(input.String())
 	out, err := cmd.CombinedOutput()
-	// It exits with the status of its last command but quit, which was to fail.
+	// zkCli.sh exits with the status of the last command before quit, and that command is
+	// meant to fail.
 	if cmd.ProcessState.ExitCode() != 1 {
 		t.Fatalf("zkCli.sh ended with %v:\n%s", err, out)
 	}

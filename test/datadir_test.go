@@ -19,8 +19,8 @@ import (
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
-// writeEveryKind makes each kind of txn and of node under root. The session is
-// left with the ephemeral root/mine.
+// writeEveryKind writes every kind of txn and creates every kind of znode under root. It
+// returns a client whose session owns the ephemeral znode root/mine.
 func writeEveryKind(t *testing.T, s *cluster.Server, root string) *harness.Client {
 	t.Helper()
 	create2 := func(path string) rawclient.Request {
@@ -60,8 +60,8 @@ func newestSnapshot(t *testing.T, s *cluster.Server, suffix string) int64 {
 	return newest
 }
 
-// switchKind kills a standalone server, starts the other kind in its directory,
-// and demands the same tree.
+// switchKind kills a standalone server, starts a server of the given kind on the same
+// directory, and checks that the tree is unchanged.
 func switchKind(t *testing.T, c *cluster.Cluster, kind cluster.Kind) {
 	t.Helper()
 	s := c.Servers[0]
@@ -71,7 +71,8 @@ func switchKind(t *testing.T, c *cluster.Cluster, kind cluster.Kind) {
 	wantTree(t, harness.AwaitLeader(t, c), want)
 }
 
-// wantNoDigestMismatch demands that Apache agreed with every digest that it read.
+// wantNoDigestMismatch checks that the server has found no mismatch in any digest that
+// it has read.
 func wantNoDigestMismatch(t *testing.T, s *cluster.Server) {
 	t.Helper()
 	if n, err := s.Metric("zk_digest_mismatches_count"); n != 0 || err != nil {
@@ -92,7 +93,8 @@ func TestDataDirectoryPassesBothWays(t *testing.T) {
 			for i, next := range []cluster.Kind{cluster.Zooid, cluster.Apache} {
 				inSnapshot, inLog := fmt.Sprintf("/snapshot%d", i), fmt.Sprintf("/log%d", i)
 				first := writeEveryKind(t, s, inSnapshot)
-				// Once a second snapshot has begun, the first is whole.
+				// Wait for two snapshots, because the first is known to be complete only once
+				// the second has begun.
 				for range 2 {
 					written := first.LastZxid
 					harness.Eventually(t, "a snapshot is taken", func() bool {
@@ -115,7 +117,9 @@ func TestDataDirectoryPassesBothWays(t *testing.T) {
 	}
 }
 
-// wantSessionAndContainer checks what a tree does not show of writeEveryKind.
+// wantSessionAndContainer checks the results of writeEveryKind that a comparison of
+// trees cannot show: that the session can be resumed and still owns its ephemeral, and
+// that the container is deleted once it is empty.
 func wantSessionAndContainer(t *testing.T, s *cluster.Server, c *harness.Client, root string) {
 	t.Helper()
 	c = c.MoveTo(s)
@@ -127,8 +131,8 @@ func wantSessionAndContainer(t *testing.T, s *cluster.Server, c *harness.Client,
 	}
 }
 
-// Apache does not stop writes for a snapshot, so that holds some of the txns that
-// follow its zxid, and not others.
+// Apache does not pause writes while it takes a snapshot. The snapshot is therefore
+// fuzzy: it holds some of the txns after its zxid, and lacks others.
 func TestSnapshotThatApacheTookUnderLoadOpens(t *testing.T) {
 	t.Parallel()
 	const dirs, perDir = 200, 50
@@ -158,7 +162,8 @@ func TestSnapshotThatApacheTookUnderLoadOpens(t *testing.T) {
 		}
 		c.Pipeline(requests...)
 	}
-	// The load goes on until the newest snapshot was begun and ended under it.
+	// Keep writing until the newest snapshot is one that both began and ended during the
+	// writes.
 	loaded := c.LastZxid
 	harness.Eventually(t, "a snapshot is taken under load", func() bool {
 		for range 5 {
@@ -169,13 +174,14 @@ func TestSnapshotThatApacheTookUnderLoadOpens(t *testing.T) {
 	switchKind(t, servers, cluster.Zooid)
 }
 
-// newestIsFuzzy reports whether the newest snapshot is whole, and ended at a later
-// zxid than it began. Its digest block has that zxid, a version, a digest and a seal.
+// newestIsFuzzy reports whether the newest snapshot is complete, and ended at a later
+// zxid than it began. The digest block near the end of the file holds the final zxid, a
+// version, a digest, and a seal (a checksum and the string "/").
 func newestIsFuzzy(t *testing.T, s *cluster.Server) bool {
 	const seal = 8 + 5
 	trailerSize := 8 + 4 + 8 + seal
 	if !cluster.TestedApache().Before("3.9.0") {
-		trailerSize += 8 + seal // The last zxid follows.
+		trailerSize += 8 + seal // Since 3.9.0, a sealed block with the last zxid follows.
 	}
 	began := newestSnapshot(t, s, "")
 	file, err := os.ReadFile(filepath.Join(s.DataDir(), "version-2", fmt.Sprintf("snapshot.%x", began)))

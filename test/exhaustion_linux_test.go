@@ -12,7 +12,8 @@ import (
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
-// limitDescriptors sets the soft limit of a running server.
+// limitDescriptors sets the soft limit on open files (RLIMIT_NOFILE) of a running
+// server.
 func limitDescriptors(t *testing.T, s *cluster.Server, n uint64) {
 	t.Helper()
 	var limit unix.Rlimit
@@ -21,7 +22,7 @@ func limitDescriptors(t *testing.T, s *cluster.Server, n uint64) {
 	harness.Check(t, unix.Prlimit(s.Pid(), unix.RLIMIT_NOFILE, &limit, nil))
 }
 
-// leak opens n connections that say nothing, and returns what closes them.
+// leak opens n connections that send nothing. It returns a function that closes them.
 func leak(t *testing.T, addr string, n int) (release func()) {
 	t.Helper()
 	var conns []net.Conn
@@ -39,7 +40,8 @@ func leak(t *testing.T, addr string, n int) (release func()) {
 	return release
 }
 
-// writeUntilSnapshots returns once each server has written two more.
+// writeUntilSnapshots writes through c until each of the servers has taken two more
+// snapshots.
 func writeUntilSnapshots(t *testing.T, c *harness.Client, servers ...*cluster.Server) {
 	t.Helper()
 	for _, s := range servers {
@@ -64,7 +66,7 @@ func TestLeakedConnectionsLeaveDescriptorsForFilesAndPeers(t *testing.T) {
 	}
 	writeUntilSnapshots(t, c, servers.Servers...)
 
-	// The election needs new sockets, and the epoch files.
+	// Force an election, which needs descriptors for new sockets and for the epoch files.
 	leader.Kill()
 	writeUntilSnapshots(t, c, followers...)
 	for _, release := range releases {
@@ -78,7 +80,7 @@ func TestLeakedConnectionsLeaveDescriptorsForFilesAndPeers(t *testing.T) {
 		}
 	}
 	harness.Eventually(t, "the refusals are counted", func() bool {
-		n, _ := followers[0].Metric("zk_connection_rejected") // mntr itself may be refused
+		n, _ := followers[0].Metric("zk_connection_rejected") // The connection for mntr may be refused too.
 		return n > 0
 	})
 }
@@ -101,7 +103,8 @@ func TestLeakOnAnotherPortLeavesDescriptorsForFiles(t *testing.T) {
 	}
 }
 
-// No reserve helps when the limit is lowered, or when the whole system has run out.
+// The server keeps descriptors in reserve, but that does not help if its limit is
+// lowered while it runs, or if the whole system runs out of descriptors.
 func TestServerWithNoDescriptorWaitsForOne(t *testing.T) {
 	t.Parallel()
 	_, s := harness.Start(t, cluster.Options{Voters: cluster.Zooid.Times(1), Settings: map[string]string{

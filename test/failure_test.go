@@ -68,8 +68,9 @@ func TestFiveServersWorkWithTwoDown(t *testing.T) {
 	writes.audit(others[1:])
 }
 
-// wantNoService waits for s to notice that it has no quorum, and demands that it
-// then turns every client away without expiring any.
+// wantNoService waits until s notices that it has no quorum. It then checks that s
+// closes the connections of new and resumed sessions, without telling any client that
+// its session has expired.
 func wantNoService(t *testing.T, s *cluster.Server, old *harness.Client) {
 	t.Helper()
 	harness.Eventually(t, s.String()+" stops serving", func() bool {
@@ -87,10 +88,11 @@ func wantNoService(t *testing.T, s *cluster.Server, old *harness.Client) {
 	}
 }
 
-// wantNoAck demands that a write is not answered.
+// wantNoAck checks that a write through c gets no reply.
 func wantNoAck(t *testing.T, c *harness.Client) {
 	t.Helper()
-	// A server may hold the request rather than hang up.
+	// Wait only briefly, because the server may hold the request instead of closing the
+	// connection.
 	c.Patience = shortSession
 	if frames, err := c.Do(create("/minority", "")); err == nil {
 		t.Errorf("a write without a majority got %v", frames)

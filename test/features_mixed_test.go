@@ -8,7 +8,9 @@ import (
 	"github.com/zooid/zooid/internal/testkit/cluster"
 )
 
-// The highest id leads first, so each kind leads in one of the two mixes.
+// inBothMixes runs test on two ensembles of n servers in which zooid and Apache
+// alternate. The server with the highest id is elected first, so zooid leads in one
+// ensemble and Apache in the other.
 func inBothMixes(t *testing.T, n int, test func(*testing.T, []cluster.Kind)) {
 	alternating := []cluster.Kind{cluster.Zooid, cluster.Apache, cluster.Zooid, cluster.Apache, cluster.Zooid}
 	for first := range 2 {

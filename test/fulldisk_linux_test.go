@@ -16,8 +16,9 @@ import (
 	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
-// withOwnMounts runs the test again in a user and a mount namespace of its own, and
-// reports whether the caller is that run. What it mounts goes when it ends.
+// withOwnMounts runs the current test again in a child process with its own user and
+// mount namespaces. It returns true in the child, which should go on with the test, and
+// false in the parent, which should return. The child's mounts disappear when it ends.
 func withOwnMounts(t *testing.T) bool {
 	t.Helper()
 	const marker = "ZOOID_TEST_OWN_MOUNTS"
@@ -41,8 +42,8 @@ func withOwnMounts(t *testing.T) bool {
 	return false
 }
 
-// onSmallDisk restarts a server on an empty disk of 8 MiB. It returns what fills
-// that disk, and what makes room again.
+// onSmallDisk restarts a server on an empty file system of 8 MiB. It returns a function
+// that fills the file system, and a function that frees the space again.
 func onSmallDisk(t *testing.T, c *cluster.Cluster, s *cluster.Server) (fill, free func()) {
 	t.Helper()
 	harness.Check(t, s.Stop())

@@ -98,7 +98,7 @@ func countUnderLock(conn *zk.Conn, turns int) error {
 			return err
 		}
 		data, _, getErr := conn.Get("/lock")
-		count, _ := strconv.Atoi(string(data)) // It starts empty.
+		count, _ := strconv.Atoi(string(data)) // The data is empty at first, which counts as 0.
 		_, setErr := conn.Set("/lock", []byte(strconv.Itoa(count+1)), anyVersion)
 		if err := errors.Join(getErr, setErr, lock.Unlock()); err != nil {
 			return err

@@ -15,7 +15,8 @@ type ledger struct {
 func startLedger(t *testing.T, c *cluster.Cluster) ledger {
 	var interval time.Duration
 	if c.Voter(cluster.Apache) != nil {
-		// At full speed, zooid would leave a JVM that is starting far too much to catch up with.
+		// Slow the writers down. At full speed, an Apache server that is starting would have
+		// far too many txns to catch up on.
 		interval = 20 * time.Millisecond
 	}
 	return ledger{cluster.StartLedger(t, c, interval), t}
@@ -26,7 +27,8 @@ func (l ledger) awaitProgress(servers ...*cluster.Server) {
 	l.AwaitProgress(servers...)
 }
 
-// audit ends the writing, and demands one tree with every acknowledged node.
+// audit stops the writers, and checks that all the servers have the same tree, with
+// every acknowledged znode in it.
 func (l ledger) audit(servers []*cluster.Server) {
 	l.t.Helper()
 	l.Stop()

@@ -8,8 +8,9 @@ import (
 	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
-// threeAndASpare starts three members, and a fourth server that follows without a vote.
-// Their lines have no client ports.
+// threeAndASpare starts three members, and a fourth server that is not in their
+// configuration and has no vote. The server lines have no client ports. The returned
+// function runs "zooid member" with args, and checks its exit code and its output.
 func threeAndASpare(t *testing.T) (c *cluster.Cluster, member func(code int, want string, args ...string)) {
 	t.Helper()
 	c, _ = harness.Start(t, cluster.Options{

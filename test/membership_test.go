@@ -39,7 +39,8 @@ func memberLine(s *cluster.Server, role string) string {
 	return fmt.Sprintf("server.%d=%s:%s;%s", s.ID, peerPorts(s), role, s.Addr())
 }
 
-// testReconfig takes four servers, of which the last is at first no member, through each kind of change.
+// testReconfig starts four servers, of which the last is not a member at first, and
+// makes every kind of membership change.
 func testReconfig(t *testing.T, kinds []cluster.Kind) {
 	c, _ := harness.Start(t, cluster.Options{
 		Voters: kinds, Settings: map[string]string{"reconfigEnabled": "true"},
@@ -52,14 +53,16 @@ func testReconfig(t *testing.T, kinds []cluster.Kind) {
 		},
 	})
 	writes := 0
-	// change returns when every server shows its result, and takes writes.
+	// change sends a reconfig, and waits until every server accepts writes and shows the
+	// new membership. It returns the text of that membership.
 	change := func(joining, leaving string) string {
 		t.Helper()
 		harness.AwaitLeader(t, c)
 		admin := harness.Connect(t, c.Servers[0])
 		admin.Want(wire.NoAuth, rawclient.Reconfig(joining, leaving))
 		admin.OK(rawclient.Auth("digest", userSecret))
-		// Apache's reply is lost with the connection if the change ends a role.
+		// If the change ends a server's role, Apache closes the connection and the reply is
+		// lost, so a connection error is allowed here.
 		if frames, err := admin.Do(rawclient.Reconfig(joining, leaving)); err == nil && frames[0].Code != wire.OK {
 			t.Fatalf("reconfig +%s -%s gave %d", joining, leaving, frames[0].Code)
 		}
@@ -99,7 +102,8 @@ func testReconfig(t *testing.T, kinds []cluster.Kind) {
 		wantMode(leader, cluster.Follower)
 	}
 
-	// Two of the four are a quorum once the others have left, even after a restart as another kind.
+	// Once servers 3 and 4 have left, servers 1 and 2 must form a quorum alone, even when
+	// each is restarted as the other's kind.
 	text := change("", "3")
 	change("", "4")
 	for _, s := range c.Servers {
@@ -121,7 +125,8 @@ func testReconfig(t *testing.T, kinds []cluster.Kind) {
 	last.Want(wire.NewConfigNoQuorum, rawclient.Reconfig(memberLine(c.Servers[2], "participant")+","+memberLine(c.Servers[3], "participant"), ""))
 }
 
-// testWeightedQuorum gives server 1 most of the weight, so that it needs no other, and the others need it.
+// testWeightedQuorum gives server 1 most of the voting weight, so that a quorum needs
+// server 1 and no other voter.
 func testWeightedQuorum(t *testing.T, kinds []cluster.Kind) {
 	c, _ := harness.Start(t, cluster.Options{Voters: kinds, Settings: map[string]string{"group.1": "1:2:3", "weight.1": "3", "weight.3": "0"}})
 	harness.Connect(t, c.Servers[2]).OK(create("/all", ""))
@@ -138,7 +143,8 @@ func testWeightedQuorum(t *testing.T, kinds []cluster.Kind) {
 	harness.Connect(t, c.Servers[2]).OK(get("/all"), create("/heavy", ""))
 }
 
-// testSeveralAddresses has the servers know each other under a dead address, and a live one.
+// testSeveralAddresses lists two addresses for each peer: a first one on which nothing
+// listens, and a second one that works.
 func testSeveralAddresses(t *testing.T, kinds []cluster.Kind) {
 	c := cluster.ForTest(t, cluster.Options{Voters: kinds, Switches: []string{"-Dzookeeper.multiAddress.enabled=true"}})
 	for _, s := range c.Servers {

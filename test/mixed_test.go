@@ -12,8 +12,9 @@ import (
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
-// electLast kills leaders until the last server wins, as it does among equal
-// histories if its vote comes in time.
+// electLast restarts the leader until the server with the highest id leads. That server
+// wins an election among equal histories, but only if its vote arrives in time, so
+// several attempts may be needed.
 func electLast(t *testing.T, c *cluster.Cluster) *cluster.Server {
 	t.Helper()
 	wanted := c.Servers[2]
@@ -54,7 +55,8 @@ func TestMixedEnsemble(t *testing.T) {
 			harness.Eventually(t, "a silent session expires", func() bool { return !watcher.Has("/silent") })
 			wantOneTree(t, servers.Servers)
 
-			// A follower catches up, first from its own log and then from nothing.
+			// Restart a follower twice. It must catch up first from its existing data, and
+			// then from an empty directory.
 			writes := startLedger(t, servers)
 			writes.awaitProgress(servers.Servers...)
 			follower.Kill()
@@ -66,7 +68,8 @@ func TestMixedEnsemble(t *testing.T) {
 			harness.Check(t, follower.Start())
 			writes.awaitProgress(follower)
 
-			// The other kind takes over, and the old leader follows it.
+			// Kill the leader. A server of the other kind takes over, and the old leader must
+			// rejoin as its follower.
 			leader.Kill()
 			writes.awaitProgress(servers.VotersBut(leader)...)
 			harness.Check(t, leader.Start())

@@ -20,11 +20,12 @@ func mountOnItself(t *testing.T, path string) {
 	t.Cleanup(func() { harness.Check(t, syscall.Unmount(path, syscall.MNT_DETACH)) })
 }
 
-// mountReadOnly leaves the mounts below path as they are.
+// mountReadOnly makes path read-only. Mounts below path stay writable.
 func mountReadOnly(t *testing.T, path string) {
 	t.Helper()
 	mountOnItself(t, path)
-	// A user namespace may not drop these flags.
+	// Keep the nosuid, nodev and noexec flags of the underlying mount, because the kernel
+	// does not let a user namespace clear them.
 	var below syscall.Statfs_t
 	harness.Check(t, syscall.Statfs(path, &below))
 	kept := uintptr(below.Flags) & (syscall.MS_NOSUID | syscall.MS_NODEV | syscall.MS_NOEXEC)
@@ -50,7 +51,7 @@ func TestReconfigOutlastsARestartWhereZooCfgCannotBeReplaced(t *testing.T) {
 	}
 	harness.AwaitLeader(t, c)
 	members := func(s *cluster.Server) string {
-		text, _ := s.Word("conf") // It fails during an election.
+		text, _ := s.Word("conf") // The word may fail during an election.
 		return text
 	}
 	// The reply is lost if the change ends the leader's term, so only the result is checked.

@@ -45,7 +45,8 @@ func TestPipelinedReadSeesEarlierWritesAndNoLaterOnes(t *testing.T) {
 			path := fmt.Sprintf("/n%d", client)
 			requests := []rawclient.Request{create(path, "0"), get(path)}
 			for i := range size(3000) {
-				// It succeeds only if it runs right after the write before it.
+				// This write expects version i, so it succeeds only if it is applied right after
+				// the previous write.
 				requests = append(requests, rawclient.SetData(path, []byte(strconv.Itoa(i+1)), int32(i)), get(path))
 			}
 			return requests
@@ -130,7 +131,8 @@ func TestEventFallsBetweenTheWatchAndTheFirstReplyThatShowsIt(t *testing.T) {
 		writes := size(3000)
 		done := inBackground(writer, slices.Repeat([]rawclient.Request{set("/a", "")}, writes))
 
-		// Half the reads wait behind a write of their own connection.
+		// The delete in the middle goes through the write path, so the second half of the
+		// reads must queue behind it.
 		reads := slices.Repeat([]rawclient.Request{rawclient.GetData("/a", true)}, 50)
 		reads = slices.Concat(reads, []rawclient.Request{remove("/missing")}, reads)
 		version, watching := int32(-1), false
@@ -217,7 +219,7 @@ func TestClientFromTheFutureIsTurnedAway(t *testing.T) {
 	})
 }
 
-// A pending is a pipeline that another goroutine runs.
+// A pending is a pipeline of requests that runs in another goroutine.
 type pending struct {
 	done chan struct{}
 	err  error

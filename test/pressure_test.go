@@ -16,8 +16,9 @@ import (
 
 const pressureBatch = 200
 
-// pressure is clients that pipeline as fast as they are answered. Unlike a ledger
-// it forgives nothing: no request may fail, be lost or be applied twice.
+// A pressure is a set of clients that pipeline requests as fast as the servers answer.
+// Unlike a ledger, it tolerates no disconnection: the test fails if any request fails,
+// is lost or is applied twice.
 type pressure struct {
 	t      *testing.T
 	writes []*atomic.Int64
@@ -36,7 +37,7 @@ func startPressure(t *testing.T, servers []*cluster.Server, clientsEach int) *pr
 		c, writes := harness.Connect(t, s), new(atomic.Int64)
 		path := c.OK(rawclient.Create("/pressure", nil, wire.Sequential)).Path()
 		p.writes = append(p.writes, writes)
-		t.Cleanup(p.stop) // Before the connection closes.
+		t.Cleanup(p.stop) // Cleanups run in reverse, so the client stops before its connection closes.
 		clients.Go(func() {
 			for !stopped.Load() {
 				if err := sendBatch(c.Conn, path, writes); err != nil {
@@ -49,7 +50,8 @@ func startPressure(t *testing.T, servers []*cluster.Server, clientsEach int) *pr
 	return p
 }
 
-// sendBatch sends one batch, in which each write expects the version of the one before.
+// sendBatch pipelines one batch of writes and reads. Each write expects the version that
+// the previous write left.
 func sendBatch(conn *rawclient.Conn, path string, writes *atomic.Int64) error {
 	data, requests := []byte(strings.Repeat("x", 100)), []rawclient.Request{rawclient.Sync()}
 	for i := range int64(pressureBatch) {
@@ -84,7 +86,7 @@ func (p *pressure) total() (n int64) {
 	return n
 }
 
-// fill makes parent and n children, a thousand in each txn.
+// fill creates parent and n children of it, with up to 1,000 children in each multi.
 func fill(c *harness.Client, parent string, n int, mode wire.CreateMode) {
 	c.T.Helper()
 	c.OK(create(parent, ""))
@@ -97,7 +99,8 @@ func fill(c *harness.Client, parent string, n int, mode wire.CreateMode) {
 	}
 }
 
-// forbidElections returns a check that none of the servers has looked for a leader since.
+// forbidElections returns a function that fails the test if any of the servers has
+// started an election since the call of forbidElections.
 func forbidElections(t *testing.T, servers []*cluster.Server) func() {
 	counts := func() (n []int64) {
 		for _, s := range servers {

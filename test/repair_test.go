@@ -16,11 +16,12 @@ import (
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
-// The default makes 1.9 MB of paths, which is more than jute.maxbuffer.
+// The default number of ephemerals has 1.9 MB of paths in all, which is more than
+// jute.maxbuffer.
 var ephemerals = flag.Int("ephemerals", 30_000, "nodes of each huge session")
 
-// flipBit changes one bit of text in each matching file that has it, and returns
-// those files by name.
+// flipBit damages each of the server's files that matches pattern and contains text, by
+// flipping one bit of that text. It returns the damaged contents by file name.
 func flipBit(t *testing.T, s *cluster.Server, pattern, text string) map[string][]byte {
 	t.Helper()
 	damaged := map[string][]byte{}
@@ -49,7 +50,8 @@ func TestDamagedMemberIsRepairedAndKeepsItsFiles(t *testing.T) {
 			victim, c := servers.VotersBut(leader)[0], harness.Connect(t, leader)
 			c.OK(create("/precious", precious))
 			if kind == "snapshot" {
-				// A server that starts from nothing gets a snapshot, and has no log to fall back on.
+				// Wipe the victim, so that it receives the data as a snapshot. It then has no
+				// log from which it could recover the damaged znode.
 				victim.Kill()
 				harness.Wipe(t, victim)
 				harness.Check(t, victim.Start())
@@ -75,7 +77,8 @@ func TestDamagedMemberIsRepairedAndKeepsItsFiles(t *testing.T) {
 				}
 			}
 
-			// The repair lasts, and the server makes a majority again.
+			// Check that the repair survives a restart, and that the repaired server counts
+			// towards a quorum again.
 			victim.Kill()
 			leader.Kill()
 			harness.Check(t, victim.Start())
@@ -95,7 +98,9 @@ func TestPeerPortThatIsTakenAtFirstIsBoundLater(t *testing.T) {
 		squatter, err := net.Listen("tcp", addr)
 		harness.Check(t, err)
 		defer squatter.Close()
-		// Whoever has the port could be an Apache server on this directory, which takes no lock.
+		// The process that holds the port could be an Apache server on the same directory,
+		// and Apache takes no lock on it. zooid must therefore write no file until it has
+		// bound its ports.
 		harness.Wipe(t, late)
 		harness.Check(t, late.Start())
 		harness.AwaitLog(t, late, addr+": bind")
@@ -114,7 +119,8 @@ func TestPeerPortThatIsTakenAtFirstIsBoundLater(t *testing.T) {
 
 func TestPeersThatAreNotThereYetAreFoundLater(t *testing.T) {
 	t.Parallel()
-	// The higher id makes the connection that lasts, so the order matters.
+	// Of two servers, the one with the higher id opens the election connection that is
+	// kept, so both orders of starting need a test.
 	for name, order := range map[string][]int{"lowest id first": {0, 1, 2}, "highest id first": {2, 1, 0}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

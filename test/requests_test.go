@@ -27,5 +27,6 @@ func event(kind wire.EventType, path string) rawclient.Event {
 	return rawclient.Event{Type: kind, Path: path}
 }
 
-// userDigest is the digest of the secret userSecret.
+// userSecret is a "user:password" pair, and userDigest is its id in the ACL scheme
+// "digest".
 const userSecret, userDigest = "u:p", "u:Jq7wMyA/w2Vd5WIDAKdu4OIIFEQ="

@@ -49,7 +49,7 @@ func TestRescueOfADamagedStandaloneServer(t *testing.T) {
 	after := dataFiles(t, s)
 	for name, content := range before {
 		kept := "zooid-kept-1." + name
-		if name == "zooid-reserve" { // It holds no history, so it stays in place.
+		if name == "zooid-reserve" { // The reserve file holds no history, so rescue leaves it in place.
 			kept = name
 		}
 		if after[kept] != content {
@@ -83,7 +83,8 @@ func TestRescueOfAnEnsembleThatLostItsMajority(t *testing.T) {
 
 	harness.Zooid(t, servers, []string{"rescue", leader.ConfigFile()}, 3, "version-2")
 	harness.Zooid(t, servers, []string{"rescue", "--yes", survivor.ConfigFile()}, 0, "that other servers acknowledged", "Start this one first")
-	// One comes back empty, and then one with a longer log after all.
+	// Start the rescued server, then the wiped server, and last the server whose log is
+	// longer than the rescued one.
 	for _, s := range []*cluster.Server{survivor, leader, stale} {
 		harness.Check(t, s.Start())
 		if s != survivor {

@@ -22,7 +22,7 @@ import (
 	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
-// A runbook runs the shell blocks of docs/migrating.md as they stand.
+// A runbook runs the shell blocks of docs/migrating.md, unchanged.
 type runbook struct {
 	t       *testing.T
 	servers *cluster.Cluster
@@ -30,14 +30,15 @@ type runbook struct {
 	pids    map[*cluster.Server]int
 }
 
-// run runs a block for one server, and returns its output. What it leaves in the
-// background becomes that server's process.
+// run runs a block of commands for one server, and returns the output. A process that
+// the block leaves in the background is recorded as that server's process.
 func (r *runbook) run(block string, s *cluster.Server, cfg string) string {
 	r.t.Helper()
 	output, err := os.Create(filepath.Join(r.t.TempDir(), "log"))
 	harness.Check(r.t, err)
 	defer output.Close()
-	// The shell stays, so that its child is reaped.
+	// The final "wait" keeps sh running, so that sh reaps the background process when that
+	// ends.
 	sh := exec.Command("sh", "-e", "-c", block+"echo \"background=$!.\"; wait")
 	sh.Env = append(os.Environ(), "PATH="+r.bin+":"+os.Getenv("PATH"), "SERVERS="+r.servers.ConnectString(),
 		"CFG="+cfg, fmt.Sprint("PID=", r.pids[s]))
@@ -45,7 +46,7 @@ func (r *runbook) run(block string, s *cluster.Server, cfg string) string {
 	harness.Check(r.t, sh.Start())
 	ended := make(chan struct{})
 	go func() {
-		_ = sh.Wait() // the output tells
+		_ = sh.Wait() // The loop below detects a failure from the output.
 		close(ended)
 	}()
 	r.t.Cleanup(func() {
@@ -74,7 +75,8 @@ func (r *runbook) run(block string, s *cluster.Server, cfg string) string {
 	}
 }
 
-// roll runs a block for each server, with the leader last.
+// roll runs a block for each server, with the leader last, and checks that all servers
+// are then of the kind wantKind.
 func (r *runbook) roll(block, wantKind string) {
 	r.t.Helper()
 	status := []string{"status", "--server", r.servers.ConnectString(), "--wait"}
@@ -103,11 +105,13 @@ func TestMigrationRunbook(t *testing.T) {
 		t.Fatalf("the page has %d blocks of commands", len(blocks))
 	}
 
-	// The cluster supplies the files and ports, and the page's commands the processes.
+	// The cluster supplies only the directories and the ports. Its own processes are
+	// killed, and the servers are started by shell commands.
 	servers := cluster.ForTest(t, cluster.Options{Voters: cluster.Zooid.Times(3), Settings: map[string]string{"4lw.commands.whitelist": "srvr"}})
 	r := &runbook{t: t, servers: servers, bin: t.TempDir(), pids: map[*cluster.Server]int{}}
 	harness.Check(t, os.Symlink(servers.Binary(), filepath.Join(r.bin, "zooid")))
-	// Debian's own script writes to the system's directories.
+	// Use a substitute for zkServer.sh, because Debian's script writes to system
+	// directories.
 	launcher := fmt.Sprintf("#!/bin/sh\nexec java %s -Djute.maxbuffer=2000000 -cp %s org.apache.zookeeper.server.quorum.QuorumPeerMain \"$2\"\n",
 		strings.Join(cluster.LightJVM(), " "), cluster.ApacheJars(t))
 	harness.Check(t, os.WriteFile(filepath.Join(r.bin, "zkServer.sh"), []byte(launcher), 0o755))
@@ -152,7 +156,8 @@ func TestMigrationRunbook(t *testing.T) {
 	})
 }
 
-// observerConfig copies a member's zoo.cfg, and adds server 9 on the ports of spare.
+// observerConfig writes a zoo.cfg for a new observer with id 9, and returns its path.
+// The file is a copy of member's zoo.cfg, and the observer uses the ports of spare.
 func observerConfig(t *testing.T, member, spare *cluster.Server) string {
 	t.Helper()
 	text, err := os.ReadFile(member.ConfigFile())

@@ -12,7 +12,7 @@ import (
 // shortSession is the shortest session timeout that the servers grant.
 const shortSession = 2 * time.Second
 
-// size is n, or less under -short.
+// size returns n, or a fifth of n under -short.
 func size(n int) int {
 	if testing.Short() {
 		return max(1, n/5)
@@ -20,7 +20,8 @@ func size(n int) int {
 	return n
 }
 
-// ensemble starts n zooid voters. One runs standalone.
+// ensemble starts n zooid voters, and returns them and their leader. If n is 1, the
+// server is standalone.
 func ensemble(t *testing.T, n int) (*cluster.Cluster, *cluster.Server) {
 	t.Helper()
 	return harness.Start(t, cluster.Options{Voters: cluster.Zooid.Times(n)})
@@ -33,8 +34,8 @@ func standalone(t *testing.T, switches ...string) *cluster.Server {
 	return s
 }
 
-// inBothModes runs test on a standalone server and on an ensemble. The server
-// that it passes is, in the ensemble, a follower.
+// inBothModes runs test twice: on a standalone server, and on an ensemble of three. In
+// the ensemble, the server that it passes to test is a follower.
 func inBothModes(t *testing.T, test func(*testing.T, *cluster.Cluster, *cluster.Server), switches ...string) {
 	for name, n := range map[string]int{"standalone": 1, "ensemble": 3} {
 		t.Run(name, func(t *testing.T) {
@@ -48,7 +49,8 @@ func inBothModes(t *testing.T, test func(*testing.T, *cluster.Cluster, *cluster.
 	}
 }
 
-// adminAddr returns the admin port that the system chose for the server's latest run.
+// adminAddr returns the address of the admin port of the server's latest process. The
+// kernel chose the port, so the address is read from the log.
 func adminAddr(t *testing.T, s *cluster.Server) string {
 	t.Helper()
 	harness.AwaitLog(t, s, " admin=")

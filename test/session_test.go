@@ -95,7 +95,8 @@ func TestSilentSessionExpiresAndOneThatPingsDoesNot(t *testing.T) {
 	t.Parallel()
 	inBothModes(t, func(t *testing.T, servers *cluster.Cluster, s *cluster.Server) {
 		watcher := harness.Connect(t, servers.Servers[0])
-		// This one is older, so it would go first if pings did not count.
+		// The pinging session is older and has a shorter timeout, so it would expire first
+		// if pings did not renew it.
 		pinger := harness.Dial(t, s, rawclient.NewSession(shortSession))
 		pinger.OK(createEphemeral("/pinger"))
 		silent := harness.Dial(t, s, rawclient.NewSession(shortSession+time.Second/2))

@@ -62,7 +62,8 @@ func TestSuperDigestPassesEveryACL(t *testing.T) {
 		c.Want(wire.NoAuth, guarded...)
 		c.OK(rawclient.Auth("digest", "super:secret"))
 		c.OK(guarded...)
-		// Identities belong to the connection.
+		// An identity belongs to the connection, so the resumed session is no longer the
+		// super user.
 		c.MoveTo(s).Want(wire.NoAuth, guarded...)
 	}, "-Dzookeeper.DigestAuthenticationProvider.superDigest="+harness.Digest("super:secret"))
 }
@@ -72,7 +73,8 @@ func TestLeaderServesNoKeepsClientsOffTheLeader(t *testing.T) {
 	servers := cluster.ForTest(t, cluster.Options{
 		Voters: cluster.Zooid.Times(3), Settings: map[string]string{"leaderServes": "no"},
 	})
-	// Such a leader need not answer srvr, so it is known by elimination.
+	// With leaderServes=no the leader may not answer srvr, so take the one server that is
+	// not a follower.
 	var leader *cluster.Server
 	harness.Eventually(t, "two servers follow", func() bool {
 		followers := 0

@@ -21,12 +21,14 @@ var (
 	soakNodes = flag.Int("soak-nodes", 20_000, "size of the tree in TestNoElection")
 )
 
-// usualTimeouts are those of a typical zoo.cfg, in place of the tests' short ones.
+// usualTimeouts returns the timeouts of a typical zoo.cfg, to replace the short timeouts
+// that tests have by default.
 func usualTimeouts() map[string]string {
 	return map[string]string{"tickTime": "2000", "initLimit": "10", "syncLimit": "5", "minSessionTimeout": "4000"}
 }
 
-// A trouble befalls one follower. It is called twice a second, with a count.
+// A followerFault injects a fault into the follower victim. It is called twice a second,
+// and beat counts the calls.
 type followerFault func(t *testing.T, c *cluster.Cluster, leader, victim *cluster.Server, beat int)
 
 func slowFollower(_ *testing.T, c *cluster.Cluster, leader, victim *cluster.Server, _ int) {
@@ -38,8 +40,9 @@ func cutOffFollower(_ *testing.T, c *cluster.Cluster, _, victim *cluster.Server,
 	c.Network.Split([]*cluster.Server{victim}, c.VotersBut(victim))
 }
 
-// flappingFollower dies, pauses and loses each direction in turn. All but the
-// death outlast the silence limit.
+// flappingFollower repeats four faults in turn: it restarts the follower, pauses it, and
+// cuts each direction of its link with the leader. Every fault except the restart lasts
+// longer than zooid.silenceLimit.
 func flappingFollower(t *testing.T, c *cluster.Cluster, leader, victim *cluster.Server, beat int) {
 	switch beat % 18 {
 	case 0:
@@ -58,6 +61,7 @@ func flappingFollower(t *testing.T, c *cluster.Cluster, leader, victim *cluster.
 	}
 }
 
+// TestNoElection checks that neither load nor one faulty follower causes an election.
 // For the full run, which takes ten minutes for each case:
 //
 //	go test ./test -v -run TestNoElection -timeout 0 -soak 10m -soak-nodes 1000000
@@ -103,7 +107,7 @@ func testNoElection(t *testing.T, inject followerFault, snapshots bool) {
 	t.Logf("%d writes and as many reads in %v; the leader took %d snapshots",
 		load.total(), time.Since(began).Round(time.Millisecond), harness.Metric(t, leader, taken)-before)
 
-	// Nor does the follower's return cause one.
+	// The follower's return must not cause an election either.
 	if inject != nil {
 		c.Network.Heal()
 		harness.Check(t, victim.Resume())
@@ -116,8 +120,9 @@ func testNoElection(t *testing.T, inject followerFault, snapshots bool) {
 	wantNoElection()
 }
 
-// purge keeps three snapshots and their logs, as an operator's cron job does.
-// autopurge runs hourly at best, and a long run would fill the disk before then.
+// purge deletes all but the newest three snapshots and the logs that they need, as an
+// operator's cron job would. autopurge runs at most once an hour, and a long run would
+// fill the disk before then.
 func purge(t *testing.T, s *cluster.Server) {
 	zxid := func(path string) int64 {
 		z, _ := strconv.ParseInt(strings.TrimPrefix(filepath.Ext(path), "."), 16, 64)

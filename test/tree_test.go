@@ -24,7 +24,7 @@ func wantTree(t *testing.T, s *cluster.Server, want cluster.Tree) {
 	}
 }
 
-// wantOneTree demands the same tree of every server, and returns it.
+// wantOneTree checks that all the servers have the same tree, and returns that tree.
 func wantOneTree(t *testing.T, servers []*cluster.Server) cluster.Tree {
 	t.Helper()
 	want := readTree(harness.Connect(t, servers[0]))

@@ -1,7 +1,7 @@
 package test
 
-// These tests hold zooid to ZooKeeper 3.9 where 3.8 behaves otherwise. Unlike the
-// differential test, they need no Java.
+// These tests check that zooid behaves like ZooKeeper 3.9 in the cases where 3.8
+// differs. Unlike the tests in differential/, they need no Java.
 
 import (
 	"testing"
@@ -103,7 +103,8 @@ func TestAllWatchKindsCoexistOnOnePath(t *testing.T) {
 		rawclient.AddWatch("/a", rawclient.RecursiveMode), rawclient.AddWatch("/a", rawclient.PersistentMode),
 		rawclient.GetData("/a", true), rawclient.GetChildren("/a", true))
 
-	// The second round finds the one-shot watches spent, and the others alive.
+	// In the second pass the one-shot watches have already fired, and the persistent
+	// watches must fire again.
 	for _, child := range []string{"/a/first", "/a/second"} {
 		c.OK(set("/a", ""), create(child, ""))
 		c.WantEvents(event(wire.NodeDataChanged, "/a"), event(wire.NodeCreated, child), event(wire.NodeChildrenChanged, "/a"))

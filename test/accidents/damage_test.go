@@ -10,14 +10,15 @@ import (
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
-// A trio is an ensemble in which one member lags. Once the victim is damaged,
-// only the intact member has every acknowledged write.
+// A trio is an ensemble of three in which one member lags behind. Once the victim's
+// files are damaged, only the intact member has every acknowledged write.
 type trio struct {
 	*ensemble
 	victim, intact, lagging *cluster.Server
 }
 
-// leaveOneBehind stops a follower after 10 creates, and makes 100 more.
+// leaveOneBehind starts an ensemble and creates 10 znodes. It then stops a follower,
+// which becomes the lagging member, and creates 100 more.
 func leaveOneBehind(t *testing.T, opts cluster.Options) trio {
 	t.Helper()
 	e := launch(t, opts)
@@ -28,15 +29,17 @@ func leaveOneBehind(t *testing.T, opts cluster.Options) trio {
 	return trio{e, victim, intact, lagging}
 }
 
-// beginEpoch moves the victim and the intact member to a new epoch and a new log.
+// beginEpoch restarts the victim and the intact member and writes a little, so that both
+// have a new epoch and a new log file.
 func (e trio) beginEpoch() {
 	e.T.Helper()
 	e.restart(e.victim, e.intact)
 	e.write(5)
 }
 
-// wantWaitAndRepair starts the victim with the lagging member. They must wait
-// for the intact one, which then repairs the victim.
+// wantWaitAndRepair starts the victim and the lagging member, and checks that they do
+// not serve. It then starts the intact member, and checks that the victim is repaired
+// and that no write is lost.
 func (e trio) wantWaitAndRepair() {
 	e.T.Helper()
 	before := e.history(e.victim)
@@ -65,7 +68,9 @@ func TestLockThatWasCutFromALogIsNotGivenOutAgain(t *testing.T) {
 	lock := rawclient.Create("/lock", nil, wire.Ephemeral)
 	e := leaveOneBehind(t, zooids(3))
 	holder := e.Connect(e.victim)
-	e.write(50) // The holder's session must begin before the part that is cut.
+	// Write enough that the txn that opened the holder's session lies before the part of
+	// the log that is cut off.
+	e.write(50)
 	holder.OK(lock)
 	e.beginEpoch()
 	e.stop(e.victim, e.intact)
@@ -128,10 +133,11 @@ func TestZeroedSectorAfterAKillIsDamage(t *testing.T) {
 	e := launch(t, zooids(1))
 	s := e.Servers[0]
 	e.write(100)
-	// The first change of the side file may have begun before those writes ended.
+	// Wait for the progress file to change twice. The first update may have begun before
+	// the 100 writes were done, so only the second is sure to cover them.
 	conn := e.Connect(s)
 	progress := func() []byte {
-		content, _ := os.ReadFile(dataFile(s, "zooid-progress")) // It may not be there yet.
+		content, _ := os.ReadFile(dataFile(s, "zooid-progress")) // The file may not exist yet.
 		return content
 	}
 	for range 2 {
@@ -171,7 +177,8 @@ func TestNoEmptyTreeIsServedWhenEveryLogDirIsUnmounted(t *testing.T) {
 
 	e.start(e.Servers...)
 	if e.awaitVerdict(e.Servers[0], damaged) == "" {
-		// A server whose snapshot holds every node has no need of its logs.
+		// The servers may serve if their snapshots hold every znode, because they then do
+		// not need their logs.
 		e.wantNothingLost(e.Servers...)
 		return
 	}

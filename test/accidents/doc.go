@@ -1,4 +1,5 @@
-// Package accidents holds the tests of what operators and disks do to a member:
-// a wiped, rolled-back or foreign directory, a damaged file, a wrong address. They
-// run real servers. Those with Apache members need the tag "interop".
+// Package accidents tests how real servers react to the mistakes of operators and the
+// faults of disks: a data directory that is wiped, rolled back or from another ensemble,
+// a damaged file, or a wrong address. The tests with Apache members need the build tag
+// "interop".
 package accidents

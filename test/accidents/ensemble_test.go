@@ -11,10 +11,11 @@ import (
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
-// An ensemble is a cluster whose failures end the test.
+// An ensemble is a cluster that remembers which writes it has acknowledged. Its methods
+// end the test when they fail.
 type ensemble struct {
 	harness.Ensemble
-	// acked holds the acknowledged nodes that must survive.
+	// acked holds the paths of the acknowledged znodes, none of which may be lost.
 	acked []string
 }
 
@@ -62,13 +63,15 @@ func (e *ensemble) serve(servers ...*cluster.Server) {
 	e.T.Helper()
 	e.start(servers...)
 	e.Leader()
-	// Only a session that is open keeps an idle Apache member from stalling.
+	// Nudge opens a session on every Apache member, to keep an idle member from stalling.
+	// It can do so only when all servers are running.
 	if !slices.ContainsFunc(e.Servers, func(s *cluster.Server) bool { return s.Pid() == 0 }) {
 		harness.Check(e.T, e.Nudge(e.T.Context()))
 	}
 }
 
-// stop ends the servers cleanly. The leader goes last, so no new epoch begins.
+// stop ends the servers cleanly. It stops the leader last, so that the others do not
+// start a new epoch.
 func (e *ensemble) stop(servers ...*cluster.Server) {
 	e.T.Helper()
 	servers = slices.Clone(servers)
@@ -80,7 +83,8 @@ func (e *ensemble) stop(servers ...*cluster.Server) {
 	}
 }
 
-// restart stops the servers and starts them again, which begins an epoch and a log.
+// restart stops the servers and starts them again, which begins a new epoch and a new
+// log file.
 func (e *ensemble) restart(servers ...*cluster.Server) {
 	e.T.Helper()
 	e.stop(servers...)
@@ -103,8 +107,8 @@ func (e *ensemble) epoch(leader *cluster.Server) int64 {
 	return status.Zxid >> 32
 }
 
-// create makes n nodes that each hold their own path. When it returns, every
-// server that serves knows that they are committed.
+// create creates n znodes, each with its own path as its data, and returns the paths.
+// When it returns, every serving server knows that the creates are committed.
 func (e *ensemble) create(prefix string, n int) (paths []string) {
 	e.T.Helper()
 	var requests []rawclient.Request
@@ -124,7 +128,8 @@ func (e *ensemble) create(prefix string, n int) (paths []string) {
 	return paths
 }
 
-// write is create for nodes that must survive.
+// write creates n znodes, and adds them to the acknowledged znodes that must not be
+// lost.
 func (e *ensemble) write(n int) {
 	e.T.Helper()
 	e.acked = append(e.acked, e.create(fmt.Sprint("/acked", len(e.acked)), n)...)
@@ -134,7 +139,8 @@ func (e *ensemble) serving() []*cluster.Server {
 	return slices.DeleteFunc(slices.Clone(e.Servers), func(s *cluster.Server) bool { return s.Pid() == 0 || !s.Serves() })
 }
 
-// count returns how many of the nodes that create made are in the tree.
+// count returns how many of the paths are in the tree with the data that create gave
+// them.
 func count(tree cluster.Tree, paths []string) (n int) {
 	for _, path := range paths {
 		if tree[path].Data == path {
@@ -144,7 +150,8 @@ func count(tree cluster.Tree, paths []string) (n int) {
 	return n
 }
 
-// wantNodes demands one tree of the servers, with all the present nodes and none of the absent.
+// wantNodes checks that the servers all have the same tree, which contains every path in
+// present and no path in absent.
 func (e *ensemble) wantNodes(present, absent []string, servers ...*cluster.Server) {
 	e.T.Helper()
 	for _, s := range servers {
@@ -160,7 +167,8 @@ func (e *ensemble) wantNodes(present, absent []string, servers ...*cluster.Serve
 	}
 }
 
-// wantNothingLost demands that the servers take writes, and have every acknowledged node.
+// wantNothingLost checks that the servers have every acknowledged znode, and that the
+// ensemble accepts writes.
 func (e *ensemble) wantNothingLost(servers ...*cluster.Server) {
 	e.T.Helper()
 	e.wantNodes(e.acked, nil, servers...)
@@ -168,7 +176,8 @@ func (e *ensemble) wantNothingLost(servers ...*cluster.Server) {
 	e.wantNodes(e.acked, nil, servers...)
 }
 
-// describeServers says what each server has left, to explain a failure.
+// describeServers lists how many of the acknowledged znodes each server has, to help
+// explain a failed test.
 func (e *ensemble) describeServers() string {
 	text := fmt.Sprintf("of %d acknowledged nodes:", len(e.acked))
 	for _, s := range e.Servers {

@@ -18,8 +18,8 @@ func dataFile(s *cluster.Server, name string) string {
 	return filepath.Join(s.DataDir(), "version-2", name)
 }
 
-// files holds the contents of files by name. It leaves out the zeros at their
-// ends, because a server may claim or give back spare space in a log.
+// files holds the contents of files by name. Trailing zero bytes are left out, because a
+// server may grow or shrink the preallocated space at the end of a log.
 type files map[string]string
 
 func (e *ensemble) read(paths []string) files {
@@ -33,7 +33,7 @@ func (e *ensemble) read(paths []string) files {
 	return contents
 }
 
-// history returns the server's snapshots and logs.
+// history returns the contents of the server's snapshots and txn logs.
 func (e *ensemble) history(s *cluster.Server) files {
 	e.T.Helper()
 	return e.read(slices.Concat(s.Files("snapshot.*"), s.Files("log.*")))
@@ -47,8 +47,8 @@ func (e *ensemble) wantUnchanged(s *cluster.Server, before files) {
 	}
 }
 
-// wantKept demands a zooid-kept-* copy of each old file. The first snapshot is
-// exempt, because it holds no node.
+// wantKept checks that the server has a zooid-kept-* copy of each old file. snapshot.0
+// is exempt, because it holds only the empty tree.
 func (e *ensemble) wantKept(s *cluster.Server, old files) {
 	e.T.Helper()
 	kept := slices.Collect(maps.Values(e.read(s.Files("zooid-kept-*"))))
@@ -116,7 +116,8 @@ func (e *ensemble) replaceData(s *cluster.Server, dir string) {
 	harness.Check(e.T, os.CopyFS(filepath.Join(s.DataDir(), "version-2"), os.DirFS(filepath.Join(dir, "version-2"))))
 }
 
-// unmountLogs leaves a stopped server an empty dataLogDir, and returns what undoes that.
+// unmountLogs replaces a stopped server's dataLogDir by an empty directory, as if its
+// volume were not mounted. It returns a function that puts the real directory back.
 func (e *ensemble) unmountLogs(s *cluster.Server) (mount func()) {
 	e.T.Helper()
 	volume := s.LogDir() + ".unmounted"
@@ -128,8 +129,8 @@ func (e *ensemble) unmountLogs(s *cluster.Server) (mount func()) {
 	}
 }
 
-// foreignData returns a dataDir of another ensemble, and the nodes in it. Its
-// current epoch is at least the given one.
+// foreignData runs an unrelated ensemble until its epoch is at least the given one. It
+// returns one member's dataDir, and the paths of the znodes in that directory.
 func (e *ensemble) foreignData(epoch int64) (dir string, nodes []string) {
 	e.T.Helper()
 	other := launch(e.T, zooids(3))

@@ -10,12 +10,14 @@ import (
 	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
-// besideApache returns an ensemble in which server 1, a zooid, follows, and the others are Apache.
+// besideApache returns a serving ensemble of three. Server 1 is a zooid follower, and
+// the other two servers are Apache.
 func besideApache(t *testing.T) *ensemble {
 	t.Helper()
 	e := prepare(t, cluster.Options{
 		Voters: []cluster.Kind{cluster.Zooid, cluster.Apache, cluster.Apache},
-		// A zooid member waits for both limits before it is sure that an Apache leader's lower epoch lasts.
+		// Shorten both limits. A zooid member waits for initLimit and syncLimit to pass
+		// before it concludes that an Apache leader with a lower epoch is there to stay.
 		Settings: map[string]string{"initLimit": "40", "syncLimit": "20"},
 	})
 	e.serve(e.Servers[1:]...)
@@ -55,14 +57,16 @@ func TestWipedMemberGivesALaggingApacheMemberNoQuorum(t *testing.T) {
 	e.wantWipedMemberWaits(wiped, lagging, leader)
 }
 
-// Apache does not update zooid's side file, which is out of date when zooid returns.
+// Apache does not update zooid's progress file, so the file is out of date when zooid
+// runs on the directory again.
 func TestDirectoryPassesToApacheAndBackWithNoFalseAlarm(t *testing.T) {
 	t.Parallel()
 	for _, n := range []int{1, 3} {
 		t.Run(fmt.Sprint(n, " servers"), func(t *testing.T) {
 			t.Parallel()
 			opts := zooids(n)
-			// Apache's snapshots come often, and its purge at each start removes logs that zooid wrote.
+			// With these settings Apache takes snapshots often, and the purge at each of its
+			// starts removes logs that zooid wrote.
 			opts.Settings = map[string]string{"snapCount": "50", "autopurge.purgeInterval": "1", "admin.enableServer": "false"}
 			e := launch(t, opts)
 			e.write(100)

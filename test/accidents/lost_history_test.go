@@ -9,8 +9,9 @@ import (
 	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
-// wantWipedMemberWaits wipes a member and starts it with one that has missed 100
-// creates. They must wait for the third, which alone has those.
+// wantWipedMemberWaits wipes one member, and starts it together with a member that has
+// missed 100 creates. The two must not serve until the intact member starts, because
+// only that member has those creates.
 func (e *ensemble) wantWipedMemberWaits(wiped, lagging, intact *cluster.Server) {
 	e.T.Helper()
 	e.write(10)
@@ -36,16 +37,18 @@ func TestWipedAndLaggingMembersWaitForTheThird(t *testing.T) {
 	e.wantWipedMemberWaits(a, b, leader)
 }
 
-// A fork is an ensemble in which two members serve without writes that the
-// stopped outsider knows to be committed.
+// A fork is an ensemble whose history has split. Two members are serving, but they lack
+// writes that the third member, the stopped outsider, knows to be committed.
 type fork struct {
 	*ensemble
 	outsider *cluster.Server
-	// own are the nodes that only the outsider has, and theirs those that only the others have.
+	// own lists the znodes that only the outsider has. theirs lists the znodes that only
+	// the other two members have.
 	own, theirs []string
 }
 
-// forkByRollback has B miss 100 creates, and puts A back to before them.
+// forkByRollback lets follower b miss 100 creates, and restores follower a from a copy
+// made before those creates. It then has a and b serve without the old leader.
 func forkByRollback(t *testing.T) fork {
 	t.Helper()
 	e := launch(t, zooids(3))
@@ -62,7 +65,8 @@ func forkByRollback(t *testing.T) fork {
 	return fork{e, leader, e.acked[10:], e.create("/theirs", 5)}
 }
 
-// forkByWipe wipes two members after 100 creates, and has them take n new ones.
+// forkByWipe wipes two members after 100 creates, has them serve without the third, and
+// creates n new znodes on them.
 func forkByWipe(t *testing.T, n int) fork {
 	t.Helper()
 	e := launch(t, zooids(3))
@@ -103,7 +107,9 @@ func outgrowStandalone(t *testing.T) (*ensemble, *cluster.Server) {
 	return e, first
 }
 
-// wantOutsiderStaysOut starts the outsider, and returns its files.
+// wantOutsiderStaysOut starts the outsider, and checks that it refuses to join and does
+// not disturb the other members. It returns the outsider's files as they were before the
+// start.
 func (f fork) wantOutsiderStaysOut() files {
 	f.T.Helper()
 	leader := f.Leader()
@@ -120,12 +126,13 @@ func TestOldLeaderStaysOutAfterAMemberWasRolledBack(t *testing.T) {
 	f := forkByRollback(t)
 	f.wantOutsiderStaysOut()
 
-	// A restart must not make it forget what it knew to be committed.
+	// A restart must not make the outsider forget which txns it knew to be committed.
 	f.outsider.Kill()
 	f.wantOutsiderStaysOut()
 }
 
-// The wiped members use the old zxids again, so either history can be the longer.
+// The wiped members reuse the old zxids, so their history can be either shorter or
+// longer than the intact member's.
 func TestIntactMemberStaysOutAfterTwoWereWiped(t *testing.T) {
 	t.Parallel()
 	for name, n := range map[string]int{"they wrote less": 5, "they wrote more": 200} {
@@ -144,7 +151,8 @@ func TestStandaloneServerGrowsToThreeMembers(t *testing.T) {
 	e.start(e.VotersBut(first)...)
 	e.wantNothingLost(e.Servers...)
 
-	// The new members have the data for themselves.
+	// Stop the first server, to show that the new members have their own copies of the
+	// data.
 	e.stop(first)
 	e.Leader()
 	e.wantNothingLost(e.VotersBut(first)...)

@@ -16,12 +16,14 @@ import (
 
 func TestFourConnectedMembersServeWhileTheLeaderReachesOneOfThem(t *testing.T) {
 	t.Parallel()
-	// The highest id wins a tie, so it matters which follower the leader reaches.
+	// The highest id wins an election among equal histories, so it matters which follower
+	// the old leader can still reach.
 	for name, fourth := range map[string]int{"the lowest id": 0, "the highest id": 3} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			opts := zooids(5)
-			// An initLimit of two minutes fails a server that merely waits it out.
+			// Make initLimit two minutes, so that the test fails if a server recovers only by
+			// waiting for that timeout.
 			opts.Proxied, opts.Settings = true, map[string]string{"initLimit": "480"}
 			e := launch(t, opts)
 			e.write(10)
@@ -46,7 +48,8 @@ func electionAddr(s *cluster.Server) string {
 }
 
 func TestEachUnreachablePeerIsNamedInAWarning(t *testing.T) {
-	// No name has an empty label, so Go's own resolver refuses this one without a query.
+	// A DNS name cannot have an empty label, so Go's own resolver rejects this name
+	// without sending a query.
 	const misspelt = "zk2..invalid"
 	t.Setenv("GODEBUG", "netdns=go")
 	opts := zooids(3)
@@ -77,7 +80,8 @@ func TestTwoServersWithTheSameMyidAreNamedInAWarning(t *testing.T) {
 	for name, running := range map[string]int{"alone": 2, "beside a third": 3} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			// On one host, the twin can bind its own ports only if its zoo.cfg lists them as server 3's.
+			// Server 2 is given the myid 3. All servers share one host, so it can bind its own
+			// ports only if its zoo.cfg lists those ports for server 3.
 			opts := zooids(3)
 			opts.Each = func(s *cluster.Server, settings map[string]string) {
 				if s.ID == 2 {

@@ -7,7 +7,8 @@ import (
 	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
-// An outage is a follower that is stopped while two healthy members go on.
+// An outage is an ensemble in which one follower, the victim, is stopped while the two
+// healthy members keep serving.
 type outage struct {
 	*ensemble
 	victim, leads *cluster.Server
@@ -24,7 +25,8 @@ func (e *ensemble) stopAFollower() outage {
 	return outage{e, victim, leader, e.epoch(leader)}
 }
 
-// wantVictimRefusedOrRepaired starts the victim, which must not disturb the others.
+// wantVictimRefusedOrRepaired starts the victim, and checks that it either stays out or
+// is repaired, and that it causes no election.
 func (o outage) wantVictimRefusedOrRepaired() {
 	o.T.Helper()
 	before := o.history(o.victim)
@@ -33,7 +35,9 @@ func (o outage) wantVictimRefusedOrRepaired() {
 	o.wantNoElection(o.leads, o.leadersEpoch)
 }
 
-// wantVictimStaysOut starts the victim, none of whose own nodes may reach the others.
+// wantVictimStaysOut starts the victim, and checks that it refuses to join, keeps its
+// files and causes no election. None of the znodes in own, which only the victim has,
+// may reach the other members.
 func (o outage) wantVictimStaysOut(own []string) {
 	o.T.Helper()
 	before, others := o.history(o.victim), o.VotersBut(o.victim)
@@ -80,7 +84,8 @@ func TestForeignDirectoryWithAHigherEpochStaysOut(t *testing.T) {
 	o.wantVictimStaysOut(foreign)
 }
 
-// Both ensembles have used the same zxids, so the foreign log looks like one that lags.
+// Both ensembles have used the same zxids, so by its zxids the foreign log looks like
+// that of a member that is merely behind.
 func TestForeignDirectoryThatSeemsToLagStaysOut(t *testing.T) {
 	t.Parallel()
 	o := launch(t, zooids(3)).stopAFollower()

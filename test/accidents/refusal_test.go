@@ -10,7 +10,7 @@ import (
 	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
-// These are what a server tells its operator.
+// These are phrases that a server prints for its operator, in its log or on /readyz.
 const (
 	staysOut = "stays out"
 	damaged  = "the data is damaged"
@@ -25,13 +25,16 @@ func logged(s *cluster.Server, phrases ...string) []string {
 	return slices.DeleteFunc(lines, func(line string) bool { return !harness.ContainsAll(line, phrases...) })
 }
 
-// awaitVerdict waits until a server that has just started logs one of the
-// refusals, and returns it. It returns "" if the server serves without one.
+// awaitVerdict waits until a server that has just started logs one of the given phrases,
+// and returns that phrase. It returns "" if the server serves without having logged any
+// of them.
 func (e *ensemble) awaitVerdict(s *cluster.Server, refusals ...string) (verdict string) {
 	e.T.Helper()
 	e.Eventually(fmt.Sprintf("%v serves or logs one of %q", s, refusals), func() bool {
 		harness.Check(e.T, e.Crashes())
-		// The log is read second, because a repair can follow its line at once.
+		// Ask whether the server serves before reading its log. In the other order, the
+		// server could log its damage and be repaired between the two steps, and the line
+		// would be missed.
 		serves := s.Serves()
 		for _, refusal := range refusals {
 			if len(logged(s, refusal)) > 0 {
@@ -51,7 +54,8 @@ func (e *ensemble) wantVerdict(s *cluster.Server, refusal string) {
 	}
 }
 
-// wantNotReady waits until /readyz gives a reason with all the phrases.
+// wantNotReady waits until the server's /readyz answers 503 with a reason that contains
+// all the phrases.
 func (e *ensemble) wantNotReady(s *cluster.Server, phrases ...string) {
 	e.T.Helper()
 	var code int
@@ -65,7 +69,8 @@ func (e *ensemble) wantNotReady(s *cluster.Server, phrases ...string) {
 	}
 }
 
-// wantNoService demands that no running server serves. Call it after the sign of a refusal.
+// wantNoService checks that no running server serves. It does not wait, so call it only
+// once a server has shown that it refuses to serve.
 func (e *ensemble) wantNoService() {
 	e.T.Helper()
 	if serving := e.serving(); len(serving) > 0 {
@@ -82,8 +87,9 @@ func (e *ensemble) wantStaysOutMetric(s *cluster.Server, want int) {
 	}
 }
 
-// wantStaysOut demands that a server keeps running with its files as they were,
-// does not serve, and names the two ways on wherever an operator looks.
+// wantStaysOut checks that a server keeps running, does not serve, and leaves its files
+// unchanged. Its log, /readyz and "zooid status" must each name the operator's two
+// options: zooid rescue and zooid discard.
 func (e *ensemble) wantStaysOut(s *cluster.Server, before files) {
 	e.T.Helper()
 	phrases := []string{staysOut, rescue, discard}
@@ -103,8 +109,9 @@ func (e *ensemble) wantStaysOut(s *cluster.Server, before files) {
 	harness.Check(e.T, e.Crashes())
 }
 
-// wantRefusedOrRepaired is for an accident that a server may take either for
-// damage or for another history.
+// wantRefusedOrRepaired accepts either of two reactions to an accident: the server
+// reports damaged data and is repaired, or it reports a conflicting history and stays
+// out. No acknowledged write may be lost in either case.
 func (e *ensemble) wantRefusedOrRepaired(s *cluster.Server, before files) {
 	e.T.Helper()
 	switch e.awaitVerdict(s, damaged, staysOut) {
@@ -119,7 +126,7 @@ func (e *ensemble) wantRefusedOrRepaired(s *cluster.Server, before files) {
 	}
 }
 
-// wantNoElection demands that a leader still leads in the same epoch.
+// wantNoElection checks that the given leader still leads in the given epoch.
 func (e *ensemble) wantNoElection(leader *cluster.Server, epoch int64) {
 	e.T.Helper()
 	if !leader.Leads() || e.epoch(leader) != epoch {
@@ -127,8 +134,8 @@ func (e *ensemble) wantNoElection(leader *cluster.Server, epoch int64) {
 	}
 }
 
-// wantRefusalToStart demands that a damaged standalone server ends, says what to
-// do, and changes nothing.
+// wantRefusalToStart starts a damaged standalone server, and checks that it exits with
+// code 3, recommends zooid rescue, and leaves its snapshots and logs unchanged.
 func (e *ensemble) wantRefusalToStart(s *cluster.Server) {
 	e.T.Helper()
 	before := e.history(s)

@@ -8,7 +8,7 @@ import (
 	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
-// inEachFork runs test on each way in which a member comes to stay out.
+// inEachFork runs test once for each way of splitting an ensemble's history.
 func inEachFork(t *testing.T, test func(fork)) {
 	t.Parallel()
 	for name, newFork := range map[string]func(*testing.T) fork{
@@ -23,8 +23,8 @@ func inEachFork(t *testing.T, test func(fork)) {
 	}
 }
 
-// rescueFrom makes one server's data the truth in the documented way. It returns
-// the files that each server had before.
+// rescueFrom follows the documented procedure that makes the whole ensemble adopt the
+// data of the chosen server. It returns the files that each server had before.
 func (e *ensemble) rescueFrom(chosen *cluster.Server) map[*cluster.Server]files {
 	e.T.Helper()
 	e.stop(e.Servers...)
@@ -39,7 +39,8 @@ func (e *ensemble) rescueFrom(chosen *cluster.Server) map[*cluster.Server]files 
 	return before
 }
 
-// wantListedAsKept demands that an operator can find the nodes in the kept files.
+// wantListedAsKept checks that "zooid inspect log --kept" shows the given znodes in the
+// server's kept files.
 func (e *ensemble) wantListedAsKept(s *cluster.Server, nodes []string) {
 	e.T.Helper()
 	if out := e.zooid("inspect", "log", "--kept", s.DataDir()); !harness.ContainsAll(out, nodes...) {
@@ -83,7 +84,7 @@ func TestDiscardMakesTheOutsiderCopyTheLeader(t *testing.T) {
 		f.wantKept(s, before)
 		f.wantListedAsKept(s, f.own)
 
-		// The server makes a majority again.
+		// Check that the server counts towards a quorum again.
 		others := f.VotersBut(s)
 		f.stop(others[0], others[1], s)
 		f.start(others[0], s)

@@ -1,3 +1,4 @@
-// Package auth tests SASL and Kerberos on real servers: with a bare client and,
-// under the interop tag, with Apache's server, its Java client and MIT's KDC.
+// Package auth tests SASL and Kerberos on real servers. Without a build tag it uses a
+// raw client. The tag "interop" adds Apache's server, Apache's Java client and the MIT
+// Kerberos KDC.
 package auth

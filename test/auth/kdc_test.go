@@ -16,7 +16,8 @@ import (
 
 const realm = "ZOOID.TEST"
 
-// A kdc is MIT's, on loopback and in a directory of its own.
+// A kdc is an MIT Kerberos key distribution center that runs on loopback, with its files
+// in a temporary directory.
 type kdc struct {
 	t    *testing.T
 	dir  string
@@ -52,7 +53,8 @@ func startKDC(t *testing.T) *kdc {
 	server := k.command("krb5kdc", "-n")
 	harness.Check(t, server.Start())
 	k.stop = func() {
-		// Both fail only if it has ended already.
+		// The errors do not matter: the KDC may have been stopped already, and Wait reports
+		// the kill.
 		_ = server.Process.Kill()
 		_ = server.Wait()
 	}
@@ -85,7 +87,7 @@ func (k *kdc) add(principal, options string) string {
 }
 
 func (k *kdc) logged(text string) int {
-	log, _ := os.ReadFile(k.path("log")) // It is empty until it exists.
+	log, _ := os.ReadFile(k.path("log")) // A log that does not exist yet counts as empty.
 	return strings.Count(string(log), text)
 }
 

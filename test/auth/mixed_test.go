@@ -14,7 +14,9 @@ import (
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
-// eachMix runs two voters, so each needs the other, under a leader of either kind.
+// eachMix runs test on an ensemble of one zooid and one Apache voter, once with each of
+// them as the leader. With two voters, a quorum proves that each has authenticated to
+// the other.
 func eachMix(t *testing.T, opts cluster.Options, test func(t *testing.T, zooid *cluster.Server, leads bool)) {
 	for _, voters := range [][]cluster.Kind{{cluster.Zooid, cluster.Apache}, {cluster.Apache, cluster.Zooid}} {
 		t.Run(string(voters[1])+" leads", func(t *testing.T) {
@@ -30,7 +32,8 @@ func eachMix(t *testing.T, opts cluster.Options, test func(t *testing.T, zooid *
 	}
 }
 
-// wantFromJava runs SaslClients.java, which prints a line for each of its JAAS sections.
+// wantFromJava runs SaslClients.java against s. That program logs in with each of the
+// JAAS sections, and prints one line for each. The lines must equal want.
 func wantFromJava(t *testing.T, s *cluster.Server, switches, sections []string, want ...string) {
 	t.Helper()
 	harness.Require(t, "javac", "default-jdk-headless")
@@ -45,7 +48,7 @@ func wantFromJava(t *testing.T, s *cluster.Server, switches, sections []string, 
 }
 
 func TestDigestWithApache(t *testing.T) {
-	// From 3.9.4, Apache's servers and its client refuse DIGEST-MD5 without the second switch.
+	// Since 3.9.4, Apache's server and client refuse DIGEST-MD5 unless fips-mode is false.
 	opts := cluster.Options{Settings: quorumSASL(), Switches: []string{jaasSwitch(t, digestJAAS), "-Dzookeeper.fips-mode=false"}}
 	eachMix(t, opts, func(t *testing.T, zooid *cluster.Server, leads bool) {
 		checkOwnership(t, zooid)

@@ -13,7 +13,8 @@ import (
 
 const (
 	saslProvider = "org.apache.zookeeper.server.auth.SASLAuthenticationProvider"
-	// Every password in these tests holds this, so a log can be searched for all.
+	// Every password in these tests contains secret, so one search of a log finds any
+	// leaked password.
 	secret = "s3cret"
 
 	digestJAAS = `// Clients
@@ -35,7 +36,8 @@ func jaasSwitch(t *testing.T, text string) string {
 	return "-Djava.security.auth.login.config=" + harness.TempFile(t, "jaas.conf", text)
 }
 
-// quorumSASL returns the settings of an ensemble that admits no stranger.
+// quorumSASL returns the settings with which the servers of an ensemble require SASL
+// authentication from each other.
 func quorumSASL() map[string]string {
 	return map[string]string{
 		"authProvider.1":                 saslProvider,
@@ -45,7 +47,8 @@ func quorumSASL() map[string]string {
 	}
 }
 
-// start returns a cluster that serves, and its leader. No password may reach a log.
+// start returns a serving cluster and its leader. When the test ends, it fails the test
+// if a zooid server has logged a password.
 func start(t *testing.T, opts cluster.Options) (*cluster.Cluster, *cluster.Server) {
 	t.Helper()
 	c := cluster.ForTest(t, opts)
@@ -59,7 +62,8 @@ func start(t *testing.T, opts cluster.Options) (*cluster.Cluster, *cluster.Serve
 	return c, harness.AwaitLeader(t, c)
 }
 
-// login runs DIGEST-MD5, and reports whether the server proved itself at the end.
+// login runs a DIGEST-MD5 exchange, in which the server's final reply must have the code
+// last. It reports whether the server proved that it knows the password too.
 func login(c *harness.Client, user, password string, last wire.Code) (proved bool) {
 	c.T.Helper()
 	exchange := sasl.InitiateDigest(sasl.Clients, user, password)
@@ -88,7 +92,8 @@ func createFor(path, scheme, id string) rawclient.Request {
 	return rawclient.CreateWithACL(path, nil, harness.ACL(wire.PermAll, scheme, id))
 }
 
-// checkOwnership has bob write through s, and eve fail to.
+// checkOwnership has the user bob create a private znode through s. It checks that bob
+// can write to the znode, and that the user eve can neither write nor read it.
 func checkOwnership(t *testing.T, s *cluster.Server) {
 	t.Helper()
 	bob, eve := loggedIn(t, s, "bob", "bob-s3cret"), loggedIn(t, s, "eve", "eve-s3cret")

@@ -69,7 +69,8 @@ func TestBackupIsPrivateWholeAndReplacesNothing(t *testing.T) {
 	}
 }
 
-// wantDeletionsExplained deletes nodes in every way, and asks the log who did.
+// wantDeletionsExplained gets znodes deleted in every possible way, and checks that
+// "zooid inspect log" shows what caused each deletion.
 func wantDeletionsExplained(t *testing.T, e ensemble, s *cluster.Server, flags ...string) {
 	t.Helper()
 	c, leaving, silent := login(t, s), login(t, s), harness.Dial(t, s, rawclient.NewSession(2*time.Second))
@@ -111,7 +112,7 @@ func TestAMistakeIsFoundAndUndone(t *testing.T) {
 	c.OK(rawclient.Create("/app/lock", nil, wire.Ephemeral))
 	wantDeletionsExplained(t, e, s, "--log-dir", logDir)
 	e.run(0, args("rm", "-r", "/app", "--server", s.Addr()))
-	e.backup(s) // a snapshot from after the mistake
+	e.backup(s) // This also makes the server write a snapshot from after the mistake.
 
 	e.run(3, args("restore", s.DataDir(), "--export", "/app"), "--log-dir")
 	undo := args("restore", s.DataDir(), "--log-dir", logDir, "--export", "/app")

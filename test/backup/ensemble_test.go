@@ -37,7 +37,8 @@ func start(t *testing.T, voters []cluster.Kind, each func(*cluster.Server, map[s
 	return ensemble{harness.Ensemble{Cluster: c, T: t}}, leader
 }
 
-// run demands an exit code, and a match for each pattern in the output.
+// run runs a zooid command and returns its output. It checks the exit code, and that the
+// output matches each of the regular expressions.
 func (e ensemble) run(code int, args []string, patterns ...string) string {
 	e.T.Helper()
 	out, got := e.Zooid(args...)
@@ -66,7 +67,9 @@ func (e ensemble) wipe() {
 	}
 }
 
-// restoreAll does as the command says, and starts the servers as kinds.
+// restoreAll wipes every server and runs "zooid restore" on its directory. As the
+// command's output instructs, it passes the first restore's --epoch to the later
+// restores. It then starts the servers as the given kinds, and returns the leader.
 func (e ensemble) restoreAll(kinds []cluster.Kind, source ...string) *cluster.Server {
 	e.T.Helper()
 	e.wipe()

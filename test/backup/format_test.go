@@ -10,8 +10,9 @@ import (
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
-// testdata/v1 was written by zooid's first release. Every later one must open
-// it, so it never changes: a new format gets a directory beside it.
+// readStored returns a file of testdata/v1, which zooid's first release wrote. Every
+// later release must be able to open that data, so the files must never change. A new
+// format gets a new directory beside v1.
 func readStored(t *testing.T, name string) string {
 	t.Helper()
 	return harness.ReadFile(t, filepath.Join("testdata", "v1", name))
@@ -39,7 +40,9 @@ func TestDataOfFormatVersion1OpensWhole(t *testing.T) {
 	wantReapedWhenEmpty(t, e, c, "/box", "/ttl")
 }
 
-// wantReapedWhenEmpty shows that containers and TTL nodes are still such: they go once they are empty.
+// wantReapedWhenEmpty checks that the znodes are still containers or TTL znodes, by
+// deleting their children and waiting for the server to delete them. It also checks that
+// no digest mismatch was counted.
 func wantReapedWhenEmpty(t *testing.T, e ensemble, c *harness.Client, paths ...string) {
 	t.Helper()
 	for _, path := range paths {

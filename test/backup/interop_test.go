@@ -45,7 +45,8 @@ func TestApachesDirectoryIsSearchedAndRewound(t *testing.T) {
 	}, "-Dznode.container.checkIntervalMs=100")
 	wantDeletionsExplained(t, e, s)
 
-	// Each multi sets two nodes that a snapshot reaches at different times.
+	// Each multi sets two znodes to the same value. A snapshot reads the two at different
+	// times, so a fuzzy snapshot can hold half of a multi.
 	c := login(t, s)
 	c.OK(create("/p", ""), create("/p/a", ""), create("/p/z", ""))
 	var multis []rawclient.Request

@@ -22,7 +22,8 @@ func login(t *testing.T, s *cluster.Server) *harness.Client {
 	return c
 }
 
-// dump has a line for each node but the config, and the ephemerals unless those are wanted.
+// dump describes the subtree at root, with one line for each znode. It leaves out
+// /zookeeper/config, and leaves out ephemeral znodes unless ephemerals is true.
 func dump(c *harness.Client, root string, ephemerals bool) string {
 	c.T.Helper()
 	got := c.OK(rawclient.GetData(root, false))
@@ -53,7 +54,8 @@ func create(path, data string) rawclient.Request {
 	return rawclient.Create(path, []byte(data), wire.Persistent)
 }
 
-// populate makes a node of every kind. Each container and TTL node has a child, so it stays.
+// populate creates a znode of every kind. Each container and TTL znode gets a child, so
+// that the server does not delete it.
 func populate(c *harness.Client) {
 	c.T.Helper()
 	private := harness.ACL(wire.PermAll, "digest", harness.Digest("bob:pw"))
@@ -66,12 +68,15 @@ func populate(c *harness.Client) {
 		create("/zookeeper/quota/app/zookeeper_stats", "count=0,bytes=0"))
 }
 
-// withoutUsage hides what quotas count, which changes with the ephemerals.
+// withoutUsage removes the quota usage from a dump. A restore drops the ephemeral
+// znodes, which changes the usage.
 func withoutUsage(dump string) string {
 	return regexp.MustCompile(`zookeeper_stats "[^"]*"`).ReplaceAllString(dump, "zookeeper_stats")
 }
 
-// wantRestored checks a server that began from a restore of want, where old was a client.
+// wantRestored checks a server that was started from a restored backup. Its tree must
+// match the dump want. The session of old, a client from before the restore, must have
+// expired. New zxids must be higher than seen, the last zxid that old saw.
 func wantRestored(t *testing.T, s *cluster.Server, want string, old *harness.Client, seen int64) {
 	t.Helper()
 	c := login(t, s)

@@ -15,7 +15,8 @@ import (
 	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
-// stubborn has a child, and neither heeds SIGTERM. Both keep the pipe $0 open.
+// stubborn is an sh script that starts a child process. Both processes ignore SIGTERM,
+// and both keep the named pipe $0 open for as long as they live.
 const stubborn = `trap "" TERM; exec 3>"$0"; sleep 120 & echo started; wait`
 
 func testLock(u user) {
@@ -66,7 +67,8 @@ func TestLockedCommandEndsBeforeItsSession(t *testing.T) {
 	}
 }
 
-// A relay passes on one connection, until it is cut.
+// A relay forwards one client connection to the server. Calling cut closes its
+// connection to the server.
 type relay struct {
 	net.Listener
 	cut context.CancelFunc

@@ -32,7 +32,7 @@ func testCredentials(t *testing.T, kind cluster.Kind) {
 		Voters: kind.Times(1), Switches: []string{"-Djava.security.auth.login.config=" + jaas},
 		Settings: map[string]string{"authProvider.1": "org.apache.zookeeper.server.auth.SASLAuthenticationProvider"},
 	}
-	if kind == cluster.Zooid { // Debian's Apache has no Netty on its class path
+	if kind == cluster.Zooid { // TLS is tested only on zooid here; Apache would need Netty for it.
 		opts.Each = func(server *cluster.Server, s map[string]string) {
 			s["secureClientPort"], s["secureClientPortAddress"] = strconv.Itoa(server.SparePort(0)), "127.0.0.1"
 			s["ssl.keyStore.location"], s["ssl.trustStore.location"] = both, cert

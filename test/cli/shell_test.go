@@ -15,7 +15,9 @@ var (
 	noise   = regexp.MustCompile(`^(Connecting to|Welcome to|JLine|SLF4J|WATCHER::|\[zk: |$)|type:None`)
 )
 
-// answers puts the events, which come when they like, sorted after the other lines.
+// answers normalizes the output of a shell session for comparison. It removes banners
+// and the values that vary between runs. Watch events arrive at unpredictable moments,
+// so it sorts them and moves them to the end.
 func answers(output string) string {
 	var lines, events []string
 	for line := range strings.SplitSeq(varying.ReplaceAllString(output, "$1"), "\n") {

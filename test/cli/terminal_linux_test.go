@@ -14,7 +14,7 @@ import (
 	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
-// A terminal has one command running on it.
+// A terminal is a pseudo-terminal with one zooid command running on it.
 type terminal struct {
 	running
 	keys *os.File
@@ -37,7 +37,7 @@ func (u user) onTerminal(args ...string) *terminal {
 	return &terminal{running: running{Cmd: cmd, t: u.t}, keys: keys}
 }
 
-// shows types keys, and waits for text.
+// shows types keys on the terminal, and waits until the command prints text.
 func (term *terminal) shows(keys, text string) {
 	term.t.Helper()
 	harness.Must(term.keys.WriteString(keys))
@@ -47,7 +47,7 @@ func (term *terminal) shows(keys, text string) {
 		if err != nil {
 			term.t.Fatalf("no %q in %q: %v", text, term.seen, err)
 		}
-		if strings.Contains(string(buf[:n]), "\x1b[6n") { // where is the cursor?
+		if strings.Contains(string(buf[:n]), "\x1b[6n") { // Answer the query for the cursor's position, as a real terminal would.
 			harness.Must(term.keys.WriteString("\x1b[1;1R"))
 		}
 	}

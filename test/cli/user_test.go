@@ -16,7 +16,8 @@ import (
 	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
-// A user runs zooid commands.
+// A user runs zooid commands against a cluster, with a given environment and standard
+// input.
 type user struct {
 	t       *testing.T
 	servers *cluster.Cluster
@@ -77,7 +78,9 @@ func (u user) matches(line, pattern string) {
 	}
 }
 
-// fails wants an exit code, and one line on standard error.
+// fails runs a command line that must exit with the code want, and print exactly one
+// line on standard error. That line must contain text, and must not reveal the test's
+// password.
 func (u user) fails(line string, want int, text string) {
 	u.t.Helper()
 	_, errs, code := u.run(strings.Fields(line)...)
@@ -86,7 +89,7 @@ func (u user) fails(line string, want int, text string) {
 	}
 }
 
-// A running is a command in the background.
+// A running is a command that has been started in the background.
 type running struct {
 	*exec.Cmd
 	t   *testing.T
@@ -109,7 +112,8 @@ func (u user) background(args ...string) running {
 
 func (r running) line() string { return strings.TrimSpace(harness.Must(r.out.ReadString('\n'))) }
 
-// rest returns when every process that has the command's output has ended.
+// rest returns the command's remaining output. It blocks until the command, and every
+// child that inherited its standard output, has ended.
 func (r running) rest() string { return string(harness.Must(io.ReadAll(r.out))) }
 
 func (r running) exits(want int) {

@@ -14,7 +14,7 @@ import (
 func TestAgainstApache(t *testing.T) { suite.Run(t, startApache) }
 
 func startApache(t *testing.T, n int, config ...string) suite.Ensemble {
-	// With its default, fips-mode, Apache 3.9 refuses DIGEST-MD5.
+	// Turn fips-mode off: it is on by default, and Apache 3.9 then refuses DIGEST-MD5.
 	opts := cluster.Options{Voters: cluster.Apache.Times(n), Settings: map[string]string{"forceSync": "no", "fips-mode": "false"}, Proxied: true}
 	for _, line := range config {
 		if key, value, _ := strings.Cut(line, "="); strings.HasPrefix(key, "-D") {

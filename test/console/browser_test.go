@@ -20,7 +20,7 @@ import (
 
 const chromium = "/usr/bin/chromium"
 
-// browser is shared by all tests. Each opens a tab.
+// browser is the one Chromium process that all tests share. Each test opens its own tab.
 var browser context.Context
 
 func TestMain(m *testing.M) {
@@ -39,7 +39,8 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// A tab fails its test on any exception or breach of the content security policy.
+// A tab is one page in the browser. Its test fails if the page throws an exception or
+// violates the content security policy.
 type tab struct {
 	t   *testing.T
 	ctx context.Context
@@ -79,7 +80,7 @@ func (p tab) await(format string, args ...any) {
 	}
 }
 
-// see waits until an element has each of the texts.
+// see waits until the element that matches the CSS selector contains each of the texts.
 func (p tab) see(selector string, texts ...string) {
 	p.t.Helper()
 	for _, text := range texts {
@@ -98,7 +99,8 @@ func (p tab) press(label string) {
 	p.keys("\r")
 }
 
-// checkView checks that the view fits a phone, and takes the screenshots.
+// checkView checks that the current view fits the width of a phone. If ZOOID_SCREENSHOTS
+// is set, it also saves screenshots under the given name.
 func (p tab) checkView(name string) {
 	p.t.Helper()
 	save := func(variant, theme string) {

@@ -18,7 +18,8 @@ func TestWhoHoldsWhat(t *testing.T) {
 			servers, first := standalone(t, kind, "*")
 			second := connect(t, servers.ConnectString())
 			create(t, first, "/jobs", "nightly")
-			// The order is that of the numbers, not of the names.
+			// The first lock's name sorts last, to check that the console orders the queue by
+			// sequence number and not by name.
 			held := create(t, first, "/jobs/z-lock-", "", client.Ephemeral(), client.Sequential())
 			create(t, second, "/jobs/a-lock-", "", client.Ephemeral(), client.Sequential())
 			if _, _, _, err := second.GetW(t.Context(), held); err != nil {
@@ -66,7 +67,8 @@ func TestTokenDeniedWordsAndDisconnection(t *testing.T) {
 }
 
 func TestFailoverUnderDev(t *testing.T) {
-	// The cluster only lends its binary and its spare ports.
+	// "zooid dev" starts its own servers. The cluster only provides the binary and some
+	// free ports.
 	servers, _ := standalone(t, cluster.Zooid, "*")
 	address, _ := run(t, servers.Binary(), "dev", "--port", strconv.Itoa(servers.Servers[0].SparePort(0)))
 	p := open(t, address)
@@ -84,6 +86,7 @@ func TestFailoverUnderDev(t *testing.T) {
 	p.press("Restart " + old)
 	p.see("#health", "Healthy")
 	p.checkView("ensemble")
-	p.press("Pause " + old) // and dev still stops cleanly
+	// Leave a server paused: "zooid dev" must still stop cleanly when the test ends.
+	p.press("Pause " + old)
 	p.see("#members", "paused")
 }

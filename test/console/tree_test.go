@@ -79,7 +79,9 @@ func TestBrowseAndEditByKeyboard(t *testing.T) {
 	p.visit("tree?path=/app/secret&in=/app")
 	p.see("main", "Permission denied")
 	p.checkView("denied")
-	p.keys("/" + kb.Backspace + "IMG\r") // unlike a keyboard, chromedp types a key that the page has taken
+	// The page handles "/" as a shortcut, but chromedp also types it into the field, which
+	// a real keyboard would not. The backspace removes it.
+	p.keys("/" + kb.Backspace + "IMG\r")
 	p.see("main", "1 match", markup, "1 node may not be read")
 	p.checkView("search")
 	p.visit("tree?path=" + url.QueryEscape("/gone"))

@@ -1,7 +1,8 @@
 //go:build interop
 
-// Package differential sends the same seeded random programs to Apache and to
-// zooid, and demands the same frames back.
+// Package differential sends the same random sequences of requests, called programs, to
+// Apache ZooKeeper and to zooid, and checks that both send back the same frames. Each
+// program is generated from a seed.
 package differential
 
 import (
@@ -15,7 +16,8 @@ import (
 	"github.com/zooid/zooid/internal/testkit/cluster"
 )
 
-// enoughPrograms is how many it takes to meet every opcode, code and event.
+// enoughPrograms is the number of programs that it takes to cover every opcode, error
+// code and event type.
 const enoughPrograms = 12
 
 var (
@@ -27,7 +29,8 @@ func TestStandalone(t *testing.T) { runPrograms(t, 1) }
 
 func TestThroughFollowers(t *testing.T) { runPrograms(t, 3) }
 
-// A harness that masked too much would pass for ever.
+// This tests the comparison itself. If it ignored too many differences, the other tests
+// would always pass.
 func TestServerThatSkipsACLsIsCaught(t *testing.T) {
 	strict := newTarget(t, start(t, cluster.Zooid, 1))
 	lax := newTarget(t, start(t, cluster.Zooid, 1, "-Dzookeeper.skipACL=yes"))
@@ -54,7 +57,8 @@ func start(t *testing.T, kind cluster.Kind, servers int, switches ...string) *cl
 	return cluster.ForTest(t, cluster.Options{
 		Voters:   kind.Times(servers),
 		Settings: map[string]string{"extendedTypesEnabled": "true", "forceSync": "no"},
-		// Reaping goes by the clock, which the two sides do not share.
+		// Put off the deletion of containers and TTL znodes for a day. It runs on a timer,
+		// so it would happen at different steps on the two sides.
 		Switches: append(switches, "-Dznode.container.checkIntervalMs=86400000"),
 	})
 }
@@ -93,14 +97,16 @@ func diff(want, got []string) string {
 	return b.String()
 }
 
-// coverage counts what a server answered.
+// coverage counts the successful operations, the reply codes and the event types that a
+// server has sent.
 type coverage struct {
 	succeeded map[wire.Op]int
 	codes     map[wire.Code]int
 	events    map[wire.EventType]int
 }
 
-// checkCoverage fails if the programs have grown too tame to prove much.
+// checkCoverage fails the test if some opcode, error code or event type never occurred,
+// because the programs would then prove too little.
 func checkCoverage(t *testing.T, seen coverage) {
 	t.Logf("successes by opcode %v\nreplies by code %v\nevents by type %v", seen.succeeded, seen.codes, seen.events)
 	for _, op := range []wire.Op{

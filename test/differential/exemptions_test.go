@@ -10,46 +10,53 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// This file names every way in which zooid may differ from the newest Apache, and
-// older_test.go adds those for earlier releases. Each name is that of a test in the
-// parent directory, which holds zooid alone to the behaviour that the comparison gives up.
+// This file lists every way in which zooid may differ from the newest Apache release.
+// older_test.go adds the differences from earlier releases. Each entry names a test in
+// the parent directory, which checks zooid's behaviour in the case that the comparison
+// skips.
 //
-// These are avoided by inputs that no program contains:
+// The following differences need no code here, because no program contains the input:
 //
 //	TestWrongPasswordLeavesTheSessionAlone    a wrong password while the session is connected
 //	TestHandshakeIsLimitedTo4KiB              a long first frame
 //	TestSetWatchesMayExceedTheLimitOnAFrame   a long setWatches
 //	TestClientsStayConnectedThroughAnElection the loss of a leader
 //
-// Both sides run without SASL, so opcode 102 needs no exemption, but it has
-// TestSASLIsAnsweredAsIfUnconfigured.
+// Both sides run without SASL, so the SASL opcode (102) needs no exemption.
+// TestSASLIsAnsweredAsIfUnconfigured covers it all the same.
 
-// crashesApache: TestCreateTTLWithoutATTLIsRefused. Apache logs this request, cannot
-// apply it, and exits.
+// crashesApache reports whether w is a createTTL with neither a TTL mode nor a TTL.
+// Apache logs such a request, fails to apply it, and exits.
+// TestCreateTTLWithoutATTLIsRefused checks zooid's behaviour.
 func crashesApache(w wire.Write) bool {
 	return w.Op == wire.OpCreateTTL && !w.Mode.IsTTL() && w.TTL < 0
 }
 
-// repeatsNullID: TestRepeatedACLEntryWithANullIDIsDropped. Apache trips on the null
-// as it looks for duplicates, and answers -5.
+// repeatsNullID reports whether e has a null id, and the same permissions and scheme as
+// an earlier ACL entry. Apache fails on the null id while it looks for duplicates, and
+// answers with code -5. TestRepeatedACLEntryWithANullIDIsDropped checks zooid's
+// behaviour.
 func repeatsNullID(earlier []wire.ACLEntry, e wire.ACLEntry) bool {
 	return e.ID == nil && slices.ContainsFunc(earlier, func(o wire.ACLEntry) bool {
 		return o.Perms == e.Perms && bytes.Equal(o.Scheme, e.Scheme)
 	})
 }
 
-// ephemeralContainer: TestContainerWithEphemeralFlagsIsNeverEphemeral. To Apache it
-// is an ephemeral until it commits, and then a container.
+// ephemeralContainer reports whether w is a createContainer with an ephemeral mode.
+// Apache treats the znode as ephemeral until the txn commits, and as a container
+// afterwards. TestContainerWithEphemeralFlagsIsNeverEphemeral checks zooid's behaviour.
 func ephemeralContainer(w wire.Write) bool {
 	return w.Op == wire.OpCreateContainer && w.Mode.IsEphemeral()
 }
 
-// withoutEmoji: TestSyncEchoesItsPathByteForByte. Apache sends back what lies above
-// U+FFFF as two surrogates, which is not UTF-8.
+// withoutEmoji removes the emoji from a path for sync. Apache echoes a character above
+// U+FFFF as two surrogates, which is not valid UTF-8. TestSyncEchoesItsPathByteForByte
+// checks zooid's behaviour.
 func withoutEmoji(path string) string { return strings.ReplaceAll(path, "😀", "") }
 
-// anyIdentityOrder: TestAuthEntryExpandsInTheOrderOfAuthentication. Apache's order
-// is that of a hash table, so neighbours that differ only in their id are sorted.
+// anyIdentityOrder sorts adjacent ACL entries that differ only in their id. Apache
+// expands an "auth" entry in the order of a hash table, so that order cannot be
+// compared. TestAuthEntryExpandsInTheOrderOfAuthentication checks zooid's order.
 func anyIdentityOrder(acl wire.ACL) wire.ACL {
 	if acl.Len() == 0 {
 		return acl
@@ -66,23 +73,27 @@ func anyIdentityOrder(acl wire.ACL) wire.ACL {
 	return wire.NewACL(entries...)
 }
 
-// endsBatch: TestWriteBehindSetACLMeetsTheNewACL. Apache checks a pipelined write
-// against the old ACL or the new, by chance.
+// endsBatch reports whether op must be the last request of a pipelined batch. Apache
+// checks a write that follows a setACL against either the old or the new ACL, depending
+// on timing. TestWriteBehindSetACLMeetsTheNewACL checks zooid's behaviour.
 func endsBatch(op wire.Op) bool { return op == wire.OpSetACL }
 
-// startsBatch: TestAuthRepliesComeInRequestOrder. Apache answers these ahead of
-// earlier requests, so they have none before them.
+// startsBatch reports whether op may only be the first request of a pipelined batch.
+// Apache answers auth and SASL requests ahead of earlier requests.
+// TestAuthRepliesComeInRequestOrder checks zooid's behaviour.
 func startsBatch(op wire.Op) bool { return op == wire.OpAuth || op == wire.OpSASL }
 
-// takesUncountedZxids reports whether the zxids that a step uses up are left out
-// when the two sides' zxids are lined up.
+// takesUncountedZxids reports whether the two sides may use up different numbers of
+// zxids in a step. The comparison does not count the zxids of such a step.
 //
-// TestResumeInAnEnsembleTakesAZxid: a zooid leader logs a resume, and Apache's
-// does not. TestUndecodableWriteTakesNoZxid: Apache may log it as a failed write.
+// A zooid leader logs a txn when a session resumes, and an Apache leader does not (see
+// TestResumeInAnEnsembleTakesAZxid). Apache may log an undecodable write as a failed
+// txn, and zooid does not (see TestUndecodableWriteTakesNoZxid).
 func takesUncountedZxids(s step, ensemble bool) bool {
 	return s.action == resume && ensemble || s.action == sendUndecodableWrite
 }
 
-// stallsApache: TestUndecodableWriteTakesNoZxid. A 3.9 leader proposes such a
-// write with a zxid that it has used, and then commits nothing more.
+// stallsApache reports whether an undecodable write would stall Apache. A 3.9 leader
+// proposes such a write with a zxid that it has already used, and then commits nothing
+// more. TestUndecodableWriteTakesNoZxid checks zooid's behaviour.
 func stallsApache(ensemble bool) bool { return ensemble && !olderApache() }

@@ -13,13 +13,14 @@ import (
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
-// This file names the further ways in which zooid differs from older releases of Apache,
-// which are those before 3.9 unless a comment says otherwise.
+// This file lists the additional ways in which zooid differs from older Apache releases.
+// "Older" means before 3.9, unless a comment names another release.
 
 func olderApache() bool { return cluster.TestedApache().Before("3.9.0") }
 
-// unlessOlder returns inputs that only 3.9 gets: TestCheckOutsideMultiIsUnimplemented,
-// TestUnknownFlagsRejectTheWholeMulti and TestUndecodableWriteTakesNoZxid.
+// unlessOlder returns the inputs, or nil if Apache is older than 3.9, which handles them
+// differently. TestCheckOutsideMultiIsUnimplemented, TestUnknownFlagsRejectTheWholeMulti
+// and TestUndecodableWriteTakesNoZxid check zooid's behaviour.
 func unlessOlder[T any](inputs ...T) []T {
 	if olderApache() {
 		return nil
@@ -27,7 +28,8 @@ func unlessOlder[T any](inputs ...T) []T {
 	return inputs
 }
 
-// eventZxid: TestEventCarriesTheZxidOfItsChange. They always send -1.
+// eventZxid returns the zxid of a watch event as it should be compared. Apache before
+// 3.9 always sends -1. TestEventCarriesTheZxidOfItsChange checks zooid's behaviour.
 func eventZxid(zxid int64) int64 {
 	if olderApache() {
 		return -1
@@ -35,32 +37,41 @@ func eventZxid(zxid int64) int64 {
 	return zxid
 }
 
-// create2InMulti: TestCreate2InMultiReturnsAStat. They answer as if to a plain
-// create. It reports whether a result's type and Stat are to be ignored.
+// create2InMulti reports whether the type and the Stat of a multi's result must be
+// ignored. Apache before 3.9 answers a create2 in a multi as if it were a plain create.
+// TestCreate2InMultiReturnsAStat checks zooid's behaviour.
 func create2InMulti(requested, result wire.Op) bool {
 	return olderApache() && requested == wire.OpCreate2 && result.IsCreate()
 }
 
-// containerByOpcodeAlone: TestOpcodeAloneMakesAContainerInAMulti. There they go by the flags alone.
+// containerByOpcodeAlone reports whether w has the opcode createContainer without the
+// container mode, and Apache is older than 3.9. In a multi, those releases look only at
+// the mode. TestOpcodeAloneMakesAContainerInAMulti checks zooid's behaviour.
 func containerByOpcodeAlone(w wire.Write) bool {
 	return olderApache() && w.Op == wire.OpCreateContainer && w.Mode != wire.Container
 }
 
-// mayDenyRead reports whether a node may lose the world's READ. None does beside
-// a release before 3.8.4, which sends events to clients that may not read the node.
+// mayDenyRead reports whether a program may give the znode an ACL that does not let
+// everyone read it. That is allowed only for names that begin with "k". It is never
+// allowed with Apache before 3.8.4, which sends watch events to clients that may not
+// read the znode.
 func mayDenyRead(node string) bool {
 	return strings.HasPrefix(path.Base(node), "k") && !cluster.TestedApache().Before("3.8.4")
 }
 
-// restoringDiffers: TestSetWatchesTellsNothingOfANodeThatMayNotBeRead. Before 3.9.6 it does.
+// restoringDiffers reports whether a program must not restore a watch on the znode.
+// Apache before 3.9.6 answers setWatches with events for znodes that the client may not
+// read. TestSetWatchesTellsNothingOfANodeThatMayNotBeRead checks zooid's behaviour.
 func restoringDiffers(node string) bool {
 	return cluster.TestedApache().Before("3.9.6") && mayDenyRead(node)
 }
 
-// existsDiffers: TestExistsNeedsReadPermission. They check no ACL there.
+// existsDiffers reports whether a program must not call exists on the znode. Apache
+// before 3.9 checks no ACL for exists. TestExistsNeedsReadPermission checks zooid's
+// behaviour.
 func existsDiffers(node string) bool { return olderApache() && mayDenyRead(node) }
 
-// watchKind is how long a watch lasts.
+// A watchKind says whether a watch is one-shot, persistent, or persistent and recursive.
 type watchKind int
 
 const (
@@ -69,8 +80,10 @@ const (
 	recursive
 )
 
-// watchKind: TestAllWatchKindsCoexistOnOnePath. There the latest kind replaces the
-// others, so a client keeps to one kind on each path.
+// watchKind picks the kind of the current client's next watch on the znode. In Apache
+// before 3.9, a new kind of watch replaces the other kinds on the same path, so with
+// those releases a client always picks the same kind for a path.
+// TestAllWatchKindsCoexistOnOnePath checks zooid's behaviour.
 func (g *generator) watchKind(node string) watchKind {
 	kinds := []watchKind{oneShot, oneShot, oneShot, persistent, recursive}
 	if !olderApache() {
@@ -79,8 +92,10 @@ func (g *generator) watchKind(node string) watchKind {
 	return kinds[crc32.ChecksumIEEE(append([]byte(node), byte(g.client)))%uint32(len(kinds))]
 }
 
-// watchTypes: TestWatchTypesSelectOneKindEach. They lack types 4 and 5, and their
-// types 1 and 2 match lasting watches too. Types 0 and 6 are invalid in all.
+// watchTypes returns the types that checkWatches and removeWatches may use for a watch
+// of this kind. Apache before 3.9 lacks the types 4 and 5, and its types 1 and 2 also
+// match persistent watches. The types 0 and 6 are invalid in every release.
+// TestWatchTypesSelectOneKindEach checks zooid's behaviour.
 func watchTypes(kind watchKind) []rawclient.WatchType {
 	types := []rawclient.WatchType{rawclient.AnyWatches, rawclient.AnyWatches, rawclient.AnyWatches, 0, 6}
 	if kind == oneShot || !olderApache() {
@@ -89,8 +104,10 @@ func watchTypes(kind watchKind) []rawclient.WatchType {
 	return append(types, unlessOlder[rawclient.WatchType](4, 5)...)
 }
 
-// checkedPath: TestCheckWatchesSeesOnlyItsOwnConnection. They say yes if any connection
-// watches the path, so checkWatches asks only about one that no other connection has named.
+// checkedPath picks a path for checkWatches. Apache before 3.9 answers yes if any
+// connection watches the path, so with those releases the path is always one that only
+// the current connection uses. TestCheckWatchesSeesOnlyItsOwnConnection checks zooid's
+// behaviour.
 func (g *generator) checkedPath() string {
 	if !olderApache() && g.oneIn(2) {
 		return g.readPath()

@@ -29,8 +29,8 @@ const (
 	closeSession         action = "sends, and closes the session"
 )
 
-// A step is what one client does while the others wait. Two clients at once
-// would race, and the two sides could each be right and still differ.
+// A step is what one client does while the other clients wait. If two clients acted at
+// once they would race, and the two sides could differ although both were correct.
 type step struct {
 	client   int
 	action   action
@@ -38,14 +38,14 @@ type step struct {
 
 	server        int // which follower to dial
 	timeout       int32
-	oldHello      bool // without the readOnly byte
+	oldHello      bool // send the handshake without its final readOnly byte
 	wrongPassword bool
-	watches       rawclient.Watches // restored by resume
+	watches       rawclient.Watches // the watches that a resume restores
 }
 
 type request struct {
 	rawclient.Request
-	entries []wire.Op // of a multi
+	entries []wire.Op // the opcodes of the entries, if the request is a multi
 }
 
 func (s step) String() string {
@@ -69,15 +69,16 @@ const (
 	closed
 )
 
-// A generator makes a program from a seed alone, with no look at any reply. It
-// draws from so few paths that requests often meet each other's nodes.
+// A generator makes a program from a seed alone, without looking at any reply. It picks
+// from only a few paths, so that requests often touch the same znodes.
 type generator struct {
 	*rand.Rand
 	root     string
 	ensemble bool
 	client   int
 	states   [clients]clientState
-	// connections has the number of each client's latest, out of dials.
+	// connections holds the serial number of each client's latest connection, and dials
+	// counts the connections of all clients.
 	connections [clients]int
 	dials       int
 }

@@ -12,14 +12,14 @@ import (
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
-// A renderer turns frames into lines that are equal on two correct servers.
-// Epochs, session ids, the clock and the order of sets are each server's own, so
-// it restates them in terms that the two share.
+// A renderer turns frames into lines of text that are equal for any two correct servers.
+// Zxids, session ids, timestamps and the order of unordered lists differ between
+// servers, so the renderer normalizes them.
 type renderer struct {
 	base      int64   // the last zxid before the first program
-	uncounted []int64 // ascending
+	uncounted []int64 // the zxids that are left out of the numbering, in ascending order
 	sessions  map[int64]int
-	times     map[int64]int64 // by zxid
+	times     map[int64]int64 // the timestamp of each txn, by zxid
 	began     int64
 	seen      coverage
 }
@@ -47,7 +47,8 @@ func (rd *renderer) zxid(zxid int64) string {
 	return fmt.Sprintf("z%d", zxid-rd.base-int64(skipped))
 }
 
-// session numbers sessions in the order that they first appear.
+// session returns a small number in place of a session id. Sessions are numbered in the
+// order of their first appearance.
 func (rd *renderer) session(id int64) int {
 	if _, known := rd.sessions[id]; !known {
 		rd.sessions[id] = len(rd.sessions)
@@ -55,7 +56,9 @@ func (rd *renderer) session(id int64) int {
 	return rd.sessions[id]
 }
 
-// time hides a txn's time if it is in ms, is of this run, and never varies.
+// time returns a fixed text in place of a txn's timestamp, provided that the timestamp
+// is in milliseconds, lies within this run, and is the same each time that the zxid
+// appears. Otherwise it returns the number, which will show up as a difference.
 func (rd *renderer) time(zxid, ms int64) string {
 	if _, known := rd.times[zxid]; !known {
 		rd.times[zxid] = ms
@@ -71,8 +74,9 @@ func (rd *renderer) hello(h wire.Hello) string {
 		rd.session(h.Session), h.Timeout, len(h.Password), h.HasReadOnly, h.ReadOnly)
 }
 
-// frames renders what one client received. A closing session's ephemerals go in
-// no defined order, so with anyEventOrder each run of events is sorted.
+// frames renders the frames that one client received. With anyEventOrder it sorts
+// consecutive watch events, because the ephemeral znodes of a closing session are
+// deleted in no defined order.
 func (rd *renderer) frames(client int, requests []request, frames []rawclient.Frame, anyEventOrder bool) []string {
 	var lines, events []string
 	replies := 0
@@ -164,7 +168,8 @@ func buffer(r *wire.Reader) string {
 	return "null"
 }
 
-// set renders a list in no defined order, whose items have so many strings each.
+// set renders an unordered list by sorting it. Each item of the list consists of strs
+// strings.
 func set(r *wire.Reader, strs int) string {
 	count := r.Count(4 * strs)
 	items := make([]string, max(0, count))

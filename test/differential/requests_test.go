@@ -58,7 +58,8 @@ func (g *generator) create(inMulti bool) rawclient.Request {
 			w.Mode = pick[wire.CreateMode](g, -1, 7)
 		}
 	}
-	// A multi with these does not decode, which undecodableWrite covers.
+	// Inside a multi, avoid a TTL mode without the createTTL opcode, and a null ACL. The
+	// server cannot decode such a multi, and undecodableWrite covers that case.
 	if inMulti && w.Mode.IsTTL() {
 		w.Op = wire.OpCreateTTL
 	}
@@ -71,7 +72,8 @@ func (g *generator) create(inMulti bool) rawclient.Request {
 	if crashesApache(w) {
 		w.TTL = 0
 	}
-	// Sequential nodes are seldom deleted, and would keep their parents for ever.
+	// Create most sequential znodes directly under the root. Programs seldom delete them,
+	// so any other parent could never be deleted either.
 	if w.Mode.IsSequential() && !g.oneIn(4) {
 		path, w.ACL = g.root+pick(g, "/s", "/"), wire.WorldACL(wire.PermAll)
 	}
@@ -93,7 +95,7 @@ func (g *generator) multi() request {
 		case 4:
 			entries = append(entries, rawclient.Check(path, g.version()))
 		default:
-			// Each entry depends on the one before it.
+			// Add a sequence on one path, in which each entry depends on the previous entry.
 			story := []rawclient.Request{
 				rawclient.Create(path, g.data(), pick(g, wire.Persistent, wire.Ephemeral)),
 				rawclient.SetData(path, g.data(), 0), rawclient.Check(path, 1),
@@ -244,7 +246,8 @@ func (g *generator) path() string {
 	return g.validPath() + pick(g, "/", "//a", "/.", "/..", "/./a", "/...", "\x00", "\x1f", "\u009f", "\uf8ff", "\ufff0", "😀")
 }
 
-// readPath adds the nodes that a program may look at, but must not change.
+// readPath picks a path for a read. Besides the usual paths, it may pick a znode that a
+// program must not change, such as /zookeeper.
 func (g *generator) readPath() string {
 	if g.oneIn(6) {
 		return pick(g, g.root, g.root, g.root, "/", "/zookeeper", "/zookeeper/quota")
@@ -306,7 +309,7 @@ func (g *generator) aclEntry() wire.ACLEntry {
 	return pick(g,
 		aclEntry(perms, "world", "anyone"), aclEntry(perms, "auth", ""),
 		wire.ACLEntry{Perms: perms, Scheme: []byte("auth")},
-		aclEntry(perms, "digest", "u:Jq7wMyA/w2Vd5WIDAKdu4OIIFEQ="), // u:p
+		aclEntry(perms, "digest", "u:Jq7wMyA/w2Vd5WIDAKdu4OIIFEQ="), // the digest of "u:p"
 		aclEntry(perms, "digest", "u:Jq7wMyA/w2Vd5WIDAKdu4OIIFEQ="),
 		aclEntry(perms, "ip", "127.0.0.1"), aclEntry(perms, "ip", "127.9.9.9/8"), aclEntry(perms, "ip", "10.0.0.0/8"),
 	)

@@ -14,16 +14,19 @@ import (
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
-// A target is one side of the comparison.
+// A target is one side of the comparison: the Apache cluster or the zooid cluster, with
+// the program's clients.
 type target struct {
 	renderer
 	ensemble bool
-	// addrs holds no leader: on Apache's, sync may overtake a commit that a
-	// follower has already shown.
+	// addrs holds the addresses that clients use. In an ensemble it leaves out the leader,
+	// because a sync on Apache's leader can return before that server has applied a commit
+	// that a follower has already shown.
 	addrs []string
-	// witnesses has one connection to each address, to bring it up to date.
+	// witnesses holds one extra connection to each address. settle uses them to bring
+	// every server up to date.
 	witnesses []*rawclient.Conn
-	conns     [clients]*rawclient.Conn // each client's latest
+	conns     [clients]*rawclient.Conn // the latest connection of each client
 	online    [clients]bool
 }
 
@@ -46,7 +49,7 @@ func newTarget(t *testing.T, c *cluster.Cluster) *target {
 	return tg
 }
 
-// settle returns the last zxid once every server in use has applied it.
+// settle syncs every server that clients use, and returns the last zxid.
 func (tg *target) settle() (int64, error) {
 	var zxid int64
 	for _, w := range tg.witnesses {
@@ -58,7 +61,8 @@ func (tg *target) settle() (int64, error) {
 	return zxid, nil
 }
 
-// run carries out a step, and describes all that any client saw of it.
+// run carries out a step, and returns lines that describe everything that any client
+// received during the step.
 func (tg *target) run(s step) ([]string, error) {
 	before := tg.witnesses[0].LastZxid
 	lines, frames, err := tg.act(s)
@@ -76,14 +80,16 @@ func (tg *target) run(s step) ([]string, error) {
 		s.requests = []request{plain(rawclient.SetWatches(0, s.watches))}
 	}
 	lines = append(lines, tg.frames(s.client, s.requests, frames, s.action == closeSession)...)
-	// A node that no later request names would otherwise go unseen.
+	// Count all znodes. Otherwise a znode that exists on only one side would go unnoticed
+	// unless a later request named it.
 	count, err := tg.witnesses[0].Do(rawclient.OnPath(wire.OpGetAllChildrenNumber, "/"))
 	if err != nil {
 		return nil, err
 	}
 	lines = append(lines, fmt.Sprintf("last zxid %s, %#x nodes", tg.zxid(after), count[0].Body))
 
-	// A ping's reply follows every event that the step sent to a bystander.
+	// Collect the watch events that the step caused for every client. A ping does that,
+	// because its reply arrives after those events.
 	ping := plain(rawclient.Ping())
 	for client, conn := range tg.conns {
 		if !tg.online[client] {

@@ -1,7 +1,7 @@
-// Package ecosystem holds the tests that run other people's programs on zooid:
-// real applications, published test suites, and the systems that deploy it.
+// Package ecosystem holds the tests that run third-party programs with zooid: real
+// applications, published test suites, and deployment systems.
 //
-// They need Java and Maven, so they have a module and a build tag of their own:
+// The tests need Java and Maven, so they have their own module and build tag:
 //
-//	go test -C test/ecosystem -tags ecosystem -p 1 -timeout 0 ./...
+//	go test -C test/ecosystem -tags ecosystem -p 1 -count=1 -timeout 0 ./...
 package ecosystem

@@ -13,7 +13,8 @@ import (
 func TestDeposedLeaderGivesNoStaleRead(t *testing.T) { testEachDeposal(t, cluster.Zooid.Times(3)) }
 
 func testEachDeposal(t *testing.T, kinds []cluster.Kind) {
-	// With these, the old leader believes in itself for the whole test.
+	// With these settings, the old leader's serving lease lasts for the whole test, so it
+	// never notices that it has been deposed.
 	longLease := map[string]string{"zooid.silenceLimit": "30000", "syncLimit": "120", "minSessionTimeout": "90000"}
 	for name, c := range map[string]struct {
 		settings map[string]string
@@ -23,7 +24,7 @@ func testEachDeposal(t *testing.T, kinds []cluster.Kind) {
 		"cut off within its lease": {longLease, scene.splitAndHangUp},
 		"paused": {shortTimeouts(), func(s scene) {
 			s.pause()
-			s.split() // It must not learn the news as it wakes.
+			s.split() // Cut it off too, so that it does not learn of the new leader when it resumes.
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -36,14 +37,15 @@ func testEachDeposal(t *testing.T, kinds []cluster.Kind) {
 func testDeposedLeader(t *testing.T, kinds []cluster.Kind, settings map[string]string, depose func(scene)) {
 	const key, fresh = "/key", "fresh"
 	c := start(t, kinds, settings, key)
-	leader := electKind(t, c, cluster.Zooid) // Apache's sync asks no quorum.
+	leader := electKind(t, c, cluster.Zooid) // Only zooid is tested as leader: Apache's sync does not consult a quorum.
 	s := scene{c, t, []*cluster.Server{leader}, c.VotersBut(leader)}
 	reader := harness.AwaitSession(t, leader, harness.LongSession)
 
 	depose(s)
 	repeatUntilDone(t, s.others[0], rawclient.SetData(key, []byte(fresh), rawclient.AnyVersion), wire.OK)
 
-	// A paused leader finds these waiting. A failure to send is a refusal too.
+	// Send a sync and a read before the old leader resumes, so that they are waiting for
+	// it. If the send fails, the server has refused the requests, which is also correct.
 	_ = reader.Send(rawclient.Sync(), rawclient.GetData(key, false))
 	s.revive(s.victims)
 	reader.Patience = time.Second
@@ -51,7 +53,8 @@ func testDeposedLeader(t *testing.T, kinds []cluster.Kind, settings map[string]s
 		t.Fatalf("a leader with no quorum completed a sync: %v", reply)
 	}
 
-	// If it has held the requests, it answers them from the new leader's history.
+	// If the old leader has held the requests, it must answer them from the new leader's
+	// history once the network heals.
 	c.Network.Heal()
 	reader.Patience = time.Minute
 	if synced, err := reader.Next(); err == nil && synced.Code == wire.OK {

@@ -9,16 +9,17 @@ import (
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
-// shortTimeouts returns settings under which a silent peer is soon given up.
+// shortTimeouts returns settings with which a server quickly gives up on a silent peer.
 func shortTimeouts() map[string]string {
 	return map[string]string{"zooid.silenceLimit": "500", "syncLimit": "8", "initLimit": "20", "snapCount": "2000"}
 }
 
-// start returns an ensemble with empty nodes at keys.
+// start starts an ensemble behind proxies, and creates an empty znode for each key.
 func start(t *testing.T, kinds []cluster.Kind, settings map[string]string, keys ...string) *cluster.Cluster {
 	t.Helper()
-	// Apache reports a digest mismatch now and then when it replays its own log over
-	// its own fuzzy snapshot. With none taken under load, any that it reports counts.
+	// Keep Apache from taking snapshots under load. It sometimes reports a false digest
+	// mismatch when it replays its log over its own fuzzy snapshot. Without such
+	// snapshots, every mismatch that it reports is real.
 	exactOnly := func(s *cluster.Server, own map[string]string) {
 		if s.Kind() == cluster.Apache {
 			own["snapCount"] = "10000000"
@@ -31,7 +32,8 @@ func start(t *testing.T, kinds []cluster.Kind, settings map[string]string, keys 
 	return c
 }
 
-// electKind returns a leader of that kind, or fails the test.
+// electKind makes a server of the given kind the leader, unless one already leads, and
+// returns the leader.
 func electKind(t *testing.T, c *cluster.Cluster, kind cluster.Kind) *cluster.Server {
 	t.Helper()
 	leader := harness.AwaitLeader(t, c)
@@ -42,7 +44,8 @@ func electKind(t *testing.T, c *cluster.Cluster, kind cluster.Kind) *cluster.Ser
 	return leader
 }
 
-// repeatUntilDone repeats a request until it gets OK, or the code that a repeat would get.
+// repeatUntilDone sends a request again and again until the reply is OK or has the code
+// repeated, which shows that an earlier attempt took effect.
 func repeatUntilDone(t *testing.T, s *cluster.Server, request rawclient.Request, repeated wire.Code) {
 	t.Helper()
 	harness.Eventually(t, s.String()+" takes a write", func() bool {

@@ -17,14 +17,16 @@ var (
 	rounds = flag.Int("rounds", 2*len(faults), "faults for each ensemble")
 )
 
-// A scene is an ensemble, divided for one fault. The victims are a minority.
+// A scene is an ensemble that is divided into two groups for one fault: the victims,
+// which are a minority, and the others.
 type scene struct {
 	*cluster.Cluster
 	t               *testing.T
 	victims, others []*cluster.Server
 }
 
-// A fault must let the others go on. Pauses, kills and cuts are undone for it.
+// A fault is one way to harm the victims. It must leave the other servers able to serve.
+// The caller undoes its kills, pauses and network cuts afterwards.
 type fault struct {
 	name    string
 	inflict func(scene)
@@ -57,7 +59,8 @@ func (s scene) pause() {
 
 func (s scene) split() { s.Network.Split(s.victims, s.others) }
 
-// splitAndHangUp lets the others elect at once, while a victim's lease still runs.
+// splitAndHangUp cuts the victims off, and closes the others' connections to them. The
+// others then start an election at once, while a victim's serving lease is still valid.
 func (s scene) splitAndHangUp() {
 	s.split()
 	s.eachPair(s.Network.HangUp)
@@ -81,7 +84,8 @@ func (s scene) revive(servers []*cluster.Server) {
 	}
 }
 
-// divide picks a minority, which mostly includes the leader.
+// divide picks a random minority of the servers as victims. Three times out of four, the
+// victims include the leader.
 func divide(t *testing.T, c *cluster.Cluster, leader *cluster.Server, random *rand.Rand) scene {
 	order := c.VotersBut(leader)
 	random.Shuffle(len(order), func(i, j int) { order[i], order[j] = order[j], order[i] })
@@ -94,8 +98,9 @@ func divide(t *testing.T, c *cluster.Cluster, leader *cluster.Server, random *ra
 	return scene{c, t, order[:n], order[n:]}
 }
 
-// testLinearizable inflicts each fault once in every len(faults) rounds. Given
-// leaders, it inflicts each once under a leader of each of those kinds in turn.
+// testLinearizable injects one fault in each round, and checks the clients' history at
+// the end. Each fault occurs once in every len(faults) rounds. If leaders is given, each
+// fault is repeated under a leader of each of those kinds.
 func testLinearizable(t *testing.T, kinds []cluster.Kind, rounds int, leaders ...cluster.Kind) {
 	var keys []string
 	for i := range rounds * keysPerRound {

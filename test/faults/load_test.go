@@ -21,21 +21,23 @@ import (
 
 const (
 	clientsPerServer = 2
-	// Each round has its own keys, because the checker's work grows fast with the
-	// calls on one key, and faster with the unanswered ones.
+	// keysPerRound is the number of znodes that a round uses. Each round has its own
+	// znodes, because the checker's work grows quickly with the number of calls on one
+	// znode, and even more quickly with the number of unanswered calls.
 	keysPerRound = 4
-	// thinkTime bounds the size of the history.
+	// thinkTime is a client's pause between calls. It keeps the history small enough to
+	// check.
 	thinkTime = time.Millisecond
 )
 
 func keyName(round, n int) string { return fmt.Sprintf("/round%d-key%d", round, n) }
 
-// A load is clients on every server, and the history of what they saw.
+// A load is a set of clients, some on every server, and the history of their calls.
 type load struct {
 	t      *testing.T
 	began  time.Time
 	round  atomic.Int64
-	writes map[*cluster.Server]*atomic.Int64 // acknowledged
+	writes map[*cluster.Server]*atomic.Int64 // the number of writes that each server has acknowledged
 	stop   func()
 
 	mu      sync.Mutex
@@ -65,10 +67,12 @@ func startLoad(t *testing.T, c *cluster.Cluster, seed uint64) *load {
 	return l
 }
 
-// readsAreLinearizable is false for Apache, whose sync asks no quorum.
+// readsAreLinearizable reports whether a sync followed by a read is linearizable on s.
+// That is not so on Apache, whose sync does not consult a quorum.
 func readsAreLinearizable(s *cluster.Server) bool { return s.Kind() == cluster.Zooid }
 
-// run is one client. It keeps to its server and its session, whatever befalls them.
+// run acts as one client until ctx ends. After any failure it reconnects to the same
+// server, and resumes the same session.
 func (l *load) run(ctx context.Context, id int, s *cluster.Server, verbs []verb, random *rand.Rand) {
 	hello, versions, calls := rawclient.NewSession(harness.LongSession), map[string]int32{}, 0
 	for ; ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
@@ -115,7 +119,8 @@ func (l *load) perform(id int, conn *rawclient.Conn, c call) result {
 	return r
 }
 
-// send returns an error only for an answer that no fault excuses.
+// send makes one call. A closed connection or a timeout gives the outcome unknown. send
+// returns an error only for an answer that no injected fault can explain.
 func send(conn *rawclient.Conn, c call) (result, error) {
 	requests := map[verb][]rawclient.Request{
 		write:    {rawclient.SetData(c.key, []byte(c.value), rawclient.AnyVersion)},
@@ -154,8 +159,8 @@ func (l *load) awaitProgress(servers []*cluster.Server) {
 	}
 }
 
-// finish ends the load, and visits every key through every server, so that a
-// write that was lost late shows in the history too.
+// finish stops the clients, and then makes a call on every key through every server, so
+// that a write that was lost near the end shows in the history too.
 func (l *load) finish(servers []*cluster.Server, keys []string) {
 	l.t.Helper()
 	l.stop()

@@ -19,13 +19,14 @@ const (
 	syncRead verb = "sync and read"
 )
 
-// A register is the state of one node.
+// A register is the state of one znode in the model that Porcupine checks against.
 type register struct {
 	value   string
 	version int32
 }
 
-// A call holds the value to write, and for a swap the version to expect.
+// A call is one operation on the znode key. Its register holds the value to write and,
+// for a compare-and-set, the expected version.
 type call struct {
 	verb verb
 	key  string
@@ -37,17 +38,20 @@ type outcome string
 const (
 	done    outcome = "done"
 	refused outcome = "bad version"
-	// unknown is a write with no answer. It may take effect at any later time, or never.
+	// unknown is the outcome of a call that got no answer. Such a write may take effect at
+	// any later time, or never.
 	unknown outcome = "unknown"
 )
 
-// A result that is done holds the state that the call left or saw.
+// A result is the outcome of a call. If the outcome is done, its register holds the
+// state that the call wrote or read.
 type result struct {
 	outcome outcome
 	register
 }
 
-// never is the time at which an unknown outcome returns.
+// never is the return time of a call with an unknown outcome. It lets the checker place
+// the call at any point after its start.
 const never = math.MaxInt64
 
 func step(before register, c call, r result) (legal bool, after register) {
@@ -81,7 +85,8 @@ func verify(history []porcupine.Operation) error {
 	return nil
 }
 
-// explain shows the end of the longest legal order, and the calls that could not follow it.
+// explain describes a history that is not linearizable. It shows the end of the longest
+// valid order that the checker found, and the calls that could not come next.
 func explain(ops []porcupine.Operation, info porcupine.LinearizationInfo) string {
 	const show = 10
 	var longest []porcupine.Operation

@@ -12,13 +12,16 @@ import (
 	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
-// A pairing is a server that is to be caught up by a leader of the other kind.
+// A pairing is an ensemble of three in which the server "ahead" will be the leader that
+// synchronizes the server "behind". One of the two is zooid, and the other is Apache.
 type pairing struct {
 	ensemble
 	ahead, behind, third *cluster.Server
 }
 
-// inBothPairings gives ahead a higher id than third, so it wins when their histories tie.
+// inBothPairings runs test once with a zooid leader and once with an Apache leader. The
+// server "ahead" has a higher id than the server "third", so it wins an election in
+// which their histories are equal.
 func inBothPairings(t *testing.T, test func(pairing)) {
 	t.Parallel()
 	for leads, follows := range map[cluster.Kind]cluster.Kind{zooid: apache, apache: zooid} {
@@ -30,8 +33,9 @@ func inBothPairings(t *testing.T, test func(pairing)) {
 	}
 }
 
-// wantSameAfterRestart shows that a sync left the right files too: a DIFF would
-// repair nothing that is wrong in them.
+// wantSameAfterRestart restarts the server "behind", and checks its tree again, to show
+// that the earlier synchronization also left correct files on disk. The server must
+// rejoin with a DIFF, which would not repair any error in those files.
 func (p pairing) wantSameAfterRestart(want tree) {
 	p.T.Helper()
 	p.behind.Kill()
@@ -59,9 +63,9 @@ func TestServerThatWasDownGetsADiffAndAnEmptyOneASnap(t *testing.T) {
 	})
 }
 
-// diverge leaves behind cut off, with a txn in its log that no other server has,
-// and ahead leading an epoch with no txn yet. It returns the tree without that
-// txn, and the syncs of behind so far.
+// diverge leaves the server "behind" isolated, with a txn in its log that no other
+// server has. The server "ahead" then leads a new epoch that has no txn yet. diverge
+// returns the tree without the extra txn, and how "behind" has been synchronized so far.
 func (p pairing) diverge() (tree, syncs) {
 	p.T.Helper()
 	p.elect(p.behind)
@@ -79,7 +83,7 @@ func (p pairing) diverge() (tree, syncs) {
 	orphan := "/" + rand.Text()
 	harness.Check(p.T, conn.Send(create(orphan, wire.Persistent)))
 	p.Eventually("the orphan is logged", func() bool { return p.behind.Logged(orphan) })
-	conn.Close() // Or zooid would hold the write, and send it to the next leader.
+	conn.Close() // Otherwise zooid would hold the write, and send it to the next leader.
 	p.Isolate(p.behind)
 	p.Eventually("the others elect", func() bool { return p.ahead.Leads() && !p.behind.Leads() })
 	return want, before
@@ -88,7 +92,8 @@ func (p pairing) diverge() (tree, syncs) {
 func TestDivergedServerGetsATrunc(t *testing.T) {
 	inBothPairings(t, func(p pairing) {
 		want, before := p.diverge()
-		// zooid sends Apache a TRUNC only if it has no quorum without that server.
+		// Kill the third server. A zooid leader sends Apache a TRUNC only if it has no
+		// quorum without that Apache server.
 		p.third.Kill()
 		p.Eventually("the leader resigns", func() bool { return !p.ahead.Leads() })
 		p.Network.Heal()

@@ -20,12 +20,14 @@ import (
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
-// sessionTimeout lets a client that knows only one server outwait its restart.
+// sessionTimeout is long enough for a client that knows only one server to keep its
+// session while that server restarts.
 const sessionTimeout = 30 * time.Second
 
 var open = zk.WorldACL(zk.PermAll)
 
-// A client is a real client's session, with an ephemeral node at mine.
+// A client is a session of the go-zookeeper client. It owns the ephemeral znode at the
+// path mine.
 type client struct {
 	*zk.Conn
 	e       ensemble
@@ -61,7 +63,8 @@ func (c *client) retryWhileDisconnected(call func() error) {
 	harness.Check(c.e.T, err)
 }
 
-// wantSession demands that the first session can still write, and has its ephemeral.
+// wantSession checks that the client still has its original session, that it can write,
+// and that the session still owns its ephemeral znode.
 func (c *client) wantSession() {
 	c.e.T.Helper()
 	c.retryWhileDisconnected(func() error {
@@ -73,7 +76,8 @@ func (c *client) wantSession() {
 	})
 }
 
-// A watched node has watches of all three kinds on it, by the event that each waits for.
+// A watched is a znode with a data watch, a child watch, and an exists watch on a future
+// child. watches holds their channels, by the type of event that each waits for.
 type watched struct {
 	path    string
 	watches map[zk.EventType]<-chan zk.Event
@@ -95,7 +99,8 @@ func watchNewNodes(clients []*client) (nodes []watched) {
 	return nodes
 }
 
-// change sets off the watches, none of which may have fired yet.
+// change checks that none of the watches on the znodes has fired yet, and then makes the
+// changes that fire all of them.
 func (e ensemble) change(nodes []watched) {
 	e.T.Helper()
 	conn := harness.AwaitSession(e.T, e.Leader(), harness.LongSession)
@@ -126,7 +131,7 @@ func (e ensemble) wantFired(nodes []watched) {
 type writer struct {
 	*client
 	acked []string
-	count atomic.Int64 // len(acked), for other goroutines
+	count atomic.Int64 // equals len(acked), and is safe to read from any goroutine
 }
 
 func (w *writer) run(ctx context.Context) error {
@@ -138,7 +143,7 @@ func (w *writer) run(ctx context.Context) error {
 		} else if !disconnected(err) {
 			return err
 		}
-		time.Sleep(2 * time.Millisecond) // It bounds the size of the tree.
+		time.Sleep(2 * time.Millisecond) // The pause keeps the tree small.
 	}
 	return nil
 }
@@ -184,8 +189,9 @@ func (l *load) finish() (written []string) {
 	return written
 }
 
-// newClients returns a client that roams, and one that is tied to each server.
-// The session of a tied one has to resume on whatever that server has become.
+// newClients returns one client that may connect to any server, and for each server one
+// client that knows only that server. Such a client has to resume its session on the
+// same server after the server has been restarted as another kind.
 func (e ensemble) newClients() []*client {
 	clients := []*client{e.newClient(e.Addrs())}
 	for _, addr := range e.Addrs() {

@@ -20,12 +20,14 @@ const (
 	apache = cluster.Apache
 )
 
-// An ensemble is a cluster whose failures end the test.
+// An ensemble is a cluster of zooid and Apache servers. Its methods end the test when
+// they fail.
 type ensemble struct {
 	harness.Ensemble
 }
 
-// start returns an ensemble that serves. No server of it may ever complain of another.
+// start returns an ensemble that serves. When the test ends, it fails the test if any
+// server has logged a digest mismatch or a packet that it did not understand.
 func start(t *testing.T, opts cluster.Options) ensemble {
 	t.Helper()
 	e := ensemble{harness.Ensemble{Cluster: cluster.ForTest(t, opts), T: t}}
@@ -57,10 +59,11 @@ func (e ensemble) metric(s *cluster.Server, key string) (n int64) {
 	return n
 }
 
-// syncs counts how a server was caught up by its leaders.
+// syncs counts how many times a server was synchronized with a leader by a DIFF, a TRUNC
+// and a SNAP.
 type syncs struct{ diffs, truncs, snaps int64 }
 
-// syncsOf counts from the start of the running process.
+// syncsOf returns how s has been synchronized since its current process started.
 func (e ensemble) syncsOf(s *cluster.Server) syncs {
 	e.T.Helper()
 	if s.Kind() == zooid {
@@ -73,7 +76,8 @@ func (e ensemble) syncsOf(s *cluster.Server) syncs {
 	return syncs{count("Getting a diff from"), count("Truncating log to get in sync"), count("Getting a snapshot from")}
 }
 
-// wantSyncs demands exactly these syncs of s since it had those before.
+// wantSyncs checks that the synchronization counts of s have grown by exactly want since
+// they were before.
 func (e ensemble) wantSyncs(s *cluster.Server, before, want syncs) {
 	e.T.Helper()
 	now := e.syncsOf(s)
@@ -86,8 +90,8 @@ func create(path string, mode wire.CreateMode) rawclient.Request {
 	return rawclient.Create(path, []byte(path), mode)
 }
 
-// write makes a burst of txns through each of the servers, in a session that it
-// then closes. It returns a node that each burst leaves.
+// write sends a burst of txns through each of the servers, in a session that it then
+// closes. It returns the path of one persistent znode from each burst.
 func (e ensemble) write(servers ...*cluster.Server) (paths []string) {
 	e.T.Helper()
 	for _, s := range servers {

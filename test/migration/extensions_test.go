@@ -23,7 +23,8 @@ func TestServerThatWasRolledBackIsTreatedAsApache(t *testing.T) {
 	}})
 	s := e.VotersBut(e.Leader())[0]
 
-	// The others come to know it as zooid, both leading and following.
+	// Make s first the leader and then a follower, so that the other servers have seen it
+	// as a zooid server in both roles.
 	tap := e.Network.Tap(s)
 	e.elect(s)
 	e.elect(e.VotersBut(s)[0])
@@ -52,8 +53,9 @@ func TestServerThatWasRolledBackIsTreatedAsApache(t *testing.T) {
 	}
 }
 
-// wantPauseForgiven freezes a server for longer than a zooid peer may be silent.
-// The learners must keep their connections to the leader.
+// wantPauseForgiven pauses a server for longer than zooid.silenceLimit, which must not
+// apply on a link with Apache. It checks that the leader stays the same, and that none
+// of the learners has to synchronize again.
 func (e ensemble) wantPauseForgiven(paused *cluster.Server, learners ...*cluster.Server) {
 	e.T.Helper()
 	leader, before := e.Leader(), map[*cluster.Server]syncs{}
@@ -61,7 +63,7 @@ func (e ensemble) wantPauseForgiven(paused *cluster.Server, learners ...*cluster
 		before[s] = e.syncsOf(s)
 	}
 	harness.Check(e.T, paused.Pause())
-	time.Sleep(3 * silenceLimit) // The length of the fault, not a wait for anything.
+	time.Sleep(3 * silenceLimit) // This is the length of the pause, not a wait for some condition.
 	harness.Check(e.T, paused.Resume())
 	e.write(e.Servers...)
 	e.wantRoles(leader)
@@ -70,8 +72,9 @@ func (e ensemble) wantPauseForgiven(paused *cluster.Server, learners ...*cluster
 	}
 }
 
-// wantSessionsKeptAliveThrough demands that the leader hears of a follower's
-// pings: a session that sends them outlives a younger one that does not.
+// wantSessionsKeptAliveThrough checks that a follower reports its clients' activity to
+// the leader. An active session on the follower must outlive a silent session that is
+// younger and has a longer timeout.
 func (e ensemble) wantSessionsKeptAliveThrough(follower *cluster.Server) {
 	e.T.Helper()
 	const timeout = 4 * time.Second
@@ -85,7 +88,8 @@ func (e ensemble) wantSessionsKeptAliveThrough(follower *cluster.Server) {
 	alive.OK(create("/alive", wire.Ephemeral), rawclient.CloseSession())
 }
 
-// Apache's packet types.
+// These are the type numbers of packets in Apache's quorum protocol. lastPacket is the
+// highest type that Apache knows.
 const (
 	ackPacket    = 3
 	commitPacket = 4
@@ -94,8 +98,9 @@ const (
 	lastPacket   = 19
 )
 
-// decode counts the tapped packets by type, and describes those of an extension.
-// Cumulative ACKs and COMMITs need no search: Apache would hang or exit.
+// decode counts the recorded packets by type, and describes each packet that uses one of
+// zooid's extensions to the protocol. It does not look for cumulative ACKs and COMMITs,
+// because Apache would hang or exit on those and fail the test anyway.
 func decode(tap *cluster.Tap) (kinds map[int32]int, extensions []string) {
 	kinds = map[int32]int{}
 	for _, stream := range tap.Streams() {
@@ -103,10 +108,10 @@ func decode(tap *cluster.Tap) (kinds map[int32]int, extensions []string) {
 			r := wire.NewReader(stream)
 			kind, _, data := r.Int(), r.Long(), r.Buf()
 			for range 2 * r.Count(8) {
-				r.Buf() // The scheme or the id of an identity.
+				r.Buf() // Skip the scheme or the id of an identity in the packet's auth info.
 			}
 			if r.Err() != nil {
-				break // The rest is on its way.
+				break // The rest of the packet has not arrived yet.
 			}
 			kinds[kind]++
 			if kind > lastPacket || kind == pingPacket && !onlySessions(data) {
@@ -121,8 +126,8 @@ func decode(tap *cluster.Tap) (kinds map[int32]int, extensions []string) {
 	return kinds, extensions
 }
 
-// onlySessions reports whether a ping's data is pairs of a session id, which
-// begins with a server's, and a timeout.
+// onlySessions reports whether a ping's data has only what Apache expects: pairs of a
+// session id and a timeout. The top byte of a session id is the id of a server.
 func onlySessions(data []byte) bool {
 	for r := wire.NewReader(data); len(r.Rest()) > 0; {
 		server, timeoutMs := r.Long()>>56, int64(r.Int())

@@ -60,7 +60,8 @@ func TestApacheReadsAMultiWithCreate2AndAHugeCloseSession(t *testing.T) {
 		conn.OK(rawclient.Multi(create(root, wire.Persistent), create2, create(root+"/after", wire.Persistent)))
 		written = append(written, root, root+"/two", root+"/after")
 
-		// Apache reads up to twice jute.maxbuffer, and these paths are three times that.
+		// Give the session 3 MiB of ephemeral paths. A single txn that listed them all would
+		// be too large for Apache, which reads at most twice jute.maxbuffer (1 MiB).
 		var ephemerals []rawclient.Request
 		for n := range 768 {
 			ephemerals = append(ephemerals, rawclient.Create(fmt.Sprint(root, "/", strings.Repeat("e", 4096), n), nil, wire.Ephemeral))
@@ -74,7 +75,8 @@ func TestApacheReadsAMultiWithCreate2AndAHugeCloseSession(t *testing.T) {
 	}
 	e.wantSyncs(follower, before, syncs{})
 
-	// The follower stays down, so the tree can come only from the files that zooid wrote.
+	// The Apache follower stays down until the other two have a leader, so the tree can
+	// come only from the files that zooid wrote.
 	for _, s := range e.Servers {
 		s.Kill()
 	}

@@ -18,8 +18,8 @@ type node struct {
 	stat wire.Stat
 }
 
-// A tree holds a server's nodes by path. It leaves out /zookeeper, where each
-// member writes the membership for itself.
+// A tree holds a server's znodes by path. It leaves out /zookeeper, which differs
+// between servers because each writes the membership there for itself.
 type tree map[string]node
 
 func (e ensemble) readTree(s *cluster.Server) tree {
@@ -46,7 +46,8 @@ func (e ensemble) readTree(s *cluster.Server) tree {
 	return nodes
 }
 
-// wantTree demands that tree of each server, and that none saw a wrong digest.
+// wantTree checks that each server has the tree want, and has counted no digest
+// mismatch.
 func (e ensemble) wantTree(want tree, servers ...*cluster.Server) {
 	e.T.Helper()
 	for _, s := range servers {
@@ -62,8 +63,8 @@ func (e ensemble) wantTree(want tree, servers ...*cluster.Server) {
 	}
 }
 
-// wantOneTree demands the same tree of all the servers, in which each of the
-// written nodes holds its own path.
+// wantOneTree checks that all the servers have the same tree, and that each of the
+// written znodes holds its own path as data. It returns the tree.
 func (e ensemble) wantOneTree(servers []*cluster.Server, written ...string) tree {
 	e.T.Helper()
 	nodes := e.readTree(servers[0])

@@ -140,7 +140,8 @@ func TestBusyAdminPort(t *testing.T) {
 		t.Errorf("exit code %d: %s", code, out)
 	}
 
-	// If this fails, another program keeps the default port busy.
+	// Occupy the default admin port. If Listen fails, another program already occupies the
+	// port, which is just as good.
 	if taken, err := net.Listen("tcp", "127.0.0.1:8080"); err == nil {
 		defer taken.Close()
 	}

@@ -19,7 +19,8 @@ type response struct {
 	body   string
 }
 
-// request is a POST if there is a body. headers are names and values in turn.
+// request sends an HTTP request: a POST if body is not nil, and otherwise a GET. headers
+// holds header names and values alternately.
 func request(t *testing.T, url string, body []byte, headers ...string) response {
 	t.Helper()
 	method := http.MethodGet

@@ -41,7 +41,8 @@ for family in text_fd_to_metric_families(sys.stdin):
 		"child_list_info gauge 1 "+regexp.QuoteMeta(path)+"\n")
 }
 
-// shape lists the keys below a JSON value with their types. Ids count as one key.
+// shape adds the path and the type of every leaf of a JSON value to the map into, and
+// returns the map. Numeric keys, such as session ids, are all written as N.
 func shape(into map[string]string, at string, value any) map[string]string {
 	switch v := value.(type) {
 	case map[string]any:
@@ -85,7 +86,8 @@ func TestOutputHasApachesShape(t *testing.T) {
 	if got, want := harness.Word(t, zooid, "hash"), harness.Word(t, apache, "hash"); got != want {
 		t.Errorf("hash gives %q, and Apache %q", got, want)
 	}
-	// docs/monitoring.md lists these. Apache 3.8.0 gives null for the last.
+	// These keys are known to differ from Apache's, and docs/monitoring.md lists them.
+	// Apache 3.8.0 returns null for initial_configuration.
 	differs := regexp.MustCompile(`non_mtls|reachable|wildcard|initial_configuration`)
 	for name := range strings.FieldsSeq(`conf cons dirs dump gtmk hash icfg isro lsnp lead obsr ruok srvr stat voting_view wchs wchc wchp zabstate nonsense`) {
 		got, want := shape(map[string]string{}, name, command(t, zooid, name)), shape(map[string]string{}, name, command(t, apache, name))
@@ -121,7 +123,8 @@ func TestBackupTellsItsZxidBothWays(t *testing.T) {
 	cluster.NeedApache(t, "3.9.0")
 	for _, digests := range []string{"true", "false"} {
 		settings := map[string]string{"digest.enabled": digests, "admin.snapshot.enabled": "true", "admin.restore.enabled": "true"}
-		// The last txn is a refusal, so no node and no digest shows its zxid.
+		// backUp starts a server and takes a backup whose last txn is a refused write. That
+		// txn changes no znode and no digest, so its zxid cannot be derived from the tree.
 		backUp := func(kind cluster.Kind) (s *cluster.Server, file string, z int64) {
 			_, s = start(t, kind.Times(1), settings)
 			c := harness.Connect(t, s)

@@ -11,8 +11,8 @@ import (
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
-// start returns a cluster that serves, and its leader. Spare port 0 is the admin
-// port, and 1 is zooid's metrics port.
+// start returns a serving cluster and its leader. Each server has its admin port on
+// SparePort(0), and each zooid server has its metrics port on SparePort(1).
 func start(t *testing.T, voters []cluster.Kind, settings map[string]string, switches ...string) (*cluster.Cluster, *cluster.Server) {
 	t.Helper()
 	return harness.StartWithoutPings(t, cluster.Options{Voters: voters, Switches: switches, Each: func(s *cluster.Server, all map[string]string) {

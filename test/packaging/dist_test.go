@@ -17,7 +17,8 @@ import (
 
 const repo = "../.."
 
-// dist holds this machine's release files.
+// dist is the temporary directory into which the release files for this machine's
+// architecture are built.
 var dist string
 
 func TestMain(m *testing.M) {
@@ -30,7 +31,9 @@ func TestMain(m *testing.M) {
 }
 
 var build = sync.OnceValue(func() error {
-	// The cache of "go test" knows what a test opened, but not what its children did.
+	// Walk the source directories, so that "go test" discards its cached result when they
+	// change. The test cache tracks the files that a test opens, but not those that a
+	// child process opens.
 	for _, dir := range []string{"packaging", "cmd", "client", "internal"} {
 		if err := filepath.WalkDir(filepath.Join(repo, dir), func(_ string, _ fs.DirEntry, err error) error { return err }); err != nil {
 			return err
@@ -42,7 +45,8 @@ var build = sync.OnceValue(func() error {
 	return nil
 })
 
-// released returns the one release file whose name has the given end.
+// released builds the release if necessary, and returns the path of the one release file
+// whose name ends in end.
 func released(t *testing.T, end string) string {
 	t.Helper()
 	harness.Check(t, build())
@@ -61,7 +65,8 @@ func unpack(t *testing.T) string {
 	return root
 }
 
-// openDir is TempDir, but the zookeeper user can enter it.
+// openDir returns a temporary directory that other users can enter, because the server
+// runs as the user zookeeper.
 func openDir(t *testing.T) string {
 	t.Helper()
 	dir := t.TempDir()

@@ -14,13 +14,17 @@ import (
 	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
-// A container is the image's scripts and variables, with its paths under dir.
+// A container imitates the container image without a container engine. It has the
+// image's scripts and environment variables, with the image's directories placed under
+// dir.
 type container struct {
 	dir string
 	env []string
 }
 
-// newContainer takes zooid from the package that is unpacked at root, unless that is empty.
+// newContainer returns a container with the extra environment variables env. It finds
+// the zooid binary in the .deb that is unpacked at root. Tests that do not run zooid
+// pass an empty root.
 func newContainer(t *testing.T, root string, env ...string) container {
 	t.Helper()
 	c := container{dir: openDir(t)}
@@ -39,12 +43,13 @@ func newContainer(t *testing.T, root string, env ...string) container {
 	return c
 }
 
-// entrypoint is "docker run".
+// entrypoint returns a command that runs the image's entrypoint, as "docker run" would.
 func (c container) entrypoint(args ...string) *exec.Cmd {
 	return c.exec(c.dir+"/bin/docker-entrypoint.sh", args...)
 }
 
-// shell is "docker exec sh -c".
+// shell returns a command that runs a line of sh with the container's environment, as
+// "docker exec" would.
 func (c container) shell(line string) *exec.Cmd { return c.exec("sh", "-c", line) }
 
 func (c container) exec(program string, args ...string) *exec.Cmd {
@@ -53,7 +58,7 @@ func (c container) exec(program string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// wantID runs the entrypoint, and checks myid.
+// wantID runs the entrypoint, and checks that the file myid then holds id.
 func (c container) wantID(t *testing.T, id int) {
 	t.Helper()
 	harness.Run(t, c.entrypoint("true"))
@@ -109,7 +114,8 @@ func TestZOOCFGNamesTheFile(t *testing.T) {
 	wantFailure(t, c.entrypoint("true"), 2, "correct ZOOCFG")
 	harness.WriteFile(t, c.dir+"/conf/cluster.cfg", "server.1=zk-0:1:2\nserver.2=zk-1:1:2\n")
 	c.wantID(t, 2)
-	// Unlike the zoo.cfg that the entrypoint has written, that file does not start a server.
+	// cluster.cfg lacks dataDir, unlike the zoo.cfg that the entrypoint has written. The
+	// error therefore shows that the server reads cluster.cfg.
 	wantFailure(t, c.entrypoint("zkServer.sh", "start-foreground"), 2, "cluster.cfg: dataDir is missing")
 
 	scripted := newContainer(t, root)

@@ -29,12 +29,14 @@ func at(value any, path string) any {
 	return value
 }
 
-// wantMember checks that a container with these variables would be that server, with settings that zooid takes.
+// wantMember checks that a container with these environment variables gets the given
+// server id, and that "zooid check" accepts its zoo.cfg.
 func wantMember(t *testing.T, root string, id int, env ...string) {
 	t.Helper()
 	c := newContainer(t, root, env...)
 	c.wantID(t, id)
-	// The check binds the address of the server's own line, and the names exist only among the containers.
+	// Replace the host names by loopback addresses. "zooid check" binds the address in the
+	// server's own line, and the names resolve only inside the containers' network.
 	harness.Run(t, c.shell(`sed -Ei 's/^(server\.([0-9])=)[^:]*/\1127.0.0.\2/' conf/zoo.cfg`))
 	harness.WantContains(t, harness.Run(t, c.shell("zooid check conf/zoo.cfg")), "Verdict: READY.", "server.3")
 }

@@ -12,7 +12,8 @@ import (
 	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
-// stoppedServers returns stopped servers, whose ports and files a test gives to its own processes.
+// stoppedServers returns a cluster of n stopped servers. A test uses their ports and
+// files for processes that it starts itself.
 func stoppedServers(t *testing.T, root string, n int) *cluster.Cluster {
 	t.Helper()
 	c := cluster.ForTest(t, cluster.Options{Voters: cluster.Zooid.Times(n), Binary: root + "/usr/bin/zooid"})
@@ -22,14 +23,15 @@ func stoppedServers(t *testing.T, root string, n int) *cluster.Cluster {
 	return c
 }
 
-// start runs a server until the test ends, when SIGTERM must stop it cleanly.
+// start starts a server process. When the test ends, it sends SIGTERM and checks that
+// the process exits cleanly.
 func start(t *testing.T, cmd *exec.Cmd) {
 	t.Helper()
 	var log strings.Builder
 	cmd.Stdout, cmd.Stderr = &log, &log
 	harness.Check(t, cmd.Start())
 	t.Cleanup(func() {
-		_ = cmd.Process.Signal(syscall.SIGTERM) // Wait tells
+		_ = cmd.Process.Signal(syscall.SIGTERM) // Wait reports any failure.
 		if err := cmd.Wait(); err != nil || t.Failed() {
 			t.Errorf("%v ended with %v:\n%s", cmd, err, &log)
 		}

@@ -78,7 +78,8 @@ func TestDebSharesNoFileWithApacheAndStartsNothing(t *testing.T) {
 	}
 }
 
-// unitCommand is what the unit would run if the package were installed under root.
+// unitCommand returns the command that the systemd unit would run if the package were
+// installed under root.
 func unitCommand(t *testing.T, root string) *exec.Cmd {
 	t.Helper()
 	_, rest, _ := strings.Cut(harness.ReadFile(t, root+"/lib/systemd/system/zooid.service"), "\nExecStart=")
@@ -130,11 +131,12 @@ func TestUnitDoesNotRetryBadSettings(t *testing.T) {
 	wantFailure(t, unitCommand(t, root), 2, "/etc/default/zookeeper must be a shell script")
 }
 
-// With -n, go fetches the last commit and resolves every import and embedded file, but compiles nothing.
+// This test runs "go install -n" on the latest commit. With -n, go fetches the module
+// and resolves every import and embedded file, but compiles nothing.
 func TestGoInstallFromAGitURL(t *testing.T) {
 	t.Parallel()
 	const module = "github.com/zooid/zooid"
-	harness.Check(t, build()) // which fills the module cache
+	harness.Check(t, build()) // The build fills the module cache, which serves as the proxy below.
 	output := func(args ...string) string {
 		return strings.TrimSpace(harness.Run(t, exec.Command(args[0], args[1:]...)))
 	}

@@ -135,7 +135,9 @@ func leavingSparesASuccessor(s *scene) {
 	s.wantNothingLeft()
 }
 
-// The first to fetch dies, the second fails, and the third succeeds.
+// onceHandsOverToOne checks that Once lets only one caller fetch at a time, and passes
+// the job on after a failure. The first caller to fetch is disconnected, the second
+// returns an error, and the third succeeds.
 func onceHandsOverToOne(s *scene) {
 	const callers = 8
 	key := strings.Repeat("/../\x00\xff😀", 200_000)

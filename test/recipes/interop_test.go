@@ -33,7 +33,8 @@ func TestSharedWithCurator(t *testing.T) {
 	}
 }
 
-// A curator is testdata/Partner.java, which answers each line with one.
+// A curator is a running testdata/Partner.java, a Java program that uses Apache Curator.
+// It answers each line of input with one line of output.
 type curator struct {
 	s   *scene
 	in  io.Writer
@@ -42,7 +43,7 @@ type curator struct {
 
 func startCurator(s *scene) *curator {
 	const source = "testdata/Partner.java"
-	_, err := os.ReadFile(source) // so that "go test" knows that the result depends on it
+	_, err := os.ReadFile(source) // Reading the file makes "go test" rerun the test when the file changes.
 	harness.Check(s, err)
 	harness.Require(s, "javac", "default-jdk-headless")
 	jars := []string{cluster.ApacheJars(s)}

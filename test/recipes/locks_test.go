@@ -44,7 +44,8 @@ func (s *scene) acquire(a acquirer) *recipes.Hold {
 	return hold
 }
 
-// enqueue starts to acquire, and returns once the line has that length.
+// enqueue starts to acquire a in the background, and returns once the recipe's znode has
+// the given number of children. The returned function waits for the acquisition.
 func (s *scene) enqueue(a acquirer, length int) func() *recipes.Hold {
 	s.Helper()
 	result := background(func() (*recipes.Hold, error) { return a.Acquire(s.ctx) })
@@ -78,7 +79,8 @@ func wantNoHerd(s *scene, holders int, recipe func(*client.Client) acquirer) {
 		line = append(line, s.enqueue(recipe(last.Client), holders+i+1))
 	}
 	for i, next := range line {
-		// Joining takes a create, a list and a watch.
+		// Joining the queue takes three requests: a create, a list of the children and a
+		// watch. Any further request means that the last waiter was woken needlessly.
 		if n := last.requests(); i == waiters-3 && n > 3 {
 			s.Errorf("the last waiter made %d requests while others had their turns", n)
 		}
@@ -97,7 +99,9 @@ func wantNoHerd(s *scene, holders int, recipe func(*client.Client) acquirer) {
 
 func lostCreateLeavesNoOrphan(s *scene) {
 	p := s.process(long)
-	p.loseReply("zooid recipes", false) // a create with parents, but too few
+	// Lose the reply to the first request that creates parent znodes, which carry this
+	// text as their data. That request creates too few parents to succeed.
+	p.loseReply("zooid recipes", false)
 	first := s.acquire(recipes.NewLock(p.Client, s.path))
 	p.loseReply("-lock-", false)
 	second := s.enqueue(recipes.NewLock(p.Client, s.path), 2)
@@ -188,7 +192,9 @@ func readersShareAndWritersQueue(s *scene) {
 	s.wantNothingLeft()
 }
 
-// Once a parent's counter has overflowed, numbers say nothing about age.
+// overflowedNumbersKeepOrder checks that a lock is granted in the order of arrival even
+// after the parent's sequence counter has overflowed, when the numbers no longer show
+// which znode is older.
 func overflowedNumbersKeepOrder(s *scene) {
 	c, lock := s.observer, recipes.NewLock(s.observer.Client, s.path)
 	first := s.acquire(lock)

@@ -12,7 +12,8 @@ import (
 	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
-// A process is a client whose network the test controls.
+// A process stands for one process of an application. It is a client whose network
+// connection the test controls.
 type process struct {
 	*client.Client
 	mu       sync.Mutex
@@ -20,7 +21,7 @@ type process struct {
 	down     bool
 	trigger  []byte
 	stayDown bool
-	sent     int // requests that name a path
+	sent     int // the number of paths under the recipe's znode that the client has sent
 }
 
 func (s *scene) process(timeout time.Duration) *process {
@@ -49,7 +50,8 @@ func (p *process) dial(ctx context.Context, network, address string) (net.Conn, 
 	return &link{Conn: conn, p: p}, nil
 }
 
-// cut is, for the servers, the death of the process.
+// cut closes the connection, and makes every dial fail until restore is called. To the
+// servers, this looks like the death of the process.
 func (p *process) cut() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -63,8 +65,9 @@ func (p *process) restore() {
 	p.down = false
 }
 
-// loseReply ends the connection in place of the reply to the next request that
-// holds text. With stayOff, there is no other until restore.
+// loseReply lets the next request that contains text reach the server, but breaks the
+// connection before the client gets the reply. With stayDown, the client cannot
+// reconnect until restore is called.
 func (p *process) loseReply(text string, stayDown bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

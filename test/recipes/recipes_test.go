@@ -27,19 +27,20 @@ func runAll(t *testing.T, kind cluster.Kind) {
 	t.Run("storm", func(t *testing.T) { runStorm(t, servers) })
 }
 
-// A scene is one test's part of the tree.
+// A scene is the state of one test. Each test works in its own subtree, under root.
 type scene struct {
 	*testing.T
 	ctx     context.Context
 	servers *cluster.Cluster
 	root    string
-	path    string // two levels below root, neither of which exists at first
-	// observer is a client that the test does no harm.
+	path    string // the recipe's znode, two levels below root; neither exists at first
+	// observer is a client whose connection the test never disturbs.
 	observer *process
 	storm    *storm
 }
 
-// runEach runs all at once, since they mostly wait for sessions to expire.
+// runEach runs all the tests concurrently, because they spend most of their time waiting
+// for sessions to expire.
 func runEach(t *testing.T, servers *cluster.Cluster, storm *storm, tests map[string]func(*scene)) {
 	var running sync.WaitGroup
 	for name, test := range tests {
@@ -71,7 +72,9 @@ func (s *scene) untilChildren(path string, n int) {
 	})
 }
 
-// wantNothingLeft has less patience than the servers, which reap each minute.
+// wantNothingLeft waits until the test's root znode is gone. It gives up after 30
+// seconds, while the servers delete empty containers only once a minute, so it checks
+// that the recipe cleans up by itself.
 func (s *scene) wantNothingLeft() {
 	s.Helper()
 	harness.Eventually(s, "the removal of "+s.root, func() bool {
@@ -80,7 +83,8 @@ func (s *scene) wantNothingLeft() {
 	})
 }
 
-// background runs work, and returns a function that waits for its results.
+// background starts work in a goroutine, and returns a function that waits for its
+// results.
 func background[T any](work func() (T, error)) func() (T, error) {
 	result := sync.OnceValues(work)
 	go func() { _, _ = result() }()

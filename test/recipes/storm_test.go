@@ -20,11 +20,13 @@ import (
 	"github.com/zooid/zooid/recipes"
 )
 
-// A storm kills servers while competitors use each recipe, die and lose replies.
+// A storm is a test run in which servers are killed while several clients, the
+// competitors, use each recipe. The competitors also lose replies and get disconnected.
 type storm struct {
 	over   atomic.Bool
 	rounds atomic.Int64
-	// pause holds back new rounds, which would starve a JVM that is starting.
+	// While pause is locked, no competitor starts a new round. It is held during a
+	// server's restart, because the load would leave a starting JVM too little CPU time.
 	pause sync.Mutex
 }
 
@@ -65,7 +67,8 @@ func (s *storm) restart(t *testing.T, servers *cluster.Cluster, server *cluster.
 
 const competitors = 4
 
-// A turn is one round of one competitor. When doomed, it must call die at the worst moment.
+// A turn is one round of one competitor. If doomed is set, die disconnects the
+// competitor, so a test should call die at the moment when that is most harmful.
 type turn struct {
 	*process
 	who, round int
@@ -79,8 +82,8 @@ func (t turn) die() bool {
 	return t.doomed
 }
 
-// compete plays rounds until the storm is over. One competitor dies in its third,
-// and goes on as a new process.
+// compete has each competitor call play repeatedly until the storm is over. The first
+// competitor is doomed in its third round, and continues afterwards as a new client.
 func (s *scene) compete(play func(turn) error) {
 	var all sync.WaitGroup
 	for who := range competitors {
@@ -110,13 +113,17 @@ func (s *scene) compete(play func(turn) error) {
 	all.Wait()
 }
 
-// wantNoOrphans allows the empty parents of the dead, which the servers reap.
+// wantNoOrphans waits until the recipe's znode has no children. The znode itself may
+// remain: a disconnected client cannot remove the empty parents, and the servers delete
+// those later.
 func (s *scene) wantNoOrphans() {
 	s.Helper()
 	s.untilChildren(s.path, 0)
 }
 
-// A room checks that no more hold something at once than it has places.
+// A room checks mutual exclusion. Each holder of a lock or permit takes some of its
+// places, and enter fails if more places are taken than exist, or if an exclusive
+// holder's token is not the highest so far.
 type room struct {
 	places int
 	mu     sync.Mutex
@@ -158,7 +165,7 @@ func (s *scene) competeToHold(places int, recipe func(turn) (acquirer, int)) {
 		if err := room.enter(hold.Context(), hold.Token(), places); err != nil || t.die() {
 			return err
 		}
-		_ = t.Sync(hold.Context()) // only to stay a while
+		_ = t.Sync(hold.Context()) // The round trip only makes the hold last a while.
 		return hold.Release(s.ctx)
 	})
 	s.wantNoOrphans()
@@ -203,7 +210,7 @@ func stormElection(s *scene) {
 	s.wantNoOrphans()
 }
 
-// unknown reports whether a write ended in the one way that leaves its effect open.
+// unknown reports whether err means that a write may or may not have taken effect.
 func unknown(err error) bool { return errors.Is(err, client.ErrOutcomeUnknown) }
 
 func stormBarrier(s *scene) {
@@ -221,7 +228,7 @@ func stormBarrier(s *scene) {
 		if t.die() {
 			t.process = s.observer
 		}
-		_ = t.Sync(s.ctx) // only to leave it raised a while
+		_ = t.Sync(s.ctx) // The round trip only keeps the barrier raised for a while.
 		lowering.Store(true)
 		err = errors.Join(err, recipes.NewBarrier(t.Client, path).Lower(s.ctx))
 		if inTime, waitErr := passed(); !inTime || waitErr != nil {
@@ -232,7 +239,9 @@ func stormBarrier(s *scene) {
 	s.wantNoOrphans()
 }
 
-// Each competitor's partner comes through the observer, late, and leaves late.
+// stormDoubleBarrier pairs each competitor with a partner that uses the undisturbed
+// observer client. The partner enters late and leaves late, and the competitor must wait
+// for it both times.
 func stormDoubleBarrier(s *scene) {
 	s.compete(func(t turn) error {
 		path := fmt.Sprint(s.path, "/", t.who, "-", t.round)
@@ -265,7 +274,8 @@ func stormDoubleBarrier(s *scene) {
 
 func stormQueue(s *scene) {
 	var mu sync.Mutex
-	// Each item must be done once, unless its Put or its Done had an unknown outcome.
+	// Each item must be completed exactly once, unless its Put or its Done had an unknown
+	// outcome.
 	put, done, open := map[string]bool{}, map[string]int{}, map[string]bool{}
 	finish := func(item *recipes.Item) error {
 		err := item.Done(s.ctx)
@@ -312,7 +322,8 @@ func stormQueue(s *scene) {
 	}
 }
 
-// competeToCount checks that add gives each number once, and skips none unawares.
+// competeToCount checks that add never returns the same number twice, and that it skips
+// a number only if a call had an unknown outcome.
 func (s *scene) competeToCount(add func(*client.Client) (int64, error)) {
 	var seen sync.Map
 	var sure, unsure atomic.Int64
@@ -411,7 +422,7 @@ func stormCaches(s *scene) {
 		for who := range got {
 			node, _ := cache.Get(fmt.Sprint(s.path, "/", who))
 			got[who], _ = parseInt(node.Data)
-			got[who] += len(cache.Children(fmt.Sprint(s.path, "/", who))) // receipts, which must go
+			got[who] += len(cache.Children(fmt.Sprint(s.path, "/", who))) // Any children are leftover receipts, which must be deleted.
 		}
 		return got == want && config.Get() == want[0]
 	})

@@ -30,7 +30,8 @@ func newAuthority() *identity {
 	})
 }
 
-// sign makes a self-signed certificate if ca is nil.
+// sign returns a new key with a certificate from the template, signed by ca. If ca is
+// nil, the certificate is self-signed.
 func (ca *identity) sign(template *x509.Certificate) *identity {
 	key := harness.Must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
 	if ca == nil {
@@ -70,7 +71,9 @@ func replace(t *testing.T, path, contents string) {
 	harness.Check(t, os.Rename(path+".new", path))
 }
 
-// stores returns the settings under prefix for a server that is id and trusts ca.
+// stores writes a key store that holds id and a trust store that holds ca. It returns
+// the zoo.cfg settings that name those files, with the given prefix, together with the
+// settings in more.
 func stores(t *testing.T, prefix string, id, ca *identity, more settings) settings {
 	s := settings{
 		prefix + "keyStore.location":   harness.TempFile(t, "node.pem", id.pem()),
@@ -80,7 +83,8 @@ func stores(t *testing.T, prefix string, id, ca *identity, more settings) settin
 	return s
 }
 
-// trusting returns the configuration of a client that is id, or has no certificate.
+// trusting returns the TLS configuration of a client that trusts ca and presents the
+// certificate of id. If id is nil, the client has no certificate.
 func trusting(ca, id *identity) *tls.Config {
 	cfg := &tls.Config{RootCAs: x509.NewCertPool()}
 	cfg.RootCAs.AddCert(ca.cert)

@@ -20,12 +20,14 @@ import (
 	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
-// A chainCase is what one side sends, and the entry for it in the other side's trust store.
+// A chainCase is a certificate chain that one side sends, and the trust anchor for it in
+// the other side's trust store.
 type chainCase struct {
 	name   string
 	anchor *identity
 	sent   []*identity
-	// refusal is a part of the reason, or empty if Java takes the chain.
+	// refusal is a phrase from the reason for which the chain is refused. It is empty if
+	// Java accepts the chain.
 	refusal string
 }
 
@@ -51,7 +53,8 @@ func asAuthority(c *x509.Certificate) {
 	c.IsCA, c.BasicConstraintsValid, c.KeyUsage = true, true, x509.KeyUsageCertSign|x509.KeyUsageCRLSign
 }
 
-// make returns a certificate for this host with a name of its own. It is self-signed if ca is nil.
+// make returns an identity whose certificate is valid for 127.0.0.1 and has a random
+// common name. The certificate is signed by ca, or self-signed if ca is nil.
 func (ca *identity) make(changes ...change) *identity {
 	template := &x509.Certificate{Subject: pkix.Name{CommonName: rand.Text()}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
 	for _, change := range changes {
@@ -62,7 +65,9 @@ func (ca *identity) make(changes ...change) *identity {
 
 func selfSigned(changes ...change) *identity { return (*identity)(nil).make(changes...) }
 
-// negative makes a certificate with a negative serial number, which Go will not sign.
+// negative returns an identity whose certificate has a negative serial number. Go
+// refuses to create such a certificate, so negative patches the number and signs the
+// certificate again.
 func (ca *identity) negative(changes ...change) *identity {
 	id := ca.make(append(changes, func(c *x509.Certificate) { c.SerialNumber = big.NewInt(0x7abbccdd) })...)
 	if ca == nil {
@@ -86,7 +91,8 @@ func named(organization, name string) change {
 	}
 }
 
-// onlyWithin permits the subjects of one organization.
+// onlyWithin adds a name constraint that permits only subjects of the given
+// organization.
 func onlyWithin(organization string, critical bool) change {
 	type subtree struct{ Base asn1.RawValue }
 	name := harness.Must(asn1.Marshal(pkix.Name{Organization: []string{organization}}.ToRDNSequence()))
@@ -95,7 +101,9 @@ func onlyWithin(organization string, critical bool) change {
 	}{[]subtree{{asn1.RawValue{Class: asn1.ClassContextSpecific, Tag: 4, IsCompound: true, Bytes: name}}}})), 2, 5, 29, 30)
 }
 
-// respelled signs with the name of ca in another case and another type of string.
+// respelled returns ca with its name in lower case and encoded as another ASN.1 string
+// type. Certificates that the result signs spell their issuer differently from ca's own
+// subject.
 func (ca *identity) respelled() *identity {
 	cert := *ca.cert
 	cert.RawSubject = harness.Must(asn1.Marshal(pkix.RDNSequence{{{
@@ -197,7 +205,8 @@ func (c chainCase) keyStore() string {
 	return store
 }
 
-// client sends its chain whichever authorities the server names.
+// client returns the TLS configuration of a client that always sends the case's chain,
+// even if the server does not list its authority as acceptable.
 func (c chainCase) client(serverCA *identity) *tls.Config {
 	chain := &tls.Certificate{PrivateKey: c.sent[0].key}
 	for _, id := range c.sent {
@@ -208,7 +217,9 @@ func (c chainCase) client(serverCA *identity) *tls.Config {
 	return cfg
 }
 
-// wantVerdicts has each case call one server, which trusts the anchors of all.
+// wantVerdicts starts one server that trusts the anchors of all the cases. It connects
+// with each case's chain, and checks that exactly the cases without a refusal are
+// served.
 func wantVerdicts(t *testing.T, kind cluster.Kind, cases []chainCase, more settings) {
 	var anchors strings.Builder
 	for _, c := range cases {

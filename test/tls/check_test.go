@@ -13,7 +13,8 @@ import (
 	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
-// wantCheck runs zooid check on a member with quorum TLS. The server is never started.
+// wantCheck runs "zooid check" on the configuration of a member with quorum TLS, and
+// checks the exit code and the phrases in the output. The server is never started.
 func wantCheck(t *testing.T, s settings, wantCode int, want ...string) {
 	t.Helper()
 	all := settings{
@@ -29,7 +30,8 @@ func wantCheck(t *testing.T, s settings, wantCode int, want ...string) {
 	if code != wantCode {
 		t.Fatalf("exit code %d, want %d:\n%s", code, wantCode, out)
 	}
-	// The list of settings names every file, so only what follows it counts.
+	// Search only the warnings and errors, if there are any. The list of settings before
+	// them names every file, and would match by accident.
 	if i := max(strings.Index(out, "\nWarnings:"), 0); i > 0 {
 		out = out[i:]
 	} else if _, errors, found := strings.Cut(out, "\nErrors:"); found {

@@ -31,7 +31,8 @@ func keytool(t *testing.T, store, kind string, args ...string) {
 	run(t, "", "keytool", append(args, "-keystore", store, "-storetype", kind, "-storepass", password, "-noprompt", "-J-XX:TieredStopAtLevel=1")...)
 }
 
-// oddSubject has what Java and Go print differently.
+// oddSubject returns an encoded certificate subject with the attributes and characters
+// that Java and Go format differently.
 func oddSubject() []byte {
 	x520 := func(n int, value any) pkix.AttributeTypeAndValue {
 		return pkix.AttributeTypeAndValue{Type: asn1.ObjectIdentifier{2, 5, 4, n}, Value: value}
@@ -59,14 +60,15 @@ func zkCli(t *testing.T, addr string, ca, id *identity, commands string) string 
 	})...)
 }
 
-// The subject is checked against the one that Apache gives the same certificate.
+// zooid must derive the same x509 identity from a certificate's subject as Apache does.
 func TestJavaClientGetsTheSameIdentityAsFromApache(t *testing.T) {
 	ca := newAuthority()
-	// The client of 3.9 checks the name that the address leads back to.
+	// The certificate also names localhost, because the Java client of 3.9 checks the host
+	// name that a reverse lookup of the address gives.
 	node, client := ca.issue("node", "127.0.0.1", "localhost"), ca.sign(&x509.Certificate{RawSubject: oddSubject()})
 	c := cluster.ForTest(t, cluster.Options{Voters: cluster.Zooid.Times(1), Settings: stores(t, "ssl.", node, ca, settings{
 		"client.portUnification": "true", "serverCnxnFactory": "org.apache.zookeeper.server.NettyServerCnxnFactory",
-		"authProvider.x509":     "org.apache.zookeeper.server.auth.X509AuthenticationProvider", // Apache 3.8 needs it on a unified port
+		"authProvider.x509":     "org.apache.zookeeper.server.auth.X509AuthenticationProvider", // Apache 3.8 needs this setting on a unified port.
 		"ssl.keyStore.location": harness.TempFile(t, "node.jks", node.jks(t, ca)), "ssl.keyStore.password": password,
 	})})
 	s := c.Servers[0]
@@ -76,7 +78,8 @@ func TestJavaClientGetsTheSameIdentityAsFromApache(t *testing.T) {
 			harness.Check(t, s.StartAs(kind))
 		}
 		harness.AwaitLeader(t, c)
-		// The node that zooid made must open to the same client on Apache.
+		// The same client must be able to read, on Apache, the private znode that it created
+		// on zooid.
 		commands := "get /own\ngetAcl /own\nwhoami"
 		if kind == cluster.Zooid {
 			commands = "create /own contents auth::cdrwa\n" + commands
@@ -121,20 +124,24 @@ func TestKeytoolStoreWithAKeyAndATrustedCertificate(t *testing.T) {
 	}
 }
 
-// These are the stores of Apache's guide: a self-signed RSA key, whose common name is
-// the host's. It lasts 90 days, and was made 100 days ago.
+// This test uses the stores that Apache's administrator guide describes: a self-signed
+// RSA key whose common name is the host name. The certificate is valid for 90 days and
+// was issued 100 days ago, so it has expired.
 func TestEitherKindLeadsOverTLS(t *testing.T) {
 	keys, trust := filepath.Join(t.TempDir(), "key.jks"), filepath.Join(t.TempDir(), "trust.p12")
 	keytool(t, keys, "PKCS12", "-genkeypair", "-alias", "node", "-keyalg", "RSA", "-dname", "cn=localhost", "-startdate", "-100d")
 	leaf := harness.Must(keystore.File{Path: keys, Password: password}.Keys())[0].Leaf
 	keytool(t, trust, "PKCS12", "-importcert", "-alias", "node", "-file", harness.TempFile(t, "node.pem", block("CERTIFICATE", leaf.Raw)))
 	c := cluster.ForTest(t, cluster.Options{Voters: []cluster.Kind{cluster.Zooid, cluster.Zooid, cluster.Apache}, Settings: settings{
-		"fips-mode": "false", // Otherwise 3.9.6 asks DNS for no name, and these servers are listed by address.
+		// In FIPS mode, Apache 3.9.6 makes no reverse DNS lookup. It needs one here, because
+		// the servers are listed by address and the certificate has a name.
+		"fips-mode": "false",
 		"sslQuorum": "true", "ssl.quorum.keyStore.location": keys, "ssl.quorum.keyStore.password": password,
 		"ssl.quorum.trustStore.location": trust, "ssl.quorum.trustStore.password": password,
 	}})
 	for _, kind := range []cluster.Kind{cluster.Zooid, cluster.Apache} {
-		// Apache has the highest id, so it wins any election that it enters with the whole history.
+		// Restart the leader until the wanted kind leads. Apache has the highest id, so it
+		// wins any election that it enters with an up-to-date history.
 		for tries := 0; harness.AwaitLeader(t, c).Kind() != kind; tries++ {
 			if tries == 5 {
 				t.Fatalf("%s never led", kind)
@@ -152,17 +159,19 @@ func TestMixedEnsembleRollsToTLS(t *testing.T) {
 	rollToTLS(t, cluster.Options{Voters: []cluster.Kind{cluster.Zooid, cluster.Apache, cluster.Zooid}})
 }
 
-// javaSettings give Apache a secure port.
+// javaSettings returns the settings that Apache needs to open a secure client port.
 func javaSettings() settings {
 	return settings{"serverCnxnFactory": "org.apache.zookeeper.server.NettyServerCnxnFactory"}
 }
 
-// The verdicts that zooid is held to are Apache's.
+// This test runs the chain cases against Apache, to confirm that the results expected of
+// zooid are Apache's results.
 func TestApacheGivesTheSameVerdictsOnChains(t *testing.T) {
 	wantVerdicts(t, cluster.Apache, chainCases(), javaSettings())
 }
 
-// Apache fetches the lists that zooid reads from a file.
+// Apache downloads revocation lists from each certificate's distribution point, so this
+// test serves over HTTP the lists that zooid reads from a file.
 func TestApacheGivesTheSameVerdictsOnRevocation(t *testing.T) {
 	points := http.NewServeMux()
 	server := httptest.NewServer(points)

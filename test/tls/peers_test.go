@@ -50,7 +50,9 @@ func endpoint(t *testing.T, id, ca *identity, verify, reverse bool) *secure.Endp
 	}, slog.New(slog.DiscardHandler)))
 }
 
-// serveHTTP answers with the caller's subject, or with "plain".
+// serveHTTP starts an HTTP server behind the endpoint, and returns its address. The
+// server answers with the subject of the client's certificate, or with "plain" if the
+// connection does not use TLS.
 func serveHTTP(t *testing.T, e *secure.Endpoint, clientAuth tls.ClientAuthType, orPlain bool) string {
 	listener := e.Listen(harness.Must(net.Listen("tcp", "127.0.0.1:0")), clientAuth, orPlain)
 	server := &http.Server{ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)}

@@ -31,7 +31,7 @@ func (ca *identity) revoke(revoked ...*identity) []byte {
 	return ca.signList(x509.RevocationList{}, revoked...)
 }
 
-// impostor has the name of ca, and another key.
+// impostor returns an authority with the same name as ca, but a different key.
 func (ca *identity) impostor() *identity {
 	return selfSigned(asAuthority, func(c *x509.Certificate) { c.Subject = ca.cert.Subject })
 }
@@ -40,7 +40,8 @@ func withExtension(value []byte, oid ...int) x509.RevocationList {
 	return x509.RevocationList{ExtraExtensions: []pkix.Extension{{Id: oid, Critical: true, Value: value}}}
 }
 
-// forPoint is a list for the certificates that name one distribution point.
+// forPoint returns the template of a revocation list that covers only the certificates
+// with the given distribution point.
 func forPoint(url string) x509.RevocationList {
 	var scope struct {
 		Point struct {
@@ -51,7 +52,8 @@ func forPoint(url string) x509.RevocationList {
 	return withExtension(harness.Must(asn1.Marshal(scope)), 2, 5, 29, 28)
 }
 
-// revocationCases also returns the lists, by their paths under the address base.
+// revocationCases returns the test cases for revocation, and the revocation lists that
+// they need. Each list is keyed by its URL path, and base is the start of those URLs.
 func revocationCases(base string) (cases []chainCase, lists map[string][]byte) {
 	lists = map[string][]byte{}
 	at := func(path string) change {
@@ -94,7 +96,8 @@ func revocationCases(base string) (cases []chainCase, lists map[string][]byte) {
 	}, lists
 }
 
-// revocationFile returns the cases, with a file of their lists.
+// revocationFile returns the test cases for revocation, and the path of one PEM file
+// with all their revocation lists.
 func revocationFile(t *testing.T) (cases []chainCase, path string) {
 	cases, lists := revocationCases("http://lists.invalid")
 	var file strings.Builder
@@ -132,7 +135,8 @@ func TestRevocationNeedsNoRestart(t *testing.T) {
 	})
 }
 
-// The list of a new key may arrive before the trust store that vouches for it.
+// When an authority changes its key, the revocation list signed by the new key may
+// arrive before the trust store that contains that key.
 func TestRefusedListIsTriedAgainWithANewTrustStore(t *testing.T) {
 	t.Parallel()
 	old := selfSigned(asAuthority)

@@ -30,7 +30,7 @@ func wantError(t *testing.T, err error, text string) {
 	}
 }
 
-// standalone starts a server with its secure port on the first spare one.
+// standalone starts a zooid server with its secure client port on SparePort(0).
 func standalone(t *testing.T, s settings) *cluster.Server {
 	t.Helper()
 	return standaloneOf(t, cluster.Zooid, s)
@@ -51,7 +51,8 @@ func dial(addr string, cfg *tls.Config) (net.Conn, error) {
 	return tls.DialWithDialer(&net.Dialer{Timeout: patience}, "tcp", addr, cfg)
 }
 
-// answers reports whether a four-letter word gets its answer, and then a clean end.
+// answers reports whether the server at addr answers ruok with imok, and then closes the
+// connection cleanly. If cfg is nil, the connection does not use TLS.
 func answers(addr string, cfg *tls.Config) bool {
 	conn, err := dial(addr, cfg)
 	if err != nil {
@@ -73,7 +74,8 @@ func connect(t *testing.T, addr string, cfg *tls.Config) *zk.Conn {
 	return conn
 }
 
-// wantReplication writes through each server, and reads through all.
+// wantReplication writes through each server, and checks that every server returns the
+// data.
 func wantReplication(t *testing.T, c *cluster.Cluster) {
 	t.Helper()
 	harness.AwaitLeader(t, c)
@@ -97,7 +99,8 @@ func wantReplication(t *testing.T, c *cluster.Cluster) {
 	}
 }
 
-// rollToTLS takes a plain ensemble to sslQuorum, one restart at a time.
+// rollToTLS switches an ensemble from plain connections between its servers to TLS
+// (sslQuorum), by restarting one server at a time.
 func rollToTLS(t *testing.T, opts cluster.Options) {
 	ca := newAuthority()
 	opts.Settings = stores(t, "ssl.quorum.", ca.issue("node", "127.0.0.1"), ca, nil)

@@ -20,8 +20,9 @@ func TestRollingUpgradeAndBackUnderWrites(t *testing.T) {
 	}
 	e := start(t)
 
-	// The first pass has a previous leader with current followers, and after the
-	// kill a current leader with a previous follower. The second has the reverse.
+	// The first pass upgrades. It has a leader on the previous release with followers on
+	// the current release, and then, after the leader is killed, a current leader with a
+	// previous follower. The second pass downgrades, with the releases swapped.
 	for _, binary := range []string{e.current, e.previous} {
 		leader := e.Leader()
 		followers := e.VotersBut(leader)
@@ -36,8 +37,8 @@ func TestRollingUpgradeAndBackUnderWrites(t *testing.T) {
 		e.move(leader, binary)
 	}
 
-	// This time the leader goes first. Each directory has files that the current
-	// release left, and that the previous one has not kept up to date.
+	// Upgrade again, this time with the leader first. Each directory now has files that
+	// the current release wrote, and that the previous release has not kept up to date.
 	leader := e.Leader()
 	for _, s := range append([]*cluster.Server{leader}, e.VotersBut(leader)...) {
 		e.move(s, e.current)
@@ -50,12 +51,14 @@ func TestRollingUpgradeAndBackUnderWrites(t *testing.T) {
 	t.Logf("the tree has %d nodes", len(tree))
 }
 
-// An ensemble is three servers under writes, each on one of the two releases.
+// An ensemble is three servers under a constant write load. Each server runs either the
+// previous release or the current working tree.
 type ensemble struct {
 	harness.Ensemble
 	previous, current string
 	writes            *cluster.Ledger
-	// holders each have an ephemeral node, and are in the order of their age.
+	// holders are sessions that each own an ephemeral znode, with the oldest session
+	// first.
 	holders []*harness.Client
 }
 
@@ -74,7 +77,8 @@ func start(t *testing.T) *ensemble {
 	return e
 }
 
-// wantLeaderOn shows that the test covers the mix that it means to.
+// wantLeaderOn checks that the leader runs the given binary. Otherwise the test would
+// not cover the mix of releases that it is meant to.
 func (e *ensemble) wantLeaderOn(binary string) {
 	e.T.Helper()
 	if leader := e.Leader(); leader.Binary() != binary {
@@ -90,8 +94,9 @@ func (e *ensemble) move(s *cluster.Server, binary string) {
 	e.rejoin(s, binary)
 }
 
-// moveAndCatchUpBySnapshot has a follower miss more than its leader keeps in
-// memory, and far more than the leader's newest snapshot weighs.
+// moveAndCatchUpBySnapshot restarts a follower on another release, and checks that it
+// catches up by a SNAP. To force that, the follower misses more txn data than the leader
+// keeps in memory, and far more than the size of the leader's newest snapshot.
 func (e *ensemble) moveAndCatchUpBySnapshot(s *cluster.Server, binary string) {
 	e.T.Helper()
 	harness.Check(e.T, s.Stop())
@@ -108,7 +113,10 @@ func (e *ensemble) moveAndCatchUpBySnapshot(s *cluster.Server, binary string) {
 	}
 }
 
-// rejoin starts a stopped server, and demands that all is well with it.
+// rejoin starts a stopped server with the given binary. It checks that all servers
+// accept writes, that the sessions and their ephemerals have survived, and that no
+// server has logged a problem. If the current release wrote the server's data, the
+// previous release's "inspect verify" and "check" must first accept that data.
 func (e *ensemble) rejoin(s *cluster.Server, binary string) {
 	e.T.Helper()
 	if s.Binary() == e.current {
@@ -133,8 +141,9 @@ func (e *ensemble) addHolder(s *cluster.Server) {
 	e.holders = append(e.holders, conn)
 }
 
-// wantEphemerals resumes each holder's session on s, where it must still have its
-// node. Then one session ends and another begins. The oldest lasts through the test.
+// wantEphemerals resumes each holder's session on s, and checks that the session still
+// owns its ephemeral znode. It then closes the second-oldest session and opens a new
+// one, so the oldest session lasts through the whole test.
 func (e *ensemble) wantEphemerals(s *cluster.Server) {
 	e.T.Helper()
 	for i, old := range e.holders {

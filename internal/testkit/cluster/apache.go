@@ -21,7 +21,8 @@ const NewestApache ApacheRelease = "3.9.6"
 //go:embed apache.pom.xml
 var apachePOM string
 
-// TestedApache returns the release that ZOOID_TEST_APACHE names, or else the newest.
+// TestedApache returns the release that the environment variable ZOOID_TEST_APACHE
+// names, or NewestApache if the variable is empty.
 func TestedApache() ApacheRelease {
 	return cmp.Or(ApacheRelease(os.Getenv("ZOOID_TEST_APACHE")), NewestApache)
 }
@@ -44,8 +45,8 @@ func (r ApacheRelease) ClassPath() (string, error) {
 	return maven.ClassPath(strings.Replace(apachePOM, "APACHE_VERSION", string(r), 1))
 }
 
-// Require returns an error with the install command unless program, a path or
-// the name of a command, is there. Debian has it in the given package.
+// Require returns an error unless program, a path or the name of a command, exists on
+// this machine. The error tells the user to install debianPackage.
 func Require(program, debianPackage string) error {
 	if _, err := exec.LookPath(program); err == nil {
 		return nil
@@ -62,7 +63,7 @@ func (r ApacheRelease) command(flags []string, cfg string) (*exec.Cmd, error) {
 		return nil, err
 	}
 	return exec.Command("java", slices.Concat(flags, []string{
-		"-XX:-UsePerfData", // A killed JVM would leave that file in /tmp.
+		"-XX:-UsePerfData", // Otherwise a killed JVM leaves its hsperfdata file in /tmp.
 		"-Dorg.slf4j.simpleLogger.showDateTime=true",
 		"-Dorg.slf4j.simpleLogger.showShortLogName=true",
 		"-cp", jars,

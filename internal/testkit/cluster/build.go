@@ -21,7 +21,7 @@ type Binary struct {
 // directory must be inside the module.
 func Build(flags ...string) (*Binary, error) { return BuildIn("", flags...) }
 
-// BuildIn is Build for the source in another directory.
+// BuildIn compiles the zooid source tree in dir with the given flags of "go build".
 func BuildIn(dir string, flags ...string) (*Binary, error) {
 	j, err := newJanitor()
 	if err != nil {
@@ -38,11 +38,12 @@ func BuildIn(dir string, flags ...string) (*Binary, error) {
 	return b, nil
 }
 
-// Remove deletes the binary. So does the end of this process.
+// Remove deletes the binary. The binary is also deleted when this process ends.
 func (b *Binary) Remove() { b.janitor.close() }
 
-// readSourceDirs makes "go test" see that a result depends on the server's
-// source. Its cache knows what a test opened, but not what a child compiled.
+// readSourceDirs opens the directory of each of zooid's packages, so that "go test"
+// discards a cached result when the server's source changes. The test cache tracks the
+// files that a test opens, but not those that a child process compiles.
 func readSourceDirs() error {
 	const format = "{{if .Module}}{{if .Module.Main}}{{.Dir}}{{end}}{{end}}"
 	out, err := exec.Command("go", "list", "-deps", "-f", format, mainPackage).Output()

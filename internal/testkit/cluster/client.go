@@ -24,7 +24,8 @@ func (s *Server) Connect(hello wire.Hello) (conn *rawclient.Conn, err error) {
 // Succeed pipelines requests that must all succeed, and returns the replies.
 func Succeed(conn *rawclient.Conn, requests ...rawclient.Request) ([]rawclient.Frame, error) {
 	var replies []rawclient.Frame
-	// This stays below the limit at which Apache throttles: 3.8.0 has hung on longer pipelines.
+	// Batches of 900 stay below the number of outstanding requests at which Apache
+	// throttles clients. Apache 3.8.0 has hung on longer pipelines.
 	for batch := range slices.Chunk(requests, 900) {
 		frames, err := conn.Do(batch...)
 		if err != nil {
@@ -43,7 +44,8 @@ func Succeed(conn *rawclient.Conn, requests ...rawclient.Request) ([]rawclient.F
 
 // Get asks the AdminServer for a page, such as /readyz. It needs Options.Admin.
 func (s *Server) Get(path string) (code int, body string, err error) {
-	// A connection that was kept would be to a process that may have ended since.
+	// Keep-alives are off, because a reused connection could belong to a server process
+	// that has ended since.
 	client := http.Client{Timeout: patience, Transport: &http.Transport{DisableKeepAlives: true}}
 	reply, err := client.Get("http://" + s.SpareAddr(0) + path)
 	if err != nil {

@@ -1,12 +1,12 @@
-// Package cluster runs real zooid and Apache ZooKeeper servers as processes on
-// loopback, for black-box tests and the benchmark.
+// Package cluster runs real zooid and Apache ZooKeeper servers as processes on loopback,
+// for black-box tests and the benchmark.
 //
-// Both kinds get the same zoo.cfg and the same directory, so any server can be
-// stopped as one kind and started as the other. No process and no file outlives
-// Close, or the death of the process that called Start.
+// Both kinds of server get the same zoo.cfg and the same directory, so any server can be
+// stopped as one kind and started as the other. No process and no file outlives Close,
+// or the death of the process that called Start.
 //
-// One goroutine at a time may start and stop a cluster's servers. Any may use
-// their addresses and four-letter words.
+// Only one goroutine at a time may start and stop a cluster's servers. Any goroutine may
+// read their addresses and send them four-letter words.
 package cluster
 
 import (
@@ -21,7 +21,7 @@ import (
 // Kind is an implementation of the server.
 type Kind string
 
-// The implementations.
+// The two server implementations: zooid and Apache ZooKeeper.
 const (
 	Zooid  Kind = "zooid"
 	Apache Kind = "apache"
@@ -32,20 +32,23 @@ func (k Kind) Times(n int) []Kind { return slices.Repeat([]Kind{k}, n) }
 
 // Options describes a cluster.
 type Options struct {
-	// Voters get the ids from 1, and Observers those that follow. One voter alone
-	// runs standalone.
+	// Voters and Observers give the kind of each server. The voters get the ids from 1
+	// upwards, and the observers get the following ids. A cluster of one voter and no
+	// observer is a standalone server.
 	Voters, Observers []Kind
-	// Settings are zoo.cfg keys. They override this package's own.
+	// Settings are added to every server's zoo.cfg, and override this package's defaults.
 	Settings map[string]string
-	// Each, unless nil, has the last word on one server's zoo.cfg keys.
+	// Each, if it is not nil, may change the zoo.cfg settings of a single server. It is
+	// called after Settings have been applied.
 	Each func(s *Server, settings map[string]string)
-	// Switches are -Dkey=value arguments for both kinds.
+	// Switches are -Dkey=value arguments, which are passed to zooid and Apache servers
+	// alike.
 	Switches []string
-	// Apache is the release that servers of that kind run. The default is TestedApache.
+	// Apache is the release that Apache servers run. The default is TestedApache.
 	Apache ApacheRelease
-	// JVMFlags go to Apache alone.
+	// JVMFlags are passed only to Apache servers.
 	JVMFlags []string
-	// Binary is the path of zooid; see Build.
+	// Binary is the path of the zooid executable, which Build can produce.
 	Binary string
 	// Proxied sends all traffic between servers through Cluster.Network.
 	Proxied bool
@@ -53,19 +56,20 @@ type Options struct {
 	Admin bool
 	// SeparateLogDir gives each server a dataLogDir beside its dataDir.
 	SeparateLogDir bool
-	// Stopped writes each server's configuration, and leaves its start to the caller.
+	// Stopped makes Start write each server's configuration without starting the servers.
 	Stopped bool
 
 	// apacheOnly runs Apache wherever zooid is asked for.
 	apacheOnly bool
 }
 
-// patience bounds every wait. It allows for several JVMs starting on a busy machine.
+// patience is the time limit for waiting on a server. It is long enough for several JVMs
+// to start on a busy machine.
 const patience = 60 * time.Second
 
 // A Cluster is a standalone server or an ensemble.
 type Cluster struct {
-	// Servers is in order of id.
+	// Servers lists the servers in the order of their ids.
 	Servers []*Server
 	// Network is nil without Options.Proxied.
 	Network *Network
@@ -188,7 +192,8 @@ func (c *Cluster) leader() (*Server, error) {
 	return leaders[0], nil
 }
 
-// Crashes reports the servers that ended without being told to.
+// Crashes returns an error that names each server whose process has ended unexpectedly,
+// or nil if none has.
 func (c *Cluster) Crashes() error {
 	var errs []error
 	for _, s := range c.Servers {
@@ -200,7 +205,8 @@ func (c *Cluster) Crashes() error {
 // LogTails returns the end of every server's log, to show after a failure.
 func (c *Cluster) LogTails() string {
 	const keep = 40
-	// Apache logs each poll of a test, and a stack trace for each that comes too early.
+	// Leave out the lines that the test's own polling causes. Apache logs every srvr
+	// command, and a stack trace for every connection that arrives before it serves.
 	noise := regexp.MustCompile(`^\tat |Processing srvr command|Close of session 0x0$|ZooKeeperServer not running`)
 	var b strings.Builder
 	for _, s := range c.Servers {

@@ -11,7 +11,8 @@ func (s *Server) ConfigFile() string { return s.path("zoo.cfg") }
 // Zooid runs a zooid command to its end, and returns all its output and its exit code.
 func (c *Cluster) Zooid(args ...string) (output string, code int) { return Run(c.opts.Binary, args...) }
 
-// Run is Cluster.Zooid for any binary.
+// Run runs a program to its end, and returns all its output and its exit code. If the
+// program cannot be started, Run returns the error's text and -1.
 func Run(binary string, args ...string) (output string, code int) {
 	out, err := exec.Command(binary, args...).CombinedOutput()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {

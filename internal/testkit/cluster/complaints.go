@@ -7,8 +7,9 @@ import (
 	"strings"
 )
 
-// Complaints reports each sign in a server's log that a txn did not fit its tree,
-// or that it did not understand a peer. Unlike mntr, it covers processes that have ended.
+// Complaints searches every server's log for signs that a txn did not fit the server's
+// tree, or that the server did not understand a peer. It returns an error for each sign.
+// Unlike the counters of mntr, the log also covers processes that have ended.
 func (c *Cluster) Complaints() error {
 	return c.search(
 		"digest differs", "tree differs", "First digest mismatch", "Digests are not matching",
@@ -30,13 +31,15 @@ func (c *Cluster) search(signs ...string) error {
 	return errors.Join(errs...)
 }
 
-// replay matches Apache's log from the reading of a snapshot to the end of the txns
-// after it. It captures the zxid in the snapshot's name and that of its digest.
+// replay matches the part of Apache's log in which Apache reads a snapshot and replays
+// the txns that follow it. It captures the zxid in the snapshot's file name and the zxid
+// of the snapshot's digest. The two differ if the snapshot is fuzzy.
 var replay = regexp.MustCompile(`Reading snapshot \S*snapshot\.([0-9a-f]+)\S*\n.*with zxid as 0x([0-9a-f]+),.*\n(?:.*\n)*?.*txns loaded in`)
 
-// withoutFuzzyReplays removes what Apache says while it replays its log over a snapshot
-// that it took during writes, where it now and then reports a false digest mismatch.
-// zooid's snapshots are exact, so what Apache says about those stays.
+// withoutFuzzyReplays removes the lines that Apache logs while it replays its txn log
+// over a fuzzy snapshot, which is a snapshot that Apache took during writes. Apache
+// sometimes reports a false digest mismatch there. zooid's snapshots are exact, so the
+// lines about those snapshots are kept.
 func withoutFuzzyReplays(log string) string {
 	return replay.ReplaceAllStringFunc(log, func(lines string) string {
 		if zxids := replay.FindStringSubmatch(lines); zxids[1] != zxids[2] {
@@ -46,8 +49,9 @@ func withoutFuzzyReplays(log string) string {
 	})
 }
 
-// Alarms reports each server that has called its data damaged, or has stayed out
-// of its ensemble. Where no accident has happened, either is a false alarm.
+// Alarms returns an error for each server that has logged that its data is damaged, or
+// that it stays out of its ensemble. In a test that has not harmed any data, either
+// message is a false alarm.
 func (c *Cluster) Alarms() error {
 	return c.search("the data is damaged", "stays out")
 }

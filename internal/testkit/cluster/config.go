@@ -10,7 +10,8 @@ import (
 	"strings"
 )
 
-// Configure changes keys of the server's zoo.cfg, from its next start on. An empty value removes its key.
+// Configure changes settings in the server's zoo.cfg. They take effect at the server's
+// next start. An empty value removes the setting.
 func (s *Server) Configure(changes map[string]string) error {
 	if s.changed == nil {
 		s.changed = map[string]string{}
@@ -19,8 +20,8 @@ func (s *Server) Configure(changes map[string]string) error {
 	return s.writeConfig()
 }
 
-// writeConfig writes myid and zoo.cfg. Each server has its own file, so that
-// the address under which it knows a peer need not be the one that peer binds.
+// writeConfig writes the server's myid and zoo.cfg. Each server has its own zoo.cfg, so
+// that the file can list a proxy's address in place of the address that a peer binds.
 func (s *Server) writeConfig() error {
 	settings := map[string]string{
 		"dataDir":                s.DataDir(),
@@ -68,7 +69,8 @@ func (s *Server) writeConfig() error {
 	return os.WriteFile(s.path("zoo.cfg"), []byte(cfg.String()), 0o644)
 }
 
-// memberLine describes s for the zoo.cfg of reader.
+// memberLine returns the value of the server.N line for s in the zoo.cfg of the server
+// reader. In a proxied cluster, the line has the ports of the proxy from reader to s.
 func (s *Server) memberLine(reader *Server) string {
 	role := "participant"
 	if s.Observer {

@@ -12,8 +12,9 @@ import (
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
-// Elect makes a voter the leader, and restarts no process. It needs
-// Options.Proxied and every server running, and it changes the data of "/".
+// Elect makes the voter wanted the leader, without restarting any process. It needs
+// Options.Proxied, and every server must be running. As a side effect, it changes the
+// data of the znode "/".
 func (c *Cluster) Elect(wanted *Server) error {
 	const tries = 5
 	var last error
@@ -29,8 +30,10 @@ func (c *Cluster) Elect(wanted *Server) error {
 	}
 }
 
-// makeMostRecent gives wanted the longest history of a bare majority, which must then
-// elect it, unless another election comes between.
+// makeMostRecent makes one attempt to get wanted elected. It lets only wanted receive
+// one more txn from the leader, and then isolates the leader and enough other voters to
+// leave a bare majority. wanted has the longest history in that majority, so it wins
+// unless another election interferes.
 func (c *Cluster) makeMostRecent(wanted, leader *Server) error {
 	conn, err := rawclient.Dial(leader.Addr(), rawclient.NewSession(2*time.Minute))
 	if err != nil {
@@ -59,8 +62,8 @@ func (c *Cluster) makeMostRecent(wanted, leader *Server) error {
 	})
 }
 
-// Isolate cuts s off from all other servers until Network.Heal. Both sides see
-// their connections close, and what was on its way is lost.
+// Isolate cuts s off from all other servers until Network.Heal. Both sides see their
+// connections close, and data in transit is lost.
 func (c *Cluster) Isolate(s *Server) {
 	others := slices.DeleteFunc(slices.Clone(c.Servers), func(o *Server) bool { return o == s })
 	c.Network.Split([]*Server{s}, others)
@@ -76,7 +79,7 @@ func (s *Server) Leads() bool {
 	return err == nil && status.Mode == Leader
 }
 
-// Serves reports whether s says that it takes clients.
+// Serves reports whether s says, in its answer to srvr, that it is serving clients.
 func (s *Server) Serves() bool {
 	_, err := s.Status()
 	return err == nil

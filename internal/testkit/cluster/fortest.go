@@ -10,8 +10,8 @@ import (
 	"testing"
 )
 
-// testBinary is built once for each test process. If the tests run under the
-// race detector, so do their servers.
+// testBinary builds zooid once for each test process. If the tests run under the race
+// detector, the binary is built with the race detector too.
 var testBinary = sync.OnceValues(func() (*Binary, error) {
 	var flags []string
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
@@ -24,7 +24,8 @@ var testBinary = sync.OnceValues(func() (*Binary, error) {
 	return b, readSourceDirs()
 })
 
-// WorkingTree returns the path of the zooid that ForTest runs by default.
+// WorkingTree returns the path of a zooid binary built from the working tree. ForTest
+// runs this binary by default.
 func WorkingTree(t testing.TB) string {
 	t.Helper()
 	b, err := testBinary()
@@ -44,7 +45,7 @@ func ApacheJars(t testing.TB) string {
 	return jars
 }
 
-// NeedApache skips a test of something that Apache has had only since the given release.
+// NeedApache skips the test if the Apache release under test is older than since.
 func NeedApache(t testing.TB, since ApacheRelease) {
 	t.Helper()
 	if TestedApache().Before(since) {
@@ -52,21 +53,24 @@ func NeedApache(t testing.TB, since ApacheRelease) {
 	}
 }
 
-// LightJVM returns flags that make a JVM start fast and run slowly.
+// LightJVM returns flags that make a JVM start quickly and use little memory, at the
+// cost of its peak speed.
 func LightJVM() []string {
 	return []string{"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xshare:auto", "-XX:-UsePerfData", "-Xmx512m"}
 }
 
-// ApacheOnly reports whether ZOOID_TEST_APACHE_ONLY is set. ForTest then runs
-// Apache in place of zooid, which tells a wrong test from a wrong server.
+// ApacheOnly reports whether ZOOID_TEST_APACHE_ONLY is set. ForTest then runs Apache in
+// place of zooid, which shows whether a failure is the fault of the test or of zooid.
 func ApacheOnly() bool { return os.Getenv("ZOOID_TEST_APACHE_ONLY") != "" }
 
-// ForTest is Start with settings that suit tests, and a zooid built from the
-// working tree. The cluster ends with the test. A server that crashed or raced
-// fails the test, and a failed test shows the servers' logs.
+// ForTest starts a cluster with settings that suit tests, and with a zooid built from
+// the working tree. It does not wait for the servers to serve. The cluster is closed
+// when the test ends. The test fails if a server crashed or reported a data race, and a
+// failed test shows the servers' logs.
 func ForTest(t testing.TB, opts Options) *Cluster {
 	t.Helper()
-	// Short ticks let sessions expire soon; many of them forgive a busy machine.
+	// The tick is short, so that sessions expire quickly. initLimit and syncLimit are many
+	// ticks, so that a busy machine causes no election.
 	settings := map[string]string{
 		"tickTime":          "250",
 		"initLimit":         "120",

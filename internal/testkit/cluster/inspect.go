@@ -12,16 +12,19 @@ import (
 	"time"
 )
 
-// PeakMemory returns the most resident memory, in bytes, that the running
-// process has had. Only Linux keeps the peak; elsewhere it is the present size.
+// PeakMemory returns the highest resident memory, in bytes, that the running process has
+// had. Only Linux records the peak; on other systems the result is the current size.
 func (s *Server) PeakMemory() (int64, error) { return s.memory("VmHWM") }
 
 // Memory returns the running process's resident memory, in bytes.
 func (s *Server) Memory() (int64, error) { return s.memory("VmRSS") }
 
-// ProcessorTime returns what the running process has used, in the kernel too. It needs Linux.
+// ProcessorTime returns the user and system CPU time that the running process has used.
+// It works only on Linux.
 func (s *Server) ProcessorTime() (time.Duration, error) {
-	const userTime, tick = 11, 10 * time.Millisecond // the field after the name; USER_HZ
+	// In /proc/PID/stat, utime has index 11 among the fields after the command name, and
+	// stime follows it. Both count ticks of 10 ms (USER_HZ).
+	const userTime, tick = 11, 10 * time.Millisecond
 	stat, err := os.ReadFile(s.procDir() + "/stat")
 	if err != nil {
 		return 0, err
@@ -48,8 +51,8 @@ func (s *Server) memory(key string) (int64, error) {
 	return kib << 10, err
 }
 
-// awaitFrozen waits for a SIGSTOP to take hold. Until it has reached every
-// thread, one of them could still answer a peer.
+// awaitFrozen waits until SIGSTOP has stopped every thread of the process. Before that,
+// a thread could still answer a peer.
 func (s *Server) awaitFrozen() error {
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
 		if s.frozen() {

@@ -11,18 +11,18 @@ import (
 	"syscall"
 )
 
-// janitorScript remembers the last line of pids that it read. When its input
-// ends, it kills them and removes the directory. A dying server can create one
-// more file, hence the second try.
+// janitorScript reads lines of process ids, and remembers the last line. When its input
+// ends, it kills those processes and removes the directory $1. It tries the removal
+// twice, because a server that is being killed can still create a file.
 const janitorScript = `
 while read -r line; do pids=$line; done
 [ -z "$pids" ] || kill -KILL $pids
 rm -rf "$1" || { sleep 1; rm -rf "$1"; }
 `
 
-// A janitor owns a temporary directory and the processes that work in it. It is
-// a shell that waits on a pipe, which the kernel closes however this process
-// ends: a deferred call would miss a panic, a test timeout and SIGKILL.
+// A janitor cleans up a temporary directory and the processes that work in it. It is an
+// sh process that waits for a pipe to close. The kernel closes the pipe however this
+// process ends, whereas a deferred call would miss a panic, a test timeout and SIGKILL.
 type janitor struct {
 	dir  string
 	cmd  *exec.Cmd
@@ -38,7 +38,8 @@ func newJanitor() (*janitor, error) {
 		return nil, err
 	}
 	cmd := exec.Command("sh", "-c", janitorScript, "janitor", dir)
-	// In a group of its own, it is spared the terminal's Ctrl-C.
+	// The janitor gets its own process group, so that Ctrl-C in the terminal does not kill
+	// it before it has cleaned up.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	pipe, err := cmd.StdinPipe()
 	if err == nil {
@@ -58,7 +59,8 @@ func (j *janitor) adopt(pid int) {
 	j.sendPids()
 }
 
-// forget must follow a process's end, or its pid could come to name a stranger.
+// forget removes pid from the processes to kill. It must be called when the process has
+// ended, or the janitor could kill an unrelated process that has reused the id.
 func (j *janitor) forget(pid int) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -70,5 +72,5 @@ func (j *janitor) sendPids() { fmt.Fprintln(j.pipe, strings.Trim(fmt.Sprint(j.pi
 
 func (j *janitor) close() {
 	j.pipe.Close()
-	_ = j.cmd.Wait() // Nobody could do better with what rm left.
+	_ = j.cmd.Wait() // If rm failed, the caller could not remove the files either.
 }

@@ -23,7 +23,7 @@ func TestJanitorKillsOnlyWhatItHoldsAndRemovesTheDirectory(t *testing.T) {
 	}
 	j.forget(forgotten.Process.Pid)
 
-	j.close() // The janitor cannot tell this from our death.
+	j.close() // To the janitor, this looks like the death of the test process.
 
 	if err := forgotten.Process.Signal(syscall.SIGTERM); err != nil {
 		t.Error(err)

@@ -12,8 +12,9 @@ import (
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
-// A Ledger keeps creating nodes through every server, whatever befalls them, and
-// remembers each create that was acknowledged.
+// A Ledger keeps creating znodes through every server while a test injects failures. It
+// remembers each create that was acknowledged, so that Audit can check that none was
+// lost.
 type Ledger struct {
 	t       testing.TB
 	writers []*ledgerWriter
@@ -23,15 +24,15 @@ type Ledger struct {
 
 type ledgerWriter struct {
 	server *Server
-	// pace, unless nil, holds back each batch.
+	// pace, if it is not nil, delivers one tick for each batch that may be sent.
 	pace  <-chan time.Time
 	sent  int
-	acked map[string]int64 // the zxid of each path
-	count atomic.Int64     // len(acked), for other goroutines
+	acked map[string]int64 // the zxid of each acknowledged create, by path
+	count atomic.Int64     // equals len(acked), and is safe to read from any goroutine
 }
 
-// StartLedger starts one writer for each server. Each sends a batch of creates at
-// that interval, or at full speed if it is zero.
+// StartLedger starts one writer for each server. Each writer sends a batch of creates
+// once in every interval, or as fast as it can if the interval is zero.
 func StartLedger(t testing.TB, c *Cluster, interval time.Duration) *Ledger {
 	l := &Ledger{t: t}
 	for _, s := range c.Servers {
@@ -47,13 +48,14 @@ func StartLedger(t testing.TB, c *Cluster, interval time.Duration) *Ledger {
 	return l
 }
 
-// Stop ends the writing.
+// Stop stops the writers, and waits until they have ended.
 func (l *Ledger) Stop() {
 	l.stopped.Store(true)
 	l.wg.Wait()
 }
 
-// run keeps to one session, so that a session lost on the way is an error too.
+// run writes until stopped is set. It resumes the same session after every
+// disconnection, and returns an error if that session has expired.
 func (w *ledgerWriter) run(stopped *atomic.Bool) error {
 	hello := rawclient.NewSession(2 * time.Minute)
 	for ; !stopped.Load(); time.Sleep(10 * time.Millisecond) {
@@ -109,7 +111,8 @@ func (l *Ledger) AwaitProgress(servers ...*Server) {
 	}
 }
 
-// Audit demands every acknowledged node of a tree that was read after Stop.
+// Audit fails the test unless the tree has every acknowledged znode, with its data and
+// its zxid. The tree must have been read after Stop.
 func (l *Ledger) Audit(nodes Tree) {
 	l.t.Helper()
 	for _, w := range l.writers {

@@ -8,8 +8,9 @@ import (
 	"time"
 )
 
-// A Network stands between the servers of a cluster with Options.Proxied. It
-// never touches clients. Any goroutine may use it.
+// A Network carries all traffic between the servers of a cluster with Options.Proxied,
+// and lets a test cut or delay that traffic. Client connections do not pass through it.
+// Its methods are safe to call from any goroutine.
 type Network struct {
 	routes  map[pair]*route
 	proxies []*proxy
@@ -18,16 +19,18 @@ type Network struct {
 
 type pair struct{ from, to *Server }
 
-// A route is all the traffic from one server to another, whichever dialled.
+// A route is one direction of the traffic between two servers: everything that the
+// sender sends to the receiver, whichever of them opened the connection.
 type route struct {
-	// The proxies that the sender dials.
+	// quorum and election are the proxies that the sender dials to reach the receiver's
+	// ports of those names.
 	quorum, election *proxy
 	tap              atomic.Pointer[Tap]
 
 	mu     sync.Mutex
-	healed chan struct{} // nil unless cut
+	healed chan struct{} // nil unless the route is cut; Heal closes it
 	delay  time.Duration
-	ends   sync.Map // of net.Conn: the connections to the receiver
+	ends   sync.Map // its keys are the open net.Conns to the receiver
 }
 
 func (n *Network) open(servers []*Server) error {
@@ -57,7 +60,8 @@ func (n *Network) open(servers []*Server) error {
 	return nil
 }
 
-// close needs the servers to be gone, which ends every connection.
+// close stops the proxies, and waits until their connections have ended. The servers
+// must have been stopped first, or it would wait for ever.
 func (n *Network) close() {
 	for _, p := range n.proxies {
 		p.listener.Close()
@@ -66,8 +70,9 @@ func (n *Network) close() {
 	n.running.Wait()
 }
 
-// Cut black-holes what from sends to to: no byte and no close arrives, and neither
-// can make a new connection. As with TCP, what was sent arrives after Heal.
+// Cut blocks the traffic in one direction, from the first server to the second. No byte
+// arrives, nor does the closing of a connection, and neither server can open a new
+// connection to the other. As with TCP retransmission, what was sent arrives after Heal.
 func (n *Network) Cut(from, to *Server) {
 	r := n.routes[pair{from, to}]
 	r.mu.Lock()
@@ -77,7 +82,8 @@ func (n *Network) Cut(from, to *Server) {
 	}
 }
 
-// Split cuts both directions between each of these and each of those.
+// Split partitions the network: it cuts both directions between every server of the
+// first group and every server of the second.
 func (n *Network) Split(these, those []*Server) {
 	for _, a := range these {
 		for _, b := range those {
@@ -87,7 +93,8 @@ func (n *Network) Split(these, those []*Server) {
 	}
 }
 
-// Slow delays each piece, of at most 32 KiB, that from sends to to.
+// Slow delays the traffic from the first server to the second. The delay applies to each
+// chunk of at most 32 KiB, so it also limits the bandwidth.
 func (n *Network) Slow(from, to *Server, delay time.Duration) {
 	r := n.routes[pair{from, to}]
 	r.mu.Lock()
@@ -95,8 +102,9 @@ func (n *Network) Slow(from, to *Server, delay time.Duration) {
 	r.delay = delay
 }
 
-// HangUp makes it seem to to that from has closed their connections. If the way
-// back is cut, from knows nothing of it.
+// HangUp makes the second server see its connections with the first server close, as if
+// the first had closed them. If the opposite direction is cut, the first server does not
+// notice.
 func (n *Network) HangUp(from, to *Server) {
 	for end := range n.routes[pair{from, to}].ends.Range {
 		end.(net.Conn).Close()
@@ -115,7 +123,8 @@ func (n *Network) Heal() {
 	}
 }
 
-// track notes a connection to the receiver, and returns what closes it.
+// track registers a connection to the route's receiver, so that HangUp can close it. The
+// returned function closes the connection and unregisters it.
 func (r *route) track(end net.Conn) func() {
 	r.ends.Store(end, nil)
 	return func() {
@@ -124,7 +133,7 @@ func (r *route) track(end net.Conn) func() {
 	}
 }
 
-// awaitOpen waits until something may travel the route.
+// awaitOpen blocks while the route is cut, and then sleeps for the route's delay.
 func (r *route) awaitOpen() {
 	r.mu.Lock()
 	healed, delay := r.healed, r.delay
@@ -135,8 +144,9 @@ func (r *route) awaitOpen() {
 	time.Sleep(delay)
 }
 
-// pump copies until the sender is done. It ignores a receiver that has gone,
-// since that news must travel the opposite route.
+// pump copies bytes along the route until the sender closes its end. It ignores write
+// errors: the sender must learn that the receiver has gone only through the opposite
+// route, which may be cut.
 func (r *route) pump(receiver net.Conn, sender io.Reader) {
 	piece := make([]byte, 32<<10)
 	for {

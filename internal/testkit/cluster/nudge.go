@@ -8,11 +8,12 @@ import (
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
-// Nudge opens a session on each Apache member, and pings on it until ctx ends.
-// The sessions' zxids are taken before it returns, and no more after that.
+// Nudge opens a session on each Apache member of an ensemble, and pings on the session
+// until ctx ends. Opening the sessions uses up zxids before Nudge returns; the pings use
+// none.
 //
-// An idle Apache 3.8.0 member now and then sits on a request until the next one
-// arrives. Real clients hide that with their pings, and rawclient sends none.
+// An idle Apache 3.8.0 member sometimes leaves a request unprocessed until the next
+// request arrives. Real clients hide this with their pings, but rawclient sends none.
 func (c *Cluster) Nudge(ctx context.Context) error {
 	for _, s := range c.Servers {
 		if s.kind != Apache || len(c.Servers) == 1 {
@@ -36,7 +37,8 @@ func keepPinging(ctx context.Context, addr string, conn *rawclient.Conn) {
 			return
 		case <-tick:
 		}
-		// No ping waits for the one before it, which may be the very request that is stuck.
+		// Send the ping without waiting for the reply to the previous ping, which may itself
+		// be the request that is stuck.
 		if conn.Send(rawclient.Ping()) == nil {
 			continue
 		}
@@ -48,7 +50,8 @@ func keepPinging(ctx context.Context, addr string, conn *rawclient.Conn) {
 	}
 }
 
-// discardReplies closes conn when the server does, so that the next ping fails.
+// discardReplies reads and discards the replies on conn. When the server closes the
+// connection it closes conn too, so that the next ping fails and keepPinging reconnects.
 func discardReplies(conn *rawclient.Conn) {
 	defer conn.Close()
 	if conn.Socket().SetReadDeadline(time.Time{}) == nil {

@@ -8,16 +8,17 @@ import (
 
 const loopback = "127.0.0.1"
 
-// Ports come from below the range that kernels give to outgoing connections, so
-// that none is taken while its server is down.
+// Ports are taken from below the kernel's range of ephemeral ports, so that no outgoing
+// connection can take a server's port while the server is down.
 const (
 	firstPort  = 12000
 	blockSize  = 8
 	blockCount = 2400
 )
 
-// ports is a block of eight. Listening on the first is the lock on the rest: it
-// condition against other processes, and it ends with this one.
+// ports is a block of eight consecutive ports. A listener on the first port acts as a
+// lock on the whole block: other test processes cannot claim the block, and the lock is
+// released when this process ends.
 type ports struct {
 	lock                     net.Listener
 	client, quorum, election int
@@ -39,7 +40,7 @@ func claimBlock(base int) (ports, error) {
 	if err != nil {
 		return ports{}, err
 	}
-	// A program that knows nothing of the lock may be using one of them.
+	// Check the other ports too, because an unrelated program may be using one of them.
 	for port := base + 1; port < base+blockSize; port++ {
 		probe, err := listen(port)
 		if err != nil {
@@ -51,10 +52,11 @@ func claimBlock(base int) (ports, error) {
 	return ports{lock: lock, client: base + 1, quorum: base + 2, election: base + 3}, nil
 }
 
-// SparePort returns one of four more ports that are s's alone, for n from 0 to 3.
+// SparePort returns one of four additional ports that are reserved for s. n is from 0 to
+// 3.
 func (s *Server) SparePort(n int) int { return s.ports.election + 1 + n }
 
-// SpareAddr returns SparePort with its host.
+// SpareAddr returns the loopback address with the port SparePort(n).
 func (s *Server) SpareAddr(n int) string { return fmt.Sprintf("%s:%d", loopback, s.SparePort(n)) }
 
 func listen(port int) (net.Listener, error) {

@@ -8,10 +8,10 @@ import (
 	"sync"
 )
 
-// A Program is a directory and a loopback port for something other than a server,
-// such as an application of the ensemble. Processes come and go in it, one at a
-// time. None outlives Close, or the death of the process that called NewProgram.
-// Its methods are safe for concurrent use.
+// A Program is a directory and a loopback port for a process that is not a server, such
+// as an application that uses the ensemble. The program can be started many times, with
+// one process at a time. No process outlives Close, or the death of the process that
+// called NewProgram. Its methods are safe for concurrent use.
 type Program struct {
 	name    string
 	ports   ports
@@ -40,10 +40,10 @@ func (p *Program) String() string { return fmt.Sprintf("%s (%s)", p.name, p.Addr
 // Dir returns the working directory of the program's processes.
 func (p *Program) Dir() string { return p.janitor.dir }
 
-// Port returns a port that is the program's alone.
+// Port returns a port that is reserved for the program.
 func (p *Program) Port() int { return p.ports.client }
 
-// Addr returns Port with its host.
+// Addr returns the loopback address with the program's port.
 func (p *Program) Addr() string { return fmt.Sprintf("%s:%d", loopback, p.Port()) }
 
 func (p *Program) logFile() string { return filepath.Join(p.Dir(), "output") }
@@ -57,13 +57,15 @@ func (p *Program) Log() string {
 	return string(text)
 }
 
-// Start launches a command in Dir. It does not wait for it.
+// Start launches a command in the program's directory, and returns without waiting for
+// the command to end.
 func (p *Program) Start(command string, args ...string) error {
 	_, err := p.launch(exec.Command(command, args...))
 	return err
 }
 
-// Run is Start for a command that is meant to end, and waits until it has.
+// Run runs a command in the program's directory, and waits for it to end. If the command
+// fails, the error includes the program's output.
 func (p *Program) Run(command string, args ...string) error {
 	proc, err := p.launch(exec.Command(command, args...))
 	if err != nil {
@@ -97,24 +99,26 @@ func (p *Program) launch(cmd *exec.Cmd) (*process, error) {
 	return p.proc, nil
 }
 
-// watch keeps a started command in the janitor's care for as long as it runs.
+// watch registers a started command with the janitor, and unregisters it when the
+// command ends.
 func (j *janitor) watch(cmd *exec.Cmd) *process {
 	proc := &process{cmd: cmd, exited: make(chan struct{})}
 	j.adopt(cmd.Process.Pid)
 	go func() {
 		defer close(proc.exited)
 		defer j.forget(cmd.Process.Pid)
-		_ = cmd.Wait() // ProcessState tells how it ended.
+		_ = cmd.Wait() // The exit status is read from ProcessState.
 	}()
 	return proc
 }
 
-// Kill ends the process with SIGKILL and waits for it. A stopped program stays so.
+// Kill ends the process with SIGKILL and waits for it. It does nothing if the program is
+// stopped.
 func (p *Program) Kill() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.proc != nil {
-		_ = p.proc.cmd.Process.Kill() // It fails only if the process is gone.
+		_ = p.proc.cmd.Process.Kill() // Kill fails only if the process has already ended.
 		<-p.proc.exited
 		p.proc = nil
 	}

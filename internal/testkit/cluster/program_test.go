@@ -44,7 +44,7 @@ func TestProgramEndsWithItsJanitor(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	p.janitor.close() // The janitor cannot tell this from our death.
+	p.janitor.close() // To the janitor, this looks like the death of the test process.
 
 	if err := Await("the process is gone", func() bool { return p.Crash() != nil }); err != nil {
 		t.Error(err)

@@ -16,7 +16,8 @@ type proxy struct {
 	listener  net.Listener
 	target    string
 	out, back *route
-	// dialBack, on an election port, is the proxy for the opposite direction.
+	// dialBack is the election proxy for the opposite direction. It is nil if this proxy
+	// is for a quorum port.
 	dialBack *proxy
 }
 
@@ -34,7 +35,7 @@ func (p *proxy) serve(running *sync.WaitGroup) {
 
 func (p *proxy) carry(caller net.Conn) {
 	defer p.back.track(caller)()
-	// TCP's handshake needs both directions.
+	// A TCP handshake needs both directions, so wait until neither is cut.
 	p.out.awaitOpen()
 	p.back.awaitOpen()
 	callee, err := p.dial()
@@ -47,7 +48,7 @@ func (p *proxy) carry(caller net.Conn) {
 	if p.dialBack != nil {
 		hello := readHello(caller, p.dialBack.listener.Addr().String())
 		p.out.awaitOpen()
-		_, _ = callee.Write(hello) // The pumps notice a failure.
+		_, _ = callee.Write(hello) // If the write fails, the pumps see the closed connection.
 	}
 	p.out.pump(callee, p.tapped(p.out, caller))
 	answers.Wait()
@@ -60,9 +61,10 @@ func (p *proxy) tapped(r *route, sender net.Conn) io.Reader {
 	return r.tap.Load().watch(sender)
 }
 
-// dial tries a quorum port for a second. Apache binds that only once it leads, and
-// a learner that comes too early tries again after a refusal, but not after the
-// close that is all a proxy can give it.
+// dial connects to the target, and retries a quorum port for up to a second. Apache
+// binds its quorum port only once it leads. A learner that dials too early retries after
+// a refused connection, but not after an accepted connection is closed, which is the
+// only failure that a proxy can show it.
 func (p *proxy) dial() (net.Conn, error) {
 	for deadline := time.Now().Add(time.Second); ; time.Sleep(20 * time.Millisecond) {
 		conn, err := net.DialTimeout("tcp", p.target, patience)
@@ -72,9 +74,10 @@ func (p *proxy) dial() (net.Conn, error) {
 	}
 }
 
-// readHello returns an election hello with addr in place of the sender's own
-// address, or nothing if it breaks off. Apache dials back to that address, and
-// would otherwise get around the proxies.
+// readHello reads the first message of an election connection, and returns it with addr
+// in place of the sender's own address. It returns nil if the message is incomplete.
+// Apache dials back to the address in this message, and would otherwise bypass the
+// proxies.
 func readHello(r io.Reader, addr string) []byte {
 	const versionAndID = 16
 	head := make([]byte, versionAndID+4)

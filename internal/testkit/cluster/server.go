@@ -14,7 +14,8 @@ import (
 	"time"
 )
 
-// A Server is one member's id, ports and directory. Processes come and go in it.
+// A Server is one member of a cluster: its id, its ports and its directory. These stay
+// the same while the server's process is stopped and started.
 type Server struct {
 	ID       int
 	Observer bool
@@ -25,7 +26,7 @@ type Server struct {
 	binary  string
 	changed map[string]string
 	proc    *process // nil while stopped
-	crashed error    // the first exit that nobody asked for
+	crashed error    // the first unexpected exit of a process
 }
 
 type process struct {
@@ -47,7 +48,7 @@ func (s *Server) PeerAddrs() (quorum, election string) {
 // Kind returns what the server was last started as.
 func (s *Server) Kind() Kind { return s.kind }
 
-// Pid returns the id of the running process, or 0.
+// Pid returns the id of the running process, or 0 if the server is stopped.
 func (s *Server) Pid() int {
 	if s.proc == nil {
 		return 0
@@ -69,7 +70,7 @@ func (s *Server) LogDir() string {
 // Files returns the paths of the server's data files whose names match pattern.
 func (s *Server) Files(pattern string) (paths []string) {
 	for _, dir := range slices.Compact([]string{s.DataDir(), s.LogDir()}) {
-		matches, _ := filepath.Glob(filepath.Join(dir, "version-2", pattern)) // Only a malformed pattern fails.
+		matches, _ := filepath.Glob(filepath.Join(dir, "version-2", pattern)) // Glob fails only for a malformed pattern.
 		paths = append(paths, matches...)
 	}
 	return paths
@@ -113,10 +114,12 @@ func (s *Server) LatestLog() string {
 	return log[max(0, strings.LastIndex(log, startMark)):]
 }
 
-// Start launches a stopped server as the kind it was. It does not wait for it.
+// Start launches a stopped server as the same kind as before. It does not wait until the
+// server serves.
 func (s *Server) Start() error { return s.StartAs(s.kind) }
 
-// StartAs launches a stopped server as the given kind. It does not wait for it.
+// StartAs launches a stopped server as the given kind. It does not wait until the server
+// serves.
 func (s *Server) StartAs(kind Kind) error {
 	if s.proc != nil {
 		return fmt.Errorf("%v is already running", s)
@@ -136,7 +139,8 @@ func (s *Server) StartAs(kind Kind) error {
 	defer log.Close()
 	fmt.Fprintln(log, startMark, s)
 	cmd.Stdout, cmd.Stderr, cmd.Dir = log, log, s.path("")
-	// zooid reads switches from these, and the caller's must not leak in.
+	// zooid reads -D switches from these two variables, so clear any values that the test
+	// process has inherited.
 	cmd.Env = append(os.Environ(), "JVMFLAGS=", "SERVER_JVMFLAGS=")
 	if err := cmd.Start(); err != nil {
 		return fmt.Errorf("%v: %w", s, err)
@@ -145,7 +149,7 @@ func (s *Server) StartAs(kind Kind) error {
 	s.proc = p
 	s.cluster.janitor.adopt(cmd.Process.Pid)
 	go func() {
-		_ = cmd.Wait() // ProcessState tells how it ended.
+		_ = cmd.Wait() // The exit status is read from ProcessState.
 		s.cluster.janitor.forget(cmd.Process.Pid)
 		close(p.exited)
 	}()
@@ -163,13 +167,14 @@ func (s *Server) command() (*exec.Cmd, error) {
 	return exec.Command(s.binary, slices.Concat([]string{"serve"}, opts.Switches, []string{cfg})...), nil
 }
 
-// Kill ends the process with SIGKILL and waits for it. A stopped server stays so.
+// Kill ends the process with SIGKILL and waits for it. It does nothing if the server is
+// stopped.
 func (s *Server) Kill() {
 	if s.proc == nil {
 		return
 	}
 	s.crashed = s.crash()
-	_ = s.proc.cmd.Process.Kill() // It fails only if the process is gone.
+	_ = s.proc.cmd.Process.Kill() // Kill fails only if the process has already ended.
 	<-s.proc.exited
 	s.proc = nil
 }
@@ -194,8 +199,9 @@ func (s *Server) Stop() error {
 	return fmt.Errorf("%v after SIGTERM: %v", s, state)
 }
 
-// Exited returns the exit code of a process that has ended by itself. The caller
-// expects that, so the server then counts as stopped and not as crashed.
+// Exited reports whether the process has ended by itself, and with which exit code. It
+// is for tests that expect the exit, so the server then counts as stopped and not as
+// crashed.
 func (s *Server) Exited() (code int, exited bool) {
 	if s.proc == nil {
 		return 0, false

@@ -6,16 +6,18 @@ import (
 	"sync"
 )
 
-// maxTapped limits what a Tap keeps of one connection.
+// maxTapped is the number of bytes after which a Tap stops recording a connection.
 const maxTapped = 16 << 20
 
-// A Tap keeps what a server is sent on quorum connections, whoever dialled.
+// A Tap records the bytes that one server receives on its quorum connections, whichever
+// side opened them.
 type Tap struct {
 	mu      sync.Mutex
 	streams [][]byte
 }
 
-// Tap begins to record the quorum connections that s makes or takes from now on.
+// Tap starts to record what s receives on quorum connections. Connections that are
+// already open are not recorded.
 func (n *Network) Tap(s *Server) *Tap {
 	tap := &Tap{}
 	for p, r := range n.routes {
@@ -26,7 +28,8 @@ func (n *Network) Tap(s *Server) *Tap {
 	return tap
 }
 
-// Streams returns the bytes so far, for each connection.
+// Streams returns a copy of the bytes recorded so far, with one slice for each
+// connection.
 func (t *Tap) Streams() [][]byte {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -37,7 +40,8 @@ func (t *Tap) Streams() [][]byte {
 	return streams
 }
 
-// watch returns a reader of sender that fills a new stream, unless t is nil.
+// watch returns a reader that reads from sender and records the bytes as a new stream.
+// If t is nil, it returns sender itself.
 func (t *Tap) watch(sender io.Reader) io.Reader {
 	if t == nil {
 		return sender

@@ -11,7 +11,7 @@ import (
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
-// A Tree is all that a client can learn of a server's nodes, by path.
+// A Tree holds everything that a client can read of a server's znodes, by path.
 type Tree map[string]Node
 
 // A Node is one entry of a Tree.
@@ -26,8 +26,9 @@ func (n Node) String() string {
 	return fmt.Sprintf("data %.40q (null %t), ACL %q, %+v", n.Data, n.Null, n.ACL, n.Stat)
 }
 
-// ReadTree reads every node through conn, which must be allowed to. It leaves out
-// /zookeeper/config, which each member writes for itself with its own clock.
+// ReadTree reads every znode through conn, which needs permission to read them all. It
+// leaves out /zookeeper/config, which differs between servers because each writes it
+// with its own clock.
 func ReadTree(conn *rawclient.Conn) (Tree, error) {
 	if _, err := Succeed(conn, rawclient.Sync()); err != nil {
 		return nil, err
@@ -69,7 +70,8 @@ func (t Tree) Compare(want Tree) error {
 	return nil
 }
 
-// OneTree returns the tree that all the servers serve, or says how one differs.
+// OneTree reads the tree of each server. It returns the tree if all are equal, and
+// otherwise an error that describes a difference.
 func OneTree(servers ...*Server) (Tree, error) {
 	var want Tree
 	for _, s := range servers {

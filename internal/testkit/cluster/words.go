@@ -13,7 +13,7 @@ import (
 // Mode is a serving server's role.
 type Mode string
 
-// The modes, as srvr spells them.
+// The modes, spelled as in the answer to the four-letter word srvr.
 const (
 	Standalone Mode = "standalone"
 	Leader     Mode = "leader"
@@ -21,16 +21,20 @@ const (
 	Observer   Mode = "observer"
 )
 
-// ErrNotServing is what a server says while it has no quorum.
+// ErrNotServing means that the server answered that it is not serving clients, as it
+// does while it has no quorum.
 var ErrNotServing = errors.New("not serving")
 
-// Status is the gist of srvr.
+// Status holds the server's role and its last zxid, as the four-letter word srvr reports
+// them.
 type Status struct {
 	Mode Mode
 	Zxid int64
 }
 
-// wordPatience is short, because Apache 3.8.0 never answers a word that comes as it starts.
+// wordPatience is the time limit for the answer to a four-letter word. It is short,
+// because Apache 3.8.0 never answers a word that arrives while it is starting, and the
+// caller must get to try again.
 const wordPatience = 8 * time.Second
 
 // Word sends a four-letter word and returns the answer.
@@ -50,7 +54,7 @@ func (s *Server) Word(word string) (string, error) {
 	return string(answer), err
 }
 
-// Status asks srvr.
+// Status sends the four-letter word srvr, and parses the answer.
 func (s *Server) Status() (Status, error) {
 	f, err := s.table("srvr", ":")
 	if err != nil {
@@ -63,7 +67,8 @@ func (s *Server) Status() (Status, error) {
 	return Status{Mode: Mode(f["Mode"]), Zxid: zxid}, nil
 }
 
-// Metric asks mntr for one whole number, such as zk_znode_count.
+// Metric returns one integer, such as zk_znode_count, from the answer to the four-letter
+// word mntr.
 func (s *Server) Metric(key string) (int64, error) {
 	f, err := s.table("mntr", "\t")
 	if err != nil {
@@ -87,7 +92,8 @@ func (s *Server) table(word, separator string) (map[string]string, error) {
 	return fields(answer, separator), nil
 }
 
-// fields reads lines of a key, a separator and a value.
+// fields parses lines that consist of a key, the separator and a value. It skips other
+// lines.
 func fields(text, separator string) map[string]string {
 	f := map[string]string{}
 	for line := range strings.Lines(text) {

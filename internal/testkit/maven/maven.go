@@ -15,9 +15,9 @@ import (
 
 const resolveGoal = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:build-classpath"
 
-// ClassPath returns the Java class path of the dependencies in the text of a
-// pom.xml. It is remembered in the user's cache directory, so only the first call
-// for a text runs Maven.
+// ClassPath takes the text of a pom.xml, and returns the Java class path of its
+// dependencies. The result is cached in the user's cache directory, so Maven runs only
+// the first time for each text.
 func ClassPath(pom string) (string, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {

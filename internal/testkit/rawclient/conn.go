@@ -1,8 +1,8 @@
-// Package rawclient speaks ZooKeeper's client protocol for tests, and hides
-// nothing: the caller sees every frame, in the order that it arrived.
+// Package rawclient is a minimal ZooKeeper client for tests. It hides nothing of the
+// protocol: the caller sees every frame, in the order of arrival.
 //
-// It never pings, reconnects or restores a watch by itself, and it sends
-// whatever it is given, valid or not.
+// It never pings, reconnects or restores a watch by itself, and it sends whatever it is
+// given, valid or not.
 package rawclient
 
 import (
@@ -30,7 +30,7 @@ type Conn struct {
 	Hello wire.Hello
 	// LastZxid is the highest zxid that a reply has carried.
 	LastZxid int64
-	// Patience bounds the wait for each frame, and each write.
+	// Patience is the time limit for reading each frame, and for each write.
 	Patience time.Duration
 
 	sock net.Conn
@@ -43,7 +43,7 @@ func NewSession(timeout time.Duration) wire.Hello {
 	return wire.Hello{Timeout: int32(timeout.Milliseconds()), Password: make([]byte, 16), HasReadOnly: true}
 }
 
-// Resumption returns the handshake that carries c's session to a new connection.
+// Resumption returns the handshake that resumes c's session on a new connection.
 func (c *Conn) Resumption() wire.Hello {
 	h := c.Hello
 	h.LastZxid = c.LastZxid
@@ -81,13 +81,14 @@ func (c *Conn) handshake(hello wire.Hello) error {
 	return r.Err()
 }
 
-// Close drops the connection. The session lives on; see CloseSession.
+// Close closes the connection, but not the session. To end the session, send the request
+// CloseSession.
 func (c *Conn) Close() { c.sock.Close() }
 
-// Socket returns the connection beneath c.
+// Socket returns the underlying network connection.
 func (c *Conn) Socket() net.Conn { return c.sock }
 
-// SendBytes writes b as it is.
+// SendBytes writes b to the socket unchanged, without adding a frame header.
 func (c *Conn) SendBytes(b []byte) error {
 	if err := c.sock.SetWriteDeadline(time.Now().Add(c.Patience)); err != nil {
 		return err
@@ -96,13 +97,14 @@ func (c *Conn) SendBytes(b []byte) error {
 	return err
 }
 
-// Send writes requests and does not wait for replies. Next reads those.
+// Send writes the requests and does not wait for replies. Call Next to read the replies.
 func (c *Conn) Send(requests ...Request) error {
 	b, _ := c.encode(requests)
 	return c.SendBytes(b)
 }
 
-// encode numbers the requests, counting from 1 on each connection.
+// encode returns the frames of the requests and their xids. The xids count from 1 on
+// each connection, except that a ping has the protocol's fixed xid.
 func (c *Conn) encode(requests []Request) (b []byte, xids []int32) {
 	for _, req := range requests {
 		xid := wire.XidPing
@@ -146,12 +148,13 @@ func (c *Conn) readFrame() ([]byte, error) {
 	return b, err
 }
 
-// Do pipelines the requests and returns every frame up to the last reply, events
-// included. A reply out of order is an error. After an error the connection is
-// closed, and the frames are those that came before it.
+// Do pipelines the requests and returns every frame up to the last reply, including
+// watch events. A reply out of order is an error. After an error, the connection is
+// closed, and Do returns the frames that arrived before the error.
 func (c *Conn) Do(requests ...Request) ([]Frame, error) {
 	b, xids := c.encode(requests)
-	// A server stops reading from a client that does not read, so do both at once.
+	// Send and receive concurrently. A server stops reading from a client that does not
+	// read its replies, so a long pipeline would otherwise deadlock.
 	sent := make(chan error, 1)
 	go func() { sent <- c.SendBytes(b) }()
 	frames, err := c.collect(xids)

@@ -7,8 +7,8 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// A Frame is a reply or an event. The methods that decode its body give zero
-// values if the body is of another form.
+// A Frame is a reply or a watch event. The methods that decode the body return zero
+// values if the body does not have the expected form.
 type Frame struct {
 	Xid  int32
 	Zxid int64
@@ -16,7 +16,7 @@ type Frame struct {
 	Body []byte
 }
 
-// An Event is what a watch saw.
+// An Event is a watch notification: the type of change and the path of the znode.
 type Event struct {
 	Type wire.EventType
 	Path string
@@ -29,14 +29,14 @@ func (f Frame) String() string {
 	return fmt.Sprintf("reply to xid %d, zxid %#x, code %d, %d bytes", f.Xid, f.Zxid, f.Code, len(f.Body))
 }
 
-// IsEvent reports whether a watch sent f.
+// IsEvent reports whether f is a watch event, as opposed to a reply.
 func (f Frame) IsEvent() bool { return f.Xid == wire.XidEvent }
 
 // Event decodes an event.
 func (f Frame) Event() Event {
 	r := wire.NewReader(f.Body)
 	kind := wire.EventType(r.Int())
-	r.Int() // The connection's state, which is always "connected".
+	r.Int() // Skip the connection's state, which is always "connected".
 	return Event{kind, string(r.Buf())}
 }
 
@@ -66,7 +66,8 @@ func (f Frame) ACL() wire.ACL {
 	return r.ACL()
 }
 
-// Stat decodes the Stat of any reply that has one: it always comes last.
+// Stat decodes the Stat of any reply that has one. The Stat is always the last field of
+// the body.
 func (f Frame) Stat() wire.Stat {
 	const size = 68
 	r := wire.NewReader(f.Body[max(0, len(f.Body)-size):])

@@ -21,10 +21,10 @@ func (req Request) Append(b []byte, xid int32) []byte {
 	return wire.EndFrame(append(b, req.Body...), mark)
 }
 
-// Write returns the request for any single change.
+// Write returns the request for one write operation, such as a create or a delete.
 func Write(w wire.Write) Request { return Request{w.Op, w.Append(nil)} }
 
-// Create creates a node that is open to all.
+// Create returns a request that creates a znode whose ACL allows everything to everyone.
 func Create(path string, data []byte, mode wire.CreateMode) Request {
 	op := wire.OpCreate
 	if mode == wire.Container {
@@ -33,12 +33,14 @@ func Create(path string, data []byte, mode wire.CreateMode) Request {
 	return Write(wire.Write{Op: op, Path: []byte(path), Data: data, ACL: wire.WorldACL(wire.PermAll), Mode: mode})
 }
 
-// CreateWithACL creates a persistent node.
+// CreateWithACL returns a request that creates a persistent znode with the given ACL.
 func CreateWithACL(path string, data []byte, acl wire.ACL) Request {
 	return Write(wire.Write{Op: wire.OpCreate, Path: []byte(path), Data: data, ACL: acl})
 }
 
-// CreateTTL creates an open node that ends when it has been idle for ttl.
+// CreateTTL returns a request that creates a TTL znode whose ACL allows everything to
+// everyone. The server deletes the znode once it has no children and has not changed for
+// ttl.
 func CreateTTL(path string, data []byte, ttl time.Duration) Request {
 	return Write(wire.Write{
 		Op: wire.OpCreateTTL, Path: []byte(path), Data: data, ACL: wire.WorldACL(wire.PermAll),
@@ -61,7 +63,7 @@ func SetACL(path string, acl wire.ACL, version int32) Request {
 	return Write(wire.Write{Op: wire.OpSetACL, Path: []byte(path), ACL: acl, Version: version})
 }
 
-// Check is the entry of a multi that tests a version.
+// Check returns an entry for a multi that fails unless the znode has the given version.
 func Check(path string, version int32) Request {
 	return Write(wire.Write{Op: wire.OpCheck, Path: []byte(path), Version: version})
 }
@@ -80,7 +82,8 @@ func multiBody(entries []Request) []byte {
 	return wire.AppendMultiEnd(b)
 }
 
-// Read returns an exists, getData, getChildren or getChildren2.
+// Read returns a request for one of the operations exists, getData, getChildren and
+// getChildren2.
 func Read(op wire.Op, path string, watch bool) Request {
 	return Request{op, wire.AppendBool(wire.AppendString(nil, path), watch)}
 }
@@ -104,7 +107,9 @@ func GetACL(path string) Request { return OnPath(wire.OpGetACL, path) }
 // Sync makes the server catch up with its leader.
 func Sync() Request { return OnPath(wire.OpSync, "/") }
 
-// Reconfig changes the membership, whatever its version. Each list has commas.
+// Reconfig returns a request that changes the membership, whatever its current version.
+// joining is a comma-separated list of server lines, and leaving is a comma-separated
+// list of server ids.
 func Reconfig(joining, leaving string) Request {
 	b := wire.AppendBuf(wire.AppendString(wire.AppendString(nil, joining), leaving), nil)
 	return Request{wire.OpReconfig, wire.AppendLong(b, int64(-1))}

@@ -2,19 +2,20 @@ package rawclient
 
 import "github.com/zooid/zooid/internal/protocol/wire"
 
-// WatchMode is the kind of lasting watch that AddWatch sets.
+// WatchMode selects whether AddWatch sets a persistent watch or a persistent recursive
+// watch.
 type WatchMode int32
 
-// The modes.
+// The modes of AddWatch, with their values in the protocol.
 const (
 	PersistentMode WatchMode = iota
 	RecursiveMode
 )
 
-// WatchType selects the watches that CheckWatches and RemoveWatches mean.
+// WatchType selects the kind of watch that CheckWatches and RemoveWatches apply to.
 type WatchType int32
 
-// The types.
+// The watch types, with their values in the protocol.
 const (
 	ChildWatches WatchType = iota + 1
 	DataWatches
@@ -23,12 +24,14 @@ const (
 	RecursiveWatches
 )
 
-// AddWatch sets a watch that lasts as long as the connection.
+// AddWatch returns a request that sets a persistent watch, which stays after it fires
+// and ends with the connection.
 func AddWatch(path string, mode WatchMode) Request {
 	return Request{wire.OpAddWatch, wire.AppendInt(wire.AppendString(nil, path), mode)}
 }
 
-// CheckWatches asks whether the connection has such a watch.
+// CheckWatches returns a request that asks whether the connection has a watch of the
+// given type on path.
 func CheckWatches(path string, which WatchType) Request {
 	return Request{wire.OpCheckWatches, wire.AppendInt(wire.AppendString(nil, path), which)}
 }
@@ -43,8 +46,9 @@ type Watches struct {
 	Data, Exist, Child, Persistent, Recursive []string
 }
 
-// SetWatches restores w as of zxid. Like the Java client, it uses setWatches2
-// only if there are lasting watches.
+// SetWatches returns a request that restores the watches w for a client that last saw
+// the given zxid. Like the Java client, it uses the operation setWatches2 only if there
+// are persistent or recursive watches.
 func SetWatches(zxid int64, w Watches) Request {
 	op, lists := wire.OpSetWatches, [][]string{w.Data, w.Exist, w.Child}
 	if len(w.Persistent)+len(w.Recursive) > 0 {

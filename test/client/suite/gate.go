@@ -8,9 +8,10 @@ import (
 	"sync/atomic"
 )
 
-// A gate stands between one client and the servers.
+// A gate is a dialer for one client, with which a test can drop the client's replies or
+// keep the client disconnected.
 type gate struct {
-	// While it is deaf, replies are lost.
+	// While losesReplies is true, everything that the servers send is discarded.
 	losesReplies atomic.Bool
 	mu           sync.Mutex
 	shut         bool
@@ -44,7 +45,7 @@ func (c gated) Read(p []byte) (int, error) {
 	}
 }
 
-// close ends the connection, and allows no other until open.
+// close closes the client's connections, and makes every dial fail until open is called.
 func (g *gate) close() {
 	g.mu.Lock()
 	defer g.mu.Unlock()

@@ -27,7 +27,8 @@ func (s *scene) knownAs(c *client.Client, id client.Identity) bool {
 	return slices.Contains(ids, id)
 }
 
-// keepsIdentity wants a private node to stay open to c over a reconnection.
+// keepsIdentity has c create a znode that only its own identity may read, and checks
+// that c still has that identity and can read the znode after a reconnection.
 func (s *scene) keepsIdentity(c *client.Client, g *gate, id client.Identity) {
 	s.Helper()
 	s.ok(third(c.Create(s.ctx, "/private", nil, client.WithACL(client.ACL{Scheme: "auth", Perms: client.PermAll}))))
@@ -63,7 +64,9 @@ func encrypted(s *scene, trusting *tls.Config) {
 	}
 }
 
-// certificate makes one that both sides show and trust.
+// certificate creates a self-signed certificate that the server and the client both
+// present and trust. It returns the path of a PEM store for the server, and the TLS
+// configuration for the client.
 func certificate(t *testing.T) (store string, config *tls.Config) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	harness.Check(t, err)

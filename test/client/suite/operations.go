@@ -135,7 +135,8 @@ func refusals(s *scene) {
 	s.equal([]any{which.Index, s.exists("/undone")}, []any{1, false})
 }
 
-// failed wants an error after which a write has not taken effect.
+// failed checks that err matches want, and that err does not leave it unknown whether a
+// write took effect.
 func (s *scene) failed(err, want error) {
 	s.Helper()
 	s.is(err, want)
@@ -154,7 +155,8 @@ func chroot(s *scene) {
 	s.wantEvents(events, "created /0000000000", "data changed /")
 }
 
-// Calls that fail at once, or whose contexts have ended, keep their places too.
+// order checks that callbacks run in the order of their calls. That includes calls that
+// fail without being sent, and calls whose context has already ended.
 func order(s *scene) {
 	ended, cancel := context.WithCancel(s.ctx)
 	cancel()

@@ -38,7 +38,8 @@ func outcomes(s *scene) {
 	s.ok(third(c.Create(s.ctx, "/unsent", nil)))
 }
 
-// hold makes an ephemeral node, and returns a lease on it.
+// hold creates an ephemeral znode, and returns the context of a session lease on the
+// session that owns it.
 func (s *scene) hold(c *client.Client, path string) context.Context {
 	s.Helper()
 	_, stat, err := c.Create(s.ctx, path, nil, client.Ephemeral())
@@ -50,7 +51,8 @@ func (s *scene) hold(c *client.Client, path string) context.Context {
 	return held
 }
 
-// wantLeaseEndsFirst wants a lease to have ended by the time that its node is seen to go.
+// wantLeaseEndsFirst calls cut, and checks that the session lease held has ended by the
+// time that another client sees the ephemeral znode at path deleted.
 func (s *scene) wantLeaseEndsFirst(held context.Context, path string, cut func()) {
 	s.Helper()
 	gone := s.watchAs(s.ctx, s.c, "get", path)
@@ -83,7 +85,9 @@ func expiry(s *scene) {
 	s.equal([]bool{s.exists("/stale"), s.knownAs(c, ann)}, []bool{false, true})
 }
 
-// The lease must outlive its own timeout, which another session's expiry measures.
+// leaseWithoutRights checks that a session lease is renewed even if the client may not
+// read its root znode. The lease must last longer than the session timeout, so the test
+// waits for another session with the same timeout to expire.
 func leaseWithoutRights(s *scene) {
 	g := &gate{}
 	held := s.hold(s.connect(client.Options{SessionTimeout: 2 * brief}), "/mine")
@@ -122,7 +126,8 @@ func spread(s *scene, e Ensemble) {
 	})
 }
 
-// A client that is thrown from server to server keeps its session and reads its own writes.
+// failover checks that a client that is forced to reconnect again and again keeps its
+// session and reads its own writes.
 func failover(s *scene, e Ensemble) {
 	g := &gate{}
 	c := s.connect(client.Options{Dial: g.dial, SessionTimeout: patience})

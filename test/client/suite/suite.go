@@ -1,5 +1,6 @@
-// Package suite is what the Go client promises with any server. The client's own
-// tests run it against zooid, and test/client against Apache.
+// Package suite holds the tests of what the Go client promises with any server. The
+// client's own tests run the suite against zooid, and test/client runs it against Apache
+// ZooKeeper. The caller supplies the function that starts the servers.
 package suite
 
 import (
@@ -15,15 +16,19 @@ import (
 	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
-// An Ensemble is running servers, known by their index in Addrs.
+// An Ensemble gives the suite control over running servers. Each server is identified by
+// its index in Addrs.
 type Ensemble struct {
 	Addrs  []string
 	Leader func() int
-	// Isolate cuts a server off as quietly as can be, and Sever so that it notices.
+	// Stop stops a server. Isolate cuts a server off from its peers, if possible without
+	// closing any connection. Sever cuts it off in a way that it notices at once. Rejoin
+	// undoes Isolate and Sever.
 	Stop, Isolate, Sever, Rejoin func(server int)
 }
 
-// Start starts n servers with further lines of zoo.cfg and -D switches.
+// A Start function starts n servers. Each string in config is either an extra line of
+// zoo.cfg or a -D switch.
 type Start func(t *testing.T, n int, config ...string) Ensemble
 
 const (
@@ -46,7 +51,8 @@ func Run(t *testing.T, start Start) {
 			"one-shot watches": oneShots, "lasting watches": lastingWatches, "kinds on one path": kindsOnOnePath,
 			"pipelined kinds": pipelinedKinds, "slow consumer": slowConsumer, "restored watches": restoredWatches,
 		})
-		// Brief sessions need servers that are warm and otherwise idle.
+		// These tests have short session timeouts, so they run after the first group, when
+		// the servers are warmed up and otherwise idle.
 		together(t, "timed", follower, map[string]func(*scene){"expiry": expiry, "lease without rights": leaseWithoutRights})
 		t.Run("spread", func(t *testing.T) { spread(newScene(t, e.Addrs...), e) })
 		t.Run("lease on a cut-off server", func(t *testing.T) { leaseOnCutOffServer(newScene(t, e.Addrs[e.Leader()]), e) })
@@ -73,7 +79,8 @@ func together(t *testing.T, group, addr string, tests map[string]func(*scene)) {
 	})
 }
 
-// A scene is one test, with a chroot of its own and a client in that.
+// A scene is the state of one test. Each test has its own chroot, and c is a client
+// inside that chroot.
 type scene struct {
 	*testing.T
 	ctx           context.Context

@@ -71,8 +71,9 @@ func lastingWatches(s *scene) {
 	s.wantEvents(tree, "created /a", "created /a/b", "data changed /a", "deleted /a/b", "deleted /a")
 }
 
-// Every sequence of three kinds is tried, also with one of its watches cancelled,
-// either at once or after the others are set.
+// kindsOnOnePath sets three watches on one path, in every sequence of watch kinds, and
+// checks that each watch gets its own events. It repeats each sequence with one watch
+// cancelled, either right after that watch is set or after all three are set.
 func kindsOnOnePath(s *scene) {
 	kinds := []string{"get", "children", "node", "tree"}
 	for n := range 64 * 6 {
@@ -117,7 +118,9 @@ func (s *scene) end(cancel func(), ch events) {
 	})
 }
 
-// On Apache 3.8 a Watch displaces a WatchTree of its path, until that is set again.
+// pipelinedKinds queues a WatchTree and a Watch for the same path, so that they are sent
+// together. On Apache 3.8 the Watch replaces the WatchTree until the client sets the
+// WatchTree again, so the WatchTree must report that it may have missed events.
 func pipelinedKinds(s *scene) {
 	g := &gate{}
 	c := s.connect(client.Options{Dial: g.dial})
@@ -173,7 +176,8 @@ func restoredWatches(s *scene) {
 	s.wantEvents(tree, "missed /both", "data changed /both", "created /both/b")
 }
 
-// The watches together are more than the servers take in one request.
+// manyWatches checks that the client restores its watches after a reconnection, even if
+// their paths together exceed the servers' limit on the size of a request.
 func manyWatches(s *scene) {
 	g := &gate{}
 	c := s.connect(client.Options{Dial: g.dial, MaxRequest: 8192})

@@ -14,15 +14,17 @@ import (
 type application struct {
 	name    string
 	members int
-	// registries are the nodes under which the members keep ephemerals while they live.
+	// registries are the znodes under which each live member of the application keeps an
+	// ephemeral znode.
 	registries []string
-	// roles are what one member holds at a time, and another must take over.
+	// roles are the application's roles, such as "master". One member holds a role at a
+	// time, and another member must take it over when that member dies.
 	roles []string
 	// own are the scenarios that only this application has.
 	own []scenario
-	// jvmFlags are those that the application's own scripts pass on Java 17.
+	// jvmFlags are the flags that the application's own start scripts pass on Java 17.
 	jvmFlags []string
-	// light applications also run with -short.
+	// light is true if the application is quick enough to be tested under -short too.
 	light bool
 }
 
@@ -64,7 +66,8 @@ func TestApplications(t *testing.T) {
 		fetches = append(fetches, sync.OnceValues(app.jars))
 	}
 	if testing.Short() {
-		// Maven fetches the later applications while the first one waits for sessions to expire.
+		// Fetch the jars of the later applications in the background, while the first
+		// application's test waits for sessions to expire.
 		var ahead sync.WaitGroup
 		defer ahead.Wait()
 		ahead.Go(func() {
@@ -89,8 +92,8 @@ func opens(packages ...string) (flags []string) {
 	return flags
 }
 
-// killLedgerWriter kills BookKeeper's client as it writes. The next client must
-// recover and close each ledger that it left open.
+// killLedgerWriter kills BookKeeper's client while it writes. The next client must
+// recover and close each ledger that the killed client left open.
 func killLedgerWriter(t *testing.T, d *deployment) {
 	var abandoned []string
 	d.underLoad(t, func(*load) {

@@ -20,13 +20,16 @@ import (
 )
 
 const (
-	// sessionTimeout is what each failover waits for, and what a starved JVM must not exceed.
+	// sessionTimeout is the applications' session timeout. Every failover takes at least
+	// this long, but a shorter timeout could expire while a JVM is short of CPU time.
 	sessionTimeout = 10 * time.Second
-	// patience bounds every wait. It allows for several JVMs starting on a busy machine.
+	// patience is the time limit for every wait. It is long enough for several JVMs to
+	// start on a busy machine.
 	patience = 4 * time.Minute
 )
 
-// A deployment is an application that runs on an ensemble of three.
+// A deployment is a running application, with its members and its client, on an ensemble
+// of three servers.
 type deployment struct {
 	app       application
 	classPath string
@@ -45,8 +48,8 @@ func (app application) jars() (string, error) {
 	return maven.ClassPath(string(pom))
 }
 
-// compile returns a class path that has the application's Member and Client, the
-// other files of its directory, and its jars.
+// compile compiles the application's Member.java and Client.java. It returns a class
+// path with those classes, the application's directory in testdata, and its jars.
 func compile(t *testing.T, app application, jars string) string {
 	harness.Require(t, "javac", "default-jdk-headless")
 	testdata, err := filepath.Abs("testdata")
@@ -82,7 +85,8 @@ func deploy(t *testing.T, app application, classPath string, kind cluster.Kind) 
 	}
 	t.Cleanup(func() { d.showLogsIfFailed(t) })
 	d.leader(t)
-	// The client lays out in ZooKeeper what the members expect to find.
+	// Start the client first, because it creates the znodes that the members expect to
+	// find.
 	d.launch(t, d.client)
 	d.must(t, "ping")
 	for _, member := range d.members {

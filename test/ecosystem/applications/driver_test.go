@@ -42,7 +42,8 @@ func (d *deployment) ask(ctx context.Context, command ...string) ([]string, erro
 	return strings.Fields(answer), nil
 }
 
-// askUntilAnswered repeats a command that fails, as the users of each application have to during a failover.
+// askUntilAnswered repeats a command until it succeeds, as the application's real users
+// have to during a failover.
 func (d *deployment) askUntilAnswered(ctx context.Context, command ...string) (answer []string, err error) {
 	err = d.retry(ctx, func() error {
 		answer, err = d.ask(ctx, command...)
@@ -68,7 +69,8 @@ func (d *deployment) awaitSettled(t *testing.T) {
 	d.must(t, command...)
 }
 
-// holder waits until a member other than but holds a role, and returns it.
+// holder waits until some member holds the role, and returns that member. If the
+// argument but is not nil, it waits for a member other than that one.
 func (d *deployment) holder(t *testing.T, role, dataset string, but *cluster.Program) (member *cluster.Program) {
 	t.Helper()
 	harness.Check(t, d.retry(t.Context(), func() error {

@@ -21,7 +21,8 @@ type dataset struct {
 
 func (d *deployment) newest() *dataset { return d.datasets[len(d.datasets)-1] }
 
-// create adds a dataset. Each try has a new name, because one that failed may have taken its own.
+// create adds a dataset. Each attempt uses a new name, because an attempt that reported
+// a failure may still have created its dataset.
 func (d *deployment) create(t *testing.T) {
 	t.Helper()
 	harness.Check(t, d.retry(t.Context(), func() error {
@@ -48,12 +49,13 @@ func (d *deployment) write(ctx context.Context, set *dataset) error {
 	return nil
 }
 
-// wantAllRecords demands every acknowledged record of every dataset, and no other.
-// A read may fail and be repeated, but the first one that is answered counts.
+// wantAllRecords checks that every dataset holds exactly the acknowledged records. A
+// read that fails is repeated, but the first answer that arrives must be right.
 func (d *deployment) wantAllRecords(t *testing.T) {
 	t.Helper()
 	for _, set := range d.datasets {
-		// A log holds a batch twice if its first try failed late.
+		// Remove duplicates. An application that appends to a log holds a batch twice if the
+		// first attempt was stored but reported as failed.
 		got := slices.Compact(slices.Sorted(slices.Values(d.must(t, "read", set.name))))
 		want := slices.Sorted(slices.Values(set.records))
 		if !slices.Equal(got, want) {
@@ -67,12 +69,13 @@ func without(records, others []string) []string {
 	return slices.DeleteFunc(slices.Clone(records), func(r string) bool { return slices.Contains(others, r) })
 }
 
-// A load writes one batch after another.
+// A load is a goroutine that writes one batch of records after another.
 type load struct {
-	// acknowledged tells of a batch, if anyone waits for one.
+	// acknowledged gets a value after each acknowledged batch, but only if a receiver is
+	// already waiting.
 	acknowledged chan struct{}
 	ended        chan struct{}
-	err          error // It is set before ended is closed.
+	err          error // set before ended is closed
 }
 
 // underLoad writes to the newest dataset from before a disturbance until after it.
@@ -83,9 +86,10 @@ func (d *deployment) underLoad(t *testing.T, disturb func(*load)) {
 	defer stop()
 	go func() {
 		defer close(l.ended)
-		// The pace leaves the processors to the members.
+		// Limit the rate of writes, to leave CPU time for the members.
 		for pace := time.Tick(100 * time.Millisecond); stopping.Err() == nil; <-pace {
-			// A stop does not cut a batch short, or it would be unknown whether it was written.
+			// Write with the test's context and not with stopping. If a batch were cancelled
+			// midway, the test would not know whether it had been stored.
 			l.err = d.write(t.Context(), d.newest())
 			if l.err != nil {
 				return
@@ -104,7 +108,8 @@ func (d *deployment) underLoad(t *testing.T, disturb func(*load)) {
 	harness.Check(t, l.err)
 }
 
-// awaitProgress waits for two batches, because the first may have been on its way already.
+// awaitProgress waits until two more batches are acknowledged. One is not enough,
+// because it may have been sent before the call.
 func (l *load) awaitProgress(t *testing.T) {
 	t.Helper()
 	for range 2 {

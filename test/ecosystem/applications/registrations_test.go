@@ -15,7 +15,8 @@ import (
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
-// registrations holds the session of each ephemeral in an application's registries, by path.
+// registrations maps the path of each ephemeral znode under an application's registries
+// to the id of the session that owns it.
 type registrations map[string]int64
 
 func (r registrations) lostASession(now registrations) bool {
@@ -28,10 +29,12 @@ func (r registrations) lostASession(now registrations) bool {
 	return false
 }
 
-// registrations asks ZooKeeper itself, and waits until there is at least one.
+// registrations reads the application's ephemeral znodes directly from the ensemble. It
+// waits until there is at least one.
 func (d *deployment) registrations(t *testing.T) (found registrations) {
 	t.Helper()
-	// A node can go between the listing and its own read.
+	// Retry, because a znode can be deleted between the listing of its parent and the read
+	// of the znode.
 	harness.Check(t, d.retry(t.Context(), func() (err error) {
 		found, err = readRegistrations(d.leader(t), d.app.registries)
 		if err == nil && len(found) == 0 {
@@ -69,8 +72,8 @@ func readRegistrations(s *cluster.Server, registries []string) (registrations, e
 	return found, err
 }
 
-// outlastASession abandons a new session and waits until it has expired. By then, so
-// has any session of a member that the ensemble no longer hears from.
+// outlastASession opens a session, abandons it, and waits until it has expired. By then,
+// the session of any member that had lost contact with the ensemble has expired too.
 func (d *deployment) outlastASession(t *testing.T) {
 	t.Helper()
 	const marker = "/abandoned"

@@ -19,8 +19,9 @@ type scenario struct {
 	disturb func(*testing.T, *deployment)
 }
 
-// run deploys the application once on zooid and once on Apache. What fails on both
-// is a fault of the test or of the application.
+// run deploys the application once on zooid and once on Apache, and runs the scenarios
+// on each. A failure on both is the fault of the test or of the application, and not of
+// zooid.
 func run(t *testing.T, app application, classPath string) {
 	kinds := []cluster.Kind{cluster.Zooid, cluster.Apache}
 	if testing.Short() {
@@ -36,7 +37,7 @@ func run(t *testing.T, app application, classPath string) {
 					d.wantWorking(t)
 				})
 				if !passed {
-					return // Each scenario begins where the one before it ended.
+					return // Each scenario starts from the state that the previous one left.
 				}
 			}
 			d.wantOneTree(t)
@@ -56,7 +57,8 @@ func scenarios(app application, first cluster.Kind) []scenario {
 	return all
 }
 
-// killLeader also has the application make a new dataset on the two servers that are left.
+// killLeader kills the ensemble's leader under load. Before it restarts that server, it
+// has the application create a new dataset on the two remaining servers.
 func killLeader(t *testing.T, d *deployment) {
 	wantNoDisruption(t, d, func() {
 		leader := d.leader(t)
@@ -70,7 +72,8 @@ func killLeader(t *testing.T, d *deployment) {
 	})
 }
 
-// moveTo replaces the followers and then the leader, as docs/migrating.md says.
+// moveTo returns a scenario that restarts every server as the given kind, first the
+// followers and then the leader, as docs/migrating.md describes.
 func moveTo(kind cluster.Kind) func(*testing.T, *deployment) {
 	return func(t *testing.T, d *deployment) {
 		wantNoDisruption(t, d, func() {
@@ -87,7 +90,8 @@ func moveTo(kind cluster.Kind) func(*testing.T, *deployment) {
 	}
 }
 
-// wantNoDisruption demands that a change to the ensemble costs no member its session or its role.
+// wantNoDisruption runs change, which acts on the ensemble, and checks that no member of
+// the application loses its session or its role.
 func wantNoDisruption(t *testing.T, d *deployment, change func()) {
 	dataset := d.newest().name
 	holders := func() (members []*cluster.Program) {
@@ -109,8 +113,9 @@ func wantNoDisruption(t *testing.T, d *deployment, change func()) {
 	}
 }
 
-// killHolderOf kills a member, which has no chance to close its session. The others
-// must serve every dataset before it comes back.
+// killHolderOf returns a scenario that kills the member with the given role, so that the
+// member cannot close its session. The other members must serve every dataset before the
+// killed member is restarted.
 func killHolderOf(role string) func(*testing.T, *deployment) {
 	return func(t *testing.T, d *deployment) {
 		dataset, registered := d.newest().name, d.registrations(t)
@@ -130,8 +135,8 @@ func killHolderOf(role string) func(*testing.T, *deployment) {
 	}
 }
 
-// wantWorking has the application make a new dataset, which needs ZooKeeper, and
-// then add to every dataset and read them all.
+// wantWorking checks that the application works. It has the application create a new
+// dataset, which needs ZooKeeper, and then write to and read every dataset.
 func (d *deployment) wantWorking(t *testing.T) {
 	t.Helper()
 	d.awaitSettled(t)
@@ -143,14 +148,16 @@ func (d *deployment) wantWorking(t *testing.T) {
 	d.wantAllRecords(t)
 }
 
-// wantOneTree ends the application, and demands the same nodes of all three servers.
+// wantOneTree kills the application, and checks that all three servers have the same
+// tree.
 func (d *deployment) wantOneTree(t *testing.T) {
 	harness.Check(t, d.crashes())
 	for _, p := range d.programs() {
 		p.Kill()
 	}
 	var tree cluster.Tree
-	// A session that expires between two of the reads makes them differ for once.
+	// Retry, because the trees differ if a session expires between the reads of two
+	// servers.
 	harness.Check(t, d.retry(t.Context(), func() (err error) {
 		tree, err = cluster.OneTree(d.ensemble.Servers...)
 		return err

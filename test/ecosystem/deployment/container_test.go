@@ -17,8 +17,8 @@ import (
 	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
-// debian returns the path of an archive with a minimal Debian 12 and the given packages.
-// It is kept in the user's cache directory.
+// debian returns the path of a tar archive with a minimal Debian 12 system and the given
+// packages. The archive is cached in the user's cache directory.
 func debian(t *testing.T, packages ...string) string {
 	t.Helper()
 	harness.Require(t, "mmdebstrap", "mmdebstrap")
@@ -34,19 +34,22 @@ func debian(t *testing.T, packages ...string) string {
 	return archive
 }
 
-// A container is a process tree under systemd-nspawn, in its host's network.
+// A container is a process tree under systemd-nspawn. It shares the network namespace of
+// its host.
 type container struct {
 	*daemon
 	host *host
-	// pid is that of its first process.
+	// pid is the id of the container's init process, as seen from outside the container.
 	pid string
 }
 
-// contain starts a container with root as its file system. options end with its command, if it has one.
+// contain starts a container whose file system is the directory root. options are passed
+// to systemd-nspawn, and may end with the command to run.
 func (h *host) contain(root string, options ...string) *container {
 	h.t.Helper()
 	harness.Require(h.t, "systemd-nspawn", "systemd-container")
-	// The container's control groups go below ones that the test removes, and its runtime files in a /run of its own.
+	// Put the container's control groups below groups that the test removes afterwards,
+	// and give systemd-nspawn a private /run for its runtime files.
 	script := "mount -t tmpfs tmpfs /run; "
 	for _, group := range ownControlGroups(h.t) {
 		script += "echo $$ >" + group + "/cgroup.procs; "
@@ -57,7 +60,7 @@ func (h *host) contain(root string, options ...string) *container {
 		"--resolv-conf=off", "--timezone=off", "--link-journal=no",
 	}, options)...)}
 	harness.Eventually(h.t, "the container runs", func() bool {
-		children, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/children", c.Process.Pid)) // It is missing only if nspawn has ended.
+		children, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/children", c.Process.Pid)) // The file is missing only if nspawn has ended.
 		for c.pid = range strings.FieldsSeq(string(children)) {
 			status, _ := os.ReadFile("/proc/" + c.pid + "/status")
 			if strings.Contains(string(status), "NSpid:\t"+c.pid+"\t1\n") && !strings.Contains(string(status), "nspawn") {
@@ -84,9 +87,11 @@ func (c *container) await(want, line string) {
 	c.host.await(want, c.shell(line)...)
 }
 
-// ownControlGroups makes a group in each hierarchy that systemd uses.
+// ownControlGroups creates a control group in each hierarchy that systemd uses, and
+// returns their paths. The groups are removed when the test ends.
 func ownControlGroups(t *testing.T) (groups []string) {
-	// nspawn would otherwise copy the name from one hierarchy to the other.
+	// Use the same name in every hierarchy. Otherwise nspawn would copy the name from one
+	// hierarchy to the other.
 	name := "zooid-test-" + rand.Text()
 	for _, hierarchy := range []string{"/sys/fs/cgroup", "/sys/fs/cgroup/unified", "/sys/fs/cgroup/systemd"} {
 		if _, err := os.Stat(hierarchy + "/cgroup.procs"); err != nil {

@@ -24,14 +24,16 @@ type site struct {
 	process *daemon
 }
 
-// A distantEnsemble keeps a record of the nodes that it has acknowledged.
+// A distantEnsemble is three servers with a delay between them. created counts the
+// znodes /n0, /n1 and so on whose creation it has acknowledged.
 type distantEnsemble struct {
 	t       *testing.T
 	sites   []*site
 	created int
 }
 
-// It logs its figures, and asserts only what holds on any machine.
+// This test only logs the latencies that it measures. Its assertions are limited to what
+// is true on a machine of any speed.
 func TestEnsembleWithDelayBetweenItsServers(t *testing.T) {
 	requireRootAndTime(t)
 	for _, delay := range []time.Duration{time.Millisecond, 30 * time.Millisecond} {
@@ -84,7 +86,7 @@ func (e *distantEnsemble) roles() (leader, follower *site) {
 		var leaders, followers []*site
 		for _, s := range e.sites {
 			var answer string
-			_ = s.do(func() (err error) { // A server that is not listening has no mode.
+			_ = s.do(func() (err error) { // On an error the answer is empty, so the server counts as not serving.
 				answer, err = probe.Word(e.t.Context(), "127.0.0.1:2181", "srvr", nil)
 				return err
 			})
@@ -103,7 +105,8 @@ func (e *distantEnsemble) roles() (leader, follower *site) {
 	return leader, follower
 }
 
-// connect returns a client on the server's own host.
+// connect opens a session from the server's own host, so that no network delay lies
+// between the client and the server.
 func (s *site) connect() (conn *rawclient.Conn) {
 	s.t.Helper()
 	harness.Check(s.t, s.do(func() (err error) {
@@ -126,8 +129,9 @@ func (e *distantEnsemble) create(conn *rawclient.Conn) {
 	e.created++
 }
 
-// failOver writes through a follower, on a connection that must survive a fault of the
-// leader. It returns the longest that a write took, up to the first under a new leader.
+// failOver applies a fault to the leader, and writes through a follower until a write
+// commits in a new epoch. The connection to the follower must stay open throughout. It
+// returns the time that the slowest write took.
 func (e *distantEnsemble) failOver(cause func(*site) (repair func())) (longest time.Duration) {
 	leader, follower := e.roles()
 	conn := follower.connect()

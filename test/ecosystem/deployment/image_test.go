@@ -16,15 +16,17 @@ import (
 	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
-// An image is a file system, and what the Dockerfile says about running it.
+// An image is a built container image: its root file system, and the Dockerfile's
+// settings for running it.
 type image struct {
 	root                 string
 	Env, Entrypoint, Cmd []string
 	WorkingDir           string
 }
 
-// buildImage runs the Dockerfile. It needs no registry, because it makes the two base
-// images itself: a minimal Debian, and the same with this machine's Go.
+// buildImage builds the image from the repository's Dockerfile. It needs no container
+// registry, because it creates the two base images itself: a minimal Debian, and the
+// same with this machine's Go toolchain.
 func buildImage(t *testing.T) image {
 	harness.Require(t, "buildah", "buildah")
 	store := t.TempDir()
@@ -67,7 +69,8 @@ func TestComposeServicesAsContainers(t *testing.T) {
 		name := fmt.Sprint("zoo", i+1)
 		options := []string{"--volatile=overlay", "--hostname", name, "--chdir", built.WorkingDir, "--kill-signal=SIGTERM", "--bind-ro", names + ":/etc/hosts"}
 		volumes, command := []string{"/data", "/datalog"}, slices.Concat(built.Entrypoint, built.Cmd)
-		// The last runs as the Kubernetes manifest has it: without root, on a read-only file system.
+		// Run the third container as the Kubernetes manifest does: as an ordinary user, on a
+		// read-only file system.
 		if i == 2 {
 			options[0], volumes = "--read-only", append(volumes, "/conf", "/logs")
 			command = append([]string{"setpriv", "--reuid=1000", "--regid=1000", "--clear-groups", "--no-new-privs", "--bounding-set=-all"}, command...)
@@ -88,7 +91,8 @@ func TestComposeServicesAsContainers(t *testing.T) {
 		}
 		return hosts[i].contain(built.root, append(options, command...)...)
 	}
-	// This is "docker exec", which has the image's variables.
+	// inImage makes a command line run with the image's environment variables, as "docker
+	// exec" would.
 	inImage := func(line string) string { return "env " + strings.Join(built.Env, " ") + " " + line }
 
 	containers := []*container{launch(0), launch(1), launch(2)}

@@ -13,7 +13,8 @@ import (
 	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
-// There is no node, so the pods are made and admitted, and stay pending.
+// The Kubernetes cluster has no worker node, so the pods are created and admitted, but
+// never run.
 func TestManifestOnAnAPIServer(t *testing.T) {
 	requireRootAndTime(t)
 	for _, program := range []string{"etcd", "kube-apiserver", "kube-controller-manager", "kubectl"} {
@@ -50,7 +51,8 @@ func TestManifestOnAnAPIServer(t *testing.T) {
 	text, err := os.ReadFile(manifest)
 	harness.Check(t, err)
 	for i := range 3 {
-		// A pod's name in DNS is its host name and subdomain, which a line of ZOO_SERVERS must have.
+		// A pod's DNS name begins with its host name and subdomain. The pod's line in
+		// ZOO_SERVERS must use that name.
 		name := fmt.Sprintf("zooid-%d.zooid-peers", i)
 		h.await(name, kubectl("get", "pod", fmt.Sprint("zooid-", i), "-o", "jsonpath={.spec.hostname}.{.spec.subdomain}")...)
 		h.run(kubectl("get", "persistentvolumeclaim", fmt.Sprint("data-zooid-", i))...)

@@ -15,7 +15,8 @@ const (
 	patience = 3 * time.Minute
 )
 
-// begin skips a test that this run cannot afford, and fails one that it lacks the rights for.
+// requireRootAndTime skips the test under -short, because it takes minutes. It fails the
+// test unless it runs as root.
 func requireRootAndTime(t *testing.T) {
 	t.Helper()
 	if testing.Short() {

@@ -18,15 +18,16 @@ import (
 	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
-// A host is a network namespace. It belongs to one thread, and the sockets and
-// processes that this thread makes are inside it. The processes end with the thread.
+// A host is a network namespace that stands for one machine. The namespace belongs to
+// one OS thread, and the sockets and processes that this thread creates are inside it.
+// The daemons that it starts are killed when the thread ends.
 type host struct {
 	t     *testing.T
 	ip    string
 	calls chan func()
-	// wire carries its packets to and from the other hosts.
+	// wire is the TUN device that carries this host's packets to and from the other hosts.
 	wire *os.File
-	// cutOff makes the network drop its packets, both ways.
+	// While cutOff is true, all packets to and from this host are dropped.
 	cutOff atomic.Bool
 }
 
@@ -47,7 +48,7 @@ func newNetwork(t *testing.T, size int, delay time.Duration) (hosts []*host) {
 func newHost(t *testing.T, ip string) *host {
 	h := &host{t: t, ip: ip, calls: make(chan func())}
 	go func() {
-		runtime.LockOSThread() // It is never unlocked, so the thread ends with this goroutine.
+		runtime.LockOSThread() // The thread is never unlocked, so it ends with this goroutine.
 		for call := range h.calls {
 			call()
 		}
@@ -60,7 +61,8 @@ func newHost(t *testing.T, ip string) *host {
 	return h
 }
 
-// openWire makes a TUN device. Unlike netem, that needs no optional part of the kernel to delay packets.
+// openWire creates the host's TUN device. The test delays the packets itself, because
+// netem is an optional part of the kernel.
 func (h *host) openWire() error {
 	fd, err := unix.Open("/dev/net/tun", unix.O_RDWR|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
 	if err != nil {
@@ -75,7 +77,8 @@ func (h *host) openWire() error {
 	return err
 }
 
-// forward delivers the host's IPv4 packets until its wire closes.
+// forward delivers each IPv4 packet that the host sends to its destination, after the
+// delay. It returns when the host's TUN device is closed.
 func (h *host) forward(hosts []*host, delay time.Duration) {
 	type packet struct {
 		bytes []byte
@@ -86,12 +89,13 @@ func (h *host) forward(hosts []*host, delay time.Duration) {
 	defer close(inFlight)
 	go func() {
 		for p := range inFlight {
-			// Go's timers are too coarse for a delay of a millisecond.
+			// Sleep with a system call, because Go's timers are too coarse for a delay of a
+			// millisecond.
 			for time.Now().Before(p.due) {
-				_ = unix.Nanosleep(new(unix.NsecToTimespec(int64(time.Until(p.due)))), nil) // The loop makes up for a signal.
+				_ = unix.Nanosleep(new(unix.NsecToTimespec(int64(time.Until(p.due)))), nil) // If a signal interrupts the sleep, the loop sleeps again.
 			}
 			if to := int(p.bytes[lastByteOfDestination]) - 1; to >= 0 && to < len(hosts) && !h.cutOff.Load() && !hosts[to].cutOff.Load() {
-				_, _ = hosts[to].wire.Write(p.bytes) // A network may lose a packet.
+				_, _ = hosts[to].wire.Write(p.bytes) // A failed write is a lost packet, as on a real network.
 			}
 		}
 	}()
@@ -126,7 +130,8 @@ func (h *host) try(command ...string) (string, error) {
 	return out.String(), err
 }
 
-// run is try for a command that must succeed.
+// run runs a command on the host and returns all its output. It ends the test if the
+// command fails.
 func (h *host) run(command ...string) string {
 	h.t.Helper()
 	out, err := h.try(command...)
@@ -164,7 +169,7 @@ func (h *host) start(command ...string) *daemon {
 	d.WaitDelay = time.Second
 	harness.Check(h.t, h.do(d.Start))
 	go func() {
-		_ = d.Wait() // ProcessState tells how it ended.
+		_ = d.Wait() // The exit status is read from ProcessState.
 		close(d.ended)
 	}()
 	h.t.Cleanup(func() {
@@ -176,9 +181,10 @@ func (h *host) start(command ...string) *daemon {
 	return d
 }
 
-// stop sends a signal, and returns the exit code. It kills a process that takes too long.
+// stop sends a signal, waits for the process to end, and returns the exit code. It kills
+// the process if that takes more than 20 seconds.
 func (d *daemon) stop(signal syscall.Signal) int {
-	_ = d.Process.Signal(signal) // It fails only if the process has ended.
+	_ = d.Process.Signal(signal) // Signal fails only if the process has already ended.
 	defer time.AfterFunc(20*time.Second, func() { _ = d.Process.Kill() }).Stop()
 	<-d.ended
 	return d.ProcessState.ExitCode()

@@ -17,7 +17,8 @@ func TestPackageUnderSystemd(t *testing.T) {
 	run(t, repo+"/packaging/build", "-o", root+"/srv", "linux/"+runtime.GOARCH)
 	harness.WriteFile(t, root+"/etc/zookeeper/conf/zoo.cfg", "dataDir=/var/lib/zookeeper\nclientPort=2181\n")
 	harness.WriteFile(t, root+"/etc/default/zookeeper", "JAVA_OPTS=-Djute.maxbuffer=100\n")
-	// This stands in for the unit of Debian's Apache package, which would need Java.
+	// Install a dummy in place of the systemd unit of Debian's zookeeper package, which
+	// would need Java.
 	harness.WriteFile(t, root+"/etc/systemd/system/zookeeper.service", "[Service]\nExecStart=/bin/sleep infinity\n")
 	c := newNetwork(t, 1, 0)[0].contain(root, "--boot")
 	c.await("running", "systemctl is-system-running")

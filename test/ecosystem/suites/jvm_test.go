@@ -30,7 +30,8 @@ func isolated(ctx context.Context, args []string) *exec.Cmd {
 	}, args)...)
 }
 
-// runClass runs some tests of one class in a new JVM. It logs their failures, and leaves the judgement to the caller.
+// runClass runs the given tests of one class in a new JVM, and returns their results. It
+// logs the failed tests, but leaves it to the caller to fail the Go test.
 func (s *suite) runClass(t *testing.T, class string, tests []testName) results {
 	dir := t.TempDir()
 	logPath, resultsPath := filepath.Join(t.ArtifactDir(), "log"), filepath.Join(t.ArtifactDir(), "results")
@@ -57,7 +58,8 @@ func (s *suite) runClass(t *testing.T, class string, tests []testName) results {
 	jvm := isolated(ctx, args)
 	jvm.Dir, jvm.Stdout, jvm.Stderr = dir, log, log
 	jvm.Env = append(jvm.Environ(), "SUITES_SERVER="+strings.Join(s.server.command, "\n"))
-	// The JVM halts when this pipe closes, which it does even if this process is killed.
+	// The JVM halts when its standard input closes. The pipe closes even if this process
+	// is killed, so the JVM cannot outlive it.
 	if _, err := jvm.StdinPipe(); err != nil {
 		t.Fatal(err)
 	}
@@ -67,7 +69,8 @@ func (s *suite) runClass(t *testing.T, class string, tests []testName) results {
 	if err != nil {
 		t.Fatalf("the JVM did not start (%v):\n%s", jvmErr, harness.ReadFile(t, logPath))
 	}
-	// A test that stops its server does not notice whether that had crashed before.
+	// Search the log for a Go stack trace. A Java test that stops its server does not
+	// notice if the server had already crashed.
 	if _, trace, crashed := strings.Cut(harness.ReadFile(t, logPath), "\ngoroutine "); crashed {
 		t.Errorf("zooid crashed in goroutine %.2000s", trace)
 	}
@@ -78,7 +81,8 @@ func (s *suite) runClass(t *testing.T, class string, tests []testName) results {
 	return got
 }
 
-// writeHosts makes a hosts file for the JVM, which then asks no name server.
+// writeHosts writes a hosts file for the JVM and returns its path. With that file, the
+// JVM sends no DNS queries.
 func writeHosts(t *testing.T, dir string) string {
 	host, err := os.Hostname()
 	harness.Check(t, err)

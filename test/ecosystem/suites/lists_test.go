@@ -21,7 +21,8 @@ func (n testName) class() string {
 	return class
 }
 
-// matches reports whether name is the test's or its class's, with any part of the package left off.
+// matches reports whether name refers to this test or to its class. The name may leave
+// out the start of the package name, or all of it.
 func (n testName) matches(name string) bool {
 	return strings.HasSuffix("."+string(n), "."+name) || strings.HasSuffix("."+n.class(), "."+name)
 }
@@ -37,9 +38,10 @@ func (s *suite) readList(t *testing.T, file string) map[testName]string {
 	return listed
 }
 
-// parseList returns the reason for each test that a list names. A line at the
-// margin is a reason, or a comment if it begins with "#". The indented lines
-// below a reason are "Class" or "Class#method", and may end in a remark.
+// parseList parses a list such as excluded.txt, and returns the reason that it gives for
+// each test. A line without indentation is a reason, or a comment if it begins with "#".
+// The indented lines below a reason have the form "Class" or "Class#method", and may end
+// in a remark.
 func parseList(text string, tests []testName) (map[testName]string, error) {
 	listed := map[testName]string{}
 	var reason string

@@ -15,7 +15,8 @@ import (
 	"github.com/zooid/zooid/internal/testkit/maven"
 )
 
-// A suite is one project's tests, with the stand-ins compiled for it.
+// A suite is one project's published tests, together with the compiled stand-ins that
+// make those tests start a server process.
 type suite struct {
 	dir       string
 	classPath string
@@ -27,11 +28,14 @@ type suite struct {
 // switches are the system properties that a suite's JVMs start with.
 type switches struct {
 	all []string
-	// early has those that a class sets only once its server runs, which is too late for a process.
+	// early holds, by class name, the properties that a test class sets only after its
+	// server has started. A server in a separate process would never see them, so they are
+	// set from the start.
 	early map[string][]string
 }
 
-// A server is what the stand-ins start. ServerProcess.java fills in the marks in its command.
+// A server is the program that the stand-ins start. ServerProcess.java replaces the
+// placeholders {switches} and {config} in its command.
 type server struct {
 	name    string
 	command []string

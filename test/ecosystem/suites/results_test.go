@@ -11,7 +11,7 @@ import (
 	"testing"
 )
 
-// A verdict is the outcome of a test, in the words of Runner.java.
+// A verdict is the outcome of a test, spelled as Runner.java writes it.
 type verdict string
 
 const (
@@ -21,7 +21,8 @@ const (
 	failed     verdict = "failed"
 )
 
-// weight decides among the runs of a test that has parameters.
+// weight ranks the verdicts. A parameterized test runs several times, and the verdict
+// with the highest weight counts.
 func (v verdict) weight() int {
 	return slices.Index([]verdict{disabled, serverless, passed, failed}, v)
 }
@@ -37,8 +38,9 @@ func (r results) with(v verdict) []testName {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(r)), func(test testName) bool { return r[test].verdict != v })
 }
 
-// parseResults reads what Runner.java wrote. A test without a result has failed.
-// So have all if the JVM did not finish, since a test may have had more runs to come.
+// parseResults parses the file that Runner.java wrote. A test without a result counts as
+// failed. If the JVM did not finish, every test counts as failed, because a
+// parameterized test may have had more runs to come.
 func parseResults(text string, tests []testName, jvmErr error) results {
 	got := results{}
 	for _, test := range tests {

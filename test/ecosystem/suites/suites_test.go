@@ -14,7 +14,8 @@ import (
 	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
-// parallelJVMs exceeds the cores of a small machine, since the tests mostly sleep.
+// parallelJVMs is how many JVMs run at once. It may exceed the number of cores, because
+// the tests spend most of their time sleeping.
 const parallelJVMs = 6
 
 func TestCurator(t *testing.T) {
@@ -23,7 +24,7 @@ func TestCurator(t *testing.T) {
 
 func TestZooKeeper(t *testing.T) {
 	runSuite(t, "zookeeper", switches{
-		// Apache's build gives this to all its tests.
+		// Apache's own build sets this property for all its tests.
 		all: []string{"-Dzookeeper.DigestAuthenticationProvider.superDigest=super:D/InIHSb7yEEbrWz8b9l71RjZJU="},
 		early: map[string][]string{
 			"BufferSizeTest":               {"-Djute.maxbuffer=100"},
@@ -77,8 +78,8 @@ func runSuite(t *testing.T, name string, extra switches) {
 	}
 }
 
-// runAll gives each class a JVM, as the suites' own builds do, because tests
-// leave system properties and static fields changed.
+// runAll runs the tests, with a separate JVM for each class. The suites' own builds do
+// the same, because tests leave system properties and static fields changed.
 func (s *suite) runAll(t *testing.T, tests []testName, parallel int) results {
 	byClass := map[string][]testName{}
 	for _, test := range tests {
