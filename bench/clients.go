@@ -14,9 +14,10 @@ import (
 	"github.com/zooid/zooid/internal/tools/load"
 )
 
-// clients reads one node of 100 bytes. go-zookeeper has no asynchronous calls, so
-// it has a goroutine for each request in flight.
-func clients(t *trial) ([]figure, error) {
+// clients compares zooid's Go client with go-zookeeper/zk, by reading one znode of 100
+// bytes over one connection. go-zookeeper has no asynchronous calls, so it needs a
+// goroutine for each request in flight.
+func clients(t *trial) ([]measurement, error) {
 	const inFlight = 256
 	c, err := t.start(layout{voters: 1}, dataset{1, 100})
 	if err != nil {
@@ -38,7 +39,7 @@ func clients(t *trial) ([]figure, error) {
 	defer cancel()
 	reads := &load.Load{Root: root, Nodes: 1, ReadPercent: 100, InFlight: inFlight}
 	result, err3 := reads.Run(ctx, ours, 0)
-	return []figure{
+	return []measurement{
 		{"go-zookeeper/zk" + perSecond, other}, {"client, blocking" + perSecond, blocking},
 		{"client, asynchronous" + perSecond, float64(reads.Answered.Load()) / result.Took.Seconds()},
 	}, errors.Join(err1, err2, err3)

@@ -10,21 +10,25 @@ import (
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
-// settledMemory returns a server's resident megabytes, after a pause.
+// settledMemory waits for a moment, and then returns the server's resident memory in
+// megabytes.
 func (t *trial) settledMemory(s *cluster.Server) (float64, error) {
 	time.Sleep(t.duration * 2 / 3)
 	bytes, err := s.Memory()
 	return mb(bytes), err
 }
 
-// restart kills a server, and returns how long it takes to give out a session again.
+// restart kills a server, starts it again, and returns the time from that start until
+// the server grants a session.
 func restart(s *cluster.Server) (time.Duration, error) {
 	s.Kill()
 	began := time.Now()
 	if err := s.Start(); err != nil {
 		return 0, err
 	}
-	// No try waits for the one before: Apache never answers one that comes as it starts.
+	// The connection attempts run concurrently, because Apache never answers a handshake
+	// that arrives while it is starting. Waiting for such an attempt would inflate the
+	// result.
 	first := make(chan time.Duration, 1)
 	for time.Since(began) < 5*time.Minute {
 		go func() {
@@ -45,7 +49,7 @@ func restart(s *cluster.Server) (time.Duration, error) {
 	return 0, fmt.Errorf("%v does not start", s)
 }
 
-func idle(t *trial) ([]figure, error) {
+func idle(t *trial) ([]measurement, error) {
 	c, err := t.launch(layout{voters: 1})
 	if err != nil {
 		return nil, err
@@ -55,10 +59,10 @@ func idle(t *trial) ([]figure, error) {
 	err1 := wipe(s)
 	took, err2 := restart(s)
 	memory, err3 := t.settledMemory(s)
-	return []figure{{"start until the first session, ms", ms(took)}, {"resident, MB", memory}}, errors.Join(err1, err2, err3)
+	return []measurement{{"start until the first session, ms", ms(took)}, {"resident, MB", memory}}, errors.Join(err1, err2, err3)
 }
 
-func million(t *trial) ([]figure, error) {
+func million(t *trial) ([]measurement, error) {
 	d := t.shrink(dataset{1_000_000, 100})
 	c, err := t.start(layout{voters: 1}, d)
 	if err != nil {
@@ -66,10 +70,10 @@ func million(t *trial) ([]figure, error) {
 	}
 	memory, err1 := t.settledMemory(c.Servers[0])
 	took, err2 := restart(c.Servers[0])
-	return []figure{{"resident, MB", memory}, {"restart after kill -9, ms", ms(took)}}, errors.Join(err1, err2, d.await(c.Addrs()))
+	return []measurement{{"resident, MB", memory}, {"restart after kill -9, ms", ms(took)}}, errors.Join(err1, err2, d.await(c.Addrs()))
 }
 
-// inParallel calls f for each of n items, a few at a time.
+// inParallel calls f for each index below n, with at most 32 calls at a time.
 func inParallel(n int, f func(i int) error) error {
 	errs := make([]error, min(n, 32))
 	var workers sync.WaitGroup
@@ -99,14 +103,14 @@ func openSessions(addr string, n int) (conns []*rawclient.Conn, closeAll func(),
 	}, err
 }
 
-func watchers(sessions int) func(*trial) ([]figure, error) {
+func watchers(sessions int) func(*trial) ([]measurement, error) {
 	const rounds = 9
-	return func(t *trial) ([]figure, error) {
+	return func(t *trial) ([]measurement, error) {
 		c, err := t.start(layout{voters: 1}, dataset{1, 100})
 		if err != nil {
 			return nil, err
 		}
-		conns, closeAll, err := openSessions(c.Addrs()[0], t.few(sessions)+1)
+		conns, closeAll, err := openSessions(c.Addrs()[0], t.scaled(sessions)+1)
 		defer closeAll()
 		if err != nil {
 			return nil, err
@@ -127,7 +131,8 @@ func watchers(sessions int) func(*trial) ([]figure, error) {
 			}
 			began := time.Now()
 			err = writer.Send(rawclient.SetData(nodePath(0), nil, rawclient.AnyVersion))
-			// One reader takes least from the server, and ends when the last event has come.
+			// Read the connections one after another. A single goroutine takes the least CPU
+			// time from the server, and still finishes when the last event has arrived.
 			for _, conn := range conns {
 				if f, failed := conn.Next(); failed != nil || !f.IsEvent() {
 					return nil, errors.Join(err, failed, errors.New("a session got no event"))
@@ -135,6 +140,6 @@ func watchers(sessions int) func(*trial) ([]figure, error) {
 			}
 			times = append(times, ms(time.Since(began)))
 		}
-		return []figure{{"resident, MB", memory}, {"one change reaches all, ms", median(times)}}, nil
+		return []measurement{{"resident, MB", memory}, {"one change reaches all, ms", median(times)}}, nil
 	}
 }

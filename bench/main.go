@@ -1,12 +1,12 @@
-// Command bench runs the same loads against zooid and Apache ZooKeeper, one after
-// the other on this machine. It prints their figures side by side, and draws plots.
+// Command bench runs the same loads against zooid and Apache ZooKeeper, one after the
+// other on this machine. It prints their results side by side, and draws plots.
 //
 //	go run ./bench
 //	go run ./bench -servers zooid -cases throughput -runs 1
 //
-// It builds zooid from the working tree, and needs Java and Maven
-// for Apache. Data goes under $TMPDIR, so that must be a real disk for fsync to
-// cost anything. Any wrong reply fails the run.
+// It builds zooid from the working tree, and needs Java and Maven for Apache. The
+// servers keep their data under $TMPDIR, which must be on a real disk, or fsync will
+// cost nothing. Any wrong reply fails the run.
 package main
 
 import (
@@ -35,8 +35,8 @@ func main() {
 	}
 }
 
-// run writes the table to out a case at a time, and its progress to log. A case
-// that fails does not keep the others from running.
+// run runs the selected cases. It writes each case's rows to out as soon as the case
+// ends, and progress messages to log. If a case fails, the other cases still run.
 func run(opts options, out, log io.Writer) error {
 	if opts.binary == "" {
 		binary, err := cluster.Build()
@@ -47,7 +47,8 @@ func run(opts options, out, log io.Writer) error {
 		opts.binary = binary.Path
 	}
 	if slices.ContainsFunc(opts.contenders, func(c contender) bool { return c != zooid }) {
-		// No case may count the download as a part of a start.
+		// Download Apache's jars first, so that no case counts the download as start-up
+		// time.
 		if _, err := opts.release.ClassPath(); err != nil {
 			return err
 		}
@@ -63,13 +64,13 @@ func run(opts options, out, log io.Writer) error {
 			if !slices.Contains(opts.contenders, who) {
 				continue
 			}
-			figures, err := measure(c, trial{options: opts, contender: who, log: log})
+			measurements, err := measure(c, trial{options: opts, contender: who, log: log})
 			if err != nil {
 				fmt.Fprintln(log, err)
 				failures = errors.Join(failures, fmt.Errorf("%s on %s: %w", c.name, who, err))
 				continue
 			}
-			r[who] = figures
+			r[who] = measurements
 		}
 		printRows(out, c.name, r)
 		if c.plot != nil && opts.plots != "" && len(r) > 0 {
@@ -79,16 +80,16 @@ func run(opts options, out, log io.Writer) error {
 	return failures
 }
 
-func measure(c benchCase, t trial) ([]figure, error) {
+func measure(c benchCase, t trial) ([]measurement, error) {
 	if c.once {
 		return runTrial(c, t)
 	}
-	return medians(t.runs, t.log, func() ([]figure, error) { return runTrial(c, t) })
+	return medians(t.runs, t.log, func() ([]measurement, error) { return runTrial(c, t) })
 }
 
-// medians returns the median of each figure over n runs.
-func medians(n int, log io.Writer, run func() ([]figure, error)) ([]figure, error) {
-	runs := make([][]figure, n)
+// medians calls run n times, and returns the median of each measurement.
+func medians(n int, log io.Writer, run func() ([]measurement, error)) ([]measurement, error) {
+	runs := make([][]measurement, n)
 	for i := range runs {
 		var err error
 		if runs[i], err = run(); err != nil {
@@ -96,15 +97,15 @@ func medians(n int, log io.Writer, run func() ([]figure, error)) ([]figure, erro
 		}
 		fmt.Fprintln(log, runs[i])
 	}
-	figures := slices.Clone(runs[0])
-	for i := range figures {
+	measurements := slices.Clone(runs[0])
+	for i := range measurements {
 		var values []float64
 		for _, run := range runs {
 			values = append(values, run[i].value)
 		}
-		figures[i].value = median(values)
+		measurements[i].value = median(values)
 	}
-	return figures, nil
+	return measurements, nil
 }
 
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }

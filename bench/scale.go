@@ -14,8 +14,8 @@ import (
 
 func wipe(s *cluster.Server) error { return os.RemoveAll(filepath.Join(s.DataDir(), "version-2")) }
 
-// pipeline sends n requests in their order, with a batch always on its way, and
-// returns the microseconds for each. It passes over events.
+// pipeline sends n requests on a new session without waiting for replies, and returns
+// the average time for a request in microseconds. It ignores watch events.
 func pipeline(addr string, n int, request func(i int) rawclient.Request) (float64, error) {
 	began := time.Now()
 	err := withSession(addr, func(conn *rawclient.Conn) error { return stream(conn, n, request) })
@@ -28,7 +28,8 @@ func stream(conn *rawclient.Conn, n int, request func(i int) rawclient.Request) 
 		var out []byte
 		var err error
 		for i := 0; i < n && err == nil; i++ {
-			if out = request(i).Append(out, xidOf(int64(i))); len(out) > 64<<10 || i == n-1 {
+			out = request(i).Append(out, xidOf(int64(i)))
+			if len(out) > 64<<10 || i == n-1 {
 				err, out = conn.SendBytes(out), out[:0]
 			}
 		}
@@ -47,10 +48,12 @@ func stream(conn *rawclient.Conn, n int, request func(i int) rawclient.Request) 
 	return <-sent
 }
 
-// nodes measures the life of a tree whose parents each have so many children.
-func nodes(count, fanOut int) func(*trial) ([]figure, error) {
-	return func(t *trial) ([]figure, error) {
-		count, fanOut := t.few(count), t.few(fanOut)
+// nodes returns a case that creates count znodes, with fanOut children under each
+// parent. It measures creating them, listing them, restarting the server and deleting
+// them.
+func nodes(count, fanOut int) func(*trial) ([]measurement, error) {
+	return func(t *trial) ([]measurement, error) {
+		count, fanOut := t.scaled(count), t.scaled(fanOut)
 		c, err := t.start(layout{voters: 1}, dataset{count / fanOut, tagSize})
 		if err != nil {
 			return nil, err
@@ -71,7 +74,7 @@ func nodes(count, fanOut int) func(*trial) ([]figure, error) {
 		held, err2 := awaitSnapshot(s)
 		empty, err3 := t.settledMemory(s)
 		each := func(d time.Duration) float64 { return float64(d.Microseconds()) / float64(count) }
-		return []figure{
+		return []measurement{
 			{"create, µs a node", creating}, {"resident, bytes a node", full * 1e6 / float64(count)}, {"list, µs a node", each(listing)},
 			{"restart, µs a node", each(restarting)}, {"delete, µs a node", deleting},
 			{"then a snapshot runs on for, s", held.Seconds()}, {"resident after deleting all, MB", empty},
@@ -79,8 +82,9 @@ func nodes(count, fanOut int) func(*trial) ([]figure, error) {
 	}
 }
 
-// awaitSnapshot returns how long a snapshot that zooid is writing takes to end. Until
-// then it holds the deleted nodes that it has yet to write.
+// awaitSnapshot waits until zooid has finished any snapshot that it is writing, and
+// returns the time waited. Until then, the snapshot keeps in memory the deleted znodes
+// that it has not written yet.
 func awaitSnapshot(s *cluster.Server) (time.Duration, error) {
 	for began := time.Now(); time.Since(began) < 5*time.Minute; time.Sleep(50 * time.Millisecond) {
 		if _, err := os.Stat(filepath.Join(s.DataDir(), "version-2", "zooid-snapshot.tmp")); err != nil {
@@ -105,11 +109,12 @@ func (t *trial) list(s *cluster.Server, parents, children int) (time.Duration, e
 	return time.Since(began), nil
 }
 
-// watches has ten sessions each watch every node.
-func watches(count int) func(*trial) ([]figure, error) {
+// watches returns a case that sets count watches and then fires them. Ten sessions each
+// watch every znode of the dataset.
+func watches(count int) func(*trial) ([]measurement, error) {
 	const sessions = 10
-	return func(t *trial) ([]figure, error) {
-		d := dataset{t.few(count / sessions), tagSize}
+	return func(t *trial) ([]measurement, error) {
+		d := dataset{t.scaled(count / sessions), tagSize}
 		c, err := t.start(layout{voters: 1}, d)
 		if err != nil {
 			return nil, err
@@ -139,7 +144,7 @@ func watches(count int) func(*trial) ([]figure, error) {
 			}
 			return err
 		})
-		return []figure{
+		return []measurement{
 			{"set, µs a watch", float64(setting.Microseconds()) / count}, {"resident, bytes a watch", (after - before) * 1e6 / count},
 			{"fire, µs a watch", float64(time.Since(began).Microseconds()) / count},
 		}, errors.Join(err1, err2, err3)

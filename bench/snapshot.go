@@ -16,13 +16,15 @@ import (
 	"github.com/zooid/zooid/internal/tools/load"
 )
 
-// snapshots writes at half of the rate that the leader's clients can reach, while
-// it does nothing else, while it writes a snapshot, and while it sends one.
-func snapshots(t *trial) ([]figure, error) {
+// snapshots measures how a snapshot affects write latency and the leader's memory.
+// Clients of the leader write at half of their maximum rate during three phases: while
+// the leader does nothing else, while it writes a snapshot to disk, and while it sends a
+// snapshot to a follower.
+func snapshots(t *trial) ([]measurement, error) {
 	c, err := t.start(layout{voters: 3, each: func(s *cluster.Server, settings map[string]string) {
 		settings["admin.enableServer"], settings["zooid.openAdmin"] = "true", "true"
 		settings["admin.serverAddress"], settings["admin.serverPort"] = "127.0.0.1", strconv.Itoa(s.SparePort(0))
-		// No snapshot falls due by itself.
+		// With this snapCount, a server never starts a snapshot by itself.
 		settings["snapCount"] = "2000000000"
 	}}, dataset{0, 100})
 	if err != nil {
@@ -32,7 +34,7 @@ func snapshots(t *trial) ([]figure, error) {
 	if err != nil {
 		return nil, err
 	}
-	count, data := t.few(10_000_000), dataset{size: 100}.value(0)
+	count, data := t.scaled(10_000_000), dataset{size: 100}.value(0)
 	_, err1 := pipeline(leader.Addr(), count, func(i int) rawclient.Request { return rawclient.Create(nodePath(i), data, wire.Persistent) })
 	clients, err2 := t.clients(leader.Addr(), 4)
 	if err := errors.Join(err1, err2); err != nil {
@@ -61,7 +63,7 @@ func snapshots(t *trial) ([]figure, error) {
 		return nil, err
 	}
 	writes.Rate = int(float64(most.Latency.TotalCount()) / most.Took.Seconds() / 2)
-	figures := []figure{{"half load, writes/s", float64(writes.Rate)}}
+	measurements := []measurement{{"half load, writes/s", float64(writes.Rate)}}
 	follower := c.VotersBut(leader)[0]
 	for _, step := range []struct {
 		name          string
@@ -84,10 +86,10 @@ func snapshots(t *trial) ([]figure, error) {
 		if err != nil {
 			return nil, err
 		}
-		figures = append(figures, figure{step.name + ", 99th percentile, ms", float64(result.Latency.ValueAtQuantile(99)) / 1000},
-			figure{step.name + ", leader's memory grows, %", growth}, figure{step.name + ", s", result.Took.Seconds()})
+		measurements = append(measurements, measurement{step.name + ", 99th percentile, ms", float64(result.Latency.ValueAtQuantile(99)) / 1000},
+			measurement{step.name + ", leader's memory grows, %", growth}, measurement{step.name + ", s", result.Took.Seconds()})
 	}
-	return figures, nil
+	return measurements, nil
 }
 
 func takeSnapshot(s *cluster.Server) error {
@@ -103,5 +105,6 @@ func takeSnapshot(s *cluster.Server) error {
 	return err
 }
 
-// syncDisks keeps what came before, such as the removal of gigabytes, out of a measurement.
+// syncDisks flushes all pending disk writes, so that earlier work, such as the removal
+// of gigabytes of files, does not slow the next measurement.
 func syncDisks() error { return exec.Command("sync").Run() }

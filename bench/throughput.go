@@ -13,12 +13,12 @@ import (
 	"github.com/zooid/zooid/internal/testkit/cluster"
 )
 
-// run measures one load, after a moment for the servers to get used to it.
+// run measures one load, after a short warm-up with the same load.
 func (t *trial) run(addrs []string, d dataset, s shape) (loadResult, error) {
 	return t.load(addrs, d, s, t.duration/4, t.duration)
 }
 
-func throughput(t *trial) ([]figure, error) {
+func throughput(t *trial) ([]measurement, error) {
 	d := t.shrink(classic())
 	c, err := t.start(layout{voters: 3}, d)
 	if err == nil {
@@ -27,16 +27,16 @@ func throughput(t *trial) ([]figure, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The runs share the servers, and so their warm-up.
-	figures, err := medians(t.runs, t.log, func() ([]figure, error) { return t.eachLoad(c, d) })
+	// All runs use the same servers, so the warm-up is needed only once.
+	measurements, err := medians(t.runs, t.log, func() ([]measurement, error) { return t.eachLoad(c, d) })
 	if err != nil {
 		return nil, err
 	}
-	return figures, d.audit(c.Addrs(), t.written)
+	return measurements, d.audit(c.Addrs(), t.written)
 }
 
-func (t *trial) eachLoad(c *cluster.Cluster, d dataset) ([]figure, error) {
-	var figures []figure
+func (t *trial) eachLoad(c *cluster.Cluster, d dataset) ([]measurement, error) {
+	var measurements []measurement
 	for _, l := range []struct {
 		name string
 		shape
@@ -51,16 +51,18 @@ func (t *trial) eachLoad(c *cluster.Cluster, d dataset) ([]figure, error) {
 		if err != nil {
 			return nil, err
 		}
-		// So a lone client is always on a follower.
+		// The leader's address comes last, so a load with a single client always uses a
+		// follower.
 		result, err := t.run(append(addrsOf(c.VotersBut(leader)), leader.Addr()), d, l.shape)
 		if err != nil {
 			return nil, err
 		}
-		if figures = append(figures, figure{l.name + perSecond, result.perSecond}); l.shape == pipelined(90) {
-			figures = append(figures, figure{l.name + ", 99th percentile, ms", ms(result.p99)})
+		measurements = append(measurements, measurement{l.name + perSecond, result.perSecond})
+		if l.shape == pipelined(90) {
+			measurements = append(measurements, measurement{l.name + ", 99th percentile, ms", ms(result.p99)})
 		}
 	}
-	return figures, nil
+	return measurements, nil
 }
 
 const perSecond = ", requests/s"
@@ -68,8 +70,8 @@ const perSecond = ", requests/s"
 func sweepSizes() []int  { return []int{3, 5, 7, 9} }
 func sweepShares() []int { return []int{0, 25, 50, 75, 90, 100} }
 
-func sweep(t *trial) ([]figure, error) {
-	var figures []figure
+func sweep(t *trial) ([]measurement, error) {
+	var measurements []measurement
 	d := t.shrink(classic())
 	for _, voters := range sweepSizes() {
 		c, err := t.start(layout{voters: voters}, d)
@@ -86,7 +88,7 @@ func sweep(t *trial) ([]figure, error) {
 			if err == nil {
 				result, err = t.load(addrs, d, pipelined(share), t.duration/6, t.duration*2/3)
 			}
-			figures = append(figures, figure{fmt.Sprintf("%d servers, %d%% reads%s", voters, share, perSecond), result.perSecond})
+			measurements = append(measurements, measurement{fmt.Sprintf("%d servers, %d%% reads%s", voters, share, perSecond), result.perSecond})
 		}
 		if err == nil {
 			err = d.audit(addrs, t.written)
@@ -95,15 +97,16 @@ func sweep(t *trial) ([]figure, error) {
 			return nil, err
 		}
 	}
-	return figures, nil
+	return measurements, nil
 }
 
-// processorTime runs a load, and returns the microseconds that each group of servers spent on a request.
+// processorTime runs a load, and returns for each group of servers the CPU time that the
+// group spent on each request, in microseconds.
 func (t *trial) processorTime(addrs []string, d dataset, s shape, groups ...[]*cluster.Server) ([]float64, loadResult, error) {
 	spent := make([]float64, len(groups))
 	add := func(sign float64) (err error) {
 		for i, group := range groups {
-			total, failed := used(group)
+			total, failed := totalProcessorTime(group)
 			spent[i], err = spent[i]+sign*float64(total.Microseconds()), errors.Join(err, failed)
 		}
 		return err
@@ -119,9 +122,10 @@ func (t *trial) processorTime(addrs []string, d dataset, s shape, groups ...[]*c
 	return spent, result, nil
 }
 
-// observers puts the clients on the observers, if there are any.
-func observers(t *trial) ([]figure, error) {
-	var figures []figure
+// observers measures the CPU time that voters and observers spend on each request. If
+// the ensemble has observers, all clients connect to the observers.
+func observers(t *trial) ([]measurement, error) {
+	var measurements []measurement
 	d := t.shrink(classic())
 	for _, n := range []int{0, 2, 4} {
 		c, err := t.start(layout{voters: 3, observers: n}, d)
@@ -137,19 +141,21 @@ func observers(t *trial) ([]figure, error) {
 			if err != nil {
 				return nil, err
 			}
-			figures = append(figures, figure{fmt.Sprintf("%d observers, µs of all voters for a %s", n, what), spent[0]})
+			measurements = append(measurements, measurement{fmt.Sprintf("%d observers, µs of all voters for a %s", n, what), spent[0]})
 			if n > 0 {
-				figures = append(figures, figure{fmt.Sprintf("%d observers, µs of all observers for a %s", n, what), spent[1]})
+				measurements = append(measurements, measurement{fmt.Sprintf("%d observers, µs of all observers for a %s", n, what), spent[1]})
 			}
 		}
 	}
-	return figures, nil
+	return measurements, nil
 }
 
-// cores reads small values, so that the load generator takes the least from the server.
-func cores(t *trial) ([]figure, error) {
+// cores measures the read throughput of one server with GOMAXPROCS set to 1 and to 2.
+// The values are small, so that the load generator takes as little CPU time as possible
+// from the server.
+func cores(t *trial) ([]measurement, error) {
 	defer os.Unsetenv("GOMAXPROCS")
-	var figures []figure
+	var measurements []measurement
 	d := t.shrink(dataset{1000, 16})
 	for _, n := range []string{"1", "2"} {
 		if err := os.Setenv("GOMAXPROCS", n); err != nil {
@@ -163,12 +169,12 @@ func cores(t *trial) ([]figure, error) {
 		if err != nil {
 			return nil, err
 		}
-		figures = append(figures, figure{"GOMAXPROCS=" + n + perSecond, result.perSecond}, figure{"GOMAXPROCS=" + n + ", µs for a read", spent[0]})
+		measurements = append(measurements, measurement{"GOMAXPROCS=" + n + perSecond, result.perSecond}, measurement{"GOMAXPROCS=" + n + ", µs for a read", spent[0]})
 	}
-	return figures, nil
+	return measurements, nil
 }
 
-func ceilings(t *trial) ([]figure, error) {
+func ceilings(t *trial) ([]measurement, error) {
 	d := t.shrink(classic())
 	echo, err := startEcho(d)
 	if err != nil {
@@ -179,12 +185,14 @@ func ceilings(t *trial) ([]figure, error) {
 	many, err1 := t.run(addrs, d, pipelined(100))
 	blocking, err2 := t.run(addrs, d, shape{100, 120, 1})
 	bytes, err3 := syncRate(t.duration)
-	return []figure{
+	return []measurement{
 		{"echo, pipelined" + perSecond, many.perSecond}, {"echo, blocking" + perSecond, blocking.perSecond}, {"disk, MB/s synced by three logs", mb(bytes)},
 	}, errors.Join(err1, err2, err3)
 }
 
-// syncRate has three files take a megabyte at a time, in space that is claimed ahead.
+// syncRate returns how many bytes a second the disk can make durable. Like the txn logs
+// of three servers, three files are written at once into preallocated space. Each file
+// is synced after every MiB.
 func syncRate(d time.Duration) (int64, error) {
 	dir, err := os.MkdirTemp("", "zooid-bench")
 	if err != nil {
@@ -198,7 +206,8 @@ func syncRate(d time.Duration) (int64, error) {
 	for i := range errs {
 		writers.Go(func() {
 			f, err := vfs.OS().Create(path.Join(dir, fmt.Sprint(i)))
-			if errs[i] = err; err != nil {
+			errs[i] = err
+			if err != nil {
 				return
 			}
 			defer f.Close()

@@ -10,13 +10,15 @@ import (
 
 	"github.com/zooid/zooid/internal/protocol/wire"
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
 const pressureBatch = 200
 
-// pressure is clients that pipeline as fast as they are answered. Unlike a ledger
-// it forgives nothing: no request may fail, be lost or be applied twice.
+// A pressure is a set of clients that pipeline requests as fast as the servers answer.
+// Unlike a ledger, it tolerates no disconnection: the test fails if any request fails,
+// is lost or is applied twice.
 type pressure struct {
 	t      *testing.T
 	writes []*atomic.Int64
@@ -32,13 +34,13 @@ func startPressure(t *testing.T, servers []*cluster.Server, clientsEach int) *pr
 		clients.Wait()
 	}
 	for _, s := range slices.Repeat(servers, clientsEach) {
-		c, writes := connect(t, s), new(atomic.Int64)
-		path := c.ok(rawclient.Create("/pressure", nil, wire.Sequential)).Path()
+		c, writes := harness.Connect(t, s), new(atomic.Int64)
+		path := c.OK(rawclient.Create("/pressure", nil, wire.Sequential)).Path()
 		p.writes = append(p.writes, writes)
-		t.Cleanup(p.stop) // Before the connection closes.
+		t.Cleanup(p.stop) // Cleanups run in reverse, so the client stops before its connection closes.
 		clients.Go(func() {
 			for !stopped.Load() {
-				if err := press(c.Conn, path, writes); err != nil {
+				if err := sendBatch(c.Conn, path, writes); err != nil {
 					t.Errorf("a client of server %d: %v", s.ID, err)
 					return
 				}
@@ -48,8 +50,9 @@ func startPressure(t *testing.T, servers []*cluster.Server, clientsEach int) *pr
 	return p
 }
 
-// press sends one batch, in which each write expects the version of the one before.
-func press(conn *rawclient.Conn, path string, writes *atomic.Int64) error {
+// sendBatch pipelines one batch of writes and reads. Each write expects the version that
+// the previous write left.
+func sendBatch(conn *rawclient.Conn, path string, writes *atomic.Int64) error {
 	data, requests := []byte(strings.Repeat("x", 100)), []rawclient.Request{rawclient.Sync()}
 	for i := range int64(pressureBatch) {
 		requests = append(requests, rawclient.SetData(path, data, int32(writes.Load()+i)), get(path))
@@ -72,7 +75,7 @@ func (p *pressure) awaitProgress() {
 		goals[writes] = writes.Load() + 2*pressureBatch
 	}
 	for writes, goal := range goals {
-		eventually(p.t, "a client's writes are answered", func() bool { return writes.Load() >= goal || p.t.Failed() })
+		harness.Eventually(p.t, "a client's writes are answered", func() bool { return writes.Load() >= goal || p.t.Failed() })
 	}
 }
 
@@ -83,31 +86,25 @@ func (p *pressure) total() (n int64) {
 	return n
 }
 
-// fill makes parent and n children, a thousand in each txn.
-func (c *client) fill(parent string, n int, mode wire.CreateMode) {
-	c.t.Helper()
-	c.ok(create(parent, ""))
+// fill creates parent and n children of it, with up to 1,000 children in each multi.
+func fill(c *harness.Client, parent string, n int, mode wire.CreateMode) {
+	c.T.Helper()
+	c.OK(create(parent, ""))
 	for made := 0; made < n; {
 		var creates []rawclient.Request
 		for ; made < n && len(creates) < 1000; made++ {
 			creates = append(creates, rawclient.Create(fmt.Sprintf("%s/%050d", parent, made), nil, mode))
 		}
-		c.ok(rawclient.Multi(creates...))
+		c.OK(rawclient.Multi(creates...))
 	}
 }
 
-func metric(t *testing.T, s *cluster.Server, key string) int64 {
-	t.Helper()
-	n, err := s.Metric(key)
-	check(t, err)
-	return n
-}
-
-// forbidElections returns a check that none of the servers has looked for a leader since.
+// forbidElections returns a function that fails the test if any of the servers has
+// started an election since the call of forbidElections.
 func forbidElections(t *testing.T, servers []*cluster.Server) func() {
 	counts := func() (n []int64) {
 		for _, s := range servers {
-			n = append(n, metric(t, s, "zk_looking_count"))
+			n = append(n, harness.Metric(t, s, "zk_looking_count"))
 		}
 		return n
 	}

@@ -19,9 +19,10 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
-// A runbook runs the shell blocks of docs/migrating.md as they stand.
+// A runbook runs the shell blocks of docs/migrating.md, unchanged.
 type runbook struct {
 	t       *testing.T
 	servers *cluster.Cluster
@@ -29,22 +30,23 @@ type runbook struct {
 	pids    map[*cluster.Server]int
 }
 
-// run runs a block for one server, and returns its output. What it leaves in the
-// background becomes that server's process.
+// run runs a block of commands for one server, and returns the output. A process that
+// the block leaves in the background is recorded as that server's process.
 func (r *runbook) run(block string, s *cluster.Server, cfg string) string {
 	r.t.Helper()
 	output, err := os.Create(filepath.Join(r.t.TempDir(), "log"))
-	check(r.t, err)
+	harness.Check(r.t, err)
 	defer output.Close()
-	// The shell stays, so that its child is reaped.
+	// The final "wait" keeps sh running, so that sh reaps the background process when that
+	// ends.
 	sh := exec.Command("sh", "-e", "-c", block+"echo \"background=$!.\"; wait")
 	sh.Env = append(os.Environ(), "PATH="+r.bin+":"+os.Getenv("PATH"), "SERVERS="+r.servers.ConnectString(),
 		"CFG="+cfg, fmt.Sprint("PID=", r.pids[s]))
 	sh.Stdout, sh.Stderr, sh.SysProcAttr = output, output, &syscall.SysProcAttr{Setpgid: true}
-	check(r.t, sh.Start())
+	harness.Check(r.t, sh.Start())
 	ended := make(chan struct{})
 	go func() {
-		_ = sh.Wait() // the output tells
+		_ = sh.Wait() // The loop below detects a failure from the output.
 		close(ended)
 	}()
 	r.t.Cleanup(func() {
@@ -73,11 +75,12 @@ func (r *runbook) run(block string, s *cluster.Server, cfg string) string {
 	}
 }
 
-// roll runs a block for each server, with the leader last.
+// roll runs a block for each server, with the leader last, and checks that all servers
+// are then of the kind wantKind.
 func (r *runbook) roll(block, wantKind string) {
 	r.t.Helper()
 	status := []string{"status", "--server", r.servers.ConnectString(), "--wait"}
-	leader := regexp.MustCompile(`(\S+) +leader`).FindStringSubmatch(wantCommand(r.t, r.servers, status, 0))[1]
+	leader := regexp.MustCompile(`(\S+) +leader`).FindStringSubmatch(harness.Zooid(r.t, r.servers, status, 0))[1]
 	for _, last := range []bool{false, true} {
 		for _, s := range r.servers.Servers {
 			if (s.Addr() == leader) == last {
@@ -85,7 +88,7 @@ func (r *runbook) roll(block, wantKind string) {
 			}
 		}
 	}
-	if out := wantCommand(r.t, r.servers, status, 0); strings.Count(out, " "+wantKind+" ") != 3 {
+	if out := harness.Zooid(r.t, r.servers, status, 0); strings.Count(out, " "+wantKind+" ") != 3 {
 		r.t.Fatalf("not all are %s:\n%s", wantKind, out)
 	}
 }
@@ -93,7 +96,7 @@ func (r *runbook) roll(block, wantKind string) {
 func TestMigrationRunbook(t *testing.T) {
 	t.Parallel()
 	page, err := os.ReadFile("../docs/migrating.md")
-	check(t, err)
+	harness.Check(t, err)
 	var blocks []string
 	for _, m := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(page), -1) {
 		blocks = append(blocks, m[1])
@@ -102,27 +105,29 @@ func TestMigrationRunbook(t *testing.T) {
 		t.Fatalf("the page has %d blocks of commands", len(blocks))
 	}
 
-	// The cluster supplies the files and ports, and the page's commands the processes.
+	// The cluster supplies only the directories and the ports. Its own processes are
+	// killed, and the servers are started by shell commands.
 	servers := cluster.ForTest(t, cluster.Options{Voters: cluster.Zooid.Times(3), Settings: map[string]string{"4lw.commands.whitelist": "srvr"}})
 	r := &runbook{t: t, servers: servers, bin: t.TempDir(), pids: map[*cluster.Server]int{}}
-	check(t, os.Symlink(servers.Binary(), filepath.Join(r.bin, "zooid")))
-	// Debian's own script writes to the system's directories.
+	harness.Check(t, os.Symlink(servers.Binary(), filepath.Join(r.bin, "zooid")))
+	// Use a substitute for zkServer.sh, because Debian's script writes to system
+	// directories.
 	launcher := fmt.Sprintf("#!/bin/sh\nexec java %s -Djute.maxbuffer=2000000 -cp %s org.apache.zookeeper.server.quorum.QuorumPeerMain \"$2\"\n",
 		strings.Join(cluster.LightJVM(), " "), cluster.ApacheJars(t))
-	check(t, os.WriteFile(filepath.Join(r.bin, "zkServer.sh"), []byte(launcher), 0o755))
+	harness.Check(t, os.WriteFile(filepath.Join(r.bin, "zkServer.sh"), []byte(launcher), 0o755))
 	for _, s := range servers.Servers {
 		s.Kill()
 	}
 	for _, s := range servers.Servers {
-		check(t, os.RemoveAll(filepath.Join(s.DataDir(), "version-2")))
+		harness.Wipe(t, s)
 		r.run("zkServer.sh start-foreground $CFG &\n", s, s.ConfigFile())
 	}
-	wantCommand(t, servers, []string{"status", "--server", servers.ConnectString(), "--wait"}, 0, "apache", string(cluster.TestedApache()))
+	harness.Zooid(t, servers, []string{"status", "--server", servers.ConnectString(), "--wait"}, 0, "apache", string(cluster.TestedApache()))
 	app, _, err := zk.Connect(servers.Addrs(), time.Minute, zk.WithLogger(log.New(io.Discard, "", 0)))
-	check(t, err)
+	harness.Check(t, err)
 	defer app.Close()
 	_, err = app.Create("/lock", nil, zk.FlagEphemeral, zk.WorldACL(zk.PermAll))
-	check(t, err)
+	harness.Check(t, err)
 	session := app.SessionID()
 
 	first := servers.Servers[0]
@@ -135,33 +140,34 @@ func TestMigrationRunbook(t *testing.T) {
 	spare.Servers[1].Kill()
 	observer.Kill()
 	r.run(blocks[1], observer, observerConfig(t, first, observer))
-	eventually(t, "the observer serves", func() bool {
+	harness.Eventually(t, "the observer serves", func() bool {
 		status, _ := observer.Status()
 		return status.Mode == cluster.Observer
 	})
-	if !connect(t, observer).has("/lock") {
+	if !harness.Connect(t, observer).Has("/lock") {
 		t.Error("the observer lacks the node")
 	}
 
 	r.roll(blocks[2], "zooid")
 	r.roll(blocks[3], "apache")
-	eventually(t, "the client still holds its lock", func() bool {
+	harness.Eventually(t, "the client still holds its lock", func() bool {
 		held, stat, err := app.Exists("/lock")
 		return err == nil && held && stat.EphemeralOwner == session && app.SessionID() == session
 	})
 }
 
-// observerConfig copies a member's zoo.cfg, and adds server 9 on the ports of spare.
+// observerConfig writes a zoo.cfg for a new observer with id 9, and returns its path.
+// The file is a copy of member's zoo.cfg, and the observer uses the ports of spare.
 func observerConfig(t *testing.T, member, spare *cluster.Server) string {
 	t.Helper()
 	text, err := os.ReadFile(member.ConfigFile())
-	check(t, err)
+	harness.Check(t, err)
 	own, err := os.ReadFile(spare.ConfigFile())
-	check(t, err)
+	harness.Check(t, err)
 	ports := regexp.MustCompile(`server.1=(.*):participant`).FindSubmatch(own)[1]
 	dir := t.TempDir()
 	text = fmt.Appendf(text, "server.9=%s:observer\ndataDir=%s\nclientPort=%s\n", ports, dir, strings.TrimPrefix(spare.Addr(), "127.0.0.1:"))
-	check(t, os.WriteFile(filepath.Join(dir, "myid"), []byte("9\n"), 0o644))
-	check(t, os.WriteFile(filepath.Join(dir, "zoo.cfg"), text, 0o644))
+	harness.Check(t, os.WriteFile(filepath.Join(dir, "myid"), []byte("9\n"), 0o644))
+	harness.Check(t, os.WriteFile(filepath.Join(dir, "zoo.cfg"), text, 0o644))
 	return filepath.Join(dir, "zoo.cfg")
 }

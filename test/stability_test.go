@@ -13,6 +13,7 @@ import (
 
 	"github.com/zooid/zooid/internal/protocol/wire"
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 var (
@@ -20,13 +21,15 @@ var (
 	soakNodes = flag.Int("soak-nodes", 20_000, "size of the tree in TestNoElection")
 )
 
-// usualTimeouts are those of a typical zoo.cfg, in place of the tests' short ones.
+// usualTimeouts returns the timeouts of a typical zoo.cfg, to replace the short timeouts
+// that tests have by default.
 func usualTimeouts() map[string]string {
 	return map[string]string{"tickTime": "2000", "initLimit": "10", "syncLimit": "5", "minSessionTimeout": "4000"}
 }
 
-// A trouble befalls one follower. It is called twice a second, with a count.
-type trouble func(t *testing.T, c *cluster.Cluster, leader, victim *cluster.Server, beat int)
+// A followerFault injects a fault into the follower victim. It is called twice a second,
+// and beat counts the calls.
+type followerFault func(t *testing.T, c *cluster.Cluster, leader, victim *cluster.Server, beat int)
 
 func slowFollower(_ *testing.T, c *cluster.Cluster, leader, victim *cluster.Server, _ int) {
 	c.Network.Slow(leader, victim, 100*time.Millisecond)
@@ -37,17 +40,18 @@ func cutOffFollower(_ *testing.T, c *cluster.Cluster, _, victim *cluster.Server,
 	c.Network.Split([]*cluster.Server{victim}, c.VotersBut(victim))
 }
 
-// flappingFollower dies, pauses and loses each direction in turn. All but the
-// death outlast the silence limit.
+// flappingFollower repeats four faults in turn: it restarts the follower, pauses it, and
+// cuts each direction of its link with the leader. Every fault except the restart lasts
+// longer than zooid.silenceLimit.
 func flappingFollower(t *testing.T, c *cluster.Cluster, leader, victim *cluster.Server, beat int) {
 	switch beat % 18 {
 	case 0:
 		victim.Kill()
-		check(t, victim.Start())
+		harness.Check(t, victim.Start())
 	case 2:
-		check(t, victim.Pause())
+		harness.Check(t, victim.Pause())
 	case 5:
-		check(t, victim.Resume())
+		harness.Check(t, victim.Resume())
 	case 7:
 		c.Network.Cut(leader, victim)
 	case 12:
@@ -57,6 +61,7 @@ func flappingFollower(t *testing.T, c *cluster.Cluster, leader, victim *cluster.
 	}
 }
 
+// TestNoElection checks that neither load nor one faulty follower causes an election.
 // For the full run, which takes ten minutes for each case:
 //
 //	go test ./test -v -run TestNoElection -timeout 0 -soak 10m -soak-nodes 1000000
@@ -68,25 +73,25 @@ func TestNoElection(t *testing.T) {
 	t.Run("with a follower cut off", func(t *testing.T) { testNoElection(t, cutOffFollower, false) })
 }
 
-func testNoElection(t *testing.T, befall trouble, snapshots bool) {
+func testNoElection(t *testing.T, inject followerFault, snapshots bool) {
 	settings := usualTimeouts()
 	if snapshots {
 		settings["snapCount"] = "1000"
 	}
-	c, leader := start(t, cluster.Options{Voters: cluster.Zooid.Times(3), Settings: settings, Proxied: befall != nil})
+	c, leader := harness.Start(t, cluster.Options{Voters: cluster.Zooid.Times(3), Settings: settings, Proxied: inject != nil})
 	victim, healthy := c.VotersBut(leader)[0], c.Servers
-	if befall != nil {
+	if inject != nil {
 		healthy = c.VotersBut(victim)
 	}
 	wantNoElection := forbidElections(t, healthy)
-	connect(t, leader).fill("/bulk", size(*soakNodes), wire.Persistent)
+	fill(harness.Connect(t, leader), "/bulk", size(*soakNodes), wire.Persistent)
 	load := startPressure(t, healthy, size(8))
 
 	const taken = "zk_zooid_snapshots"
-	began, before, beats := time.Now(), metric(t, leader, taken), time.Tick(500*time.Millisecond)
+	began, before, beats := time.Now(), harness.Metric(t, leader, taken), time.Tick(500*time.Millisecond)
 	for beat := 0; time.Since(began) < *soak && !t.Failed(); beat++ {
-		if befall != nil {
-			befall(t, c, leader, victim, beat)
+		if inject != nil {
+			inject(t, c, leader, victim, beat)
 		}
 		<-beats
 		wantNoElection()
@@ -95,35 +100,36 @@ func testNoElection(t *testing.T, befall trouble, snapshots bool) {
 		}
 	}
 	if snapshots {
-		eventually(t, "snapshots repeat", func() bool { return metric(t, leader, taken) >= before+2 })
+		harness.Eventually(t, "snapshots repeat", func() bool { return harness.Metric(t, leader, taken) >= before+2 })
 	}
 	load.awaitProgress()
 	load.stop()
 	t.Logf("%d writes and as many reads in %v; the leader took %d snapshots",
-		load.total(), time.Since(began).Round(time.Millisecond), metric(t, leader, taken)-before)
+		load.total(), time.Since(began).Round(time.Millisecond), harness.Metric(t, leader, taken)-before)
 
-	// Nor does the follower's return cause one.
-	if befall != nil {
+	// The follower's return must not cause an election either.
+	if inject != nil {
 		c.Network.Heal()
-		check(t, victim.Resume())
+		harness.Check(t, victim.Resume())
 	}
-	connect(t, leader).ok(create("/end", ""))
-	awaitLeader(t, c)
-	if !connect(t, victim).has("/end") {
+	harness.Connect(t, leader).OK(create("/end", ""))
+	harness.AwaitLeader(t, c)
+	if !harness.Connect(t, victim).Has("/end") {
 		t.Errorf("%v did not catch up", victim)
 	}
 	wantNoElection()
 }
 
-// purge keeps three snapshots and their logs, as an operator's cron job does.
-// autopurge runs hourly at best, and a long run would fill the disk before then.
+// purge deletes all but the newest three snapshots and the logs that they need, as an
+// operator's cron job would. autopurge runs at most once an hour, and a long run would
+// fill the disk before then.
 func purge(t *testing.T, s *cluster.Server) {
 	zxid := func(path string) int64 {
 		z, _ := strconv.ParseInt(strings.TrimPrefix(filepath.Ext(path), "."), 16, 64)
 		return z
 	}
 	inOrder := func(pattern string) []string {
-		return slices.SortedFunc(slices.Values(historyFiles(t, s, pattern)), func(a, b string) int { return cmp.Compare(zxid(a), zxid(b)) })
+		return slices.SortedFunc(slices.Values(s.Files(pattern)), func(a, b string) int { return cmp.Compare(zxid(a), zxid(b)) })
 	}
 	snaps, logs := inOrder("snapshot.*"), inOrder("log.*")
 	surplus := len(snaps) - 3
@@ -133,7 +139,7 @@ func purge(t *testing.T, s *cluster.Server) {
 	logs = slices.DeleteFunc(logs, func(path string) bool { return zxid(path) > zxid(snaps[surplus]) })
 	for _, path := range slices.Concat(snaps[:surplus], logs[:max(0, len(logs)-1)]) {
 		if err := os.Remove(path); !os.IsNotExist(err) {
-			check(t, err)
+			harness.Check(t, err)
 		}
 	}
 }

@@ -10,14 +10,15 @@ import (
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
-// A trio is an ensemble in which one member lags. Once the victim is damaged,
-// only the intact member has every acknowledged write.
+// A trio is an ensemble of three in which one member lags behind. Once the victim's
+// files are damaged, only the intact member has every acknowledged write.
 type trio struct {
 	*ensemble
 	victim, intact, lagging *cluster.Server
 }
 
-// leaveOneBehind stops a follower after 10 creates, and makes 100 more.
+// leaveOneBehind starts an ensemble and creates 10 znodes. It then stops a follower,
+// which becomes the lagging member, and creates 100 more.
 func leaveOneBehind(t *testing.T, opts cluster.Options) trio {
 	t.Helper()
 	e := launch(t, opts)
@@ -28,17 +29,19 @@ func leaveOneBehind(t *testing.T, opts cluster.Options) trio {
 	return trio{e, victim, intact, lagging}
 }
 
-// beginEpoch moves the victim and the intact member to a new epoch and a new log.
+// beginEpoch restarts the victim and the intact member and writes a little, so that both
+// have a new epoch and a new log file.
 func (e trio) beginEpoch() {
-	e.t.Helper()
+	e.T.Helper()
 	e.restart(e.victim, e.intact)
 	e.write(5)
 }
 
-// wantWaitAndRepair starts the victim with the lagging member. They must wait
-// for the intact one, which then repairs the victim.
+// wantWaitAndRepair starts the victim and the lagging member, and checks that they do
+// not serve. It then starts the intact member, and checks that the victim is repaired
+// and that no write is lost.
 func (e trio) wantWaitAndRepair() {
-	e.t.Helper()
+	e.T.Helper()
 	before := e.history(e.victim)
 	e.start(e.victim, e.lagging)
 	e.wantVerdict(e.victim, damaged)
@@ -64,16 +67,18 @@ func TestLockThatWasCutFromALogIsNotGivenOutAgain(t *testing.T) {
 	t.Parallel()
 	lock := rawclient.Create("/lock", nil, wire.Ephemeral)
 	e := leaveOneBehind(t, zooids(3))
-	holder := e.connect(e.victim)
-	e.write(50) // The holder's session must begin before the part that is cut.
-	e.ok(holder, lock)
+	holder := e.Connect(e.victim)
+	// Write enough that the txn that opened the holder's session lies before the part of
+	// the log that is cut off.
+	e.write(50)
+	holder.OK(lock)
 	e.beginEpoch()
 	e.stop(e.victim, e.intact)
 	e.cut(logs(e.victim)[0], 4<<10)
 
 	e.start(e.victim, e.lagging)
 	if e.awaitVerdict(e.victim, damaged) == "" {
-		_, err := cluster.Succeed(e.connect(e.victim), lock)
+		_, err := cluster.Succeed(e.Connect(e.victim).Conn, lock)
 		t.Fatalf("%v serves, and a second client took the lock: %t", e.victim, err == nil)
 	}
 	e.wantNotReady(e.lagging)
@@ -81,7 +86,7 @@ func TestLockThatWasCutFromALogIsNotGivenOutAgain(t *testing.T) {
 
 	e.start(e.intact)
 	e.wantNothingLost(e.Servers...)
-	stat := e.ok(e.connect(e.victim), rawclient.GetData("/lock", false))[0].Stat()
+	stat := e.Connect(e.victim).OK(rawclient.GetData("/lock", false)).Stat()
 	if stat.EphemeralOwner != holder.Hello.Session {
 		t.Errorf("the lock belongs to session %#x, want %#x", stat.EphemeralOwner, holder.Hello.Session)
 	}
@@ -115,8 +120,8 @@ func TestOneByteCutAfterACleanStopIsDamage(t *testing.T) {
 	t.Parallel()
 	e := launch(t, zooids(1))
 	s := e.Servers[0]
-	conn := e.connect(s)
-	e.ok(conn, rawclient.Create("/last", []byte("/last"), wire.Persistent))
+	conn := e.Connect(s)
+	conn.OK(rawclient.Create("/last", []byte("/last"), wire.Persistent))
 	e.acked = []string{"/last"}
 	e.stop(s)
 	e.cut(logs(s)[0], 1)
@@ -128,16 +133,17 @@ func TestZeroedSectorAfterAKillIsDamage(t *testing.T) {
 	e := launch(t, zooids(1))
 	s := e.Servers[0]
 	e.write(100)
-	// The first change of the side file may have begun before those writes ended.
-	conn := e.connect(s)
+	// Wait for the progress file to change twice. The first update may have begun before
+	// the 100 writes were done, so only the second is sure to cover them.
+	conn := e.Connect(s)
 	progress := func() []byte {
-		content, _ := os.ReadFile(dataFile(s, "zooid-progress")) // It may not be there yet.
+		content, _ := os.ReadFile(dataFile(s, "zooid-progress")) // The file may not exist yet.
 		return content
 	}
 	for range 2 {
 		before := progress()
-		e.eventually("the side file moves on", func() bool {
-			e.ok(conn, rawclient.SetData("/", nil, rawclient.AnyVersion))
+		e.Eventually("the progress file changes", func() bool {
+			conn.OK(rawclient.SetData("/", nil, rawclient.AnyVersion))
 			return !bytes.Equal(progress(), before)
 		})
 	}
@@ -171,7 +177,8 @@ func TestNoEmptyTreeIsServedWhenEveryLogDirIsUnmounted(t *testing.T) {
 
 	e.start(e.Servers...)
 	if e.awaitVerdict(e.Servers[0], damaged) == "" {
-		// A server whose snapshot holds every node has no need of its logs.
+		// The servers may serve if their snapshots hold every znode, because they then do
+		// not need their logs.
 		e.wantNothingLost(e.Servers...)
 		return
 	}

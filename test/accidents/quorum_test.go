@@ -4,9 +4,11 @@ import (
 	"testing"
 
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
-// An outage is a follower that is stopped while two healthy members go on.
+// An outage is an ensemble in which one follower, the victim, is stopped while the two
+// healthy members keep serving.
 type outage struct {
 	*ensemble
 	victim, leads *cluster.Server
@@ -15,7 +17,7 @@ type outage struct {
 
 // stopAFollower stops a zooid follower, and has the others acknowledge 100 creates.
 func (e *ensemble) stopAFollower() outage {
-	e.t.Helper()
+	e.T.Helper()
 	e.write(10)
 	leader, victim, _ := e.roles()
 	e.stop(victim)
@@ -23,18 +25,21 @@ func (e *ensemble) stopAFollower() outage {
 	return outage{e, victim, leader, e.epoch(leader)}
 }
 
-// wantVictimRefusedOrRepaired starts the victim, which must not disturb the others.
+// wantVictimRefusedOrRepaired starts the victim, and checks that it either stays out or
+// is repaired, and that it causes no election.
 func (o outage) wantVictimRefusedOrRepaired() {
-	o.t.Helper()
+	o.T.Helper()
 	before := o.history(o.victim)
 	o.start(o.victim)
 	o.wantRefusedOrRepaired(o.victim, before)
 	o.wantNoElection(o.leads, o.leadersEpoch)
 }
 
-// wantVictimStaysOut starts the victim, none of whose own nodes may reach the others.
+// wantVictimStaysOut starts the victim, and checks that it refuses to join, keeps its
+// files and causes no election. None of the znodes in own, which only the victim has,
+// may reach the other members.
 func (o outage) wantVictimStaysOut(own []string) {
-	o.t.Helper()
+	o.T.Helper()
 	before, others := o.history(o.victim), o.VotersBut(o.victim)
 	o.start(o.victim)
 	o.wantStaysOut(o.victim, before)
@@ -79,7 +84,8 @@ func TestForeignDirectoryWithAHigherEpochStaysOut(t *testing.T) {
 	o.wantVictimStaysOut(foreign)
 }
 
-// Both ensembles have used the same zxids, so the foreign log looks like one that lags.
+// Both ensembles have used the same zxids, so by its zxids the foreign log looks like
+// that of a member that is merely behind.
 func TestForeignDirectoryThatSeemsToLagStaysOut(t *testing.T) {
 	t.Parallel()
 	o := launch(t, zooids(3)).stopAFollower()
@@ -92,7 +98,7 @@ func TestMemberThatAloneWasRestoredStaysOut(t *testing.T) {
 	t.Parallel()
 	o := launch(t, zooids(3)).stopAFollower()
 	older := o.copyOf(o.victim)
-	o.wipe(o.victim)
+	harness.Wipe(o.T, o.victim)
 	o.zooid("restore", older, o.victim.DataDir())
 	o.wantVictimStaysOut(nil)
 }

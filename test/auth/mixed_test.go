@@ -10,11 +10,14 @@ import (
 
 	"github.com/zooid/zooid/internal/protocol/wire"
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
-// eachMix runs two voters, so each needs the other, under a leader of either kind.
-func eachMix(t *testing.T, opts cluster.Options, check func(t *testing.T, zooid *cluster.Server, leads bool)) {
+// eachMix runs test on an ensemble of one zooid and one Apache voter, once with each of
+// them as the leader. With two voters, a quorum proves that each has authenticated to
+// the other.
+func eachMix(t *testing.T, opts cluster.Options, test func(t *testing.T, zooid *cluster.Server, leads bool)) {
 	for _, voters := range [][]cluster.Kind{{cluster.Zooid, cluster.Apache}, {cluster.Apache, cluster.Zooid}} {
 		t.Run(string(voters[1])+" leads", func(t *testing.T) {
 			opts.Voters = voters
@@ -23,16 +26,17 @@ func eachMix(t *testing.T, opts cluster.Options, check func(t *testing.T, zooid 
 				t.Fatalf("%v leads", leader)
 			}
 			zooid := c.Servers[slices.Index(voters, cluster.Zooid)]
-			check(t, zooid, zooid == leader)
-			must(t, c.Complaints())
+			test(t, zooid, zooid == leader)
+			harness.Check(t, c.Complaints())
 		})
 	}
 }
 
-// wantFromJava runs SaslClients.java, which prints a line for each of its JAAS sections.
+// wantFromJava runs SaslClients.java against s. That program logs in with each of the
+// JAAS sections, and prints one line for each. The lines must equal want.
 func wantFromJava(t *testing.T, s *cluster.Server, switches, sections []string, want ...string) {
 	t.Helper()
-	must(t, cluster.Require("javac", "default-jdk-headless"))
+	harness.Require(t, "javac", "default-jdk-headless")
 	cmd := exec.CommandContext(t.Context(), "java", slices.Concat(cluster.LightJVM(), switches,
 		[]string{"-Dfile.encoding=UTF-8", "-cp", cluster.ApacheJars(t), "testdata/SaslClients.java", s.Addr()}, sections)...)
 	var log strings.Builder
@@ -44,7 +48,7 @@ func wantFromJava(t *testing.T, s *cluster.Server, switches, sections []string, 
 }
 
 func TestDigestWithApache(t *testing.T) {
-	// From 3.9.4, Apache's servers and its client refuse DIGEST-MD5 without the second switch.
+	// Since 3.9.4, Apache's server and client refuse DIGEST-MD5 unless fips-mode is false.
 	opts := cluster.Options{Settings: quorumSASL(), Switches: []string{jaasSwitch(t, digestJAAS), "-Dzookeeper.fips-mode=false"}}
 	eachMix(t, opts, func(t *testing.T, zooid *cluster.Server, leads bool) {
 		checkOwnership(t, zooid)
@@ -69,7 +73,7 @@ func TestKerberosWithApache(t *testing.T) {
 	opts.Settings["kerberos.removeRealmFromPrincipal"] = "true"
 	opts.Settings["security.auth_to_local"] = "RULE:[2:$1](rs)s/.*/hbase/ DEFAULT"
 	eachMix(t, opts, func(t *testing.T, zooid *cluster.Server, leads bool) {
-		connect(t, zooid).want(wire.OK, rawclient.Create("/a", nil, wire.Persistent))
+		harness.Connect(t, zooid).OK(rawclient.Create("/a", nil, wire.Persistent))
 		if !leads {
 			wantFromJava(t, zooid, append(opts.Switches, "-Dzookeeper.server.principal="+service),
 				[]string{"Alice", "Region", "mutual:Alice"}, "sasl:alice", "sasl:hbase", "mutual")
@@ -80,6 +84,6 @@ func TestKerberosWithApache(t *testing.T) {
 		opts.Voters = cluster.Zooid.Times(3)
 		c, _ := start(t, opts)
 		reconfigure(t, c.Servers[2], map[string]string{"quorum.auth.learner.saslLoginContext": "Region"})
-		awaitLog(t, c.Servers[0], "with the host of a server line")
+		harness.AwaitLog(t, c.Servers[0], "with the host of a server line")
 	})
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 var (
@@ -13,7 +15,9 @@ var (
 	noise   = regexp.MustCompile(`^(Connecting to|Welcome to|JLine|SLF4J|WATCHER::|\[zk: |$)|type:None`)
 )
 
-// answers puts the events, which come when they like, sorted after the other lines.
+// answers normalizes the output of a shell session for comparison. It removes banners
+// and the values that vary between runs. Watch events arrive at unpredictable moments,
+// so it sorts them and moves them to the end.
 func answers(output string) string {
 	var lines, events []string
 	for line := range strings.SplitSeq(varying.ReplaceAllString(output, "$1"), "\n") {
@@ -30,7 +34,7 @@ func answers(output string) string {
 }
 
 func runbook() (commands, want string) {
-	return string(must(os.ReadFile("testdata/runbook.txt"))), string(must(os.ReadFile("testdata/runbook.out")))
+	return string(harness.Must(os.ReadFile("testdata/runbook.txt"))), string(harness.Must(os.ReadFile("testdata/runbook.out")))
 }
 
 func testRunbook(u user) {

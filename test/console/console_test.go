@@ -4,13 +4,12 @@ package console
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"strconv"
 	"testing"
 
 	"github.com/zooid/zooid/client"
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 func TestWhoHoldsWhat(t *testing.T) {
@@ -19,7 +18,8 @@ func TestWhoHoldsWhat(t *testing.T) {
 			servers, first := standalone(t, kind, "*")
 			second := connect(t, servers.ConnectString())
 			create(t, first, "/jobs", "nightly")
-			// The order is that of the numbers, not of the names.
+			// The first lock's name sorts last, to check that the console orders the queue by
+			// sequence number and not by name.
 			held := create(t, first, "/jobs/z-lock-", "", client.Ephemeral(), client.Sequential())
 			create(t, second, "/jobs/a-lock-", "", client.Ephemeral(), client.Sequential())
 			if _, _, _, err := second.GetW(t.Context(), held); err != nil {
@@ -35,11 +35,11 @@ func TestWhoHoldsWhat(t *testing.T) {
 			p.await("!document.querySelector('[aria-label=\"Edit the value\"]')")
 			p.visit("sessions")
 			p.see("#sessions tbody tr", id(second), "127.0.0.1:", "/jobs/a-lock-", held)
-			p.look("sessions")
+			p.checkView("sessions")
 			p.visit("locks")
 			p.see("#queue tbody tr", "holder", id(first), "127.0.0.1:")
 			p.see("#queue tbody tr + tr", "waiting 1", id(second))
-			p.look("locks")
+			p.checkView("locks")
 			first.Close()
 			p.see("#queue tbody tr", id(second), "holder")
 		})
@@ -49,28 +49,26 @@ func TestWhoHoldsWhat(t *testing.T) {
 func TestTokenDeniedWordsAndDisconnection(t *testing.T) {
 	const token = "0123456789abcdef"
 	servers, _ := standalone(t, cluster.Zooid, "srvr")
-	file := filepath.Join(t.TempDir(), "token")
-	if err := os.WriteFile(file, []byte("\ufeff"+token+" \r\n"), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	file := harness.TempFile(t, "token", "\ufeff"+token+" \r\n")
 	address, stop := startConsole(t, servers, "--token-file", file)
 	p := open(t, address)
 	p.see("main", "needs its token")
 	p.keys("wrong\r")
 	p.see("main", "not the token")
-	p.look("token")
+	p.checkView("token")
 	p.keys(token + "\r")
 	p.see("main", "4lw.commands.whitelist=mntr")
 	p.visit("sessions")
 	p.see("main", "4lw.commands.whitelist=cons,dump,wchc")
-	p.look("words")
+	p.checkView("words")
 	stop()
 	p.see("#banner", "does not answer")
-	p.look("disconnected")
+	p.checkView("disconnected")
 }
 
 func TestFailoverUnderDev(t *testing.T) {
-	// The cluster only lends its binary and its spare ports.
+	// "zooid dev" starts its own servers. The cluster only provides the binary and some
+	// free ports.
 	servers, _ := standalone(t, cluster.Zooid, "*")
 	address, _ := run(t, servers.Binary(), "dev", "--port", strconv.Itoa(servers.Servers[0].SparePort(0)))
 	p := open(t, address)
@@ -81,13 +79,14 @@ func TestFailoverUnderDev(t *testing.T) {
 	p.see("#members", "stopped")
 	p.await("(%s ?? %q) !== %[2]q", leader, old)
 	next := p.eval(leader)
-	p.look("failover")
+	p.checkView("failover")
 	p.press("Pause " + next)
 	p.see("#health", "No quorum")
 	p.press("Resume " + next)
 	p.press("Restart " + old)
 	p.see("#health", "Healthy")
-	p.look("ensemble")
-	p.press("Pause " + old) // and dev still stops cleanly
+	p.checkView("ensemble")
+	// Leave a server paused: "zooid dev" must still stop cleanly when the test ends.
+	p.press("Pause " + old)
 	p.see("#members", "paused")
 }

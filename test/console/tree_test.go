@@ -11,6 +11,7 @@ import (
 
 	"github.com/zooid/zooid/client"
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 func TestBrowseAndEditByKeyboard(t *testing.T) {
@@ -33,20 +34,20 @@ func TestBrowseAndEditByKeyboard(t *testing.T) {
 	p.await("!document.querySelector('main img')")
 	p.keys(kb.ArrowDown + "\r")
 	p.see("#value", "00 ff 01")
-	p.look("hex")
+	p.checkView("hex")
 	p.keys(kb.ArrowDown + "\r")
 	p.see("#value", `"id": 9007199254740993,`)
 	create(t, c, "/app/worker", "", client.Ephemeral())
 	p.see("#children", "worker", "ephemeral")
-	p.look("tree")
+	p.checkView("tree")
 
 	p.press("Edit the value")
 	p.keys("mine")
-	must(c.Set(t.Context(), "/app/config", []byte("theirs"), 0))
+	harness.Must(c.Set(t.Context(), "/app/config", []byte("theirs"), 0))
 	p.see("#value", "theirs")
 	p.press("Save")
 	p.see("dialog", "nothing was written")
-	p.look("conflict")
+	p.checkView("conflict")
 	p.keys(kb.Escape)
 
 	p.visit("tree?path=/app/crlf")
@@ -77,10 +78,12 @@ func TestBrowseAndEditByKeyboard(t *testing.T) {
 
 	p.visit("tree?path=/app/secret&in=/app")
 	p.see("main", "Permission denied")
-	p.look("denied")
-	p.keys("/" + kb.Backspace + "IMG\r") // unlike a keyboard, chromedp types a key that the page has taken
+	p.checkView("denied")
+	// The page handles "/" as a shortcut, but chromedp also types it into the field, which
+	// a real keyboard would not. The backspace removes it.
+	p.keys("/" + kb.Backspace + "IMG\r")
 	p.see("main", "1 match", markup, "1 node may not be read")
-	p.look("search")
+	p.checkView("search")
 	p.visit("tree?path=" + url.QueryEscape("/gone"))
 	p.see("main", "No such node")
 }
@@ -93,13 +96,13 @@ func TestAParentWith100000Children(t *testing.T) {
 		for i := range 5000 {
 			ops = append(ops, client.CreateOp(fmt.Sprintf("/wide/n%06d", batch*5000+i), []byte("value")))
 		}
-		must(c.Multi(t.Context(), ops...))
+		harness.Must(c.Multi(t.Context(), ops...))
 	}
 	address, _ := startConsole(t, servers)
 	p := open(t, address+"#tree?path=/wide/n054321")
 	p.see("#pager", "54,301–54,400 of 100,000")
 	p.see("#children [aria-current]", "n054321")
-	p.look("wide")
+	p.checkView("wide")
 	p.press("Last page")
 	p.see("#children", "n099999")
 	p.await("document.querySelectorAll('#children a').length === 100")
@@ -108,5 +111,5 @@ func TestAParentWith100000Children(t *testing.T) {
 	p.see("#pager", "1 of 100,000 children")
 	p.visit("sizes")
 	p.see("#sizes tbody tr", "wide", "100,001", "488.3 KiB")
-	p.look("sizes")
+	p.checkView("sizes")
 }

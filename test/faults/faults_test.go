@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 var (
@@ -16,14 +17,16 @@ var (
 	rounds = flag.Int("rounds", 2*len(faults), "faults for each ensemble")
 )
 
-// A scene is an ensemble, divided for one fault. The victims are a minority.
+// A scene is an ensemble that is divided into two groups for one fault: the victims,
+// which are a minority, and the others.
 type scene struct {
 	*cluster.Cluster
 	t               *testing.T
 	victims, others []*cluster.Server
 }
 
-// A fault must let the others go on. Pauses, kills and cuts are undone for it.
+// A fault is one way to harm the victims. It must leave the other servers able to serve.
+// The caller undoes its kills, pauses and network cuts afterwards.
 type fault struct {
 	name    string
 	inflict func(scene)
@@ -50,13 +53,14 @@ func kill(servers []*cluster.Server) {
 
 func (s scene) pause() {
 	for _, victim := range s.victims {
-		check(s.t, victim.Pause())
+		harness.Check(s.t, victim.Pause())
 	}
 }
 
 func (s scene) split() { s.Network.Split(s.victims, s.others) }
 
-// splitAndHangUp lets the others elect at once, while a victim's lease still runs.
+// splitAndHangUp cuts the victims off, and closes the others' connections to them. The
+// others then start an election at once, while a victim's serving lease is still valid.
 func (s scene) splitAndHangUp() {
 	s.split()
 	s.eachPair(s.Network.HangUp)
@@ -73,14 +77,15 @@ func (s scene) eachPair(do func(victim, other *cluster.Server)) {
 func (s scene) revive(servers []*cluster.Server) {
 	for _, server := range servers {
 		if server.Pid() == 0 {
-			check(s.t, server.Start())
+			harness.Check(s.t, server.Start())
 		} else {
-			check(s.t, server.Resume())
+			harness.Check(s.t, server.Resume())
 		}
 	}
 }
 
-// divide picks a minority, which mostly includes the leader.
+// divide picks a random minority of the servers as victims. Three times out of four, the
+// victims include the leader.
 func divide(t *testing.T, c *cluster.Cluster, leader *cluster.Server, random *rand.Rand) scene {
 	order := c.VotersBut(leader)
 	random.Shuffle(len(order), func(i, j int) { order[i], order[j] = order[j], order[i] })
@@ -93,8 +98,9 @@ func divide(t *testing.T, c *cluster.Cluster, leader *cluster.Server, random *ra
 	return scene{c, t, order[:n], order[n:]}
 }
 
-// testLinearizable inflicts each fault once in every len(faults) rounds. Given
-// leaders, it inflicts each once under a leader of each of those kinds in turn.
+// testLinearizable injects one fault in each round, and checks the clients' history at
+// the end. Each fault occurs once in every len(faults) rounds. If leaders is given, each
+// fault is repeated under a leader of each of those kinds.
 func testLinearizable(t *testing.T, kinds []cluster.Kind, rounds int, leaders ...cluster.Kind) {
 	var keys []string
 	for i := range rounds * keysPerRound {
@@ -102,7 +108,7 @@ func testLinearizable(t *testing.T, kinds []cluster.Kind, rounds int, leaders ..
 	}
 	t.Logf("-seed %d", *seed)
 	random := rand.New(rand.NewPCG(*seed, uint64(len(kinds))<<32))
-	c := start(t, kinds, impatient(), keys...)
+	c := start(t, kinds, shortTimeouts(), keys...)
 	l := startLoad(t, c, *seed)
 	var order []int
 	turns := max(1, len(leaders))
@@ -112,11 +118,11 @@ func testLinearizable(t *testing.T, kinds []cluster.Kind, rounds int, leaders ..
 		}
 		l.round.Store(int64(round))
 		l.awaitProgress(c.Servers)
-		leader := awaitLeader(t, c)
+		leader := harness.AwaitLeader(t, c)
 		if len(leaders) > 0 {
 			kind := leaders[round%turns]
-			eventually(t, fmt.Sprintf("%s leads, and every server takes writes", kind), func() bool {
-				leader = putInCharge(t, c, kind)
+			harness.Eventually(t, fmt.Sprintf("%s leads, and every server takes writes", kind), func() bool {
+				leader = electKind(t, c, kind)
 				l.awaitProgress(c.Servers)
 				return leader.Leads()
 			})
@@ -142,8 +148,8 @@ func testLinearizable(t *testing.T, kinds []cluster.Kind, rounds int, leaders ..
 		outcomes[fmt.Sprintf("%s, %s", op.Input.(call).verb, op.Output.(result).outcome)]++
 	}
 	t.Logf("checking %d calls: %v", len(l.history), outcomes)
-	check(t, verify(l.history))
-	check(t, c.Complaints())
+	harness.Check(t, verify(l.history))
+	harness.Check(t, c.Complaints())
 }
 
 func TestLinearizableThroughFaults(t *testing.T) {

@@ -4,22 +4,24 @@ package migration
 
 import (
 	"crypto/rand"
-	"os"
-	"path/filepath"
 	"slices"
 	"testing"
 
 	"github.com/zooid/zooid/internal/protocol/wire"
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
-// A pairing is a server that is to be caught up by a leader of the other kind.
+// A pairing is an ensemble of three in which the server "ahead" will be the leader that
+// synchronizes the server "behind". One of the two is zooid, and the other is Apache.
 type pairing struct {
 	ensemble
 	ahead, behind, third *cluster.Server
 }
 
-// inBothPairings gives ahead a higher id than third, so it wins when their histories tie.
+// inBothPairings runs test once with a zooid leader and once with an Apache leader. The
+// server "ahead" has a higher id than the server "third", so it wins an election in
+// which their histories are equal.
 func inBothPairings(t *testing.T, test func(pairing)) {
 	t.Parallel()
 	for leads, follows := range map[cluster.Kind]cluster.Kind{zooid: apache, apache: zooid} {
@@ -31,10 +33,11 @@ func inBothPairings(t *testing.T, test func(pairing)) {
 	}
 }
 
-// wantSameAfterRestart shows that a sync left the right files too: a DIFF would
-// repair nothing that is wrong in them.
+// wantSameAfterRestart restarts the server "behind", and checks its tree again, to show
+// that the earlier synchronization also left correct files on disk. The server must
+// rejoin with a DIFF, which would not repair any error in those files.
 func (p pairing) wantSameAfterRestart(want tree) {
-	p.t.Helper()
+	p.T.Helper()
 	p.behind.Kill()
 	p.startAs(p.behind, p.behind.Kind())
 	p.wantSyncs(p.behind, syncs{}, syncs{diffs: 1})
@@ -48,7 +51,7 @@ func TestServerThatWasDownGetsADiffAndAnEmptyOneASnap(t *testing.T) {
 		for _, want := range []syncs{{diffs: 1}, {snaps: 1}} {
 			p.behind.Kill()
 			if want.snaps > 0 {
-				check(p.t, os.RemoveAll(filepath.Join(p.behind.DataDir(), "version-2")))
+				harness.Wipe(p.T, p.behind)
 			}
 			written = append(written, p.write(p.ahead)...)
 			p.startAs(p.behind, p.behind.Kind())
@@ -60,15 +63,15 @@ func TestServerThatWasDownGetsADiffAndAnEmptyOneASnap(t *testing.T) {
 	})
 }
 
-// diverge leaves behind cut off, with a txn in its log that no other server has,
-// and ahead leading an epoch with no txn yet. It returns the tree without that
-// txn, and the syncs of behind so far.
+// diverge leaves the server "behind" isolated, with a txn in its log that no other
+// server has. The server "ahead" then leads a new epoch that has no txn yet. diverge
+// returns the tree without the extra txn, and how "behind" has been synchronized so far.
 func (p pairing) diverge() (tree, syncs) {
-	p.t.Helper()
+	p.T.Helper()
 	p.elect(p.behind)
-	conn := p.connect(p.behind, longSession)
+	conn := harness.AwaitSession(p.T, p.behind, harness.LongSession)
 	want, before := p.wantOneTree(p.Servers, p.write(p.Servers...)...), p.syncsOf(p.behind)
-	p.eventually("the histories tie", func() bool {
+	p.Eventually("the histories tie", func() bool {
 		leader, err := p.behind.Status()
 		return err == nil && !slices.ContainsFunc(p.Servers, func(s *cluster.Server) bool {
 			status, _ := s.Status()
@@ -78,31 +81,32 @@ func (p pairing) diverge() (tree, syncs) {
 
 	p.Network.Split([]*cluster.Server{p.behind}, p.VotersBut(p.behind))
 	orphan := "/" + rand.Text()
-	check(p.t, conn.Send(create(orphan, wire.Persistent)))
-	p.eventually("the orphan is logged", func() bool { return p.behind.Logged(orphan) })
-	conn.Close() // Or zooid would hold the write, and send it to the next leader.
+	harness.Check(p.T, conn.Send(create(orphan, wire.Persistent)))
+	p.Eventually("the orphan is logged", func() bool { return p.behind.Logged(orphan) })
+	conn.Close() // Otherwise zooid would hold the write, and send it to the next leader.
 	p.Isolate(p.behind)
-	p.eventually("the others elect", func() bool { return p.ahead.Leads() && !p.behind.Leads() })
+	p.Eventually("the others elect", func() bool { return p.ahead.Leads() && !p.behind.Leads() })
 	return want, before
 }
 
 func TestDivergedServerGetsATrunc(t *testing.T) {
 	inBothPairings(t, func(p pairing) {
 		want, before := p.diverge()
-		// zooid sends Apache a TRUNC only if it has no quorum without that server.
+		// Kill the third server. A zooid leader sends Apache a TRUNC only if it has no
+		// quorum without that Apache server.
 		p.third.Kill()
-		p.eventually("the leader resigns", func() bool { return !p.ahead.Leads() })
+		p.Eventually("the leader resigns", func() bool { return !p.ahead.Leads() })
 		p.Network.Heal()
-		p.wantTree(want, p.leader(), p.behind)
+		p.wantTree(want, p.Leader(), p.behind)
 		p.wantSyncs(p.behind, before, syncs{truncs: 1})
 
 		p.startAs(p.third, zooid)
 		if p.behind.Kind() == apache {
-			p.eventually("the truncated server can be spared, and gets a SNAP", func() bool {
+			p.Eventually("the truncated server can be spared, and gets a SNAP", func() bool {
 				return p.syncsOf(p.behind).snaps > before.snaps
 			})
 		}
-		p.leader()
+		p.Leader()
 		p.wantSameAfterRestart(want)
 	})
 }

@@ -16,15 +16,18 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zooid/zooid/internal/protocol/wire"
+	"github.com/zooid/zooid/internal/testkit/harness"
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
-// sessionTimeout lets a client that knows only one server outwait its restart.
+// sessionTimeout is long enough for a client that knows only one server to keep its
+// session while that server restarts.
 const sessionTimeout = 30 * time.Second
 
 var open = zk.WorldACL(zk.PermAll)
 
-// A client is a real client's session, with an ephemeral node at mine.
+// A client is a session of the go-zookeeper client. It owns the ephemeral znode at the
+// path mine.
 type client struct {
 	*zk.Conn
 	e       ensemble
@@ -33,14 +36,14 @@ type client struct {
 }
 
 func (e ensemble) newClient(addrs []string) *client {
-	e.t.Helper()
+	e.T.Helper()
 	conn, _, err := zk.Connect(addrs, sessionTimeout, zk.WithLogger(log.New(io.Discard, "", 0)))
-	check(e.t, err)
-	e.t.Cleanup(conn.Close)
-	e.eventually("a client connects", func() bool { return conn.State() == zk.StateHasSession })
+	harness.Check(e.T, err)
+	e.T.Cleanup(conn.Close)
+	e.Eventually("a client connects", func() bool { return conn.State() == zk.StateHasSession })
 	c := &client{conn, e, conn.SessionID(), fmt.Sprintf("/session-%x", conn.SessionID())}
 	_, err = c.Create(c.mine, nil, zk.FlagEphemeral, open)
-	check(e.t, err)
+	harness.Check(e.T, err)
 	return c
 }
 
@@ -49,21 +52,22 @@ func disconnected(err error) bool {
 	return broken || errors.Is(err, zk.ErrConnectionClosed) || errors.Is(err, zk.ErrNoServer)
 }
 
-// insist repeats a call for as long as the client has no connection.
-func (c *client) insist(call func() error) {
-	c.e.t.Helper()
+// retryWhileDisconnected repeats a call for as long as the client has no connection.
+func (c *client) retryWhileDisconnected(call func() error) {
+	c.e.T.Helper()
 	var err error
-	c.e.eventually("a client is answered", func() bool {
+	c.e.Eventually("a client is answered", func() bool {
 		err = call()
 		return !disconnected(err)
 	})
-	check(c.e.t, err)
+	harness.Check(c.e.T, err)
 }
 
-// wantSession demands that the first session can still write, and has its ephemeral.
+// wantSession checks that the client still has its original session, that it can write,
+// and that the session still owns its ephemeral znode.
 func (c *client) wantSession() {
-	c.e.t.Helper()
-	c.insist(func() error {
+	c.e.T.Helper()
+	c.retryWhileDisconnected(func() error {
 		stat, err := c.Set(c.mine, nil, -1)
 		if err == nil && (stat.EphemeralOwner != c.session || c.SessionID() != c.session) {
 			err = fmt.Errorf("session %#x is now %#x, and its node belongs to %#x", c.session, c.SessionID(), stat.EphemeralOwner)
@@ -72,7 +76,8 @@ func (c *client) wantSession() {
 	})
 }
 
-// A watched node has watches of all three kinds on it, by the event that each waits for.
+// A watched is a znode with a data watch, a child watch, and an exists watch on a future
+// child. watches holds their channels, by the type of event that each waits for.
 type watched struct {
 	path    string
 	watches map[zk.EventType]<-chan zk.Event
@@ -83,10 +88,10 @@ func watchNewNodes(clients []*client) (nodes []watched) {
 	for _, c := range clients {
 		var path string
 		var data, children, exists <-chan zk.Event
-		c.insist(func() (err error) { path, err = c.Create("/watched", nil, zk.FlagSequence, open); return err })
-		c.insist(func() (err error) { _, _, data, err = c.GetW(path); return err })
-		c.insist(func() (err error) { _, _, children, err = c.ChildrenW(path); return err })
-		c.insist(func() (err error) { _, _, exists, err = c.ExistsW(path + "/new"); return err })
+		c.retryWhileDisconnected(func() (err error) { path, err = c.Create("/watched", nil, zk.FlagSequence, open); return err })
+		c.retryWhileDisconnected(func() (err error) { _, _, data, err = c.GetW(path); return err })
+		c.retryWhileDisconnected(func() (err error) { _, _, children, err = c.ChildrenW(path); return err })
+		c.retryWhileDisconnected(func() (err error) { _, _, exists, err = c.ExistsW(path + "/new"); return err })
 		nodes = append(nodes, watched{path, map[zk.EventType]<-chan zk.Event{
 			zk.EventNodeDataChanged: data, zk.EventNodeChildrenChanged: children, zk.EventNodeCreated: exists,
 		}})
@@ -94,28 +99,29 @@ func watchNewNodes(clients []*client) (nodes []watched) {
 	return nodes
 }
 
-// change sets off the watches, none of which may have fired yet.
+// change checks that none of the watches on the znodes has fired yet, and then makes the
+// changes that fire all of them.
 func (e ensemble) change(nodes []watched) {
-	e.t.Helper()
-	conn := e.connect(e.leader(), longSession)
+	e.T.Helper()
+	conn := harness.AwaitSession(e.T, e.Leader(), harness.LongSession)
 	defer conn.Close()
 	for _, n := range nodes {
 		for _, events := range n.watches {
 			if len(events) > 0 {
-				e.t.Fatalf("%s has not changed, and its watch gave %+v", n.path, <-events)
+				e.T.Fatalf("%s has not changed, and its watch gave %+v", n.path, <-events)
 			}
 		}
-		e.ok(conn, rawclient.SetData(n.path, nil, rawclient.AnyVersion), create(n.path+"/new", wire.Persistent))
+		conn.OK(rawclient.SetData(n.path, nil, rawclient.AnyVersion), create(n.path+"/new", wire.Persistent))
 	}
 }
 
 func (e ensemble) wantFired(nodes []watched) {
-	e.t.Helper()
+	e.T.Helper()
 	for _, n := range nodes {
 		for want, events := range n.watches {
-			e.eventually(fmt.Sprintf("%s gives %v", n.path, want), func() bool { return len(events) > 0 })
+			e.Eventually(fmt.Sprintf("%s gives %v", n.path, want), func() bool { return len(events) > 0 })
 			if got := <-events; got.Type != want {
-				e.t.Fatalf("%s gave %+v, want %v", n.path, got, want)
+				e.T.Fatalf("%s gave %+v, want %v", n.path, got, want)
 			}
 		}
 	}
@@ -125,7 +131,7 @@ func (e ensemble) wantFired(nodes []watched) {
 type writer struct {
 	*client
 	acked []string
-	count atomic.Int64 // len(acked), for other goroutines
+	count atomic.Int64 // equals len(acked), and is safe to read from any goroutine
 }
 
 func (w *writer) run(ctx context.Context) error {
@@ -137,7 +143,7 @@ func (w *writer) run(ctx context.Context) error {
 		} else if !disconnected(err) {
 			return err
 		}
-		time.Sleep(2 * time.Millisecond) // It bounds the size of the tree.
+		time.Sleep(2 * time.Millisecond) // The pause keeps the tree small.
 	}
 	return nil
 }
@@ -148,19 +154,19 @@ type load struct {
 }
 
 func (e ensemble) startLoad(clients []*client) *load {
-	ctx, cancel := context.WithCancel(e.t.Context())
+	ctx, cancel := context.WithCancel(e.T.Context())
 	var running sync.WaitGroup
 	l := &load{stop: func() {
 		cancel()
 		running.Wait()
 	}}
-	e.t.Cleanup(l.stop)
+	e.T.Cleanup(l.stop)
 	for _, c := range clients {
 		w := &writer{client: c}
 		l.writers = append(l.writers, w)
 		running.Go(func() {
 			if err := w.run(ctx); err != nil {
-				e.t.Errorf("session %#x: %v", c.session, err)
+				e.T.Errorf("session %#x: %v", c.session, err)
 			}
 		})
 	}
@@ -170,7 +176,7 @@ func (e ensemble) startLoad(clients []*client) *load {
 func (l *load) awaitProgress() {
 	for _, w := range l.writers {
 		goal := w.count.Load() + 20
-		w.e.eventually(fmt.Sprintf("session %#x writes", w.session), func() bool { return w.count.Load() >= goal })
+		w.e.Eventually(fmt.Sprintf("session %#x writes", w.session), func() bool { return w.count.Load() >= goal })
 	}
 }
 
@@ -183,8 +189,9 @@ func (l *load) finish() (written []string) {
 	return written
 }
 
-// newClients returns a client that roams, and one that is tied to each server.
-// The session of a tied one has to resume on whatever that server has become.
+// newClients returns one client that may connect to any server, and for each server one
+// client that knows only that server. Such a client has to resume its session on the
+// same server after the server has been restarted as another kind.
 func (e ensemble) newClients() []*client {
 	clients := []*client{e.newClient(e.Addrs())}
 	for _, addr := range e.Addrs() {

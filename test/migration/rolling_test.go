@@ -10,13 +10,15 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 func TestRollingMoveToZooidAndBackUnderLoad(t *testing.T) {
 	t.Parallel()
 	e := start(t, cluster.Options{Voters: apache.Times(3), Settings: map[string]string{"snapCount": "2000"}})
-	// The watchers do not write meanwhile. This client restores its watches as of
-	// the newest reply, so one that overtook the restoring would hide a change.
+	// Use separate clients for writing and for watching. go-zookeeper restores its watches
+	// as of the zxid of its newest reply, so the reply to a write that overtook the
+	// restore would hide a change from the watches.
 	writers, watchers := e.newClients(), e.newClients()
 	locks := e.contend(writers, watchers)
 	lasting := watchNewNodes(watchers)
@@ -24,13 +26,13 @@ func TestRollingMoveToZooidAndBackUnderLoad(t *testing.T) {
 	clients := slices.Concat(writers, watchers)
 
 	for _, kind := range []cluster.Kind{zooid, apache} {
-		leader := e.leader()
+		leader := e.Leader()
 		for _, s := range append(e.VotersBut(leader), leader) {
-			t.Logf("%v becomes %s, under %v", s, kind, e.leader())
+			t.Logf("%v becomes %s, under %v", s, kind, e.Leader())
 			missed, kept := watchNewNodes(watchers), watchNewNodes(watchers)
 			load.awaitProgress()
-			check(t, s.Stop())
-			e.eventually("the others serve", func() bool { return slices.ContainsFunc(e.VotersBut(s), (*cluster.Server).Leads) })
+			harness.Check(t, s.Stop())
+			e.Eventually("the others serve", func() bool { return slices.ContainsFunc(e.VotersBut(s), (*cluster.Server).Leads) })
 			e.change(missed)
 			e.startAs(s, kind)
 			e.wantFired(missed)
@@ -53,33 +55,35 @@ func TestRollingMoveToZooidAndBackUnderLoad(t *testing.T) {
 	e.change(lasting)
 	e.wantFired(lasting)
 	for _, l := range locks {
-		check(t, l.Unlock())
-		e.eventually("the lock passes to its waiter", func() bool { return len(l.passed) > 0 })
-		check(t, <-l.passed)
+		harness.Check(t, l.Unlock())
+		e.Eventually("the lock passes to its waiter", func() bool { return len(l.passed) > 0 })
+		harness.Check(t, <-l.passed)
 	}
 	written := load.finish()
 	t.Logf("%d writes were acknowledged", len(written))
 	e.wantOneTree(e.Servers, written...)
 }
 
-// A contendedLock is held, and passed tells how its waiter's wait ended.
+// A contendedLock is a lock that one client holds while another client waits for it.
+// passed receives the result of the waiting client's Lock call.
 type contendedLock struct {
 	*zk.Lock
 	passed chan error
 }
 
-// contend gives each holder a lock, for which a client of another server waits.
-// No other watch may be set yet.
+// contend makes each holder acquire its own lock, and makes a client of another server
+// wait for that lock. It counts the servers' watches to know that all are waiting, so no
+// other watch may be set yet.
 func (e ensemble) contend(holders, waiters []*client) (locks []contendedLock) {
-	e.t.Helper()
+	e.T.Helper()
 	for i, holder := range holders {
 		path, waiter := fmt.Sprint("/lock", i), waiters[(i+1)%len(waiters)]
 		l := contendedLock{zk.NewLock(holder.Conn, path, open), make(chan error, 1)}
-		check(e.t, l.Lock.Lock())
+		harness.Check(e.T, l.Lock.Lock())
 		go func() { l.passed <- zk.NewLock(waiter.Conn, path, open).Lock() }()
 		locks = append(locks, l)
 	}
-	e.eventually("every waiter watches its lock", func() bool {
+	e.Eventually("every waiter watches its lock", func() bool {
 		var watches int64
 		for _, s := range e.Servers {
 			watches += e.metric(s, "zk_watch_count")

@@ -17,14 +17,17 @@ import (
 	"time"
 
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
-// A chainCase is what one side sends, and the entry for it in the other side's trust store.
+// A chainCase is a certificate chain that one side sends, and the trust anchor for it in
+// the other side's trust store.
 type chainCase struct {
 	name   string
 	anchor *identity
 	sent   []*identity
-	// refusal is a part of the reason, or empty if Java takes the chain.
+	// refusal is a phrase from the reason for which the chain is refused. It is empty if
+	// Java accepts the chain.
 	refusal string
 }
 
@@ -34,7 +37,7 @@ func expired(c *x509.Certificate) {
 	c.NotBefore, c.NotAfter = time.Now().AddDate(0, 0, -100), time.Now().AddDate(0, 0, -10)
 }
 
-func early(c *x509.Certificate) { c.NotBefore = time.Now().Add(30 * time.Minute) }
+func notYetValid(c *x509.Certificate) { c.NotBefore = time.Now().Add(30 * time.Minute) }
 
 func only(usage x509.ExtKeyUsage) change {
 	return func(c *x509.Certificate) { c.ExtKeyUsage = []x509.ExtKeyUsage{usage} }
@@ -46,11 +49,12 @@ func extension(critical bool, value []byte, oid ...int) change {
 	}
 }
 
-func signs(c *x509.Certificate) {
+func asAuthority(c *x509.Certificate) {
 	c.IsCA, c.BasicConstraintsValid, c.KeyUsage = true, true, x509.KeyUsageCertSign|x509.KeyUsageCRLSign
 }
 
-// make returns a certificate for this host with a name of its own. It is self-signed if ca is nil.
+// make returns an identity whose certificate is valid for 127.0.0.1 and has a random
+// common name. The certificate is signed by ca, or self-signed if ca is nil.
 func (ca *identity) make(changes ...change) *identity {
 	template := &x509.Certificate{Subject: pkix.Name{CommonName: rand.Text()}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
 	for _, change := range changes {
@@ -61,7 +65,9 @@ func (ca *identity) make(changes ...change) *identity {
 
 func selfSigned(changes ...change) *identity { return (*identity)(nil).make(changes...) }
 
-// negative makes a certificate with a negative serial number, which Go will not sign.
+// negative returns an identity whose certificate has a negative serial number. Go
+// refuses to create such a certificate, so negative patches the number and signs the
+// certificate again.
 func (ca *identity) negative(changes ...change) *identity {
 	id := ca.make(append(changes, func(c *x509.Certificate) { c.SerialNumber = big.NewInt(0x7abbccdd) })...)
 	if ca == nil {
@@ -71,12 +77,12 @@ func (ca *identity) negative(changes ...change) *identity {
 		Body, Algorithm asn1.RawValue
 		Signature       asn1.BitString
 	}
-	must(asn1.Unmarshal(id.cert.Raw, &cert))
+	harness.Must(asn1.Unmarshal(id.cert.Raw, &cert))
 	cert.Body.FullBytes = bytes.Replace(cert.Body.FullBytes, []byte("\x7a\xbb\xcc\xdd"), []byte("\x8a\xbb\xcc\xdd"), 1)
 	sum := sha256.Sum256(cert.Body.FullBytes)
-	signature := must(ecdsa.SignASN1(rand.Reader, ca.key, sum[:]))
+	signature := harness.Must(ecdsa.SignASN1(rand.Reader, ca.key, sum[:]))
 	cert.Signature = asn1.BitString{Bytes: signature, BitLength: 8 * len(signature)}
-	return &identity{id.key, must(x509.ParseCertificate(must(asn1.Marshal(cert))))}
+	return &identity{id.key, harness.Must(x509.ParseCertificate(harness.Must(asn1.Marshal(cert))))}
 }
 
 func named(organization, name string) change {
@@ -85,35 +91,38 @@ func named(organization, name string) change {
 	}
 }
 
-// onlyWithin permits the subjects of one organization.
+// onlyWithin adds a name constraint that permits only subjects of the given
+// organization.
 func onlyWithin(organization string, critical bool) change {
 	type subtree struct{ Base asn1.RawValue }
-	name := must(asn1.Marshal(pkix.Name{Organization: []string{organization}}.ToRDNSequence()))
-	return extension(critical, must(asn1.Marshal(struct {
+	name := harness.Must(asn1.Marshal(pkix.Name{Organization: []string{organization}}.ToRDNSequence()))
+	return extension(critical, harness.Must(asn1.Marshal(struct {
 		Permitted []subtree `asn1:"tag:0"`
 	}{[]subtree{{asn1.RawValue{Class: asn1.ClassContextSpecific, Tag: 4, IsCompound: true, Bytes: name}}}})), 2, 5, 29, 30)
 }
 
-// respelled signs with the name of ca in another case and another type of string.
+// respelled returns ca with its name in lower case and encoded as another ASN.1 string
+// type. Certificates that the result signs spell their issuer differently from ca's own
+// subject.
 func (ca *identity) respelled() *identity {
 	cert := *ca.cert
-	cert.RawSubject = must(asn1.Marshal(pkix.RDNSequence{{{
+	cert.RawSubject = harness.Must(asn1.Marshal(pkix.RDNSequence{{{
 		Type: asn1.ObjectIdentifier{2, 5, 4, 3}, Value: asn1.RawValue{Tag: asn1.TagUTF8String, Bytes: []byte(strings.ToLower(cert.Subject.CommonName))},
 	}}}))
 	return &identity{ca.key, &cert}
 }
 
 func nameCases() []chainCase {
-	root := selfSigned(signs)
+	root := selfSigned(asAuthority)
 	constrained := func(name string, constraint, subject change, refusal string) chainCase {
-		middle := root.make(signs, constraint)
+		middle := root.make(asAuthority, constraint)
 		return chainCase{name, root, []*identity{middle.make(subject), middle}, refusal}
 	}
 	domain := func(c *x509.Certificate) { c.PermittedDNSDomains = []string{"a.invalid"} }
 	addresses := func(c *x509.Certificate) {
 		c.PermittedIPRanges = []*net.IPNet{{IP: net.IP{127, 0, 0, 0}, Mask: net.CIDRMask(8, 32)}}
 	}
-	middle := root.respelled().make(signs)
+	middle := root.respelled().make(asAuthority)
 	const forbidden = "name constraints"
 	return []chainCase{
 		{"issuers in another spelling", root, []*identity{middle.respelled().make(), middle}, ""},
@@ -141,45 +150,45 @@ func through(name string, root *identity, refusal string, changes ...change) cha
 }
 
 func chainCases() []chainCase {
-	root, expiredRoot := selfSigned(signs), selfSigned(signs, expired)
+	root, expiredRoot := selfSigned(asAuthority), selfSigned(asAuthority, expired)
 	serverOnly, unknown := only(x509.ExtKeyUsageServerAuth), extension(true, asn1.NullBytes, 1, 3, 9999, 1)
-	expiredMiddle, lastAuthority := selfSigned(signs).make(signs, expired), root.make(signs, func(c *x509.Certificate) { c.MaxPathLenZero = true })
-	tooLow := lastAuthority.make(signs)
-	long := []*identity{root.make(signs)}
+	expiredMiddle, lastAuthority := selfSigned(asAuthority).make(asAuthority, expired), root.make(asAuthority, func(c *x509.Certificate) { c.MaxPathLenZero = true })
+	tooLow := lastAuthority.make(asAuthority)
+	long := []*identity{root.make(asAuthority)}
 	for range 10 {
-		long = append([]*identity{long[0].make(signs, func(c *x509.Certificate) { c.KeyUsage |= x509.KeyUsageDigitalSignature })}, long...)
+		long = append([]*identity{long[0].make(asAuthority, func(c *x509.Certificate) { c.KeyUsage |= x509.KeyUsageDigitalSignature })}, long...)
 	}
 	return append([]chainCase{
 		under("a plain leaf", root, ""),
 		pinned("pinned and expired", selfSigned(expired)),
-		pinned("pinned and not yet valid", selfSigned(early)),
+		pinned("pinned and not yet valid", selfSigned(notYetValid)),
 		pinned("pinned, for servers alone", selfSigned(serverOnly)),
 		pinned("pinned, for clients alone", selfSigned(only(x509.ExtKeyUsageClientAuth))),
 		pinned("pinned, with an unknown critical extension", selfSigned(unknown)),
-		pinned("pinned without its authority", selfSigned(signs).make(expired)),
+		pinned("pinned without its authority", selfSigned(asAuthority).make(expired)),
 		pinned("pinned, with a negative serial number", (*identity)(nil).negative()),
 		under("an expired root", expiredRoot, ""),
 		{"an expired root that is sent too", expiredRoot, []*identity{expiredRoot.make(), expiredRoot}, ""},
 		{"an expired intermediate that is trusted itself", expiredMiddle, []*identity{expiredMiddle.make(), expiredMiddle}, ""},
-		under("a root that is not yet valid", selfSigned(signs, early), ""),
-		under("a root for servers alone", selfSigned(signs, serverOnly), ""),
-		under("a root with an unknown critical extension", selfSigned(signs, unknown), ""),
-		under("a root with a negative serial number", (*identity)(nil).negative(signs), ""),
-		through("an intermediate for servers alone", root, "", signs, serverOnly),
+		under("a root that is not yet valid", selfSigned(asAuthority, notYetValid), ""),
+		under("a root for servers alone", selfSigned(asAuthority, serverOnly), ""),
+		under("a root with an unknown critical extension", selfSigned(asAuthority, unknown), ""),
+		under("a root with a negative serial number", (*identity)(nil).negative(asAuthority), ""),
+		through("an intermediate for servers alone", root, "", asAuthority, serverOnly),
 		under("a leaf for any usage", root, "", only(x509.ExtKeyUsageAny)),
 		{"a leaf with a negative serial number", root, []*identity{root.negative()}, ""},
 
 		under("an expired leaf", root, "expired at", expired),
 		under("an expired leaf under an expired root", expiredRoot, "expired at", expired),
-		under("a leaf that is not yet valid", root, "not valid until", early),
+		under("a leaf that is not yet valid", root, "not valid until", notYetValid),
 		under("a leaf for servers alone", root, "extended key usage lacks clientAuth", serverOnly),
 		under("a leaf for code alone", root, "extended key usage lacks serverAuth", only(x509.ExtKeyUsageCodeSigning)),
 		under("a leaf that may not sign", root, "key usage lacks digitalSignature", func(c *x509.Certificate) { c.KeyUsage = x509.KeyUsageKeyAgreement }),
 		under("a leaf of Netscape's server type", root, "Netscape", extension(false, []byte{3, 2, 6, 0x40}, 2, 16, 840, 1, 113730, 1, 1)),
 		under("a leaf with an unknown critical extension", root, "critical extension", unknown),
-		through("an expired intermediate", root, "expired at", signs, expired),
+		through("an expired intermediate", root, "expired at", asAuthority, expired),
 		through("an intermediate that is no authority", root, "cannot sign"),
-		through("an intermediate that may sign only lists", root, "cannot sign", signs, func(c *x509.Certificate) { c.KeyUsage = x509.KeyUsageCRLSign }),
+		through("an intermediate that may sign only lists", root, "cannot sign", asAuthority, func(c *x509.Certificate) { c.KeyUsage = x509.KeyUsageCRLSign }),
 		under("a trusted signer that is no authority", selfSigned(), "cannot sign"),
 		{"an intermediate below the last allowed", root, []*identity{tooLow.make(), tooLow, lastAuthority}, "path length"},
 		{"a chain of eleven", root, long, "the limit is 10"},
@@ -196,7 +205,8 @@ func (c chainCase) keyStore() string {
 	return store
 }
 
-// client sends its chain whichever authorities the server names.
+// client returns the TLS configuration of a client that always sends the case's chain,
+// even if the server does not list its authority as acceptable.
 func (c chainCase) client(serverCA *identity) *tls.Config {
 	chain := &tls.Certificate{PrivateKey: c.sent[0].key}
 	for _, id := range c.sent {
@@ -207,17 +217,19 @@ func (c chainCase) client(serverCA *identity) *tls.Config {
 	return cfg
 }
 
-// wantVerdicts has each case call one server, which trusts the anchors of all.
+// wantVerdicts starts one server that trusts the anchors of all the cases. It connects
+// with each case's chain, and checks that exactly the cases without a refusal are
+// served.
 func wantVerdicts(t *testing.T, kind cluster.Kind, cases []chainCase, more settings) {
 	var anchors strings.Builder
 	for _, c := range cases {
 		anchors.WriteString(c.anchor.certPEM())
 	}
 	ca := newAuthority()
-	s := stores(t, "ssl.", ca.issue("node", "127.0.0.1"), ca, settings{"ssl.trustStore.location": save(t, "anchors.pem", anchors.String())})
+	s := stores(t, "ssl.", ca.issue("node", "127.0.0.1"), ca, settings{"ssl.trustStore.location": harness.TempFile(t, "anchors.pem", anchors.String())})
 	maps.Copy(s, more)
 	addr := standaloneOf(t, kind, s).SpareAddr(0)
-	check(t, cluster.Await("the secure port", func() bool { return answers(addr, cases[0].client(ca)) }))
+	harness.Eventually(t, "the secure port", func() bool { return answers(addr, cases[0].client(ca)) })
 	for _, c := range cases {
 		if served := answers(addr, c.client(ca)); served != (c.refusal == "") {
 			t.Errorf("%s: served is %t", c.name, served)
@@ -233,13 +245,13 @@ func TestClientChainsPassAsInJava(t *testing.T) {
 func TestExpiredPinnedCertificatesFormAQuorum(t *testing.T) {
 	t.Parallel()
 	nodes := []*identity{selfSigned(expired), selfSigned(expired), selfSigned(expired)}
-	trust := save(t, "trust.pem", nodes[0].certPEM()+nodes[1].certPEM()+nodes[2].certPEM())
+	trust := harness.TempFile(t, "trust.pem", nodes[0].certPEM()+nodes[1].certPEM()+nodes[2].certPEM())
 	c := cluster.ForTest(t, cluster.Options{
 		Voters: cluster.Zooid.Times(3), Settings: settings{"sslQuorum": "true", "ssl.quorum.trustStore.location": trust},
 		Each: func(server *cluster.Server, s settings) {
-			s["ssl.quorum.keyStore.location"] = save(t, "node.pem", nodes[server.ID-1].pem())
+			s["ssl.quorum.keyStore.location"] = harness.TempFile(t, "node.pem", nodes[server.ID-1].pem())
 		},
 	})
 	wantReplication(t, c)
-	awaitLog(t, c.Servers[0], "It is trusted all the same, as in Java. The same goes for 2 more")
+	harness.AwaitLog(t, c.Servers[0], "It is trusted all the same, as in Java. The same goes for 2 more")
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 func (ca *identity) signList(list x509.RevocationList, revoked ...*identity) []byte {
@@ -23,23 +24,24 @@ func (ca *identity) signList(list x509.RevocationList, revoked ...*identity) []b
 		list.RevokedCertificateEntries = append(list.RevokedCertificateEntries,
 			x509.RevocationListEntry{SerialNumber: id.cert.SerialNumber, RevocationTime: list.ThisUpdate})
 	}
-	return must(x509.CreateRevocationList(rand.Reader, &list, ca.cert, ca.key))
+	return harness.Must(x509.CreateRevocationList(rand.Reader, &list, ca.cert, ca.key))
 }
 
 func (ca *identity) revoke(revoked ...*identity) []byte {
 	return ca.signList(x509.RevocationList{}, revoked...)
 }
 
-// impostor has the name of ca, and another key.
+// impostor returns an authority with the same name as ca, but a different key.
 func (ca *identity) impostor() *identity {
-	return selfSigned(signs, func(c *x509.Certificate) { c.Subject = ca.cert.Subject })
+	return selfSigned(asAuthority, func(c *x509.Certificate) { c.Subject = ca.cert.Subject })
 }
 
 func withExtension(value []byte, oid ...int) x509.RevocationList {
 	return x509.RevocationList{ExtraExtensions: []pkix.Extension{{Id: oid, Critical: true, Value: value}}}
 }
 
-// forPoint is a list for the certificates that name one distribution point.
+// forPoint returns the template of a revocation list that covers only the certificates
+// with the given distribution point.
 func forPoint(url string) x509.RevocationList {
 	var scope struct {
 		Point struct {
@@ -47,17 +49,18 @@ func forPoint(url string) x509.RevocationList {
 		} `asn1:"tag:0"`
 	}
 	scope.Point.Names = []asn1.RawValue{{Class: asn1.ClassContextSpecific, Tag: 6, Bytes: []byte(url)}}
-	return withExtension(must(asn1.Marshal(scope)), 2, 5, 29, 28)
+	return withExtension(harness.Must(asn1.Marshal(scope)), 2, 5, 29, 28)
 }
 
-// revocationCases also returns the lists, by their paths under the address base.
+// revocationCases returns the test cases for revocation, and the revocation lists that
+// they need. Each list is keyed by its URL path, and base is the start of those URLs.
 func revocationCases(base string) (cases []chainCase, lists map[string][]byte) {
 	lists = map[string][]byte{}
 	at := func(path string) change {
 		return func(c *x509.Certificate) { c.CRLDistributionPoints = []string{base + path} }
 	}
-	root := selfSigned(signs)
-	revoked, revokedMiddle, revokedPin := root.make(at("/root")), root.make(signs, at("/root")), root.make(at("/root"))
+	root := selfSigned(asAuthority)
+	revoked, revokedMiddle, revokedPin := root.make(at("/root")), root.make(asAuthority, at("/root")), root.make(at("/root"))
 	lists["/root"] = root.revoke(revoked, revokedMiddle, revokedPin)
 	below := func(name string, middle *identity, list func(*identity) []byte, refusal string) chainCase {
 		path := "/" + middle.cert.Subject.CommonName
@@ -66,7 +69,7 @@ func revocationCases(base string) (cases []chainCase, lists map[string][]byte) {
 		}
 		return chainCase{name, root, []*identity{middle.make(at(path)), middle}, refusal}
 	}
-	middle := func() *identity { return root.make(signs, at("/root")) }
+	middle := func() *identity { return root.make(asAuthority, at("/root")) }
 	empty := func(ca *identity) []byte { return ca.revoke() }
 	due := func(in time.Duration) func(*identity) []byte {
 		return func(ca *identity) []byte { return ca.signList(x509.RevocationList{NextUpdate: time.Now().Add(in)}) }
@@ -93,14 +96,15 @@ func revocationCases(base string) (cases []chainCase, lists map[string][]byte) {
 	}, lists
 }
 
-// revocationFile returns the cases, with a file of their lists.
+// revocationFile returns the test cases for revocation, and the path of one PEM file
+// with all their revocation lists.
 func revocationFile(t *testing.T) (cases []chainCase, path string) {
 	cases, lists := revocationCases("http://lists.invalid")
 	var file strings.Builder
 	for _, list := range lists {
 		file.WriteString(block("X509 CRL", list))
 	}
-	return cases, save(t, "lists.pem", file.String())
+	return cases, harness.TempFile(t, "lists.pem", file.String())
 }
 
 func TestRevokedClientsAreRefusedAsInJava(t *testing.T) {
@@ -111,37 +115,38 @@ func TestRevokedClientsAreRefusedAsInJava(t *testing.T) {
 
 func TestRevocationNeedsNoRestart(t *testing.T) {
 	t.Parallel()
-	ca := selfSigned(signs)
-	alice, bob, path := ca.make(), ca.make(), save(t, "ca.crl", string(ca.revoke()))
+	ca := selfSigned(asAuthority)
+	alice, bob, path := ca.make(), ca.make(), harness.TempFile(t, "ca.crl", string(ca.revoke()))
 	s := standaloneOf(t, cluster.Zooid, stores(t, "ssl.", ca.make(), ca, settings{"zooid.ssl.crlFile": path}), "-Dcom.sun.net.ssl.checkRevocation=true")
 	served := func(id *identity) bool { return answers(s.SpareAddr(0), trusting(ca, id)) }
 	if !served(alice) {
 		t.Fatal("an empty list refused a client")
 	}
 	replace(t, path, string(ca.revoke(alice)))
-	check(t, cluster.Await("the revocation", func() bool { return !served(alice) }))
-	awaitLog(t, s, "is revoked")
+	harness.Eventually(t, "the revocation", func() bool { return !served(alice) })
+	harness.AwaitLog(t, s, "is revoked")
 
 	replace(t, path, string(ca.impostor().revoke(bob)))
-	check(t, cluster.Await("a complaint", func() bool {
+	harness.Eventually(t, "a complaint", func() bool {
 		if served(alice) || !served(bob) {
 			t.Fatal("a forged list displaced the real one")
 		}
 		return strings.Contains(s.Log(), "its signature is not from")
-	}))
+	})
 }
 
-// The list of a new key may arrive before the trust store that vouches for it.
+// When an authority changes its key, the revocation list signed by the new key may
+// arrive before the trust store that contains that key.
 func TestRefusedListIsTriedAgainWithANewTrustStore(t *testing.T) {
 	t.Parallel()
-	old := selfSigned(signs)
-	next, path := old.impostor(), save(t, "ca.crl", string(old.revoke()))
+	old := selfSigned(asAuthority)
+	next, path := old.impostor(), harness.TempFile(t, "ca.crl", string(old.revoke()))
 	files := stores(t, "ssl.", old.make(), old, settings{"zooid.ssl.crlFile": path})
 	s, client := standalone(t, files), chainCase{sent: []*identity{next.make()}}.client(old)
 	replace(t, path, string(next.revoke()))
-	check(t, cluster.Await("a complaint", func() bool {
+	harness.Eventually(t, "a complaint", func() bool {
 		return answers(s.SpareAddr(0), trusting(old, old.make())) && strings.Contains(s.Log(), "its signature is not from")
-	}))
+	})
 	replace(t, files["ssl.trustStore.location"], next.certPEM())
-	check(t, cluster.Await("the new list", func() bool { return answers(s.SpareAddr(0), client) }))
+	harness.Eventually(t, "the new list", func() bool { return answers(s.SpareAddr(0), client) })
 }

@@ -8,13 +8,14 @@ import (
 	"sync/atomic"
 )
 
-// A gate stands between one client and the servers.
+// A gate is a dialer for one client, with which a test can drop the client's replies or
+// keep the client disconnected.
 type gate struct {
-	// While it is deaf, replies are lost.
-	deaf  atomic.Bool
-	mu    sync.Mutex
-	shut  bool
-	conns []net.Conn
+	// While losesReplies is true, everything that the servers send is discarded.
+	losesReplies atomic.Bool
+	mu           sync.Mutex
+	shut         bool
+	conns        []net.Conn
 }
 
 type gated struct {
@@ -38,13 +39,13 @@ func (g *gate) dial(ctx context.Context, network, address string) (net.Conn, err
 
 func (c gated) Read(p []byte) (int, error) {
 	for {
-		if n, err := c.Conn.Read(p); err != nil || !c.gate.deaf.Load() {
+		if n, err := c.Conn.Read(p); err != nil || !c.gate.losesReplies.Load() {
 			return n, err
 		}
 	}
 }
 
-// close ends the connection, and allows no other until open.
+// close closes the client's connections, and makes every dial fail until open is called.
 func (g *gate) close() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -58,5 +59,5 @@ func (g *gate) open() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.shut = false
-	g.deaf.Store(false)
+	g.losesReplies.Store(false)
 }

@@ -12,7 +12,7 @@ import (
 func outcomes(s *scene) {
 	g := &gate{}
 	c := s.connect(client.Options{Dial: g.dial})
-	g.deaf.Store(true)
+	g.losesReplies.Store(true)
 	ctx, cancel := context.WithCancel(s.ctx)
 	lost, abandoned, read := make(chan error, 1), make(chan error, 1), make(chan error, 1)
 	go func() { read <- third(c.Get(s.ctx, "/")) }()
@@ -38,7 +38,8 @@ func outcomes(s *scene) {
 	s.ok(third(c.Create(s.ctx, "/unsent", nil)))
 }
 
-// hold makes an ephemeral node, and returns a lease on it.
+// hold creates an ephemeral znode, and returns the context of a session lease on the
+// session that owns it.
 func (s *scene) hold(c *client.Client, path string) context.Context {
 	s.Helper()
 	_, stat, err := c.Create(s.ctx, path, nil, client.Ephemeral())
@@ -50,8 +51,9 @@ func (s *scene) hold(c *client.Client, path string) context.Context {
 	return held
 }
 
-// lapses wants a lease to have ended by the time that its node is seen to go.
-func (s *scene) lapses(held context.Context, path string, cut func()) {
+// wantLeaseEndsFirst calls cut, and checks that the session lease held has ended by the
+// time that another client sees the ephemeral znode at path deleted.
+func (s *scene) wantLeaseEndsFirst(held context.Context, path string, cut func()) {
 	s.Helper()
 	gone := s.watchAs(s.ctx, s.c, "get", path)
 	s.ok(held.Err())
@@ -65,7 +67,7 @@ func expiry(s *scene) {
 	c := s.connect(client.Options{Dial: g.dial, SessionTimeout: brief, Digest: []client.Credentials{{User: "ann", Password: "s3cret"}}})
 	old := c.Status().Session
 	once, lasting := s.watchAs(s.ctx, c, "exists", "/later"), s.watch(c, "/later")
-	s.lapses(s.hold(c, "/mine"), "/mine", g.close)
+	s.wantLeaseEndsFirst(s.hold(c, "/mine"), "/mine", g.close)
 	statuses := c.Statuses(s.ctx)
 	drain(lasting)
 	queued := make(chan error, 1)
@@ -78,25 +80,27 @@ func expiry(s *scene) {
 	}
 	s.is(third(c.Lease(s.ctx, old)), client.ErrSessionExpired)
 	s.ok(third(c.Create(s.ctx, "/later", nil)))
-	s.holds(once, "missed /later")
-	s.holds(lasting, "missed /later", "created /later")
+	s.wantEvents(once, "missed /later")
+	s.wantEvents(lasting, "missed /later", "created /later")
 	s.equal([]bool{s.exists("/stale"), s.knownAs(c, ann)}, []bool{false, true})
 }
 
-// The lease must outlive its own timeout, which another session's expiry measures.
+// leaseWithoutRights checks that a session lease is renewed even if the client may not
+// read its root znode. The lease must last longer than the session timeout, so the test
+// waits for another session with the same timeout to expire.
 func leaseWithoutRights(s *scene) {
 	g := &gate{}
 	held := s.hold(s.connect(client.Options{SessionTimeout: 2 * brief}), "/mine")
 	clock := s.hold(s.connect(client.Options{Dial: g.dial, SessionTimeout: 2 * brief}), "/clock")
 	s.ok(second(s.c.SetACL(s.ctx, "/", worldMay(client.PermCreate), -1)))
-	s.lapses(clock, "/clock", g.close)
+	s.wantLeaseEndsFirst(clock, "/clock", g.close)
 	s.ok(held.Err())
 }
 
 func leaseOnCutOffServer(s *scene, e Ensemble) {
 	follower := (e.Leader() + 1) % len(e.Addrs)
 	c := s.connectTo(e.Addrs[follower]+s.root, client.Options{SessionTimeout: brief})
-	s.lapses(s.hold(c, "/mine"), "/mine", func() { e.Isolate(follower) })
+	s.wantLeaseEndsFirst(s.hold(c, "/mine"), "/mine", func() { e.Isolate(follower) })
 	e.Rejoin(follower)
 	s.await("the client has a session again", func() bool { return c.Sync(s.ctx) == nil })
 }
@@ -122,7 +126,8 @@ func spread(s *scene, e Ensemble) {
 	})
 }
 
-// A client that is thrown from server to server keeps its session and reads its own writes.
+// failover checks that a client that is forced to reconnect again and again keeps its
+// session and reads its own writes.
 func failover(s *scene, e Ensemble) {
 	g := &gate{}
 	c := s.connect(client.Options{Dial: g.dial, SessionTimeout: patience})

@@ -1,11 +1,11 @@
-// Package suite is what the Go client promises with any server. The client's own
-// tests run it against zooid, and test/client against Apache.
+// Package suite holds the tests of what the Go client promises with any server. The
+// client's own tests run the suite against zooid, and test/client runs it against Apache
+// ZooKeeper. The caller supplies the function that starts the servers.
 package suite
 
 import (
 	"context"
 	"errors"
-	"os"
 	"path/filepath"
 	"reflect"
 	"strings"
@@ -13,18 +13,22 @@ import (
 	"time"
 
 	"github.com/zooid/zooid/client"
-	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
-// An Ensemble is running servers, known by their index in Addrs.
+// An Ensemble gives the suite control over running servers. Each server is identified by
+// its index in Addrs.
 type Ensemble struct {
 	Addrs  []string
 	Leader func() int
-	// Isolate cuts a server off as quietly as can be, and Sever so that it notices.
+	// Stop stops a server. Isolate cuts a server off from its peers, if possible without
+	// closing any connection. Sever cuts it off in a way that it notices at once. Rejoin
+	// undoes Isolate and Sever.
 	Stop, Isolate, Sever, Rejoin func(server int)
 }
 
-// Start starts n servers with further lines of zoo.cfg and -D switches.
+// A Start function starts n servers. Each string in config is either an extra line of
+// zoo.cfg or a -D switch.
 type Start func(t *testing.T, n int, config ...string) Ensemble
 
 const (
@@ -39,7 +43,7 @@ func Run(t *testing.T, start Start) {
 	t.Run("plain", func(t *testing.T) {
 		e := start(t, 3, "extendedTypesEnabled=true", "reconfigEnabled=false",
 			"authProvider.1=org.apache.zookeeper.server.auth.SASLAuthenticationProvider",
-			"-Djava.security.auth.login.config="+save(t, "jaas.conf", jaas))
+			"-Djava.security.auth.login.config="+harness.TempFile(t, "jaas.conf", jaas))
 		follower := e.Addrs[(e.Leader()+1)%3]
 		together(t, "each", follower, map[string]func(*scene){
 			"blocking": blocking, "asynchronous": asynchronous, "refusals": refusals, "chroot": chroot, "order": order,
@@ -47,7 +51,8 @@ func Run(t *testing.T, start Start) {
 			"one-shot watches": oneShots, "lasting watches": lastingWatches, "kinds on one path": kindsOnOnePath,
 			"pipelined kinds": pipelinedKinds, "slow consumer": slowConsumer, "restored watches": restoredWatches,
 		})
-		// Brief sessions need servers that are warm and otherwise idle.
+		// These tests have short session timeouts, so they run after the first group, when
+		// the servers are warmed up and otherwise idle.
 		together(t, "timed", follower, map[string]func(*scene){"expiry": expiry, "lease without rights": leaseWithoutRights})
 		t.Run("spread", func(t *testing.T) { spread(newScene(t, e.Addrs...), e) })
 		t.Run("lease on a cut-off server", func(t *testing.T) { leaseOnCutOffServer(newScene(t, e.Addrs[e.Leader()]), e) })
@@ -74,7 +79,8 @@ func together(t *testing.T, group, addr string, tests map[string]func(*scene)) {
 	})
 }
 
-// A scene is one test, with a chroot of its own and a client in that.
+// A scene is the state of one test. Each test has its own chroot, and c is a client
+// inside that chroot.
 type scene struct {
 	*testing.T
 	ctx           context.Context
@@ -138,7 +144,10 @@ func (s *scene) exists(path string) bool {
 	return found
 }
 
-func (s *scene) await(what string, holds func() bool) { s.Helper(); s.ok(cluster.Await(what, holds)) }
+func (s *scene) await(what string, condition func() bool) {
+	s.Helper()
+	harness.Eventually(s, what, condition)
+}
 
 func (s *scene) awaitState(c *client.Client, state client.State) {
 	s.Helper()
@@ -158,11 +167,3 @@ func next[T any](s *scene, ch <-chan T) (value T) {
 func second[A any](_ A, err error) error                 { return err }
 func third[A, B any](_ A, _ B, err error) error          { return err }
 func fourth[A, B, C any](_ A, _ B, _ C, err error) error { return err }
-
-func save(t *testing.T, name, contents string) string {
-	path := filepath.Join(t.TempDir(), name)
-	if err := os.WriteFile(path, []byte(contents), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return path
-}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 // ask sends the client one of the commands of Driver.java, and returns the words of its answer.
@@ -41,8 +42,9 @@ func (d *deployment) ask(ctx context.Context, command ...string) ([]string, erro
 	return strings.Fields(answer), nil
 }
 
-// insist repeats a command that fails, as the users of each application have to during a failover.
-func (d *deployment) insist(ctx context.Context, command ...string) (answer []string, err error) {
+// askUntilAnswered repeats a command until it succeeds, as the application's real users
+// have to during a failover.
+func (d *deployment) askUntilAnswered(ctx context.Context, command ...string) (answer []string, err error) {
 	err = d.retry(ctx, func() error {
 		answer, err = d.ask(ctx, command...)
 		return err
@@ -52,8 +54,8 @@ func (d *deployment) insist(ctx context.Context, command ...string) (answer []st
 
 func (d *deployment) must(t *testing.T, command ...string) []string {
 	t.Helper()
-	answer, err := d.insist(t.Context(), command...)
-	check(t, err)
+	answer, err := d.askUntilAnswered(t.Context(), command...)
+	harness.Check(t, err)
 	return answer
 }
 
@@ -67,10 +69,11 @@ func (d *deployment) awaitSettled(t *testing.T) {
 	d.must(t, command...)
 }
 
-// holder waits until a member other than but holds a role, and returns it.
+// holder waits until some member holds the role, and returns that member. If the
+// argument but is not nil, it waits for a member other than that one.
 func (d *deployment) holder(t *testing.T, role, dataset string, but *cluster.Program) (member *cluster.Program) {
 	t.Helper()
-	check(t, d.retry(t.Context(), func() error {
+	harness.Check(t, d.retry(t.Context(), func() error {
 		port, err := d.ask(t.Context(), "holder", role, dataset)
 		if err != nil {
 			return err

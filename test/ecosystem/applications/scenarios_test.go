@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 // A scenario disturbs a deployment, and leaves all its processes running.
@@ -18,8 +19,9 @@ type scenario struct {
 	disturb func(*testing.T, *deployment)
 }
 
-// run deploys the application once on zooid and once on Apache. What fails on both
-// is a fault of the test or of the application.
+// run deploys the application once on zooid and once on Apache, and runs the scenarios
+// on each. A failure on both is the fault of the test or of the application, and not of
+// zooid.
 func run(t *testing.T, app application, classPath string) {
 	kinds := []cluster.Kind{cluster.Zooid, cluster.Apache}
 	if testing.Short() {
@@ -35,7 +37,7 @@ func run(t *testing.T, app application, classPath string) {
 					d.wantWorking(t)
 				})
 				if !passed {
-					return // Each scenario begins where the one before it ended.
+					return // Each scenario starts from the state that the previous one left.
 				}
 			}
 			d.wantOneTree(t)
@@ -55,29 +57,31 @@ func scenarios(app application, first cluster.Kind) []scenario {
 	return all
 }
 
-// killLeader also has the application make a new dataset on the two servers that are left.
+// killLeader kills the ensemble's leader under load. Before it restarts that server, it
+// has the application create a new dataset on the two remaining servers.
 func killLeader(t *testing.T, d *deployment) {
-	unnoticed(t, d, func() {
+	wantNoDisruption(t, d, func() {
 		leader := d.leader(t)
 		d.underLoad(t, func(*load) {
 			leader.Kill()
 			d.leader(t)
 		})
 		d.wantWorking(t)
-		check(t, leader.Start())
+		harness.Check(t, leader.Start())
 		d.leader(t)
 	})
 }
 
-// moveTo replaces the followers and then the leader, as docs/migrating.md says.
+// moveTo returns a scenario that restarts every server as the given kind, first the
+// followers and then the leader, as docs/migrating.md describes.
 func moveTo(kind cluster.Kind) func(*testing.T, *deployment) {
 	return func(t *testing.T, d *deployment) {
-		unnoticed(t, d, func() {
+		wantNoDisruption(t, d, func() {
 			d.underLoad(t, func(l *load) {
 				leader := d.leader(t)
 				for _, s := range append(d.ensemble.VotersBut(leader), leader) {
-					check(t, s.Stop())
-					check(t, s.StartAs(kind))
+					harness.Check(t, s.Stop())
+					harness.Check(t, s.StartAs(kind))
 					d.leader(t)
 					l.awaitProgress(t)
 				}
@@ -86,8 +90,9 @@ func moveTo(kind cluster.Kind) func(*testing.T, *deployment) {
 	}
 }
 
-// unnoticed demands that a change to the ensemble costs no member its session or its role.
-func unnoticed(t *testing.T, d *deployment, change func()) {
+// wantNoDisruption runs change, which acts on the ensemble, and checks that no member of
+// the application loses its session or its role.
+func wantNoDisruption(t *testing.T, d *deployment, change func()) {
 	dataset := d.newest().name
 	holders := func() (members []*cluster.Program) {
 		for _, role := range d.app.roles {
@@ -108,15 +113,16 @@ func unnoticed(t *testing.T, d *deployment, change func()) {
 	}
 }
 
-// killHolderOf kills a member, which has no chance to close its session. The others
-// must serve every dataset before it comes back.
+// killHolderOf returns a scenario that kills the member with the given role, so that the
+// member cannot close its session. The other members must serve every dataset before the
+// killed member is restarted.
 func killHolderOf(role string) func(*testing.T, *deployment) {
 	return func(t *testing.T, d *deployment) {
 		dataset, registered := d.newest().name, d.registrations(t)
 		victim := d.holder(t, role, dataset, nil)
 		d.underLoad(t, func(*load) {
 			victim.Kill()
-			check(t, d.retry(t.Context(), func() error {
+			harness.Check(t, d.retry(t.Context(), func() error {
 				if !registered.lostASession(d.registrations(t)) {
 					return fmt.Errorf("no session has expired since %v was killed", victim)
 				}
@@ -129,32 +135,34 @@ func killHolderOf(role string) func(*testing.T, *deployment) {
 	}
 }
 
-// wantWorking has the application make a new dataset, which needs ZooKeeper, and
-// then add to every dataset and read them all.
+// wantWorking checks that the application works. It has the application create a new
+// dataset, which needs ZooKeeper, and then write to and read every dataset.
 func (d *deployment) wantWorking(t *testing.T) {
 	t.Helper()
 	d.awaitSettled(t)
 	d.create(t)
 	d.awaitSettled(t)
 	for _, set := range d.datasets {
-		check(t, d.write(t.Context(), set))
+		harness.Check(t, d.write(t.Context(), set))
 	}
 	d.wantAllRecords(t)
 }
 
-// wantOneTree ends the application, and demands the same nodes of all three servers.
+// wantOneTree kills the application, and checks that all three servers have the same
+// tree.
 func (d *deployment) wantOneTree(t *testing.T) {
-	check(t, d.crashes())
+	harness.Check(t, d.crashes())
 	for _, p := range d.programs() {
 		p.Kill()
 	}
 	var tree cluster.Tree
-	// A session that expires between two of the reads makes them differ for once.
-	check(t, d.retry(t.Context(), func() (err error) {
+	// Retry, because the trees differ if a session expires between the reads of two
+	// servers.
+	harness.Check(t, d.retry(t.Context(), func() (err error) {
 		tree, err = cluster.OneTree(d.ensemble.Servers...)
 		return err
 	}))
-	check(t, errors.Join(d.ensemble.Complaints(), d.ensemble.Alarms()))
+	harness.Check(t, errors.Join(d.ensemble.Complaints(), d.ensemble.Alarms()))
 	records := 0
 	for _, set := range d.datasets {
 		records += len(set.records)

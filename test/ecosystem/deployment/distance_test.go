@@ -12,6 +12,7 @@ import (
 
 	"github.com/zooid/zooid/internal/protocol/wire"
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 	"github.com/zooid/zooid/internal/tools/probe"
 )
@@ -23,16 +24,18 @@ type site struct {
 	process *daemon
 }
 
-// A distantEnsemble keeps a record of the nodes that it has acknowledged.
+// A distantEnsemble is three servers with a delay between them. created counts the
+// znodes /n0, /n1 and so on whose creation it has acknowledged.
 type distantEnsemble struct {
 	t       *testing.T
 	sites   []*site
 	created int
 }
 
-// It logs its figures, and asserts only what holds on any machine.
+// This test only logs the latencies that it measures. Its assertions are limited to what
+// is true on a machine of any speed.
 func TestEnsembleWithDelayBetweenItsServers(t *testing.T) {
-	begin(t)
+	requireRootAndTime(t)
 	for _, delay := range []time.Duration{time.Millisecond, 30 * time.Millisecond} {
 		t.Run(delay.String(), func(t *testing.T) {
 			e := startDistant(t, delay)
@@ -67,8 +70,8 @@ func startDistant(t *testing.T, delay time.Duration) *distantEnsemble {
 	e := &distantEnsemble{t: t}
 	for i, h := range newNetwork(t, 3, delay) {
 		dir := t.TempDir()
-		write(t, dir+"/myid", fmt.Sprint(i+1))
-		cfg := write(t, dir+"/zoo.cfg", "dataDir="+dir+"\ntickTime=2000\ninitLimit=10\nsyncLimit=5\nclientPort=2181\n"+
+		harness.WriteFile(t, dir+"/myid", fmt.Sprint(i+1))
+		cfg := harness.WriteFile(t, dir+"/zoo.cfg", "dataDir="+dir+"\ntickTime=2000\ninitLimit=10\nsyncLimit=5\nclientPort=2181\n"+
 			"server.1=10.0.0.1:2888:3888\nserver.2=10.0.0.2:2888:3888\nserver.3=10.0.0.3:2888:3888\n")
 		s := &site{host: h, serve: []string{cluster.WorkingTree(t), "serve", cfg}}
 		s.process, e.sites = h.start(s.serve...), append(e.sites, s)
@@ -79,11 +82,11 @@ func startDistant(t *testing.T, delay time.Duration) *distantEnsemble {
 // roles waits until all three serve, and returns the leader and a follower.
 func (e *distantEnsemble) roles() (leader, follower *site) {
 	e.t.Helper()
-	check(e.t, cluster.Await("all servers serve", func() bool {
+	harness.Eventually(e.t, "all servers serve", func() bool {
 		var leaders, followers []*site
 		for _, s := range e.sites {
 			var answer string
-			_ = s.do(func() (err error) { // A server that is not listening has no mode.
+			_ = s.do(func() (err error) { // On an error the answer is empty, so the server counts as not serving.
 				answer, err = probe.Word(e.t.Context(), "127.0.0.1:2181", "srvr", nil)
 				return err
 			})
@@ -98,14 +101,15 @@ func (e *distantEnsemble) roles() (leader, follower *site) {
 		}
 		leader, follower = leaders[0], followers[0]
 		return true
-	}))
+	})
 	return leader, follower
 }
 
-// connect returns a client on the server's own host.
+// connect opens a session from the server's own host, so that no network delay lies
+// between the client and the server.
 func (s *site) connect() (conn *rawclient.Conn) {
 	s.t.Helper()
-	check(s.t, s.do(func() (err error) {
+	harness.Check(s.t, s.do(func() (err error) {
 		conn, err = rawclient.Dial("127.0.0.1:2181", rawclient.NewSession(40*time.Second))
 		return err
 	}))
@@ -116,7 +120,7 @@ func (s *site) connect() (conn *rawclient.Conn) {
 func (e *distantEnsemble) succeed(conn *rawclient.Conn, request rawclient.Request) {
 	e.t.Helper()
 	_, err := cluster.Succeed(conn, request)
-	check(e.t, err)
+	harness.Check(e.t, err)
 }
 
 func (e *distantEnsemble) create(conn *rawclient.Conn) {
@@ -125,8 +129,9 @@ func (e *distantEnsemble) create(conn *rawclient.Conn) {
 	e.created++
 }
 
-// failOver writes through a follower, on a connection that must survive a fault of the
-// leader. It returns the longest that a write took, up to the first under a new leader.
+// failOver applies a fault to the leader, and writes through a follower until a write
+// commits in a new epoch. The connection to the follower must stay open throughout. It
+// returns the time that the slowest write took.
 func (e *distantEnsemble) failOver(cause func(*site) (repair func())) (longest time.Duration) {
 	leader, follower := e.roles()
 	conn := follower.connect()
@@ -141,7 +146,7 @@ func (e *distantEnsemble) failOver(cause func(*site) (repair func())) (longest t
 
 func signalled(signal syscall.Signal) func(*site) func() {
 	return func(s *site) func() {
-		check(s.t, s.process.Process.Signal(signal))
+		harness.Check(s.t, s.process.Process.Signal(signal))
 		return func() {
 			<-s.process.ended
 			s.process = s.start(s.serve...)

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 const classTimeout = 30 * time.Minute
@@ -29,14 +30,13 @@ func isolated(ctx context.Context, args []string) *exec.Cmd {
 	}, args)...)
 }
 
-// runClass runs some tests of one class in a new JVM. It logs their failures, and leaves the judgement to the caller.
+// runClass runs the given tests of one class in a new JVM, and returns their results. It
+// logs the failed tests, but leaves it to the caller to fail the Go test.
 func (s *suite) runClass(t *testing.T, class string, tests []testName) results {
 	dir := t.TempDir()
 	logPath, resultsPath := filepath.Join(t.ArtifactDir(), "log"), filepath.Join(t.ArtifactDir(), "results")
 	log, err := os.Create(logPath)
-	if err != nil {
-		t.Fatal(err)
-	}
+	harness.Check(t, err)
 	defer log.Close()
 
 	args := slices.Concat([]string{"java"}, cluster.LightJVM(), s.switches.all, s.switches.early[withoutPackage(class)], []string{
@@ -58,7 +58,8 @@ func (s *suite) runClass(t *testing.T, class string, tests []testName) results {
 	jvm := isolated(ctx, args)
 	jvm.Dir, jvm.Stdout, jvm.Stderr = dir, log, log
 	jvm.Env = append(jvm.Environ(), "SUITES_SERVER="+strings.Join(s.server.command, "\n"))
-	// The JVM halts when this pipe closes, which it does even if this process is killed.
+	// The JVM halts when its standard input closes. The pipe closes even if this process
+	// is killed, so the JVM cannot outlive it.
 	if _, err := jvm.StdinPipe(); err != nil {
 		t.Fatal(err)
 	}
@@ -66,10 +67,11 @@ func (s *suite) runClass(t *testing.T, class string, tests []testName) results {
 
 	written, err := os.ReadFile(resultsPath)
 	if err != nil {
-		t.Fatalf("the JVM did not start (%v):\n%s", jvmErr, readFile(t, logPath))
+		t.Fatalf("the JVM did not start (%v):\n%s", jvmErr, harness.ReadFile(t, logPath))
 	}
-	// A test that stops its server does not notice whether that had crashed before.
-	if _, trace, crashed := strings.Cut(readFile(t, logPath), "\ngoroutine "); crashed {
+	// Search the log for a Go stack trace. A Java test that stops its server does not
+	// notice if the server had already crashed.
+	if _, trace, crashed := strings.Cut(harness.ReadFile(t, logPath), "\ngoroutine "); crashed {
 		t.Errorf("zooid crashed in goroutine %.2000s", trace)
 	}
 	got := parseResults(string(written), tests, jvmErr)
@@ -79,15 +81,12 @@ func (s *suite) runClass(t *testing.T, class string, tests []testName) results {
 	return got
 }
 
-// writeHosts makes a hosts file for the JVM, which then asks no name server.
+// writeHosts writes a hosts file for the JVM and returns its path. With that file, the
+// JVM sends no DNS queries.
 func writeHosts(t *testing.T, dir string) string {
 	host, err := os.Hostname()
-	if err != nil {
-		t.Fatal(err)
-	}
+	harness.Check(t, err)
 	path := filepath.Join(dir, "hosts")
-	if err := os.WriteFile(path, []byte("127.0.0.1 localhost "+host+"\n"), 0o644); err != nil {
-		t.Fatal(err)
-	}
+	harness.Check(t, os.WriteFile(path, []byte("127.0.0.1 localhost "+host+"\n"), 0o644))
 	return path
 }

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
 // A testName is "package.Class#method".
@@ -19,8 +21,9 @@ func (n testName) class() string {
 	return class
 }
 
-// goesBy reports whether name is the test's or its class's, with any part of the package left off.
-func (n testName) goesBy(name string) bool {
+// matches reports whether name refers to this test or to its class. The name may leave
+// out the start of the package name, or all of it.
+func (n testName) matches(name string) bool {
 	return strings.HasSuffix("."+string(n), "."+name) || strings.HasSuffix("."+n.class(), "."+name)
 }
 
@@ -28,16 +31,17 @@ func withoutPackage(name string) string { return name[strings.LastIndex(name, ".
 
 func (s *suite) readList(t *testing.T, file string) map[testName]string {
 	path := filepath.Join(s.dir, file)
-	listed, err := parseList(readFile(t, path), s.tests)
+	listed, err := parseList(harness.ReadFile(t, path), s.tests)
 	if err != nil {
 		t.Fatalf("%s: %v", path, err)
 	}
 	return listed
 }
 
-// parseList returns the reason for each test that a list names. A line at the
-// margin is a reason, or a comment if it begins with "#". The indented lines
-// below a reason are "Class" or "Class#method", and may end in a remark.
+// parseList parses a list such as excluded.txt, and returns the reason that it gives for
+// each test. A line without indentation is a reason, or a comment if it begins with "#".
+// The indented lines below a reason have the form "Class" or "Class#method", and may end
+// in a remark.
 func parseList(text string, tests []testName) (map[testName]string, error) {
 	listed := map[testName]string{}
 	var reason string
@@ -52,7 +56,7 @@ func parseList(text string, tests []testName) (map[testName]string, error) {
 		case reason == "":
 			return nil, fmt.Errorf("%s has no reason above it", words[0])
 		}
-		matches := slices.DeleteFunc(slices.Clone(tests), func(test testName) bool { return !test.goesBy(words[0]) })
+		matches := slices.DeleteFunc(slices.Clone(tests), func(test testName) bool { return !test.matches(words[0]) })
 		if len(matches) == 0 {
 			return nil, fmt.Errorf("%s matches no test", words[0])
 		}

@@ -5,9 +5,10 @@ import (
 	"testing"
 
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
-// inEachFork runs test on each way in which a member comes to stay out.
+// inEachFork runs test once for each way of splitting an ensemble's history.
 func inEachFork(t *testing.T, test func(fork)) {
 	t.Parallel()
 	for name, newFork := range map[string]func(*testing.T) fork{
@@ -22,10 +23,10 @@ func inEachFork(t *testing.T, test func(fork)) {
 	}
 }
 
-// rescueFrom makes one server's data the truth in the documented way. It returns
-// the files that each server had before.
+// rescueFrom follows the documented procedure that makes the whole ensemble adopt the
+// data of the chosen server. It returns the files that each server had before.
 func (e *ensemble) rescueFrom(chosen *cluster.Server) map[*cluster.Server]files {
-	e.t.Helper()
+	e.T.Helper()
 	e.stop(e.Servers...)
 	before := map[*cluster.Server]files{}
 	for _, s := range e.Servers {
@@ -38,15 +39,16 @@ func (e *ensemble) rescueFrom(chosen *cluster.Server) map[*cluster.Server]files 
 	return before
 }
 
-// wantListedAsKept demands that an operator can find the nodes in the kept files.
+// wantListedAsKept checks that "zooid inspect log --kept" shows the given znodes in the
+// server's kept files.
 func (e *ensemble) wantListedAsKept(s *cluster.Server, nodes []string) {
-	e.t.Helper()
-	if out := e.zooid("inspect", "log", "--kept", s.DataDir()); !containsAll(out, nodes...) {
-		e.t.Fatalf("the kept files of %v do not list all of %v:\n%s", s, nodes, out)
+	e.T.Helper()
+	if out := e.zooid("inspect", "log", "--kept", s.DataDir()); !harness.ContainsAll(out, nodes...) {
+		e.T.Fatalf("the kept files of %v do not list all of %v:\n%s", s, nodes, out)
 	}
 }
 
-func TestRescueMakesTheOutsidersDataTheTruth(t *testing.T) {
+func TestRescueMakesEveryMemberAdoptTheOutsidersData(t *testing.T) {
 	inEachFork(t, func(f fork) {
 		f.wantOutsiderStaysOut()
 		before := f.rescueFrom(f.outsider)
@@ -68,11 +70,11 @@ func TestDiscardMakesTheOutsiderCopyTheLeader(t *testing.T) {
 		f.stop(s)
 
 		all := f.read(s.Files("*"))
-		if out, _ := f.Zooid("discard", s.ConfigFile()); !containsAll(out, "--yes") {
-			f.t.Fatalf("zooid discard does not ask for --yes:\n%s", out)
+		if out, _ := f.Zooid("discard", s.ConfigFile()); !harness.ContainsAll(out, "--yes") {
+			f.T.Fatalf("zooid discard does not ask for --yes:\n%s", out)
 		}
 		if !maps.Equal(all, f.read(s.Files("*"))) {
-			f.t.Fatal("the files changed without --yes")
+			f.T.Fatal("the files changed without --yes")
 		}
 
 		f.zooid("discard", "--yes", s.ConfigFile())
@@ -82,7 +84,7 @@ func TestDiscardMakesTheOutsiderCopyTheLeader(t *testing.T) {
 		f.wantKept(s, before)
 		f.wantListedAsKept(s, f.own)
 
-		// The server makes a majority again.
+		// Check that the server counts towards a quorum again.
 		others := f.VotersBut(s)
 		f.stop(others[0], others[1], s)
 		f.start(others[0], s)

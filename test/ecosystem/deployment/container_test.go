@@ -13,84 +13,43 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
-const (
-	repo     = "../../.."
-	patience = 3 * time.Minute
-)
-
-// begin skips a test that this run cannot afford, and fails one that it lacks the rights for.
-func begin(t *testing.T) {
-	t.Helper()
-	if testing.Short() {
-		t.Skip("it takes minutes")
-	}
-	if os.Geteuid() != 0 {
-		t.Fatal("it makes namespaces and containers; run it as root")
-	}
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func write(t *testing.T, path, text string) string {
-	t.Helper()
-	check(t, os.MkdirAll(filepath.Dir(path), 0o755))
-	check(t, os.WriteFile(path, []byte(text), 0o644))
-	return path
-}
-
-// run runs a command outside the namespaces, and returns its standard output.
-func run(t *testing.T, command ...string) string {
-	t.Helper()
-	var stderr strings.Builder
-	cmd := exec.CommandContext(t.Context(), command[0], command[1:]...)
-	cmd.Stderr = &stderr
-	out, err := cmd.Output()
-	if err != nil {
-		t.Fatalf("%q: %v\n%s%s", command, err, out, &stderr)
-	}
-	return strings.TrimSpace(string(out))
-}
-
-// debian returns the path of an archive with a minimal Debian 12 and the given packages.
-// It is kept in the user's cache directory.
+// debian returns the path of a tar archive with a minimal Debian 12 system and the given
+// packages. The archive is cached in the user's cache directory.
 func debian(t *testing.T, packages ...string) string {
 	t.Helper()
-	check(t, cluster.Require("mmdebstrap", "mmdebstrap"))
+	harness.Require(t, "mmdebstrap", "mmdebstrap")
 	cache, err := os.UserCacheDir()
-	check(t, err)
+	harness.Check(t, err)
 	archive := filepath.Join(cache, "zooid-test", strings.Join(append([]string{"bookworm"}, packages...), "-")+".tar")
 	if _, err := os.Stat(archive); errors.Is(err, fs.ErrNotExist) {
-		check(t, os.MkdirAll(filepath.Dir(archive), 0o755))
+		harness.Check(t, os.MkdirAll(filepath.Dir(archive), 0o755))
 		partial := archive + ".partial.tar"
 		run(t, "mmdebstrap", "--quiet", "--variant=minbase", "--include="+strings.Join(append(packages, "apt"), ","), "bookworm", partial)
-		check(t, os.Rename(partial, archive))
+		harness.Check(t, os.Rename(partial, archive))
 	}
 	return archive
 }
 
-// A container is a process tree under systemd-nspawn, in its host's network.
+// A container is a process tree under systemd-nspawn. It shares the network namespace of
+// its host.
 type container struct {
 	*daemon
 	host *host
-	// pid is that of its first process.
+	// pid is the id of the container's init process, as seen from outside the container.
 	pid string
 }
 
-// contain starts a container with root as its file system. options end with its command, if it has one.
+// contain starts a container whose file system is the directory root. options are passed
+// to systemd-nspawn, and may end with the command to run.
 func (h *host) contain(root string, options ...string) *container {
 	h.t.Helper()
-	check(h.t, cluster.Require("systemd-nspawn", "systemd-container"))
-	// The container's control groups go below ones that the test removes, and its runtime files in a /run of its own.
+	harness.Require(h.t, "systemd-nspawn", "systemd-container")
+	// Put the container's control groups below groups that the test removes afterwards,
+	// and give systemd-nspawn a private /run for its runtime files.
 	script := "mount -t tmpfs tmpfs /run; "
 	for _, group := range ownControlGroups(h.t) {
 		script += "echo $$ >" + group + "/cgroup.procs; "
@@ -100,8 +59,8 @@ func (h *host) contain(root string, options ...string) *container {
 		"systemd-nspawn", "--quiet", "--register=no", "--keep-unit", "--console=pipe", "--directory", root,
 		"--resolv-conf=off", "--timezone=off", "--link-journal=no",
 	}, options)...)}
-	check(h.t, cluster.Await("the container runs", func() bool {
-		children, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/children", c.Process.Pid)) // It is missing only if nspawn has ended.
+	harness.Eventually(h.t, "the container runs", func() bool {
+		children, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/children", c.Process.Pid)) // The file is missing only if nspawn has ended.
 		for c.pid = range strings.FieldsSeq(string(children)) {
 			status, _ := os.ReadFile("/proc/" + c.pid + "/status")
 			if strings.Contains(string(status), "NSpid:\t"+c.pid+"\t1\n") && !strings.Contains(string(status), "nspawn") {
@@ -109,7 +68,7 @@ func (h *host) contain(root string, options ...string) *container {
 			}
 		}
 		return false
-	}))
+	})
 	return c
 }
 
@@ -128,21 +87,23 @@ func (c *container) await(want, line string) {
 	c.host.await(want, c.shell(line)...)
 }
 
-// ownControlGroups makes a group in each hierarchy that systemd uses.
+// ownControlGroups creates a control group in each hierarchy that systemd uses, and
+// returns their paths. The groups are removed when the test ends.
 func ownControlGroups(t *testing.T) (groups []string) {
-	// nspawn would otherwise copy the name from one hierarchy to the other.
+	// Use the same name in every hierarchy. Otherwise nspawn would copy the name from one
+	// hierarchy to the other.
 	name := "zooid-test-" + rand.Text()
 	for _, hierarchy := range []string{"/sys/fs/cgroup", "/sys/fs/cgroup/unified", "/sys/fs/cgroup/systemd"} {
 		if _, err := os.Stat(hierarchy + "/cgroup.procs"); err != nil {
 			continue
 		}
 		group := filepath.Join(hierarchy, name)
-		check(t, os.Mkdir(group, 0o755))
+		harness.Check(t, os.Mkdir(group, 0o755))
 		groups = append(groups, group)
 		t.Cleanup(func() {
-			check(t, cluster.Await("the container's processes have ended", func() bool {
+			harness.Eventually(t, "the container's processes have ended", func() bool {
 				return exec.Command("find", group, "-depth", "-type", "d", "-delete").Run() == nil
-			}))
+			})
 		})
 	}
 	return groups

@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,9 +13,11 @@ import (
 	"time"
 
 	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
-// A user runs zooid commands.
+// A user runs zooid commands against a cluster, with a given environment and standard
+// input.
 type user struct {
 	t       *testing.T
 	servers *cluster.Cluster
@@ -24,19 +25,9 @@ type user struct {
 	input   string
 }
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 func start(t *testing.T, opts cluster.Options) user {
 	t.Helper()
-	servers := cluster.ForTest(t, opts)
-	if _, err := servers.AwaitLeader(); err != nil {
-		t.Fatal(err)
-	}
+	servers, _ := harness.StartWithoutPings(t, opts)
 	return user{t: t, servers: servers, env: []string{"ZOOID_SERVER=" + servers.ConnectString()}}
 }
 
@@ -87,7 +78,9 @@ func (u user) matches(line, pattern string) {
 	}
 }
 
-// fails wants an exit code, and one line on standard error.
+// fails runs a command line that must exit with the code want, and print exactly one
+// line on standard error. That line must contain text, and must not reveal the test's
+// password.
 func (u user) fails(line string, want int, text string) {
 	u.t.Helper()
 	_, errs, code := u.run(strings.Fields(line)...)
@@ -96,15 +89,7 @@ func (u user) fails(line string, want int, text string) {
 	}
 }
 
-func (u user) save(name, text string) string {
-	file := filepath.Join(u.t.TempDir(), name)
-	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
-		u.t.Fatal(err)
-	}
-	return file
-}
-
-// A running is a command in the background.
+// A running is a command that has been started in the background.
 type running struct {
 	*exec.Cmd
 	t   *testing.T
@@ -118,19 +103,18 @@ func (u user) background(args ...string) running {
 		cmd.Stdout, cmd.Stderr = to, os.Stderr
 		err = cmd.Start()
 	}
-	if err != nil {
-		u.t.Fatal(err)
-	}
+	harness.Check(u.t, err)
 	to.Close()
 	_ = from.SetReadDeadline(time.Now().Add(time.Minute))
 	u.t.Cleanup(func() { _ = cmd.Process.Kill(); _ = cmd.Wait(); from.Close() })
 	return running{cmd, u.t, bufio.NewReader(from)}
 }
 
-func (r running) line() string { return strings.TrimSpace(must(r.out.ReadString('\n'))) }
+func (r running) line() string { return strings.TrimSpace(harness.Must(r.out.ReadString('\n'))) }
 
-// rest returns when every process that has the command's output has ended.
-func (r running) rest() string { return string(must(io.ReadAll(r.out))) }
+// rest returns the command's remaining output. It blocks until the command, and every
+// child that inherited its standard output, has ended.
+func (r running) rest() string { return string(harness.Must(io.ReadAll(r.out))) }
 
 func (r running) exits(want int) {
 	r.t.Helper()
