@@ -60,7 +60,7 @@ func serveHTTP(t *testing.T, e *secure.Endpoint, clientAuth tls.ClientAuthType, 
 		if r.TLS == nil {
 			fmt.Fprint(w, "plain")
 		} else {
-			subject, _ := secure.Caller(r.TLS)
+			subject, _ := secure.ClientSubject(r.TLS)
 			fmt.Fprint(w, subject)
 		}
 	})

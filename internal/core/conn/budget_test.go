@@ -42,6 +42,17 @@ func TestFrameLimitIsInclusive(t *testing.T) {
 	s.wantExceeded("handshake: a frame of")
 }
 
+func TestOversizedLengthWithNoOpcodeIsRefusedSoon(t *testing.T) {
+	s := newServer(t)
+	oversized, slow := s.connect(), s.connect()
+	oversized.send(encode(maxFrame + 1))
+	slow.send(encode(maxFrame))
+	s.advance(2 * stallLimit)
+	oversized.wantClosed(true)
+	s.wantExceeded("too_large: a frame of")
+	slow.wantClosed(false)
+}
+
 func TestDrippedHandshakeGetsNoMoreTime(t *testing.T) {
 	s := newServer(t)
 	c := s.dial()

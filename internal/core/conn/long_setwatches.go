@@ -46,7 +46,7 @@ func (f *framer) beginLong(p []byte, size int) (rest []byte) {
 	}
 	lists := map[wire.Op]int{wire.OpSetWatches: 3, wire.OpSetWatches2: 5}[wire.Op(binary.BigEndian.Uint32(f.partial[opcodeEnd-4:]))]
 	if lists == 0 || size < watchesStart {
-		f.refuse(refusal.TooLarge, size-4, "jute.maxbuffer", f.conn.hub.opts.MaxFrame)
+		f.refuseLong()
 		return nil
 	}
 	p = f.collect(p, watchesStart)
@@ -57,6 +57,20 @@ func (f *framer) beginLong(p []byte, size int) (rest []byte) {
 	return p
 }
 
+// awaitsOpcode reports whether a frame that exceeds jute.maxbuffer has begun, and it is not
+// yet known to be a setWatches. A real client sends the length and the opcode together.
+func (f *framer) awaitsOpcode() bool {
+	return f.long == nil && len(f.partial) >= 4 && len(f.partial) < opcodeEnd && f.isLong(4+f.announced())
+}
+
+// announced returns the length at the start of partial.
+func (f *framer) announced() int { return int(int32(binary.BigEndian.Uint32(f.partial))) }
+
+// refuseLong closes the connection because the frame in partial exceeds jute.maxbuffer.
+func (f *framer) refuseLong() {
+	f.refuse(refusal.TooLarge, f.announced(), "jute.maxbuffer", f.conn.hub.opts.MaxFrame)
+}
+
 // feedLong cuts pieces from a long setWatches and accepts them, until it needs more input
 // or the budget has no room.
 func (f *framer) feedLong(p []byte, now time.Duration) (rest []byte, full bool) {
@@ -64,7 +78,7 @@ func (f *framer) feedLong(p []byte, now time.Duration) (rest []byte, full bool) 
 		// A path is never split, so the piece grows if its first path is longer than pieceSize.
 		size := pieceSize
 		if f.long.paths > 0 && len(f.partial) >= 4 {
-			size = max(size, 4+int(int32(binary.BigEndian.Uint32(f.partial))))
+			size = max(size, 4+f.announced())
 		}
 		if size > max(pieceSize, f.conn.hub.opts.MaxFrame) {
 			f.refuse(refusal.TooLarge, size, "jute.maxbuffer", f.conn.hub.opts.MaxFrame)

@@ -10,8 +10,9 @@ const (
 	sweepInterval = 250 * time.Millisecond
 	// helloTimeout is how long a new connection has to send its handshake.
 	helloTimeout = 10 * time.Second
-	// stallLimit is how long a connection may hold more than its allowance without
-	// moving a byte, while the budget is used up and other clients wait for it.
+	// stallLimit is how long a connection may move no byte in two situations: while it holds
+	// more than its allowance and the budget is used up, and between the length and the opcode
+	// of a frame that exceeds jute.maxbuffer.
 	stallLimit = time.Second
 )
 
@@ -51,6 +52,8 @@ func (h *Hub) sweep(c *Conn, now time.Duration) {
 		c.abort()
 	case now-c.lastHeard > timeout+h.opts.Tick && h.stalledUntil < now-timeout:
 		c.abort()
+	case c.framer.awaitsOpcode() && now-c.lastHeard > stallLimit:
+		c.framer.refuseLong()
 	case stalled && c.account.charged > allowance && h.budget.usedUp():
 		c.refuse(refusal.SlowClient, "it stalled while the memory for clients (64 MiB) was spent")
 	case c.account.waiting:
