@@ -53,7 +53,7 @@ func FuzzLoad(f *testing.F) {
 			return
 		}
 		c := r.Config
-		if c.ClientAddr == "" || c.TickTime <= 0 || c.SilenceLimit <= 0 || c.MinSessionTimeout > c.MaxSessionTimeout {
+		if c.ClientAddr+c.TLS.SecureClientAddr == "" || c.TickTime <= 0 || c.SilenceLimit <= 0 || c.MinSessionTimeout > c.MaxSessionTimeout {
 			t.Errorf("accepted %+v", c)
 		}
 		lines := parseProperties(c.Membership().Text())
