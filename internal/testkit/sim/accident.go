@@ -1,154 +1,226 @@
 package sim
 
 import (
-	"errors"
-	"fmt"
-	"io"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/zooid/zooid/internal/protocol/wire"
-	"github.com/zooid/zooid/internal/storage/vfs"
+	"github.com/zooid/zooid/internal/protocol/txn"
+	"github.com/zooid/zooid/internal/storage/store"
 	"github.com/zooid/zooid/internal/storage/vfs/memfs"
+	"github.com/zooid/zooid/internal/tools/offline"
 )
 
-// This file has what operators and disks do to the files of a stopped server.
+// This file has the accidents of a random run: faults that damage, lose or replace a server's
+// data. They happen only to observers and to one fixed minority of the voters, because zooid
+// cannot protect data from accidents to a majority.
 
-const sectorSize = 512
-
-// files returns the paths of the server's files whose names have a prefix.
-func (s *Server) files(prefix string) []string {
-	return slices.DeleteFunc(s.FS.Names(), func(path string) bool { return !strings.HasPrefix(filepath.Base(path), prefix) })
+// markAccidentProne adds v to the servers that may have accidents, if the run allows accidents
+// and the voters among those servers stay a minority. It reports whether v is one of them.
+func (s *storm) markAccidentProne(v *Server) bool {
+	voters := s.Servers[:s.opts.Voters]
+	switch {
+	case v.accidentProne:
+		return true
+	case !s.accidentsAllowed:
+		return false
+	case slices.ContainsFunc(voters, func(other *Server) bool { return !other.hasServed }):
+		// A voter that has never served may have no data. Together with wiped servers
+		// it could start a new ensemble, which is allowed but would fail the checks.
+		return false
+	}
+	harmed := slices.DeleteFunc(slices.Clone(voters), func(other *Server) bool { return !other.accidentProne })
+	v.accidentProne = !slices.Contains(voters, v) || len(harmed) < (s.opts.Voters-1)/2
+	return v.accidentProne
 }
 
-// must stops the run if the simulator cannot do something to a disk that has no fault.
-func (w *World) must(err error) {
+// anyFile returns the path of a random file of v whose name starts with one of the prefixes,
+// or "" if there is none.
+func (s *storm) anyFile(v *Server, prefixes ...string) string {
+	var paths []string
+	for _, prefix := range prefixes {
+		paths = append(paths, v.files(prefix)...)
+	}
+	if len(paths) == 0 {
+		return ""
+	}
+	return paths[s.rng.IntN(len(paths))]
+}
+
+// corruptFile inverts one byte of a snapshot or a log on a random server, even while that
+// server is running.
+func (s *storm) corruptFile() {
+	v := s.anyServer()
+	if !s.markAccidentProne(v) {
+		return
+	}
+	path, offset := s.anyFile(v, "log.", "snapshot."), s.rng.Int64N(600)
+	if path != "" {
+		s.trace("rot s%d %s at %d", v.ID, path, offset)
+		v.FS.Corrupt(path, offset)
+	}
+	if s.oneIn(2) {
+		s.takeDown(v, (*Server).Kill)
+	}
+}
+
+// inflict stops a server, applies accident to it, and starts it again later. It picks only a
+// server that is serving, and so has recovered from any earlier accident. Often another server
+// is made to miss writes first and the leader loses power, so that the next election depends
+// on what the victim says about its history.
+func (s *storm) inflict(accident func(*Server)) {
+	v := s.victim()
+	if !v.serving() || !s.markAccidentProne(v) {
+		return
+	}
+	if lagging := s.anyServer(); lagging != v && s.oneIn(2) {
+		lagging.Pause()
+		s.later(lagging.Resume)
+		s.takeDown(lagging, (*Server).Kill)
+		s.sendRequests(s.anyClient())
+	}
+	s.after(s.between(0, 50*time.Millisecond), func() {
+		// Skip a server whose disk has been full. Its progress file may be out of date, so it
+		// might be unable to detect the damage.
+		if !v.serving() || s.now >= s.end || v.wasFull {
+			return
+		}
+		if leader := s.Leader(); leader != nil && leader != v && s.oneIn(2) {
+			s.takeDown(leader, (*Server).PowerCut)
+		}
+		v.shutDown()
+		accident(v)
+		s.accidents++
+		s.later(v.Start)
+	})
+}
+
+// damage does one random kind of harm to the files of the stopped server v: it wipes the disk,
+// removes files, flips a bit of an epoch, truncates a log or zeroes a sector.
+func (s *storm) damage(v *Server) {
+	log, epoch := s.anyFile(v, "log."), s.anyFile(v, "acceptedEpoch", "currentEpoch")
+	path := s.anyFile(v, "log.", "snapshot.", "zooid-progress", "acceptedEpoch", "currentEpoch")
+	if loaded, err := v.inspect(v.FS); err == nil {
+		v.loggedBeforeDamage = loaded.Last
+	}
+	switch kind := s.rng.IntN(7); {
+	case kind == 0:
+		v.loggedBeforeDamage = 0
+		s.trace("wipe s%d", v.ID)
+		v.wipe()
+	case kind == 1:
+		s.trace("s%d loses its logs", v.ID)
+		v.remove("log.")
+	case kind == 2 && v.dataSize(epoch) > 0:
+		bit := s.rng.IntN(8)
+		s.trace("flip bit %d of s%d %s", bit, v.ID, epoch)
+		v.flipBit(epoch, bit)
+	case kind == 3 && log != "":
+		n := 1 + s.rng.IntN(v.dataSize(log)+1)
+		s.trace("cut %d bytes off s%d %s", n, v.ID, log)
+		v.cutEnd(log, n)
+	case kind == 4:
+		s.trace("s%d loses %s", v.ID, path)
+		v.remove(path[strings.LastIndexByte(path, '/')+1:])
+	case v.dataSize(path) > 0:
+		sector := s.rng.IntN((v.dataSize(path)-1)/sectorSize + 1)
+		s.trace("zero sector %d of s%d %s", sector, v.ID, path)
+		v.zeroSector(path, sector)
+	}
+}
+
+// raiseEpoch stops v and overwrites its current epoch with its accepted epoch. The server then
+// seems to have synced with a leader that it has only made a promise to.
+func (s *storm) raiseEpoch(v *Server) {
+	if !v.Running() || !v.hasServed || v.accidentProne || v.wasFull || s.now >= s.end || !s.markAccidentProne(v) {
+		return
+	}
+	s.trace("raise the epoch of s%d", v.ID)
+	s.accidents++
+	s.takeDown(v, (*Server).shutDown)
+	v.raiseCurrentEpoch()
+}
+
+// giveForeignHistory replaces v's history with that of another ensemble, or with a restore
+// that only v has had. It reports whether it did so. It does nothing if the other servers
+// could not detect the change: they must exchange profiles, so none may be Apache, and each
+// needs a complete lineage to compare with.
+func (s *storm) giveForeignHistory(v *Server) (done bool) {
+	unsure := func(other *Server) bool { return !other.accidentProne && !other.knowsItsLineage() }
+	if len(s.opts.AsApache) > 0 || slices.ContainsFunc(s.Servers, unsure) {
+		return false
+	}
+	if s.oneIn(2) {
+		epochs := 1 + s.rng.IntN(4)
+		s.trace("s%d gets another ensemble's directory, with %d epochs", v.ID, epochs)
+		v.mount(s.foreignDisk(epochs))
+		return true
+	}
+	s.trace("s%d alone is restored", v.ID)
+	return v.restoreAlone(s.Tip().Epoch() + 1000)
+}
+
+// knowsItsLineage reports whether the progress file that a power cut would leave has a lineage
+// that reaches back to the first txn.
+func (s *Server) knowsItsLineage() bool {
+	files, err := store.Open(s.storeOptions(s.afterPowerCut()))
 	if err != nil {
-		panic(fmt.Sprintf("sim: %v", err))
+		return false
 	}
+	defer files.Close()
+	p, err := files.RecordedProgress()
+	return err == nil && p != nil && p.Lineage.Whole && len(p.Lineage.Spans) > 0
 }
 
-func (s *Server) read(path string) []byte {
-	size, err := s.FS.Size(path)
+// rescue runs zooid rescue on the stopped server. It fails if nothing can be loaded.
+func (s *Server) rescue(epoch int64) error {
+	cfg, _ := s.Config()
+	r, err := offline.PlanRescue(s.FS, cfg, epoch, time.Time{})
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	return r.Commit()
+}
+
+// restoreAlone leaves the stopped server's files as if zooid restore had been run on this
+// server alone, with a backup of its own data. The restored history begins at epoch. It
+// reports false if the data cannot be loaded.
+func (s *Server) restoreAlone(epoch int64) (done bool) {
+	if s.rescue(epoch) != nil {
+		return false
+	}
+	files, err := store.Open(s.storeOptions(s.FS))
 	s.world.must(err)
-	data := make([]byte, size)
-	s.edit(path, func(f vfs.File) error {
-		_, err := io.ReadFull(io.NewSectionReader(f, 0, size), data)
-		return err
-	})
-	return data
+	defer files.Close()
+	s.world.must(files.SaveProgress(store.Progress{Lineage: txn.Lineage{Base: txn.MakeZxid(epoch, 0), Whole: true}}))
+	return true
 }
 
-// edit changes a file durably.
-func (s *Server) edit(path string, change func(vfs.File) error) {
-	f, err := s.FS.OpenWrite(path)
+// discard stops the server, and runs zooid discard on it.
+func (s *Server) discard() {
+	s.world.trace("discard s%d", s.ID)
+	s.shutDown()
+	cfg, _ := s.Config()
+	d, err := offline.PlanDiscard(s.FS, cfg)
 	s.world.must(err)
-	s.world.must(errors.Join(change(f), f.Sync(), f.Close()))
+	defer d.Close()
+	s.world.must(d.Commit())
 }
 
-// overwrite replaces bytes within a file, and leaves its size as it is.
-func (s *Server) overwrite(path string, offset int, data []byte) {
-	data = data[:min(len(data), len(s.read(path))-offset)]
-	s.edit(path, func(f vfs.File) error {
-		_, err := f.WriteAt(data, int64(offset))
-		return err
+// rollBack copies every server's disk, and later replaces one server's disk with its old copy,
+// as restoring a volume snapshot would. No server can detect that, so from then on the history
+// may fork.
+func (s *storm) rollBack() {
+	copies := map[*Server]*memfs.FS{}
+	for _, v := range s.Servers {
+		copies[v] = v.copyDisk()
+	}
+	s.later(func() {
+		s.inflict(func(v *Server) {
+			s.trace("roll back s%d", v.ID)
+			v.mount(copies[v])
+			s.mayFork = true
+		})
 	})
-}
-
-// shutDown kills the process, and lets the machine write its cache to the disk.
-func (s *Server) shutDown() {
-	s.Kill()
-	s.FS.SetFault(nil)
-	s.FS.SetFull(false)
-	for _, path := range s.FS.Names() {
-		s.edit(path, func(vfs.File) error { return nil })
-		s.world.must(s.FS.SyncDir(filepath.Dir(path)))
-	}
-}
-
-// copyDisk returns a copy of the server's volume, as a snapshot of that volume would.
-func (s *Server) copyDisk() *memfs.FS {
-	disk := s.FS.Kill()
-	disk.SetFull(false)
-	disk.SetFault(nil)
-	return disk
-}
-
-// mount gives the server another volume.
-func (s *Server) mount(disk *memfs.FS) {
-	s.Kill()
-	s.FS = disk
-}
-
-func (s *Server) wipe() { s.mount(memfs.New()) }
-
-// remove deletes the files whose names have a prefix.
-func (s *Server) remove(prefix string) {
-	for _, path := range s.files(prefix) {
-		s.world.must(errors.Join(s.FS.Remove(path), s.FS.SyncDir(filepath.Dir(path))))
-	}
-}
-
-// flipBit inverts one bit of a file's last byte. In an epoch file that is the lowest digit.
-func (s *Server) flipBit(path string, bit int) {
-	data := s.read(path)
-	s.overwrite(path, len(data)-1, []byte{data[len(data)-1] ^ 1<<bit})
-}
-
-// raiseCurrentEpoch makes currentEpoch equal to acceptedEpoch, as one flipped bit can.
-func (s *Server) raiseCurrentEpoch() {
-	s.setEpoch("currentEpoch", s.read(s.files("acceptedEpoch")[0]))
-}
-
-// setEpoch writes an epoch that has no fewer digits than the file's.
-func (s *Server) setEpoch(name string, epoch []byte) {
-	s.edit(s.files(name)[0], func(f vfs.File) error {
-		_, err := f.WriteAt(epoch, 0)
-		return err
-	})
-}
-
-func (s *Server) zeroSector(path string, sector int) {
-	s.overwrite(path, sector*sectorSize, make([]byte, sectorSize))
-}
-
-// dataSize returns the size of a file without the zeros at its end.
-func (s *Server) dataSize(path string) int {
-	return len(strings.TrimRight(string(s.read(path)), "\x00"))
-}
-
-// cutEnd takes the last n bytes of data from a file.
-func (s *Server) cutEnd(path string, n int) {
-	size := max(0, s.dataSize(path)-n)
-	s.edit(path, func(f vfs.File) error { return f.Truncate(int64(size)) })
-}
-
-// foreignDisk returns the volume of a member of another ensemble, which has had
-// a write in each of the given number of epochs.
-func (w *World) foreignDisk(epochs int) *memfs.FS {
-	const patience = time.Minute
-	other := New(Options{Seed: w.rng.Uint64(), Voters: 3, LogDir: w.opts.LogDir})
-	defer other.Close()
-	for _, s := range other.Servers {
-		s.Skew(-24 * time.Hour)
-	}
-	for epoch := 1; ; epoch++ {
-		c := other.NewClient(nil, patience)
-		other.Until(patience, c.Connected)
-		other.Until(patience, c.Write(Create(fmt.Sprint("/foreign", epoch), nil, wire.Persistent)).Done)
-		c.Vanish()
-		other.Until(patience, other.Converged)
-		other.Run(SilenceLimit)
-		for _, s := range other.Servers {
-			s.shutDown()
-		}
-		if epoch == epochs {
-			return other.Servers[0].copyDisk()
-		}
-		for _, s := range other.Servers {
-			s.Start()
-		}
-	}
 }

@@ -11,8 +11,9 @@ import (
 	"github.com/zooid/zooid/internal/core/history"
 )
 
-// fill creates nodes that together span several sectors of a log, and returns the path of the last.
-func (s *scene) fill(c *Client, prefix string) (last string) {
+// createMany creates enough nodes to span several sectors of a log, and returns the path of
+// the last node.
+func (s *scene) createMany(c *Client, prefix string) (last string) {
 	s.t.Helper()
 	for i := range 20 {
 		last = fmt.Sprint(prefix, i)
@@ -21,29 +22,32 @@ func (s *scene) fill(c *Client, prefix string) (last string) {
 	return last
 }
 
-// missWrites has a follower stop and miss writes, which the leader and a witness acknowledge.
+// missWrites stops one follower of three servers, absent, and then commits writes on the
+// leader and the other follower, witness. missed is the path of the last node that absent
+// lacks.
 func (s *scene) missWrites() (leader, absent, witness *Server, missed string) {
 	s.t.Helper()
-	leader, absent, witness = s.trio()
+	leader, absent, witness = s.settleThree()
 	c := s.connect(leader)
 	s.create(c, "/before")
-	s.rest()
+	s.quiesce()
 	absent.shutDown()
-	missed = s.fill(c, "/missed")
+	missed = s.createMany(c, "/missed")
 	c.Vanish()
-	s.rest()
+	s.quiesce()
 	return leader, absent, witness, missed
 }
 
-// rest waits until the running servers have nothing left to write.
-func (s *scene) rest() {
+// quiesce waits until the running servers have converged and have nothing left to write to
+// disk.
+func (s *scene) quiesce() {
 	s.t.Helper()
 	s.settle()
 	s.Run(SilenceLimit)
 }
 
-// wantStaysOut starts v, and checks that it neither serves, nor changes its
-// files, nor disturbs the others.
+// wantStaysOut starts v, and checks that v does not serve, does not change its logs or
+// snapshots, and does not displace the leader.
 func (s *scene) wantStaysOut(v *Server) {
 	s.t.Helper()
 	leader, files := s.settle(), v.historyFiles()
@@ -54,7 +58,8 @@ func (s *scene) wantStaysOut(v *Server) {
 	s.require(maps.Equal(files, v.historyFiles()), "s%d has changed its files", v.ID)
 }
 
-// wantServedWithout waits until the running servers other than v serve a node.
+// wantServedWithout waits until every running server other than v is serving and has the node
+// at path. v may be nil.
 func (s *scene) wantServedWithout(v *Server, path string) {
 	s.t.Helper()
 	s.await("the others serve "+path, func() bool {
@@ -83,15 +88,15 @@ func TestAnotherEnsemblesDirectoryStaysOutWhateverItsEpoch(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			play(t, Options{Voters: 3}, func(s *scene) {
 				for range epochs[0] - 1 {
-					s.settle().restart()
+					s.settle().powerCycle()
 				}
 				leader, v, _, missed := s.missWrites()
 				v.mount(s.foreignDisk(epochs[1]))
 				s.wantStaysOut(v)
 
-				// Nor does it win the next election.
-				leader.restart()
-				v.restart()
+				// The server with the foreign directory must not win the next election either.
+				leader.powerCycle()
+				v.powerCycle()
 				s.wantServedWithout(v, missed)
 				s.require(!v.serving(), "it serves")
 			})
@@ -115,10 +120,10 @@ func TestAnotherEnsemblesDirectoryWinsNoElection(t *testing.T) {
 func TestOlderLogThatLostItsEndIsDamage(t *testing.T) {
 	play(t, Options{Voters: 3}, func(s *scene) {
 		intact, lagging, v, missed := s.missWrites()
-		v.restart()
-		s.rest()
+		v.powerCycle()
+		s.quiesce()
 		s.create(s.connect(v), "/next epoch")
-		s.rest()
+		s.quiesce()
 		intact.shutDown()
 		v.shutDown()
 		v.cutEnd(v.files("log.")[0], 700)
@@ -130,7 +135,7 @@ func TestOlderLogThatLostItsEndIsDamage(t *testing.T) {
 	})
 }
 
-func TestMemberThatLostTheEndOfItsLogDoesNotVouch(t *testing.T) {
+func TestMemberThatLostTheEndOfItsLogCompletesNoQuorum(t *testing.T) {
 	for name, harm := range map[string]func(*Server){
 		"cut inside a txn":  func(v *Server) { v.cutEnd(v.files("log.")[0], 20) },
 		"cut between txns":  func(v *Server) { v.cutEnd(v.files("log.")[0], v.dataSize(v.files("log.")[0])-16) },
@@ -147,7 +152,7 @@ func TestMemberThatLostTheEndOfItsLogDoesNotVouch(t *testing.T) {
 				v.Start()
 				lagging.Start()
 				s.wantNoService()
-				v.restart()
+				v.powerCycle()
 				s.wantNoService()
 				leader.Start()
 				s.wantOnAll(missed, true)
@@ -159,7 +164,7 @@ func TestMemberThatLostTheEndOfItsLogDoesNotVouch(t *testing.T) {
 func TestZeroedSectorAfterACleanStopIsDamage(t *testing.T) {
 	play(t, Options{Voters: 1}, func(s *scene) {
 		v := s.settle()
-		s.fill(s.connect(v), "/n")
+		s.createMany(s.connect(v), "/n")
 		v.Stop()
 		s.await("it has stopped", func() bool { return !v.Running() })
 		v.PowerCut()
@@ -173,7 +178,7 @@ func TestZeroedSectorAfterACleanStopIsDamage(t *testing.T) {
 func TestEnsembleThatLostEveryLogServesNothing(t *testing.T) {
 	play(t, Options{Voters: 3}, func(s *scene) {
 		s.create(s.connect(s.settle()), "/a")
-		s.rest()
+		s.quiesce()
 		for _, v := range s.Servers {
 			v.shutDown()
 			v.remove("log.")
@@ -200,13 +205,13 @@ func TestTwoWipedMembersFollowTheIntactOneWhenAllAreHeard(t *testing.T) {
 
 func TestOldLeaderKeepsWhatARolledBackQuorumLacks(t *testing.T) {
 	play(t, Options{Voters: 3}, func(s *scene) {
-		old, b, a := s.trio()
+		old, b, a := s.settleThree()
 		c := s.connect(old)
-		s.rest()
+		s.quiesce()
 		copied, forkAt := a.copyDisk(), s.Tip()
 		b.Kill()
-		s.fill(c, "/missed")
-		s.rest()
+		s.createMany(c, "/missed")
+		s.quiesce()
 		old.Kill()
 		a.mount(copied)
 		s.rewind(forkAt)
@@ -228,7 +233,9 @@ func TestIntactMemberStaysOutOfTheEnsembleThatTwoWipedOnesFormed(t *testing.T) {
 	}
 }
 
-// splitHistory stops one member, and lets the other two start afresh and take writes.
+// splitHistory stops one of three servers with its data intact, and wipes the other two. The
+// wiped servers form a new ensemble, and take fills batches of writes. original is the path of
+// a node that only the intact server has.
 func (s *scene) splitHistory(fills int) (intact *Server, original string) {
 	s.t.Helper()
 	intact, a, b, original := s.missWrites()
@@ -240,13 +247,13 @@ func (s *scene) splitHistory(fills int) (intact *Server, original string) {
 	b.Start()
 	c := s.connect(a)
 	for i := range fills {
-		s.fill(c, fmt.Sprint("/new", i, "-"))
+		s.createMany(c, fmt.Sprint("/new", i, "-"))
 	}
-	s.rest()
+	s.quiesce()
 	return intact, original
 }
 
-func TestPromiseDoesNotExcuseALogThatLostItsEnd(t *testing.T) {
+func TestTruncatedLogStaysDamagedAfterAPromiseToANewLeader(t *testing.T) {
 	playLeader(t, func(a *script, f *Server) {
 		a.establish()
 		a.broadcast(1)
@@ -256,7 +263,7 @@ func TestPromiseDoesNotExcuseALogThatLostItsEnd(t *testing.T) {
 		third := a.impersonate(a.Servers[1], f)
 		third.vote(a.id, 0, 0, func() bool { return len(third.ballots.in) > 0 })
 		a.lead(3)
-		f.restart()
+		f.powerCycle()
 		a.require(f.Status().Damaged, "it trusts its log again")
 	})
 }
@@ -269,16 +276,16 @@ func TestWipedMemberIsUntrustedUntilItHasItsLeadersEpoch(t *testing.T) {
 			v.Start()
 			wasCut = s.cutPowerAt(v, n, v.serving)
 			adopted := s.currentEpoch(v) > 0
-			v.restart()
+			v.powerCycle()
 			s.require(adopted || v.Tree().Zxid() == 0 || v.Status().Lost, "after a cut at step %d it trusts a history with no epoch", n)
 		}
 	})
 }
 
-func TestSyncsThatBreakOffPushNoOriginalOutOfTheKeptFiles(t *testing.T) {
+func TestInterruptedSyncsDoNotEvictTheOriginalFromTheKeptFiles(t *testing.T) {
 	play(t, Options{Voters: 3}, func(s *scene) {
 		_, v, _, _ := s.missWrites()
-		damaged := s.contents(v, v.damage("log"))
+		damaged := s.contents(v, v.corruptFirst("log"))
 		for range 5 {
 			v.Start()
 			installed := false
@@ -291,11 +298,11 @@ func TestSyncsThatBreakOffPushNoOriginalOutOfTheKeptFiles(t *testing.T) {
 		}
 		v.Start()
 		s.settle()
-		s.wantEvidence(v, damaged)
+		s.wantKeptCopy(v, damaged)
 	})
 }
 
-func TestMarkedMemberDoesNotServeAloneWithoutARescue(t *testing.T) {
+func TestServerWithADistrustMarkerDoesNotServeAloneWithoutARescue(t *testing.T) {
 	play(t, Options{Voters: 1}, func(s *scene) {
 		v := s.settle()
 		s.create(s.connect(v), "/a")

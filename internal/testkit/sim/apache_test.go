@@ -9,17 +9,20 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// slowDisk is far slower than the network, and well within every timeout.
+// slowDisk is a DiskTime that is far longer than the network's latency, but well within every
+// timeout.
 const slowDisk = 100 * time.Millisecond
 
-// wantOnDisk cuts the power, and checks where the history then ends.
+// wantOnDisk cuts v's power, starts v again, and checks that the history that it loads ends at
+// z.
 func (s *scene) wantOnDisk(v *Server, z txn.Zxid) {
 	s.t.Helper()
-	v.restart()
+	v.powerCycle()
 	s.require(v.Tree().Zxid() == z, "s%d has up to %v on its disk, not %v", v.ID, v.Tree().Zxid(), z)
 }
 
-// cutPowerAt arms a power cut before the nth file operation, and waits for it or for done.
+// cutPowerAt cuts v's power just before its nth file operation from now, unless done returns
+// true first. It reports whether the power was cut.
 func (s *scene) cutPowerAt(v *Server, n int, done func() bool) (wasCut bool) {
 	s.t.Helper()
 	v.AtFileOp(n, func() error { v.PowerCut(); return nil })
@@ -46,9 +49,9 @@ func TestEpochNeverReachesTheDiskBeforeItsHistory(t *testing.T) {
 			epoch := a.epoch + 2
 			last := a.extend(epoch-1, 3)
 			a.sendDiff(a.lead(epoch))
-			a.send(newLeader, a.start(), nil)
+			a.send(newLeader, a.epochStart(), nil)
 			cut = a.cutPowerAt(f, n, func() bool { return len(a.in) > 0 })
-			f.restart()
+			f.powerCycle()
 			switch whole := f.Tree().Zxid() == last; {
 			case a.currentEpoch(f) == epoch:
 				a.require(whole, "a cut at operation %d left the epoch without its history", n)
@@ -61,7 +64,7 @@ func TestEpochNeverReachesTheDiskBeforeItsHistory(t *testing.T) {
 	})
 }
 
-func TestAckOfAProposalNeverOvertakesThatOfNewLeader(t *testing.T) {
+func TestAckOfAProposalNeverOvertakesTheAckOfNewLeader(t *testing.T) {
 	playLeader(t, func(a *script, f *Server) {
 		committed := a.establish()
 		open := a.extend(2, 2)
@@ -73,13 +76,13 @@ func TestAckOfAProposalNeverOvertakesThatOfNewLeader(t *testing.T) {
 			a.extend(2, 1)
 			a.offer(open, 0)
 		})
-		for z := a.start() + 1; z <= a.last(); z++ {
+		for z := a.epochStart() + 1; z <= a.last(); z++ {
 			a.require(a.expect(ack) == z, "the ACK of %v is out of order", z)
 		}
 	})
 }
 
-func TestLeaderTakesNoOtherAckForThatOfNewLeader(t *testing.T) {
+func TestLeaderDoesNotMistakeAnotherAckForTheAckOfNewLeader(t *testing.T) {
 	play(t, Options{Voters: 3}, func(s *scene) {
 		leader := s.Servers[0]
 		s.create(s.connect(leader), "/a")
@@ -96,8 +99,10 @@ func TestLeaderTakesNoOtherAckForThatOfNewLeader(t *testing.T) {
 		a.expect(newLeader)
 		s.Run(slowDisk)
 		s.require(!leader.serving() && !a.closed, "after the early ACK, it serves or has resigned")
-		a.send(ack, a.start(), nil)
-		a.expect(proposal) // that proves the DIFF durable
+		a.send(ack, a.epochStart(), nil)
+		// Apache may acknowledge NEWLEADER before the DIFF is durable. So the leader
+		// proposes a txn of its own, whose ACK would prove that the DIFF is on disk.
+		a.expect(proposal)
 		a.expect(upToDate)
 	})
 }
@@ -125,7 +130,7 @@ func TestLogIsDrainedBeforeTheVote(t *testing.T) {
 		f.DiskTime, a.ballots.in = slowDisk, nil
 		last := a.extend(2, 3)
 		a.offer(committed, 0)
-		a.line.Close()
+		a.scriptConn.Close()
 		closed := a.Now()
 		a.require(a.peersVote() == last, "its vote leaves out txns that it was logging")
 		a.require(a.Now()-closed >= slowDisk, "it voted before its disk could have finished")
@@ -234,9 +239,9 @@ func TestOldFilesStayUntilASnapAndItsTxnsAreDurable(t *testing.T) {
 			a.sendSnapshot()
 			last := a.extend(a.epoch-1, 2)
 			a.offer(label, last)
-			a.send(newLeader, a.start(), nil)
+			a.send(newLeader, a.epochStart(), nil)
 			cut = a.cutPowerAt(f, n, func() bool { return len(a.in) > 0 })
-			f.restart()
+			f.powerCycle()
 			if z := f.Tree().Zxid(); z == had {
 				old++
 			} else {
@@ -260,22 +265,25 @@ func TestAcksOfAFollowerThatReconnectsAreForgotten(t *testing.T) {
 		a.send(ack, a.expect(newLeader), nil)
 		a.expect(upToDate)
 
-		// Its ACK makes a quorum with the quicker disk. Without it, the slower is needed.
+		// The leader, the script and the follower with the faster disk make a quorum. If the
+		// script's ACK is forgotten, the write has to wait for the follower with the slower disk.
 		rest[2].DiskTime, rest[3].DiskTime = slowDisk, 3*slowDisk
 		for _, reconnects := range []bool{false, true} {
 			call := c.Write(persistent("/a"))
-			if a.send(ack, a.expect(proposal), nil); reconnects {
+			a.send(ack, a.expect(proposal), nil)
+			if reconnects {
 				s.Run(slowDisk / 10)
 				a.follow(s.Tip())
 			}
-			took := s.answer(call).ended - call.sent
+			took := s.awaitAnswer(call).ended - call.sent
 			s.require(took >= 3*slowDisk == reconnects, "the write took %v; it had reconnected: %v", took, reconnects)
 		}
 		s.require(s.Leader() == leader, "the leader changed")
 	})
 }
 
-// Apache 3.9 gives a write that it cannot decode the zxid before it, or that of its epoch's start.
+// When Apache 3.9 cannot decode a write, it proposes an error txn without a new zxid. The txn
+// repeats the previous zxid, or has the zxid with which the epoch starts.
 func TestProposalWithNoZxidOfItsOwnIsPassedOver(t *testing.T) {
 	playLeader(t, func(a *script, f *Server) {
 		undecodable := func(z txn.Zxid) {
@@ -287,7 +295,7 @@ func TestProposalWithNoZxidOfItsOwnIsPassedOver(t *testing.T) {
 		a.sendDiff(a.lead(2))
 		undecodable(a.last())
 		a.finishSync()
-		undecodable(a.start())
+		undecodable(a.epochStart())
 		undecodable(a.broadcast(1))
 		a.wantOnDisk(f, a.broadcast(1))
 	})
@@ -298,7 +306,7 @@ func TestFollowerStopsAtAMembershipThatItCannotRead(t *testing.T) {
 	for name, send := range map[string]func(a *script){
 		"in a proposal": func(a *script) {
 			a.establish()
-			x := txn.Txn{Header: txn.Header{Zxid: a.start() + 1, Type: wire.OpReconfig}, Changes: []txn.Change{
+			x := txn.Txn{Header: txn.Header{Zxid: a.epochStart() + 1, Type: wire.OpReconfig}, Changes: []txn.Change{
 				{Type: wire.OpReconfig, Path: []byte("/zookeeper/config"), Data: []byte(text), Version: -1},
 			}}
 			payload := x.Append(nil)
@@ -307,7 +315,7 @@ func TestFollowerStopsAtAMembershipThatItCannotRead(t *testing.T) {
 		},
 		"in NEWLEADER": func(a *script) {
 			a.sendDiff(a.lead(2))
-			a.send(newLeader, a.start(), []byte(text))
+			a.send(newLeader, a.epochStart(), []byte(text))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -8,13 +8,18 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// A Call is one request and what became of it.
+// A Call is one request of a client, and its outcome.
 type Call struct {
-	// Answered or Lost is set in the end. A lost write may have committed.
-	Answered, Lost bool
-	Code           wire.Code
-	Zxid           txn.Zxid
-	Data           []byte // what a Get read
+	// Answered means that the reply has arrived.
+	Answered bool
+	// Lost means that the client was not connected, or that the connection ended before the
+	// reply. A lost write may still have committed.
+	Lost bool
+	// Code and Zxid come from the header of the reply.
+	Code wire.Code
+	Zxid txn.Zxid
+	// Data is the node's data, if the call was a Get.
+	Data []byte
 
 	client     *Client
 	connection *connection
@@ -23,11 +28,14 @@ type Call struct {
 	path       string
 	watch      bool
 	writes     []wire.Write
-	// before is the connection's previous write.
+	// before is the previous write on the same connection, which must commit first.
 	before *Call
-	// tip is what had committed when the call was made.
-	tip, committed txn.Zxid
-	sent, ended    time.Duration
+	// tip is the last txn that had committed when the call was sent.
+	tip txn.Zxid
+	// committed is the zxid of the call's own txn, or 0 if that has not committed.
+	committed txn.Zxid
+	// sent and ended are when the request was sent and when its reply arrived.
+	sent, ended time.Duration
 }
 
 func (c *Call) String() string {
@@ -37,7 +45,8 @@ func (c *Call) String() string {
 // Done reports whether the call has been answered or lost.
 func (c *Call) Done() bool { return c.Answered || c.Lost }
 
-// Create returns the write that creates a node below the root.
+// Create returns a write that creates a node. The node must be a child of the root, since the
+// ledger models no deeper ones.
 func Create(path string, data []byte, mode wire.CreateMode) wire.Write {
 	return wire.Write{Op: wire.OpCreate, Path: []byte(path), Data: data, ACL: wire.WorldACL(wire.PermAll), Mode: mode}
 }
@@ -52,8 +61,8 @@ func Delete(path string) wire.Write {
 	return wire.Write{Op: wire.OpDelete, Path: []byte(path), Version: -1}
 }
 
-// Write sends one write, or a multi of writes to different nodes. Like the other
-// calls it is lost at once if the client is not connected.
+// Write sends one write, or several as a multi. The writes of a multi must be to different
+// nodes. Like every call, it is lost at once if the client is not connected.
 func (c *Client) Write(writes ...wire.Write) *Call {
 	if len(writes) == 1 {
 		return c.send(&Call{op: writes[0].Op, writes: writes}, writes[0].Append(nil))
@@ -65,10 +74,10 @@ func (c *Client) Write(writes ...wire.Write) *Call {
 	return c.send(&Call{op: wire.OpMulti, writes: writes}, wire.AppendMultiEnd(body))
 }
 
-// Sync makes the reads behind it linearizable.
+// Sync sends a sync request. Reads sent after it see every write that had committed before it.
 func (c *Client) Sync() *Call { return c.send(&Call{op: wire.OpSync}, wire.AppendString(nil, "/")) }
 
-// CloseSession ends the session, after which the client makes a new one.
+// CloseSession asks to end the session. The client then reconnects and gets a new one.
 func (c *Client) CloseSession() *Call { return c.send(&Call{op: wire.OpCloseSession}, nil) }
 
 func (c *Client) send(call *Call, body []byte) *Call {
@@ -92,12 +101,14 @@ func (c *Client) send(call *Call, body []byte) *Call {
 	return call
 }
 
-func (c *Client) reply(k *connection, r *wire.Reader) {
+// handleReply checks one frame from the server, a reply or a watch event, against the ledger.
+// A reply completes the oldest pending call.
+func (c *Client) handleReply(k *connection, r *wire.Reader) {
 	w := c.world
 	xid, zxid, code := r.Int(), txn.Zxid(r.Long()), wire.Code(r.Int())
 	if xid == wire.XidEvent {
 		kind, _ := wire.EventType(r.Int()), r.Int()
-		c.event(k, kind, string(r.Buf()), zxid)
+		c.checkEvent(k, kind, string(r.Buf()), zxid)
 		return
 	}
 	if len(k.pending) == 0 || k.pending[0].xid != xid {
@@ -118,10 +129,10 @@ func (c *Client) reply(k *connection, r *wire.Reader) {
 		w.violate("%v committed as %v, which a call before it had already seen", call, zxid)
 	case call.op == wire.OpSync && zxid < call.tip:
 		w.violate("%v was answered at %v, but %v had committed before it was made", call, zxid, call.tip)
-	case call.writes != nil && (zxid != call.committed || call.op != wire.OpMulti && code != outcomeOf(rec)):
+	case call.writes != nil && (zxid != call.committed || call.op != wire.OpMulti && code != codeOf(rec)):
 		w.violate("%v was answered with %d at %v, but committed as %v", call, code, zxid, call.committed)
 	}
-	c.seen, c.vouched = zxid, call.sent
+	c.seen, c.lastAnsweredSent = zxid, call.sent
 	c.checkWatches(call)
 	switch call.op {
 	case wire.OpGetData, wire.OpExists:
@@ -129,6 +140,6 @@ func (c *Client) reply(k *connection, r *wire.Reader) {
 	case wire.OpGetChildren:
 		c.checkList(call, r)
 	case wire.OpCloseSession:
-		c.forget()
+		c.dropSession()
 	}
 }

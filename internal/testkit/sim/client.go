@@ -8,35 +8,42 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// A Client behaves as ZooKeeper's clients do, and checks all that it is told.
+// A Client is a simulated ZooKeeper client: it pings, reconnects and restores its watches. It
+// checks every reply and watch event against the ledger.
 type Client struct {
-	// Session is 0 until it has one, and again after an expiry.
+	// Session is the id of the client's session. It is 0 before the first handshake, and again
+	// from when the client learns that the session has ended until it gets a new one.
 	Session int64
-	// Home, unless nil, is the only server that it connects to.
+	// Home, unless nil, is the only server that the client connects to.
 	Home *Server
-	// Disconnects counts the connections that ended after their handshake, and
-	// Expiries the sessions that it was told were gone.
-	Disconnects, Expiries int
+	// Disconnects counts the connections that ended after a successful handshake.
+	Disconnects int
 
-	world      *World
-	id         int
-	timeout    time.Duration
-	password   []byte
-	seen       txn.Zxid
-	xid        int32
+	world    *World
+	id       int
+	timeout  time.Duration
+	password []byte
+	// seen is the zxid in the latest reply.
+	seen txn.Zxid
+	xid  int32
+	// connection is nil while the client waits to reconnect.
 	connection *connection
-	gone       bool
-	// idle means that a random run lets it only ping, as the holder of a lock may.
+	// gone means that Vanish was called, so the client never connects again.
+	gone bool
+	// idle means that a random run puts no load on this client. It mostly just pings, like a
+	// client that holds a lock.
 	idle bool
-	// writes has each call that may become a txn.
+	// writes has every write and session close that the client has sent, so that the ledger can
+	// find the request behind a txn.
 	writes map[callKey]*Call
-	// watches has, for each watched node, the zxid at which the watch was set.
-	// On the root it is a watch on the children.
+	// watches maps each watched path to the zxid at which the watch was set. The watch on the
+	// root is a child watch, and the others are data or existence watches.
 	watches map[string]txn.Zxid
-	// vouched is when it sent the last call that was answered.
-	vouched time.Duration
-	// welcomed is the newest connection of the session that got past its handshake.
-	welcomed *connection
+	// lastAnsweredSent is when the client sent the latest call that has been answered. A server
+	// is known to have heard from the client since then.
+	lastAnsweredSent time.Duration
+	// established is the session's newest connection that completed its handshake.
+	established *connection
 }
 
 type callKey struct {
@@ -44,19 +51,26 @@ type callKey struct {
 	xid     int32
 }
 
+// A connection is the client's side of one connection to a server.
 type connection struct {
-	*end
+	*endpoint
+	// open means that the handshake has completed.
 	open bool
-	// superseded means that its session has resumed on another.
-	superseded  bool
-	in          []byte
-	pending     []*Call
-	lastWrite   *Call
-	lastEvent   txn.Zxid
+	// superseded means that the session has since resumed on another connection.
+	superseded bool
+	// in is the input that does not make a whole frame yet.
+	in []byte
+	// pending has the calls that await a reply, oldest first.
+	pending   []*Call
+	lastWrite *Call
+	// lastEvent is the zxid of the latest watch event.
+	lastEvent txn.Zxid
+	// heard and sent are when the client last received and last sent on this connection.
 	heard, sent time.Duration
 }
 
-// NewClient starts a client that connects to home, or to any server if that is nil.
+// NewClient starts a client with the given session timeout. The client connects to home, or to
+// random servers if home is nil.
 func (w *World) NewClient(home *Server, timeout time.Duration) *Client {
 	c := &Client{
 		Home: home, world: w, id: len(w.Clients), timeout: timeout,
@@ -81,18 +95,20 @@ func (c *Client) connect() {
 	if s == nil {
 		s = w.Servers[w.rng.IntN(len(w.Servers))]
 	}
-	k := &connection{end: w.connect(nil, route{0, s.ID}), heard: w.now}
+	k := &connection{endpoint: w.connect(nil, route{0, s.ID}), heard: w.now}
 	c.connection = k
 	k.receive = func(p []byte) { c.receive(k, p) }
 	k.failed = func(error) { c.Move() }
 	k.reach(w.now+c.timeout/3, acceptClient)
 	hello := wire.Hello{LastZxid: int64(c.seen), Timeout: int32(c.timeout.Milliseconds()), Session: c.Session, Password: c.password}
 	k.Send(hello.AppendClient(nil))
-	c.watchOver(k)
+	c.keepAlive(k)
 }
 
-// watchOver pings an idle connection, and gives up on a silent one.
-func (c *Client) watchOver(k *connection) {
+// keepAlive sends a ping when k has been idle for a third of the session timeout, and
+// reconnects when the server has been silent for two thirds. It reschedules itself for as long
+// as k is the client's connection.
+func (c *Client) keepAlive(k *connection) {
 	w := c.world
 	if c.connection != k {
 		return
@@ -108,16 +124,18 @@ func (c *Client) watchOver(k *connection) {
 		c.send(&Call{op: wire.OpPing}, nil)
 		ping = w.now + c.timeout/3
 	}
-	w.after(min(giveUp, ping)-w.now, func() { c.watchOver(k) })
+	w.after(min(giveUp, ping)-w.now, func() { c.keepAlive(k) })
 }
 
-// Move closes the connection, and makes another.
+// Move closes the client's connection, and makes a new one after a short delay. Calls that
+// await a reply are marked as lost.
 func (c *Client) Move() {
 	k := c.connection
 	if k == nil {
 		return
 	}
-	if c.connection = nil; k.open {
+	c.connection = nil
+	if k.open {
 		c.world.trace("c%d leaves s%d", c.id, k.out.to)
 		c.Disconnects++
 	}
@@ -125,24 +143,24 @@ func (c *Client) Move() {
 		call.Lost = true
 	}
 	k.Close()
-	c.world.after(c.world.about(0, 60*time.Millisecond), c.connect)
+	c.world.after(c.world.between(0, 60*time.Millisecond), c.connect)
 }
 
-// Abandon moves with no word to the server, which keeps a half-open connection.
-// What was on its way there arrives after the given time.
+// Abandon reconnects without telling the old server, which is left with a half-open
+// connection. Requests that were on their way to that server arrive once late has passed.
 func (c *Client) Abandon(late time.Duration) {
 	if k := c.connection; k != nil {
 		k.out.frozen, k.vanished = true, true
 		k.other.out.frozen = true
 		c.world.after(late, func() {
 			k.out.frozen = false
-			k.out.kick()
+			k.out.schedule()
 		})
 		c.Move()
 	}
 }
 
-// Vanish ends the client without ending its session.
+// Vanish stops the client for good without closing its session, as if the client had crashed.
 func (c *Client) Vanish() {
 	c.gone = true
 	c.Move()
@@ -156,56 +174,61 @@ func (c *Client) receive(k *connection, p []byte) {
 			return
 		}
 		r := wire.NewReader(k.in[4:size])
-		if k.in = k.in[size:]; k.open {
-			c.reply(k, &r)
+		k.in = k.in[size:]
+		if k.open {
+			c.handleReply(k, &r)
 		} else {
-			c.greeted(k, r.ServerHello())
+			c.finishHandshake(k, r.ServerHello())
 		}
 	}
 }
 
-func (c *Client) greeted(k *connection, hello wire.Hello) {
+// finishHandshake checks the server's answer to the handshake. A timeout of 0 in it means that
+// the session has expired.
+func (c *Client) finishHandshake(k *connection, hello wire.Hello) {
 	w := c.world
 	if hello.Timeout == 0 {
 		if w.Alive(c.Session) {
 			w.violate("c%d was told that its live session %#x has expired", c.id, c.Session)
 		}
-		c.Expiries++
-		c.forget()
+		c.dropSession()
 		return
 	}
 	if _, known := w.sessions[hello.Session]; !known || c.Session == 0 && w.owners[hello.Session] != nil {
 		w.violate("c%d was given the session %#x, which is not committed or is another's", c.id, hello.Session)
 	}
-	if c.welcomed != nil {
-		c.welcomed.superseded = true
+	if c.established != nil {
+		c.established.superseded = true
 	}
 	w.trace("c%d is on s%d with session %#x", c.id, k.out.to, hello.Session)
-	c.Session, c.password, c.welcomed, w.owners[hello.Session] = hello.Session, hello.Password, k, c
+	c.Session, c.password, c.established, w.owners[hello.Session] = hello.Session, hello.Password, k, c
 	k.open, k.sent = true, w.now
 	c.restoreWatches()
 }
 
-// forget drops a session that has ended, and goes for a new one.
-func (c *Client) forget() {
-	c.Session, c.password, c.welcomed = 0, nil, nil
+// dropSession forgets a session that has ended, and reconnects to get a new one.
+func (c *Client) dropSession() {
+	c.Session, c.password, c.established = 0, nil, nil
 	clear(c.watches)
 	c.Move()
 }
 
-// expiring checks the commit of a close that the client did not ask for. Apache
-// servers keep no lease, so with any of them it cannot hold.
-func (c *Client) expiring(session int64) {
+// checkExpiry is called when an expiry of one of the client's sessions commits. It checks that
+// the client was disconnected first, and that the expiry did not come too soon. Both
+// guarantees rest on serving leases, so nothing is checked in an ensemble with Apache servers.
+func (c *Client) checkExpiry(session int64) {
 	switch w := c.world; {
-	case session != c.Session || len(w.opts.Plain) > 0:
+	case session != c.Session || len(w.opts.AsApache) > 0:
 	case c.Connected():
 		w.violate("c%d's session %#x expires while it is connected to s%d", c.id, session, c.Server().ID)
-	case w.now-c.vouched < c.timeout*2/3:
-		w.violate("c%d's session %#x expires only %v after a call that was answered", c.id, session, w.now-c.vouched)
+	case w.now-c.lastAnsweredSent < c.timeout*2/3:
+		w.violate("c%d's session %#x expires only %v after a call that was answered", c.id, session, w.now-c.lastAnsweredSent)
 	}
 }
 
-func (c *Client) write(session int64, xid int32) *Call {
+// findWrite returns the write or session close that c sent with this session and xid, or nil.
+// c may be nil.
+func (c *Client) findWrite(session int64, xid int32) *Call {
 	if c == nil {
 		return nil
 	}

@@ -12,10 +12,10 @@ import (
 	"github.com/zooid/zooid/internal/storage/store"
 )
 
-// diverge changes a node in one server's tree, with no txn.
+// diverge sets a node's data to "wrong" in v's tree alone, without logging a txn.
 func (s *scene) diverge(v *Server, path string) {
 	s.settle()
-	v.Excuse(true)
+	v.AllowWrongTree(true)
 	v.Tree().Apply(&txn.Txn{
 		Header:  txn.Header{Zxid: s.Tip(), Type: wire.OpSetData},
 		Changes: []txn.Change{{Type: wire.OpSetData, Path: []byte(path), Data: []byte("wrong"), Version: 1}},
@@ -26,11 +26,13 @@ func (s *Server) isWrong(path string) bool {
 	return string(s.Tree().Data(s.Tree().Lookup([]byte(path)))) == "wrong"
 }
 
-// divergeOnDisk makes a server's newest snapshot wrong, as Apache may leave one, and leaves it dead.
+// divergeOnDisk kills v, and gives it a snapshot in which one node has the wrong data. Apache
+// can leave such a snapshot behind.
 func (s *scene) divergeOnDisk(v *Server, path string) {
 	s.t.Helper()
 	s.diverge(v, path)
-	// The view reads the tree of a dead process, which lasts until the next start.
+	// The view can still be read after the kill, because the tree of a dead process is freed
+	// only at the server's next start.
 	view := v.Tree().Freeze()
 	defer view.Release()
 	v.Kill()
@@ -43,14 +45,16 @@ func (s *scene) divergeOnDisk(v *Server, path string) {
 	}), files.Close()))
 }
 
+// wantResynced checks that v notices its wrong tree, stops serving, and is repaired by a SNAP,
+// both in memory and on disk.
 func (s *scene) wantResynced(v *Server, path string) {
 	s.t.Helper()
 	s.await("it is found out", func() bool { return v.Status().Lost })
 	s.require(!v.serving(), "it serves a tree that it knows to be wrong")
 	s.await("it serves again", v.serving)
 	s.require(!v.isWrong(path) && v.Status().Zab.Snaps == 1, "it got %+v", v.Status().Zab.Stats)
-	v.Excuse(false)
-	v.restart()
+	v.AllowWrongTree(false)
+	v.powerCycle()
 	s.require(!v.Status().Lost && !v.isWrong(path), "its files were not repaired")
 	s.settle()
 }
@@ -76,19 +80,20 @@ func TestWrongTreeOnDiskIsFoundAfterARestart(t *testing.T) {
 	})
 }
 
-// If it forgot, it could lead, and give its tree to enough others to make it a quorum's.
+// If a restart made the server trust its wrong tree again, the server could become leader and
+// copy that tree to a quorum.
 func TestDivergedServerStillDistrustsItsTreeAfterARestart(t *testing.T) {
 	play(t, Options{Voters: 3}, func(s *scene) {
 		empty, leader, v := s.Servers[0], s.Servers[1], s.Servers[2]
-		s.crown(leader)
+		s.makeLeader(leader)
 		s.create(s.connect(leader), "/a")
 		s.divergeOnDisk(v, "/a")
 		v.Start()
 		s.await("it is found out", func() bool { return v.Status().Lost })
 		leader.Kill()
 		empty.wipe()
-		s.Run(moment) // for its disk
-		v.restart()
+		s.Run(moment) // Give v time to write its distrust marker.
+		v.powerCycle()
 		s.require(v.isWrong("/a"), "it was repaired before the restart")
 		empty.Start()
 		s.wantNoService()
@@ -98,9 +103,9 @@ func TestDivergedServerStillDistrustsItsTreeAfterARestart(t *testing.T) {
 }
 
 func TestMismatchWithAnApacheLeaderOnlyRaisesTheAlarm(t *testing.T) {
-	play(t, Options{Voters: 3, Plain: []int64{3}}, func(s *scene) {
+	play(t, Options{Voters: 3, AsApache: []int64{3}}, func(s *scene) {
 		apache, v := s.Servers[2], s.Servers[0]
-		s.crown(apache)
+		s.makeLeader(apache)
 		c := s.connect(v)
 		s.create(c, "/a")
 		s.diverge(v, "/a")
@@ -113,12 +118,12 @@ func TestMismatchWithAnApacheLeaderOnlyRaisesTheAlarm(t *testing.T) {
 	})
 }
 
-func TestMemberWithAnotherTreeMakesNoQuorum(t *testing.T) {
+func TestMemberWithAWrongTreeCompletesNoQuorum(t *testing.T) {
 	play(t, Options{Voters: 3}, func(s *scene) {
-		leader, wrong, absent := s.trio()
+		leader, wrong, absent := s.settleThree()
 		c := s.connect(leader)
 		s.create(c, "/a")
-		s.rest()
+		s.quiesce()
 		absent.Kill()
 		s.diverge(wrong, "/a")
 		s.Run(2 * SilenceLimit)
@@ -126,14 +131,14 @@ func TestMemberWithAnotherTreeMakesNoQuorum(t *testing.T) {
 		read, write := c.Get("/a", false), c.Write(persistent("/b"))
 		s.Run(time.Second)
 		s.require(!read.Answered && !write.Answered && s.Tip() == tip, "two different trees made a quorum")
-		s.require(strings.Contains(leader.unready(), "has another tree"), "the leader says: %s", leader.unready())
+		s.require(strings.Contains(leader.whyNotReady(), "has another tree"), "the leader says: %s", leader.whyNotReady())
 		absent.Start()
 		s.await("the wrong tree is replaced", func() bool { return wrong.serving() && !wrong.isWrong("/a") })
 	})
 }
 
 func TestFirstDigestAfterASyncFromApacheFindsAWrongTree(t *testing.T) {
-	play(t, Options{Voters: 3, Plain: []int64{1}}, func(s *scene) {
+	play(t, Options{Voters: 3, AsApache: []int64{1}}, func(s *scene) {
 		v, c := s.Servers[0], s.connect(s.settle())
 		s.create(c, "/a")
 		s.divergeOnDisk(v, "/a")

@@ -13,7 +13,7 @@ import (
 
 func TestWritesInFlightAreAnsweredOrSentAgainAfterAnElection(t *testing.T) {
 	play(t, Options{Voters: 3}, func(s *scene) {
-		leader, a, b := s.trio()
+		leader, a, b := s.settleThree()
 		c := s.connect(a)
 		s.settle()
 		old := leader.epoch()
@@ -28,19 +28,19 @@ func TestWritesInFlightAreAnsweredOrSentAgainAfterAnElection(t *testing.T) {
 		s.require(!logged.Done() && !a.has("/a"), "the first write committed before the election")
 		leader.PowerCut()
 
-		s.require(s.answer(logged).Code == wire.OK && logged.Zxid.Epoch() == old, "the write in the history was sent again")
+		s.require(s.awaitAnswer(logged).Code == wire.OK && logged.Zxid.Epoch() == old, "the write in the history was sent again")
 		for _, call := range unheard {
-			s.require(s.answer(call).Code == wire.OK && call.Zxid.Epoch() > old, "%v gave %d at %v", call, call.Code, call.Zxid)
+			s.require(s.awaitAnswer(call).Code == wire.OK && call.Zxid.Epoch() > old, "%v gave %d at %v", call, call.Code, call.Zxid)
 		}
-		s.require(string(s.answer(read).Data) == "2" && c.Disconnects == 0, "the client noticed")
+		s.require(string(s.awaitAnswer(read).Data) == "2" && c.Disconnects == 0, "the client noticed")
 	})
 }
 
 func TestClientsAreNotKeptIfEitherLeaderIsApache(t *testing.T) {
 	for name, apache := range map[string]int64{"the old": 3, "the new": 2} {
 		t.Run(name, func(t *testing.T) {
-			play(t, Options{Voters: 3, Plain: []int64{apache}}, func(s *scene) {
-				s.crown(s.Servers[2])
+			play(t, Options{Voters: 3, AsApache: []int64{apache}}, func(s *scene) {
+				s.makeLeader(s.Servers[2])
 				c := s.connect(s.Servers[0])
 				s.settle()
 				s.Servers[2].Kill()
@@ -53,7 +53,9 @@ func TestClientsAreNotKeptIfEitherLeaderIsApache(t *testing.T) {
 }
 
 func TestConnectionClosesWhereTheFateOfItsWriteIsUnknown(t *testing.T) {
-	// Each case has a server miss writes and an election, and says how it must then be synced.
+	// In each case a server is cut off while its client has a write in flight, and misses some
+	// other writes. elect adds an election meanwhile. snaps is how many SNAPs the server must
+	// need to catch up, and close says whether it must then close the client's connection.
 	cases := map[string]struct {
 		limit        func(*replica.Limits)
 		writes       int
@@ -73,7 +75,7 @@ func TestConnectionClosesWhereTheFateOfItsWriteIsUnknown(t *testing.T) {
 				tc.limit(l)
 				cfg.PurgeInterval = 100 * time.Millisecond
 			}}, func(s *scene) {
-				leader, a, b := s.trio()
+				leader, a, b := s.settleThree()
 				c, other := s.connect(a), s.connect(b)
 				s.create(other, "/a")
 				s.settle()
@@ -81,7 +83,7 @@ func TestConnectionClosesWhereTheFateOfItsWriteIsUnknown(t *testing.T) {
 				s.Isolate(a)
 				call := c.Write(persistent("/b"))
 				for range tc.writes {
-					s.answer(other.Write(Set("/a", make([]byte, 1000), -1)))
+					s.awaitAnswer(other.Write(Set("/a", make([]byte, 1000), -1)))
 				}
 				if tc.elect {
 					leader.Kill()
@@ -101,7 +103,7 @@ func TestConnectionClosesWhereTheFateOfItsWriteIsUnknown(t *testing.T) {
 
 func TestWritesOfAHalfOpenConnectionDoNotComeBack(t *testing.T) {
 	play(t, Options{Voters: 3}, func(s *scene) {
-		leader, a, b := s.trio()
+		leader, a, b := s.settleThree()
 		c := s.connect(a)
 		s.create(c, "/a")
 		s.Isolate(a)
@@ -111,9 +113,10 @@ func TestWritesOfAHalfOpenConnectionDoNotComeBack(t *testing.T) {
 		c.Abandon(2 * patience)
 		s.await("the session resumes", c.Connected)
 		s.require(prepare.IsResume(&s.records[s.Tip()].Txn), "the resume was answered with no txn")
-		s.answer(c.Write(Set("/a", []byte("fresh"), -1)))
+		s.awaitAnswer(c.Write(Set("/a", []byte("fresh"), -1)))
 
-		// With its client gone again, the session has no owner in the next epoch.
+		// The client vanishes, so no server claims the session in the next epoch. Only the logged
+		// resume can then tell server a that its old connection is stale.
 		c.Vanish()
 		s.Run(moment)
 		leader.Kill()
@@ -130,7 +133,7 @@ func TestWritesOfAHalfOpenConnectionDoNotComeBack(t *testing.T) {
 
 func TestLeaderThatIsToldToStopHandsOver(t *testing.T) {
 	play(t, Options{Voters: 3}, func(s *scene) {
-		leader, a, b := s.trio()
+		leader, a, b := s.settleThree()
 		old, own := leader.epoch(), s.connect(leader)
 		stop := s.keepWriting(time.Millisecond, s.connect(a), s.connect(b))
 		last := own.Write(persistent("/a"))
@@ -143,7 +146,7 @@ func TestLeaderThatIsToldToStopHandsOver(t *testing.T) {
 			return false
 		})
 		leader.Stop()
-		s.succeed(leader)
+		s.awaitSuccessor(leader)
 		s.Run(5 * moment)
 		longest := stop()
 		s.require(longest < 2*moment, "a write took %v", longest)
@@ -155,7 +158,7 @@ func TestLeaderThatIsToldToStopHandsOver(t *testing.T) {
 func TestLeaderHandsOverBeforeTheCounterEnds(t *testing.T) {
 	const lastCounter = 50
 	play(t, Options{Voters: 3, Configure: func(_ *config.Config, l *replica.Limits) { l.LastCounter = lastCounter }}, func(s *scene) {
-		leader, a, b := s.trio()
+		leader, a, b := s.settleThree()
 		stop := s.keepWriting(2*time.Millisecond, s.connect(leader), s.connect(a), s.connect(b))
 		s.await("three epochs are used up", func() bool { return s.Tip().Epoch() > 3 })
 		longest := stop()
@@ -177,12 +180,12 @@ func TestOneBadFollowerStartsNoElection(t *testing.T) {
 		"deaf":       func(s *scene, leader, f *Server) { s.Cut(leader, f); s.Run(spell) },
 		"mute":       func(s *scene, leader, f *Server) { s.Cut(f, leader); s.Run(spell) },
 		"flapping":   func(s *scene, leader, f *Server) { s.flap(func() { s.Reset(f, leader) }) },
-		"crash loop": func(s *scene, _, f *Server) { s.flap(f.restart) },
+		"crash loop": func(s *scene, _, f *Server) { s.flap(f.powerCycle) },
 	}
 	for name, trouble := range troubles {
 		t.Run(name, func(t *testing.T) {
 			play(t, Options{Voters: 3}, func(s *scene) {
-				leader, good, bad := s.trio()
+				leader, good, bad := s.settleThree()
 				stop := s.keepWriting(moment, s.connect(leader), s.connect(good))
 				count := func() int64 { return leader.Status().Zab.Elections + good.Status().Zab.Elections }
 				before, dropped := count(), false
@@ -200,10 +203,11 @@ func TestOneBadFollowerStartsNoElection(t *testing.T) {
 	}
 }
 
+// flap repeats fault 30 times, at short random intervals.
 func (s *scene) flap(fault func()) {
 	for range 30 {
 		fault()
-		s.Run(s.about(0, 5*moment))
+		s.Run(s.between(0, 5*moment))
 	}
 }
 
@@ -220,19 +224,20 @@ func TestSyncOnADeposedLeaderIsNotAnsweredWithOldState(t *testing.T) {
 				reader, writer := s.connect(home), s.connect(majority[0])
 				s.create(writer, "/a")
 				s.settle()
-				// The majority notices at once, and the old leader only by their silence.
+				// The majority sees its connections reset at once. The old leader notices nothing
+				// until the silence limit has passed.
 				s.Isolate(old, loyal)
 				for _, v := range majority {
 					s.Reset(v, old)
 					s.Reset(v, loyal)
 				}
-				s.answer(writer.Write(Set("/a", []byte("new"), -1)))
-				s.require(string(s.answer(reader.Get("/a", false)).Data) == "/a", "the old leader's lease ended too soon for this story")
+				s.awaitAnswer(writer.Write(Set("/a", []byte("new"), -1)))
+				s.require(string(s.awaitAnswer(reader.Get("/a", false)).Data) == "/a", "the old leader's lease ended too soon for this story")
 
 				sync, read := reader.Sync(), reader.Get("/a", false)
 				s.require(!s.Until(time.Second, sync.Done), "the sync ended with no quorum")
 				s.Heal()
-				s.require(string(s.answer(read).Data) == "new", "it read %q", read.Data)
+				s.require(string(s.awaitAnswer(read).Data) == "new", "it read %q", read.Data)
 			})
 		})
 	}

@@ -2,7 +2,8 @@ package sim
 
 import "time"
 
-// victim returns the leader half of the time.
+// victim picks a server for a fault: the leader half of the time, and otherwise a random
+// server.
 func (s *storm) victim() *Server {
 	if leader := s.Leader(); leader != nil && s.oneIn(2) {
 		return leader
@@ -13,48 +14,51 @@ func (s *storm) victim() *Server {
 func (s *storm) anyServer() *Server { return s.Servers[s.rng.IntN(len(s.Servers))] }
 func (s *storm) anyClient() *Client { return s.Clients[s.rng.IntN(len(s.Clients))] }
 
-func (s *storm) down(server *Server, how func(*Server)) {
+// takeDown ends a server's process by calling how, and starts the server again later.
+func (s *storm) takeDown(server *Server, how func(*Server)) {
 	how(server)
 	s.later(server.Start)
 }
 
-func (s *storm) menu() []func() {
+// allFaults returns a function for each kind of fault. A kind that is listed twice is picked
+// more often.
+func (s *storm) allFaults() []func() {
 	return []func(){
-		func() { s.down(s.victim(), (*Server).Kill) },
-		func() { s.down(s.victim(), (*Server).PowerCut) },
-		func() { s.down(s.victim(), (*Server).Stop) },
+		func() { s.takeDown(s.victim(), (*Server).Kill) },
+		func() { s.takeDown(s.victim(), (*Server).PowerCut) },
+		func() { s.takeDown(s.victim(), (*Server).Stop) },
 		s.blackout, s.crashMidway, s.failDisk, s.resetMidWrite,
-		s.duel, s.holdVotes, s.stumbleAtEpoch, s.lateEchoes, s.haunt, s.muffle, s.rot,
-		func() { s.befall(s.damage) },
-		func() { s.befall(s.damage) },
-		func() { s.befall(func(v *Server) { s.estrange(v) }) },
-		func() { s.desert(s.victim()) },
+		s.electTwoLeaders, s.holdVotes, s.failAtEpochWrite, s.delayPingReplies, s.returnToDeposedLeader, s.blockSessionReports, s.corruptFile,
+		func() { s.inflict(s.damage) },
+		func() { s.inflict(s.damage) },
+		func() { s.inflict(func(v *Server) { s.giveForeignHistory(v) }) },
+		func() { s.isolateUnnoticedThenHeal(s.victim()) },
 		func() {
-			if s.rollsBack {
+			if s.rollbackAllowed {
 				s.rollBack()
 			}
 		},
 		func() { v := s.victim(); v.Pause(); s.later(v.Resume) },
-		func() { s.victim().Toil(s.about(0, time.Second)) },
+		func() { s.victim().LongTurn(s.between(0, time.Second)) },
 		func() { s.fillDisk(s.victim()) },
 		func() { s.slowDisk(s.victim()) },
 		func() { s.Isolate(s.victim()); s.later(s.Heal) },
 		func() { s.Isolate(s.victim(), s.anyServer()); s.later(s.Heal) },
 		func() { s.Cut(s.victim(), s.victim()); s.later(s.Heal) },
-		func() { s.Delay(s.victim(), s.victim(), s.about(0, 200*time.Millisecond)); s.later(s.Heal) },
+		func() { s.Delay(s.victim(), s.victim(), s.between(0, 200*time.Millisecond)); s.later(s.Heal) },
 		func() { s.Reset(s.victim(), s.victim()) },
-		func() { s.victim().Skew(s.about(-time.Hour, time.Hour)) },
+		func() { s.victim().Skew(s.between(-time.Hour, time.Hour)) },
 		func() { s.anyClient().Move() },
-		func() { c := s.anyClient(); s.work(c); c.Abandon(s.about(0, time.Second)) },
+		func() { c := s.anyClient(); s.sendRequests(c); c.Abandon(s.between(0, time.Second)) },
 		func() {
 			s.anyClient().Vanish()
 			c := s.NewClient(nil, SessionTimeout)
-			s.repeat(time.Second/5, func() { s.work(c) })
+			s.repeat(time.Second/5, func() { s.sendRequests(c) })
 		},
 	}
 }
 
-// blackout cuts the power of most servers at the moment of a commit.
+// blackout waits for the next commit, and right after it cuts the power of most servers.
 func (s *storm) blackout() {
 	tip := s.tip
 	var check func()
@@ -63,20 +67,21 @@ func (s *storm) blackout() {
 			return
 		}
 		if s.tip == tip {
-			s.after(s.about(0, 2*time.Millisecond), check)
+			s.after(s.between(0, 2*time.Millisecond), check)
 			return
 		}
 		for _, server := range s.Servers {
 			if !s.oneIn(4) {
-				s.down(server, (*Server).PowerCut)
+				s.takeDown(server, (*Server).PowerCut)
 			}
 		}
 	}
 	check()
 }
 
-// crashMidway restarts a server and cuts its power within the sync that follows,
-// and perhaps its leader's too.
+// crashMidway restarts a server, and cuts its power at one of its first 40 file operations,
+// while it is likely to be syncing with the leader. Half of the time the leader loses power at
+// the same moment.
 func (s *storm) crashMidway() {
 	v := s.anyServer()
 	v.Kill()
@@ -87,50 +92,56 @@ func (s *storm) crashMidway() {
 				return nil
 			}
 			if leader := s.Leader(); leader != nil && leader != v && s.oneIn(2) {
-				s.down(leader, (*Server).PowerCut)
+				s.takeDown(leader, (*Server).PowerCut)
 			}
-			s.down(v, (*Server).PowerCut)
+			s.takeDown(v, (*Server).PowerCut)
 			return nil
 		})
 	})
 }
 
-// desert is cutOffUnawares until a later healing.
-func (s *storm) desert(v *Server) {
-	s.cutOffUnawares(v)
+// isolateUnnoticedThenHeal cuts v off so that the other servers notice before v does, and
+// heals the network later.
+func (s *storm) isolateUnnoticedThenHeal(v *Server) {
+	s.isolateUnnoticed(v)
 	s.later(s.Heal)
 }
 
-// cutOffUnawares cuts a server off so that the others notice at once, and it does not.
-// The clients are at their busiest meanwhile.
-func (s *storm) cutOffUnawares(v *Server) {
+// isolateUnnoticed cuts v off from the other servers. They notice at once, but v notices only
+// when it times out. The clients send extra requests meanwhile, to catch v answering from
+// stale data.
+func (s *storm) isolateUnnoticed(v *Server) {
 	s.Isolate(v)
 	for _, other := range s.Servers {
 		s.Reset(other, v)
 	}
 	for range 10 {
-		s.after(s.about(0, SilenceLimit), func() { s.work(s.anyClient()) })
+		s.after(s.between(0, SilenceLimit), func() { s.sendRequests(s.anyClient()) })
 	}
 }
 
-// muffle keeps a follower's reports from its leader, while an idle client of it speaks once more.
-func (s *storm) muffle() {
+// blockSessionReports cuts the route from a learner to its leader, and then has an idle client
+// of that learner send a read. The leader does not hear of that activity, and must still not
+// expire the session too soon.
+func (s *storm) blockSessionReports() {
 	leader := s.Leader()
 	for _, c := range s.Clients {
 		if c.idle && c.Connected() && leader != nil && c.Server() != leader {
 			s.Cut(c.Server(), leader)
-			s.after(s.about(SilenceLimit/2, SilenceLimit), func() { c.Get("/a", false) })
+			s.after(s.between(SilenceLimit/2, SilenceLimit), func() { c.Get("/a", false) })
 			if home := c.Server(); s.oneIn(2) {
 				s.Cut(leader, home)
-				s.after(s.about(0, SilenceLimit), func() { s.Reset(leader, home) })
+				s.after(s.between(0, SilenceLimit), func() { s.Reset(leader, home) })
 			}
-			s.after(min(s.about(SessionTimeout/2, 2*SessionTimeout), s.end-s.now), s.Heal)
+			s.after(min(s.between(SessionTimeout/2, 2*SessionTimeout), s.end-s.now), s.Heal)
 			return
 		}
 	}
 }
 
-// resetMidWrite has a follower rejoin while its client's writes are still open.
+// resetMidWrite breaks a server's connections to the leader while writes of its client are in
+// flight. The other servers' disks are slowed, so that the server is likely to rejoin before
+// those writes commit.
 func (s *storm) resetMidWrite() {
 	c, leader := s.anyClient(), s.Leader()
 	if !c.Connected() || leader == nil {
@@ -142,8 +153,8 @@ func (s *storm) resetMidWrite() {
 			s.slowDisk(v)
 		}
 	}
-	s.work(c)
-	s.after(s.about(0, 3*time.Millisecond), func() { s.Reset(home, leader) })
+	s.sendRequests(c)
+	s.after(s.between(0, 3*time.Millisecond), func() { s.Reset(home, leader) })
 }
 
 func (s *storm) fillDisk(v *Server) {
@@ -154,7 +165,7 @@ func (s *storm) fillDisk(v *Server) {
 }
 
 func (s *storm) slowDisk(v *Server) {
-	v.DiskTime = s.about(0, 200*time.Millisecond)
+	v.DiskTime = s.between(0, 200*time.Millisecond)
 	s.later(func() { v.DiskTime = 0 })
 }
 

@@ -34,8 +34,8 @@ func (s *scene) currentEpoch(v *Server) (epoch int64) {
 	return epoch
 }
 
-// wantExactSnapshots checks that each of a server's snapshots, with no log, is
-// the committed state at its label. It returns how many there are.
+// wantExactSnapshots loads each of v's snapshots without any log, and checks that it holds
+// exactly the committed state at the zxid in its name. It returns the number of snapshots.
 func (s *scene) wantExactSnapshots(v *Server) int {
 	s.t.Helper()
 	snapshots := v.files("snapshot.")
@@ -53,7 +53,8 @@ func (s *scene) wantExactSnapshots(v *Server) int {
 		s.require(r.committed, "%s holds a txn that has not committed", path)
 		s.require(r.Zxid == 0 || r.digest == b.Digest(), "%s has other nodes than its label says", path)
 
-		// The newest txn of a session says whether it is alive.
+		// Walk the history backwards from the snapshot's zxid. The latest create or close of each
+		// session says whether that session was alive then.
 		alive, has := map[int64]bool{}, maps.Collect(b.Tree.Sessions())
 		for ; r.Zxid != 0; r = s.records[r.prev] {
 			if _, known := alive[r.Session]; !known && (r.Type == wire.OpCreateSession || r.Type == wire.OpCloseSession) {

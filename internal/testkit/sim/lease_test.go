@@ -10,29 +10,31 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// lock returns a client of home that holds an ephemeral node.
+// lock returns a client that is connected to home and has created an ephemeral node, as the
+// holder of a lock would.
 func (s *scene) lock(home *Server, timeout time.Duration) *Client {
 	s.t.Helper()
 	c := s.connectFor(home, timeout)
-	code := s.answer(c.Write(Create(fmt.Sprint("/lock", home.ID), nil, wire.Ephemeral))).Code
+	code := s.awaitAnswer(c.Write(Create(fmt.Sprint("/lock", home.ID), nil, wire.Ephemeral))).Code
 	s.require(code == wire.OK, "the lock gave %d", code)
 	return c
 }
 
-// expiry waits for the end of a client's session, and returns how long that took.
-func (s *scene) expiry(c *Client) time.Duration {
+// awaitExpiry waits until c's session has ended, and returns how long that took.
+func (s *scene) awaitExpiry(c *Client) time.Duration {
 	s.t.Helper()
 	session, began := c.Session, s.Now()
 	s.await("the session expires", func() bool { return !s.Alive(session) })
 	return s.Now() - began
 }
 
-// eachRole tells a story about the leader of three, and again about a follower.
+// eachRole runs a scenario on three servers twice: once with v as the leader, and once with v
+// as a follower.
 func eachRole(t *testing.T, configure func(*config.Config, *replica.Limits), story func(s *scene, v *Server)) {
 	for i, role := range []string{"leader", "follower"} {
 		t.Run(role, func(t *testing.T) {
 			play(t, Options{Voters: 3, Configure: configure}, func(s *scene) {
-				leader, _, follower := s.trio()
+				leader, _, follower := s.settleThree()
 				story(s, []*Server{leader, follower}[i])
 			})
 		})
@@ -41,7 +43,8 @@ func eachRole(t *testing.T, configure func(*config.Config, *replica.Limits), sto
 
 func TestLockHolderIsDisconnectedBeforeItsSessionExpires(t *testing.T) {
 	const lease = SessionTimeout / 3
-	// With this silence limit, only the lease can make a server fall silent in time.
+	// The silence limit is longer than the serving lease here, so only the lease can stop the
+	// isolated server from answering in time.
 	eachRole(t, func(cfg *config.Config, _ *replica.Limits) { cfg.SilenceLimit = 2 * lease }, func(s *scene, v *Server) {
 		c := s.lock(v, SessionTimeout)
 		s.Isolate(v)
@@ -49,7 +52,7 @@ func TestLockHolderIsDisconnectedBeforeItsSessionExpires(t *testing.T) {
 		stop := s.keepCalling(moment, func() *Call { return c.Get("/a", false) })
 		s.Run(lease + 2*moment)
 		s.require(v.serving(), "it noticed the silence")
-		s.expiry(c)
+		s.awaitExpiry(c)
 		s.require(c.Disconnects == 1 && !c.Connected(), "the holder has not heard")
 		calls := stop()
 		s.require(calls[0].Answered, "it had no lease")
@@ -72,7 +75,7 @@ func TestPausedServerSeesThatItsLeaseHasEnded(t *testing.T) {
 		s.require(v.serving(), "it noticed the silence")
 		s.require(!s.Until(time.Second, read.Done), "it answered or closed")
 		s.Heal()
-		s.answer(read)
+		s.awaitAnswer(read)
 	})
 }
 
@@ -91,30 +94,32 @@ func TestConnectionWithoutALeaseClosesAfterAThirdOfItsTimeout(t *testing.T) {
 
 func TestSessionsOfALostFollowerAreRenewedFromItsLastContact(t *testing.T) {
 	play(t, Options{Voters: 3}, func(s *scene) {
-		_, f, _ := s.trio()
+		_, f, _ := s.settleThree()
 		c := s.lock(f, SessionTimeout)
-		// For all the leader knows, the follower answered a ping just before it died.
+		// The client is long silent when its follower dies, but the leader cannot know that. The
+		// follower might have answered the client just before, so the session must get a full
+		// timeout from then.
 		c.Vanish()
 		s.Run(SessionTimeout - 5*moment)
 		f.Kill()
-		took := s.expiry(c)
+		took := s.awaitExpiry(c)
 		s.require(took >= SessionTimeout && took < SessionTimeout+2*TickTime, "it expired %v after the loss", took)
 	})
 }
 
 func TestNewLeaderWaitsLongerForSessionsIfAMemberIsApache(t *testing.T) {
-	for _, plain := range [][]int64{nil, {1}} {
-		t.Run(fmt.Sprint("Apache: ", plain), func(t *testing.T) {
-			play(t, Options{Voters: 3, Plain: plain}, func(s *scene) {
+	for _, asApache := range [][]int64{nil, {1}} {
+		t.Run(fmt.Sprint("Apache: ", asApache), func(t *testing.T) {
+			play(t, Options{Voters: 3, AsApache: asApache}, func(s *scene) {
 				old := s.Servers[2]
-				s.crown(old)
+				s.makeLeader(old)
 				c := s.lock(old, SessionTimeout)
 				s.settle()
 				old.Kill()
-				s.require(s.succeed(old) == s.Servers[1], "server 2 does not lead")
+				s.require(s.awaitSuccessor(old) == s.Servers[1], "server 2 does not lead")
 				cfg, _ := old.Config()
-				want := SessionTimeout + time.Duration(len(plain)*cfg.SyncLimit)*TickTime
-				took := s.expiry(c)
+				want := SessionTimeout + time.Duration(len(asApache)*cfg.SyncLimit)*TickTime
+				took := s.awaitExpiry(c)
 				s.require(took >= want && took < want+2*TickTime, "it expired after %v, not %v", took, want)
 			})
 		})
@@ -125,17 +130,19 @@ func TestLeadersStallExpiresNoClientThatKeptPinging(t *testing.T) {
 	const stall = 3 * SessionTimeout
 	stalls := map[string]func(s *scene, leader *Server){
 		"paused":    func(s *scene, leader *Server) { leader.Pause(); s.after(stall, leader.Resume) },
-		"long turn": func(_ *scene, leader *Server) { leader.Toil(stall) },
+		"long turn": func(_ *scene, leader *Server) { leader.LongTurn(stall) },
 	}
 	for name, begin := range stalls {
-		// A leader that stands alone, or that its followers wait for, keeps its office.
+		// A standalone server stays leader through a stall, and so does a leader whose followers
+		// are told that it is busy. Only a paused leader of three is replaced.
 		for _, voters := range []int{1, 3} {
 			t.Run(fmt.Sprint(name, " of ", voters), func(t *testing.T) {
 				play(t, Options{Voters: voters, Configure: func(cfg *config.Config, _ *replica.Limits) { cfg.SyncLimit = 20 }}, func(s *scene) {
 					leader, sessions := s.settle(), map[*Client]int64{}
 					for _, v := range s.Servers {
 						c := s.lock(v, SessionTimeout)
-						// A client that redials the stalled server reaches no one with its pings.
+						// Make the client reconnect to a server that is not stalled, if there is one.
+						// Otherwise no server would receive its pings.
 						sessions[c], c.Home = c.Session, append(s.others(leader), leader)[0]
 					}
 					epoch := leader.epoch()
@@ -153,7 +160,7 @@ func TestLeadersStallExpiresNoClientThatKeptPinging(t *testing.T) {
 
 func TestSessionOutlivesADelayInItsServersReports(t *testing.T) {
 	patient := func(cfg *config.Config, _ *replica.Limits) { cfg.SyncLimit = 20 }
-	play(t, Options{Voters: 3, Plain: []int64{1}, Configure: patient}, func(s *scene) {
+	play(t, Options{Voters: 3, AsApache: []int64{1}, Configure: patient}, func(s *scene) {
 		leader, home := s.settle(), s.Servers[0]
 		c := s.connectFor(home, SessionTimeout)
 		session := c.Session

@@ -14,13 +14,16 @@ import (
 // A record is a txn that some server has appended to its history.
 type record struct {
 	txn.Txn
-	payload   []byte
+	payload []byte
+	// prev is the zxid of the txn before this one in that history.
 	prev      txn.Zxid
 	committed bool
-	digest    uint64 // of the trees at this txn; 0 until one is seen
+	// digest is the digest that every tree must have after this txn. It is 0 until some server
+	// has served such a tree.
+	digest uint64
 }
 
-// A version is a node's state from one txn on.
+// A version is the state of a node from the txn zxid until the node's next change.
 type version struct {
 	zxid    txn.Zxid
 	exists  bool
@@ -29,19 +32,28 @@ type version struct {
 	owner   int64
 }
 
-// The ledger is the one true history. A txn enters it when any server shows it to
-// clients, and from then on every server and reply must agree with it. It keeps
-// its own model of the nodes, which shares no code with the tree.
+// The ledger is the checker's copy of the committed history. A txn counts as committed once
+// any server serves a tree that includes it. From then on, every server and every reply must
+// agree with that txn.
+//
+// The ledger has its own model of the nodes. The model shares no code with package tree, so a
+// bug there cannot hide itself.
 type ledger struct {
-	world    *World
-	records  map[txn.Zxid]*record
-	tip      txn.Zxid
-	nodes    map[string][]version
-	sessions map[int64]bool // true while alive
-	owners   map[int64]*Client
-	// membership is the text of the last change to it, and changes their number.
+	world *World
+	// records has every txn that any server has appended, whether or not it has committed.
+	records map[txn.Zxid]*record
+	// tip is the last committed txn.
+	tip txn.Zxid
+	// nodes has all versions of each node, oldest first.
+	nodes map[string][]version
+	// sessions has every session that was ever created. The value is false once it has ended.
+	sessions map[int64]bool
+	// owners has the client that each session was given to.
+	owners map[int64]*Client
+	// membership is the text of the membership from the last committed reconfig, or "".
 	membership string
-	changes    int
+	// reconfigs counts the committed reconfigs.
+	reconfigs int
 }
 
 func newLedger(w *World) ledger {
@@ -57,13 +69,16 @@ func (l *ledger) Tip() txn.Zxid { return l.tip }
 // Alive reports whether a session has been created and has not ended.
 func (l *ledger) Alive(session int64) bool { return l.sessions[session] }
 
+// appended records a txn that a server has added to its log after prev, and checks that no
+// zxid is used for two different txns.
 func (l *ledger) appended(prev txn.Zxid, payload []byte) {
 	if l.world.unchecked {
 		return
 	}
 	z := txn.ZxidOf(payload)
 	old := l.records[z]
-	// A server that stands alone reuses the zxids of txns that it lost before it served them.
+	// A standalone server may reuse the zxid of a txn that it lost in a crash before serving it.
+	// In every other case, a known zxid must mean the same txn.
 	if old != nil && (old.committed || len(l.world.members) > 0) {
 		if old.prev != prev || !bytes.Equal(old.payload, payload) {
 			l.world.violate("there are two txns %v, after %v and after %v", z, old.prev, prev)
@@ -77,27 +92,28 @@ func (l *ledger) appended(prev txn.Zxid, payload []byte) {
 	l.records[z] = r
 }
 
-// served checks a tree that clients can see.
-func (l *ledger) served(s *Server, t *tree.Tree) {
+// checkServed checks the tree from which s is serving clients. Txns that this tree is the
+// first to show are committed in the ledger, and they must extend the committed history.
+func (l *ledger) checkServed(s *Server, t *tree.Tree) {
 	r := l.records[t.Zxid()]
 	if r == nil {
 		l.world.violate("s%d serves %v, which no leader proposed", s.ID, t.Zxid())
 	}
 	if !r.committed {
-		var news []*record
+		var newlyCommitted []*record
 		at := r
 		for ; !at.committed; at = l.records[at.prev] {
-			news = append(news, at)
+			newlyCommitted = append(newlyCommitted, at)
 		}
 		if at.Zxid != l.tip {
 			l.world.violate("s%d serves %v, which leaves out the committed txns after %v", s.ID, r.Zxid, at.Zxid)
 		}
-		for _, r := range slices.Backward(news) {
+		for _, r := range slices.Backward(newlyCommitted) {
 			l.commit(r)
 		}
-		l.compare(s, t)
+		l.compareWithModel(s, t)
 	}
-	if s.diverged {
+	if s.wrongTreeAllowed {
 		return
 	}
 	if r.digest == 0 {
@@ -108,11 +124,12 @@ func (l *ledger) served(s *Server, t *tree.Tree) {
 	}
 }
 
-// compare holds a tree at the tip against the model.
-func (l *ledger) compare(s *Server, t *tree.Tree) {
+// compareWithModel checks the nodes and sessions of t against the model. t must be at the last
+// committed txn.
+func (l *ledger) compareWithModel(s *Server, t *tree.Tree) {
 	for path, versions := range l.nodes {
 		want, n := versions[len(versions)-1], t.Lookup([]byte(path))
-		if !s.diverged && ((n != 0) != want.exists || n != 0 && !bytes.Equal(t.Data(n), want.data)) {
+		if !s.wrongTreeAllowed && ((n != 0) != want.exists || n != 0 && !bytes.Equal(t.Data(n), want.data)) {
 			l.world.violate("s%d has the wrong %s at %v", s.ID, path, l.tip)
 		}
 	}
@@ -123,8 +140,9 @@ func (l *ledger) compare(s *Server, t *tree.Tree) {
 	}
 }
 
-// at returns a node's state at z, and the zxid of its next change or 0.
-func (l *ledger) at(path string, z txn.Zxid) (v version, next txn.Zxid) {
+// nodeAt returns the state of a node as of txn z. next is the zxid of the node's first change
+// after z, or 0 if there is none.
+func (l *ledger) nodeAt(path string, z txn.Zxid) (v version, next txn.Zxid) {
 	versions := l.nodes[path]
 	i := sort.Search(len(versions), func(i int) bool { return versions[i].zxid > z })
 	if i > 0 {
@@ -136,7 +154,8 @@ func (l *ledger) at(path string, z txn.Zxid) (v version, next txn.Zxid) {
 	return v, next
 }
 
-// nextChange returns the txn after z that fires a watch on path, or 0, and its event.
+// nextChange returns the first txn after z that fires a watch on path, and the type of the
+// event. The zxid is 0 if there is no such txn. A watch on the root is a child watch.
 func (l *ledger) nextChange(path string, z txn.Zxid) (first txn.Zxid, kind wire.EventType) {
 	if path == root {
 		for child := range l.nodes {
@@ -150,8 +169,8 @@ func (l *ledger) nextChange(path string, z txn.Zxid) (first txn.Zxid, kind wire.
 		}
 		return first, wire.NodeChildrenChanged
 	}
-	before, next := l.at(path, z)
-	switch after, _ := l.at(path, next); {
+	before, next := l.nodeAt(path, z)
+	switch after, _ := l.nodeAt(path, next); {
 	case next == 0:
 		return 0, 0
 	case !before.exists:
@@ -162,24 +181,28 @@ func (l *ledger) nextChange(path string, z txn.Zxid) (first txn.Zxid, kind wire.
 	return next, wire.NodeDataChanged
 }
 
+// commit makes r the last committed txn, checks it against its request, and applies it to the
+// model.
 func (l *ledger) commit(r *record) {
 	r.committed, l.tip = true, r.Zxid
 	client := l.owners[r.Session]
-	if call := client.write(r.Session, r.Cxid); call != nil && !prepare.IsResume(&r.Txn) {
-		l.match(call, r)
+	if call := client.findWrite(r.Session, r.Cxid); call != nil && !prepare.IsResume(&r.Txn) {
+		l.checkCommit(call, r)
 	} else if r.Type == wire.OpCloseSession && client != nil {
-		client.expiring(r.Session)
+		client.checkExpiry(r.Session)
 	}
 	if r.Failed() {
 		return
 	}
 	for _, c := range r.Changes {
-		l.change(r, &c)
+		l.applyChange(r, &c)
 	}
 }
 
-// match checks a txn against the request that it answers.
-func (l *ledger) match(call *Call, r *record) {
+// checkCommit checks the txn r against the call that caused it. A call must commit only once,
+// after the previous write of its connection, not after its session has resumed elsewhere, and
+// with the result that the model predicts.
+func (l *ledger) checkCommit(call *Call, r *record) {
 	switch {
 	case call.committed != 0:
 		l.world.violate("%v committed twice: as %v and %v", call, call.committed, r.Zxid)
@@ -188,13 +211,14 @@ func (l *ledger) match(call *Call, r *record) {
 		l.world.violate("%v committed as %v, without %v before it", call, r.Zxid, call.before)
 	case call.connection.superseded && l.sessions[r.Session]:
 		l.world.violate("%v committed as %v, after its session had resumed elsewhere", call, r.Zxid)
-	case l.outcome(call, r.Session) != outcomeOf(r):
-		l.world.violate("%v committed as %v with code %d, not %d", call, r.Zxid, outcomeOf(r), l.outcome(call, r.Session))
+	case l.expectedCode(call, r.Session) != codeOf(r):
+		l.world.violate("%v committed as %v with code %d, not %d", call, r.Zxid, codeOf(r), l.expectedCode(call, r.Session))
 	}
 	call.committed = r.Zxid
 }
 
-func outcomeOf(r *record) wire.Code {
+// codeOf returns the first error code in a txn, or OK.
+func codeOf(r *record) wire.Code {
 	for _, c := range r.Changes {
 		if c.Type == wire.OpError {
 			return c.Code
@@ -203,10 +227,12 @@ func outcomeOf(r *record) wire.Code {
 	return wire.OK
 }
 
-// outcome is what a call deserves now. Its writes are to different nodes below the root.
-func (l *ledger) outcome(call *Call, session int64) wire.Code {
+// expectedCode returns the code that the model predicts for a call that commits next. It
+// judges each write of a multi separately, which is right because they are all to different
+// children of the root.
+func (l *ledger) expectedCode(call *Call, session int64) wire.Code {
 	for _, w := range call.writes {
-		now, _ := l.at(string(w.Path), l.tip)
+		now, _ := l.nodeAt(string(w.Path), l.tip)
 		switch {
 		case !l.sessions[session]:
 			return wire.SessionExpired
@@ -222,9 +248,10 @@ func (l *ledger) outcome(call *Call, session int64) wire.Code {
 	return wire.OK
 }
 
-func (l *ledger) change(r *record, c *txn.Change) {
+// applyChange applies one change of the committed txn r to the model.
+func (l *ledger) applyChange(r *record, c *txn.Change) {
 	path := string(c.Path)
-	v, _ := l.at(path, r.Zxid)
+	v, _ := l.nodeAt(path, r.Zxid)
 	switch {
 	case c.Type == wire.OpCreateSession:
 		l.sessions[r.Session] = true
@@ -239,10 +266,11 @@ func (l *ledger) change(r *record, c *txn.Change) {
 		return
 	case c.Type == wire.OpReconfig:
 		l.membership = string(c.Data)
-		l.changes++
+		l.reconfigs++
 		return
 	case c.Type.IsCreate():
-		if v = (version{exists: true, data: c.Data}); c.Ephemeral {
+		v = version{exists: true, data: c.Data}
+		if c.Ephemeral {
 			v.owner = r.Session
 		}
 	case c.Type == wire.OpSetData:
@@ -259,8 +287,9 @@ func (l *ledger) change(r *record, c *txn.Change) {
 	l.nodes[path] = append(l.nodes[path], v)
 }
 
-// rewind makes the history end at z again, for a story in which an accident that
-// nobody can detect makes a quorum lose what followed. Every client is gone.
+// rewind makes the ledger forget every txn after z. It is for scenarios in which a quorum
+// loses those txns in an accident that no server can detect. All clients vanish, because they
+// may have seen the lost txns.
 func (l *ledger) rewind(z txn.Zxid) {
 	for _, c := range l.world.Clients {
 		c.Vanish()

@@ -11,7 +11,8 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// wantNoService checks that none of the running servers serves, for longer than any timeout.
+// wantNoService waits until no server is serving, and checks that none starts to serve in the
+// next ten seconds, which is longer than any timeout between servers.
 func (s *scene) wantNoService() {
 	s.t.Helper()
 	anyServes := func() bool { return slices.ContainsFunc(s.Servers, (*Server).serving) }
@@ -39,7 +40,7 @@ func TestWriteOnThreeOfFiveSurvivesTheirDeath(t *testing.T) {
 
 		holders[0].Start()
 		s.await("the reader connects", reader.Connected)
-		s.require(string(s.answer(reader.Get("/a", false)).Data) == "/a", "the write is gone")
+		s.require(string(s.awaitAnswer(reader.Get("/a", false)).Data) == "/a", "the write is gone")
 		s.wantOnAll("/a", true)
 	})
 }
@@ -65,7 +66,8 @@ func TestTxnsOfASyncAreInTheNextLeadersDiff(t *testing.T) {
 	})
 }
 
-// churn keeps up multis, and sessions that come and go with their ephemerals.
+// churn keeps two clients of home busy until stop is called. One sends multis. The other keeps
+// creating an ephemeral node and closing its session.
 func (s *scene) churn(home *Server) (stop func()) {
 	writer, visitor := s.connect(home), s.connect(home)
 	s.create(writer, "/a")
@@ -86,12 +88,14 @@ func (s *scene) churn(home *Server) (stop func()) {
 
 func TestSnapTakenUnderLoadIsExact(t *testing.T) {
 	play(t, Options{Voters: 3, Configure: snapshotEvery(40)}, func(s *scene) {
-		leader, late, _ := s.trio()
+		leader, late, _ := s.settleThree()
 		late.wipe()
 		stop := s.churn(leader)
 		s.Run(300 * time.Millisecond)
 		s.Delay(leader, late, 20*time.Millisecond)
-		s.opts.Configure = nil // so that its only snapshot is the leader's
+		// Start the wiped server without the frequent snapshots, so that its only
+		// snapshot is the one that the leader sends.
+		s.opts.Configure = nil
 		late.Start()
 		s.await("the SNAP begins", func() bool { return late.Status().Zab.Snaps == 1 })
 		began := s.Tip()
@@ -99,7 +103,7 @@ func TestSnapTakenUnderLoadIsExact(t *testing.T) {
 		s.require(s.Tip() > began, "nothing was written during the SNAP")
 		stop()
 		s.require(s.wantExactSnapshots(late) == 1, "it has snapshots of its own")
-		late.restart()
+		late.powerCycle()
 		s.settle()
 	})
 }
@@ -123,25 +127,26 @@ func TestUncommittedTailIsNeverSnapshottedAndIsTruncated(t *testing.T) {
 		s.Isolate(old)
 		c.Write(persistent("/lost"))
 		s.Run(SilenceLimit / 2)
-		old.restart()
+		old.powerCycle()
 		s.require(old.has("/lost"), "its log had no tail")
-		s.create(s.connect(s.succeed(old)), "/kept")
+		s.create(s.connect(s.awaitSuccessor(old)), "/kept")
 		s.Run(time.Second)
 		s.wantExactSnapshots(old)
 
 		s.Heal()
 		s.wantOnAll("/lost", false)
 		s.require(old.Status().Zab.Truncs == 1 && old.Status().Zab.Snaps == 0, "it got %+v", old.Status().Zab.Stats)
-		old.restart()
+		old.powerCycle()
 		s.require(!old.has("/lost") && old.has("/kept"), "its files differ from its tree")
 	})
 }
 
-// loseWitness has a write acknowledged by the leader and one follower, which then
-// comes to harm. It checks that nothing is served until the leader is back.
+// loseWitness commits a write on only the leader and one follower, the witness. It then stops
+// both, and calls harm on the witness. It checks that the two followers serve nothing until
+// the leader is back, and that the witness is then repaired.
 func (s *scene) loseWitness(harm func(*Server)) (witness *Server) {
 	s.t.Helper()
-	leader, ignorant, witness := s.trio()
+	leader, ignorant, witness := s.settleThree()
 	c := s.connect(leader)
 	s.create(c, "/before")
 	s.settle()
@@ -154,13 +159,14 @@ func (s *scene) loseWitness(harm func(*Server)) (witness *Server) {
 	witness.Start()
 	s.require(witness.Status().Lost, "it trusts its data, or does not start: %v", witness.Failure)
 	s.wantNoService()
-	witness.restart()
+	witness.powerCycle()
 	s.wantNoService()
 
 	leader.Start()
 	s.wantOnAll("/a", true)
 	s.require(witness.Status().Zab.Snaps == 1 && !witness.Status().Lost, "it was not repaired")
-	// It votes again.
+	// The repaired witness must count as a voter again: the followers can elect a leader by
+	// themselves.
 	leader.Kill()
 	s.create(s.connect(witness), "/after")
 	return witness

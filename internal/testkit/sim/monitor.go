@@ -11,11 +11,12 @@ import (
 	"github.com/zooid/zooid/internal/storage/vfs/memfs"
 )
 
-// Most mistakes in the protocol cost data only if a crash comes at one moment. The
-// monitor does not wait for that luck: it holds what servers tell each other against
-// what a power cut would leave of their disks.
+// Most protocol bugs lose data only if a crash comes at exactly the wrong moment, which a
+// random run seldom hits. The monitor finds such bugs without the crash. It reads the packets
+// that servers send, and checks what they claim against what a power cut would leave on the
+// sender's disk.
 
-// The types of packets.
+// These are the types of packets on the quorum port.
 const (
 	proposal     int32 = 2
 	ack          int32 = 3
@@ -29,23 +30,24 @@ const (
 	snap         int32 = 15
 	leaderInfo   int32 = 17
 	ackEpoch     int32 = 18
-	// grant is zooid's own, and gives a lease.
-	grant int32 = 0x7a01
+	// leaseGrant gives a learner a serving lease. Only zooid servers send it.
+	leaseGrant int32 = 0x7a01
 )
 
-// A monitor watches the quorum ports of a random run.
+// A monitor checks the packets that servers send on their quorum ports during a random run.
 type monitor struct {
 	world *World
 	// leaders has the process that sent NEWLEADER for each epoch.
 	leaders map[int64]*process
-	// promises has, for each epoch and server, the leader that got its counting promise.
+	// promises maps an epoch and a server's id to the leader that the server last promised that
+	// epoch to, in an ACKEPOCH.
 	promises map[[2]int64]int64
 	// committed is the last txn that a leader has committed.
 	committed txn.Zxid
 }
 
-// sent looks at the packets that a process sends on a connection.
-func (m *monitor) sent(e *end, packets []byte) {
+// sent decodes and checks the packets that a process is sending from e.
+func (m *monitor) sent(e *endpoint, packets []byte) {
 	for r := wire.NewReader(packets); len(r.Rest()) > 0 && r.Err() == nil; {
 		kind, z, data := r.Int(), txn.Zxid(r.Long()), wire.NewReader(r.Buf())
 		for range r.Count(8) {
@@ -54,11 +56,11 @@ func (m *monitor) sent(e *end, packets []byte) {
 		}
 		switch {
 		case kind == leaderInfo:
-			m.proclaimed(e, z.Epoch())
+			m.sentLeaderInfo(e, z.Epoch())
 		case kind == followerInfo:
-			e.process.reign = nil
-		case e.reign == nil:
-		case e.reign.leader == e.process:
+			e.process.leadership = nil
+		case e.leadership == nil:
+		case e.leadership.leader == e.process:
 			m.sentByLeader(e, kind, z)
 		default:
 			m.sentByLearner(e, kind, z, &data)
@@ -66,23 +68,25 @@ func (m *monitor) sent(e *end, packets []byte) {
 	}
 }
 
-func (m *monitor) proclaimed(e *end, epoch int64) {
+// sentLeaderInfo handles a LEADERINFO, with which the sender proposes to lead epoch. The
+// sender must already have stored that epoch as its accepted epoch.
+func (m *monitor) sentLeaderInfo(e *endpoint, epoch int64) {
 	p := e.process
-	if p.reign == nil || p.reign.leader != p || p.reign.epoch != epoch {
-		p.reign = newReign(p, epoch)
+	if p.leadership == nil || p.leadership.leader != p || p.leadership.epoch != epoch {
+		p.leadership = newLeadership(p, epoch)
 	}
-	e.reign, e.other.reign = p.reign, p.reign
+	e.leadership, e.other.leadership = p.leadership, p.leadership
 	m.wantStored(p, "acceptedEpoch", epoch)
 }
 
-func (m *monitor) sentByLeader(e *end, kind int32, z txn.Zxid) {
-	r := e.reign
+func (m *monitor) sentByLeader(e *endpoint, kind int32, z txn.Zxid) {
+	r := e.leadership
 	switch kind {
 	case newLeader:
 		if other := m.leaders[r.epoch]; other != nil && other != r.leader {
 			m.world.violate("s%d and s%d have both led epoch %d", other.ID, r.leader.ID, r.epoch)
 		}
-		if !r.backed(func(id int64) bool { return r.promised[id] }) {
+		if !r.hasMajority(func(id int64) bool { return r.promised[id] }) {
 			m.world.violate("s%d leads epoch %d, which no quorum has promised it", r.leader.ID, r.epoch)
 		}
 		m.leaders[r.epoch] = r.leader
@@ -92,23 +96,24 @@ func (m *monitor) sentByLeader(e *end, kind int32, z txn.Zxid) {
 		if z.Epoch() == r.epoch {
 			r.wantAcked(z)
 		}
-	case grant:
+	case leaseGrant:
 		if to := e.other.process; to != nil {
-			to.granted = m.world.now
+			to.leaseSent = m.world.now
 		}
 	}
 }
 
-func (m *monitor) sentByLearner(e *end, kind int32, z txn.Zxid, data *wire.Reader) {
-	r, p := e.reign, e.process
+func (m *monitor) sentByLearner(e *endpoint, kind int32, z txn.Zxid, data *wire.Reader) {
+	r, p := e.leadership, e.process
 	switch kind {
 	case ackEpoch:
-		p.reign = r
-		m.promised(e, data.Int() != -1)
+		p.leadership = r
+		m.sentPromise(e, data.Int() != -1)
 	case ping:
-		r.echoed[p.ID] = m.world.now
+		r.answeredPing[p.ID] = m.world.now
 	case ack:
-		if r.acked[p.ID] = max(r.acked[p.ID], z); z.Counter() == 0 {
+		r.acked[p.ID] = max(r.acked[p.ID], z)
+		if z.Counter() == 0 {
 			m.wantStored(p, "currentEpoch", z.Epoch())
 		} else if m.world.oneIn(100) {
 			m.wantLogged(p, z)
@@ -116,35 +121,42 @@ func (m *monitor) sentByLearner(e *end, kind int32, z txn.Zxid, data *wire.Reade
 	}
 }
 
-func (m *monitor) promised(e *end, counts bool) {
-	p, key := e.process, [2]int64{e.reign.epoch, e.machine()}
-	m.wantStored(p, "acceptedEpoch", e.reign.epoch)
-	if first := m.promises[key]; counts && first != 0 && !p.harmed {
-		m.world.violate("s%d has promised epoch %d to s%d, and again to s%d", p.ID, e.reign.epoch, first, e.out.to)
+// sentPromise handles an ACKEPOCH, a learner's promise to follow no leader of an earlier
+// epoch. counts is false if the packet has -1 for the learner's current epoch, which tells the
+// leader not to count the promise toward its quorum.
+func (m *monitor) sentPromise(e *endpoint, counts bool) {
+	p, key := e.process, [2]int64{e.leadership.epoch, e.machine()}
+	m.wantStored(p, "acceptedEpoch", e.leadership.epoch)
+	if first := m.promises[key]; counts && first != 0 && !p.accidentProne {
+		m.world.violate("s%d has promised epoch %d to s%d, and again to s%d", p.ID, e.leadership.epoch, first, e.out.to)
 	}
 	m.promises[key] = e.out.to
-	// A server that has lost its history marks no promise as counting, and leaves that to the leader.
-	if counts || p.harmed || p.replica.Status().Lost {
-		e.reign.promised[p.ID] = true
+	// A server that has lost its history sends -1 even in a first promise. The leader decides
+	// from that server's profile whether to count the promise, so the monitor has to allow it.
+	if counts || p.accidentProne || p.replica.Status().Lost {
+		e.leadership.promised[p.ID] = true
 	}
 }
 
+// wantStored checks that a power cut now would leave at least epoch in p's epoch file of the
+// given name. It checks only a random sample of the calls, since each check copies the disk.
 func (m *monitor) wantStored(p *process, name string, epoch int64) {
-	if p.harmed || !m.world.oneIn(8) {
+	if p.accidentProne || !m.world.oneIn(8) {
 		return
 	}
 	crashed := Server{world: m.world, FS: p.afterPowerCut()}
 	var stored int64
 	if paths := crashed.files(name); len(paths) > 0 {
-		stored, _ = strconv.ParseInt(string(crashed.read(paths[0])), 10, 64)
+		stored, _ = strconv.ParseInt(string(crashed.readFile(paths[0])), 10, 64)
 	}
 	if stored < epoch {
 		m.world.violate("s%d acts in epoch %d, and a power cut would leave %d in its %s", p.ID, epoch, stored, name)
 	}
 }
 
+// wantLogged checks that txn z, which p is acknowledging, would survive a power cut now.
 func (m *monitor) wantLogged(p *process, z txn.Zxid) {
-	if p.harmed {
+	if p.accidentProne {
 		return
 	}
 	if loaded := p.wantLoads(); loaded.Last < z {
@@ -152,15 +164,17 @@ func (m *monitor) wantLogged(p *process, z txn.Zxid) {
 	}
 }
 
-// afterPowerCut returns one of the disks that a power cut could leave now.
+// afterPowerCut returns a copy of the server's disk, in a random one of the states that a
+// power cut now could leave. The server is not affected.
 func (s *Server) afterPowerCut() *memfs.FS {
 	disk := s.FS.Crash(s.world.rng)
 	disk.SetFull(false)
 	return disk
 }
 
-// wantLoads checks that the server could start after a power cut now, and that
-// it would take nothing for committed that is not.
+// wantLoads checks that the server could load its files after a power cut now, and that its
+// progress file would claim no txn beyond the loaded history. It returns the result of that
+// load.
 func (s *Server) wantLoads() store.Loaded {
 	w := s.world
 	loaded, err := s.inspect(s.afterPowerCut())
@@ -175,6 +189,7 @@ func (s *Server) wantLoads() store.Loaded {
 	return loaded
 }
 
+// inspect loads the history on disk with this server's settings, and changes no file.
 func (s *Server) inspect(disk *memfs.FS) (store.Loaded, error) {
 	var b history.Builder
 	defer b.Close()
@@ -186,16 +201,18 @@ func (s *Server) storeOptions(disk *memfs.FS) store.Options {
 	return replica.StoreOptions(cfg, disk, nil)
 }
 
-// worked follows a job of the disk. The kernel writes some files back by itself,
-// so a crash can leave any earlier state of one that is seldom synced.
-func (m *monitor) worked(p *process) {
+// afterDiskJob is called after each of p's disk jobs. Sometimes it writes the progress file
+// back to the disk, as the kernel may do at any time. That file is seldom synced, so crashes
+// would otherwise rarely leave the states between its syncs. Now and then it also checks that
+// p could start after a power cut.
+func (m *monitor) afterDiskJob(p *process) {
 	if !p.alive() || m.world.unchecked {
 		return
 	}
 	if m.world.oneIn(3) {
 		p.FS.WriteBack(DataDir + "/version-2/zooid-progress")
 	}
-	if !p.harmed && m.world.oneIn(200) {
+	if !p.accidentProne && m.world.oneIn(200) {
 		p.wantLoads()
 	}
 }

@@ -11,7 +11,8 @@ import (
 	"github.com/zooid/zooid/internal/core/zab"
 )
 
-// A route is one direction between two machines. Clients are machine 0.
+// A route is one direction between two machines, named by their server ids. All clients count
+// as machine 0.
 type route struct{ from, to int64 }
 
 var (
@@ -19,43 +20,59 @@ var (
 	errRefused = errors.New("connection refused")
 )
 
-// An end is one side of a connection, and a zab.Socket.
-type end struct {
-	world   *World
-	process *process // nil for a client
+// An endpoint is one side of a simulated TCP connection. It implements zab.Socket.
+type endpoint struct {
+	world *World
+	// process owns this side. It is nil for a client or a test script, and until the connection
+	// has been accepted.
+	process *process
 	out     *pipe
-	other   *end
+	other   *endpoint
+	// receive is called with the bytes that arrive.
 	receive func([]byte)
-	failed  func(error)
-	busy    []byte
-	// reign is that of the LEADERINFO on this connection, if a monitor has seen one.
-	reign *reign
-	// vanished means that it closed with no word to the other end.
-	held, closed, vanished bool
+	// failed is called when the connection is refused, reset, or closed by the other side.
+	failed func(error)
+	// busy is the message to repeat during a long turn of the event loop, or nil.
+	busy []byte
+	// leadership is the attempt to lead an epoch that this connection belongs to. It is nil
+	// until the monitor has seen LEADERINFO on the connection.
+	leadership *leadership
+	// held means that this side is not reading, so input waits in the other side's pipe.
+	held   bool
+	closed bool
+	// vanished means that this side closed without telling the other side, as in a power cut.
+	vanished bool
 }
 
-// A pipe is one direction of a connection. Like TCP it loses nothing from the
-// middle: across a cut, it waits.
+// A pipe is one direction of a connection. Like TCP, it never drops bytes from the middle of
+// the stream: while its route is cut, the bytes wait in the queue.
 type pipe struct {
 	route
-	from *end
-	// port is nil for a client's connection.
-	port      *zab.Port
-	queue     []chunk
+	from *endpoint
+	// port is the peer port that was dialled. It is nil unless a server dialled another server.
+	port  *zab.Port
+	queue []chunk
+	// scheduled means that a call of deliver is pending.
 	scheduled bool
-	// frozen keeps it from delivering, like a cut of this pipe alone.
-	frozen, ended bool
+	// frozen stops delivery on this pipe, while other pipes on the same route go on.
+	frozen bool
+	// ended means that the pipe will never deliver again.
+	ended bool
 }
 
+// A chunk is an entry in the queue of a pipe: either bytes, or a source that is yet to be
+// read.
 type chunk struct {
 	bytes  []byte
 	source zab.Source
-	// streamed bytes have come from a source, and are no part of the backlog.
+	// streamed means that the bytes were read from a source. Backlog does not count them.
 	streamed bool
 }
 
-func (w *World) connect(from *process, r route) *end {
-	a, b := &end{world: w, process: from}, &end{world: w, held: true}
+// connect makes a connection along r, and returns the dialling side. The other side reads
+// nothing until it has been accepted. from is nil for a client or a test script.
+func (w *World) connect(from *process, r route) *endpoint {
+	a, b := &endpoint{world: w, process: from}, &endpoint{world: w, held: true}
 	a.other, b.other = b, a
 	a.out, b.out = &pipe{route: r, from: a}, &pipe{route: route{r.to, r.from}, from: b}
 	w.pipes = append(slices.DeleteFunc(w.pipes, func(p *pipe) bool { return p.ended }), a.out, b.out)
@@ -63,9 +80,11 @@ func (w *World) connect(from *process, r route) *end {
 	return a
 }
 
-func (p *process) own(e *end) {
-	if e.process = p; p != nil {
-		p.ends = append(slices.DeleteFunc(p.ends, func(e *end) bool { return e.out.ended }), e)
+// own makes p the owner of e, so that e is closed when p ends. p may be nil.
+func (p *process) own(e *endpoint) {
+	e.process = p
+	if p != nil {
+		p.ends = append(slices.DeleteFunc(p.ends, func(e *endpoint) bool { return e.out.ended }), e)
 	}
 }
 
@@ -81,7 +100,7 @@ func (p *process) Dial(port zab.Port, addrs []string, greeting []byte, link *zab
 	if !p.alive() {
 		e.vanish(true)
 	}
-	e.carry(link)
+	e.attach(link)
 	if greeting != nil {
 		e.Send(greeting)
 	}
@@ -93,16 +112,18 @@ func (p *process) Dial(port zab.Port, addrs []string, greeting []byte, link *zab
 	return e
 }
 
-func (e *end) reachPeer(port zab.Port) {
-	e.reach(e.world.now+time.Second, func(far *end) {
+// reachPeer has the server that e dialled accept the connection on one of its peer ports.
+func (e *endpoint) reachPeer(port zab.Port) {
+	e.reach(e.world.now+time.Second, func(far *endpoint) {
 		far.process.turn(func() {
 			far.Hold(false)
-			far.carry(far.process.replica.AcceptPeer(port, far))
+			far.attach(far.process.replica.AcceptPeer(port, far))
 		})
 	})
 }
 
-func (e *end) carry(link *zab.Link) {
+// attach passes e's input and its failure to link, each in a turn of the event loop.
+func (e *endpoint) attach(link *zab.Link) {
 	e.receive = func(p []byte) {
 		e.process.heard = e.world.now
 		e.process.turn(func() { link.Receive(p) })
@@ -110,8 +131,10 @@ func (e *end) carry(link *zab.Link) {
 	e.failed = func(err error) { e.process.turn(func() { link.Fail(err) }) }
 }
 
-// reach tries to find a process for the other end until the deadline.
-func (e *end) reach(deadline time.Duration, accept func(far *end)) {
+// reach simulates the TCP handshake, and then calls accept with the server's side of the
+// connection. While the server is unreachable, it retries until the deadline. The connection
+// fails if the deadline passes, or if the server has no process.
+func (e *endpoint) reach(deadline time.Duration, accept func(far *endpoint)) {
 	w, r := e.world, e.out.route
 	w.after(w.latency(r), func() {
 		s := w.Servers[r.to-1]
@@ -132,60 +155,65 @@ func (e *end) reach(deadline time.Duration, accept func(far *end)) {
 }
 
 func (w *World) latency(r route) time.Duration {
-	return w.about(50*time.Microsecond, time.Millisecond+w.lag[r])
+	return w.between(50*time.Microsecond, time.Millisecond+w.lag[r])
 }
 
-func (e *end) fail(err error) {
+func (e *endpoint) fail(err error) {
 	if !e.closed {
 		e.failed(err)
 	}
 }
 
-// mark is how zooid servers know each other.
-const mark = "zooid\x00\x00\x01"
+// featureMagic begins the feature flags that a zooid server appends to some peer messages.
+// Send erases it to make a server look like Apache.
+const featureMagic = "zooid\x00\x00\x01"
 
-func (e *end) Send(p []byte) []byte {
+// Send implements zab.Socket. It also shows quorum packets to the monitor, and answers votes
+// with forged ones if the sender is listed in forgedWinners.
+func (e *endpoint) Send(p []byte) []byte {
 	if e.closed {
 		return nil
 	}
-	if plain := e.world.opts.Plain; slices.Contains(plain, e.out.from.machine()) || slices.Contains(plain, e.out.to) {
-		p = bytes.ReplaceAll(p, []byte(mark), make([]byte, len(mark)))
+	if apache := e.world.opts.AsApache; slices.Contains(apache, e.out.from.machine()) || slices.Contains(apache, e.out.to) {
+		p = bytes.ReplaceAll(p, []byte(featureMagic), make([]byte, len(featureMagic)))
 	}
 	to := e.out
 	if w := e.world; w.monitor != nil && !w.unchecked && to.isOn(zab.QuorumPort) && e.process.alive() {
 		w.monitor.sent(e, p)
 	}
-	if favourite := e.world.favourites[e.machine()]; favourite != 0 && to.isOn(zab.ElectionPort) {
-		if answer, ok := forgedAnswer(p, to.route, favourite); ok {
+	if winner := e.world.forgedWinners[e.machine()]; winner != 0 && to.isOn(zab.ElectionPort) {
+		if answer, ok := forgedAnswer(p, to.route, winner); ok {
 			p, to = answer, e.other.out
 		}
 	}
 	to.queue = append(to.queue, chunk{bytes: p})
-	to.kick()
+	to.schedule()
 	return nil
 }
 
 func (p *pipe) isOn(port zab.Port) bool { return p.port != nil && *p.port == port }
 
-// pipesOf returns the pipes on which a running server sends to a port, or from it.
+// pipesOf returns the pipes on which s sends, for its open connections of one kind: election
+// or quorum. Either side may have dialled.
 func (w *World) pipesOf(s *Server, port zab.Port) []*pipe {
 	return slices.DeleteFunc(slices.Clone(w.pipes), func(p *pipe) bool {
 		return p.route.from != s.ID || !p.isOn(port) || p.from.closed || p.from.failed == nil
 	})
 }
 
-func (e *end) machine() int64 { return e.out.route.from }
+// machine returns the id of the server that e is on, or 0 for a client.
+func (e *endpoint) machine() int64 { return e.out.route.from }
 
-func (e *end) Stream(source zab.Source) {
+func (e *endpoint) Stream(source zab.Source) {
 	e.out.queue = append(e.out.queue, chunk{source: source})
-	e.out.kick()
+	e.out.schedule()
 }
 
-func (e *end) WhileBusy(message []byte) { e.busy = message }
+func (e *endpoint) WhileBusy(message []byte) { e.busy = message }
 
-func (e *end) Remote() string { return fmt.Sprint("s", e.out.to) }
+func (e *endpoint) Remote() string { return fmt.Sprint("s", e.out.to) }
 
-func (e *end) Backlog() (size int) {
+func (e *endpoint) Backlog() (size int) {
 	for _, c := range e.out.queue {
 		if !c.streamed {
 			size += len(c.bytes)
@@ -194,21 +222,22 @@ func (e *end) Backlog() (size int) {
 	return size
 }
 
-func (e *end) Hold(held bool) {
+func (e *endpoint) Hold(held bool) {
 	e.held = held
-	e.other.out.kick()
+	e.other.out.schedule()
 }
 
-func (e *end) Close() {
+func (e *endpoint) Close() {
 	if !e.closed {
 		e.closed = true
-		e.out.kick()
-		e.other.out.kick()
+		e.out.schedule()
+		e.other.out.schedule()
 	}
 }
 
-// vanish ends a dead process's side. What it had not got out is lost.
-func (e *end) vanish(silently bool) {
+// vanish closes e because its process has died. A random tail of the queued output is lost,
+// since it had not left the machine. If silently is true, the other side is not told.
+func (e *endpoint) vanish(silently bool) {
 	p := e.out
 	keep := e.world.rng.IntN(len(p.queue) + 1)
 	if i := slices.IndexFunc(p.queue, func(c chunk) bool { return c.source != nil }); i >= 0 {
@@ -230,13 +259,18 @@ func (p *pipe) discard() {
 	p.queue = nil
 }
 
-func (p *pipe) kick() {
+// schedule arranges a call of deliver, if there are bytes or a close to pass on and no call is
+// pending.
+func (p *pipe) schedule() {
 	if !p.scheduled && !p.ended && (len(p.queue) > 0 || p.from.closed) {
 		p.scheduled = true
 		p.from.world.after(p.from.world.latency(p.route), p.deliver)
 	}
 }
 
+// deliver passes the next bytes to the receiving side, or the end of the stream once the queue
+// is empty. If the pipe is blocked it does nothing, and whatever unblocks the pipe must call
+// schedule.
 func (p *pipe) deliver() {
 	w, to := p.from.world, p.from.other
 	if to.process != nil && to.process.paused && !to.closed {
@@ -247,10 +281,11 @@ func (p *pipe) deliver() {
 	switch {
 	case w.cut[p.route], p.frozen, p.ended, to.held && !to.closed:
 	case to.closed:
-		// A machine that knows nothing of a connection resets it.
+		// If the receiver closed silently and its machine has power, that machine answers the data
+		// with a reset. So the sender learns at last that the connection has ended.
 		if to.vanished && len(p.queue) > 0 && (to.process == nil || !to.process.off) {
 			to.vanished = false
-			to.out.kick()
+			to.out.schedule()
 		}
 		p.discard()
 		p.ended = p.from.closed
@@ -258,30 +293,33 @@ func (p *pipe) deliver() {
 		if data := p.take(); len(data) > 0 {
 			to.receive(data)
 		}
-		p.kick()
+		p.schedule()
 	case p.from.closed && !p.from.vanished:
 		p.ended = true
 		to.fail(io.EOF)
 	}
 }
 
-// unread stands in the queue for a source that is being read.
-type unread struct{ zab.Source }
+// beingRead replaces a source in the queue while take is reading it. Its Close does nothing,
+// so that a crash during the read does not close the source under the reader.
+type beingRead struct{ zab.Source }
 
-func (unread) Close() {}
+func (beingRead) Close() {}
 
-// take returns the next bytes, which may be several sends or part of one.
+// take removes the next bytes from the queue and returns them. Like a read from TCP, it may
+// return several sends at once, or only part of one.
 func (p *pipe) take() []byte {
 	w := p.from.world
 	if source := p.queue[0].source; source != nil {
-		// The process may die within a read of its files.
-		p.queue[0].source = unread{}
+		// A source reads files, and a fault injected into that read may kill the process.
+		p.queue[0].source = beingRead{}
 		part, err := source.Next(nil)
 		if !p.from.process.alive() {
 			source.Close()
 			return nil
 		}
-		if p.queue[0].source = source; err != nil {
+		p.queue[0].source = source
+		if err != nil {
 			source.Close()
 			p.queue = p.queue[1:]
 		}
@@ -297,20 +335,24 @@ func (p *pipe) take() []byte {
 		n := 1 + w.rng.IntN(len(data)-1)
 		data, p.queue[0].bytes = data[:n:n], data[n:]
 	} else {
-		for p.queue = p.queue[1:]; len(p.queue) > 0 && p.queue[0].source == nil && !w.oneIn(4); p.queue = p.queue[1:] {
+		p.queue = p.queue[1:]
+		for len(p.queue) > 0 && p.queue[0].source == nil && !w.oneIn(4) {
 			data = append(data, p.queue[0].bytes...)
+			p.queue = p.queue[1:]
 		}
 	}
 	return data
 }
 
-// Cut stops all traffic from one server to another, but not back.
+// Cut stops all traffic from one server to another until Heal. The opposite direction still
+// works.
 func (w *World) Cut(from, to *Server) {
 	w.trace("cut s%d -> s%d", from.ID, to.ID)
 	w.cut[route{from.ID, to.ID}] = true
 }
 
-// Isolate cuts a group of servers off from all others, both ways. Clients still reach them.
+// Isolate cuts a group of servers off from all other servers, in both directions. Clients can
+// still reach the group.
 func (w *World) Isolate(group ...*Server) {
 	for _, inside := range group {
 		for _, s := range w.Servers {
@@ -322,7 +364,7 @@ func (w *World) Isolate(group ...*Server) {
 	}
 }
 
-// Delay adds up to lag to all traffic from one server to another.
+// Delay adds a random delay of at most lag to each delivery from one server to another.
 func (w *World) Delay(from, to *Server, lag time.Duration) {
 	w.trace("delay s%d -> s%d by %v", from.ID, to.ID, lag)
 	w.lag[route{from.ID, to.ID}] = lag
@@ -334,12 +376,12 @@ func (w *World) Heal() {
 	clear(w.cut)
 	clear(w.lag)
 	for _, p := range w.pipes {
-		p.kick()
+		p.schedule()
 	}
 }
 
-// Reset breaks every connection between two servers. a notices at once; b may
-// still get what a had sent, and notices when its end of that arrives.
+// Reset breaks every connection between servers a and b. Server a notices at once. Server b
+// may still receive what a had already sent, and notices only when the close arrives after it.
 func (w *World) Reset(a, b *Server) {
 	w.trace("reset s%d - s%d", a.ID, b.ID)
 	for _, p := range slices.Clone(w.pipes) {

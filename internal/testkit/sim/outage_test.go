@@ -11,7 +11,8 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// wantWriteWithin checks how soon a client of home gets a write through.
+// wantWriteWithin checks that a new client of home can connect and have a write answered
+// within limit.
 func (s *scene) wantWriteWithin(limit time.Duration, home *Server) {
 	s.t.Helper()
 	began := s.Now()
@@ -26,13 +27,13 @@ func (s *scene) wantWriteWithin(limit time.Duration, home *Server) {
 	s.require(s.Now()-began <= limit, "a write took %v", s.Now()-began)
 }
 
-func TestMajorityServesThoughTheOldLeaderStillReachesOneOfIt(t *testing.T) {
+func TestMajorityServesThoughTheOldLeaderStillReachesOneFollower(t *testing.T) {
 	for _, dead := range []int{0, 1} {
 		t.Run(fmt.Sprint(dead, " dead"), func(t *testing.T) {
 			play(t, Options{Voters: 5}, func(s *scene) {
 				leader := s.settle()
 				c, rest := s.connect(leader), s.others(leader)
-				s.rest()
+				s.quiesce()
 				for _, v := range rest[:3] {
 					s.Cut(leader, v)
 					s.Cut(v, leader)
@@ -54,9 +55,9 @@ func TestCandidateThatCannotWriteStepsAside(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			play(t, Options{Voters: 3}, func(s *scene) {
-				leader, other, best := s.trio()
+				leader, other, best := s.settleThree()
 				s.create(s.connect(leader), "/a")
-				s.rest()
+				s.quiesce()
 				harm(best)
 				leader.Kill()
 				s.Run(moment)
@@ -68,9 +69,9 @@ func TestCandidateThatCannotWriteStepsAside(t *testing.T) {
 }
 
 func TestMajorityPassesOverAnApacheCandidateThatCannotWin(t *testing.T) {
-	play(t, Options{Voters: 5, Plain: []int64{5}}, func(s *scene) {
-		s.crown(s.Servers[4])
-		s.rest()
+	play(t, Options{Voters: 5, AsApache: []int64{5}}, func(s *scene) {
+		s.makeLeader(s.Servers[4])
+		s.quiesce()
 		apache, rest := s.Servers[4], s.Servers[:4]
 		rest[0].Kill()
 		for _, v := range rest[1:3] {
@@ -85,22 +86,22 @@ func TestLeaderWhoseOnlyFollowerCannotWriteMakesWay(t *testing.T) {
 	play(t, Options{Voters: 5}, func(s *scene) {
 		leader := s.settle()
 		rest := s.others(leader)
-		s.rest()
+		s.quiesce()
 		rest[0].DiskTime = patience
 		for _, v := range rest[1:3] {
 			s.Cut(leader, v)
 			s.Cut(v, leader)
 		}
-		s.wantWriteWithin(outage*SilenceLimit, rest[3])
+		s.wantWriteWithin(maxOutage*SilenceLimit, rest[3])
 	})
 }
 
 func TestEnsembleWhoseDisksAreAllSlowGetsALeader(t *testing.T) {
 	play(t, Options{Voters: 3}, func(s *scene) {
-		s.rest()
+		s.quiesce()
 		for _, v := range s.Servers {
 			v.DiskTime = SilenceLimit * 3 / 2
-			v.restart()
+			v.powerCycle()
 		}
 		s.settle()
 	})
@@ -108,21 +109,21 @@ func TestEnsembleWhoseDisksAreAllSlowGetsALeader(t *testing.T) {
 
 func TestFollowerReturnsToAnApacheCandidateThatIsSlowToLead(t *testing.T) {
 	playLeader(t, func(a *script, f *Server) {
-		a.vote(a.id, 0, 1, func() bool { return a.line != nil })
+		a.vote(a.id, 0, 1, func() bool { return a.scriptConn != nil })
 		a.expect(followerInfo)
-		a.line.Close()
+		a.scriptConn.Close()
 		a.await("it gives up", func() bool { return f.Status().Zab.Elections > 1 })
-		a.line = nil
-		a.claimToLead(1, func() bool { return a.line != nil })
+		a.scriptConn = nil
+		a.claimToLead(1, func() bool { return a.scriptConn != nil })
 		a.expect(followerInfo)
 	})
 }
 
 func TestFollowerThatReturnsWithAnOpenTxnIsNotKeptWaitingForAHungDisk(t *testing.T) {
 	play(t, Options{Voters: 3}, func(s *scene) {
-		leader, hung, healthy := s.trio()
+		leader, hung, healthy := s.settleThree()
 		c := s.connect(leader)
-		s.rest()
+		s.quiesce()
 		hung.DiskTime = patience
 		s.Cut(healthy, leader)
 		c.Write(persistent("/open"))
@@ -131,18 +132,18 @@ func TestFollowerThatReturnsWithAnOpenTxnIsNotKeptWaitingForAHungDisk(t *testing
 		s.Reset(leader, healthy)
 		s.Heal()
 		healthy.Start()
-		s.wantWriteWithin(outage*SilenceLimit, healthy)
+		s.wantWriteWithin(maxOutage*SilenceLimit, healthy)
 	})
 }
 
 func TestLeaderWithAHungDiskAndOneFollowerMakesWay(t *testing.T) {
 	play(t, Options{Voters: 3}, func(s *scene) {
-		leader, loyal, distant := s.trio()
-		s.rest()
+		leader, loyal, distant := s.settleThree()
+		s.quiesce()
 		leader.DiskTime = patience
 		s.Cut(leader, distant)
 		s.Cut(distant, leader)
-		s.wantWriteWithin(outage*SilenceLimit, loyal)
+		s.wantWriteWithin(maxOutage*SilenceLimit, loyal)
 	})
 }
 
@@ -160,24 +161,26 @@ func TestCandidateWhoseLogHasRottedSinceItsStartMakesWay(t *testing.T) {
 }
 
 func TestCandidateDoesNotCountOnAnApacheVoterThatNeverAnswers(t *testing.T) {
-	play(t, Options{Voters: 5, Plain: []int64{1}}, func(s *scene) {
+	play(t, Options{Voters: 5, AsApache: []int64{1}}, func(s *scene) {
 		leader := s.Servers[4]
-		s.crown(leader)
+		s.makeLeader(leader)
 		s.Servers[0].Pause()
 		for _, v := range s.Servers[1:3] {
 			s.Cut(leader, v)
 			s.Cut(v, leader)
 		}
-		s.unseat(leader)
-		s.wantWriteWithin(outage*SilenceLimit, s.Servers[1])
+		s.breakQuorumLinks(leader)
+		s.wantWriteWithin(maxOutage*SilenceLimit, s.Servers[1])
 	})
 }
 
-// Apache ignores an abstention, and so never learns of the round in which it was sent.
+// A server that backs no candidate sends an abstention as its vote. Apache ignores
+// abstentions, so it never learns of their election round. The wiped servers therefore have to
+// vote for the Apache candidate to bring it into their round.
 func TestMembersWithNoDataDrawAnApacheCandidateIntoTheirRound(t *testing.T) {
-	play(t, Options{Voters: 3, Plain: []int64{3}}, func(s *scene) {
+	play(t, Options{Voters: 3, AsApache: []int64{3}}, func(s *scene) {
 		apache, empty := s.Servers[2], s.Servers[:2]
-		s.crown(apache)
+		s.makeLeader(apache)
 		s.create(s.connect(apache), "/a")
 		for _, v := range empty {
 			v.shutDown()

@@ -14,9 +14,11 @@ import (
 
 var plant = flag.Bool("plant", false, "build each planted bug, and run seeds until it is caught")
 
-// An edit replaces text that occurs once in a file below internal.
+// An edit replaces old with new in a source file. file is relative to the directory internal,
+// and old must occur in it exactly once.
 type edit struct{ file, old, new string }
 
+// planted lists deliberate bugs that the random runs must catch.
 var planted = []struct {
 	name  string
 	edits []edit
@@ -44,12 +46,13 @@ var planted = []struct {
 	{"leader ignores a newer history", []edit{{"core/zab/leader.go", "if inTime && p.promiseCounts()", "if false && inTime"}}},
 	{"new epoch is compared with the current one", []edit{{"core/zab/follower.go", "accepted := f.epochs.Accepted()", "accepted := f.epochs.Current()"}}},
 	{"repeated promise counts", []edit{{"core/zab/admission.go", "p.accepted < leaderEpoch", "p.accepted <= leaderEpoch"}}},
-	{"sync trusts a round in flight", []edit{{"core/zab/broadcast.go", "l.lastHeartbeat+1, true", "l.confirmed+1, true"}}},
-	{"wiped member needs no probation", []edit{{"core/zab/admission.go", "&& l.confirmed >= p.firstHeartbeat", ""}}},
+	{"sync trusts a heartbeat in flight", []edit{{"core/zab/broadcast.go", "l.lastHeartbeat+1, true", "l.confirmed+1, true"}}},
+	{"wiped member is synced without a new heartbeat", []edit{{"core/zab/admission.go", "&& l.confirmed >= p.firstHeartbeat", ""}}},
 	{"restored watch misses a change", []edit{{"core/conn/watches.go", "t.Meta(n).Pzxid > seen", "false"}}},
 }
 
-// overlay returns the path of a file for go's -overlay that makes the edits.
+// overlay writes edited copies of the source files, and returns the path of a file that makes
+// go test -overlay use them.
 func overlay(t *testing.T, edits []edit) string {
 	dir, replace := t.TempDir(), map[string]string{}
 	for i, e := range edits {
@@ -81,7 +84,8 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// Without -plant it checks only that each edit still fits the source.
+// With -plant, this test builds the simulator with each planted bug, and requires some seed to
+// catch the bug. Without the flag, it only checks that each edit still matches the source.
 func TestPlantedBugs(t *testing.T) {
 	caught := regexp.MustCompile(`(at \S+: .*|broken invariant .*)\n(?s:.*)replay: .* -seed (\d+)`)
 	for _, bug := range planted {

@@ -12,7 +12,8 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// These stories take the branches that no healthy zooid peer leads to.
+// The scenarios in this file cover code that a server never runs while its peers are healthy
+// zooid servers.
 
 const (
 	revalidate int32 = 6
@@ -20,8 +21,9 @@ const (
 	inform     int32 = 8
 )
 
-// wantHangUp waits less than any timeout for the peer to close the line.
-func (a *script) wantHangUp(l *line) {
+// wantHangUp checks that the peer closes l, and does so too soon for a timeout to be the
+// cause.
+func (a *script) wantHangUp(l *scriptConn) {
 	a.t.Helper()
 	a.require(a.Until(SilenceLimit/2, func() bool { return l.closed }), "it does not hang up")
 }
@@ -46,7 +48,7 @@ func TestFollowerHangsUpOnALeaderThatBreaksTheProtocol(t *testing.T) {
 				had := a.establish()
 				a.lead(3)
 				misbehave(a)
-				a.wantHangUp(a.line)
+				a.wantHangUp(a.scriptConn)
 				a.wantOnDisk(f, had)
 			})
 		})
@@ -60,9 +62,9 @@ func TestLeaderHangsUpOnALearnerThatBreaksTheProtocol(t *testing.T) {
 		a.send(ack, a.expect(newLeader), nil)
 	}
 	for name, misbehave := range map[string]func(a *script){
-		"no introduction": func(a *script) { a.line = a.dial(zab.QuorumPort); a.send(ping, 0, nil) },
+		"no introduction": func(a *script) { a.scriptConn = a.dial(zab.QuorumPort); a.send(ping, 0, nil) },
 		"endless greeting": func(a *script) {
-			a.line = a.dial(zab.QuorumPort)
+			a.scriptConn = a.dial(zab.QuorumPort)
 			a.Send(append(wire.AppendInt(make([]byte, 12), int32(1<<20)), make([]byte, 8<<10)...))
 		},
 		"ACK before its promise": func(a *script) { a.introduce(1); a.send(ack, 1, nil) },
@@ -72,11 +74,11 @@ func TestLeaderHangsUpOnALearnerThatBreaksTheProtocol(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			play(t, Options{Voters: 3}, func(s *scene) {
 				s.create(s.connect(s.settle()), "/a")
-				s.crown(s.Servers[1])
+				s.makeLeader(s.Servers[1])
 				leader := s.Servers[1]
 				a := s.impersonate(s.Servers[2], leader)
 				misbehave(a)
-				a.wantHangUp(a.line)
+				a.wantHangUp(a.scriptConn)
 				s.require(leader.serving(), "it has stopped serving")
 			})
 		})
@@ -131,21 +133,21 @@ func TestPartOfADiffNeverPassesForTheHistoryOfAWipedMember(t *testing.T) {
 	}
 }
 
-func TestLogThatLostItsEndIsFoundByTheDigestWithoutARecord(t *testing.T) {
+func TestLogThatLostItsEndIsFoundByTheDigestWithoutAProgressFile(t *testing.T) {
 	for path, damaged := range map[string]bool{"/plain": true, "/grüße": false} {
 		t.Run(path[1:], func(t *testing.T) {
 			play(t, Options{Voters: 3}, func(s *scene) {
 				_, _, v, _ := s.missWrites()
-				v.restart()
-				s.rest()
+				v.powerCycle()
+				s.quiesce()
 				s.create(s.connect(v), path)
-				s.rest()
+				s.quiesce()
 				v.shutDown()
 				v.remove("zooid-progress")
 				v.cutEnd(v.files("log.")[0], 700)
 				s.stopChecking()
 				v.Start()
-				s.require(v.Status().Damaged == damaged, "it says: %s", v.unready())
+				s.require(v.Status().Damaged == damaged, "it says: %s", v.whyNotReady())
 			})
 		})
 	}
@@ -172,11 +174,11 @@ func TestCandidateCountsNoLearnerThatItCannotCheck(t *testing.T) {
 		witness.Kill()
 		v.restoreAlone(rescueEpoch)
 		v.remove("zooid-progress")
-		s.favourites = map[int64]int64{v.ID: witness.ID, witness.ID: witness.ID}
+		s.forgedWinners = map[int64]int64{v.ID: witness.ID, witness.ID: witness.ID}
 		v.Start()
 		witness.Start()
 		s.Run(SilenceLimit)
-		s.favourites = nil
+		s.forgedWinners = nil
 		v.Kill()
 		leader.Start()
 		s.wantServedWithout(v, missed)
@@ -189,12 +191,12 @@ func TestLearnerThatReadsNothingIsDroppedAtItsBacklog(t *testing.T) {
 	play(t, Options{Voters: 3, Configure: func(cfg *config.Config, l *replica.Limits) {
 		cfg.MaxBuffer, cfg.MaxBufferExtra, l.Backlog = size+200, 1024, 4*size
 	}}, func(s *scene) {
-		leader, deaf, _ := s.trio()
+		leader, deaf, _ := s.settleThree()
 		c, began := s.connect(leader), s.Now()
 		s.create(c, "/a")
 		deaf.Pause()
 		for leader.Status().Zab.Learners == 2 {
-			s.answer(c.Write(Set("/a", make([]byte, size), -1)))
+			s.awaitAnswer(c.Write(Set("/a", make([]byte, size), -1)))
 		}
 		s.require(s.Now()-began < SilenceLimit/2, "it was dropped only for its silence")
 	})

@@ -15,17 +15,20 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
+// stormLength is how long a random run keeps injecting faults, in simulated time.
 const stormLength = 5 * time.Second
 
 // A Summary says how much a random run did.
 type Summary struct {
 	Txns, Answered, Faults, Reconfigs, Accidents, Forks int
-	// Digest differs if two runs did.
+	// Digest is the digest of the first server's tree after the recovery, or 0 if the history
+	// forked before then. It helps to show that two runs of a seed were the same.
 	Digest uint64
 }
 
-// Random runs an ensemble that seed picks through a storm of faults under load,
-// heals it, and returns the first broken promise.
+// Random makes one random run. The seed picks an ensemble, a client load and a series of
+// faults. After the faults, the ensemble is healed and must recover. The error is the first
+// violation or panic. trace, unless nil, receives the faults and the servers' logs.
 func Random(seed uint64, trace io.Writer) (summary Summary, err error) {
 	defer func() {
 		switch r := recover().(type) {
@@ -37,22 +40,22 @@ func Random(seed uint64, trace io.Writer) (summary Summary, err error) {
 		}
 	}()
 	w := New(randomOptions(seed, trace))
-	// Not deferred: after a panic, a server may still hold its locks.
 	s := &storm{World: w, end: stormLength}
-	s.accidental, s.rollsBack = !w.opts.Reconfig && len(w.members) > 0 && !w.oneIn(4), w.oneIn(2)
-	w.monitor, w.held = &monitor{world: w, leaders: map[int64]*process{}, promises: map[[2]int64]int64{}}, map[txn.Zxid]bool{}
+	s.accidentsAllowed, s.rollbackAllowed = !w.opts.Reconfig && len(w.members) > 0 && !w.oneIn(4), w.oneIn(2)
+	w.monitor, w.uncommittedAtStart = &monitor{world: w, leaders: map[int64]*process{}, promises: map[[2]int64]int64{}}, map[txn.Zxid]bool{}
 	if !s.surviveFork(s.run) {
 		summary.Digest = w.Servers[0].Tree().Digest()
-		s.surviveFork(s.finish)
+		s.surviveFork(s.finalTest)
 	} else {
 		summary.Forks++
 	}
-	summary.Txns, summary.Faults, summary.Reconfigs, summary.Accidents = len(w.records), s.faults, w.changes, s.accidents
+	summary.Txns, summary.Faults, summary.Reconfigs, summary.Accidents = len(w.records), s.faults, w.reconfigs, s.accidents
 	for _, call := range s.calls {
 		if call.Answered {
 			summary.Answered++
 		}
 	}
+	// Close is not deferred, because after a panic a server may still hold its locks.
 	w.Close()
 	return summary, nil
 }
@@ -62,7 +65,7 @@ func randomOptions(seed uint64, trace io.Writer) Options {
 	pick := func(values ...int) int { return values[rng.IntN(len(values))] }
 	opts := Options{Seed: seed, Trace: trace, Voters: pick(1, 2, 3, 3, 3, 3, 3, 3, 4, 5, 5, 5, 6, 7), Observers: pick(0, 0, 0, 1, 2)}
 	for range pick(0, 0, 0, 0, 0, 1, 2) {
-		opts.Plain = append(opts.Plain, 1+rng.Int64N(int64(opts.Voters+opts.Observers)))
+		opts.AsApache = append(opts.AsApache, 1+rng.Int64N(int64(opts.Voters+opts.Observers)))
 	}
 	const plenty = 1 << 20
 	limits := replica.Limits{
@@ -74,7 +77,8 @@ func randomOptions(seed uint64, trace io.Writer) Options {
 		Backlog: plenty, LastCounter: uint32(pick(100, plenty, plenty, plenty)),
 	}
 	purge, compression := time.Duration(pick(0, 300))*time.Millisecond, pick(0, 0, 0, 0, 0, 0, 0, 0, 0, 1)
-	// Under the longer limit, only its lease silences a server in time.
+	// Some runs have a silence limit that is longer than the serving lease. In those, only the
+	// lease can stop an isolated server from answering clients in time.
 	silence := SilenceLimit * time.Duration(pick(1, 1, 1, 3))
 	opts.Reconfig = opts.Voters+opts.Observers > 1 && pick(0, 0, 1) == 1
 	opts.LogDir = []string{"", "/log"}[pick(0, 1)]
@@ -88,73 +92,86 @@ func randomOptions(seed uint64, trace io.Writer) Options {
 // A storm is the load and the faults of one random run.
 type storm struct {
 	*World
+	// end is the time at which the load and the faults stop.
 	end               time.Duration
 	calls             []*Call
 	faults, accidents int
-	// accidental allows accidents to a minority, and rollsBack the one that may fork the history.
-	accidental, rollsBack bool
+	// accidentsAllowed lets this run damage, wipe or replace the data of observers and of a
+	// minority of the voters.
+	accidentsAllowed bool
+	// rollbackAllowed lets such an accident be the rollback of a disk, which may fork the
+	// history.
+	rollbackAllowed bool
 }
 
+// run injects the faults, and then checks that no txn was lost and that the ensemble recovers.
 func (s *storm) run() {
-	s.rage()
-	s.favourites = nil
+	s.runFaults()
+	s.forgedWinners = nil
 	s.checkSurvival()
 	if s.opts.Reconfig {
-		s.recover()
+		s.recoverAll()
 		s.checkMembership()
 		s.recoverQuorum()
 	} else {
 		if s.oneIn(3) {
-			s.recover()
+			s.recoverAll()
 		}
 		s.recoverMajority()
 	}
-	s.recover()
+	s.recoverAll()
 	s.checkKept()
 }
 
-// finish puts the ensemble, which has recovered, to one last test.
-func (s *storm) finish() {
-	// A rolled-back server has caught up, so it excuses nothing more.
+// finalTest gives most recovered ensembles one more test: lasting faults on a minority, a
+// single accident, or a rescue.
+func (s *storm) finalTest() {
+	// Any server that was rolled back has caught up by now, so a fork from here on is a real
+	// violation.
 	s.mayFork = false
 	switch kind := s.rng.IntN(10); {
 	case s.opts.Reconfig || s.opts.Voters < 3:
 	case kind < 5:
-		s.endure()
+		s.lastingFaults()
 	case kind < 9:
-		s.mishap()
-	case len(s.opts.Plain) == 0:
-		s.overrule()
+		s.oneAccident()
+	case len(s.opts.AsApache) == 0:
+		s.rescueOne()
 	}
 }
 
-func (s *storm) rage() {
-	s.trace("%d voters, %d observers, plain %v", s.opts.Voters, s.opts.Observers, s.opts.Plain)
+// runFaults starts the clients, and injects random faults until s.end.
+func (s *storm) runFaults() {
+	s.trace("%d voters, %d observers, as Apache %v", s.opts.Voters, s.opts.Observers, s.opts.AsApache)
 	for _, server := range s.Servers {
-		server.rate = 1 + (s.rng.Float64()-0.5)/100
+		server.clockRate = 1 + (s.rng.Float64()-0.5)/100
 	}
-	pace := s.about(20*time.Millisecond, 200*time.Millisecond)
+	pace := s.between(20*time.Millisecond, 200*time.Millisecond)
 	for range 2 + s.rng.IntN(4) {
-		c := s.NewClient(nil, s.about(SessionTimeout, 2*SessionTimeout))
-		s.repeat(pace, func() { s.work(c) })
+		c := s.NewClient(nil, s.between(SessionTimeout, 2*SessionTimeout))
+		s.repeat(pace, func() { s.sendRequests(c) })
 	}
 	for range s.rng.IntN(3) {
 		s.NewClient(nil, SessionTimeout).idle = true
 	}
-	// Each run leaves out some kinds of fault, so that the others pile up.
-	faults := slices.DeleteFunc(s.menu(), func(func()) bool { return s.oneIn(2) })
-	s.repeat(s.about(100*time.Millisecond, time.Second), func() {
+	// Each run leaves out about half of the kinds of fault, so that the remaining kinds occur
+	// often enough to overlap.
+	faults := slices.DeleteFunc(s.allFaults(), func(func()) bool { return s.oneIn(2) })
+	s.repeat(s.between(100*time.Millisecond, time.Second), func() {
 		for more := len(faults) > 0; more; more = s.oneIn(3) {
 			s.faults++
 			faults[s.rng.IntN(len(faults))]()
 		}
 	})
 	if s.opts.Reconfig {
-		s.repeat(s.about(50*time.Millisecond, time.Second), s.reconfigure)
+		s.repeat(s.between(50*time.Millisecond, time.Second), s.reconfigure)
 	}
+	// Act as the operator: discard the data of a server that stays out after an accident, and
+	// start servers that are down.
 	s.repeat(time.Second, func() {
 		for _, server := range s.Servers {
-			if s.checkInnocence(server); server.harmed && server.Status().Zab.StaysOut && s.oneIn(2) {
+			s.checkNoFalseDistrust(server)
+			if server.accidentProne && server.Status().Zab.StaysOut && s.oneIn(2) {
 				server.discard()
 			}
 			if !server.Running() && s.oneIn(2) {
@@ -165,8 +182,9 @@ func (s *storm) rage() {
 	s.Run(s.end)
 }
 
+// repeat calls f at random intervals of up to most, until the storm ends.
 func (s *storm) repeat(most time.Duration, f func()) {
-	s.after(s.about(0, most), func() {
+	s.after(s.between(0, most), func() {
 		if s.now < s.end {
 			f()
 			s.repeat(most, f)
@@ -174,13 +192,15 @@ func (s *storm) repeat(most time.Duration, f func()) {
 	})
 }
 
-// later undoes a fault, soon or after every timeout has passed.
+// later schedules undo, which ends a fault. The delay is anything from a few milliseconds to
+// longer than the servers' timeouts, but never reaches past the end of the storm.
 func (s *storm) later(undo func()) {
 	most := []time.Duration{20 * time.Millisecond, 500 * time.Millisecond, 3 * time.Second}[s.rng.IntN(3)]
-	s.after(min(s.about(0, most), s.end-s.now), undo)
+	s.after(min(s.between(0, most), s.end-s.now), undo)
 }
 
-func (s *storm) work(c *Client) {
+// sendRequests has c send a short burst of random requests, unless c is idle or disconnected.
+func (s *storm) sendRequests(c *Client) {
 	node := func(i int) string { return string([]byte{'/', 'a' + byte(i%5)}) }
 	for more := c.Connected() && !c.idle; more; more = !s.oneIn(3) {
 		i := s.rng.IntN(5)
@@ -206,7 +226,8 @@ func (s *storm) work(c *Client) {
 		default:
 			call, more = c.CloseSession(), false
 		}
-		if s.calls = append(s.calls, call); !more {
+		s.calls = append(s.calls, call)
+		if !more {
 			return
 		}
 	}

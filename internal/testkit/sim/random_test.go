@@ -19,7 +19,8 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	// A run's heap is tiny, so the collector would otherwise run all the time.
+	// A run has very little live memory, so at the default setting the garbage collector would
+	// run all the time.
 	debug.SetGCPercent(1000)
 	m.Run()
 }

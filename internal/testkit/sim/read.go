@@ -11,13 +11,14 @@ import (
 
 const root = "/"
 
-// Get reads a node, and may watch it if it exists.
+// Get reads a node's data. If watch is true and the node exists, it also sets a watch.
 func (c *Client) Get(path string, watch bool) *Call { return c.read(wire.OpGetData, path, watch) }
 
-// Exists reads a node's Stat, and may watch it even if it does not exist.
+// Exists reads a node's Stat. If watch is true it also sets a watch, whether or not the node
+// exists.
 func (c *Client) Exists(path string, watch bool) *Call { return c.read(wire.OpExists, path, watch) }
 
-// List reads the root's children, and may watch them.
+// List reads the names of the root's children. If watch is true, it also sets a child watch.
 func (c *Client) List(watch bool) *Call { return c.read(wire.OpGetChildren, root, watch) }
 
 func (c *Client) read(op wire.Op, path string, watch bool) *Call {
@@ -37,7 +38,7 @@ func (c *Client) noteWatch(call *Call) {
 }
 
 func (c *Client) checkRead(call *Call, r *wire.Reader) {
-	want, _ := c.world.at(call.path, call.Zxid)
+	want, _ := c.world.nodeAt(call.path, call.Zxid)
 	if want.exists || call.op == wire.OpExists {
 		c.noteWatch(call)
 	}
@@ -60,25 +61,27 @@ func (c *Client) checkList(call *Call, r *wire.Reader) {
 		got = append(got, root+string(name))
 	}
 	for path := range c.world.nodes {
-		if v, _ := c.world.at(path, call.Zxid); v.exists {
+		if v, _ := c.world.nodeAt(path, call.Zxid); v.exists {
 			want = append(want, path)
 		}
 	}
 	slices.Sort(got)
-	if slices.Sort(want); !slices.Equal(got, want) {
+	slices.Sort(want)
+	if !slices.Equal(got, want) {
 		c.world.violate("%v listed %v at %v, not %v", call, got, call.Zxid, want)
 	}
 	c.noteWatch(call)
 }
 
-// restoreWatches tells a new connection of the watches that have not fired.
+// restoreWatches sends a SetWatches request on a new connection, for the watches that have not
+// fired.
 func (c *Client) restoreWatches() {
 	if len(c.watches) == 0 {
 		return
 	}
 	var data, absent, children []string
 	for _, path := range slices.Sorted(maps.Keys(c.watches)) {
-		switch v, _ := c.world.at(path, c.watches[path]); {
+		switch v, _ := c.world.nodeAt(path, c.watches[path]); {
 		case path == root:
 			children = append(children, path)
 		case v.exists:
@@ -97,15 +100,17 @@ func (c *Client) restoreWatches() {
 	c.send(&Call{op: wire.OpSetWatches}, body)
 }
 
-// checkWatches checks that no reply shows a change before its event has come.
+// checkWatches checks that the reply to call did not overtake a watch event. Every watched
+// change up to the reply's zxid must already have been reported.
 func (c *Client) checkWatches(call *Call) {
 	w := c.world
 	for path, since := range c.watches {
 		next, kind := w.nextChange(path, since)
-		switch now, _ := w.at(path, call.Zxid); {
+		switch now, _ := w.nodeAt(path, call.Zxid); {
 		case next == 0 || next > call.Zxid:
 		case call.op == wire.OpSetWatches && kind == wire.NodeCreated && !now.exists:
-			// The protocol cannot tell of a node that came and went between two connections.
+			// The node was created and deleted again while the client was disconnected. ZooKeeper's
+			// protocol cannot report that, so the watch stays set from this zxid on.
 			c.watches[path] = call.Zxid
 		default:
 			w.violate("%v was answered at %v, with no event for the change of %s at %v", call, call.Zxid, path, next)
@@ -113,9 +118,10 @@ func (c *Client) checkWatches(call *Call) {
 	}
 }
 
-// event checks that a watch fires once, for the first change after it was set,
-// and in the order of the changes. One that fires as it is restored has no zxid.
-func (c *Client) event(k *connection, kind wire.EventType, path string, zxid txn.Zxid) {
+// checkEvent checks that a watch fires only once, for the first change after it was set, and
+// that events come in the order of their changes. An event that SetWatches triggers has the
+// zxid -1, so for such an event it checks only that a watched node has changed.
+func (c *Client) checkEvent(k *connection, kind wire.EventType, path string, zxid txn.Zxid) {
 	since, watching := c.watches[path]
 	next, want := c.world.nextChange(path, since)
 	if !watching || next == 0 || zxid != -1 && (zxid != next || kind != want || zxid < max(c.seen, k.lastEvent)) {

@@ -9,15 +9,16 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// Reconfigure asks for a whole new membership.
+// Reconfigure sends a reconfig request that replaces the whole membership with members.
 func (c *Client) Reconfigure(members ...quorum.Member) *Call {
 	text := strings.ReplaceAll((&quorum.Membership{Members: members}).Text(), "\n", ",")
 	body := wire.AppendLong(wire.AppendString(wire.AppendBuf(wire.AppendBuf(nil, nil), nil), text), int64(-1))
 	return c.send(&Call{op: wire.OpReconfig}, body)
 }
 
-// reconfigure makes each server a voter, an observer or a stranger, often with
-// no voter left from before, and sometimes in groups.
+// reconfigure asks for a random membership, in which each server is a voter, an observer or
+// not a member. Often none of the old voters remains, and sometimes the voters have groups and
+// weights.
 func (s *storm) reconfigure() {
 	var members []quorum.Member
 	grouped := s.oneIn(4)
@@ -35,7 +36,8 @@ func (s *storm) reconfigure() {
 	s.anyClient().Reconfigure(members...)
 }
 
-// checkMembership holds every server of a converged ensemble to the last change that committed.
+// checkMembership checks that every server uses the last committed membership, and shows it in
+// /zookeeper/config. The servers must have converged.
 func (s *storm) checkMembership() {
 	want := s.membership
 	if want == "" {
@@ -49,7 +51,8 @@ func (s *storm) checkMembership() {
 	}
 }
 
-// recoverQuorum checks that a quorum of the final membership needs no other server.
+// recoverQuorum cuts the power of every server, starts only a minimal quorum of the final
+// membership, and checks that this quorum accepts a write.
 func (s *storm) recoverQuorum() {
 	members, present := s.Leader().Status().Zab.Membership, slices.Clone(s.Servers)
 	for _, i := range s.rng.Perm(len(s.Servers)) {

@@ -12,14 +12,14 @@ import (
 
 func TestAnOpenChangeNeedsBothQuorumsEvenAfterARestart(t *testing.T) {
 	play(t, Options{Voters: 3, Reconfig: true}, func(s *scene) {
-		leader, a, heir := s.trio()
+		leader, a, heir := s.settleThree()
 		c := s.connect(leader)
 		heir.DiskTime = time.Second
 		c.Reconfigure(heir.Line(false))
 		s.await("the old quorum has the change", func() bool { return leader.next != nil && a.next != nil })
 		heir.PowerCut()
-		leader.restart()
-		a.restart()
+		leader.powerCycle()
+		a.powerCycle()
 		s.Run(5 * time.Second)
 		s.require(s.Leader() == nil, "the old voters lead without the new one")
 
@@ -32,33 +32,33 @@ func TestAnOpenChangeNeedsBothQuorumsEvenAfterARestart(t *testing.T) {
 	})
 }
 
-func TestALeaderThatIsRemovedHandsOverUnseen(t *testing.T) {
+func TestALeaderThatIsRemovedHandsOverWithoutFailingAWrite(t *testing.T) {
 	play(t, Options{Voters: 3, Reconfig: true}, func(s *scene) {
-		leader, a, b := s.trio()
+		leader, a, b := s.settleThree()
 		c := s.connect(a)
 		stop := s.keepWriting(time.Millisecond, s.connect(a), s.connect(b))
 		first, second := c.Reconfigure(a.Line(false), b.Line(false)), c.Reconfigure(a.Line(false))
-		s.require(s.answer(first).Code == wire.OK, "the change gave %d", first.Code)
-		s.answer(second)
-		s.succeed(leader)
+		s.require(s.awaitAnswer(first).Code == wire.OK, "the change gave %d", first.Code)
+		s.awaitAnswer(second)
+		s.awaitSuccessor(leader)
 		s.require(stop() < 50*time.Millisecond, "the writes paused for long")
 	})
 }
 
-func TestAServerOnItsWayToObservingCannotBeCountedOn(t *testing.T) {
+func TestAVoterThatIsBeingDemotedDoesNotCountForTheNextChange(t *testing.T) {
 	play(t, Options{Voters: 3, Reconfig: true}, func(s *scene) {
-		leader, a, b := s.trio()
+		leader, a, b := s.settleThree()
 		c := s.connect(leader)
 		s.Delay(leader, a, 100*time.Millisecond)
-		s.answer(c.Reconfigure(leader.Line(false), a.Line(true), b.Line(false)))
-		code := s.answer(c.Reconfigure(leader.Line(false), a.Line(false))).Code
+		s.awaitAnswer(c.Reconfigure(leader.Line(false), a.Line(true), b.Line(false)))
+		code := s.awaitAnswer(c.Reconfigure(leader.Line(false), a.Line(false))).Code
 		s.require(code == wire.NewConfigNoQuorum, "making it a voter that is needed gave %d", code)
 	})
 }
 
 func TestAnObserverThatIsBeingPromotedGivesItsVote(t *testing.T) {
 	play(t, Options{Voters: 3, Observers: 1, Reconfig: true}, func(s *scene) {
-		leader, a, b := s.trio()
+		leader, a, b := s.settleThree()
 		c, observer := s.connect(leader), s.Servers[3]
 		b.PowerCut()
 		c.Reconfigure(leader.Line(false), a.Line(false), b.Line(false), observer.Line(false))
@@ -73,7 +73,7 @@ func TestAnOperatorsListOverrulesAChangeInTheHistory(t *testing.T) {
 		rest, c := s.others(leader), s.connect(leader)
 		behind := rest[0]
 		behind.Kill()
-		s.answer(c.Reconfigure(leader.Line(false), behind.Line(true), rest[1].Line(false), rest[2].Line(false), rest[3].Line(false)))
+		s.awaitAnswer(c.Reconfigure(leader.Line(false), behind.Line(true), rest[1].Line(false), rest[2].Line(false), rest[3].Line(false)))
 		s.Run(time.Second)
 		for _, v := range s.Servers {
 			v.Kill()
@@ -92,8 +92,8 @@ func TestAChangeTakesEffectThoughTheDataIsOlderThanTheMembership(t *testing.T) {
 		cfg.MembershipVersion = max(cfg.MembershipVersion, 0x300000002)
 	}
 	play(t, Options{Voters: 3, Reconfig: true, Configure: ahead}, func(s *scene) {
-		leader, a, _ := s.trio()
-		s.answer(s.connect(leader).Reconfigure(leader.Line(false), a.Line(false)))
+		leader, a, _ := s.settleThree()
+		s.awaitAnswer(s.connect(leader).Reconfigure(leader.Line(false), a.Line(false)))
 		s.require(leader.Status().Zab.Membership.Voters() == 2, "three still vote")
 	})
 }

@@ -7,31 +7,33 @@ import (
 )
 
 const (
-	// recovery is how long a healed ensemble may take over each step back to health.
-	recovery = 20 * time.Second
-	// moment is enough for a few trips over the network and to the disk.
+	// recoveryLimit is how long a healed ensemble may take for each step of its recovery.
+	recoveryLimit = 20 * time.Second
+	// moment is enough time for a few network round trips and disk writes.
 	moment = 20 * time.Millisecond
-	// outage is how many silence limits a healthy majority may go without a write,
-	// when a minority of a healthy ensemble fails in any way.
-	outage = 8
+	// maxOutage is the longest time, in silence limits, for which a healthy majority may be
+	// unable to commit a write after a minority of the servers has failed in any way.
+	maxOutage = 8
 )
 
-// minority returns the most voters that the others can do without. Those that may
-// not be able to vouch for their data are among them. ok is false if they are too many.
+// minority picks the largest number of voters that a quorum can do without, and returns them
+// as absent. They include every voter whose data may not be trusted, because it is
+// accident-prone or has never served. ok is false if such voters are more than a minority.
+// present has all other servers, except accident-prone observers.
 func (s *storm) minority() (absent, present []*Server, ok bool) {
 	voters, most := s.Servers[:s.opts.Voters], (s.opts.Voters-1)/2
-	absent = slices.DeleteFunc(slices.Clone(voters), func(v *Server) bool { return !v.harmed && (v.synced || len(s.members) == 0) })
+	absent = slices.DeleteFunc(slices.Clone(voters), func(v *Server) bool { return !v.accidentProne && (v.hasServed || len(s.members) == 0) })
 	for len(absent) < most {
 		if v := s.victim(); slices.Contains(voters, v) && !slices.Contains(absent, v) {
 			absent = append(absent, v)
 		}
 	}
-	present = slices.DeleteFunc(slices.Clone(s.Servers), func(v *Server) bool { return v.harmed || slices.Contains(absent, v) })
+	present = slices.DeleteFunc(slices.Clone(s.Servers), func(v *Server) bool { return v.accidentProne || slices.Contains(absent, v) })
 	return absent, present, len(absent) == most
 }
 
-// recoverMajority checks that the least majority serves, whatever state the storm
-// has left it in, while the other voters are dead or cut off.
+// recoverMajority checks that a bare majority of the voters accepts a write, whatever state
+// the storm has left them in. The other voters are dead or cut off meanwhile.
 func (s *storm) recoverMajority() {
 	s.Heal()
 	absent, present, ok := s.minority()
@@ -48,32 +50,35 @@ func (s *storm) recoverMajority() {
 	s.awaitWrite(s.NewClient(present[s.rng.IntN(len(present))], SessionTimeout), present)
 }
 
-// endure gives a minority of a healthy ensemble faults that do not end, and checks
-// that a write commits soon all the same.
-func (s *storm) endure() {
+// lastingFaults gives a minority of a healthy ensemble faults that are never undone, and
+// checks that the majority still commits a write within the promised time.
+func (s *storm) lastingFaults() {
 	absent, present, _ := s.minority()
 	for _, c := range s.Clients {
 		c.Vanish()
 	}
 	for _, v := range absent {
-		if s.cripple(v); s.oneIn(2) && v.Running() {
-			s.cripple(v)
+		s.giveLastingFault(v)
+		if s.oneIn(2) && v.Running() {
+			s.giveLastingFault(v)
 		}
 	}
 	if s.oneIn(2) {
 		v := s.victim()
-		s.after(s.about(0, 4*time.Millisecond), func() { s.unseat(v) })
+		s.after(s.between(0, 4*time.Millisecond), func() { s.breakQuorumLinks(v) })
 	}
-	// Without profiles, a candidate that cannot win is found out only by its timeouts.
+	// Apache servers send no profiles, so only timeouts reveal that a candidate cannot win. The
+	// tight limit therefore applies only if all servers are zooid.
 	cfg, _ := absent[0].Config()
-	limit := recovery
-	if len(s.opts.Plain) == 0 {
-		limit = outage * cfg.SilenceLimit
+	limit := recoveryLimit
+	if len(s.opts.AsApache) == 0 {
+		limit = maxOutage * cfg.SilenceLimit
 		if slices.ContainsFunc(absent, func(v *Server) bool { return v.DiskTime > 0 || v.wasFull }) {
 			limit += time.Duration(cfg.SyncLimit) * cfg.TickTime
 		}
 	}
-	// A new session is a write, and each server gets a client that asks for one.
+	// Creating a session is a write, so a client that connects proves that a write has
+	// committed. Each healthy server gets one such client.
 	var clients []*Client
 	for _, v := range present {
 		clients = append(clients, s.NewClient(v, SessionTimeout))
@@ -83,7 +88,9 @@ func (s *storm) endure() {
 	}
 }
 
-func (s *storm) cripple(v *Server) {
+// giveLastingFault gives v one random fault that is never undone: a power cut, a pause, a full
+// or hung disk, or a partition.
+func (s *storm) giveLastingFault(v *Server) {
 	switch s.rng.IntN(8) {
 	case 0:
 		v.PowerCut()
@@ -95,10 +102,12 @@ func (s *storm) cripple(v *Server) {
 		v.wasFull = true
 	case 3:
 		s.trace("hang the disk of s%d", v.ID)
-		v.DiskTime = 2 * recovery
+		v.DiskTime = 2 * recoveryLimit
 	default:
-		// Apache's election cannot get round every partial partition, and zooid cannot do it for Apache.
-		if len(s.opts.Plain) > 0 && s.opts.Voters > 3 {
+		// Apache's election does not recover from every partial partition, and its zooid peers
+		// cannot make up for that. So with Apache servers and more than three voters, cut v off
+		// completely.
+		if len(s.opts.AsApache) > 0 && s.opts.Voters > 3 {
 			s.Isolate(v)
 			return
 		}
@@ -117,9 +126,10 @@ func (s *storm) cripple(v *Server) {
 	}
 }
 
-// recover checks that a healed ensemble serves every client, ends the sessions
-// that have none, and agrees.
-func (s *storm) recover() {
+// recoverAll heals the network and starts every server. It checks that each client can write,
+// that sessions without a client expire, and that all servers end up with the tree that the
+// model predicts.
+func (s *storm) recoverAll() {
 	s.Heal()
 	for _, c := range s.Clients {
 		s.awaitWrite(c, s.Servers)
@@ -136,10 +146,12 @@ func (s *storm) recover() {
 		return !slices.ContainsFunc(s.Servers, func(v *Server) bool { return !v.Running() }) && s.Converged()
 	})
 	for _, server := range s.Servers {
-		s.compare(server, server.Tree())
+		s.compareWithModel(server, server.Tree())
 	}
 }
 
+// awaitWrite waits until a write of c is answered, and sends it again whenever it is lost. It
+// keeps the servers in healthy running meanwhile.
 func (s *storm) awaitWrite(c *Client, healthy []*Server) {
 	var call *Call
 	s.await(fmt.Sprintf("c%d cannot write, with %d servers healthy", c.id, len(healthy)), healthy, func() bool {
@@ -150,13 +162,16 @@ func (s *storm) awaitWrite(c *Client, healthy []*Server) {
 	})
 }
 
-// await acts as the operator: it frees disks, starts servers, and discards the data of one that stays out.
+// await runs the simulation until holds returns true. If that takes longer than recoveryLimit,
+// it reports a violation with the text what. Meanwhile it acts as the operator of the servers
+// in healthy: it clears their disk faults, starts them, and discards the data of any that
+// stays out after an accident.
 func (s *storm) await(what string, healthy []*Server, holds func() bool) {
-	for deadline := s.now + recovery; !holds(); s.Run(50 * time.Millisecond) {
+	for deadline := s.now + recoveryLimit; !holds(); s.Run(50 * time.Millisecond) {
 		for _, server := range healthy {
 			server.FS.SetFault(nil)
 			server.FS.SetFull(false)
-			if server.harmed && server.Status().Zab.StaysOut {
+			if server.accidentProne && server.Status().Zab.StaysOut {
 				server.discard()
 			}
 			server.Start()

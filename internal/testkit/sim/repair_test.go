@@ -14,8 +14,9 @@ import (
 	"github.com/zooid/zooid/internal/storage/store"
 )
 
-// damage inverts a byte early in the server's first file of a kind, and returns its path.
-func (s *Server) damage(kind string) string {
+// corruptFirst inverts a byte near the start of the server's first file of a kind, "log" or
+// "snapshot". It returns the file's path.
+func (s *Server) corruptFirst(kind string) string {
 	path := s.files(kind + ".")[0]
 	s.FS.Corrupt(path, 40)
 	return path
@@ -27,7 +28,8 @@ func eachKindOfFile(t *testing.T, voters int, story func(s *scene, kind string))
 	}
 }
 
-func (s *scene) wantEvidence(v *Server, damaged string) {
+// wantKeptCopy checks that one of v's kept files has exactly the contents damaged.
+func (s *scene) wantKeptCopy(v *Server, damaged string) {
 	s.t.Helper()
 	kept := v.files("zooid-kept-")
 	s.require(slices.ContainsFunc(kept, func(path string) bool { return s.contents(v, path) == damaged }), "it kept only %v", kept)
@@ -36,18 +38,20 @@ func (s *scene) wantEvidence(v *Server, damaged string) {
 func TestDamagedMemberKeepsOutOfVotesIsRepairedAndKeepsTheEvidence(t *testing.T) {
 	eachKindOfFile(t, 3, func(s *scene, kind string) {
 		var damaged string
-		v := s.loseWitness(func(v *Server) { damaged = s.contents(v, v.damage(kind)) })
-		s.wantEvidence(v, damaged)
+		v := s.loseWitness(func(v *Server) { damaged = s.contents(v, v.corruptFirst(kind)) })
+		s.wantKeptCopy(v, damaged)
 	})
 }
 
 func TestCrashDuringARepairNeverMakesAMemberLookHealthy(t *testing.T) {
 	eachKindOfFile(t, 3, func(s *scene, kind string) {
-		leader, v, _ := s.trio()
+		leader, v, _ := s.settleThree()
 		c := s.connect(leader)
 		var lost, whole, uncut int
 		for n, cut := 0, true; cut || whole == uncut && uncut < 20; n++ {
-			// Few operations follow the repair, and their number varies, so the last ones are tried again.
+			// The last repair finished before operation n, so the power was not cut. Step back and
+			// try again. Only a few operations lie between the repair becoming durable and the
+			// server serving, and their position varies, so a single pass can miss them.
 			if !cut {
 				n -= 3
 			}
@@ -56,17 +60,19 @@ func TestCrashDuringARepairNeverMakesAMemberLookHealthy(t *testing.T) {
 			s.settle()
 			s.Run(moment)
 			v.Kill()
-			// The files that are kept would add operations to each repair.
+			// Remove the kept files of earlier passes, which would add file operations to each
+			// repair and shift the point of the power cut.
 			for _, path := range v.files("zooid-kept-") {
 				must(s.t, v.FS.Remove(path))
 			}
-			damaged, epoch := s.contents(v, v.damage(kind)), s.currentEpoch(v)
+			damaged, epoch := s.contents(v, v.corruptFirst(kind)), s.currentEpoch(v)
 			v.Start()
 			s.require(v.Status().Lost, "it missed the damage")
-			if cut = s.cutPowerAt(v, n, v.serving); !cut {
+			cut = s.cutPowerAt(v, n, v.serving)
+			if !cut {
 				uncut++
 			}
-			v.restart()
+			v.powerCycle()
 			s.require(s.currentEpoch(v) == epoch, "it lost its epoch")
 			if v.Status().Lost {
 				lost++
@@ -75,7 +81,7 @@ func TestCrashDuringARepairNeverMakesAMemberLookHealthy(t *testing.T) {
 				s.require(v.Tree().Zxid() == s.Tip(), "a cut at operation %d left it trusting a short history", n)
 			}
 			s.settle()
-			s.wantEvidence(v, damaged)
+			s.wantKeptCopy(v, damaged)
 		}
 		s.require(lost > 0 && whole > uncut, "%d cuts left it lost, and %d whole", lost, whole)
 	})
@@ -86,7 +92,7 @@ func TestDamagedStandaloneServerRefusesToStart(t *testing.T) {
 		v := s.settle()
 		s.create(s.connect(v), "/a")
 		v.Kill()
-		path := v.damage(kind)
+		path := v.corruptFirst(kind)
 		damaged := s.contents(v, path)
 		v.Start()
 		_, isDamage := errors.AsType[*store.DamageError](v.Failure)
@@ -144,7 +150,8 @@ func TestFullDiskStopsAcknowledgementsLosesNothingAndResumes(t *testing.T) {
 				for _, v := range full {
 					v.FS.SetFull(true)
 				}
-				// It is larger than the space that a log claims ahead.
+				// This write is larger than the space that the log has preallocated, so it needs new
+				// space on the disk.
 				call := c.Write(Create("/large", make([]byte, 8<<10), wire.Persistent))
 				s.Run(5 * time.Second)
 				s.require(call.Answered != tc.stops, "the write was answered: %v", call.Answered)
@@ -158,7 +165,7 @@ func TestFullDiskStopsAcknowledgementsLosesNothingAndResumes(t *testing.T) {
 				s.await("the client is connected", c.Connected)
 				s.create(c, "/after")
 				for _, v := range s.Servers {
-					v.restart()
+					v.powerCycle()
 				}
 				for _, path := range []string{"/before", "/large", "/after"} {
 					s.wantOnAll(path, true)
@@ -168,7 +175,7 @@ func TestFullDiskStopsAcknowledgementsLosesNothingAndResumes(t *testing.T) {
 	}
 }
 
-func TestSnapshotsBackToBackLeaveRoomForPurges(t *testing.T) {
+func TestPurgesStillRunBetweenBackToBackSnapshots(t *testing.T) {
 	play(t, Options{Voters: 1, Configure: func(cfg *config.Config, _ *replica.Limits) {
 		cfg.SnapCount, cfg.PurgeInterval = 1, 100*time.Millisecond
 	}}, func(s *scene) {

@@ -15,16 +15,18 @@ import (
 
 var plays = flag.Uint64("plays", 5, "under how many seeds to run each scenario")
 
-// patience is far longer than any timeout of a simulated server.
+// patience is how long a scenario waits for something before it fails. It is far longer than a
+// simulated server's timeouts for its peers.
 const patience = 30 * time.Second
 
-// A scene is a World in which a test tells one story. The checker watches it throughout.
+// A scene is a World in which a test runs one scenario. The checker is active throughout.
 type scene struct {
 	*World
 	t *testing.T
 }
 
-// play tells a story under several seeds, since a seed picks the timing.
+// play runs a scenario as one subtest for each of several seeds, since the seed decides the
+// timing. A subtest that fails logs its trace.
 func play(t *testing.T, opts Options, story func(s *scene)) {
 	t.Parallel()
 	for seed := range *plays {
@@ -57,7 +59,8 @@ func (s *scene) await(what string, holds func() bool) {
 	}
 }
 
-// settle waits until every running server serves the whole history, and returns the leader.
+// settle waits until there is a leader and every running server serves all committed txns. It
+// returns the leader.
 func (s *scene) settle() *Server {
 	s.t.Helper()
 	s.await("the servers converge", func() bool { return s.Converged() && s.Leader() != nil })
@@ -68,7 +71,8 @@ func (s *scene) others(but ...*Server) []*Server {
 	return slices.DeleteFunc(slices.Clone(s.Servers), func(v *Server) bool { return slices.Contains(but, v) })
 }
 
-// connect returns a client of home whose session outlasts any story.
+// connect returns a client that is connected to home, with a session timeout longer than any
+// scenario.
 func (s *scene) connect(home *Server) *Client { return s.connectFor(home, 10*patience) }
 
 func (s *scene) connectFor(home *Server, timeout time.Duration) *Client {
@@ -78,25 +82,30 @@ func (s *scene) connectFor(home *Server, timeout time.Duration) *Client {
 	return c
 }
 
-func (s *scene) answer(call *Call) *Call {
+// awaitAnswer waits for the reply to call, and returns call. The test fails if the call is
+// lost.
+func (s *scene) awaitAnswer(call *Call) *Call {
 	s.t.Helper()
-	if s.await("a call ends", call.Done); !call.Answered {
+	s.await("a call ends", call.Done)
+	if !call.Answered {
 		s.t.Fatalf("at %v, a call was lost", s.Now())
 	}
 	return call
 }
 
-// create makes a persistent node that holds its own path.
+// create has c create a persistent node whose data is its own path, and waits until that has
+// succeeded.
 func (s *scene) create(c *Client, path string) {
 	s.t.Helper()
-	if code := s.answer(c.Write(Create(path, []byte(path), wire.Persistent))).Code; code != wire.OK {
+	if code := s.awaitAnswer(c.Write(Create(path, []byte(path), wire.Persistent))).Code; code != wire.OK {
 		s.t.Fatalf("creating %s gave %d", path, code)
 	}
 }
 
 func (s *Server) has(path string) bool { return s.Tree().Lookup([]byte(path)) != 0 }
 
-// wantOnAll settles, and checks that every running server has the node or that none does.
+// wantOnAll waits for the servers to converge. It then checks that the node exists on every
+// running server if present is true, and on none otherwise.
 func (s *scene) wantOnAll(path string, present bool) {
 	s.t.Helper()
 	s.settle()
@@ -107,7 +116,7 @@ func (s *scene) wantOnAll(path string, present bool) {
 	}
 }
 
-// elections counts those that the running servers have entered.
+// elections returns the total number of elections that the running servers have entered.
 func (s *scene) elections() (n int64) {
 	for _, v := range s.Servers {
 		n += v.Status().Zab.Elections
@@ -115,7 +124,7 @@ func (s *scene) elections() (n int64) {
 	return n
 }
 
-// require ends the story unless something holds.
+// require fails the test at once unless holds is true.
 func (s *scene) require(holds bool, format string, args ...any) {
 	s.t.Helper()
 	if !holds {
@@ -123,16 +132,18 @@ func (s *scene) require(holds bool, format string, args ...any) {
 	}
 }
 
-// trio settles three servers, and returns the leader and the followers in order of id.
-func (s *scene) trio() (leader, a, b *Server) {
+// settleThree waits for an ensemble of three to converge. It returns the leader, and then the
+// two followers in order of id.
+func (s *scene) settleThree() (leader, a, b *Server) {
 	s.t.Helper()
 	leader = s.settle()
 	rest := s.others(leader)
 	return leader, rest[0], rest[1]
 }
 
-// crown makes v the leader. It must have one of the two highest ids.
-func (s *scene) crown(v *Server) {
+// makeLeader restarts each leader in turn until v is elected. v must have one of the two
+// highest ids, because the highest id wins among servers with equal histories.
+func (s *scene) makeLeader(v *Server) {
 	s.t.Helper()
 	for leader := s.settle(); leader != v; leader = s.settle() {
 		leader.Kill()
@@ -141,8 +152,8 @@ func (s *scene) crown(v *Server) {
 	}
 }
 
-// succeed waits until a server other than old leads, and returns it.
-func (s *scene) succeed(old *Server) *Server {
+// awaitSuccessor waits until a server other than old leads, and returns that server.
+func (s *scene) awaitSuccessor(old *Server) *Server {
 	s.t.Helper()
 	s.await("another server leads", func() bool { return s.Leader() != nil && s.Leader() != old })
 	return s.Leader()
@@ -150,6 +161,7 @@ func (s *scene) succeed(old *Server) *Server {
 
 func (s *Server) epoch() int64 { return s.Status().Zxid.Epoch() }
 
+// every calls f now and after each interval, until stop is called.
 func (s *scene) every(interval time.Duration, f func()) (stop func()) {
 	var again func()
 	stopped := false
@@ -163,8 +175,8 @@ func (s *scene) every(interval time.Duration, f func()) (stop func()) {
 	return func() { stopped = true }
 }
 
-// keepCalling makes a call at each interval, until the function that it returns
-// is called. That waits for the calls to end, and returns them.
+// keepCalling calls next at each interval, until stop is called. stop waits until every call
+// has been answered or lost, and returns the calls.
 func (s *scene) keepCalling(interval time.Duration, next func() *Call) (stop func() []*Call) {
 	var calls []*Call
 	end := s.every(interval, func() { calls = append(calls, next()) })
@@ -175,8 +187,8 @@ func (s *scene) keepCalling(interval time.Duration, next func() *Call) (stop fun
 	}
 }
 
-// keepWriting has each client write until the function that it returns is called.
-// That checks that every write succeeded, and returns the longest that one took.
+// keepWriting sends a write at each interval, from the clients in turn, until stop is called.
+// stop checks that every write succeeded, and returns the latency of the slowest.
 func (s *scene) keepWriting(interval time.Duration, clients ...*Client) (stop func() time.Duration) {
 	s.create(clients[0], "/busy")
 	turn := 0

@@ -12,30 +12,34 @@ import (
 
 const protocolVersion int32 = 0x10000
 
-// A line is a script's end of a connection.
-type line struct {
-	*end
+// A scriptConn is a script's side of a connection to a real server. Its input collects in the
+// field in, until the test reads it.
+type scriptConn struct {
+	*endpoint
 	s  *scene
 	in []byte
 }
 
-func (s *scene) pickUp(e *end) *line {
-	l := &line{end: e, s: s}
+// takeOver wraps e in a scriptConn, and starts to collect its input.
+func (s *scene) takeOver(e *endpoint) *scriptConn {
+	l := &scriptConn{endpoint: e, s: s}
 	e.receive, e.failed = func(p []byte) { l.in = append(l.in, p...) }, func(error) { e.Close() }
 	e.Hold(false)
 	return l
 }
 
-func (l *line) send(kind int32, z txn.Zxid, data []byte) {
+func (l *scriptConn) send(kind int32, z txn.Zxid, data []byte) {
 	l.Send(wire.AppendInt(wire.AppendBuf(wire.AppendLong(wire.AppendInt(nil, kind), z), data), int32(-1)))
 }
 
-// read waits for a whole message, and reports false if the line ends first.
-func (l *line) read(decode func(*wire.Reader)) (ok bool) {
+// read waits until decode can read a whole message from the input, and consumes that message.
+// It reports false if the connection closes first.
+func (l *scriptConn) read(decode func(*wire.Reader)) (ok bool) {
 	l.s.t.Helper()
 	l.s.await("a message comes", func() bool {
 		r := wire.NewReader(l.in)
-		if decode(&r); r.Err() == nil {
+		decode(&r)
+		if r.Err() == nil {
 			l.in, ok = r.Rest(), true
 		}
 		return ok || l.closed
@@ -43,8 +47,9 @@ func (l *line) read(decode func(*wire.Reader)) (ok bool) {
 	return ok
 }
 
-// expect returns the zxid of the next packet but pings and commits, which must be of that kind.
-func (l *line) expect(want int32) (z txn.Zxid) {
+// expect reads the next packet, skipping pings and commits, and returns its zxid. The test
+// fails unless the packet has the type want.
+func (l *scriptConn) expect(want int32) (z txn.Zxid) {
 	l.s.t.Helper()
 	kind := ping
 	for kind == ping || kind == commit {
@@ -52,35 +57,42 @@ func (l *line) expect(want int32) (z txn.Zxid) {
 			kind, z = r.Int(), txn.Zxid(r.Long())
 			r.Buf()
 			r.Int()
-		}), "the line ended before a packet of type %d", want)
+		}), "the connection ended before a packet of type %d", want)
 	}
 	l.s.require(kind == want, "got a packet of type %d for %v, not of type %d", kind, z, want)
 	return z
 }
 
-// A script stands in for one server, and sends what an Apache server may send.
+// A script takes the place of one server. It lets a test send, packet by packet, what an
+// Apache server might send.
 type script struct {
 	*scene
-	// line is on the quorum port, and ballots on the election port.
-	*line
-	ballots *line
+	// The embedded scriptConn is the connection between leader and follower.
+	*scriptConn
+	// ballots is the connection to the peer's election port.
+	ballots *scriptConn
 	id      int64
-	// peer is the real server that it talks to.
-	peer         *Server
-	round, epoch int64
-	// history is its log, when it leads.
+	// peer is the real server that the script talks to.
+	peer *Server
+	// round is the election round of the script's votes.
+	round int64
+	// epoch is the epoch that the script leads or follows.
+	epoch int64
+	// history has the encoded txns that the script pretends to have in its log as a leader.
 	history [][]byte
 }
 
+// impersonate kills v, and returns a script that takes its place and talks to peer.
 func (s *scene) impersonate(v, peer *Server) *script {
 	v.Kill()
-	s.Run(moment) // for what it had sent to arrive
+	s.Run(moment) // Let the packets that v had already sent arrive.
 	a := &script{scene: s, id: v.ID, peer: peer}
-	v.script = func(e *end) { a.line = s.pickUp(e) }
+	v.script = func(e *endpoint) { a.scriptConn = s.takeOver(e) }
 	return a
 }
 
-// playLeader tells a story in which a script leads server 1.
+// playLeader runs a scenario in which the script a plays the leader, and server 1 is its
+// follower f.
 func playLeader(t *testing.T, story func(a *script, f *Server)) {
 	play(t, Options{Voters: 3}, func(s *scene) {
 		a := s.scriptLeader()
@@ -88,30 +100,34 @@ func playLeader(t *testing.T, story func(a *script, f *Server)) {
 	})
 }
 
-// scriptLeader returns a script that stands in for server 3, with server 1 as its peer.
+// scriptLeader returns a script that takes the place of server 3, with server 1 as its peer.
+// Server 2 is dead.
 func (s *scene) scriptLeader() *script {
-	// A server that has never been synced would not vote while another is dead.
+	// Let the ensemble form first. A server that has never synced with a leader would not vote
+	// while another server is dead.
 	s.settle()
 	s.Servers[1].Kill()
 	a := s.impersonate(s.Servers[2], s.Servers[0])
-	a.peer.restart()
+	a.peer.powerCycle()
 	return a
 }
 
-func (a *script) dial(port zab.Port) *line {
-	l := a.pickUp(a.World.connect(nil, route{a.id, a.peer.ID}))
+func (a *script) dial(port zab.Port) *scriptConn {
+	l := a.takeOver(a.World.connect(nil, route{a.id, a.peer.ID}))
 	l.reachPeer(port)
 	return l
 }
 
-// vote starts a round, and repeats a vote until it has had its effect.
+// vote starts a new election round, and sends the peer a vote for leader until effect returns
+// true.
 func (a *script) vote(leader int64, z txn.Zxid, epoch int64, effect func() bool) {
 	const looking int32 = 0
 	a.round += 100
 	a.notify(looking, leader, z, epoch, effect)
 }
 
-// claimToLead says that it has won the last round.
+// claimToLead tells the peer that the script has won the current round and is leading, until
+// effect returns true.
 func (a *script) claimToLead(epoch int64, effect func() bool) {
 	const leading int32 = 2
 	a.notify(leading, a.id, a.last(), epoch, effect)
@@ -124,7 +140,8 @@ func (a *script) notify(state int32, leader int64, z txn.Zxid, epoch int64, effe
 	for range 20 {
 		b := wire.AppendLong(wire.AppendLong(wire.AppendInt(nil, state), leader), z)
 		b = wire.AppendInt(wire.AppendLong(wire.AppendLong(b, a.round), epoch), format)
-		if a.ballots.Send(wire.AppendBuf(nil, wire.AppendString(b, ""))); a.Until(100*time.Millisecond, effect) {
+		a.ballots.Send(wire.AppendBuf(nil, wire.AppendString(b, "")))
+		if a.Until(100*time.Millisecond, effect) {
 			return
 		}
 	}
@@ -143,23 +160,26 @@ func (a *script) peersVote() (z txn.Zxid) {
 	return z
 }
 
-// lead hangs up, wins an election for an epoch, and returns the zxid that the peer reports.
+// lead closes the script's old quorum connection, wins an election, and takes the peer through
+// discovery for epoch. It returns the last zxid that the peer reports in its ACKEPOCH.
 func (a *script) lead(epoch int64) txn.Zxid {
 	a.t.Helper()
-	if a.line != nil {
-		a.line.Close()
+	if a.scriptConn != nil {
+		a.scriptConn.Close()
 	}
-	a.line, a.epoch = nil, epoch
-	a.vote(a.id, max(a.last(), a.start()), epoch, func() bool { return a.line != nil })
+	a.scriptConn, a.epoch = nil, epoch
+	a.vote(a.id, max(a.last(), a.epochStart()), epoch, func() bool { return a.scriptConn != nil })
 	a.expect(followerInfo)
-	a.send(leaderInfo, a.start(), wire.AppendInt(nil, protocolVersion))
+	a.send(leaderInfo, a.epochStart(), wire.AppendInt(nil, protocolVersion))
 	return a.expect(ackEpoch)
 }
 
-// start is the zxid of NEWLEADER.
-func (a *script) start() txn.Zxid { return txn.MakeZxid(a.epoch, 0) }
+// epochStart returns the zxid with counter 0 in the script's epoch, which LEADERINFO and
+// NEWLEADER carry.
+func (a *script) epochStart() txn.Zxid { return txn.MakeZxid(a.epoch, 0) }
 
-// follow introduces it to the peer as a follower whose history ends at z.
+// follow connects to the peer as a follower whose history ends at z, and goes through
+// discovery up to the ACKEPOCH.
 func (a *script) follow(z txn.Zxid) {
 	a.t.Helper()
 	a.introduce(z.Epoch())
@@ -167,8 +187,9 @@ func (a *script) follow(z txn.Zxid) {
 	a.send(ackEpoch, z, wire.AppendInt(nil, int32(z.Epoch())))
 }
 
+// introduce connects to the peer's quorum port, and sends FOLLOWERINFO.
 func (a *script) introduce(acceptedEpoch int64) {
-	a.line = a.dial(zab.QuorumPort)
+	a.scriptConn = a.dial(zab.QuorumPort)
 	a.send(followerInfo, txn.MakeZxid(acceptedEpoch, 0), wire.AppendLong(wire.AppendInt(wire.AppendLong(nil, a.id), protocolVersion), int64(0)))
 }
 
@@ -181,7 +202,8 @@ func (a *script) last() txn.Zxid {
 
 func nodeOf(z txn.Zxid) string { return root + z.String() }
 
-// extend adds n txns of an epoch to its history, and returns the last. Each creates nodeOf its zxid.
+// extend adds n txns of the given epoch to the script's history, and returns the last zxid.
+// The txn with zxid z creates the node nodeOf(z).
 func (a *script) extend(epoch int64, n int) txn.Zxid {
 	for range n {
 		z := max(a.last(), txn.MakeZxid(epoch, 0)) + 1
@@ -195,24 +217,27 @@ func (a *script) extend(epoch int64, n int) txn.Zxid {
 	return a.last()
 }
 
-// offer proposes its txns after one zxid, and commits those up to another.
+// offer sends a PROPOSAL for each txn of the script's history whose zxid is above after. It
+// also sends a COMMIT for each of them up to committed.
 func (a *script) offer(after, committed txn.Zxid) {
 	for _, payload := range a.history {
 		if z := txn.ZxidOf(payload); z > after {
-			if a.send(proposal, z, payload); z <= committed {
+			a.send(proposal, z, payload)
+			if z <= committed {
 				a.send(commit, z, nil)
 			}
 		}
 	}
 }
 
-// sendDiff sends all of its txns after a zxid as committed.
+// sendDiff sends a DIFF that proposes and commits each txn of the script's history whose zxid
+// is above after.
 func (a *script) sendDiff(after txn.Zxid) {
 	a.send(diff, a.last(), nil)
 	a.offer(after, a.last())
 }
 
-// sendSnapshot sends its whole history as a SNAP.
+// sendSnapshot sends the script's whole history as a SNAP.
 func (a *script) sendSnapshot() {
 	t := tree.New(tree.Options{})
 	defer t.Close()
@@ -232,16 +257,17 @@ func (a *script) sendSnapshot() {
 	a.Send(wire.AppendString(nil, "BenWasHere"))
 }
 
-// sendNewLeader also waits for the answer, which must be the peer's first ACK.
+// sendNewLeader sends NEWLEADER, calls then, and waits for the peer's next ACK. The test fails
+// if that ACK is for anything but NEWLEADER.
 func (a *script) sendNewLeader(then func()) {
 	a.t.Helper()
-	a.send(newLeader, a.start(), nil)
+	a.send(newLeader, a.epochStart(), nil)
 	then()
 	z := a.expect(ack)
-	a.require(z == a.start(), "the ACK of %v came before that of NEWLEADER", z)
+	a.require(z == a.epochStart(), "the ACK of %v came before that of NEWLEADER", z)
 }
 
-// finishSync ends a sync, and waits until the peer serves.
+// finishSync sends NEWLEADER and UPTODATE, and waits until the peer serves.
 func (a *script) finishSync() {
 	a.t.Helper()
 	a.sendNewLeader(func() {})
@@ -249,7 +275,8 @@ func (a *script) finishSync() {
 	a.await("the follower serves", a.peer.serving)
 }
 
-// establish leads epoch 2 with a history of two committed txns, and returns the last.
+// establish makes the script the leader of epoch 2, and syncs the peer to a history of two
+// committed txns. It returns the last zxid.
 func (a *script) establish() txn.Zxid {
 	a.t.Helper()
 	a.extend(1, 2)
@@ -258,7 +285,8 @@ func (a *script) establish() txn.Zxid {
 	return a.last()
 }
 
-// broadcast proposes n more txns, waits for their ACKs, and returns the last.
+// broadcast proposes n more txns without committing them, waits until the peer has
+// acknowledged them, and returns the last zxid.
 func (a *script) broadcast(n int) txn.Zxid {
 	a.t.Helper()
 	before := a.last()

@@ -20,56 +20,75 @@ import (
 // DataDir is where each server keeps its files.
 const DataDir = "/data"
 
-// A Server is one machine. Processes come and go on it.
+// A Server is one simulated machine. It runs at most one process at a time, and its disk
+// outlasts the process.
 type Server struct {
 	ID int64
-	// FS is its disk. A crash replaces it by what survived.
+	// FS is the machine's disk. Each crash replaces FS with a copy that holds what survived.
 	FS *memfs.FS
-	// DiskTime is the least that a job of its disk takes.
+	// DiskTime is added to the time of every disk job, except those that make no fsync.
 	DiskTime time.Duration
-	// Failure is why its last process ended by itself, or could not start.
+	// Failure is the error with which the last process exited or failed to start, or nil.
 	Failure error
 
 	world *World
-	// members and next stand for its dynamic files.
+	// members and next are the committed and the proposed membership that the server last saved.
+	// They stand in for the dynamic configuration files of a real server.
 	members, next *quorum.Membership
-	process       *process
-	dead          []*process // whose memory is yet to be freed
-	// script, unless nil, takes the connections to its quorum port.
-	script func(*end)
-	// diverged excuses a tree that a test has made wrong.
-	diverged bool
-	// synced means that it has served at some time, and harmed that a random run gives it accidents.
-	synced, harmed bool
-	// stored, unless 0, is where its log ended before it was damaged.
-	stored txn.Zxid
-	// wasFull means that a random run has filled its disk.
+	// process is nil while the server is not running.
+	process *process
+	// dead has the processes that have ended, and whose memory has not been freed yet.
+	dead []*process
+	// script, unless nil, is given each connection to the server's quorum port, so that a test
+	// can answer in place of the server.
+	script func(*endpoint)
+	// wrongTreeAllowed means that the server's tree was corrupted on purpose, so the checker
+	// does not compare its nodes or its digest.
+	wrongTreeAllowed bool
+	// hasServed means that the server has been in a state to serve clients at least once.
+	hasServed bool
+	// accidentProne means that a random run has chosen this server as one whose data may be
+	// damaged, lost or replaced. Checks that assume an intact disk skip it.
+	accidentProne bool
+	// loggedBeforeDamage, unless 0, is the last zxid that the server had on disk before its
+	// files were damaged. checkStart compares it with what the next start loads.
+	loggedBeforeDamage txn.Zxid
+	// wasFull means that a random run has filled the server's disk at some time.
 	wasFull bool
-	// off means that the machine has no power, and so refuses no connection.
+	// off means that the machine has no power. An attempt to connect to it times out, where a
+	// machine with no process would refuse at once.
 	off bool
-	// Its monotonic clock runs at rate, and its wall clock is wrong by offset.
-	rate   float64
-	offset time.Duration
+	// clockRate is the speed of the machine's monotonic clock, where 1 is exact.
+	clockRate float64
+	// clockOffset is how far the machine's wall clock is ahead of the true time.
+	clockOffset time.Duration
 }
 
-// A process is one run of a replica. It is that replica's Disk and Network.
+// A process is one run of a replica, from its start until it ends. It is also the history.Disk
+// and the zab.Network that the replica uses.
 type process struct {
 	*Server
 	replica *replica.Replica
 	started time.Duration
-	heard   time.Duration // when it last got bytes from another server, or needed none
-	paused  bool
-	waiting []func() // turns that came while it was paused
-	ends    []*end
-	// The monitor notes the reign that it last took part in, and when it was last sent a lease.
-	reign   *reign
-	granted time.Duration
+	// heard is when the process last received bytes from another server. For a server that is a
+	// quorum by itself, it is the time of the latest turn of the event loop.
+	heard  time.Duration
+	paused bool
+	// waiting has the work that came due while the process was paused.
+	waiting []func()
+	// ends has the process's side of each of its connections.
+	ends []*endpoint
+	// leadership is the attempt to lead an epoch that the monitor last saw this process join, as
+	// leader or as learner. It is nil while a learner is still introducing itself.
+	leadership *leadership
+	// leaseSent is when the monitor last saw a leader send this process a serving lease.
+	leaseSent time.Duration
 }
 
 // Running reports whether the server has a process, paused or not.
 func (s *Server) Running() bool { return s.process != nil }
 
-// Status returns the process's status, or the zero Status.
+// Status returns the status of the server's process, or the zero Status if it is not running.
 func (s *Server) Status() replica.Status {
 	if s.process == nil {
 		return replica.Status{}
@@ -104,19 +123,19 @@ func (s *Server) Config() (*config.Config, replica.Limits) {
 	return cfg, limits
 }
 
-// Line returns the server's line in a membership.
+// Line returns the server's entry for a membership, like a server.N line in zoo.cfg.
 func (s *Server) Line(observer bool) quorum.Member {
 	return quorum.Member{ID: s.ID, Observer: observer, QuorumAddr: fmt.Sprintf("s%d:2888", s.ID), ElectionAddr: fmt.Sprintf("s%d:3888", s.ID)}
 }
 
-// Start starts a process, unless there is one. If that fails, Failure says why.
+// Start starts a process, unless one is running. If the start fails, s.Failure says why.
 func (s *Server) Start() {
 	if s.process != nil {
 		return
 	}
 	w := s.world
 	w.trace("start s%d", s.ID)
-	s.release()
+	s.freeDead()
 	cfg, limits := s.Config()
 	p := &process{Server: s, started: w.now}
 	s.off = false
@@ -138,26 +157,29 @@ func (s *Server) Start() {
 	s.process = p
 	w.checkStart(s)
 	p.turn(p.replica.Start)
-	p.tick()
+	p.startTicking()
 }
 
-// Kill ends the process. The machine closes its connections, and keeps its cache.
-func (s *Server) Kill() { s.end(false) }
+// Kill ends the process, as SIGKILL does. The machine closes the process's connections, and
+// unsynced writes survive in the page cache.
+func (s *Server) Kill() { s.terminate(false) }
 
-// PowerCut ends the machine. Its peers hear nothing, and unsynced bytes are lost or torn.
+// PowerCut switches the machine off. Its peers are not told that their connections have ended,
+// and unsynced writes may be lost or torn.
 func (s *Server) PowerCut() {
 	if s.process == nil {
 		s.FS, s.off = s.FS.Crash(s.world.rng), true
 	}
-	s.end(true)
+	s.terminate(true)
 }
 
-func (s *Server) restart() {
+func (s *Server) powerCycle() {
 	s.PowerCut()
 	s.Start()
 }
 
-// Stop asks the process to end, as SIGTERM does.
+// Stop asks the process to shut down cleanly, as SIGTERM does. The process is killed if it is
+// still running after two seconds.
 func (s *Server) Stop() {
 	if p := s.process; p != nil {
 		s.world.trace("stop s%d", s.ID)
@@ -171,7 +193,9 @@ func (s *Server) Stop() {
 	}
 }
 
-func (s *Server) end(power bool) {
+// terminate ends the running process, if there is one: by a power cut if power is true, and
+// otherwise by a kill.
+func (s *Server) terminate(power bool) {
 	p := s.process
 	if p == nil {
 		return
@@ -188,8 +212,9 @@ func (s *Server) end(power bool) {
 	}
 }
 
-// release frees dead processes, which could not be done in the midst of their own turn.
-func (s *Server) release() {
+// freeDead frees the memory of the processes that have ended. terminate cannot do that itself,
+// because a process may be ended while its own code is still on the stack.
+func (s *Server) freeDead() {
 	for _, p := range s.dead {
 		p.replica.Abandon()
 		p.replica.Close()
@@ -205,7 +230,8 @@ func (s *Server) Pause() {
 	}
 }
 
-// Resume undoes Pause. What has piled up comes in any order, as goroutines wake.
+// Resume undoes Pause. The work that piled up meanwhile runs in a random order, as it would
+// when the goroutines of a real server wake up.
 func (s *Server) Resume() {
 	p := s.process
 	if p == nil || !p.paused {
@@ -214,13 +240,15 @@ func (s *Server) Resume() {
 	s.world.trace("resume s%d", s.ID)
 	p.paused = false
 	for _, f := range p.waiting {
-		s.world.after(s.world.about(0, time.Millisecond), func() { p.whenRunning(f) })
+		s.world.after(s.world.between(0, time.Millisecond), func() { p.whenRunning(f) })
 	}
 	p.waiting = nil
 }
 
-// Toil is a turn of the loop that takes d. The shell tells the peers that it is busy.
-func (s *Server) Toil(d time.Duration) {
+// LongTurn simulates one turn of the event loop that lasts for d. The process handles nothing
+// meanwhile. As in the real server, the driver keeps telling the peers that the process is
+// busy, for up to the replica's BusyLimit.
+func (s *Server) LongTurn(d time.Duration) {
 	p := s.process
 	if p == nil || p.paused {
 		return
@@ -238,32 +266,38 @@ func (s *Server) Toil(d time.Duration) {
 	s.world.after(d, s.Resume)
 }
 
-// Excuse says whether the checker is to put up with a wrong tree on this server.
-func (s *Server) Excuse(diverged bool) { s.diverged = diverged }
+// AllowWrongTree sets whether the checker tolerates a wrong tree on this server. A test calls
+// it before corrupting the tree on purpose.
+func (s *Server) AllowWrongTree(allowed bool) { s.wrongTreeAllowed = allowed }
 
-// Skew sets the server's wall clock wrong by offset.
-func (s *Server) Skew(offset time.Duration) { s.offset = offset }
+// Skew sets the server's wall clock to the true time plus offset.
+func (s *Server) Skew(offset time.Duration) { s.clockOffset = offset }
 
-// AtFileOp calls then just before the nth file operation from now, counting from
-// 0. An error from it fails that operation. It may end the process.
-func (s *Server) AtFileOp(n int, then func() error) {
+// AtFileOp calls hook just before the server's nth file operation from now, counting from 0.
+// If hook returns an error, that operation fails with it. hook may end the process.
+func (s *Server) AtFileOp(n int, hook func() error) {
 	s.FS.SetFault(func(string, string) error {
-		if n--; n == -1 {
-			return then()
+		n--
+		if n == -1 {
+			return hook()
 		}
 		return nil
 	})
 }
 
-// ErrDisk is a failure for AtFileOp.
+// ErrDisk is a simulated I/O error, for a hook of AtFileOp to return.
 var ErrDisk = errors.New("input/output error")
 
+// alive reports whether p is still its server's running process.
 func (p *process) alive() bool { return p.process == p }
 
+// now reads the process's monotonic clock.
 func (p *process) now() time.Duration {
-	return time.Duration(float64(p.world.now-p.started) * p.rate)
+	return time.Duration(float64(p.world.now-p.started) * p.clockRate)
 }
 
+// whenRunning calls f at once, or after Resume if the process is paused. It drops f if the
+// process has ended.
 func (p *process) whenRunning(f func()) {
 	if p.paused {
 		p.waiting = append(p.waiting, f)
@@ -272,6 +306,8 @@ func (p *process) whenRunning(f func()) {
 	}
 }
 
+// turn runs f as one turn of the replica's event loop, and then checks the replica's state.
+// The turn is put off while the process is paused, and dropped if it has ended.
 func (p *process) turn(f func()) {
 	const epochMs = 1_800_000_000_000
 	if p.paused {
@@ -281,29 +317,30 @@ func (p *process) turn(f func()) {
 	if !p.alive() {
 		return
 	}
-	p.replica.Begin(p.now(), epochMs+(p.world.now+p.offset).Milliseconds())
+	p.replica.Begin(p.now(), epochMs+(p.world.now+p.clockOffset).Milliseconds())
 	f()
 	p.replica.Flush()
 	if p.members != nil && p.members.Quorum(func(id int64) bool { return id == p.ID }) {
 		p.heard = p.world.now
 	}
 	if w := p.world; w.monitor != nil && !w.unchecked && p.alive() {
-		w.monitor.checkBelief(p)
+		w.monitor.checkCommitted(p)
 	}
 	if t, serving := p.replica.Tree(); serving && !p.world.unchecked {
-		p.synced = true
-		p.world.served(p.Server, t)
+		p.hasServed = true
+		p.world.checkServed(p.Server, t)
 	}
 }
 
-func (p *process) tick() {
+// startTicking schedules the replica's periodic ticks, which go on until the process ends.
+func (p *process) startTicking() {
 	var again func()
 	step := func() {
 		p.turn(p.replica.Tick)
 		p.world.after(p.replica.TickInterval(), again)
 	}
 	again = func() { p.whenRunning(step) }
-	p.world.after(p.world.about(0, p.replica.TickInterval()), again)
+	p.world.after(p.world.between(0, p.replica.TickInterval()), again)
 }
 
 // Ordered implements history.Disk.
@@ -318,14 +355,17 @@ func (p *process) Pacer() func() { return func() {} }
 // Background implements history.Disk.
 func (p *process) Background(work, done func()) { p.job(p.DiskTime, 50*time.Millisecond, work, done) }
 
+// job simulates a disk job. It calls work after a delay between least and least+spread, and a
+// little later calls done in a turn of the event loop.
 func (p *process) job(least, spread time.Duration, work, done func()) {
 	w := p.world
-	w.after(least+w.about(0, spread), func() {
+	w.after(least+w.between(0, spread), func() {
 		if p.alive() {
-			if work(); w.monitor != nil {
-				w.monitor.worked(p)
+			work()
+			if w.monitor != nil {
+				w.monitor.afterDiskJob(p)
 			}
-			w.after(w.about(0, spread/4), func() { p.turn(done) })
+			w.after(w.between(0, spread/4), func() { p.turn(done) })
 		}
 	})
 }

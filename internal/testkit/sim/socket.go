@@ -7,18 +7,21 @@ import (
 	"github.com/zooid/zooid/internal/core/conn"
 )
 
-// A socket is the server's side of a client's connection, and a conn.Transport.
+// A socket is the server's side of a client's connection. It implements conn.Transport.
 type socket struct {
-	*end
-	conn    *conn.Conn
-	unfed   []byte
-	stalled bool // Feed was full
+	*endpoint
+	conn *conn.Conn
+	// unfed is the input that conn has not consumed yet.
+	unfed []byte
+	// stalled means that conn had no room for more input at the last Feed.
+	stalled bool
+	// woken means that the work for a Wake is already scheduled.
 	woken   bool
 	closing bool
 }
 
-func acceptClient(e *end) {
-	s, p := &socket{end: e}, e.process
+func acceptClient(e *endpoint) {
+	s, p := &socket{endpoint: e}, e.process
 	p.turn(func() {
 		s.conn = p.replica.Connect(netip.MustParseAddrPort("192.0.2.1:1"), s)
 		e.receive, e.failed = s.feed, func(error) { s.Close() }
@@ -35,11 +38,13 @@ func (s *socket) feed(data []byte) {
 	if fed.Forward {
 		p.turn(func() { p.replica.Forward(s.conn) })
 	}
-	if s.write() && s.stalled {
+	wrote := s.write()
+	if wrote && s.stalled {
 		s.Wake()
 	}
 }
 
+// write sends the client whatever output is ready, and reports whether there was any.
 func (s *socket) write() bool {
 	out := s.conn.Take(s.process.now())
 	if out != nil {
@@ -50,11 +55,15 @@ func (s *socket) write() bool {
 	return out != nil
 }
 
-// checkLease holds a server that needs others for a quorum to falling silent without them.
+// checkLease is called when a server sends to a client. It checks that the server has heard
+// from another server within the length of a serving lease. The rule does not apply to a sole
+// voter, or to an ensemble with Apache servers, which have no leases.
 func (s *socket) checkLease() {
-	const longest = SessionTimeout / 3 * 101 / 100 // on the slowest clock
+	// A serving lease lasts for at most a third of the shortest session timeout.
+	// The extra 1% allows for a slow clock.
+	const longest = SessionTimeout / 3 * 101 / 100
 	w, p := s.world, s.process
-	if w.opts.Voters == 1 || len(w.opts.Plain) > 0 {
+	if w.opts.Voters == 1 || len(w.opts.AsApache) > 0 {
 		return
 	}
 	if w.now-p.heard > longest {
@@ -65,6 +74,8 @@ func (s *socket) checkLease() {
 	}
 }
 
+// soon calls f after a short delay. Wake and Close need it, because a conn.Transport must not
+// call back into its Conn.
 func (s *socket) soon(f func()) {
 	s.world.after(s.world.latency(s.out.route)/8, func() { s.process.whenRunning(f) })
 }
@@ -76,7 +87,8 @@ func (s *socket) Wake() {
 	s.woken = true
 	s.soon(func() {
 		s.woken = false
-		if s.write(); s.stalled && !s.closing {
+		s.write()
+		if s.stalled && !s.closing {
 			s.feed(nil)
 		}
 	})
@@ -88,7 +100,7 @@ func (s *socket) Close() {
 	}
 	s.closing = true
 	s.soon(func() {
-		s.end.Close()
+		s.endpoint.Close()
 		s.process.turn(func() { s.process.replica.Disconnect(s.conn) })
 	})
 }

@@ -13,7 +13,8 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// purgingHourly takes a snapshot every snapCount txns, or as a real server would if that is 0.
+// purgingHourly returns settings with an hourly purge and a snapshot every snapCount txns. If
+// snapCount is 0, snapshots follow the default rule.
 func purgingHourly(snapCount int) func(*config.Config, *replica.Limits) {
 	return func(cfg *config.Config, _ *replica.Limits) { cfg.SnapCount, cfg.PurgeInterval = snapCount, time.Hour }
 }
@@ -21,19 +22,19 @@ func purgingHourly(snapCount int) func(*config.Config, *replica.Limits) {
 // growLog overwrites one node with 1 KiB n times, which grows the log and not the tree.
 func (s *scene) growLog(c *Client, n int) {
 	s.t.Helper()
-	s.answer(c.Write(persistent("/overwritten")))
+	s.awaitAnswer(c.Write(persistent("/overwritten")))
 	for i := range n {
-		code := s.answer(c.Write(Set("/overwritten", fmt.Appendf(nil, "%1024d", i), -1))).Code
+		code := s.awaitAnswer(c.Write(Set("/overwritten", fmt.Appendf(nil, "%1024d", i), -1))).Code
 		s.require(code == wire.OK, "write %d gave %d", i, code)
 		s.Run(10 * time.Millisecond)
 	}
 }
 
-// fill leaves no free byte on the server's disk.
-func (s *Server) fill() { s.FS.SetCapacity(s.FS.Used()) }
+// fillDisk shrinks the server's disk to the space in use. Removing a file frees space again.
+func (s *Server) fillDisk() { s.FS.SetCapacity(s.FS.Used()) }
 
-// unready returns why the server is not ready, or "".
-func (s *Server) unready() string {
+// whyNotReady returns the reason why the server is not ready, or "" if it is ready.
+func (s *Server) whyNotReady() string {
 	if err := s.process.replica.Ready(); err != nil {
 		return err.Error()
 	}
@@ -41,7 +42,7 @@ func (s *Server) unready() string {
 }
 
 func (s *Server) reserved() int64 {
-	size, _ := s.FS.Size(DataDir + "/version-2/zooid-reserve") // a missing file reserves nothing
+	size, _ := s.FS.Size(DataDir + "/version-2/zooid-reserve") // A missing file has the size 0.
 	return size
 }
 
@@ -57,7 +58,7 @@ func TestServersWithFullDisksPurgeBeforeTheyElect(t *testing.T) {
 				defer func() { interval = 0 }()
 				for _, v := range s.Servers {
 					v.Kill()
-					v.fill()
+					v.fillDisk()
 				}
 				for _, v := range s.Servers {
 					v.Start()
@@ -80,7 +81,7 @@ func TestBurstBetweenPurgesDoesNotFillTheDisk(t *testing.T) {
 				s.growLog(s.connect(s.settle()), 600)
 				for _, v := range s.Servers {
 					s.require(len(v.files("snapshot.")) >= 3, "s%d retains only %v", v.ID, v.files("snapshot."))
-					v.restart()
+					v.powerCycle()
 				}
 				s.wantOnAll("/overwritten", true)
 			})
@@ -94,7 +95,8 @@ func TestWriteThatWaitsForRoomStartsAPurge(t *testing.T) {
 		c := s.connect(v)
 		s.growLog(c, 100)
 		s.Run(time.Second)
-		// The free space looks ample, as it does under a quota.
+		// Fail allocations as a disk quota would, while the file system still reports plenty of
+		// free space.
 		v.FS.SetFault(func(op, _ string) error {
 			if op == "allocate" && len(v.files("snapshot.")) > 4 {
 				return syscall.EDQUOT
@@ -105,7 +107,7 @@ func TestWriteThatWaitsForRoomStartsAPurge(t *testing.T) {
 		s.await("the write waits for room", func() bool { return v.Status().DiskFull })
 		// This snapshot queues behind the write, and must not keep the purge from running.
 		v.process.turn(func() { v.process.replica.Snapshot(func(txn.Zxid, error) {}) })
-		s.require(s.answer(call).Code == wire.OK, "the write failed")
+		s.require(s.awaitAnswer(call).Code == wire.OK, "the write failed")
 	})
 }
 
@@ -114,7 +116,7 @@ func TestServerWithNoLeaderPurgesWhenSpaceRunsLow(t *testing.T) {
 	play(t, Options{Voters: 3, Configure: func(cfg *config.Config, _ *replica.Limits) {
 		cfg.SnapCount, cfg.PurgeInterval = 10, interval
 	}}, func(s *scene) {
-		leader, a, b := s.trio()
+		leader, a, b := s.settleThree()
 		s.growLog(s.connect(leader), 100)
 		interval = time.Hour
 		defer func() { interval = 0 }()
@@ -130,7 +132,7 @@ func TestServerWithNoLeaderPurgesWhenSpaceRunsLow(t *testing.T) {
 		a.Start()
 		s.require(a.Running(), "a purge that failed ended the start: %v", a.Failure)
 		a.FS.SetFault(nil)
-		a.fill()
+		a.fillDisk()
 		s.await("it purges", func() bool { return len(a.files("snapshot.")) == 3 })
 	})
 }
@@ -138,13 +140,14 @@ func TestServerWithNoLeaderPurgesWhenSpaceRunsLow(t *testing.T) {
 func TestReserveLetsFullDisksElectAgainAndAgain(t *testing.T) {
 	play(t, Options{Voters: 3}, func(s *scene) {
 		s.create(s.connect(s.settle()), "/before")
-		// A server that loses a txn in the power cut would need room in its log too.
+		// Let every server finish writing its log. A server that lost a txn in the power cut would
+		// need space to log it again, and this test is only about the space for an election.
 		s.Run(time.Second)
 		whole := s.Servers[0].reserved()
 		for range 3 {
 			for _, v := range s.Servers {
-				v.restart()
-				v.fill()
+				v.powerCycle()
+				v.fillDisk()
 			}
 			s.wantOnAll("/before", true)
 			s.Run(2 * time.Second)
@@ -159,36 +162,37 @@ func TestReserveLetsFullDisksElectAgainAndAgain(t *testing.T) {
 func TestReserveIsThereBeforeTheFirstElection(t *testing.T) {
 	play(t, Options{Voters: 3}, func(s *scene) {
 		for _, v := range s.Servers {
-			v.fill()
+			v.fillDisk()
 		}
 		s.settle()
 	})
 }
 
-func TestFullDiskThatTheLogHidesIsNotReady(t *testing.T) {
+func TestServerWithAFullDiskIsNotReadyThoughItsLogHasRoom(t *testing.T) {
 	for advice, configure := range map[string]func(*config.Config, *replica.Limits){
 		"set autopurge.purgeInterval": nil,
 		"zooid purge --retain 1":      purgingHourly(0),
 	} {
 		t.Run(advice, func(t *testing.T) {
 			play(t, Options{Voters: 3, Configure: configure}, func(s *scene) {
-				leader, a, _ := s.trio()
+				leader, a, _ := s.settleThree()
 				c := s.connect(leader)
-				s.rest()
+				s.quiesce()
 				a.FS.SetFull(true)
 				s.create(c, "/fits")
-				s.await("it is not ready", func() bool { return strings.Contains(a.unready(), "the disk is full") })
+				s.await("it is not ready", func() bool { return strings.Contains(a.whyNotReady(), "the disk is full") })
 				s.require(!a.Status().DiskFull, "the log did not hide it")
-				s.require(strings.Contains(a.unready(), advice), "it says: %s", a.unready())
-				s.require(configure == nil || !strings.Contains(a.unready(), "purgeInterval"), "it says: %s", a.unready())
+				s.require(strings.Contains(a.whyNotReady(), advice), "it says: %s", a.whyNotReady())
+				s.require(configure == nil || !strings.Contains(a.whyNotReady(), "purgeInterval"), "it says: %s", a.whyNotReady())
 				a.FS.SetFull(false)
-				s.await("it is ready", func() bool { return a.unready() == "" })
+				s.await("it is ready", func() bool { return a.whyNotReady() == "" })
 			})
 		})
 	}
 }
 
-// A file system that copies on write, such as ZFS, needs new space for every write.
+// A copy-on-write file system, such as ZFS, needs new space for every write. So a write can
+// fail with ENOSPC even within the space that the log has preallocated.
 func TestFailedWriteIntoClaimedSpacePauses(t *testing.T) {
 	play(t, Options{Voters: 1}, func(s *scene) {
 		v := s.settle()
@@ -204,8 +208,8 @@ func TestFailedWriteIntoClaimedSpacePauses(t *testing.T) {
 		s.Run(2 * time.Second)
 		s.require(v.Running() && v.Status().DiskFull && !call.Done(), "it does not wait for room: %v", v.Failure)
 		v.FS.SetFault(nil)
-		s.answer(call)
-		v.restart()
+		s.awaitAnswer(call)
+		v.powerCycle()
 		s.wantOnAll("/before", true)
 		s.wantOnAll("/during", true)
 	})

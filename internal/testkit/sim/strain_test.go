@@ -9,8 +9,9 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// One turn, such as the close of a session with a million ephemerals, can take
-// longer than the silence limit, and would take as long on the next leader.
+// One turn of the event loop can take longer than the silence limit, for example when it
+// closes a session with a million ephemerals. An election would not help, because the same
+// work would take just as long on the next leader.
 func TestLongTurnStartsNoElection(t *testing.T) {
 	play(t, Options{Voters: 3}, func(s *scene) {
 		leader := s.settle()
@@ -18,7 +19,7 @@ func TestLongTurnStartsNoElection(t *testing.T) {
 		s.Run(SilenceLimit)
 		before := s.elections()
 		for _, v := range s.Servers {
-			v.Toil(2 * SilenceLimit)
+			v.LongTurn(2 * SilenceLimit)
 			s.Run(3 * SilenceLimit)
 		}
 		s.create(c, "/a")
@@ -38,12 +39,12 @@ func TestFollowerCatchesUpThoughMoreThanItsBacklogIsWrittenMeanwhile(t *testing.
 		late.Kill()
 		s.create(c, "/a")
 		for range 500 {
-			s.answer(c.Write(Set("/a", make([]byte, size), -1)))
+			s.awaitAnswer(c.Write(Set("/a", make([]byte, size), -1)))
 		}
 		s.Delay(leader, late, 10*time.Millisecond)
 		late.Start()
 		for late.Status().Zab.Mode == "" && s.Now() < patience {
-			s.answer(c.Write(Set("/a", make([]byte, size), -1)))
+			s.awaitAnswer(c.Write(Set("/a", make([]byte, size), -1)))
 			s.Run(10 * time.Millisecond)
 		}
 		if z := late.Status().Zab; z.Mode != "follower" || z.Diffs+z.Snaps != 1 {
@@ -52,9 +53,10 @@ func TestFollowerCatchesUpThoughMoreThanItsBacklogIsWrittenMeanwhile(t *testing.
 	})
 }
 
-// Until its own syncLimit has passed, it goes on telling its clients that all is well.
-func TestSessionsOfADroppedApacheFollowerOutlastItsPatience(t *testing.T) {
-	play(t, Options{Voters: 3, Plain: []int64{1}, Configure: func(cfg *config.Config, _ *replica.Limits) {
+// An Apache follower that the leader has dropped goes on answering its clients until its own
+// syncLimit has passed. Their sessions must not expire before then.
+func TestSessionsOfADroppedApacheFollowerOutlastItsSyncLimit(t *testing.T) {
+	play(t, Options{Voters: 3, AsApache: []int64{1}, Configure: func(cfg *config.Config, _ *replica.Limits) {
 		cfg.SyncLimit = 20
 	}}, func(s *scene) {
 		leader, apache := s.settle(), s.Servers[0]
@@ -75,11 +77,12 @@ func TestSessionsOfADroppedApacheFollowerOutlastItsPatience(t *testing.T) {
 	})
 }
 
-// Apache keeps a txn when it is told to truncate to a zxid that is not in its log.
+// When Apache is told to truncate to a zxid that is not in its log, it keeps a txn that it
+// should drop. So an Apache follower that was sent a TRUNC must get a SNAP later.
 func TestDivergedApacheFollowerGetsASnapshotInTheEnd(t *testing.T) {
-	play(t, Options{Voters: 3, Plain: []int64{3}}, func(s *scene) {
+	play(t, Options{Voters: 3, AsApache: []int64{3}}, func(s *scene) {
 		apache, a, b := s.Servers[2], s.Servers[0], s.Servers[1]
-		s.crown(apache)
+		s.makeLeader(apache)
 		c := s.connect(apache)
 		s.settle()
 		s.Isolate(apache)
@@ -92,7 +95,9 @@ func TestDivergedApacheFollowerGetsASnapshotInTheEnd(t *testing.T) {
 		b.Kill()
 		s.Heal()
 
-		// The leader needs it for a quorum, and has no txn yet to label a snapshot with.
+		// The new leader needs the Apache server for its quorum. It has to send a TRUNC first,
+		// because it has no committed txn above the end of that server's log to label a snapshot
+		// with.
 		a.Start()
 		apache.Start()
 		s.settle()

@@ -13,26 +13,29 @@ import (
 	"github.com/zooid/zooid/internal/storage/store"
 )
 
-// checkInnocence checks that crashes and partitions alone make no server distrust its data.
-func (w *World) checkInnocence(s *Server) {
-	if status := s.Status(); !s.harmed && (status.Damaged && s.synced || status.Zab.StaysOut) {
+// checkNoFalseDistrust checks that a server which has had no accident does not call its data
+// damaged, or stay out of the ensemble. Crashes and partitions alone must never cause either.
+func (w *World) checkNoFalseDistrust(s *Server) {
+	if status := s.Status(); !s.accidentProne && (status.Damaged && s.hasServed || status.Zab.StaysOut) {
 		w.violate("s%d has had no accident, but: %v", s.ID, s.process.replica.Ready())
 	}
 }
 
-// checkStart checks what a server of a random run has made of its files.
+// checkStart checks a server of a random run that has just loaded its files. If damage has
+// cost the server txns, it must know that it has lost data. checkStart also records the
+// uncommitted txns that were loaded, for checkKept.
 func (w *World) checkStart(s *Server) {
 	if w.monitor == nil || w.unchecked {
 		return
 	}
-	w.checkInnocence(s)
+	w.checkNoFalseDistrust(s)
 	loaded := s.Tree().Zxid()
-	if loaded < s.stored && !s.Status().Lost {
-		w.violate("s%d had stored %v, and trusts a history that ends at %v", s.ID, s.stored, loaded)
+	if loaded < s.loggedBeforeDamage && !s.Status().Lost {
+		w.violate("s%d had stored %v, and trusts a history that ends at %v", s.ID, s.loggedBeforeDamage, loaded)
 	}
-	s.stored = 0
+	s.loggedBeforeDamage = 0
 	for r := w.records[loaded]; r != nil && !r.committed && len(w.members) > 0; r = w.records[r.prev] {
-		w.held[r.Zxid] = true
+		w.uncommittedAtStart[r.Zxid] = true
 	}
 }
 
@@ -46,33 +49,36 @@ func (w *World) checkSurvival() {
 	}
 }
 
-// checkKept checks that the txns which no leader took are still on some disk too.
-// No server could know that they had not been acknowledged.
+// checkKept checks that each uncommitted txn that a server loaded at a start is still on some
+// disk, in a log or in a kept file. A server that drops such a txn has to keep a copy, because
+// it cannot know that the txn was never acknowledged to a client.
 func (w *World) checkKept() {
-	// Up to three sets, no server has removed one.
+	// A server deletes old kept files only when it has more than three sets. So skip the check
+	// if any server has a set numbered above 3, or may have had an accident.
 	mayHaveLost := func(s *Server) bool {
-		return s.harmed || len(s.files("zooid-kept-")) > len(s.files("zooid-kept-1."))+len(s.files("zooid-kept-2."))+len(s.files("zooid-kept-3."))
+		return s.accidentProne || len(s.files("zooid-kept-")) > len(s.files("zooid-kept-1."))+len(s.files("zooid-kept-2."))+len(s.files("zooid-kept-3."))
 	}
 	if slices.ContainsFunc(w.Servers, mayHaveLost) {
 		return
 	}
 	_, logged := w.survivors()
-	for _, z := range slices.Sorted(maps.Keys(w.held)) {
+	for _, z := range slices.Sorted(maps.Keys(w.uncommittedAtStart)) {
 		if !w.records[z].committed && !logged[z] {
 			w.violate("txn %v was removed from a log, and is in no kept file", z)
 		}
 	}
 }
 
-// survivors returns the newest committed snapshot on any disk, and the txns in
-// all logs, whether the server uses that file or has only kept it.
+// survivors searches the files of all servers, kept files included. covered is the zxid of the
+// newest snapshot of committed state, and logged is true for each txn that is intact in some
+// log.
 func (w *World) survivors() (covered txn.Zxid, logged map[txn.Zxid]bool) {
 	logged = map[txn.Zxid]bool{}
 	for _, s := range w.Servers {
 		disk := s.copyDisk()
 		files, err := store.ListFiles(s.storeOptions(disk))
 		if err != nil {
-			continue // It is wiped.
+			continue // The server's disk has been wiped.
 		}
 		for _, path := range disk.Names() {
 			name := filepath.Base(path)
@@ -95,7 +101,9 @@ func (w *World) survivors() (covered txn.Zxid, logged map[txn.Zxid]bool) {
 	return covered, logged
 }
 
-// stopChecking ends the checker's one history, and with it every client.
+// stopChecking turns off the checks that assume a single history, for a run in which the
+// history forks or is replaced. It also stops all clients, since they check their replies
+// against that history.
 func (w *World) stopChecking() {
 	w.mayFork, w.unchecked = false, true
 	for _, c := range w.Clients {
@@ -103,22 +111,25 @@ func (w *World) stopChecking() {
 	}
 }
 
-// forked is what a violation becomes once a volume has been rolled back.
+// forked is the panic value that replaces a Violation after a disk has been rolled back, when
+// the history is allowed to fork.
 type forked struct{}
 
-// surviveFork runs story. If a rolled-back volume makes the history fork, it lets
-// the servers settle on either branch, checks that the other is not destroyed, and returns true.
+// surviveFork runs story, and reports whether a rolled-back disk made the history fork. After
+// a fork it restarts all servers and lets them settle on either branch. It then checks that
+// every txn committed before the fork was noticed is still on some disk.
 func (s *storm) surviveFork(story func()) (didFork bool) {
 	defer func() {
 		r := recover()
-		if _, didFork = r.(forked); !didFork {
+		_, didFork = r.(forked)
+		if !didFork {
 			if r != nil {
 				panic(r)
 			}
 			return
 		}
 		s.trace("the history has forked")
-		s.end, s.favourites = s.now, nil
+		s.end, s.forgedWinners = s.now, nil
 		s.stopChecking()
 		for _, v := range s.Servers {
 			v.shutDown()

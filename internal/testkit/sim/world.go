@@ -1,8 +1,14 @@
-// Package sim runs whole ensembles of the production replica, store included,
-// with simulated networks, disks, clocks and clients, from one seed.
+// Package sim is a deterministic simulator. It runs whole ensembles of the production replica
+// and store on simulated networks, disks and clocks, with simulated clients.
 //
-// Everything happens on the caller's goroutine, in simulated time. A checker holds
-// every server and every reply to one history, and the first violation ends the run.
+// Everything happens on the caller's goroutine, in simulated time, and every random choice
+// comes from one seed. So a seed always gives the same run, as long as the source is the same.
+// A checker compares every tree that is served and every reply with a single history, and the
+// first violation ends the run.
+//
+// Random picks the ensemble, the load and the faults from a seed. A caller that wants a
+// particular scenario makes a World with New, injects the faults itself, and recovers the
+// Violation panic.
 package sim
 
 import (
@@ -23,31 +29,33 @@ import (
 // Options describe a World.
 type Options struct {
 	Seed uint64
-	// Voters get the ids from 1, and Observers those that follow. One voter with
-	// no observer stands alone.
+	// Voters and Observers are the numbers of servers of each kind. Ids start at 1, and the
+	// voters come first. One voter with no observer runs as a standalone server.
 	Voters, Observers int
-	// Plain lists the servers whose peers take them for Apache, and the other way
-	// round, because their links lose zooid's mark.
-	Plain []int64
+	// AsApache lists the servers that play the part of Apache ZooKeeper. They run zooid's code,
+	// but the network erases the feature flags on their connections, so each side takes the
+	// other for an Apache server.
+	AsApache []int64
 	// Reconfig lets any client change the membership.
 	Reconfig bool
-	// LogDir, unless empty, is a separate directory for the logs.
+	// LogDir, unless empty, is a separate directory for the txn logs.
 	LogDir string
 	// Configure, unless nil, adjusts a server's settings before each start.
 	Configure func(*config.Config, *replica.Limits)
-	// Trace, unless nil, gets the servers' logs and the faults.
+	// Trace, unless nil, receives the servers' log lines and a line for each fault.
 	Trace io.Writer
 }
 
-// The settings of a simulated server, which are those of a real one in short.
+// These are the timeouts of a simulated server. They are shorter than those of a real server,
+// so that a few simulated seconds cover many of them.
 const (
 	TickTime     = 200 * time.Millisecond
 	SilenceLimit = 300 * time.Millisecond
-	// SessionTimeout is the least that the servers grant.
+	// SessionTimeout is the shortest session timeout that the servers grant.
 	SessionTimeout = 900 * time.Millisecond
 )
 
-// A Violation is a broken promise. Run and Until panic with it.
+// A Violation says which guarantee the checker found broken. Run and Until panic with it.
 type Violation struct{ error }
 
 // A World is an ensemble, its network and its clients.
@@ -55,32 +63,43 @@ type World struct {
 	Servers []*Server
 	Clients []*Client
 
-	opts    Options
-	rng     *rand.Rand
-	now     time.Duration
-	events  events
-	serial  uint64
-	pipes   []*pipe
-	cut     map[route]bool
-	lag     map[route]time.Duration
+	opts   Options
+	rng    *rand.Rand
+	now    time.Duration
+	events events
+	// serial counts the events scheduled so far. Events that are due at the same time run in the
+	// order in which they were scheduled.
+	serial uint64
+	pipes  []*pipe
+	// cut has the routes that deliver nothing at present.
+	cut map[route]bool
+	// lag has the longest extra delay on each route.
+	lag map[route]time.Duration
+	// members is the initial membership. It is empty for a standalone server.
 	members []quorum.Member
-	// favourites has, during a duel, the candidate that each server is told has won.
-	favourites map[int64]int64
+	// forgedWinners maps a server's id to the candidate that forged votes tell it has won the
+	// election. A server with no entry gets real votes.
+	forgedWinners map[int64]int64
 	// monitor is nil unless this is a random run.
 	monitor *monitor
-	// held has the txns that a server has had in its log at a start.
-	held map[txn.Zxid]bool
-	// mayFork excuses a violation, and unchecked follows one that was excused.
-	mayFork, unchecked bool
+	// uncommittedAtStart has each txn that was in a server's log when that server started, and
+	// had not committed by then. checkKept looks for these txns at the end.
+	uncommittedAtStart map[txn.Zxid]bool
+	// mayFork means that a disk has been rolled back, which can fork the history through no
+	// fault of the servers. A violation then panics with forked, and does not fail the run.
+	mayFork bool
+	// unchecked means that the servers may have more than one history, so the ledger and the
+	// monitor ignore what they do.
+	unchecked bool
 	ledger
 }
 
-// New starts every server. The caller must Close the World.
+// New makes a World and starts every server in it. The caller must Close the World.
 func New(opts Options) *World {
 	w := &World{opts: opts, rng: rand.New(rand.NewPCG(opts.Seed, 0)), cut: map[route]bool{}, lag: map[route]time.Duration{}}
 	w.ledger = newLedger(w)
 	for id := int64(1); id <= int64(opts.Voters+opts.Observers); id++ {
-		w.Servers = append(w.Servers, &Server{ID: id, world: w, FS: memfs.New(), rate: 1})
+		w.Servers = append(w.Servers, &Server{ID: id, world: w, FS: memfs.New(), clockRate: 1})
 		if opts.Voters+opts.Observers > 1 {
 			w.members = append(w.members, w.Servers[id-1].Line(id > int64(opts.Voters)))
 		}
@@ -94,18 +113,20 @@ func New(opts Options) *World {
 // Close frees the servers' memory.
 func (w *World) Close() {
 	for _, s := range w.Servers {
-		s.end(false)
-		s.release()
+		s.terminate(false)
+		s.freeDead()
 	}
 }
 
-// Now returns the true time, which no server knows.
+// Now returns the simulated time since the World was made. The servers' own clocks may differ
+// from it.
 func (w *World) Now() time.Duration { return w.now }
 
-// Run lets d pass.
+// Run advances the simulation by d.
 func (w *World) Run(d time.Duration) { w.Until(d, func() bool { return false }) }
 
-// Until runs until holds does, which it asks after every event, or limit has passed.
+// Until advances the simulation until holds returns true, and reports whether that happened
+// within limit. It calls holds at the start and after every event.
 func (w *World) Until(limit time.Duration, holds func() bool) bool {
 	end := w.now + limit
 	for !holds() {
@@ -133,7 +154,8 @@ func (w *World) Leader() *Server {
 	return found
 }
 
-// Converged reports whether every running server serves the whole history.
+// Converged reports whether every running server is serving clients, and has applied every
+// committed txn.
 func (w *World) Converged() bool {
 	for _, s := range w.Servers {
 		if s.process == nil {
@@ -146,18 +168,20 @@ func (w *World) Converged() bool {
 	return true
 }
 
+// after schedules run to be called when d of simulated time has passed.
 func (w *World) after(d time.Duration, run func()) {
 	w.serial++
 	heap.Push(&w.events, &event{w.now + d, w.serial, run})
 }
 
-// about returns a time between least and most.
-func (w *World) about(least, most time.Duration) time.Duration {
+// between returns a random duration from least to most, inclusive.
+func (w *World) between(least, most time.Duration) time.Duration {
 	return least + time.Duration(w.rng.Int64N(int64(most-least)+1))
 }
 
 func (w *World) oneIn(n int) bool { return w.rng.IntN(n) == 0 }
 
+// violate reports a broken guarantee by panicking, so it does not return.
 func (w *World) violate(format string, args ...any) {
 	if w.mayFork {
 		w.trace(format, args...)
@@ -191,6 +215,7 @@ type event struct {
 	run    func()
 }
 
+// events is a heap, with the earliest event first.
 type events []*event
 
 func (q events) Len() int      { return len(q) }

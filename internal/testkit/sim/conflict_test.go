@@ -9,13 +9,15 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// These stories are about what an operator does with a member whose history is not its ensemble's.
+// The scenarios in this file are about a member whose history conflicts with its ensemble's:
+// how the member stays out, and how an operator resolves the conflict.
 
 const rescueEpoch = 1000
 
+// wantReason waits until v is not ready, for a reason that contains phrase.
 func (s *scene) wantReason(v *Server, phrase string) {
 	s.t.Helper()
-	s.await("it says "+phrase, func() bool { return strings.Contains(v.unready(), phrase) })
+	s.await("it says "+phrase, func() bool { return strings.Contains(v.whyNotReady(), phrase) })
 }
 
 func (s *scene) stopAll() {
@@ -28,7 +30,7 @@ func TestMemberThatStaysOutCopiesTheLeaderAfterADiscard(t *testing.T) {
 	play(t, Options{Voters: 3}, func(s *scene) {
 		v, original := s.splitHistory(1)
 		s.wantStaysOut(v)
-		v.restart()
+		v.powerCycle()
 		s.wantReason(v, "stays out")
 		v.discard()
 		v.Start()
@@ -49,7 +51,8 @@ func TestRescuedMemberLeadsTheOthersWhateverTheyHad(t *testing.T) {
 		first.Start()
 		s.wantServedWithout(late, original)
 
-		// The rescue has been taken up, so it no longer overrules a server by itself.
+		// A quorum has adopted the rescued history, so the rescue is no longer pending. From then
+		// on, v can overrule another server's history only while v leads a quorum.
 		first.Kill()
 		late.Start()
 		s.wantReason(late, "cannot follow")
@@ -59,13 +62,13 @@ func TestRescuedMemberLeadsTheOthersWhateverTheyHad(t *testing.T) {
 	})
 }
 
-func TestRescueBesideAServingQuorumIsForfeit(t *testing.T) {
+func TestRescueIsCancelledIfAQuorumIsStillServing(t *testing.T) {
 	play(t, Options{Voters: 3}, func(s *scene) {
 		leader, v, _, missed := s.missWrites()
 		must(t, v.rescue(rescueEpoch))
 		s.wantStaysOut(v)
-		v.restart()
-		leader.restart()
+		v.powerCycle()
+		leader.powerCycle()
 		s.wantServedWithout(v, missed)
 	})
 }
@@ -85,15 +88,16 @@ func TestMemberThatStaysOutLeadsOnceEveryOtherIsEmpty(t *testing.T) {
 	})
 }
 
-// stray runs a stopped member as a standalone server, until it has written beyond a zxid.
-func (s *scene) stray(v *Server, beyond txn.Zxid) {
+// runStandalone runs the stopped member v as a standalone server, until it has written at
+// least one txn and its zxid is above beyond. v is left stopped, with the resulting disk.
+func (s *scene) runStandalone(v *Server, beyond txn.Zxid) {
 	alone := New(Options{Seed: s.opts.Seed, Voters: 1})
 	defer alone.Close()
 	alone.stopChecking()
 	stray := alone.Servers[0]
 	stray.mount(v.copyDisk())
 	stray.Start()
-	// Each hello makes a session, which is a txn.
+	// Each handshake creates a session, and so writes a txn.
 	newSession := wire.Hello{Timeout: int32(patience.Milliseconds())}
 	for beyond = max(beyond, stray.Tree().Zxid()); stray.Tree().Zxid() <= beyond; {
 		hello := alone.connect(nil, route{0, stray.ID})
@@ -109,7 +113,7 @@ func (s *scene) stray(v *Server, beyond txn.Zxid) {
 func TestMemberThatTookWritesAloneWinsNoElection(t *testing.T) {
 	play(t, Options{Voters: 3}, func(s *scene) {
 		leader, v, witness, missed := s.missWrites()
-		s.stray(v, s.Tip())
+		s.runStandalone(v, s.Tip())
 		leader.PowerCut()
 		witness.PowerCut()
 		for _, each := range s.Servers {
@@ -123,7 +127,7 @@ func TestMemberThatTookWritesAloneWinsNoElection(t *testing.T) {
 func TestMemberThatTookWritesAloneStaysOutThoughItSeemsToLag(t *testing.T) {
 	play(t, Options{Voters: 3}, func(s *scene) {
 		_, v, _, _ := s.missWrites()
-		s.stray(v, 0)
+		s.runStandalone(v, 0)
 		s.wantStaysOut(v)
 	})
 }
@@ -133,7 +137,8 @@ func TestForeignDirectoryThatCannotBeComparedWinsNoElection(t *testing.T) {
 		leader, v, witness, missed := s.missWrites()
 		leader.PowerCut()
 		witness.PowerCut()
-		// Without its record, this is what an older release restores.
+		// A restore by an older release of zooid leaves no progress file, so there is no lineage
+		// to compare.
 		v.restoreAlone(rescueEpoch)
 		v.remove("zooid-progress")
 		for _, each := range s.Servers {
@@ -158,7 +163,7 @@ func TestCurrentEpochThatRisesToThePromisedOneIsDamage(t *testing.T) {
 func TestApacheLeaderTakesNoCommittedTxnAway(t *testing.T) {
 	for name, sync := range map[string]func(*script){
 		"TRUNC": func(a *script) { a.send(trunc, a.last(), nil) },
-		"SNAP":  func(a *script) { a.sendSnapshot(); a.send(newLeader, a.start(), nil) },
+		"SNAP":  func(a *script) { a.sendSnapshot(); a.send(newLeader, a.epochStart(), nil) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			playLeader(t, func(a *script, f *Server) {
@@ -176,7 +181,7 @@ func TestApacheLeaderTakesNoCommittedTxnAway(t *testing.T) {
 }
 
 func TestMemberAheadOfAnApacheLeadersEpochStaysOut(t *testing.T) {
-	play(t, Options{Voters: 3, Plain: []int64{1}}, func(s *scene) {
+	play(t, Options{Voters: 3, AsApache: []int64{1}}, func(s *scene) {
 		_, v, _, _ := s.missWrites()
 		v.mount(s.foreignDisk(3))
 		s.wantStaysOut(v)
@@ -186,7 +191,7 @@ func TestMemberAheadOfAnApacheLeadersEpochStaysOut(t *testing.T) {
 
 func TestLeaderDoesNotHandOverToAnApacheMembersHigherEpoch(t *testing.T) {
 	play(t, Options{Voters: 3}, func(s *scene) {
-		s.crown(s.Servers[1])
+		s.makeLeader(s.Servers[1])
 		leader := s.Servers[1]
 		epoch, a := leader.epoch(), s.impersonate(s.Servers[2], leader)
 		a.vote(a.id, 0, epoch+5, func() bool { return len(a.ballots.in) > 0 })
@@ -199,7 +204,7 @@ func TestLeaderDoesNotHandOverToAnApacheMembersHigherEpoch(t *testing.T) {
 
 func TestMemberWithNoTxnYetBacksNoRestoredCandidate(t *testing.T) {
 	play(t, Options{Voters: 3}, func(s *scene) {
-		leader, lagging, v := s.trio()
+		leader, lagging, v := s.settleThree()
 		lagging.Kill()
 		s.create(s.connect(leader), "/a")
 		leader.Kill()

@@ -10,21 +10,24 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// In a storm, the next fault often hides how an accident was handled. So some runs
-// end with one accident to a healthy ensemble, where the right outcome is known.
+// This file has the tests with which a random run may end. During the storm, the next fault
+// often hides how an accident was handled. So these tests give a healthy ensemble a single
+// accident or a rescue, where the right outcome is known.
 
-// mishap picks one such ending.
-func (s *storm) mishap() {
+// oneAccident picks a random voter. Unless that is the leader, it gives the voter a random
+// accident, and checks how the ensemble handles it.
+func (s *storm) oneAccident() {
 	leader, v := s.Leader(), s.Servers[s.rng.IntN(s.opts.Voters)]
 	if v == leader || v.wasFull {
 		return
 	}
-	// An earlier victim may have damage that shows only at its next start.
-	if slices.ContainsFunc(s.Servers, func(other *Server) bool { return other.harmed }) {
+	// Skip the test if the storm gave any server accidents. That server may have damage that
+	// shows only at its next start, which would make this accident a second one.
+	if slices.ContainsFunc(s.Servers, func(other *Server) bool { return other.accidentProne }) {
 		return
 	}
-	v.harmed = true
-	// The clients stay away, so that nothing is open when the accident comes.
+	v.accidentProne = true
+	// Let the clients go quiet, so that no txn is in flight when the accident happens.
 	for _, c := range s.Clients {
 		c.idle = true
 	}
@@ -32,24 +35,27 @@ func (s *storm) mishap() {
 	s.accidents++
 	switch s.rng.IntN(5) {
 	case 0:
-		s.meetStranger(leader, v)
+		s.joinWithForeignHistory(leader, v)
 	case 1:
 		s.corruptTree(v)
 	case 2:
-		s.outvote(leader, v)
+		s.rollBackQuorum(leader, v)
 		return
 	default:
-		s.forget(v)
+		s.loseData(v)
 	}
-	s.recover()
+	s.recoverAll()
 }
 
-// forget damages v. If it has lost txns, it must not complete a quorum while a voter is missing.
-func (s *storm) forget(v *Server) {
+// loseData damages v's files and starts v again. If v has lost its whole history, loseData
+// usually goes on to stop just enough voters that a quorum needs v, and checks that no leader
+// is elected.
+func (s *storm) loseData(v *Server) {
 	v.shutDown()
 	s.damage(v)
-	if v.Start(); s.oneIn(2) && v.Running() {
-		v.restart()
+	v.Start()
+	if s.oneIn(2) && v.Running() {
+		v.powerCycle()
 	}
 	lostAll := v.Running() && v.Tree().Zxid() == 0 && s.tip > 0
 	if !lostAll || s.oneIn(3) {
@@ -68,24 +74,28 @@ func (s *storm) forget(v *Server) {
 	}
 }
 
-// meetStranger gives v another history. It must stay out, keep its files, and disturb nobody.
-func (s *storm) meetStranger(leader, v *Server) {
+// joinWithForeignHistory starts v with a foreign history, or with epochs that the ensemble has
+// not reached. It checks that v stays out of the ensemble, even after a restart, keeps its
+// files, and causes no election.
+func (s *storm) joinWithForeignHistory(leader, v *Server) {
 	v.shutDown()
-	if s.oneIn(3) && len(s.opts.Plain) == 0 {
+	if s.oneIn(3) && len(s.opts.AsApache) == 0 {
 		s.trace("raise both epochs of s%d", v.ID)
 		epoch := fmt.Append(nil, leader.Status().Zxid.Epoch()+1+s.rng.Int64N(3))
 		v.setEpoch("acceptedEpoch", epoch)
 		v.setEpoch("currentEpoch", epoch)
-	} else if !s.estrange(v) {
+	} else if !s.giveForeignHistory(v) {
 		return
 	}
-	v.Start() // It may purge, which is no doing of the leader's.
+	// Record the files only after the start, because a start may purge old ones.
+	v.Start()
 	files, elections := v.historyFiles(), leader.Status().Zab.Elections
-	if !s.Until(outage*SilenceLimit, func() bool { return v.Status().Zab.StaysOut }) {
+	if !s.Until(maxOutage*SilenceLimit, func() bool { return v.Status().Zab.StaysOut }) {
 		s.violate("s%d has another history, and does not say that it stays out", v.ID)
 	}
 	s.Run(moment)
-	if v.restart(); !v.Status().Zab.StaysOut {
+	v.powerCycle()
+	if !v.Status().Zab.StaysOut {
 		s.violate("s%d has forgotten that it stays out", v.ID)
 	}
 	s.Run(moment)
@@ -93,15 +103,16 @@ func (s *storm) meetStranger(leader, v *Server) {
 		s.violate("s%d has another history, and has displaced the leader or changed its files", v.ID)
 	}
 	if s.oneIn(2) {
-		leader.restart()
+		leader.powerCycle()
 		s.Run(SilenceLimit)
 	}
 }
 
-// corruptTree changes v's tree where no client looks. Its tree must be replaced,
-// and until a quorum can judge, v must not help to commit.
+// corruptTree changes a node that no client reads in v's tree, and checks that the tree is
+// replaced with a correct one. Half of the time it first kills enough voters that a quorum
+// needs v. Then nothing may commit until those voters are back.
 func (s *storm) corruptTree(v *Server) {
-	if len(s.opts.Plain) > 0 || !v.serving() {
+	if len(s.opts.AsApache) > 0 || !v.serving() {
 		return
 	}
 	s.trace("corrupt the tree of s%d", v.ID)
@@ -112,7 +123,7 @@ func (s *storm) corruptTree(v *Server) {
 			other.Kill()
 		}
 	}
-	v.Excuse(true)
+	v.AllowWrongTree(true)
 	v.Tree().Apply(&txn.Txn{
 		Header:  txn.Header{Zxid: v.Tree().Zxid(), Type: wire.OpSetData},
 		Changes: []txn.Change{{Type: wire.OpSetData, Path: []byte("/zookeeper"), Data: []byte("wrong"), Version: 1}},
@@ -121,21 +132,23 @@ func (s *storm) corruptTree(v *Server) {
 	if needed {
 		tip := s.tip
 		s.NewClient(s.Leader(), SessionTimeout)
-		if s.Run(SilenceLimit); s.tip != tip {
+		s.Run(SilenceLimit)
+		if s.tip != tip {
 			s.violate("s%d has another tree, and has helped to commit %v", v.ID, s.tip)
 		}
 	}
 	s.await("a wrong tree is not found", s.Servers, func() bool { return v.serving() && v.Tree().Digest() == s.records[v.Tree().Zxid()].digest })
-	v.Excuse(false)
+	v.AllowWrongTree(false)
 }
 
-// outvote has the least quorum commit writes, rolls v back, and lets v form a quorum
-// with those that missed them. The leader must then stay out, and the writes survive.
-func (s *storm) outvote(leader, v *Server) {
+// rollBackQuorum commits writes on a bare majority that includes v, and then rolls v's disk
+// back. Next, v and the voters that missed the writes elect a leader. When the old leader
+// returns, it must stay out of that ensemble, and the writes must still be on some disk.
+func (s *storm) rollBackQuorum(leader, v *Server) {
 	copied := v.copyDisk()
 	others := slices.DeleteFunc(slices.Clone(s.Servers[:s.opts.Voters]), func(other *Server) bool { return other == v || other == leader })
 	witnesses, lagging := append([]*Server{leader}, others[:s.opts.Voters/2-1]...), others[s.opts.Voters/2-1:]
-	if s.opts.Voters%2 == 0 || len(s.opts.Plain) > 0 {
+	if s.opts.Voters%2 == 0 || len(s.opts.AsApache) > 0 {
 		return
 	}
 	for _, other := range lagging {
@@ -162,13 +175,14 @@ func (s *storm) outvote(leader, v *Server) {
 func (s *Server) historyFiles() map[string]string {
 	files := map[string]string{}
 	for _, path := range slices.Concat(s.files("log."), s.files("snapshot.")) {
-		files[path] = strings.TrimRight(string(s.read(path)), "\x00")
+		files[path] = strings.TrimRight(string(s.readFile(path)), "\x00")
 	}
 	return files
 }
 
-// overrule stops every server and rescues any one. All must then serve its tree.
-func (s *storm) overrule() {
+// rescueOne stops every server, and runs zooid rescue on a random voter. It checks that all
+// servers, some of them wiped, then serve the rescued tree.
+func (s *storm) rescueOne() {
 	s.stopChecking()
 	chosen := s.Servers[s.rng.IntN(s.opts.Voters)]
 	for _, v := range s.Servers {
@@ -184,9 +198,9 @@ func (s *storm) overrule() {
 		if v != chosen && s.oneIn(4) {
 			v.wipe()
 		}
-		s.after(s.about(0, SilenceLimit), v.Start)
+		s.after(s.between(0, SilenceLimit), v.Start)
 	}
-	if !s.Until(recovery, func() bool {
+	if !s.Until(recoveryLimit, func() bool {
 		return !slices.ContainsFunc(s.Servers, func(v *Server) bool { return !v.serving() || v.Tree().Digest() != want })
 	}) {
 		s.violate("the servers do not take the tree that s%d was rescued with", chosen.ID)
