@@ -19,4 +19,6 @@
 // The package has no goroutine, socket, file or clock of its own. The replica's event loop
 // gives a Node its input, ticks and disk completions, and calls Flush after each. All else
 // that it needs is behind the interfaces in storage.go, service.go and link.go.
+//
+// The scripts in testdata show each rule of the protocol, message by message.
 package zab
