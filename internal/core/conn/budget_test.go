@@ -73,7 +73,8 @@ func TestServerWithoutALeaseFallsSilent(t *testing.T) {
 
 	wakes := c.socket.wakes
 	s.Lease(s.now+time.Second, s.now)
-	if s.Flush(); c.socket.wakes == wakes {
+	s.Flush()
+	if c.socket.wakes == wakes {
 		t.Error("a new lease does not wake the connection")
 	}
 	c.want("-2@1 0")
@@ -128,7 +129,8 @@ func TestBudgetIsChargedBeforeFeedReturns(t *testing.T) {
 		c.want("1@2 0")
 		var used int64
 		s.opts.Refused = func(netip.AddrPort, refusal.Reason, string) { used = s.budget.used.Load() }
-		if c.feed(slices.Concat(request, encode(-1))); used < size {
+		c.feed(slices.Concat(request, encode(-1)))
+		if used < size {
 			t.Errorf("%s of %d bytes was charged %d", name, size, used)
 		}
 		if left := s.budget.used.Load(); left != 0 {
@@ -181,10 +183,12 @@ func TestClientThatIsNotReadLivesWhileItReads(t *testing.T) {
 	c := s.connect()
 	c.out = make([]byte, connBudget)
 	c.requests.weight = allowance
-	if s.heardFrom(); !c.feed(wire.EndFrame(wire.BeginRequest(nil, wire.XidPing, wire.OpPing))).Full {
+	s.heardFrom()
+	if !c.feed(wire.EndFrame(wire.BeginRequest(nil, wire.XidPing, wire.OpPing))).Full {
 		t.Fatal("its ping was read")
 	}
-	if c.collect(); len(s.heardFrom()) != 1 {
+	c.collect()
+	if len(s.heardFrom()) != 1 {
 		t.Error("taking output did not renew its session")
 	}
 }

@@ -125,7 +125,8 @@ func (rd *reader) multiRead(b []byte, r *wire.Reader, ids []wire.Identity) ([]by
 		}
 		start := len(b)
 		var code wire.Code
-		if b, code = rd.readNode(wire.AppendMultiHeader(b, op, wire.OK), op, path, false, ids); code != wire.OK {
+		b, code = rd.readNode(wire.AppendMultiHeader(b, op, wire.OK), op, path, false, ids)
+		if code != wire.OK {
 			b = appendMultiError(b[:start], code)
 		}
 		// The estimate was checked on arrival, but the real reply can be larger: child
@@ -158,7 +159,8 @@ func (rd *reader) ephemerals(b []byte, r *wire.Reader) ([]byte, wire.Code) {
 	var count uint32
 	var path []byte
 	for n := range t.Ephemerals(rd.conn.hello.Session) {
-		if path = t.AppendPath(path[:0], n); bytes.HasPrefix(path, prefix) {
+		path = t.AppendPath(path[:0], n)
+		if bytes.HasPrefix(path, prefix) {
 			b = wire.AppendBuf(b, path)
 			count++
 		}

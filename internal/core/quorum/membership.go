@@ -80,7 +80,8 @@ func (m *Membership) Quorum(agrees func(id int64) bool) bool {
 		if at < 0 {
 			at, groups = len(groups), append(groups, tally{group: member.Group})
 		}
-		if groups[at].all += weight; agrees(member.ID) {
+		groups[at].all += weight
+		if agrees(member.ID) {
 			groups[at].agreeing += weight
 		}
 	}
@@ -107,7 +108,8 @@ func (m *Membership) Lines() []string {
 	var lines, weights []string
 	groups := map[int64][]string{}
 	for _, member := range m.Members {
-		if lines = append(lines, member.String()); member.Grouped {
+		lines = append(lines, member.String())
+		if member.Grouped {
 			groups[member.Group] = append(groups[member.Group], strconv.FormatInt(member.ID, 10))
 			weights = append(weights, fmt.Sprintf("weight.%d=%d", member.ID, member.Weight))
 		}

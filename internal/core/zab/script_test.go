@@ -52,7 +52,8 @@ func runScript(t *testing.T, path string) {
 		if err != nil {
 			t.Fatalf("%s: %v\n\noutput so far:\n%s", where, err, got)
 		}
-		if want = strings.TrimSpace(want); got != want && !*rewrite {
+		want = strings.TrimSpace(want)
+		if got != want && !*rewrite {
 			t.Fatalf("%s:\n%s\n\ngot:\n%s\n\nwant:\n%s\n\nIf the change is intended, run with -rewrite.", where, input, got, want)
 		}
 		rewritten = append(rewritten, input+"\n----\n"+got)
