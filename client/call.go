@@ -29,8 +29,8 @@ type call struct {
 	path string
 	// frame is the encoded request. Its length and xid are filled in when it is sent.
 	frame []byte
-	// write is set if the request changes state, so that a lost reply leaves its outcome
-	// unknown.
+	// write is set if the request changes state on the servers. If the reply to such a
+	// request is lost, its outcome is unknown.
 	write   bool
 	watcher *watcher
 	// done is closed when a blocking call finishes. It is nil for an asynchronous call.
@@ -38,8 +38,8 @@ type call struct {
 	// callback receives the finished asynchronous call. It is nil for a blocking call.
 	callback func(*call)
 
-	// Client.mu guards the fields below until finished is set. After that they may be read
-	// without the lock.
+	// Client.mu guards the fields below until the field `finished` is set. After that, the
+	// fields may be read without the lock.
 	xid               int32
 	tries             int
 	sentAt            time.Time
@@ -65,8 +65,8 @@ func newSizedCall(op wire.Op, path string, extra int) *call {
 
 func (k *call) weight() int { return callWeight + len(k.frame) }
 
-// outcome returns the call's error. Call it after decoding the reply, so that it also
-// reports a reply that was malformed.
+// outcome returns the call's error. Decode the reply first, so that the error also covers a
+// malformed reply.
 func (k *call) outcome() error {
 	if k.err == nil && k.reply.Err() != nil {
 		k.setError(fmt.Errorf("the server's reply: %w", k.reply.Err()), k.write)
@@ -74,8 +74,8 @@ func (k *call) outcome() error {
 	return k.err
 }
 
-// setError records why the call failed. If unknown is set, the error also matches
-// ErrOutcomeUnknown.
+// setError records why the call failed. If the parameter `unknown` is true, the error also
+// matches ErrOutcomeUnknown.
 func (k *call) setError(cause error, unknown bool) {
 	if unknown {
 		cause = fmt.Errorf("%w: %w", ErrOutcomeUnknown, cause)
@@ -128,8 +128,8 @@ func (c *Client) await(k *call) {
 	}
 }
 
-// start makes an asynchronous call. wanted is false if the user passed a nil callback; the
-// outcome is then discarded.
+// start makes an asynchronous call. The parameter `wanted` is false if the user passed a nil
+// callback. The call's outcome is then discarded.
 func (c *Client) start(ctx context.Context, k *call, wanted bool, callback func(*call)) {
 	k.ctx, k.callback = ctx, callback
 	if !wanted {
@@ -153,8 +153,8 @@ func (c *Client) start(ctx context.Context, k *call, wanted bool, callback func(
 	c.mu.Unlock()
 }
 
-// submit queues a call for sending, or fails it. The caller holds c.mu, which submit
-// releases while it waits for the queued calls to fall below maxWeight.
+// submit queues a call for sending, or fails it. The caller must hold c.mu. If c.weight has
+// reached maxWeight, submit first waits for room, and releases c.mu during that wait.
 func (c *Client) submit(k *call) {
 	for k.err == nil && c.weight >= maxWeight && !c.closing && k.ctx.Err() == nil {
 		if c.room == nil {
@@ -193,8 +193,9 @@ func (c *Client) enqueue(k *call) {
 	}
 }
 
-// retire subtracts the weight of a call that has left the unsent and sent queues, and wakes
-// the callers that wait for room once half of maxWeight is free.
+// retire subtracts a call's weight from c.weight, once the call is in neither c.unsent nor
+// c.sent. If c.weight falls below half of maxWeight, retire wakes the callers that are
+// blocked in submit.
 func (c *Client) retire(k *call) {
 	c.weight -= k.weight()
 	if c.room != nil && c.weight < maxWeight/2 {

@@ -83,18 +83,18 @@ type Client struct {
 	sent             queue
 	async            queue // calls whose callbacks have yet to run
 	callbacksRunning bool  // whether a goroutine is in runCallbacks
-	weight           int   // the total weight of the calls in unsent and sent
-	// room is closed when the calls that maxWeight blocks may try again. It is nil if none
-	// is blocked.
+	weight           int   // the bytes that the calls in c.unsent and c.sent count toward maxWeight
+	// room wakes the callers that are blocked because c.weight reached maxWeight. It is
+	// closed when they may try again, and is nil if no caller is blocked.
 	room    chan struct{}
 	watches map[string]*pathWatches
-	// derivedParent is the path for which notify has just made up a ChildrenChanged event.
-	// If the server sends the same event next, notify drops it.
+	// derivedParent is the path for which notify has just synthesized a ChildrenChanged
+	// event. If the server sends the same event next, notify drops that duplicate.
 	derivedParent string
 	statuses      map[chan Status]struct{}
 	leases        map[*lease]struct{}
-	// provedAliveAt is the time at which the latest write that found the session alive was
-	// sent. Session leases run from this time.
+	// provedAliveAt is when the Client sent its latest write that found the session alive.
+	// Session leases run from this time.
 	provedAliveAt time.Time
 }
 
@@ -193,7 +193,8 @@ func (c *Client) run(conn *connection) {
 // disconnect handles the calls that were awaiting replies when the connection ended. It
 // queues blocking reads to be sent again, and fails all other calls.
 func (c *Client) disconnect(why error) {
-	// A read is sent only a few times, because it may itself be what ends the connection.
+	// Limit how often one read is sent, because the read itself may be what breaks the
+	// connection.
 	const tries = 3
 	c.mu.Lock()
 	defer c.mu.Unlock()

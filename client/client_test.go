@@ -58,9 +58,9 @@ func TestConnectStrings(t *testing.T) {
 	}
 }
 
-// After a restart, the client's dials are redirected twice to a server that lacks the node.
-// The client must not accept that server, because its history is behind what the client has
-// seen.
+// The client creates a node, and then its server restarts. The test redirects the client's
+// next two dials to another server, which lacks the node. The client must not accept that
+// server, whose history is behind what the client has seen.
 func TestNeverAnOlderState(t *testing.T) {
 	newer, older := zooidtest.NewServer(t), zooidtest.NewServer(t)
 	var dials atomic.Int32
@@ -117,7 +117,8 @@ func TestCallbackAfterCloseIsNotRunByTheCaller(t *testing.T) {
 	}
 }
 
-// A tap is a connection that passes the bytes of each Write to see, which may modify them.
+// A tap is a connection that passes the bytes of each Write to the callback `see`, which may
+// modify them.
 type tap struct {
 	net.Conn
 	see func([]byte)
@@ -172,8 +173,9 @@ func TestRepeatedIdentityIsRestoredOnce(t *testing.T) {
 	}
 }
 
-// Close is called just after a server restart, while callers wait for room and watches and a
-// session lease are active. Every call, watch, lease and goroutine must end.
+// The test calls Close just after a server restart. At that time, callers are blocked on the
+// client's full queue, and the client has watches and a session lease. Every call, watch,
+// lease and goroutine must end.
 func TestCloseUnderLoadEndsEverything(t *testing.T) {
 	e := zooidtest.NewServer(t)
 	c, ctx := e.Client(t), t.Context()

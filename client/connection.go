@@ -40,7 +40,7 @@ type connection struct {
 }
 
 // Read reads from the socket, with readTimeout as its deadline. Only the buffered reader
-// c.in may call it; reading directly would skip buffered bytes.
+// c.in may call Read. Any other caller would skip the bytes that c.in has buffered.
 func (c *connection) Read(p []byte) (int, error) {
 	if c.readTimeout != 0 {
 		if err := c.SetReadDeadline(time.Now().Add(c.readTimeout)); err != nil {
@@ -167,9 +167,9 @@ func (c *Client) receive(r wire.Reader) error {
 		c.notify(kind, string(path))
 		return r.Err()
 	case xid == wire.XidPing, xid == xidSetWatches:
-		// Do not advance LastZxid here. Watches are restored relative to LastZxid, and a
-		// watch that the server has yet to restore may have missed changes from before this
-		// zxid.
+		// Do not advance LastZxid here, because the server may not have restored every watch
+		// yet. When it restores a watch, it reports only the changes after LastZxid.
+		// Advancing LastZxid could hide earlier changes from such a watch.
 		return codeError(code)
 	case c.sent.len() == 0:
 		return fmt.Errorf("it answered request %d, which was not made", xid)
@@ -193,9 +193,9 @@ func (c *Client) receive(r wire.Reader) error {
 		return nil
 	}
 	if k.watcher == nil {
-		// This is the request by which prepareWatchRequest registers a recursive watch
-		// again. On Apache 3.8 a persistent watch had replaced the recursive watch until
-		// now, so events may have been lost.
+		// An addWatch without a watcher comes from prepareWatchRequest, and registers a
+		// recursive watch again. On Apache 3.8, a persistent watch had briefly replaced the
+		// recursive watch, so events may have been lost.
 		c.missedAt(k.path, recursive)
 	}
 	// If the server refused the addWatch, end the connection. Other watchers of the path may

@@ -51,11 +51,12 @@ func parseServers(text string) (servers []string, chroot string, err error) {
 }
 
 // connect tries all the servers again and again until one accepts the session or ctx ends.
-// It tries the address avoid last.
+// The address given in the parameter `avoid` is tried last.
 //
-// first is set for the Client's first connection, when refused credentials or an untrusted
-// certificate also end the attempt. On a reconnection they may be the fault of a single
-// server, so connect goes on.
+// The parameter `first` is true for the Client's first connection. In that case, connect
+// also gives up if a server refuses the credentials or has an untrusted certificate. On a
+// reconnection, connect keeps trying after such errors, because only one server may be at
+// fault.
 func (c *Client) connect(ctx context.Context, avoid string, first bool) (*connection, error) {
 	for wait := 10 * time.Millisecond; ; {
 		c.mu.Lock()
@@ -95,7 +96,8 @@ func (c *Client) noteConnectFailure(server string, err error) {
 }
 
 // targets resolves the servers' names afresh, and returns an undialled connection for each
-// address. The order is random, except that the address avoid comes last.
+// address. The order is random, except that the address given in the parameter `avoid` comes
+// last.
 func (c *Client) targets(ctx context.Context, limit time.Duration, avoid string) []*connection {
 	resolving, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
@@ -128,8 +130,9 @@ func (c *Client) targets(ctx context.Context, limit time.Duration, avoid string)
 	return all
 }
 
-// dialAndRun dials conn and then calls talk, allowing limit for both together. It closes the
-// socket if talk fails or runs out of time.
+// dialAndRun dials conn and then runs the callback `talk`. The parameter `limit` is the
+// timeout for both steps together. If `talk` fails or runs out of time, dialAndRun closes
+// the socket.
 func (c *Client) dialAndRun(ctx context.Context, conn *connection, limit time.Duration, talk func() error) error {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
@@ -243,14 +246,14 @@ func (c *Client) authenticate(conn *connection) error {
 			return err
 		}
 	}
-	// A server that requires an identity which this client lacks reports that only in reply
-	// to an ordinary request. Send a ping to find out before any call is sent.
+	// The server may require an identity that this client lacks, and says so only in reply
+	// to an ordinary request. Send a ping, to find out before any call is sent.
 	_, err := conn.ask(wire.XidPing, wire.OpPing, nil)
 	return err
 }
 
-// ask sends one request and waits for its reply. It may be used only before serve starts on
-// the connection.
+// ask sends one request and waits for its reply. It may be used only before Client.serve
+// starts on the connection.
 func (c *connection) ask(xid int32, op wire.Op, body []byte) (wire.Reader, error) {
 	b, mark := wire.BeginRequest(nil, xid, op)
 	if _, err := c.Write(wire.EndFrame(append(b, body...), mark)); err != nil {

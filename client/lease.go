@@ -8,14 +8,15 @@ import (
 	"github.com/zooid/zooid/internal/pace"
 )
 
-// leaseShare is the fraction of the session timeout for which a session lease lasts, counted
-// from the sending of the latest write that found the session alive.
+// leaseShare is the length of a session lease, as a fraction of the session timeout. The
+// lease runs from the moment when the client sent its latest write that found the session
+// alive.
 //
-// The leader's expiry timer may have started before that write: a follower reports a
-// session's activity in its answer to the leader's ping, up to half a tick late. The leader
-// has, however, heard of the client's activity from a third of the timeout before the write.
-// So the session lasts for at least two thirds of the timeout, and leaseShare stays below
-// that.
+// The lease cannot last for the whole timeout, because the leader's expiry timer may have
+// started before that write. A follower reports a session's activity only when it answers
+// the leader's ping, which can be half a tick later. But the last activity that the leader
+// knows of is at most a third of the timeout older than the write. So the session outlives
+// the write by at least two thirds of the timeout, and leaseShare stays below two thirds.
 const leaseShare = 0.6
 
 type lease struct {
@@ -25,12 +26,12 @@ type lease struct {
 
 // Lease takes a session lease. It returns a context that is cancelled before the session
 // could have expired, and so before anyone else could find the session's ephemeral nodes
-// gone. As session, pass the EphemeralOwner of such a node. ctx limits only this call, and
-// not the lease.
+// gone. For the parameter `session`, pass the EphemeralOwner of such a node. ctx limits only
+// this call, and not the lease.
 //
 // The cause of the cancelled context is ErrConnectionLost if the session may still be alive,
-// and otherwise ErrSessionExpired or ErrClosed. Call release when the lease is no longer
-// needed.
+// and otherwise ErrSessionExpired or ErrClosed. Call the returned function `release` when
+// the lease is no longer needed.
 //
 // While a lease is held, an idle Client makes six no-op writes in each session timeout.
 // Pings would not do, because an Apache server that is cut off from the leader still answers
@@ -60,7 +61,8 @@ func (c *Client) Lease(ctx context.Context, session int64) (_ context.Context, r
 }
 
 // proveAlive makes a write that changes nothing, so that the leader checks the session. The
-// write serves that purpose even if the root is missing or may not be read.
+// leader checks the session even if the root node is missing or unreadable, so those two
+// errors count as success.
 func (c *Client) proveAlive(ctx context.Context) error {
 	_, err := c.Multi(ctx, CheckOp("/", AnyVersion))
 	if errors.Is(err, ErrNoAuth) || errors.Is(err, ErrNoNode) {

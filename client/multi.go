@@ -17,8 +17,8 @@ type Result struct {
 	Zxid int64
 }
 
-// Multi applies the writes as one transaction: either all take effect or none does. If a
-// write is refused, the error wraps a *MultiError that identifies it.
+// Multi applies the writes as one transaction: either all take effect or none does. If the
+// server refuses a write, the error wraps a *MultiError that identifies that write.
 func (c *Client) Multi(ctx context.Context, ops ...Op) ([]Result, error) {
 	return c.results(c.do(ctx, c.multiCall(ops)))
 }

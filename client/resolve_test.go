@@ -15,8 +15,8 @@ import (
 	"github.com/zooid/zooid/zooidtest"
 )
 
-// answerDNS answers one DNS query, framed as it is over TCP. If known is set, every name
-// resolves to 127.0.0.1. Otherwise no name exists.
+// answerDNS answers one DNS query, framed as it is over TCP. If the parameter `known` is
+// true, every name resolves to 127.0.0.1. Otherwise no name exists.
 func answerDNS(conn net.Conn, known bool) {
 	defer conn.Close()
 	var size uint16

@@ -51,8 +51,8 @@ func (c *Client) Status() Status {
 // Statuses returns a channel that delivers the current Status and then each change. The
 // channel is closed when ctx ends, or after it has delivered Closed.
 //
-// A receiver that falls 16 statuses behind loses the oldest. It can still detect an expiry,
-// because Session changes.
+// A receiver that falls 16 statuses behind loses the oldest status. The receiver can still
+// detect that a session expired, because Status.Session changes.
 func (c *Client) Statuses(ctx context.Context) <-chan Status {
 	ch := make(chan Status, 16)
 	c.mu.Lock()

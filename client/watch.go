@@ -26,9 +26,9 @@ func (t EventType) String() string {
 	return [...]string{"missed", "created", "deleted", "data changed", "children changed"}[t]
 }
 
-// An Event reports a change to a watched node. It is put into its channel before any call
-// that shows the change returns. The zero Event, which a closed channel yields, has the type
-// Missed.
+// An Event reports a change to a watched node. The Client puts the Event into its channel
+// before it returns any result that shows the change. The zero Event, which a closed channel
+// yields, has the type Missed.
 type Event struct {
 	Type EventType
 	Path string

@@ -20,9 +20,10 @@ const (
 
 // A watcher is the state behind one event channel that was given to a caller.
 //
-// A watcher is added to Client.watches as soon as its call is queued. Otherwise the
-// departure of the path's last other watcher could remove the server's watch just after this
-// call has set it. The watcher gets events only once the reply has armed it.
+// A watcher is added to Client.watches as soon as its call is queued. If it were added
+// later, the path's only other watcher could end in the meantime. The Client would then
+// remove the server's watch just after this call had set it. The watcher gets no events
+// until the server's reply has confirmed the watch.
 type watcher struct {
 	kind   watchKind
 	path   string // with the chroot, as the servers know it
@@ -31,7 +32,7 @@ type watcher struct {
 	stop   func() bool
 	armed  bool // the server has confirmed the watch
 	absent bool // the node did not exist when the watch was set
-	closed bool // events has been closed
+	closed bool // the channel `events` has been closed
 	// lastMissed means that the newest event in the channel is Missed.
 	lastMissed bool
 }
@@ -64,8 +65,8 @@ func (c *Client) addWatcher(ctx context.Context, w *watcher) {
 	})
 }
 
-// removeWatcher closes w's channel. If w was the last watcher of its path, it also asks the
-// server to remove its watches on that path.
+// removeWatcher closes w's channel. If w was the last watcher of its path, removeWatcher
+// also asks the server to remove this client's watches on that path.
 func (c *Client) removeWatcher(w *watcher) { c.dropWatcher(w, true) }
 
 // dropWatcher closes w's channel and forgets w. onServer is false if w is a one-time watch
@@ -106,12 +107,13 @@ func (at *pathWatches) note(kind watchKind) {
 }
 
 // prepareWatchRequest must be called just before a request that sets a watch is sent. It may
-// edit the request, and returns a call to send right after it, or nil.
+// edit the request. It returns an extra call to send right after the request, or nil.
 //
 // Apache 3.8 keeps only the latest kind of watch on each path. So the request does not ask
 // for a one-time watch if a persistent or recursive watch already delivers the same events.
-// And after a persistent watch is added, the path's recursive watch is registered again, so
-// that the server keeps the watch that covers more.
+// And if the request adds a persistent watch to a path that has a recursive watch, the extra
+// call registers the recursive watch again. The server then keeps the recursive watch, which
+// covers more nodes.
 func (c *Client) prepareWatchRequest(k *call) *call {
 	w := k.watcher
 	at := c.watches[w.path]
@@ -166,8 +168,8 @@ func (c *Client) raise(kind EventType, path string) {
 	}
 }
 
-// wants reports whether w receives this kind of event. above is set if w watches an ancestor
-// of the node that changed.
+// wants reports whether w receives this kind of event. The parameter `above` is true if w
+// watches an ancestor of the node that changed.
 func (w *watcher) wants(kind EventType, above bool) bool {
 	switch {
 	case w.kind == recursive:
@@ -230,9 +232,9 @@ func (c *Client) expireWatches() {
 func (c *Client) closeWatches() { c.eachWatcher(c.removeWatcher) }
 
 // restoreWatches returns the setWatches2 requests that register the armed watches on a new
-// connection, and delivers Missed to the persistent and recursive watchers. The requests are
-// sent before any call, so a receiver that reads again after Missed cannot miss a later
-// change.
+// connection, and delivers Missed to the persistent and recursive watchers. The Client sends
+// these requests before any call. So when a receiver gets Missed and reads the nodes again,
+// its watch is already back in place.
 func (c *Client) restoreWatches() (out []byte) {
 	// These are the positions of the five lists of paths in a setWatches2 request.
 	const data, exist, child, node, tree = 0, 1, 2, 3, 4

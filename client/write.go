@@ -37,7 +37,7 @@ func WithACL(acl ...ACL) CreateOption { return func(c *creation) { c.acl = encod
 
 // An Op is one write of a Multi.
 type Op struct {
-	write wire.Write // its Path is unset until appendOp adds the chroot to path
+	write wire.Write // its Path stays empty; appendOp builds it from the chroot and Op.path
 	path  string
 	err   error
 }

@@ -117,9 +117,9 @@ func (b *DoubleBarrier) Enter(ctx context.Context) (*Hold, error) {
 	return hold, err
 }
 
-// admit forms a party from the oldest waiters for as long as enough are waiting. It writes a
-// new party id into the data of their tickets, in one transaction. Unlike the classic
-// recipe, this needs no "ready" node that could be left behind.
+// admit forms parties from the oldest waiters, until fewer than b.size are waiting. For each
+// party, it writes a new party id into the members' tickets in one transaction. The classic
+// recipe uses a "ready" node instead, which can be left behind.
 func (b *DoubleBarrier) admit(ctx context.Context) error {
 	for {
 		waiting, err := b.members(ctx, "")
@@ -137,9 +137,9 @@ func (b *DoubleBarrier) admit(ctx context.Context) error {
 	}
 }
 
-// members returns the names of the tickets of a party, oldest first. If party is empty, it
-// returns the tickets that are still waiting to be admitted, or nothing if there are too few
-// tickets to form a party.
+// members returns the names of the tickets of a party, oldest first. If the parameter
+// `party` is "", it returns the tickets that are still waiting to be admitted. In that case
+// it returns nothing if there are too few tickets to form a party.
 func (b *DoubleBarrier) members(ctx context.Context, party string) ([]string, error) {
 	line, err := listInOrder(ctx, b.c, b.path, kindParty)
 	if err != nil || party == "" && len(line) < b.size {

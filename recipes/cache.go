@@ -138,8 +138,8 @@ func (k *Cache) Close() {
 	<-k.done
 }
 
-// update calls change with the lock held. If change returns true, update wakes those who
-// wait on Changed.
+// update runs the callback `change` with k.mu held. If the callback returns true, update
+// closes the channel that Changed returned, to wake its waiters.
 func (k *Cache) update(change func() bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -160,8 +160,8 @@ func (k *Cache) follow(ctx context.Context, events <-chan client.Event) {
 	defer close(k.done)
 	defer k.setErr(client.ErrClosed)
 	defer k.stop()
-	// again is a retry timer, set after a failure. The events of the failed batch are lost,
-	// so the retry reloads everything.
+	// The channel `again` is a retry timer, set after a failure. The events of the failed
+	// batch are lost, so the retry reloads everything.
 	var again <-chan time.Time
 	for {
 		var batch []client.Event

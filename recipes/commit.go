@@ -14,14 +14,14 @@ import (
 // shows that the multi was applied.
 type transaction struct {
 	ops []client.Op
-	// receiptDir is the node under which the receipt is created. It must exist once ops have
-	// been applied.
+	// receiptDir is the node under which the receipt is created. That node must exist once
+	// the operations in ops have been applied.
 	receiptDir string
-	// parent, unless empty, is the parent of the node that ops[0] creates. It is created too
-	// if it is missing.
+	// parent, unless empty, is the parent of the node that ops[0] creates. If the parent is
+	// missing, the transaction creates it too.
 	parent string
-	// keepReceiptDir means that receiptDir holds the user's data, so it must not be pruned
-	// even if that data equals autoParentData.
+	// keepReceiptDir means that receiptDir holds the user's data, so that node must not be
+	// deleted as an empty parent, even if its data equals autoParentData.
 	keepReceiptDir bool
 }
 

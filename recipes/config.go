@@ -9,15 +9,16 @@ import (
 	"github.com/zooid/zooid/client"
 )
 
-// A Config follows one node, and holds the last value of it that parsed. If the node is
-// deleted or its data does not parse, Get keeps that value and Err reports the problem.
+// A Config follows one node, and holds the node's last value that parsed successfully. If
+// the node is deleted or its data does not parse, Get keeps that value and Err reports the
+// problem.
 type Config[T any] struct {
 	cache *Cache
 	parse func([]byte) (T, error)
 	done  chan struct{}
-	// parsed is the Mzxid of the data that was last given to parse.
+	// parsed is the Mzxid of the data that was last given to the callback `parse`.
 	parsed int64
-	// invalid is the error from that call of parse, or ErrNoNode if the node is gone.
+	// invalid is the error from the last call of `parse`, or ErrNoNode if the node is gone.
 	invalid error
 
 	mu      sync.RWMutex
@@ -26,9 +27,9 @@ type Config[T any] struct {
 	changed chan struct{}
 }
 
-// OpenConfig reads a node and starts following it. It fails unless the node exists and parse
-// accepts its data. parse is called once for each value that is seen, and never
-// concurrently. The caller must close the Config.
+// OpenConfig reads a node and starts following it. It fails unless the node exists and the
+// callback `parse` accepts its data. The callback runs once for each value that the Config
+// sees, and never concurrently. The caller must close the Config.
 func OpenConfig[T any](ctx context.Context, c *client.Client, path string, parse func([]byte) (T, error)) (*Config[T], error) {
 	cache, err := openCache(ctx, c, path, 0)
 	if err != nil {
@@ -82,9 +83,9 @@ func (f *Config[T]) Get() T {
 	return f.value
 }
 
-// Err returns the reason why Get does not reflect the node, or nil. The node may be deleted
-// or unreadable, or its data may not parse. A lost connection is not reported. Once the
-// Config or its client is closed, Err always returns client.ErrClosed.
+// Err returns the reason why the result of Get is out of date, or nil. The node may be
+// deleted or unreadable, or its data may not parse. A lost connection is not reported. Once
+// the Config or its client is closed, Err always returns client.ErrClosed.
 func (f *Config[T]) Err() error {
 	f.mu.RLock()
 	defer f.mu.RUnlock()

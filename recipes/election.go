@@ -15,12 +15,13 @@ type Election struct{ lock Lock }
 // NewElection returns an election.
 func NewElection(c *client.Client, path string) *Election { return &Election{Lock{c, path, kindLatch}} }
 
-// Lead enters the election as a candidate, and calls lead when it wins. id is the name that
-// Leader returns for this candidate.
+// Lead enters the election as a candidate, and runs the callback `lead` when this candidate
+// wins. id is the name that the method Leader returns for this candidate.
 //
-// lead receives a fencing token, and a context that ends before another candidate could take
-// over (see Hold). It must return soon after that context ends. If the leadership was lost,
-// Lead then enters the election again. Otherwise Lead resigns, and returns lead's error.
+// The callback receives a fencing token, and a context that ends before another candidate
+// could take over (see Hold). The callback must return soon after that context ends. If the
+// leadership was lost, Lead then enters the election again. Otherwise Lead resigns, and
+// returns the callback's error.
 func (e *Election) Lead(ctx context.Context, id string, lead func(ctx context.Context, token int64) error) error {
 	for {
 		hold, err := e.lock.acquire(ctx, []byte(id), true)

@@ -30,10 +30,12 @@ type Hold struct {
 // Release cancels the context too.
 func (h *Hold) Context() context.Context { return h.ctx }
 
-// Token returns the fencing token, which is the zxid that created the holder's node. It is
-// greater than the token of everyone whom this holder had to wait for, and of everyone who
-// had released before this holder asked. To be safe from a former holder that was paused, a
-// resource should refuse any token below the highest that it has seen.
+// Token returns the fencing token, which is the zxid that created the holder's node. The
+// token is greater than that of every holder that this holder had to wait for. It is also
+// greater than that of every holder that had called Release before this holder asked.
+//
+// A former holder may have been paused, and may still try to act. So the protected resource
+// should refuse any token below the highest that it has seen.
 func (h *Hold) Token() int64 { return h.token }
 
 // Release gives up the hold, and waits until its node is deleted. If ctx ends first, the
@@ -90,10 +92,10 @@ func (h *Hold) watchNode() {
 	}
 }
 
-// removeNode deletes the holder's node after the hold has ended. This is needed even after a
-// loss, because the session, and so the node, may outlive the session lease. A holder that
-// lost the hold gets a third of the session timeout to stop and call Release. After that the
-// node is deleted anyway, so that it cannot block others forever.
+// removeNode deletes the holder's node after the hold has ended. The node must be deleted
+// even if the hold was lost, because the session, and so the node, may outlive the session
+// lease. A holder that lost the hold gets a third of the session timeout to stop and call
+// Release. After that the node is deleted anyway, so that it cannot block others forever.
 func (h *Hold) removeNode() {
 	defer close(h.removal.done)
 	select {
@@ -121,8 +123,9 @@ func (h *Hold) lost() bool { return errors.Is(context.Cause(h.ctx), ErrLost) }
 // drop releases the hold and ignores any error, for a caller that has its own result to
 // return. It waits only briefly for the node to be deleted.
 func (h *Hold) drop() {
-	// The caller may have failed because the session lease ended, before the lease's
-	// callback marked the hold as lost. Mark it here, so that lost reports true.
+	// The session lease may have ended and made the caller fail, while the lease's callback
+	// has not yet marked the hold as lost. Mark the hold here, so that h.lost() returns
+	// true.
 	if h.lease.Err() != nil {
 		h.lose(context.Cause(h.lease))
 	}

@@ -19,10 +19,11 @@ type Member struct {
 	stop    context.CancelFunc
 	removal backgroundResult
 
-	// czxid identifies the node that this member created, or is 0 before the first.
+	// czxid is the Czxid of the node that this member last created. It is 0 until the member
+	// has created a node.
 	czxid int64
-	// unresolved means that a create has, or may have, succeeded, and czxid does not yet
-	// reflect it.
+	// unresolved means that a create may have made a new node, whose Czxid is not yet
+	// recorded in the field czxid.
 	unresolved bool
 
 	mu  sync.Mutex
@@ -70,8 +71,8 @@ func (m *Member) setErr(err error) {
 	m.err = err
 }
 
-// maintain recreates the member's node whenever it disappears. When life ends, it deletes
-// the node.
+// maintain recreates the member's node whenever it disappears. When the context `life` ends,
+// maintain deletes the node.
 func (m *Member) maintain(life context.Context) {
 	defer close(m.removal.done)
 	defer m.setErr(client.ErrClosed)
@@ -93,7 +94,7 @@ func (m *Member) maintain(life context.Context) {
 }
 
 // step creates the member's node if it is missing, and otherwise waits for the node to
-// change. After a create, the next step only calls resolve.
+// change. After a create, the next call of step only calls m.resolve.
 func (m *Member) step(ctx context.Context) error {
 	if m.unresolved {
 		return m.resolve(ctx)

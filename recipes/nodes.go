@@ -12,8 +12,8 @@ import (
 )
 
 // autoParentData is the data of every parent node that a recipe creates, and marks the node
-// as safe to prune. A Stat does not show whether a node is a container, and a parent that
-// the user created must never be removed.
+// as safe to prune. Recipes must never remove a parent that the user created. They cannot
+// tell the two apart by Stat, which does not show whether a node is a container.
 const autoParentData = "zooid recipes"
 
 func newUUID() string {
@@ -71,8 +71,8 @@ func multiUnder(ctx context.Context, c *client.Client, dir string, ops ...client
 }
 
 // prune deletes dir and then its ancestors, for as long as each is an empty parent that a
-// recipe created. The servers delete such containers too, so a failure here is harmless, but
-// they take up to a minute for each level.
+// recipe created. A failure here is harmless, because the servers delete empty containers
+// too. But the servers take up to a minute for each level.
 func prune(ctx context.Context, c *client.Client, dir string) error {
 	for ; dir != "/" && strings.HasPrefix(dir, "/"); dir = parentOf(dir) {
 		data, stat, err := c.Get(ctx, dir)

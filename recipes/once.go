@@ -26,13 +26,16 @@ var errAnswered = errors.New("the lookup has answered")
 
 // Do returns the value of key, which may be any string.
 //
-// lookup reads the cache. If it finds the value, Do sends no request. After a miss, the
-// callers line up. The first calls lookup again and then fetch, which must store the value
-// where lookup will find it. When fetch succeeds, all the waiting callers wake and call
-// lookup again. If fetch fails or its process dies, only the next caller in line takes over.
-// An error from lookup or fetch is returned only to the caller that ran it.
+// The callback `lookup` reads the cache. The callback `fetch` gets the value from its
+// source, and must store it where `lookup` will find it.
 //
-// The context passed to fetch is cancelled when another caller may be about to take over.
+// If `lookup` finds the value, Do sends no request. After a miss, the callers line up. The
+// first caller runs `lookup` again, and then `fetch`. When `fetch` succeeds, all the waiting
+// callers wake and run `lookup` again. If `fetch` fails or its process dies, only the next
+// caller in line takes over. An error from either callback goes only to the caller that ran
+// the callback.
+//
+// The context passed to `fetch` is cancelled when another caller may be about to take over.
 func (o *Once[T]) Do(ctx context.Context, key string,
 	lookup func(context.Context) (value T, found bool, err error), fetch func(context.Context) (T, error),
 ) (T, error) {
@@ -41,7 +44,7 @@ func (o *Once[T]) Do(ctx context.Context, key string,
 		return value, failure
 	}
 	// The callers line up under a node named for the key's hash. A caller that has the value
-	// sets that node, which raises its version and wakes the waiters.
+	// writes to that node, which raises its version and wakes the waiters.
 	t := &ticket{c: o.c, dir: child(o.path, fmt.Sprintf("%x", sha256.Sum256([]byte(key)))), kind: kindLock}
 	var seen client.Stat
 	hold, err := t.acquire(ctx, func(ctx context.Context) (bool, error) {
@@ -73,7 +76,8 @@ func (o *Once[T]) Do(ctx context.Context, key string,
 	}
 	if err == nil {
 		// Wake the waiters. This write is queued before the deferred release of the lock. If
-		// it is lost, the next caller in line finds the value and makes the same write.
+		// the write is lost, the next caller in line finds the value and makes the same
+		// write.
 		o.c.SetAsync(context.Background(), t.dir, []byte(autoParentData), client.AnyVersion, nil)
 	}
 	return value, err

@@ -30,7 +30,8 @@ func (q *Queue) Put(ctx context.Context, data []byte) error {
 }
 
 // An Item is an entry that has been taken from a Queue. Call Done to remove it, or Release
-// to put it back in its old position. It also returns to the queue if its Hold is lost.
+// to put it back in its old position. The item also goes back into the queue if its Hold is
+// lost.
 type Item struct {
 	*Hold
 	Data []byte
@@ -74,8 +75,8 @@ func (q *Queue) next(ctx context.Context) (*Item, error) {
 	defer cancel()
 	names, _, changed, err := q.c.ChildrenW(ctx, q.path)
 	if errors.Is(err, client.ErrNoNode) {
-		// The queue's node was deleted, and this consumer's lock ticket below it too. That
-		// ends the hold on the lock, and so cancels ctx.
+		// Someone deleted the queue's node and everything below it, including this
+		// consumer's ticket for the lock in Take. Losing that lock cancels ctx.
 		<-ctx.Done()
 		return nil, ctx.Err()
 	}

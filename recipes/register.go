@@ -50,7 +50,8 @@ func (r *Register) Set(ctx context.Context, value []byte) error {
 
 var errDiffers = errors.New("the value differs")
 
-// CompareAndSet replaces the value if it equals old, and reports whether it did.
+// CompareAndSet replaces the value if it equals the parameter `old`, and reports whether the
+// value was replaced.
 func (r *Register) CompareAndSet(ctx context.Context, old, value []byte) (bool, error) {
 	_, err := r.Update(ctx, func(now []byte) ([]byte, error) {
 		if string(now) != string(old) {
@@ -61,9 +62,9 @@ func (r *Register) CompareAndSet(ctx context.Context, old, value []byte) (bool, 
 	return err == nil, ignore(err, errDiffers)
 }
 
-// Update replaces the value with the result of change, and returns the new value. If another
-// write comes first, change is called again with the newer value. If change fails, Update
-// returns its error.
+// Update replaces the value with the result of the callback `change`, and returns the new
+// value. If another write comes first, Update calls `change` again with the newer value. If
+// `change` fails, Update returns that error.
 func (r *Register) Update(ctx context.Context, change func(old []byte) ([]byte, error)) ([]byte, error) {
 	for wait := time.Millisecond; ; wait = min(2*wait, 100*time.Millisecond) {
 		old, stat, err := r.read(ctx)

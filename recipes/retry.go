@@ -16,8 +16,9 @@ func transient(err error) bool {
 		errors.Is(err, client.ErrOverloaded) || errors.Is(err, client.ErrReadOnly)
 }
 
-// retry calls try, with growing pauses, until it succeeds, fails with an error that is not
-// transient, or ctx ends. try must be safe to repeat.
+// retry runs the callback `try` again and again, with growing pauses. It stops when `try`
+// succeeds or fails with an error that is not transient, or when ctx ends. The callback must
+// be safe to repeat.
 func retry(ctx context.Context, try func() error) error {
 	for wait := 5 * time.Millisecond; ; wait = min(2*wait, 500*time.Millisecond) {
 		err := try()
@@ -51,9 +52,10 @@ func await(ctx context.Context, events <-chan client.Event) error {
 	return ctx.Err()
 }
 
-// cleanUp runs work in the background, and retries it until it is done or the client is
-// closed, even if the caller's context has ended. If the client is connected, cleanUp waits
-// up to a second, so that the work is normally done by the time the caller returns.
+// cleanUp runs the callback `work` in the background, and retries until the work is done or
+// the client is closed, even if the caller's context has ended. If the client is connected,
+// cleanUp waits up to a second, so that the work is normally done by the time the caller
+// returns.
 func cleanUp(c *client.Client, work func(context.Context) error) {
 	done := make(chan struct{})
 	go func() {

@@ -31,8 +31,8 @@ type ticket struct {
 	dir, kind string
 	data      []byte
 
-	// prefix is the node's name without its sequence number. It is empty unless a create may
-	// have been sent.
+	// prefix is the node's name without its sequence number. It is empty as long as no
+	// create request can have made the node.
 	prefix string
 	// name is the node's full name. It is empty until the create's outcome is known.
 	name string
@@ -59,7 +59,8 @@ func (t *ticket) create(ctx context.Context) error {
 	return err
 }
 
-// find sets t.name if a create whose reply was lost did make the node.
+// find looks for the ticket's node after the reply to its create was lost. If the node
+// exists, find sets t.name.
 func (t *ticket) find(ctx context.Context) error {
 	if t.name != "" || t.prefix == "" {
 		return nil
@@ -85,9 +86,10 @@ func (t *ticket) discard(ctx context.Context) error {
 	return remove(ctx, t.c, t.path())
 }
 
-// acquire creates the ticket's node, and calls turn repeatedly until turn reports that the
-// ticket may proceed. turn should block while the ticket has to wait. Its context is
-// cancelled after each call, which removes any watch that it set.
+// acquire creates the ticket's node, and runs the callback `turn` repeatedly until it
+// reports that the ticket may proceed. The callback should block while the ticket has to
+// wait. After each call, acquire cancels the callback's context, which removes any watch
+// that the callback set.
 //
 // If the node disappears meanwhile, acquire creates a new one. If acquire fails, it deletes
 // the node.
@@ -186,7 +188,7 @@ func isKind(name, kind string) bool {
 	return ok
 }
 
-// awaitChange waits until a node is set or gone.
+// awaitChange waits until a node's data is written or the node is gone.
 func awaitChange(ctx context.Context, c *client.Client, node string) error {
 	_, _, events, err := c.GetW(ctx, node)
 	if err != nil {

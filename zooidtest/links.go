@@ -14,8 +14,8 @@ type links struct {
 	open map[*link]struct{}
 }
 
-// A link is the dialling end of a connection between two servers. Its field to is nil if the
-// address dialled is outside the Ensemble.
+// A link is the dialling end of a connection between two servers. The field `to` is nil if
+// the address dialled is outside the Ensemble.
 type link struct {
 	net.Conn
 	from, to *Server

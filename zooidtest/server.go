@@ -21,7 +21,8 @@ import (
 )
 
 // settings is the base zoo.cfg of every server. The tick is short so that sessions expire
-// promptly. The limits are many ticks long so that a busy machine does not break the quorum.
+// promptly. initLimit and syncLimit are many ticks long so that a busy machine does not
+// break the quorum.
 const settings = `tickTime=50
 initLimit=400
 syncLimit=40
@@ -186,8 +187,8 @@ func (s *Server) close() error {
 	return err
 }
 
-// ask runs question in the server's event loop and returns its result. It returns false if
-// the server is stopped.
+// ask runs the callback `question` in the server's event loop and returns its result. It
+// returns false if the server is stopped.
 func (s *Server) ask(question func(*replica.Replica) bool) (yes bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -152,7 +152,8 @@ func TestCloseLeavesNothing(t *testing.T) {
 	}
 }
 
-// BenchmarkReady times a standalone server from nothing to a client's session.
+// BenchmarkReady measures how long it takes to start a standalone server and open a client's
+// session on it.
 func BenchmarkReady(b *testing.B) {
 	for b.Loop() {
 		e, err := zooidtest.Start(1)

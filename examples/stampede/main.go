@@ -74,7 +74,7 @@ func work(ctx context.Context, servers, dir string) error {
 		if err := os.WriteFile(bill, value, 0o600); err != nil {
 			return nil, err
 		}
-		// A link appears atomically, so no reader sees a half-written entry.
+		// A hard link appears atomically, so no reader sees a half-written entry.
 		return value, os.Link(bill, entry)
 	}
 

@@ -50,8 +50,9 @@ Exit codes: 0 ready, 2 bad configuration, 3 bad data directory, 1 other.`,
 	return cmd
 }
 
-// check prints whether zooid could start with the configuration in src and the data that it
-// names. dir is the working directory of the Java server given by --pid, or empty.
+// check prints whether zooid could start with the configuration in src, and with the data
+// directories that this configuration names. dir is the working directory of the Java server
+// given by --pid, or empty.
 func check(out io.Writer, src config.Sources, dir string) error {
 	report, configErr := config.Load(src)
 	if whole := (config.Origin{Source: src.File}); configErr == nil {

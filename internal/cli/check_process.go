@@ -13,7 +13,8 @@ import (
 
 // readJavaProcess returns the configuration sources and the working directory of a running
 // Apache server. It changes to that directory, so that relative paths resolve as they do for
-// the server. A file or switches in given take precedence over the server's.
+// the server. If the parameter `given` names a zoo.cfg or has -D switches, they override the
+// server's.
 func readJavaProcess(pid int, given config.Sources) (src config.Sources, dir string, err error) {
 	proc := fmt.Sprintf("/proc/%d/", pid)
 	cmdline, err1 := os.ReadFile(proc + "cmdline")

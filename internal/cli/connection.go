@@ -86,9 +86,10 @@ func (conn *connection) options() (client.Options, error) {
 	return opts, nil
 }
 
-// readCredentials reads one user:password from each line of file, or of the environment
-// variable if file is empty. Its errors never show a credential. They also omit the name of
-// a file that cannot be opened, because the user may have passed a password as the name.
+// readCredentials reads one user:password from each line of the named file. If no file is
+// named, it reads the environment variable instead. Its errors never show a credential. They
+// also omit the name of a file that cannot be opened, because the user may have passed a
+// password as the name.
 func readCredentials(flag, file, variable string) (all []client.Credentials, err error) {
 	const maxFile = 64 << 10
 	source, text := variable, os.Getenv(variable)
@@ -195,8 +196,8 @@ func (conn *connection) whileReachable(ctx context.Context, c *client.Client) (c
 	return ctx, func() { cancel(nil) }
 }
 
-// session opens a session, calls work with it, and closes it. The context that work gets is
-// cancelled if the servers stay unreachable.
+// session opens a session, passes it to the callback `work`, and then closes the session.
+// The callback's context is cancelled if the servers stay unreachable.
 func (conn *connection) session(ctx context.Context, work func(context.Context, *client.Client) error) error {
 	c, err := conn.open(ctx, conn.server)
 	if err != nil {

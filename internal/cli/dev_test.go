@@ -18,7 +18,7 @@ func startDev(t *testing.T, port int, args ...string) *process {
 	return start(t, append([]string{"dev", "--port", strconv.Itoa(port)}, args...)...)
 }
 
-// children returns the pid of every server that dev has started so far.
+// children returns the pid of every server that zooid dev has started so far.
 func children(p *process) (pids []int) {
 	for _, match := range regexp.MustCompile(`\(pid (\d+)\) (?:re)?started`).FindAllStringSubmatch(p.output(), -1) {
 		pid, _ := strconv.Atoi(match[1])

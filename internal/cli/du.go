@@ -20,8 +20,8 @@ func duCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "du [PATH]", Short: "Count the nodes and bytes of a subtree and its parts", Args: cobra.MaximumNArgs(1)}
 	depth := cmd.Flags().Uint("depth", 1, "show the parts down to so many `levels` below PATH")
 	return clientCommand(cmd, func(ctx context.Context, j *job) error {
-		// open holds the subtrees that the walk has entered and not yet left, outermost
-		// first. Each is printed when the walk leaves it.
+		// The slice `open` holds the subtrees that the walk has entered and not yet left,
+		// outermost first. Each is printed when the walk leaves it.
 		var open []subtreeSize
 		leave := func(depth int) (err error) {
 			for ; len(open) > depth; open = open[:len(open)-1] {

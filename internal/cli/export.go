@@ -46,8 +46,8 @@ ephemeral nodes and /zookeeper. Writes that happen meanwhile may or may not be i
 	})
 }
 
-// wholeLines is a writer that passes on only complete lines. The escaping writer behind it
-// needs each multi-byte character to arrive in one write.
+// wholeLines is a writer that passes on only complete lines. It feeds an escape.Writer,
+// which needs each multi-byte character to arrive in one write.
 type wholeLines struct {
 	to   io.Writer
 	rest []byte

@@ -21,17 +21,18 @@ const (
 	// A server counts as idle if it allocates fewer than idleAllocation bytes in one
 	// heapCheckInterval.
 	idleAllocation = 256 << 10
-	// worthFreeing is how many bytes a server must have allocated since it last returned
-	// memory to the operating system before it does so again.
+	// worthFreeing limits how often a server returns memory to the operating system. The
+	// server must allocate at least this many bytes between two such returns.
 	worthFreeing = 4 << 20
 )
 
 // manageHeap tunes the garbage collector for a server's process until ctx ends. It does
 // nothing if the operator has set GOGC or GOMEMLIMIT.
 //
-// The znodes are stored outside the Go heap, so the heap is small and busy, and Go's
-// default setting would collect it far too often. Yet a heap that misbehaving clients have
-// filled must not double, and a heap that grew during a burst should shrink again.
+// The znodes are stored outside the Go heap, so the heap is small and busy, and Go's default
+// setting would collect it far too often. But if misbehaving clients fill the heap, the
+// default would let it double, which is too much. Also, a heap that grew during a burst
+// should shrink again.
 func manageHeap(ctx context.Context) {
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return
@@ -50,8 +51,8 @@ func manageHeap(ctx context.Context) {
 	last, _ := read()
 	for freed := last; pace.Sleep(ctx, heapCheckInterval); {
 		allocated, toScan := read()
-		// A forced collection costs more when there is more heap to scan, so the amount of
-		// garbage that justifies it grows with toScan.
+		// A forced collection costs more when there is more heap to scan. So the larger
+		// toScan is, the more garbage must build up before a collection is forced.
 		if allocated-last < idleAllocation && allocated-freed > worthFreeing+toScan/8 {
 			debug.FreeOSMemory()
 			freed = allocated

@@ -22,7 +22,7 @@ server, takes no lock and changes nothing.`,
 }
 
 // inspection completes a subcommand of zooid inspect. It adds the DIR argument, --log-dir
-// and --json, and calls run with a progress bar showing.
+// and --json, and makes the command show a progress bar while it runs the callback `run`.
 func inspection(cmd *cobra.Command, run func(offline.Source, *report) error) *cobra.Command {
 	source := sourceFlags(cmd)
 	asJSON := cmd.Flags().Bool("json", false, "print JSON, one object on each line")

@@ -16,22 +16,23 @@ import (
 type job struct {
 	*output
 	conn *connection
-	c    *client.Client // nil until connect
+	c    *client.Client // nil until job.connect has opened a session
 	args []string
 	// denied counts the nodes that a walk could not read.
 	denied int
 }
 
-// clientCommand adds the connection flags and --json to cmd, and makes it call run with a
-// session already open.
+// clientCommand adds the connection flags and --json to cmd, and makes the command open a
+// session and then call the function `run`.
 func clientCommand(cmd *cobra.Command, run func(context.Context, *job) error) *cobra.Command {
 	return unconnectedCommand(cmd, func(ctx context.Context, j *job) error {
 		return j.connect(ctx, func(ctx context.Context) error { return run(ctx, j) })
 	})
 }
 
-// unconnectedCommand adds the connection flags and --json to cmd, and makes it call run
-// without a session. run can then check its input before it calls job.connect.
+// unconnectedCommand adds the connection flags and --json to cmd, and makes the command call
+// the function `run` without a session. That function can then check its input before it
+// calls job.connect.
 func unconnectedCommand(cmd *cobra.Command, run func(context.Context, *job) error) *cobra.Command {
 	conn := connectionFlags(cmd)
 	asJSON := cmd.Flags().Bool("json", false, "print JSON, one object on each line")
@@ -95,8 +96,8 @@ func (j *job) walk(ctx context.Context, maxDepth int, visit func(subtree.Node) e
 	})
 }
 
-// versionFlag adds --if-version, which makes a write conditional. The parameter of names the
-// versioned thing in the help text.
+// versionFlag adds --if-version, which makes a write conditional. The parameter `of` goes
+// into the help text, and says what has the version: "value" or "ACL".
 func versionFlag(cmd *cobra.Command, of string) *int32 {
 	return cmd.Flags().Int32("if-version", client.AnyVersion, "fail unless the "+of+" has this `version`")
 }

@@ -100,10 +100,13 @@ func (j *job) runHolding(hold *recipes.Hold) error {
 	command := exec.Command(j.args[1], j.args[2:]...)
 	command.Stdin, command.Stdout, command.Stderr = os.Stdin, os.Stdout, os.Stderr
 	command.Env = append(os.Environ(), "ZOOID_LOCK_TOKEN="+token)
-	// The hold's context ends at least a fifteenth of the session timeout before the session
-	// can expire, so Grace is shorter than that. While all is well, the session has more
-	// than a third of its timeout left. So if this process freezes, a watchdog that waits
-	// for a third still kills the command in time.
+	// The command must be dead before the session can expire. The hold's context ends at
+	// least 1/15 of the session timeout before then, so Grace, the time from SIGTERM to
+	// SIGKILL, must be shorter than 1/15.
+	//
+	// If this process freezes, the watchdog kills the command after Silence, which is 1/3 of
+	// the timeout. That is soon enough, because a healthy session always has more than 1/3
+	// of its timeout left.
 	timeout := j.c.Status().Timeout
 	opts := guard.Options{Grace: timeout / 25, Silence: max(timeout/3, time.Millisecond)}
 	opts.Watchdog = exec.Command(self, watchdogName, opts.Silence.String())
@@ -120,7 +123,7 @@ func (j *job) runHolding(hold *recipes.Hold) error {
 const watchdogName = "lock-watchdog"
 
 // watchdogCommand returns the hidden command that zooid lock starts beside the user's
-// command. It kills the user's command if zooid lock dies or freezes.
+// command. This watchdog kills the user's command if zooid lock dies or freezes.
 func watchdogCommand() *cobra.Command {
 	return &cobra.Command{Use: watchdogName + " SILENCE", Hidden: true, Args: cobra.ExactArgs(1), RunE: func(_ *cobra.Command, args []string) error {
 		silence, err := time.ParseDuration(args[0])

@@ -10,7 +10,7 @@ import (
 
 const (
 	// maxQueuedLog is how many bytes of log lines may be queued, not counting the lines that
-	// drain is writing. Lines that do not fit are dropped.
+	// logQueue.drain is writing. Lines that do not fit are dropped.
 	maxQueuedLog = 1 << 20
 	// flushTimeout is how long an exiting server waits for its queued log lines to be
 	// written.
@@ -47,7 +47,7 @@ func (q *logQueue) Write(line []byte) (int, error) {
 }
 
 // writeLast queues the message that says why the server is exiting, even if the queue is
-// full. It must be called before close.
+// full. It must be called before q.close.
 func (q *logQueue) writeLast(text string) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -62,8 +62,9 @@ func (q *logQueue) add(line []byte) {
 	}
 }
 
-// drain writes the queued lines to the writer until close is called. If lines were lost, it
-// calls report with their number once writing works again. report may write to the queue.
+// drain writes the queued lines to the writer until q.close is called. If lines were lost,
+// drain passes their number to the callback `report` once writing works again. The callback
+// may write to the queue.
 func (q *logQueue) drain(to io.Writer, report func(lost int64)) {
 	defer close(q.ended)
 	var reported int64

@@ -39,8 +39,8 @@ func (j *job) checkRisk(ctx context.Context, now *quorum.Membership, change clie
 		if line.Observer {
 			continue
 		}
-		// Probe a member that stays on its host at the ports of its old line, because it
-		// listens there until the change is made.
+		// If a member stays on the same host, probe the ports in its old server line. The
+		// member listens on those ports until the change is made.
 		if old, listed := now.Find(line.ID); listed && sameHost(old, line) {
 			line = old
 		}
@@ -62,10 +62,13 @@ func sameHost(a, b quorum.Member) bool {
 	return hostA == hostB
 }
 
-// riskOf returns an error if the membership next could not survive one more failure, given
-// the ids of its voters that are down. Two such changes are still allowed: a change after
-// which every voter is up, however small the ensemble, and a change that neither removes a
-// voter nor adds one that is down, which cannot make matters worse.
+// riskOf returns an error if the proposed membership, `next`, could not survive one more
+// failure. The parameter `now` is the current membership, and `down` lists the proposed
+// voters that are down.
+//
+// There are two exceptions. A change is allowed if every proposed voter is up, however small
+// the ensemble. A change is also allowed if it neither removes a voter nor adds a voter that
+// is down, because it cannot make matters worse.
 func riskOf(now, next *quorum.Membership, down []int64) error {
 	addsDown := slices.ContainsFunc(down, func(id int64) bool {
 		old, _ := now.Find(id)

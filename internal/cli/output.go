@@ -30,8 +30,9 @@ type output struct {
 
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 
-// escapedOn wraps the writer to, which leads to the file f, so that it escapes control
-// characters if f is a terminal.
+// escapedOn takes a writer, `to`, whose output ends up in the file f. If f is a terminal,
+// escapedOn wraps the writer so that control characters are escaped. Otherwise it returns
+// the writer unchanged.
 func escapedOn(f *os.File, to io.Writer) io.Writer {
 	if isTerminal(f) {
 		return escape.Writer{To: to}
@@ -47,7 +48,8 @@ func newOutput(asJSON bool) *output {
 	return o
 }
 
-// print writes object as JSON if --json was given, and otherwise writes lines.
+// print writes the given object as JSON if the user passed --json. Otherwise it writes the
+// given lines.
 func (o *output) print(object any, lines ...string) error {
 	if o.asJSON {
 		return o.encoder.Encode(object)
@@ -94,8 +96,8 @@ func statOf(s client.Stat) *statJSON {
 		s.Version, s.Cversion, s.Aversion, hexID(s.EphemeralOwner), s.DataLength, s.NumChildren}
 }
 
-// printNode prints a node that a walk found: its path and Stat with --json, and otherwise
-// line.
+// printNode prints a node that a walk found. With --json it prints the node's path and Stat.
+// Otherwise it prints the given line.
 func (o *output) printNode(n subtree.Node, line string) error {
 	node := nodeJSON{Path: n.Path}
 	if o.asJSON && n.Denied == nil {
@@ -110,8 +112,8 @@ func warnAll(lines []string) {
 	}
 }
 
-// printOne prints a command's only result and flushes it: object if asJSON is set, and
-// otherwise lines.
+// printOne prints a command's only result, and flushes the output. It prints the given
+// object as JSON if asJSON is set, and otherwise the given lines.
 func printOne(asJSON bool, object any, lines ...string) error {
 	out := newOutput(asJSON)
 	return errors.Join(out.print(object, lines...), out.buffer.Flush())

@@ -48,8 +48,8 @@ func startWithEnv(t *testing.T, env []string, args ...string) *process {
 	return startWithStderr(t, nil, env, args...)
 }
 
-// startWithStderr starts zooid with its standard error going to stderr. If stderr is nil,
-// standard error goes to the same file as standard output.
+// startWithStderr starts zooid with its standard error going to the given file. If that file
+// is nil, standard error goes to the same file as standard output.
 func startWithStderr(t *testing.T, stderr *os.File, env []string, args ...string) *process {
 	t.Helper()
 	self, err := os.Executable()
@@ -115,8 +115,8 @@ func (p *process) signal(sig syscall.Signal) {
 	}
 }
 
-// wantExit waits for the process to end, and checks that it exited with code and printed
-// each of texts.
+// wantExit waits for the process to end, and checks that it exited with the given code and
+// printed each of the given texts.
 func (p *process) wantExit(code int, texts ...string) {
 	p.t.Helper()
 	select {

@@ -28,7 +28,7 @@ func (p progress) step() { p.add(1) }
 // add advances the bar by n. It is safe to call from any goroutine.
 func (p progress) add(n int) {
 	if p.bar != nil {
-		_ = p.bar.Add(n) // fails past the total, which may be only an estimate
+		_ = p.bar.Add(n) // fails if the count exceeds the total, which may be an estimate
 	}
 }
 

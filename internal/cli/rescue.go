@@ -42,7 +42,7 @@ says what would be lost. The old files are kept as zooid-kept-*.`,
 
 // holdClientPort binds the server's client port, which proves that the server is stopped and
 // keeps it from starting. Apache does not lock its data directory, so the port is the only
-// sign that it is running.
+// sign that an Apache server is running.
 func holdClientPort(cfg *config.Config) (io.Closer, error) {
 	port, err := net.Listen("tcp", cmp.Or(cfg.ClientAddr, cfg.TLS.SecureClientAddr))
 	if err != nil {

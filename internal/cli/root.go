@@ -42,8 +42,8 @@ func Main() int {
 	if err == nil {
 		return 0
 	}
-	// Skip an empty write. If the reader of standard error has stalled, even an empty write
-	// would block behind the server's pending log write.
+	// Write only if there is text. If the reader of standard error has stalled, a write of
+	// the server's log is still blocked, and even an empty write would wait behind it.
 	if text := errorText(err); text != "" {
 		fmt.Fprint(os.Stderr, text)
 	}

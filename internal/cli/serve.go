@@ -58,8 +58,8 @@ Exit codes: 0 stopped, 2 bad configuration, 3 bad data directory,
 }
 
 func serve(ctx context.Context, src config.Sources, stderr io.Writer) error {
-	// Without this, Go ends the process when it logs to a standard error whose reader has
-	// gone.
+	// Ignore SIGPIPE. Otherwise, once the reader of standard error has gone, the next log
+	// line would end the process.
 	signal.Ignore(syscall.SIGPIPE)
 	report, err := config.Load(src)
 	queue := newLogQueue()

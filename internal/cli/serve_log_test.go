@@ -49,8 +49,8 @@ func awaitLostLines(t *testing.T, metricsPort int) {
 // manyWarnings returns zoo.cfg lines that cause more warnings than the log queue can hold.
 func manyWarnings() string {
 	var lines strings.Builder
-	// The keys are so long that the server does not look for a similar setting to suggest.
-	// That search is slow under the race detector.
+	// Use very long keys, so that the server skips its search for a similar setting to
+	// suggest. That search is slow under the race detector.
 	for i := range 12000 {
 		fmt.Fprintf(&lines, "unknown%0100d=1\n", i)
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/zooid/zooid/internal/config"
 )
 
-// writeConfig writes a zoo.cfg and returns its path. The text in more starts at line 4 of
-// the file.
+// writeConfig writes a zoo.cfg and returns its path. The text in the parameter `more` starts
+// at line 4 of the file.
 func writeConfig(t *testing.T, dataDir string, port int, more string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "zoo.cfg")

@@ -10,8 +10,8 @@ import (
 )
 
 // settingsFlags gives cmd the -D flag and an optional zoo.cfg argument. It returns a
-// function that collects those, and the environment, as the sources of a server's
-// configuration.
+// function that collects the flag, the argument and the environment as the sources of a
+// server's configuration.
 func settingsFlags(cmd *cobra.Command) func(args []string) (config.Sources, error) {
 	defines := cmd.Flags().StringArrayP("define", "D", nil, "a switch as Java takes it, -D`key=value`; may be repeated")
 	cmd.Args = cobra.MaximumNArgs(1)

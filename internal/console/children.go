@@ -18,9 +18,9 @@ const (
 	pageSize = 100
 	// keptListings is the number of nodes whose lists of children are cached.
 	keptListings = 4
-	// cacheTimePerName limits how often a large node that keeps changing is listed again. A
-	// cached list is reused for this long for each name in it, which is 2 s for 100,000
-	// children.
+	// cacheTimePerName limits how often a large node that keeps changing is listed again.
+	// Even if the children have changed, the console reuses a cached list for
+	// cacheTimePerName times the number of names. That is 2 s for 100,000 children.
 	cacheTimePerName = 20 * time.Microsecond
 )
 

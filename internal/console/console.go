@@ -61,7 +61,7 @@ type console struct {
 	listings listings
 	cached   ensembleCache
 	// requests and scans are semaphores that limit how many API requests, and how many
-	// expensive ones, run at once.
+	// expensive API requests, run at once.
 	requests, scans chan struct{}
 }
 

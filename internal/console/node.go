@@ -60,8 +60,8 @@ func readNode(ctx context.Context, zk *client.Client, r *http.Request) (any, err
 	if n.Denied {
 		return n, nil
 	}
-	// Report the Aversion that belongs to the ACL read above. An edit is checked against
-	// these versions, so they must match what the user was shown.
+	// Report the Aversion from the GetACL above, and not from the later Get. The page sends
+	// that version back with an edit, so it must belong to the ACL that the user saw.
 	later.Aversion = s.Aversion
 	n.Stat, n.Data = statOf(later), data[:min(len(data), maxValue)]
 	return n, err
@@ -110,7 +110,7 @@ func changeNode(ctx context.Context, zk *client.Client, r *http.Request) (any, e
 }
 
 // check refuses a change that has no version, or whose node has been deleted and created
-// again. The version alone cannot detect that, because a new node's version starts from 0
+// again. The version alone cannot reveal a recreated node, because its version starts from 0
 // again.
 func (ch change) check(ctx context.Context, zk *client.Client) error {
 	if ch.Version == client.AnyVersion {

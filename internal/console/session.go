@@ -9,8 +9,8 @@ import (
 	"github.com/zooid/zooid/client"
 )
 
-// A session is the console's ZooKeeper session. The first request that needs it opens it, so
-// that the console can start even while the ensemble has no quorum.
+// A session is the console's ZooKeeper session. It is opened only when an API request first
+// needs it, so that the console can start even while the ensemble has no quorum.
 type session struct {
 	mu     sync.Mutex
 	client *client.Client

@@ -31,8 +31,8 @@ type sessionInfo struct {
 	matches bool
 }
 
-// paths is a list of paths that may be truncated. Count is the full number, and First holds
-// up to pageSize of them.
+// The type paths is a possibly truncated list of paths. Count is the length of the full
+// list, and First holds up to pageSize of the paths.
 type paths struct {
 	Count int      `json:"count"`
 	First []string `json:"first"`
@@ -158,9 +158,10 @@ func (s *sessionReport) add(h *sessionInfo, list *paths, node string) {
 	}
 }
 
-// finish builds the lists to send. It applies the filter, puts the sessions with the most
-// ephemerals and watches and the locks with the most tickets first, and cuts each list at
-// maxRows. own is the id of the console's session.
+// finish builds the lists to send. It filters the sessions, and sorts them by their number
+// of ephemeral nodes and watches. It sorts the locks by their number of tickets. Each list
+// has the highest numbers first, and is cut at maxRows. The parameter `own` is the id of the
+// console's session.
 func (s *sessionReport) finish(own string) {
 	for _, h := range s.byID {
 		h.Own = h.ID == own

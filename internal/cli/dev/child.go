@@ -20,8 +20,8 @@ const (
 	stopGrace = 10 * time.Second
 )
 
-// A role is the mode that a server reports to srvr, such as "leader", or else roleDown or
-// roleNotServing.
+// A role is the mode that a server reports in its answer to the four-letter word srvr, such
+// as "leader", or else roleDown or roleNotServing.
 type role string
 
 const (
@@ -57,8 +57,9 @@ func startChild(ctx context.Context, serveArgs []string, dir *ensembleDir, m quo
 
 	cmd := exec.CommandContext(ctx, self, append(slices.Clip(serveArgs), dir.configFile(m.ID))...)
 	cmd.Stdout, cmd.Stderr = log, log
-	// Give the server its own process group, so that Ctrl-C does not reach it. Otherwise it
-	// could exit before the supervisor has seen the signal, which would look like a crash.
+	// Give the server its own process group, so that Ctrl-C does not reach it. Otherwise the
+	// server could exit before the supervisor has seen the signal, which would look like a
+	// crash.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	tether, err := cmd.StdinPipe()
 	if err != nil {

@@ -30,8 +30,8 @@ type handle struct {
 	// killed means that the server was killed from the console. It then stays down until the
 	// user restarts it.
 	killed bool
-	// restart holds a pending request to restart the server. Such a request also skips the
-	// rest of restartDelay.
+	// restart holds a pending request to restart the server. If the server is waiting out
+	// restartDelay, the request ends that wait.
 	restart chan struct{}
 }
 
@@ -98,7 +98,8 @@ func (s *supervisor) attach(id int64, process *os.Process) {
 	s.handles[id-1] = handle{process: process, restart: make(chan struct{}, 1)}
 }
 
-// nextStep tells the user what will happen to a server that has just ended.
+// nextStep returns the text that tells the user what will happen to a server that has just
+// ended.
 func (h *handle) nextStep() string {
 	switch {
 	case len(h.restart) > 0:

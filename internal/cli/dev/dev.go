@@ -20,8 +20,9 @@ const maxServers = 254
 // Options describe the ensemble to run.
 type Options struct {
 	Shape
-	// ServersGiven and ObserversGiven report whether the user chose those numbers. A number
-	// that is only a default gives way to the number that Dir was created with.
+	// ServersGiven and ObserversGiven report whether the user chose those numbers. If the
+	// user did not choose a number and Dir already holds an ensemble, Run uses that
+	// ensemble's number.
 	ServersGiven, ObserversGiven bool
 	// Port is the client port of the first server. The others take the ports after it.
 	Port int
@@ -111,9 +112,10 @@ func (o Options) check() error {
 	return nil
 }
 
-// StopWithGoRun arranges for stop to be called when the parent process ends, if that parent
-// is "go run", which does not pass SIGTERM on to the program that it started. Other parents
-// are not watched: a shell that used nohup, for example, is expected to end first.
+// StopWithGoRun watches the parent process if it is "go run", and runs the callback `stop`
+// when that parent ends. This is needed because "go run" does not pass SIGTERM on to the
+// program that it started. Other parents are not watched: a shell that used nohup, for
+// example, is expected to end first.
 func StopWithGoRun(ctx context.Context, stop func()) {
 	if startedByGo() {
 		go stopWithParent(ctx, stop)

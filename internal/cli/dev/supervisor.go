@@ -29,8 +29,8 @@ type supervisor struct {
 	ready     bool     // whether all servers have ever been serving at the same time
 }
 
-// supervise runs the servers and the console until parent ends or the ensemble fails to
-// start. It returns after every server has stopped.
+// supervise runs the servers and the console until the context `parent` ends or the ensemble
+// fails to start. It returns after every server has stopped.
 func supervise(parent context.Context, opts Options, dir *ensembleDir, members []member, page net.Listener) error {
 	s := &supervisor{dir: dir, serveArgs: opts.ServeArgs, printLine: opts.Print, roles: slices.Repeat([]role{roleDown}, len(members))}
 	var addrs, pages []string
@@ -120,8 +120,9 @@ func (s *supervisor) followRole(ctx context.Context, m quorum.Member, pid int) {
 		if ctx.Err() != nil {
 			return
 		}
-		// A dying server refuses connections just before its exit is reported. So announce
-		// that a server is not serving only after the wait below, which its exit cuts short.
+		// A dying server refuses connections just before its exit is reported. So wait
+		// before announcing that a server is not serving. If the server exits during the
+		// wait, ctx ends and nothing is announced.
 		wait := pollInterval
 		if r.serving() {
 			s.setRole(m, pid, r)

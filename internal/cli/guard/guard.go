@@ -1,5 +1,5 @@
-// Package guard runs a command that must not outlive a context, or the process that started
-// it (the supervisor).
+// Package guard runs a command, and kills it when a context ends or when the calling process
+// ends. The calling process is known here as the supervisor.
 //
 // The command runs in a new process group, led by a watchdog process. The supervisor writes
 // to the watchdog's standard input at regular intervals. If the supervisor dies or freezes,
@@ -52,7 +52,7 @@ func Run(ctx context.Context, cmd *exec.Cmd, opts Options) (int, error) {
 		return 0, fmt.Errorf("start the watchdog: %w", err)
 	}
 	// The group's id is the watchdog's pid. The watchdog is reaped last, so the id cannot be
-	// reused while signals are still being sent to it.
+	// reused while Run is still sending signals to the group.
 	group := opts.Watchdog.Process.Pid
 	send := func(s syscall.Signal) { _ = syscall.Kill(-group, s) } // fails if the group has ended
 	defer func() {
@@ -122,8 +122,8 @@ func startWatchdog(cmd *exec.Cmd) (keepalive io.Writer, report io.Reader, err er
 }
 
 // lendTerminal sets attr so that the command's group becomes the terminal's foreground group
-// and can read from it. It does so only if standard input is a terminal on which this
-// process is in the foreground. Call takeBack after the command has ended.
+// and can read from the terminal. It changes attr only if standard input is a terminal on
+// which this process is in the foreground. Call takeBack after the command has ended.
 func lendTerminal(attr *syscall.SysProcAttr) (takeBack func()) {
 	own := syscall.Getpgrp()
 	if foreground, err := unix.IoctlGetInt(syscall.Stdin, unix.TIOCGPGRP); err != nil || foreground != own {
@@ -146,7 +146,8 @@ func Watch(silence time.Duration) error {
 	if syscall.Getpgrp() != os.Getpid() {
 		return errors.New("a watchdog must lead its process group")
 	}
-	// Ignore all signals, because those meant for the command are sent to the whole group.
+	// Ignore all signals. Signals for the command go to the whole process group, which
+	// includes this watchdog.
 	signal.Ignore()
 	kill := func() {
 		_, _ = os.Stdout.Write([]byte{1}) // fails if the supervisor is dead

@@ -20,8 +20,8 @@ func (s *Shell) needNoChroot() error {
 	return nil
 }
 
-// changeLimits returns a function that sets to value each quota limit whose flag (-n, -b, -N
-// or -B) was given.
+// changeLimits returns a function that edits a quota. For each of the flags -n, -b, -N and
+// -B that the user gave, the function sets the matching limit to the given value.
 func changeLimits(a arguments, value int64) func(*quota.Limits) {
 	return func(l *quota.Limits) {
 		for flag, limit := range map[string]*int64{"n": &l.Count, "b": &l.Bytes, "N": &l.HardCount, "B": &l.HardBytes} {

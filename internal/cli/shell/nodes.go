@@ -144,7 +144,8 @@ func (s *Shell) set(ctx context.Context, a arguments) error {
 }
 
 // parseACL parses an ACL. Its error deliberately does not match client.ErrInvalidACL,
-// because explain would replace the detailed message with zkCli.sh's generic one.
+// because the function explain would then replace the detailed message with zkCli.sh's
+// generic one.
 func parseACL(text string) ([]client.ACL, error) {
 	acl, err := acltext.Parse(text)
 	if err != nil {

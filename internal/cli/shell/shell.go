@@ -45,7 +45,7 @@ type Options struct {
 // A Shell has at most one session. One goroutine at a time may use it.
 type Shell struct {
 	Options
-	c              *client.Client // nil after close
+	c              *client.Client // nil while the shell has no session
 	commands       map[string]command
 	history        []string
 	historyDropped int // how many old lines have been dropped from history

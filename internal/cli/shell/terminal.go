@@ -42,7 +42,8 @@ func (s *Shell) Interact(ctx context.Context, historyFile string) error {
 		return err
 	}
 	defer editor.Close()
-	// Restore the mode, because the editor replaces a history file that has grown too long.
+	// Set mode 0600 again. If the history file had grown too long, the editor has replaced
+	// it with a new file.
 	if historyFile != "" {
 		_ = os.Chmod(historyFile, 0o600)
 	}
@@ -102,8 +103,9 @@ func (c completer) Do(line []rune, pos int) (endings [][]rune, typed int) {
 	})
 	slices.Sort(names)
 	if len(names) > maxCompletions {
-		// Keep the last of the sorted names, so that the common prefix, which the editor
-		// inserts, is the same as for the full list.
+		// The editor inserts the common prefix of the candidates. Keep the last of the
+		// sorted names, so that the shortened list has the same common prefix as the full
+		// list.
 		names = append(names[:maxCompletions-1], names[len(names)-1])
 	}
 	for _, name := range names {

@@ -29,9 +29,9 @@ type activeWatch struct {
 	cancel context.CancelFunc
 }
 
-// watch calls set to register a watch, and prints the watch's events in the background. The
-// watch outlives the command's context. It replaces any earlier watch of the same path and
-// kind, so that each event is printed once.
+// watch registers a watch through the callback `set`, and prints the watch's events in the
+// background. The watch outlives the command's context. It replaces any earlier watch of the
+// same path and kind, so that each event is printed once.
 func (s *Shell) watch(ctx context.Context, w watch, set func(context.Context) (<-chan client.Event, error)) error {
 	life, cancel := context.WithCancel(context.Background())
 	stop := context.AfterFunc(ctx, cancel)

@@ -109,8 +109,9 @@ func (a Admin) get(ctx context.Context, command, authorization string) (*http.Re
 	return resp, err
 }
 
-// A failure is an error with its own message that errors.Is matches against
-// kind, one of the client package's errors.
+// A failure is an error that has its own message, but also matches one of the
+// client package's errors under errors.Is. The field `kind` holds that client
+// error.
 type failure struct {
 	kind error
 	error

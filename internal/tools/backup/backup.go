@@ -28,9 +28,9 @@ type Options struct {
 	// AllowInexact accepts a fuzzy snapshot, which Apache wrote while it was
 	// applying txns.
 	AllowInexact bool
-	// Stage is called at the start of each step, with the step's approximate size
-	// in bytes, or -1 if unknown. It returns a function that is then called with
-	// each number of bytes processed.
+	// Stage is called at the start of each step, with the step's approximate
+	// size in bytes, or -1 if unknown. It returns a function that Take calls
+	// after each chunk of that step, with the chunk's size in bytes.
 	Stage func(what string, total int64) func(bytes int)
 }
 

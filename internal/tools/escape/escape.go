@@ -11,8 +11,9 @@ import (
 )
 
 // Writer escapes every character that is not graphic, except newlines and tabs, and writes
-// the result to To. It uses JSON's \uXXXX form, so JSON output stays valid. A byte that is
-// not valid UTF-8 becomes \xXX, so a character must not be split between two writes.
+// the result to the writer in the field To. It uses JSON's \uXXXX form, so JSON output stays
+// valid. A byte that is not valid UTF-8 becomes \xXX, so a character must not be split
+// between two writes.
 type Writer struct{ To io.Writer }
 
 func (w Writer) Write(text []byte) (int, error) {

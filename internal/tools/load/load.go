@@ -64,8 +64,8 @@ func (l *Load) value() []byte {
 }
 
 // Each starts an asynchronous call for each i from 0 to n-1, without waiting between them.
-// It returns the first error after all the started calls have called done, and starts no
-// more calls once one has failed.
+// Each call must report its result to the callback `done`. After a failure, no more calls
+// are started. When all the started calls have reported, the first error is returned.
 func Each(n int, call func(i int, done func(error))) error {
 	var pending sync.WaitGroup
 	var first atomic.Pointer[error]

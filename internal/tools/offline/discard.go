@@ -53,7 +53,8 @@ func (d *Discard) Commit() error {
 	// Do not fail on an unreadable epoch file, because it is rewritten below.
 	accepted, current, unreadable := d.store.Epochs()
 	// Write the distrust marker first. Otherwise a crash part way could leave an
-	// empty tree that is trusted as the history of the old epoch.
+	// empty tree, which the restarted server would trust as its history of the old
+	// epoch.
 	if err := history.WriteMarker(d.files, d.markerDir, current); err != nil {
 		return err
 	}

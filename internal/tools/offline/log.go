@@ -56,9 +56,10 @@ func within(path, root string) bool {
 	return ok && (rest == "" || rest[0] == '/' || root == "/")
 }
 
-// Log visits the events that match filter, in the order of the log files. It
-// reports a gap in the zxids to warn and continues. It also continues with the
-// next log after damage, and returns the damage as its error at the end.
+// Log visits the events that match the filter, in the order of the log files. If
+// the zxids have a gap, Log tells the callback `warn` and continues. If a log is
+// damaged, Log continues with the next log, and returns the damage as its error
+// at the end.
 func (s Source) Log(filter Filter, visit func(Event) error, warn func(string)) error {
 	files, err := s.files()
 	if err != nil {

@@ -27,8 +27,9 @@ const maxEpoch = math.MaxInt32 - 1<<24
 // whose files are not at hand. Otherwise old clients are refused forever, and
 // zxids used as fencing tokens repeat.
 //
-// seen is the highest epoch in the files. If wanted is 0, the epoch is the Unix
-// time in minutes, which is far above any real count of elections.
+// The parameter `seen` is the highest epoch in the files, and `wanted` is the
+// operator's choice. If `wanted` is 0, the new epoch is the Unix time in
+// minutes, which is far above any real count of elections.
 func newEpoch(wanted, seen int64, now time.Time) (int64, error) {
 	if wanted == 0 {
 		wanted = max(seen+1, now.Unix()/60)
@@ -39,7 +40,7 @@ func newEpoch(wanted, seen int64, now time.Time) (int64, error) {
 	return wanted, nil
 }
 
-// restart makes the tree t the starting state of epoch.
+// restart makes the tree t the starting state of the given epoch.
 //
 // It ends every session. A client may have seen txns that t lacks, such as the
 // grant of a lock, and only a session expiry tells the client to start again.
@@ -47,8 +48,8 @@ func restart(t *tree.Tree, epoch int64) {
 	t.Restart(txn.MakeZxid(epoch, 0))
 }
 
-// writeTree writes t as a snapshot through write, which is a store's Install or
-// WriteSnapshot method.
+// writeTree writes t as a snapshot through the callback `write`, which is a
+// store's Install or WriteSnapshot method.
 func writeTree(t *tree.Tree, write func(txn.Zxid, uint64, func(io.Writer) error) error, progress func(bytes int)) error {
 	view := t.Freeze()
 	defer view.Release()
@@ -63,8 +64,9 @@ func writeTree(t *tree.Tree, write func(txn.Zxid, uint64, func(io.Writer) error)
 	})
 }
 
-// rebase replaces the whole history in s by the tree t, as the start of epoch.
-// For a member of an ensemble, it also sets the epoch files.
+// rebase replaces the whole history in s by the tree t, which becomes the
+// starting state of the given epoch. For a member of an ensemble, it also sets
+// the epoch files.
 func rebase(s *store.Store, t *tree.Tree, epoch int64, member bool) error {
 	restart(t, epoch)
 	if member {

@@ -21,7 +21,7 @@ type Rescue struct {
 	// the tree at that point.
 	Last  txn.Zxid
 	Stats tree.Stats
-	// Damage has each file that cannot be used in full.
+	// Damage holds one error for each file that cannot be loaded in full.
 	Damage []*store.DamageError
 	// Epoch is the epoch in which Commit starts the new history.
 	Epoch int64
@@ -34,7 +34,7 @@ type Rescue struct {
 }
 
 // PlanRescue reads the directory and changes nothing. If epoch is 0, the new
-// epoch is derived from now.
+// epoch is derived from the time in the parameter `now`.
 func PlanRescue(files vfs.FS, cfg *config.Config, epoch int64, now time.Time) (*Rescue, error) {
 	s, err := openExisting(files, cfg)
 	if err != nil {
@@ -83,9 +83,9 @@ func errorsOf(damage []*store.DamageError) (err error) {
 	return err
 }
 
-// Commit makes the loaded tree the server's whole history, and flags it as
-// rescued so that the other members adopt it in place of their own. The old
-// snapshots and logs become kept files.
+// Commit makes the loaded tree the server's whole history, and flags that
+// history as rescued. The other members then adopt it in place of their own
+// histories. The old snapshots and logs become kept files.
 func (r *Rescue) Commit() error {
 	if err := rebase(r.store, r.builder.Tree, r.Epoch, r.member); err != nil {
 		return err

@@ -55,7 +55,8 @@ func openUnused(dir string) (*store.Store, error) {
 }
 
 // Restore makes dir a data directory whose history starts with this tree, in a
-// new epoch. If epoch is 0, the new epoch is derived from now.
+// new epoch. If epoch is 0, the new epoch is derived from the time in the
+// parameter `now`.
 //
 // The data is one snapshot, which is renamed into place when complete, so a
 // crash leaves all of the data or none. No epoch files are written: like
@@ -87,8 +88,9 @@ func (st *State) Restore(dir string, epoch int64, now time.Time) (Restored, erro
 		err = writeTree(st.builder.Tree, s.WriteSnapshot, st.source.progress)
 	}
 	if err == nil {
-		// Record that the history begins at this epoch. Members that still have the
-		// old history then see that this one does not continue theirs.
+		// Record that the history begins at this epoch. A member that still has the
+		// old history then sees that the restored history is not a continuation of
+		// its own.
 		err = s.SaveProgress(store.Progress{Lineage: txn.Lineage{Base: txn.MakeZxid(epoch, 0), Whole: true}})
 	}
 	done := Restored{Epoch: epoch, Nodes: after.Nodes, TTLNodes: after.Ephemerals, Sessions: before.Sessions, Ephemerals: before.Nodes - after.Nodes}

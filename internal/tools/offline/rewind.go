@@ -75,27 +75,29 @@ func (st *State) loadDirectory(to Target) error {
 }
 
 // A rewind replays the logs onto one snapshot up to a target, and collects the
-// evidence that the resulting tree really existed. With Apache's files it may
-// not have, for two reasons. A snapshot holds parts of the txns that were
-// applied while it was written. And a server that received its leader's
-// snapshot keeps its older logs, which may end early, or end in txns that never
-// committed.
+// evidence that the resulting tree really existed. With Apache's files, the
+// result may be a tree that never existed, for two reasons. First, a snapshot
+// holds parts of the txns that were applied while it was written. Second, a
+// server that received its leader's snapshot keeps its older logs, which may end
+// early, or end in txns that never committed.
 type rewind struct {
 	files    *store.Files
 	builder  *history.Builder
 	snapshot store.File
 
 	last txn.Zxid
-	// exactFrom is the last txn of which the snapshot is known to hold a part.
-	// The tree is exact only once the replay has reached that zxid.
+	// exactFrom is the zxid of the newest txn whose changes are known to be in the
+	// snapshot, in full or in part. The tree is exact only once the replay has
+	// reached that zxid.
 	exactFrom txn.Zxid
-	// checked is the zxid at which a digest was last compared with the tree, or
-	// 0, and matches is the result of that comparison.
+	// checked is the zxid at which a digest was last compared with the tree, or 0
+	// if none was. The field `matches` holds the result of that comparison.
 	checked txn.Zxid
 	matches bool
 	// jumped means that the epoch has changed since a digest was last compared.
 	jumped bool
-	// more means that the logs continue after last.
+	// The field `more` is true if the logs continue past the last txn that was
+	// replayed.
 	more bool
 	// final means that the rewind failed, and would fail from an older snapshot
 	// too.
@@ -103,8 +105,8 @@ type rewind struct {
 }
 
 // exactly builds the tree at target, and checks that this tree really existed.
-// If it returns an inexactError, reach can still build a tree, which may be
-// wrong.
+// If the check fails with an inexactError, r.reach can still build a tree, but
+// that tree may be wrong.
 func (r *rewind) exactly(target txn.Zxid) error {
 	fresh := *r
 	if err := r.reach(target); err != nil {
@@ -190,9 +192,9 @@ func (r *rewind) snapshotAfter(z txn.Zxid) (store.File, bool) {
 // checkTree returns an inexactError unless the evidence shows that the tree is
 // exactly the state after the txn r.last.
 func (r *rewind) checkTree() error {
-	// A server finishes one snapshot before it begins the next. So once the
-	// replay has reached the next snapshot's zxid, the first holds nothing from
-	// later txns.
+	// A server finishes one snapshot before it begins the next. So once the replay
+	// has reached the next snapshot's zxid, the tree includes every txn that the
+	// starting snapshot can hold a part of.
 	next, ok := r.snapshotAfter(r.snapshot.Zxid)
 	passedNext := ok && next.Zxid <= r.last
 	switch {
@@ -209,9 +211,10 @@ func (r *rewind) checkTree() error {
 }
 
 // checkCommitted checks that the txns replayed so far were committed. It
-// continues the replay into a later epoch, whose digests match only if that
-// epoch's leader had exactly the txns that the logs have. next is the following
-// snapshot, which may have come from that leader.
+// continues the replay into a later epoch and compares a digest there. The
+// digest matches only if that epoch's leader had exactly the txns in these logs.
+// The parameter `next` is the following snapshot, which may have come from that
+// leader.
 func (r *rewind) checkCommitted(next store.File) error {
 	target := r.last
 	for t, err := range r.files.After(target) {

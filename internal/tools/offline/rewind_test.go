@@ -77,8 +77,8 @@ func (s *story) path(kind string, z txn.Zxid) string {
 	return filepath.Join(s.dir, versionDir, fmt.Sprintf("%s.%x", kind, int64(z)))
 }
 
-// snapshot writes a snapshot of all committed txns, and names it after label. A
-// label below the last txn imitates a fuzzy snapshot.
+// snapshot writes a snapshot of all committed txns, and puts the zxid `label` in
+// its file name. A label below the last txn's zxid imitates a fuzzy snapshot.
 func (s *story) snapshot(label txn.Zxid) {
 	scratch := story{dir: s.TempDir()}
 	files, err := store.Open(store.Options{DataDir: scratch.dir, AutoCreate: true, Digests: s.digests})

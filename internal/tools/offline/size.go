@@ -70,7 +70,8 @@ func ancestorAt(path string, depth int) string {
 }
 
 // Size reports what takes up the space. It groups znodes and txns by their
-// ancestor at the given depth. top limits the length of each list except Files.
+// ancestor at the given depth. The parameter `top` limits the length of each
+// list except Sizes.Files.
 func (s Source) Size(depth, top int, warn func(string)) (Sizes, error) {
 	isBackup, err := s.isBackup()
 	if err != nil {

@@ -23,7 +23,8 @@ type Source struct {
 	Path string
 	// LogDir is the directory's dataLogDir, if it has one.
 	LogDir string
-	// Progress, if not nil, is called with each number of bytes read or written.
+	// Progress, if not nil, is called after each read or write, with its size in
+	// bytes.
 	Progress func(bytes int)
 }
 
@@ -110,7 +111,9 @@ func (c countingFile) ReadAt(p []byte, off int64) (int, error) {
 
 func isDamage(err error) bool { return errors.As(err, new(*store.DamageError)) }
 
-// scanLogs visits every record that can be read, and reports damage as it is met.
+// scanLogs visits every readable txn in the given logs. If a log is damaged,
+// scanLogs passes the error to the callback `damaged` and continues with the
+// next log.
 func scanLogs(files *store.Files, logs []store.File, visit func(t *txn.Txn, size int) error, damaged func(error)) error {
 	for _, log := range logs {
 		if _, err := files.Scan(log, visit); isDamage(err) {
@@ -123,8 +126,8 @@ func scanLogs(files *store.Files, logs []store.File, visit func(t *txn.Txn, size
 }
 
 // walk visits root, which must exist, and its descendants: parents first, and
-// siblings in order of name. visit may return fs.SkipDir to skip a znode's
-// children.
+// siblings in order of name. The callback `visit` may return fs.SkipDir to skip
+// a znode's children.
 func walk(t *tree.Tree, root string, visit func(path string, n tree.Node) error) error {
 	for stack := []string{root}; len(stack) > 0; {
 		path := stack[len(stack)-1]

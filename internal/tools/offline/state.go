@@ -43,7 +43,8 @@ type State struct {
 
 	source  Source
 	builder history.Builder
-	// seenEpoch is the highest epoch anywhere in the source, even after Zxid.
+	// seenEpoch is the highest epoch anywhere in the source, including the txns
+	// after State.Zxid.
 	seenEpoch int64
 }
 

@@ -28,7 +28,7 @@ func resolve(files *store.Files, to Target) (txn.Zxid, error) {
 	}
 	var (
 		before, after txn.Header
-		damage        error // any damage found after the txn in before
+		damage        error // any damage found since the last txn at or before to.Time
 		found         = errors.New("found")
 	)
 	err := scanLogs(files, files.Logs, func(t *txn.Txn, _ int) error {
@@ -60,8 +60,9 @@ func resolve(files *store.Files, to Target) (txn.Zxid, error) {
 	return before.Zxid, nil
 }
 
-// adjacent reports whether the txn after can directly follow the txn before:
-// their zxids allow it, and no snapshot is named after a txn between them.
+// adjacent reports whether the zxid `after` can directly follow the zxid
+// `before`. The two zxids must allow that, and no snapshot's file name may show
+// a txn between them.
 func adjacent(files *store.Files, before, after txn.Zxid) bool {
 	for _, s := range files.Snapshots {
 		if before < s.Zxid && s.Zxid < after && s.Zxid.Counter() != 0 {

@@ -84,9 +84,9 @@ func (e *Ensemble) readMembership(ctx context.Context, opts client.Options) stri
 	return ""
 }
 
-// membershipOf reads the membership from one server. It first sends an empty multi, so that
-// success proves that there is a quorum. Opening the session does not prove that if the
-// server has local sessions enabled.
+// membershipOf reads the membership from one server. It first commits an empty multi, which
+// proves that there is a quorum. Opening the session is not enough proof, because a server
+// can open a local session without a quorum.
 func membershipOf(ctx context.Context, addr string, opts client.Options) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
@@ -156,8 +156,8 @@ func (e *Ensemble) assess(membership string) {
 		e.VotersUp = max(0, e.VotersUp-nonMembers)
 	}
 	e.VotersUp = min(e.VotersUp, e.Voters)
-	// Having read the membership proves a quorum, because membershipOf commits a write
-	// first. Otherwise, count the servers that are serving.
+	// If the membership could be read, there is a quorum, because membershipOf commits a
+	// write first. Otherwise, count the servers that are serving.
 	e.Quorum = membership != "" || 2*serving > e.Voters && (leader != nil || e.Voters == 1)
 	// A leader that is not ready may be unable to commit anything, however many followers it
 	// has.

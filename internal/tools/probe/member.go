@@ -42,7 +42,7 @@ type Member struct {
 	// Sessions is the number of clients that are connected to this server.
 	Sessions int    `json:"sessions"`
 	Error    string `json:"error,omitempty"`
-	// NotReady is the reason that a zooid server gives for not being ready.
+	// NotReady is a zooid server's explanation of why it is not ready.
 	NotReady string `json:"notReady,omitempty"`
 	// NeedsOperator means that the reason in NotReady, such as a full disk, will not pass by
 	// itself. It is false for a server that is only waiting for a leader or is stopping.
@@ -67,9 +67,9 @@ func ask(ctx context.Context, addr string, secure *tls.Config) Member {
 	return m
 }
 
-// askReady asks a zooid server whether it is ready, and records the answer in m, which must
-// have come from ask. A server that is not serving does not reveal whether it is zooid or
-// Apache, so such a server is asked too.
+// askReady asks a zooid server whether it is ready, and records the answer in m. The Member
+// must have come from the function `ask`. A server that is not serving does not reveal
+// whether it is zooid or Apache, so such a server is asked too.
 func (m *Member) askReady(ctx context.Context, secure *tls.Config) {
 	if m.Role == Unreachable || m.Kind == "apache" {
 		return

@@ -17,8 +17,8 @@ type Reading struct {
 	LatencyMs float64 `json:"latencyMs"` // the mean latency of requests
 }
 
-// Poll sends srvr to each server, and gives each of them limit to answer. Unlike Survey it
-// makes no writes, so it is cheap to call continuously.
+// Poll sends the four-letter word srvr to each server. The parameter `limit` is the timeout
+// for each answer. Unlike Survey it makes no writes, so it is cheap to call continuously.
 func Poll(ctx context.Context, addrs []string, secure *tls.Config, limit time.Duration) []Reading {
 	all := make([]Reading, len(addrs))
 	var asking sync.WaitGroup

@@ -10,8 +10,8 @@ import (
 )
 
 // Up reports whether the server described by a line of the membership can be counted on for
-// a quorum: it is serving, and does not report that it is not ready. If the line has no
-// client port, Up can only check that an election port accepts a connection.
+// a quorum: the server is serving, and gives no reason why it is not ready. If the line has
+// no client port, Up can only check that an election port accepts a connection.
 func Up(ctx context.Context, line quorum.Member, secure *tls.Config) bool {
 	if line.ClientAddr == "" {
 		return slices.ContainsFunc(line.ElectionAddrs(), func(addr string) bool {

@@ -16,7 +16,7 @@ import (
 )
 
 // The limits of the quota on /p are stored in the node Root + "/p" + LimitsNode, and its
-// usage in the sibling statsNode.
+// usage in the node Root + "/p" + statsNode.
 const (
 	Root       = "/zookeeper/quota"
 	LimitsNode = "/zookeeper_limits"
@@ -68,8 +68,8 @@ func explainNoNode(node string, err error) error {
 	return err
 }
 
-// Get returns the quota that is set on node itself, and not on an ancestor. The error
-// matches client.ErrNoNode if there is none.
+// Get returns the quota that is set on the given node. It does not look at ancestors. The
+// error matches client.ErrNoNode if the node has no quota.
 func Get(ctx context.Context, c *client.Client, node string) (Quota, error) {
 	limits, _, err := c.Get(ctx, subtree.Join(Root, node)+LimitsNode)
 	if err != nil {
@@ -80,8 +80,8 @@ func Get(ctx context.Context, c *client.Client, node string) (Quota, error) {
 	return Quota{parse(limits), used.Count, used.Bytes}, explainNoNode(node, err)
 }
 
-// Set calls change to edit a node's limits, and stores the result. It creates the quota if
-// the node has none.
+// Set lets the callback `change` edit a node's limits, and stores the result. It creates the
+// quota if the node has none.
 func Set(ctx context.Context, c *client.Client, node string, change func(*Limits)) error {
 	if node == "/" || strings.HasPrefix(node+"/", Root+"/") {
 		return fmt.Errorf("%w: %q cannot have a quota", client.ErrBadArguments, node)

@@ -27,8 +27,8 @@ type ExportOptions struct {
 // line, so the partial output cannot be imported.
 func Export(ctx context.Context, c *client.Client, root string, to io.Writer, opts ExportOptions) (ephemerals int, err error) {
 	w := export.NewWriter(to, root)
-	// gone is the path, plus a slash, of the last node that was left out. Its descendants
-	// must be left out too, because they would have no parent in the export.
+	// The variable `gone` holds the path, plus a slash, of the last node that was left out.
+	// Its descendants must be left out too, because they would have no parent in the export.
 	gone := ""
 	contents := Reader{Client: c, WithACL: !opts.NoACL, Visit: func(n Contents) error {
 		switch {

@@ -27,8 +27,8 @@ type Input struct {
 }
 
 // ReadInput validates an export, and keeps a copy in a temporary file until Close. It fails
-// if a node's path, data and ACL together exceed maxNode bytes. It calls progress once for
-// each node.
+// if a node's path, data and ACL together exceed maxNode bytes. It runs the callback
+// `progress` once for each node.
 func ReadInput(from io.Reader, maxNode int, progress func()) (*Input, error) {
 	spool, err := os.CreateTemp("", "zooid-import-")
 	if err != nil {
@@ -94,14 +94,15 @@ type importer struct {
 	// a node whose own ACL might keep the importer from creating the node's children or
 	// setting its data.
 	grant client.ACL
-	// granted lists the nodes that currently carry grant, each with its final ACL. Only the
-	// client's callbacks may touch it while writes are in flight.
+	// granted lists the nodes whose ACL currently includes the temporary entry `grant`, each
+	// with its final ACL. Only the client's callbacks may touch this list while writes are
+	// in flight.
 	granted []export.Node
 }
 
-// Import writes the exported nodes at root, and calls progress for each node. Without
-// overwrite it never changes an existing node, and it checks for a conflict before it writes
-// anything.
+// Import writes the exported nodes at root, and runs the callback `progress` for each node.
+// Unless `overwrite` is true, Import never changes an existing node, and checks for a
+// conflict before it writes anything.
 func (in *Input) Import(ctx context.Context, c *client.Client, root string, overwrite bool, progress func()) (Counts, error) {
 	im := importer{Input: in, c: c, writes: newPipeline()}
 	rootExists, err := im.prepare(ctx, root, overwrite)
@@ -201,8 +202,9 @@ func narrowestGrant(identities []client.Identity) client.ACL {
 }
 
 // workingACL returns the ACL to give a node during the import, and the callback for the
-// write that sets it. Unless acl already gives everyone the needed permissions, im.grant is
-// added, and the callback records the node so that revoke can remove the grant.
+// write that sets it. Unless acl already gives everyone the needed permissions, workingACL
+// adds the entry im.grant. The callback then records the node, so that im.revoke can remove
+// that entry later.
 func (im *importer) workingACL(target string, acl []client.ACL, needed client.Perm) ([]client.ACL, func(error)) {
 	if needed == 0 || slices.ContainsFunc(acl, func(e client.ACL) bool { return e.Scheme == "world" && e.Perms&needed == needed }) {
 		return acl, im.writes.done

@@ -14,8 +14,8 @@ import (
 	"github.com/zooid/zooid/client"
 )
 
-// A batch of requests in flight covers at most window nodes, and about windowBytes of their
-// data.
+// These constants limit one batch of concurrent requests: `window` limits the number of
+// nodes, and windowBytes roughly limits the total size of their data.
 const (
 	window      = 1024
 	windowBytes = 8 << 20
@@ -64,7 +64,7 @@ func Join(parent, name string) string {
 
 // Walk visits root and its descendants down to maxDepth levels below it. A parent comes
 // before its children, and siblings come in byte order. Nodes that are deleted during the
-// walk are skipped. visit may return fs.SkipDir to skip a node's descendants.
+// walk are skipped. The callback `visit` may return fs.SkipDir to skip a node's descendants.
 func Walk(ctx context.Context, c *client.Client, root string, maxDepth int, visit func(Node) error) error {
 	for p := (&pendingNode{path: root, last: true}); p != nil; p = p.next {
 		if p.found == nil {
@@ -88,8 +88,9 @@ func Walk(ctx context.Context, c *client.Client, root string, maxDepth int, visi
 	return nil
 }
 
-// lookAhead lists the children of the pending nodes from p onward that have not been listed
-// yet, in one batch of requests. It inserts those children into the list of pending nodes.
+// lookAhead sends one batch of requests for the children of pending nodes. It starts at p,
+// and skips the nodes whose children are already known. It inserts the children that it
+// finds into the list of pending nodes.
 func lookAhead(ctx context.Context, c *client.Client, p *pendingNode, maxDepth int) {
 	var asked []*pendingNode
 	var replies sync.WaitGroup

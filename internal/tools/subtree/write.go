@@ -23,7 +23,7 @@ type pipeline struct {
 
 func newPipeline() *pipeline { return &pipeline{room: make(chan struct{}, window)} }
 
-// begin blocks until another write may be started. The write's callback must call done.
+// begin blocks until another write may be started. The write's callback must call p.done.
 func (p *pipeline) begin() {
 	p.room <- struct{}{}
 	p.replies.Add(1)
@@ -55,7 +55,8 @@ func (p *pipeline) finish(err error) error {
 	return err
 }
 
-// Delete removes root and all below it, and calls deleted for each node.
+// Delete removes root and all its descendants. It runs the callback `deleted` once for each
+// node that it removes.
 func Delete(ctx context.Context, c *client.Client, root string, deleted func()) error {
 	if root == "/" {
 		return fmt.Errorf("%w: the root cannot be removed; name the nodes below it", client.ErrBadArguments)
@@ -75,8 +76,8 @@ func Delete(ctx context.Context, c *client.Client, root string, deleted func()) 
 			})
 		}
 	}
-	// n.Denied is ignored, because a node that may not be listed can still be deleted if it
-	// has no children.
+	// Ignore n.Denied. Even if the client may not list a node's children, it can still
+	// delete the node if there are none.
 	err := Walk(ctx, c, root, AnyDepth, func(n Node) error {
 		leave(n.Depth)
 		ancestors = append(ancestors, n.Path)
@@ -88,7 +89,8 @@ func Delete(ctx context.Context, c *client.Client, root string, deleted func()) 
 	return writes.finish(err)
 }
 
-// SetACL sets the ACL of root and all its descendants, and calls changed for each node.
+// SetACL sets the ACL of root and all its descendants. It runs the callback `changed` once
+// for each node that it updates.
 func SetACL(ctx context.Context, c *client.Client, root string, acl []client.ACL, changed func()) error {
 	writes := newPipeline()
 	set := func(node string) {
