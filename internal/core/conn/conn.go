@@ -1,15 +1,17 @@
-// Package conn is the server's side of client connections. It decodes requests,
-// answers reads, keeps each connection's replies in order, delivers watch events, and
-// bounds the memory that clients hold. It does no I/O, and never changes the tree.
+// Package conn is the server's side of client connections. It decodes requests, answers reads,
+// keeps each connection's replies in order, delivers watch events, and bounds the memory that
+// clients hold. It does no I/O, and never changes the tree.
 //
-// The driver owns the sockets. It calls Feed with the bytes that it reads, and Take for
-// the bytes to write, from any goroutine. Unless a comment says otherwise, every other
-// method must be called in the replica's event loop. Locks are taken in this order:
-// the event loop, the tree, a Conn, the watch table.
+// The driver owns the sockets. It calls Feed with the bytes that it reads, and Take, Progress
+// and Written for the bytes to write. It may call those, Certified and MarkSecure from any
+// goroutine. Unless a comment says otherwise, every other method must be called in the
+// replica's event loop. Locks are taken in this order: the event loop, the tree, a Conn, the
+// watch table. FireWatches takes the last two in reverse. That is safe because it holds the
+// tree's lock for writing, and a Conn uses the watch table only with the tree locked.
 //
-// Replies and events enter a connection's output while the tree is locked. That one
-// rule gives both orderings that clients depend on: an event arrives before any reply
-// that shows its change, and the reply that sets a watch arrives before its event.
+// Replies and events enter a connection's output while the tree is locked. That one rule gives
+// both orderings that clients depend on: an event arrives before any reply that shows its
+// change, and the reply that sets a watch arrives before its event.
 package conn
 
 import (
@@ -45,8 +47,8 @@ const (
 	closed
 )
 
-// A Conn is one client connection. Each of its parts has one job and one file. A part
-// that points back to the Conn is only used with the Conn's lock held.
+// A Conn is one client connection. Each of its parts has one job. A part that points back to
+// the Conn is only used with the Conn's lock held.
 type Conn struct {
 	hub       *Hub
 	transport Transport
@@ -61,7 +63,9 @@ type Conn struct {
 	// superseded means that the session has moved to another connection, or has ended.
 	superseded bool
 
-	// mu guards all the fields below it.
+	// mu guards the fields below it, with two exceptions. The watch table's lock guards
+	// reader.watcher. The event loop may read hello without the lock, because nothing else
+	// changes it once the handshake has arrived.
 	mu    sync.Mutex
 	state state
 	hello wire.Hello

@@ -152,8 +152,8 @@ func (h *Hub) EndLease(now time.Duration) { h.leaseEnd.Store(min(h.leaseEnd.Load
 // Leased reports whether the server holds a serving lease. It is safe to call from any goroutine.
 func (h *Hub) Leased(now time.Duration) bool { return int64(now) < h.leaseEnd.Load() }
 
-// Stalled records that this process was paused until now. It could not hear its clients
-// during the pause, so Sweep gives each of them a full timeout from here.
+// Stalled records that this process was paused until now. It could not hear its clients during
+// the pause, so Sweep gives each of them a full session timeout from here.
 func (h *Hub) Stalled(now time.Duration) { h.stalledUntil = now }
 
 // Touched calls visit for each session whose client has been heard from since the last

@@ -30,8 +30,8 @@ func (c *Conn) Progress(now time.Duration) {
 
 func (c *Conn) noteProgress(now time.Duration) {
 	c.lastWritten = now
-	// While input is paused, the client's pings are not read. That it consumes its
-	// replies has to keep its session alive instead.
+	// While input is paused, the client's pings are not read. So a client that accepts output
+	// counts as alive, even without pings.
 	if c.inputPaused {
 		c.touch(now)
 	}

@@ -26,7 +26,7 @@ type connStats struct {
 	batchSize  int64
 	batchBegan time.Duration
 	// uncollected holds the latencies of those reads until the event loop adds them to the
-	// hub's. So a read writes to no memory that other connections use.
+	// hub's. So timing a read writes to no memory that other connections use.
 	uncollected metrics.Summary
 }
 

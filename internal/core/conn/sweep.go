@@ -16,9 +16,10 @@ const (
 	stallLimit = time.Second
 )
 
-// Sweep closes the connections that have timed out, and wakes those that wait for room
-// in the budget. The replica calls it at every tick. It visits the connections once in
-// each sweepInterval, or at every call while one waits for room or the serving lease is out.
+// Sweep closes the connections that have timed out, and wakes those that wait for room in the
+// budget. The replica calls it at every tick. It visits the connections once in each
+// sweepInterval, or at every call while totalBudget keeps one waiting or the serving lease is
+// out.
 func (h *Hub) Sweep(now time.Duration) {
 	if !h.budget.hasWaiters.Swap(false) && h.Leased(now) && now < h.nextSweep {
 		return
@@ -52,7 +53,8 @@ func (h *Hub) sweep(c *Conn, now time.Duration) {
 		c.abort()
 	case now-c.lastHeard > timeout+h.opts.Tick && h.stalledUntil < now-timeout:
 		c.abort()
-	case c.framer.awaitsOpcode() && now-c.lastHeard > stallLimit:
+	case c.framer.awaitsOpcode() && now-max(c.lastHeard, c.lastWritten, h.stalledUntil) > stallLimit && c.writing == 0:
+		// The wait is not the client's fault while this server is paused, or busy writing to it.
 		c.framer.refuseLong()
 	case stalled && c.account.charged > allowance && h.budget.usedUp():
 		c.refuse(refusal.SlowClient, "it stalled while the memory for clients (64 MiB) was spent")

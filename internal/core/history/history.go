@@ -1,12 +1,12 @@
-// Package history is one server's copy of the replicated history. It owns the tree and
-// the txns that have not been applied to it yet, and decides in which order they reach the
-// disk. It promises that a crash at any point leaves files that understate what the server
-// had, and never overstate it.
+// Package history is one server's copy of the replicated history. It owns the tree and the
+// txns that have not been applied to it yet, and decides in which order they reach the disk.
+// It promises that a crash at any point leaves files that understate what the server had, and
+// never overstate it.
 //
-// It does not decide what is committed, which is Zab's job, and it does not apply txns,
-// which the replica does. Unless a comment says otherwise, its methods must be called in
-// the replica's event loop, and they never wait. Work on files goes to a Disk, and its
-// outcome comes back as a callback in a later turn of that loop.
+// It does not decide what is committed, which is Zab's job, and it applies txns only while it
+// loads the files. After that, the replica applies them. Unless a comment says otherwise, its
+// methods must be called in the replica's event loop, and they never wait. Work on files goes
+// to a Disk, and its outcome comes back as a callback in a later turn of that loop.
 package history
 
 import (
@@ -60,7 +60,8 @@ type Options struct {
 	// Member is true for a server of an ensemble. A standalone server has no epoch files,
 	// and no leader that could repair its data.
 	Member bool
-	// AutoCreate is db.autocreate. If it is false, a member with no data does not vote.
+	// AutoCreate is db.autocreate. If it is false, a member with no data may not lead, or help
+	// to start a new ensemble.
 	AutoCreate bool
 	// SnapCount is the number of txns, and SnapSize the number of bytes of txns, after
 	// which a snapshot is due. 0 means that the setting is not used.
@@ -80,8 +81,7 @@ type Options struct {
 	Appended func(prev txn.Zxid, payload []byte)
 }
 
-// A History is the tree, together with the parts that keep it on disk. Each part has one
-// job and one file.
+// A History is the tree, together with the parts that keep it on disk. Each part has one job.
 type History struct {
 	Log       Log
 	Epochs    Epochs
@@ -129,7 +129,8 @@ func (h *History) NoteCommitted(z txn.Zxid) {
 }
 
 // MakeProvisional prepares the tree for txns that may never commit. Clients must not see
-// those, so it calls Options.Replaced. No snapshot is taken until the next NoteCommitted.
+// those, so it calls Options.Replaced. No snapshot is taken until NoteCommitted has reached
+// the tree's zxid.
 func (h *History) MakeProvisional() { h.replaceTree(h.tree) }
 
 func (h *History) replaceTree(t *tree.Tree) {

@@ -20,8 +20,8 @@ func (h *History) Install(t *tree.Tree, source txn.Lineage, done func()) {
 		keepOld bool
 	)
 	// A server that has lost its data has also lost its current epoch, so its votes would
-	// understate how recent t is. The distrust marker keeps it from voting until it has
-	// adopted the leader's epoch, even if it crashes before that.
+	// understate how recent t is. The distrust marker keeps it from counting as trusted until it
+	// has adopted the leader's epoch, even if it crashes before that.
 	untrusted := integrity.lost || integrity.Trust() == profile.Empty
 	if untrusted {
 		integrity.queueMarker()

@@ -16,8 +16,8 @@ type Integrity struct {
 	lost bool
 	// damage is why the data is lost. It is nil if there never was any data.
 	damage error
-	// notLoaded means that the tree in memory is an empty placeholder for files that did
-	// not load, or are missing. Those files are left as they are until a leader's sync.
+	// notLoaded means that the files did not load or are missing, so the tree in memory does not
+	// reflect them. Those files are left as they are until a leader's sync.
 	notLoaded bool
 	// borrowed means that this is a standalone server running on a member's data directory.
 	borrowed bool
@@ -72,8 +72,9 @@ func (i *Integrity) noteCommitted(z txn.Zxid) {
 func (i *Integrity) noteAppended(payload []byte) {
 	k := &i.known
 	if i.borrowed && !k.wroteStandalone {
-		// The ensemble gives these same zxids to other txns. So from now on this history
-		// must never win an election or be taken for a prefix of the ensemble's.
+		// The ensemble gives these same zxids to other txns. So from now on this history must not
+		// win an election while another voter has data, or be taken for a prefix of the
+		// ensemble's.
 		k.wroteStandalone = true
 		i.MarkConflict()
 	}

@@ -72,7 +72,8 @@ func (l *Log) Between(from, to txn.Zxid) [][]byte {
 }
 
 // Unapplied returns the txns up to z that have not been applied to the tree. The caller
-// applies them in order, and calls History.NoteApplied after each.
+// applies them in order, and calls History.NoteApplied after each. The list shares the log's
+// memory, and NoteApplied may clear the entries that have been applied.
 func (l *Log) Unapplied(z txn.Zxid) [][]byte { return l.entries[l.next:max(l.next, l.indexAfter(z))] }
 
 // TooManyUnapplied reports whether the txns that wait to be applied exceed Limits.Unapplied.

@@ -42,7 +42,7 @@ func (u *upkeep) reportPurge(err error) bool {
 	if err == nil || errors.Is(err, store.ErrInstallPending) {
 		return true
 	}
-	// A damaged store always refuses to purge, and the damage has been logged already.
+	// A store whose load has failed refuses to purge, and the damage has been logged already.
 	if !u.h.Integrity.lost {
 		u.h.opts.Logger.Error("a purge failed", "error", err)
 	}

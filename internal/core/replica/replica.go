@@ -1,9 +1,9 @@
 // Package replica is one server's whole logic, with no I/O. It joins the client connections
 // (conn), the replication protocol (zab), the stored history (history) and the leader's
-// checking of writes (prepare). It is the only package that applies committed txns.
+// checking of writes (prepare). It applies each txn that commits.
 //
-// A driver, which is the real server or the simulator, runs it as an event loop. One turn
-// of that loop is a call of Begin, then any other method or a callback that the replica has
+// A driver, which is the real server or the simulator, runs it as an event loop. One turn of
+// that loop is a call of Begin, then any other method or a callback that the replica has
 // handed out, and then Flush. Turns must not overlap. Given the same turns, a replica always
 // does the same thing.
 package replica

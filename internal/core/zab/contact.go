@@ -92,7 +92,7 @@ type contact struct {
 	// link is the election connection to the contact, or nil.
 	link *Link
 	// software is what the contact ran when it was last heard from. It may have been replaced
-	// since, so this is only used to choose timeouts, and never message formats.
+	// since, so message formats depend on each connection's feature flags instead.
 	software implementation
 	// latest is the contact's latest notification on link, or nil.
 	latest *notification

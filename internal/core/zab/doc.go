@@ -5,7 +5,7 @@
 // one number. A learner is a follower or a non-voting observer. Zab has four phases:
 //
 //   - Election (election.go, candidate.go) picks a server that is likely to have the newest
-//     history. It runs on a port of its own, and safety does not depend on it.
+//     history. It runs on a port of its own. Under a zooid leader, safety does not depend on it.
 //   - Discovery (leader.go, follower.go): a quorum promises to follow that server in a new
 //     epoch, and it checks that none of them has a newer history.
 //   - Synchronization (catchup.go, sync.go): each learner takes over the leader's history,

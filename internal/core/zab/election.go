@@ -23,7 +23,8 @@ const (
 
 // An election is the role of a server that is looking for a leader. It only has to pick one
 // that is likely to succeed. A wrong choice cannot lose data, because discovery checks the
-// histories again.
+// histories again. The exception is a leader that reads no profiles, such as Apache: there,
+// only the rules for voting keep a server that has lost data from counting toward its quorum.
 type election struct {
 	*Node
 	began time.Duration

@@ -127,8 +127,8 @@ func (f *follower) lose(reason error) {
 	f.leave(fmt.Errorf("lost the leader, server %d: %w", f.leader.id, reason))
 }
 
-// heard gives up on the chosen leader if, before the sync has begun, that server votes for
-// another or starts a new election round.
+// heard gives up on the chosen leader if, before this server has sent ACKEPOCH, that server
+// votes for another or starts a new election round.
 func (f *follower) heard(c *contact) {
 	if c != f.leader || c.latest == nil || f.phase > promising {
 		return
@@ -253,9 +253,9 @@ func (f *follower) promise(pk *packet) error {
 }
 
 // epochReport returns the current epoch and the last zxid to send in ACKEPOCH. An epoch of -1
-// tells the leader not to count this promise toward its quorum. With a zxid of 0, it also asks
-// for the leader's whole history. fresh means that this server had not accepted the leader's
-// epoch before.
+// tells a leader that reads no profiles not to count this promise toward its quorum. With a
+// zxid of 0, it also asks for the leader's whole history. fresh means that this server had not
+// accepted the leader's epoch before.
 func (f *follower) epochReport(fresh, leaderReadsProfiles bool) (epoch int64, last txn.Zxid) {
 	epoch, last = f.epochs.Current(), f.log.Last()
 	if f.integrity.Lost() {

@@ -151,9 +151,10 @@ func (l *leader) confirm() {
 // renewLeases extends the leader's serving lease, and grants what remains of it to the
 // learners that are owed one.
 //
-// Invariant: every server stops answering clients within Options.Lease of the last confirmed
-// heartbeat. The next leader gives each session a full timeout from a later moment. So a
-// client always notices the silence before its session can expire.
+// Invariant: every zooid server stops answering clients, except in read-only mode, within
+// Options.Lease of the last confirmed heartbeat. The next leader gives each session a full
+// timeout from a later moment. So a client always notices the silence before its session can
+// expire.
 func (l *leader) renewLeases() {
 	left := l.leaseEnd - l.clock.Now
 	if l.needsOwnCommit || left <= 0 {

@@ -45,7 +45,8 @@ type learner struct {
 	// snapped means that the learner's sync began with a snapshot.
 	snapped bool
 
-	// acked is the zxid up to which the learner has the leader's history on disk.
+	// acked is the zxid in the learner's latest ACK. Before the first, it is the last committed
+	// txn of the learner's sync.
 	acked txn.Zxid
 	// ackedAt is when the learner last acknowledged something new, or had nothing left to acknowledge.
 	ackedAt time.Duration
@@ -89,8 +90,9 @@ type leader struct {
 	// of the inherited history, all of which commits once a quorum has adopted it.
 	committed txn.Zxid
 	// needsOwnCommit means that no serving lease may be granted until a txn of this epoch has
-	// committed. It is set when an Apache learner gets a DIFF, because Apache 3.8.0 acknowledges
-	// NEWLEADER before that DIFF is durable. Its ACK of a later txn proves that it is.
+	// committed. It is set if an Apache learner gets txns or a TRUNC before the broadcast
+	// begins. Apache 3.8.0 acknowledges NEWLEADER before those changes are durable, and only its
+	// ACK of a later txn proves that they are.
 	needsOwnCommit bool
 	// activatedAt is the last txn that had been proposed when the membership last changed.
 	activatedAt txn.Zxid
@@ -320,12 +322,13 @@ func (l *leader) promise(p *learner, pk *packet) error {
 	// Invariant: the leader's history is at least as recent as that of each server in a quorum.
 	// Every committed txn is on one of those servers, and would otherwise be lost.
 	//
-	// A promise that arrives after the quorum was reached is checked too, until the broadcast
-	// begins. One of the servers in that quorum may have been wiped since, and may then have
-	// helped another leader to commit.
+	// If a learner sends profiles, its promise is checked even after the quorum was reached,
+	// until the broadcast begins. One of the servers in that quorum may have been wiped since,
+	// and may then have helped another leader to commit.
 	inTime := l.phase <= promising || l.phase != broadcasting && p.profile != nil
 	// Ignore a newer history on a server that cannot lead: whatever was committed is also on a
-	// quorum of the others.
+	// quorum of the others. That does not hold for an observer in a membership of version 0,
+	// which an operator wrote: the observer may have been a voter before.
 	rival := l.members.CanLead(p.id) || p.observer && l.members.Version == 0
 	if inTime && p.promiseCounts() && rival && (vote{epoch: epoch, zxid: p.from}).beats(l.inherited) {
 		l.leave(fmt.Errorf("server %d has a more recent history", p.id))

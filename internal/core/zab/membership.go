@@ -132,7 +132,8 @@ func (n *Node) parseIfNewer(text []byte) *quorum.Membership {
 
 // stopAtUnreadable ends the server because it cannot parse a newer membership. If it went on
 // with the old one, it could count a quorum among voters that have been replaced. Until the
-// process has ended, saving stays above 0, so the server neither acknowledges nor votes.
+// process has ended, saving stays above 0, so the server acknowledges no more txns and begins
+// no new election.
 func (n *Node) stopAtUnreadable(cause error) {
 	n.saving++
 	n.opts.Memberships.Fail(fmt.Errorf("the ensemble has a newer membership, which this server cannot read: %w; "+

@@ -135,7 +135,7 @@ func (n *Node) Start() {
 	}
 }
 
-// resting is the role that a server has between any two others. It waits there until the
+// resting is the role that a server has before each election. It waits there until the
 // previous role's writes are durable.
 //
 // Invariant: a server votes, and reports its last zxid, only when its log is durable.

@@ -9,8 +9,9 @@ import (
 )
 
 // This file is what Zab needs from stable storage. Unless a comment says otherwise, no method
-// here waits. One that takes a callback calls it in a later turn of the event loop, once its
-// write is durable. Writes become durable in the order of the calls, across all these interfaces.
+// here waits. One that takes a callback returns first, and calls it in the event loop once its
+// write is durable. Writes become durable in the order of the calls, across all these
+// interfaces.
 
 // A Log is the sequence of encoded txns that this server has accepted.
 type Log interface {

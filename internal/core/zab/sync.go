@@ -32,8 +32,9 @@ func (f *follower) beginSync(pk *packet) error {
 	case pk.kind != diff && pk.kind != trunc:
 		return fmt.Errorf("it began a sync with a packet of type %d", pk.kind)
 	case f.integrity.Lost(), f.reported != last:
-		// This server's data is unusable, so it reported zxid 0, and the leader is sending every
-		// txn from the start. Apache does that if its ensemble is new. Build on an empty tree.
+		// This server reported zxid 0, because its data is unusable or it wants a snapshot. The
+		// leader is sending every txn from the start. Apache does that if its ensemble is new.
+		// Build on an empty tree.
 		f.incoming = &incoming{state: f.opts.Transfer.EmptyState()}
 	case f.integrity.Trust() == profile.Empty && pk.zxid.Counter() != 0:
 		// An empty server also builds its first history apart, and installs it whole. If it logged
