@@ -6,11 +6,11 @@ import "github.com/zooid/zooid/internal/testkit/cluster"
 type benchCase struct {
 	name, about string
 	contenders  []contender
-	// run performs the experiment. Every call must return the same measurements in the
-	// same order, because results are matched by position.
+	// The function `run` performs the experiment. Every call must return the same measurements
+	// in the same order, because results are matched by position.
 	run func(*trial) ([]measurement, error)
-	// once makes the case run a single time, whatever -runs says. It is set for cases that
-	// take long, or that compute their own medians.
+	// If `once` is true, the case runs a single time, whatever -runs says. It is set for cases
+	// that take long, or that compute their own medians.
 	once bool
 	plot func(dir string, r results) error
 }

@@ -91,8 +91,8 @@ func (d dataset) applied(addr string) (writes int64, err error) {
 	return writes, err
 }
 
-// onEach opens a session on each server in turn, waits until the server has caught up
-// with its leader, and calls use with the connection.
+// onEach opens a session on each server in turn, waits until the server has caught up with its
+// leader, and passes the connection to the function `use`.
 func onEach(addrs []string, use func(*rawclient.Conn) error) error {
 	for _, addr := range addrs {
 		err := withSession(addr, func(conn *rawclient.Conn) error {

@@ -7,9 +7,9 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// startEcho starts a fake server that answers the load generator's reads with the least
-// work that passes the generator's checks. Its throughput is an upper bound for any real
-// server. Each connection lasts until the client closes it.
+// startEcho starts a fake server that answers the load generator's reads and does only enough
+// work to pass the generator's checks. Its throughput is an upper bound for any real server.
+// Each connection lasts until the client closes it.
 func startEcho(d dataset) (net.Listener, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {

@@ -26,9 +26,9 @@ const (
 	redialPause = 5 * time.Millisecond
 )
 
-// failover returns a case in which a client on each follower writes continuously while
-// fail is applied to the leader. The result of a round is the longest time that either
-// client waited between two acknowledgements.
+// failover returns a case in which a client on each follower writes continuously while the
+// function `fail` kills, stops or pauses the leader. The result of a round is the longest time
+// that either client waited between two acknowledgements.
 func failover(d dataset, fail func(leader *cluster.Server) error) func(*trial) ([]measurement, error) {
 	return func(t *trial) ([]measurement, error) {
 		d := t.shrink(d)

@@ -31,8 +31,8 @@ const (
 type generator struct {
 	answered atomic.Int64
 	writes   int64
-	// While measuring is true, the latency of each answered request is recorded in the
-	// histogram latency.
+	// While the flag `measuring` is true, the generator records the latency of each answered
+	// request in the field `latency`.
 	measuring *atomic.Bool
 	latency   *hdrhistogram.Histogram
 	now       time.Time
@@ -42,8 +42,8 @@ type generator struct {
 	readPercent int
 	random      *rand.Rand
 
-	// read and write are template frames. Each request is a copy of one of them, with its
-	// own xid and znode number filled in.
+	// The fields `read` and `write` are templates of request frames. Each request is a copy of
+	// one of them, with its own xid and znode number filled in.
 	read, write []byte
 	value       []byte
 
@@ -111,8 +111,9 @@ func (g *generator) run(ctx context.Context) error {
 	}
 }
 
-// recordLatency records the latency of the answered requests from number first on.
-// Requests that were sent together have the same latency, and are recorded in one call.
+// recordLatency records the latency of each answered request whose number is `first` or
+// higher. Requests that were sent together have the same latency, and are recorded in one
+// call.
 func (g *generator) recordLatency(first int64) {
 	now, size := time.Now(), int64(len(g.window))
 	for next := first; first < g.received; first = next {
@@ -175,9 +176,9 @@ func (g *generator) check(frame []byte) error {
 	return nil
 }
 
-// readFrames makes one read from sock into the spare capacity of in, and calls handle
-// for each complete frame. It returns the buffer with only the bytes of the incomplete
-// frame that follows, if there is one.
+// readFrames makes one read from sock into the spare capacity of the buffer `in`, and calls
+// the function `handle` for each complete frame. It returns the same buffer, which then holds
+// only the start of the next frame, if any has arrived.
 func readFrames(sock net.Conn, in []byte, handle func(frame []byte) error) ([]byte, error) {
 	n, err := sock.Read(in[len(in):cap(in)])
 	if err != nil {

@@ -35,8 +35,9 @@ func main() {
 	}
 }
 
-// run runs the selected cases. It writes each case's rows to out as soon as the case
-// ends, and progress messages to log. If a case fails, the other cases still run.
+// run runs the selected cases. It writes each case's rows to the writer `out` as soon as the
+// case ends. Progress messages go to the writer `log`. If a case fails, the other cases still
+// run.
 func run(opts options, out, log io.Writer) error {
 	if opts.binary == "" {
 		binary, err := cluster.Build()
@@ -87,7 +88,7 @@ func measure(c benchCase, t trial) ([]measurement, error) {
 	return medians(t.runs, t.log, func() ([]measurement, error) { return runTrial(c, t) })
 }
 
-// medians calls run n times, and returns the median of each measurement.
+// medians calls the function `run` n times, and returns the median of each measurement.
 func medians(n int, log io.Writer, run func() ([]measurement, error)) ([]measurement, error) {
 	runs := make([][]measurement, n)
 	for i := range runs {

@@ -96,8 +96,9 @@ func plotTimeline(dir string, r results) error {
 		if r[who] == nil {
 			continue
 		}
-		// The table's rows come first: the median, and one row for each failure. They
-		// are followed by the seconds between two samples, and then by the samples.
+		// The measurements start with the rows of the result table: the median, and one row for
+		// each failure. The next measurement is the interval between samples, in seconds. The rest
+		// are the samples of the throughput.
 		series := r[who][1+failureCount:]
 		step = series[0].value
 		line := chart.Line{Label: who.label(), Color: who.color()}

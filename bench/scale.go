@@ -48,9 +48,8 @@ func stream(conn *rawclient.Conn, n int, request func(i int) rawclient.Request) 
 	return <-sent
 }
 
-// nodes returns a case that creates count znodes, with fanOut children under each
-// parent. It measures creating them, listing them, restarting the server and deleting
-// them.
+// nodes returns a case that creates `count` znodes, with `fanOut` children under each parent.
+// It measures creating them, listing them, restarting the server and deleting them.
 func nodes(count, fanOut int) func(*trial) ([]measurement, error) {
 	return func(t *trial) ([]measurement, error) {
 		count, fanOut := t.scaled(count), t.scaled(fanOut)
@@ -109,8 +108,8 @@ func (t *trial) list(s *cluster.Server, parents, children int) (time.Duration, e
 	return time.Since(began), nil
 }
 
-// watches returns a case that sets count watches and then fires them. Ten sessions each
-// watch every znode of the dataset.
+// watches returns a case that sets the given number of watches and then fires them. Ten
+// sessions each watch every znode of the dataset.
 func watches(count int) func(*trial) ([]measurement, error) {
 	const sessions = 10
 	return func(t *trial) ([]measurement, error) {

@@ -88,7 +88,8 @@ func sessionsOf(clients []*client.Client) (ids []int64) {
 }
 
 // runFailures kills and restarts servers in the order of failureNames. It returns the
-// throughput, in requests a second, of each interval of length step.
+// throughput, in requests a second, of each sampling interval. The argument `step` is the
+// length of an interval.
 func runFailures(c *cluster.Cluster, work *load.Load, step time.Duration) ([]float64, error) {
 	rates, sampled := make([]float64, samplesPerFailure/2+failureCount*samplesPerFailure), make(chan struct{})
 	began := time.Now()

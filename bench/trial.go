@@ -47,7 +47,7 @@ type trial struct {
 	ctx       context.Context // cancelled when the cluster is stopped
 	end       func()
 	cluster   *cluster.Cluster
-	// written counts the load generators' writes that the current cluster has
+	// The field `written` counts the load generators' writes that the current cluster has
 	// acknowledged.
 	written int64
 }
@@ -129,10 +129,10 @@ func (t *trial) start(l layout, d dataset) (*cluster.Cluster, error) {
 	return c, d.await(c.Addrs())
 }
 
-// warm runs load until Apache's JVMs have compiled their hot code, or until the time
-// given by -warmup has passed. Under steady load the JIT compiler would get too little
-// CPU time for minutes, so the load comes in bursts. The JVMs count as warm once they
-// become idle right after several bursts in a row.
+// warm puts load on the servers until Apache's JVMs have compiled their hot code, or until the
+// time given by -warmup has passed. Under steady load the JIT compiler would get too little
+// CPU time for minutes, so the load comes in bursts. The JVMs count as warm once several
+// bursts in a row have each left them idle, with nothing more to compile.
 func (t *trial) warm(addrs []string, d dataset) error {
 	const burst, glance, calmBursts = 600 * time.Millisecond, 200 * time.Millisecond, 6
 	shapes := []shape{pipelined(70), pipelined(100), pipelined(0), {90, 120, 1}, pipelined(90), {0, 1, 1}}

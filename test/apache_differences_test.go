@@ -227,8 +227,8 @@ func TestClientsStayConnectedThroughAnElection(t *testing.T) {
 	}
 }
 
-// writeChain pipelines writes until ended is set. Each write expects the version that
-// the previous write left, so it fails if a write was lost or applied twice.
+// writeChain pipelines writes until the flag `ended` is set. Each write expects the version
+// that the previous write left, so it fails if a write was lost or applied twice.
 func writeChain(c *harness.Client, path string, acked *atomic.Int64, ended *atomic.Bool) error {
 	for version := int32(0); !ended.Load(); {
 		batch := make([]rawclient.Request, 500)

@@ -102,8 +102,8 @@ func testReconfig(t *testing.T, kinds []cluster.Kind) {
 		wantMode(leader, cluster.Follower)
 	}
 
-	// Once servers 3 and 4 have left, servers 1 and 2 must form a quorum alone, even when
-	// each is restarted as the other's kind.
+	// Once servers 3 and 4 have left, servers 1 and 2 must form a quorum alone, even after each
+	// is restarted with the implementation, zooid or Apache, that the other ran.
 	text := change("", "3")
 	change("", "4")
 	for _, s := range c.Servers {

@@ -121,8 +121,8 @@ func TestNoReaderSeesHalfAMulti(t *testing.T) {
 	})
 }
 
-// A watcher that reads and watches without pause must get the event before the
-// first reply that shows the change, and never before the reply that set the watch.
+// A client keeps reading a znode and setting a watch on it. Each event must arrive before the
+// first reply that shows the change, but after the reply that set the watch.
 func TestEventFallsBetweenTheWatchAndTheFirstReplyThatShowsIt(t *testing.T) {
 	t.Parallel()
 	inBothModes(t, func(t *testing.T, c *cluster.Cluster, s *cluster.Server) {
@@ -219,7 +219,7 @@ func TestClientFromTheFutureIsTurnedAway(t *testing.T) {
 	})
 }
 
-// A pending is a pipeline of requests that runs in another goroutine.
+// A value of the type pending is a pipeline of requests that runs in another goroutine.
 type pending struct {
 	done chan struct{}
 	err  error

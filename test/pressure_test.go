@@ -16,9 +16,9 @@ import (
 
 const pressureBatch = 200
 
-// A pressure is a set of clients that pipeline requests as fast as the servers answer.
-// Unlike a ledger, it tolerates no disconnection: the test fails if any request fails,
-// is lost or is applied twice.
+// A value of the type pressure is a set of clients that pipeline requests as fast as the
+// servers answer. Unlike cluster.Ledger, it tolerates no disconnection: the test fails if any
+// request fails, is lost or is applied twice.
 type pressure struct {
 	t      *testing.T
 	writes []*atomic.Int64
@@ -86,7 +86,8 @@ func (p *pressure) total() (n int64) {
 	return n
 }
 
-// fill creates parent and n children of it, with up to 1,000 children in each multi.
+// fill creates the znode `parent` and n children under it, with up to 1,000 children in each
+// multi.
 func fill(c *harness.Client, parent string, n int, mode wire.CreateMode) {
 	c.T.Helper()
 	c.OK(create(parent, ""))

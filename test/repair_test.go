@@ -16,12 +16,12 @@ import (
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
-// The default number of ephemerals has 1.9 MB of paths in all, which is more than
-// jute.maxbuffer.
+// With the default value, the paths of one session's ephemeral znodes add up to 1.9 MB, which
+// is more than jute.maxbuffer.
 var ephemerals = flag.Int("ephemerals", 30_000, "nodes of each huge session")
 
-// flipBit damages each of the server's files that matches pattern and contains text, by
-// flipping one bit of that text. It returns the damaged contents by file name.
+// flipBit flips one bit of the given text in each of the server's files that contains the text
+// and whose name matches the pattern. It returns the damaged contents by file name.
 func flipBit(t *testing.T, s *cluster.Server, pattern, text string) map[string][]byte {
 	t.Helper()
 	damaged := map[string][]byte{}
@@ -50,8 +50,8 @@ func TestDamagedMemberIsRepairedAndKeepsItsFiles(t *testing.T) {
 			victim, c := servers.VotersBut(leader)[0], harness.Connect(t, leader)
 			c.OK(create("/precious", precious))
 			if kind == "snapshot" {
-				// Wipe the victim, so that it receives the data as a snapshot. It then has no
-				// log from which it could recover the damaged znode.
+				// Wipe the follower that will be damaged, so that it receives the data as a snapshot.
+				// It then has no log from which it could recover the damaged znode.
 				victim.Kill()
 				harness.Wipe(t, victim)
 				harness.Check(t, victim.Start())
@@ -98,8 +98,8 @@ func TestPeerPortThatIsTakenAtFirstIsBoundLater(t *testing.T) {
 		squatter, err := net.Listen("tcp", addr)
 		harness.Check(t, err)
 		defer squatter.Close()
-		// The process that holds the port could be an Apache server on the same directory,
-		// and Apache takes no lock on it. zooid must therefore write no file until it has
+		// The process that holds the port could be an Apache server on the same directory, and
+		// Apache does not lock its directory. zooid must therefore write no file until it has
 		// bound its ports.
 		harness.Wipe(t, late)
 		harness.Check(t, late.Start())

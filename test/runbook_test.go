@@ -156,8 +156,9 @@ func TestMigrationRunbook(t *testing.T) {
 	})
 }
 
-// observerConfig writes a zoo.cfg for a new observer with id 9, and returns its path.
-// The file is a copy of member's zoo.cfg, and the observer uses the ports of spare.
+// observerConfig writes a zoo.cfg for a new observer with id 9, and returns its path. The file
+// is based on the zoo.cfg of the server `member`. The observer uses the ports of the server
+// `spare`.
 func observerConfig(t *testing.T, member, spare *cluster.Server) string {
 	t.Helper()
 	text, err := os.ReadFile(member.ConfigFile())

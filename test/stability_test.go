@@ -27,8 +27,8 @@ func usualTimeouts() map[string]string {
 	return map[string]string{"tickTime": "2000", "initLimit": "10", "syncLimit": "5", "minSessionTimeout": "4000"}
 }
 
-// A followerFault injects a fault into the follower victim. It is called twice a second,
-// and beat counts the calls.
+// A followerFault injects a fault into the follower given as `victim`. It is called twice a
+// second, and the argument `beat` counts the calls.
 type followerFault func(t *testing.T, c *cluster.Cluster, leader, victim *cluster.Server, beat int)
 
 func slowFollower(_ *testing.T, c *cluster.Cluster, leader, victim *cluster.Server, _ int) {

@@ -10,8 +10,9 @@ import (
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
-// A trio is an ensemble of three in which one member lags behind. Once the victim's
-// files are damaged, only the intact member has every acknowledged write.
+// A trio is an ensemble of three in which one member lags behind. A test damages the files of
+// a second member, the victim. Only the third member, `intact`, then has every acknowledged
+// write.
 type trio struct {
 	*ensemble
 	victim, intact, lagging *cluster.Server
@@ -29,17 +30,17 @@ func leaveOneBehind(t *testing.T, opts cluster.Options) trio {
 	return trio{e, victim, intact, lagging}
 }
 
-// beginEpoch restarts the victim and the intact member and writes a little, so that both
-// have a new epoch and a new log file.
+// beginEpoch restarts the two up-to-date members, e.victim and e.intact, and writes a little,
+// so that both have a new epoch and a new log file.
 func (e trio) beginEpoch() {
 	e.T.Helper()
 	e.restart(e.victim, e.intact)
 	e.write(5)
 }
 
-// wantWaitAndRepair starts the victim and the lagging member, and checks that they do
-// not serve. It then starts the intact member, and checks that the victim is repaired
-// and that no write is lost.
+// wantWaitAndRepair starts the damaged member (e.victim) and the lagging member, and checks
+// that they do not serve. It then starts the intact member, and checks that the damaged member
+// is repaired and that no write is lost.
 func (e trio) wantWaitAndRepair() {
 	e.T.Helper()
 	before := e.history(e.victim)
@@ -68,8 +69,8 @@ func TestLockThatWasCutFromALogIsNotGivenOutAgain(t *testing.T) {
 	lock := rawclient.Create("/lock", nil, wire.Ephemeral)
 	e := leaveOneBehind(t, zooids(3))
 	holder := e.Connect(e.victim)
-	// Write enough that the txn that opened the holder's session lies before the part of
-	// the log that is cut off.
+	// Write more txns, so that the later cut of the log does not reach back to the txn that
+	// opened the lock holder's session.
 	e.write(50)
 	holder.OK(lock)
 	e.beginEpoch()

@@ -139,8 +139,8 @@ func (e *ensemble) serving() []*cluster.Server {
 	return slices.DeleteFunc(slices.Clone(e.Servers), func(s *cluster.Server) bool { return s.Pid() == 0 || !s.Serves() })
 }
 
-// count returns how many of the paths are in the tree with the data that create gave
-// them.
+// count returns how many of the paths are in the tree with their own path as data, as the
+// method create wrote them.
 func count(tree cluster.Tree, paths []string) (n int) {
 	for _, path := range paths {
 		if tree[path].Data == path {
@@ -150,8 +150,8 @@ func count(tree cluster.Tree, paths []string) (n int) {
 	return n
 }
 
-// wantNodes checks that the servers all have the same tree, which contains every path in
-// present and no path in absent.
+// wantNodes checks that the servers all have the same tree, which contains every path in the
+// list `present` and no path in the list `absent`.
 func (e *ensemble) wantNodes(present, absent []string, servers ...*cluster.Server) {
 	e.T.Helper()
 	for _, s := range servers {

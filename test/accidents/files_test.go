@@ -18,8 +18,8 @@ func dataFile(s *cluster.Server, name string) string {
 	return filepath.Join(s.DataDir(), "version-2", name)
 }
 
-// files holds the contents of files by name. Trailing zero bytes are left out, because a
-// server may grow or shrink the preallocated space at the end of a log.
+// A value of the type files holds the contents of files by name. Trailing zero bytes are left
+// out, because a server may grow or shrink the preallocated space at the end of a log.
 type files map[string]string
 
 func (e *ensemble) read(paths []string) files {

@@ -37,18 +37,19 @@ func TestWipedAndLaggingMembersWaitForTheThird(t *testing.T) {
 	e.wantWipedMemberWaits(a, b, leader)
 }
 
-// A fork is an ensemble whose history has split. Two members are serving, but they lack
-// writes that the third member, the stopped outsider, knows to be committed.
+// A fork is an ensemble whose history has split. Two members are serving, but they lack some
+// writes. The third member, called the outsider, is stopped, and knows that those writes were
+// committed.
 type fork struct {
 	*ensemble
 	outsider *cluster.Server
-	// own lists the znodes that only the outsider has. theirs lists the znodes that only
-	// the other two members have.
+	// The field `own` lists the znodes that only the stopped member has. The field `theirs`
+	// lists the znodes that only the two serving members have.
 	own, theirs []string
 }
 
-// forkByRollback lets follower b miss 100 creates, and restores follower a from a copy
-// made before those creates. It then has a and b serve without the old leader.
+// forkByRollback has one follower miss 100 creates, and restores the other follower from a
+// copy made before those creates. It then has the two followers serve without the old leader.
 func forkByRollback(t *testing.T) fork {
 	t.Helper()
 	e := launch(t, zooids(3))
@@ -79,8 +80,9 @@ func forkByWipe(t *testing.T, n int) fork {
 	return fork{e, leader, e.acked, e.create("/theirs", n)}
 }
 
-// forkByGrowth grows a standalone server in the wrong order: the two empty
-// members serve before the one with the data has started.
+// forkByGrowth turns a standalone server into an ensemble of three, but starts the members in
+// the wrong order. The two new, empty members serve before the member with the data has
+// started.
 func forkByGrowth(t *testing.T) fork {
 	t.Helper()
 	e, first := outgrowStandalone(t)
@@ -107,9 +109,9 @@ func outgrowStandalone(t *testing.T) (*ensemble, *cluster.Server) {
 	return e, first
 }
 
-// wantOutsiderStaysOut starts the outsider, and checks that it refuses to join and does
-// not disturb the other members. It returns the outsider's files as they were before the
-// start.
+// wantOutsiderStaysOut starts f.outsider, the member whose history conflicts with the
+// ensemble's, and checks that it refuses to join and does not disturb the other members. It
+// returns the outsider's files as they were before the start.
 func (f fork) wantOutsiderStaysOut() files {
 	f.T.Helper()
 	leader := f.Leader()

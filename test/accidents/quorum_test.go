@@ -25,8 +25,8 @@ func (e *ensemble) stopAFollower() outage {
 	return outage{e, victim, leader, e.epoch(leader)}
 }
 
-// wantVictimRefusedOrRepaired starts the victim, and checks that it either stays out or
-// is repaired, and that it causes no election.
+// wantVictimRefusedOrRepaired starts the stopped follower, o.victim. It checks that this
+// server either refuses to join or is repaired, and that it causes no election.
 func (o outage) wantVictimRefusedOrRepaired() {
 	o.T.Helper()
 	before := o.history(o.victim)
@@ -35,9 +35,9 @@ func (o outage) wantVictimRefusedOrRepaired() {
 	o.wantNoElection(o.leads, o.leadersEpoch)
 }
 
-// wantVictimStaysOut starts the victim, and checks that it refuses to join, keeps its
-// files and causes no election. None of the znodes in own, which only the victim has,
-// may reach the other members.
+// wantVictimStaysOut starts the stopped follower, o.victim. It checks that this server refuses
+// to join, keeps its files and causes no election. The argument `own` lists znodes that only
+// this server has. None of them may reach the other members.
 func (o outage) wantVictimStaysOut(own []string) {
 	o.T.Helper()
 	before, others := o.history(o.victim), o.VotersBut(o.victim)
@@ -84,8 +84,8 @@ func TestForeignDirectoryWithAHigherEpochStaysOut(t *testing.T) {
 	o.wantVictimStaysOut(foreign)
 }
 
-// Both ensembles have used the same zxids, so by its zxids the foreign log looks like
-// that of a member that is merely behind.
+// Both ensembles have used the same zxids, so the zxids alone suggest that the server with the
+// foreign log is merely behind.
 func TestForeignDirectoryThatSeemsToLagStaysOut(t *testing.T) {
 	t.Parallel()
 	o := launch(t, zooids(3)).stopAFollower()

@@ -19,7 +19,7 @@ const (
 	discard  = "zooid discard"
 )
 
-// logged returns the lines of the server's latest process that have all the phrases.
+// logged returns the log lines of the server's latest process that contain all the phrases.
 func logged(s *cluster.Server, phrases ...string) []string {
 	lines := strings.Split(s.LatestLog(), "\n")
 	return slices.DeleteFunc(lines, func(line string) bool { return !harness.ContainsAll(line, phrases...) })

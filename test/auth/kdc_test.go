@@ -78,7 +78,7 @@ func (k *kdc) run(program string, args ...string) {
 
 func (k *kdc) admin(command string) { k.run("kadmin.local", strings.Fields(command)...) }
 
-// add makes a principal, and returns its keytab.
+// add creates a principal, and returns the path of its keytab.
 func (k *kdc) add(principal, options string) string {
 	keytab := k.path(strings.ReplaceAll(principal, "/", "_") + ".keytab")
 	k.admin("addprinc -randkey +requires_preauth " + options + " " + principal)

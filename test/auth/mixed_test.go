@@ -32,8 +32,8 @@ func eachMix(t *testing.T, opts cluster.Options, test func(t *testing.T, zooid *
 	}
 }
 
-// wantFromJava runs SaslClients.java against s. That program logs in with each of the
-// JAAS sections, and prints one line for each. The lines must equal want.
+// wantFromJava runs SaslClients.java against s. That program logs in with each of the JAAS
+// sections, and prints one line for each. Those lines must equal the lines given in `want`.
 func wantFromJava(t *testing.T, s *cluster.Server, switches, sections []string, want ...string) {
 	t.Helper()
 	harness.Require(t, "javac", "default-jdk-headless")

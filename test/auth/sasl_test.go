@@ -13,8 +13,8 @@ import (
 
 const (
 	saslProvider = "org.apache.zookeeper.server.auth.SASLAuthenticationProvider"
-	// Every password in these tests contains secret, so one search of a log finds any
-	// leaked password.
+	// Every password in these tests contains the constant `secret`, so one search of a log finds
+	// any leaked password.
 	secret = "s3cret"
 
 	digestJAAS = `// Clients
@@ -62,8 +62,9 @@ func start(t *testing.T, opts cluster.Options) (*cluster.Cluster, *cluster.Serve
 	return c, harness.AwaitLeader(t, c)
 }
 
-// login runs a DIGEST-MD5 exchange, in which the server's final reply must have the code
-// last. It reports whether the server proved that it knows the password too.
+// login runs a DIGEST-MD5 exchange, in which the server's final reply must have the code given
+// in the parameter `last`. It reports whether the server proved that it knows the password
+// too.
 func login(c *harness.Client, user, password string, last wire.Code) (proved bool) {
 	c.T.Helper()
 	exchange := sasl.InitiateDigest(sasl.Clients, user, password)

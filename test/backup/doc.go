@@ -1,3 +1,3 @@
-// Package backup tests zooid backup, restore and inspect on real servers, and
-// that data of format version 1 still opens.
+// Package backup tests zooid backup, restore and inspect on real servers, and checks that
+// zooid can still open data in version 1 of the stored format.
 package backup

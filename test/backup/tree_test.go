@@ -23,7 +23,7 @@ func login(t *testing.T, s *cluster.Server) *harness.Client {
 }
 
 // dump describes the subtree at root, with one line for each znode. It leaves out
-// /zookeeper/config, and leaves out ephemeral znodes unless ephemerals is true.
+// /zookeeper/config, and leaves out ephemeral znodes unless the argument `ephemerals` is true.
 func dump(c *harness.Client, root string, ephemerals bool) string {
 	c.T.Helper()
 	got := c.OK(rawclient.GetData(root, false))
@@ -54,8 +54,8 @@ func create(path, data string) rawclient.Request {
 	return rawclient.Create(path, []byte(data), wire.Persistent)
 }
 
-// populate creates a znode of every kind. Each container and TTL znode gets a child, so
-// that the server does not delete it.
+// populate creates a znode of every kind. Each container and TTL znode gets a child, so that
+// the server does not delete the znode for being empty.
 func populate(c *harness.Client) {
 	c.T.Helper()
 	private := harness.ACL(wire.PermAll, "digest", harness.Digest("bob:pw"))
@@ -74,9 +74,10 @@ func withoutUsage(dump string) string {
 	return regexp.MustCompile(`zookeeper_stats "[^"]*"`).ReplaceAllString(dump, "zookeeper_stats")
 }
 
-// wantRestored checks a server that was started from a restored backup. Its tree must
-// match the dump want. The session of old, a client from before the restore, must have
-// expired. New zxids must be higher than seen, the last zxid that old saw.
+// wantRestored checks a server that was started from a restored backup. The server's tree must
+// match `want`, which the function dump produced. The client `old` connected before the
+// restore, and its session must have expired. The argument `seen` is the last zxid that this
+// client saw, and new zxids must be higher.
 func wantRestored(t *testing.T, s *cluster.Server, want string, old *harness.Client, seen int64) {
 	t.Helper()
 	c := login(t, s)

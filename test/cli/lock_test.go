@@ -15,8 +15,8 @@ import (
 	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
-// stubborn is an sh script that starts a child process. Both processes ignore SIGTERM,
-// and both keep the named pipe $0 open for as long as they live.
+// The constant `stubborn` is an sh script that starts a child process. Both processes ignore
+// SIGTERM, and both keep the named pipe $0 open for as long as they live.
 const stubborn = `trap "" TERM; exec 3>"$0"; sleep 120 & echo started; wait`
 
 func testLock(u user) {
@@ -67,7 +67,7 @@ func TestLockedCommandEndsBeforeItsSession(t *testing.T) {
 	}
 }
 
-// A relay forwards one client connection to the server. Calling cut closes its
+// A relay forwards one client connection to the server. The function `cut` closes the relay's
 // connection to the server.
 type relay struct {
 	net.Listener

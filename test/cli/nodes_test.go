@@ -126,8 +126,8 @@ func testTransfer(u user) {
 	u.prints("export /deep/copy", strings.Replace(sample, "/app", "/deep/copy", 1))
 }
 
-// testWide imports, exports and deletes a tree that is wider, at two levels, than the
-// number of requests that a tree walk keeps in flight.
+// testWide imports, exports and deletes a wide tree. Two levels of the tree each have more
+// znodes than a tree walk requests at once.
 func testWide(u user) {
 	var text strings.Builder
 	text.WriteString(`{"format":"zooid-export","version":1,"root":"/w"}` + "\n{\"path\":\"/\"}\n")

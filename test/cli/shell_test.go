@@ -15,8 +15,8 @@ var (
 	noise   = regexp.MustCompile(`^(Connecting to|Welcome to|JLine|SLF4J|WATCHER::|\[zk: |$)|type:None`)
 )
 
-// answers normalizes the output of a shell session for comparison. It removes banners
-// and the values that vary between runs. Watch events arrive at unpredictable moments,
+// The function answers normalizes the output of a shell session for comparison. It removes
+// banners and the values that vary between runs. Watch events arrive at unpredictable moments,
 // so it sorts them and moves them to the end.
 func answers(output string) string {
 	var lines, events []string

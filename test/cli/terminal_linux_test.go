@@ -37,7 +37,8 @@ func (u user) onTerminal(args ...string) *terminal {
 	return &terminal{running: running{Cmd: cmd, t: u.t}, keys: keys}
 }
 
-// shows types keys on the terminal, and waits until the command prints text.
+// The method shows types the given keys on the terminal, and waits until the command prints
+// the given text.
 func (term *terminal) shows(keys, text string) {
 	term.t.Helper()
 	harness.Must(term.keys.WriteString(keys))

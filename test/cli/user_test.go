@@ -78,9 +78,9 @@ func (u user) matches(line, pattern string) {
 	}
 }
 
-// fails runs a command line that must exit with the code want, and print exactly one
-// line on standard error. That line must contain text, and must not reveal the test's
-// password.
+// The method fails runs a command line that must exit with the code given in `want`, and print
+// exactly one line on standard error. That line must contain the given text, and must not
+// reveal the test's password.
 func (u user) fails(line string, want int, text string) {
 	u.t.Helper()
 	_, errs, code := u.run(strings.Fields(line)...)
@@ -89,7 +89,7 @@ func (u user) fails(line string, want int, text string) {
 	}
 }
 
-// A running is a command that has been started in the background.
+// A value of the type running is a command that has been started in the background.
 type running struct {
 	*exec.Cmd
 	t   *testing.T

@@ -16,8 +16,8 @@ import (
 	"github.com/zooid/zooid/internal/testkit/cluster"
 )
 
-// enoughPrograms is the number of programs that it takes to cover every opcode, error
-// code and event type.
+// enoughPrograms is the number of programs that it takes to cover every opcode, error code and
+// event type.
 const enoughPrograms = 12
 
 var (

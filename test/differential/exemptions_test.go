@@ -49,8 +49,8 @@ func ephemeralContainer(w wire.Write) bool {
 	return w.Op == wire.OpCreateContainer && w.Mode.IsEphemeral()
 }
 
-// withoutEmoji removes the emoji from a path for sync. Apache echoes a character above
-// U+FFFF as two surrogates, which is not valid UTF-8. TestSyncEchoesItsPathByteForByte
+// withoutEmoji removes the emoji from the path of a sync request. Apache echoes a character
+// above U+FFFF as two surrogates, which is not valid UTF-8. TestSyncEchoesItsPathByteForByte
 // checks zooid's behaviour.
 func withoutEmoji(path string) string { return strings.ReplaceAll(path, "😀", "") }
 

@@ -18,9 +18,10 @@ import (
 
 func olderApache() bool { return cluster.TestedApache().Before("3.9.0") }
 
-// unlessOlder returns the inputs, or nil if Apache is older than 3.9, which handles them
-// differently. TestCheckOutsideMultiIsUnimplemented, TestUnknownFlagsRejectTheWholeMulti
-// and TestUndecodableWriteTakesNoZxid check zooid's behaviour.
+// unlessOlder returns the given inputs, or nil if Apache is older than 3.9. Those older
+// releases handle the inputs differently from zooid. TestCheckOutsideMultiIsUnimplemented,
+// TestUnknownFlagsRejectTheWholeMulti and TestUndecodableWriteTakesNoZxid check zooid's
+// behaviour.
 func unlessOlder[T any](inputs ...T) []T {
 	if olderApache() {
 		return nil
@@ -59,16 +60,17 @@ func mayDenyRead(node string) bool {
 	return strings.HasPrefix(path.Base(node), "k") && !cluster.TestedApache().Before("3.8.4")
 }
 
-// restoringDiffers reports whether a program must not restore a watch on the znode.
-// Apache before 3.9.6 answers setWatches with events for znodes that the client may not
-// read. TestSetWatchesTellsNothingOfANodeThatMayNotBeRead checks zooid's behaviour.
+// restoringDiffers reports whether Apache and zooid may answer differently when a client
+// restores a watch on the znode. Programs avoid such requests. Apache before 3.9.6 answers
+// setWatches with events for znodes that the client may not read.
+// TestSetWatchesTellsNothingOfANodeThatMayNotBeRead checks zooid's behaviour.
 func restoringDiffers(node string) bool {
 	return cluster.TestedApache().Before("3.9.6") && mayDenyRead(node)
 }
 
-// existsDiffers reports whether a program must not call exists on the znode. Apache
-// before 3.9 checks no ACL for exists. TestExistsNeedsReadPermission checks zooid's
-// behaviour.
+// existsDiffers reports whether Apache and zooid may answer an "exists" request for the znode
+// differently. Programs avoid such requests. Apache before 3.9 checks no ACL for that request.
+// TestExistsNeedsReadPermission checks zooid's behaviour.
 func existsDiffers(node string) bool { return olderApache() && mayDenyRead(node) }
 
 // A watchKind says whether a watch is one-shot, persistent, or persistent and recursive.

@@ -77,8 +77,8 @@ type generator struct {
 	ensemble bool
 	client   int
 	states   [clients]clientState
-	// connections holds the serial number of each client's latest connection, and dials
-	// counts the connections of all clients.
+	// The array `connections` holds the serial number of each client's latest connection. The
+	// counter `dials` supplies those numbers.
 	connections [clients]int
 	dials       int
 }

@@ -74,9 +74,9 @@ func (rd *renderer) hello(h wire.Hello) string {
 		rd.session(h.Session), h.Timeout, len(h.Password), h.HasReadOnly, h.ReadOnly)
 }
 
-// frames renders the frames that one client received. With anyEventOrder it sorts
-// consecutive watch events, because the ephemeral znodes of a closing session are
-// deleted in no defined order.
+// frames renders the frames that one client received. If anyEventOrder is true, it sorts
+// consecutive watch events, because the ephemeral znodes of a closing session are deleted in
+// no defined order.
 func (rd *renderer) frames(client int, requests []request, frames []rawclient.Frame, anyEventOrder bool) []string {
 	var lines, events []string
 	replies := 0
@@ -168,8 +168,8 @@ func buffer(r *wire.Reader) string {
 	return "null"
 }
 
-// set renders an unordered list by sorting it. Each item of the list consists of strs
-// strings.
+// set renders an unordered list by sorting it. Each item of the list consists of as many
+// strings as the argument `strs` says.
 func set(r *wire.Reader, strs int) string {
 	count := r.Count(4 * strs)
 	items := make([]string, max(0, count))

@@ -23,8 +23,8 @@ type target struct {
 	// because a sync on Apache's leader can return before that server has applied a commit
 	// that a follower has already shown.
 	addrs []string
-	// witnesses holds one extra connection to each address. settle uses them to bring
-	// every server up to date.
+	// witnesses holds one extra connection to each address. The method settle uses these
+	// connections to bring every server up to date.
 	witnesses []*rawclient.Conn
 	conns     [clients]*rawclient.Conn // the latest connection of each client
 	online    [clients]bool

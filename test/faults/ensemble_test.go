@@ -44,8 +44,9 @@ func electKind(t *testing.T, c *cluster.Cluster, kind cluster.Kind) *cluster.Ser
 	return leader
 }
 
-// repeatUntilDone sends a request again and again until the reply is OK or has the code
-// repeated, which shows that an earlier attempt took effect.
+// repeatUntilDone sends a request again and again until it has taken effect. The reply must be
+// OK, or have the code given in the parameter `repeated`. That code shows that an earlier
+// attempt succeeded.
 func repeatUntilDone(t *testing.T, s *cluster.Server, request rawclient.Request, repeated wire.Code) {
 	t.Helper()
 	harness.Eventually(t, s.String()+" takes a write", func() bool {

@@ -25,8 +25,9 @@ type scene struct {
 	victims, others []*cluster.Server
 }
 
-// A fault is one way to harm the victims. It must leave the other servers able to serve.
-// The caller undoes its kills, pauses and network cuts afterwards.
+// A fault is one way to harm a minority of the servers, those in scene.victims. The other
+// servers must remain able to serve. Afterwards, the caller restarts or resumes the harmed
+// servers, and heals the network.
 type fault struct {
 	name    string
 	inflict func(scene)
@@ -59,8 +60,9 @@ func (s scene) pause() {
 
 func (s scene) split() { s.Network.Split(s.victims, s.others) }
 
-// splitAndHangUp cuts the victims off, and closes the others' connections to them. The
-// others then start an election at once, while a victim's serving lease is still valid.
+// splitAndHangUp cuts off the servers in s.victims, and makes the other servers see their
+// connections to them close. The other servers then start an election at once, while the
+// serving leases of the cut-off servers are still valid.
 func (s scene) splitAndHangUp() {
 	s.split()
 	s.eachPair(s.Network.HangUp)
@@ -84,8 +86,8 @@ func (s scene) revive(servers []*cluster.Server) {
 	}
 }
 
-// divide picks a random minority of the servers as victims. Three times out of four, the
-// victims include the leader.
+// divide picks a random minority of the servers to suffer the next fault. Three times out of
+// four, that minority includes the leader.
 func divide(t *testing.T, c *cluster.Cluster, leader *cluster.Server, random *rand.Rand) scene {
 	order := c.VotersBut(leader)
 	random.Shuffle(len(order), func(i, j int) { order[i], order[j] = order[j], order[i] })
@@ -98,9 +100,9 @@ func divide(t *testing.T, c *cluster.Cluster, leader *cluster.Server, random *ra
 	return scene{c, t, order[:n], order[n:]}
 }
 
-// testLinearizable injects one fault in each round, and checks the clients' history at
-// the end. Each fault occurs once in every len(faults) rounds. If leaders is given, each
-// fault is repeated under a leader of each of those kinds.
+// testLinearizable injects one fault in each round, and checks the clients' history at the
+// end. Each fault occurs once in every len(faults) rounds. If the argument `leaders` lists
+// kinds of server, each fault is repeated under a leader of each kind.
 func testLinearizable(t *testing.T, kinds []cluster.Kind, rounds int, leaders ...cluster.Kind) {
 	var keys []string
 	for i := range rounds * keysPerRound {

@@ -119,8 +119,8 @@ func (l *load) perform(id int, conn *rawclient.Conn, c call) result {
 	return r
 }
 
-// send makes one call. A closed connection or a timeout gives the outcome unknown. send
-// returns an error only for an answer that no injected fault can explain.
+// send makes one call. A closed connection or a timeout gives the outcome `unknown`, and no
+// error. An error means that the server's answer is wrong, whatever faults were injected.
 func send(conn *rawclient.Conn, c call) (result, error) {
 	requests := map[verb][]rawclient.Request{
 		write:    {rawclient.SetData(c.key, []byte(c.value), rawclient.AnyVersion)},

@@ -25,8 +25,8 @@ type register struct {
 	version int32
 }
 
-// A call is one operation on the znode key. Its register holds the value to write and,
-// for a compare-and-set, the expected version.
+// A call is one operation on the znode whose path is in the field `key`. The embedded register
+// holds the value to write and, for a compare-and-set, the expected version.
 type call struct {
 	verb verb
 	key  string
@@ -38,20 +38,20 @@ type outcome string
 const (
 	done    outcome = "done"
 	refused outcome = "bad version"
-	// unknown is the outcome of a call that got no answer. Such a write may take effect at
-	// any later time, or never.
+	// `unknown` is the outcome of a call that got no answer. Such a write may take effect at any
+	// later time, or never.
 	unknown outcome = "unknown"
 )
 
-// A result is the outcome of a call. If the outcome is done, its register holds the
+// A result is the outcome of a call. If the outcome is `done`, the embedded register holds the
 // state that the call wrote or read.
 type result struct {
 	outcome outcome
 	register
 }
 
-// never is the return time of a call with an unknown outcome. It lets the checker place
-// the call at any point after its start.
+// The constant `never` is the return time of a call with an unknown outcome. It lets the
+// checker place the call at any point after its start.
 const never = math.MaxInt64
 
 func step(before register, c call, r result) (legal bool, after register) {

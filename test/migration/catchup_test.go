@@ -63,9 +63,10 @@ func TestServerThatWasDownGetsADiffAndAnEmptyOneASnap(t *testing.T) {
 	})
 }
 
-// diverge leaves the server "behind" isolated, with a txn in its log that no other
-// server has. The server "ahead" then leads a new epoch that has no txn yet. diverge
-// returns the tree without the extra txn, and how "behind" has been synchronized so far.
+// diverge leaves the server "behind" isolated, with a txn in its log that no other server has.
+// The server "ahead" then leads a new epoch that has no txn yet. diverge returns the tree
+// without the extra txn, and the numbers of DIFFs, TRUNCs and SNAPs that "behind" has received
+// so far.
 func (p pairing) diverge() (tree, syncs) {
 	p.T.Helper()
 	p.elect(p.behind)

@@ -26,8 +26,8 @@ const sessionTimeout = 30 * time.Second
 
 var open = zk.WorldACL(zk.PermAll)
 
-// A client is a session of the go-zookeeper client. It owns the ephemeral znode at the
-// path mine.
+// A client is a session of the go-zookeeper client. It owns the ephemeral znode whose path is
+// in the field `mine`.
 type client struct {
 	*zk.Conn
 	e       ensemble
@@ -76,8 +76,9 @@ func (c *client) wantSession() {
 	})
 }
 
-// A watched is a znode with a data watch, a child watch, and an exists watch on a future
-// child. watches holds their channels, by the type of event that each waits for.
+// A value of the type watched is a znode with three watches: a data watch, a child watch, and
+// an exists watch on a future child. The map `watches` holds their channels, by the type of
+// event that each waits for.
 type watched struct {
 	path    string
 	watches map[zk.EventType]<-chan zk.Event

@@ -59,11 +59,12 @@ func (e ensemble) metric(s *cluster.Server, key string) (n int64) {
 	return n
 }
 
-// syncs counts how many times a server was synchronized with a leader by a DIFF, a TRUNC
-// and a SNAP.
+// A value of the type syncs counts how many times a server was synchronized with a leader by a
+// DIFF, a TRUNC and a SNAP.
 type syncs struct{ diffs, truncs, snaps int64 }
 
-// syncsOf returns how s has been synchronized since its current process started.
+// syncsOf returns the numbers of DIFFs, TRUNCs and SNAPs that s has received since its current
+// process started.
 func (e ensemble) syncsOf(s *cluster.Server) syncs {
 	e.T.Helper()
 	if s.Kind() == zooid {
@@ -76,8 +77,8 @@ func (e ensemble) syncsOf(s *cluster.Server) syncs {
 	return syncs{count("Getting a diff from"), count("Truncating log to get in sync"), count("Getting a snapshot from")}
 }
 
-// wantSyncs checks that the synchronization counts of s have grown by exactly want since
-// they were before.
+// wantSyncs checks that the synchronization counts of s have grown by exactly the counts in
+// `want`. The argument `before` holds the earlier counts.
 func (e ensemble) wantSyncs(s *cluster.Server, before, want syncs) {
 	e.T.Helper()
 	now := e.syncsOf(s)

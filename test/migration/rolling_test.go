@@ -16,9 +16,9 @@ import (
 func TestRollingMoveToZooidAndBackUnderLoad(t *testing.T) {
 	t.Parallel()
 	e := start(t, cluster.Options{Voters: apache.Times(3), Settings: map[string]string{"snapCount": "2000"}})
-	// Use separate clients for writing and for watching. go-zookeeper restores its watches
-	// as of the zxid of its newest reply, so the reply to a write that overtook the
-	// restore would hide a change from the watches.
+	// Use separate clients for writing and for watching. go-zookeeper restores its watches as of
+	// the zxid of its newest reply. If a write were answered before the watches were restored,
+	// that zxid would be too high, and the watches would miss a change.
 	writers, watchers := e.newClients(), e.newClients()
 	locks := e.contend(writers, watchers)
 	lasting := watchNewNodes(watchers)
@@ -64,16 +64,16 @@ func TestRollingMoveToZooidAndBackUnderLoad(t *testing.T) {
 	e.wantOneTree(e.Servers, written...)
 }
 
-// A contendedLock is a lock that one client holds while another client waits for it.
-// passed receives the result of the waiting client's Lock call.
+// A contendedLock is a lock that one client holds while another client waits for it. The
+// channel `passed` receives the result of the waiting client's Lock call.
 type contendedLock struct {
 	*zk.Lock
 	passed chan error
 }
 
-// contend makes each holder acquire its own lock, and makes a client of another server
-// wait for that lock. It counts the servers' watches to know that all are waiting, so no
-// other watch may be set yet.
+// contend has each client in `holders` acquire its own lock, and has a client from `waiters`
+// wait for that lock. It counts the servers' watches to learn when all those clients are
+// waiting, so no other watch may be set yet.
 func (e ensemble) contend(holders, waiters []*client) (locks []contendedLock) {
 	e.T.Helper()
 	for i, holder := range holders {

@@ -46,7 +46,7 @@ func (e ensemble) readTree(s *cluster.Server) tree {
 	return nodes
 }
 
-// wantTree checks that each server has the tree want, and has counted no digest
+// wantTree checks that each server has the expected tree `want`, and has counted no digest
 // mismatch.
 func (e ensemble) wantTree(want tree, servers ...*cluster.Server) {
 	e.T.Helper()

@@ -19,8 +19,8 @@ type response struct {
 	body   string
 }
 
-// request sends an HTTP request: a POST if body is not nil, and otherwise a GET. headers
-// holds header names and values alternately.
+// request sends an HTTP request: a POST if body is not nil, and otherwise a GET. The variadic
+// arguments are pairs of a header's name and its value.
 func request(t *testing.T, url string, body []byte, headers ...string) response {
 	t.Helper()
 	method := http.MethodGet

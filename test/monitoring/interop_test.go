@@ -41,7 +41,7 @@ for family in text_fd_to_metric_families(sys.stdin):
 		"child_list_info gauge 1 "+regexp.QuoteMeta(path)+"\n")
 }
 
-// shape adds the path and the type of every leaf of a JSON value to the map into, and
+// shape adds the path and the type of every leaf of a JSON value to the map `into`, and
 // returns the map. Numeric keys, such as session ids, are all written as N.
 func shape(into map[string]string, at string, value any) map[string]string {
 	switch v := value.(type) {

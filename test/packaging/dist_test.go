@@ -45,8 +45,8 @@ var build = sync.OnceValue(func() error {
 	return nil
 })
 
-// released builds the release if necessary, and returns the path of the one release file
-// whose name ends in end.
+// released builds the release if necessary, and returns the path of the one release file whose
+// name has the suffix given in `end`.
 func released(t *testing.T, end string) string {
 	t.Helper()
 	harness.Check(t, build())

@@ -15,7 +15,8 @@ import (
 	"github.com/zooid/zooid/internal/version"
 )
 
-// at follows a path of keys and indexes through decoded YAML, and gives nil if it leads nowhere.
+// The function `at` follows a path of keys and indexes through decoded YAML, and returns the
+// value there. It returns nil if there is no such value.
 func at(value any, path string) any {
 	for step := range strings.SplitSeq(path, ".") {
 		list, _ := value.([]any)

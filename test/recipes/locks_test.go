@@ -44,8 +44,9 @@ func (s *scene) acquire(a acquirer) *recipes.Hold {
 	return hold
 }
 
-// enqueue starts to acquire a in the background, and returns once the recipe's znode has
-// the given number of children. The returned function waits for the acquisition.
+// enqueue starts to acquire the lock or semaphore `a` in the background, and returns once the
+// recipe's znode has the given number of children. The returned function waits for the
+// acquisition.
 func (s *scene) enqueue(a acquirer, length int) func() *recipes.Hold {
 	s.Helper()
 	result := background(func() (*recipes.Hold, error) { return a.Acquire(s.ctx) })
@@ -99,8 +100,9 @@ func wantNoHerd(s *scene, holders int, recipe func(*client.Client) acquirer) {
 
 func lostCreateLeavesNoOrphan(s *scene) {
 	p := s.process(long)
-	// Lose the reply to the first request that creates parent znodes, which carry this
-	// text as their data. That request creates too few parents to succeed.
+	// The recipes put this text in the data of the parent znodes that they create, so this loses
+	// the reply to the first request that creates a parent. That request fails, because a parent
+	// higher up is missing too.
 	p.loseReply("zooid recipes", false)
 	first := s.acquire(recipes.NewLock(p.Client, s.path))
 	p.loseReply("-lock-", false)

@@ -50,8 +50,8 @@ func (p *process) dial(ctx context.Context, network, address string) (net.Conn, 
 	return &link{Conn: conn, p: p}, nil
 }
 
-// cut closes the connection, and makes every dial fail until restore is called. To the
-// servers, this looks like the death of the process.
+// cut closes the connection, and makes every dial fail until the method restore is called. To
+// the servers, this looks like the death of the process.
 func (p *process) cut() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -65,9 +65,9 @@ func (p *process) restore() {
 	p.down = false
 }
 
-// loseReply lets the next request that contains text reach the server, but breaks the
-// connection before the client gets the reply. With stayDown, the client cannot
-// reconnect until restore is called.
+// loseReply lets the next request that contains the given text reach the server, but breaks
+// the connection before the client gets the reply. If stayDown is true, the client cannot
+// reconnect until the method restore is called.
 func (p *process) loseReply(text string, stayDown bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

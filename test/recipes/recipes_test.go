@@ -14,7 +14,7 @@ import (
 
 const (
 	patience = 3 * time.Minute
-	// brief is the session timeout of a process that is meant to expire.
+	// The constant `brief` is the session timeout of a process that is meant to expire.
 	brief = 2 * time.Second
 	long  = time.Minute
 )
@@ -72,9 +72,9 @@ func (s *scene) untilChildren(path string, n int) {
 	})
 }
 
-// wantNothingLeft waits until the test's root znode is gone. It gives up after 30
-// seconds, while the servers delete empty containers only once a minute, so it checks
-// that the recipe cleans up by itself.
+// wantNothingLeft waits until the test's root znode is gone. That shows that the recipe cleans
+// up by itself: the wait ends after 30 seconds, and the servers delete empty containers only
+// once a minute.
 func (s *scene) wantNothingLeft() {
 	s.Helper()
 	harness.Eventually(s, "the removal of "+s.root, func() bool {

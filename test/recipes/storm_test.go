@@ -25,8 +25,9 @@ import (
 type storm struct {
 	over   atomic.Bool
 	rounds atomic.Int64
-	// While pause is locked, no competitor starts a new round. It is held during a
-	// server's restart, because the load would leave a starting JVM too little CPU time.
+	// While the mutex `pause` is locked, no competing client starts a new round. The test locks
+	// it while a server restarts, because the load would leave a starting JVM too little CPU
+	// time.
 	pause sync.Mutex
 }
 
@@ -67,8 +68,9 @@ func (s *storm) restart(t *testing.T, servers *cluster.Cluster, server *cluster.
 
 const competitors = 4
 
-// A turn is one round of one competitor. If doomed is set, die disconnects the
-// competitor, so a test should call die at the moment when that is most harmful.
+// A turn is one round of one competing client. If the field `doomed` is true, the method die
+// disconnects that client. A test should call that method at the moment when a disconnection
+// is most harmful.
 type turn struct {
 	*process
 	who, round int
@@ -82,8 +84,9 @@ func (t turn) die() bool {
 	return t.doomed
 }
 
-// compete has each competitor call play repeatedly until the storm is over. The first
-// competitor is doomed in its third round, and continues afterwards as a new client.
+// compete starts several clients, and has each call the function `play` repeatedly until the
+// storm is over. In the first client's third round, turn.doomed is true, so `play` may
+// disconnect it. A new client takes its place afterwards.
 func (s *scene) compete(play func(turn) error) {
 	var all sync.WaitGroup
 	for who := range competitors {
@@ -121,9 +124,9 @@ func (s *scene) wantNoOrphans() {
 	s.untilChildren(s.path, 0)
 }
 
-// A room checks mutual exclusion. Each holder of a lock or permit takes some of its
-// places, and enter fails if more places are taken than exist, or if an exclusive
-// holder's token is not the highest so far.
+// A room checks mutual exclusion. It has a fixed number of places, and each holder of a lock
+// or permit takes some of them. The method enter fails if more places are taken than exist. It
+// also fails if a holder that takes all places does not have the highest token so far.
 type room struct {
 	places int
 	mu     sync.Mutex
@@ -239,9 +242,9 @@ func stormBarrier(s *scene) {
 	s.wantNoOrphans()
 }
 
-// stormDoubleBarrier pairs each competitor with a partner that uses the undisturbed
-// observer client. The partner enters late and leaves late, and the competitor must wait
-// for it both times.
+// stormDoubleBarrier pairs each competing client with a partner. The partner uses the client
+// s.observer, whose connection is never disturbed. The partner enters late and leaves late,
+// and the competitor must wait for it both times.
 func stormDoubleBarrier(s *scene) {
 	s.compete(func(t turn) error {
 		path := fmt.Sprint(s.path, "/", t.who, "-", t.round)
@@ -322,8 +325,8 @@ func stormQueue(s *scene) {
 	}
 }
 
-// competeToCount checks that add never returns the same number twice, and that it skips
-// a number only if a call had an unknown outcome.
+// competeToCount checks that the function `add` never returns the same number twice, and that
+// `add` skips a number only if a call had an unknown outcome.
 func (s *scene) competeToCount(add func(*client.Client) (int64, error)) {
 	var seen sync.Map
 	var sure, unsure atomic.Int64

@@ -71,9 +71,9 @@ func replace(t *testing.T, path, contents string) {
 	harness.Check(t, os.Rename(path+".new", path))
 }
 
-// stores writes a key store that holds id and a trust store that holds ca. It returns
-// the zoo.cfg settings that name those files, with the given prefix, together with the
-// settings in more.
+// The function `stores` writes a key store that holds id and a trust store that holds ca. It
+// returns the zoo.cfg settings that name those files, with the given prefix, together with the
+// extra settings in the argument `more`.
 func stores(t *testing.T, prefix string, id, ca *identity, more settings) settings {
 	s := settings{
 		prefix + "keyStore.location":   harness.TempFile(t, "node.pem", id.pem()),

@@ -65,9 +65,9 @@ func (ca *identity) make(changes ...change) *identity {
 
 func selfSigned(changes ...change) *identity { return (*identity)(nil).make(changes...) }
 
-// negative returns an identity whose certificate has a negative serial number. Go
-// refuses to create such a certificate, so negative patches the number and signs the
-// certificate again.
+// negative returns an identity whose certificate has a negative serial number. Go refuses to
+// create such a certificate, so this method patches the number and signs the certificate
+// again.
 func (ca *identity) negative(changes ...change) *identity {
 	id := ca.make(append(changes, func(c *x509.Certificate) { c.SerialNumber = big.NewInt(0x7abbccdd) })...)
 	if ca == nil {
@@ -101,9 +101,9 @@ func onlyWithin(organization string, critical bool) change {
 	}{[]subtree{{asn1.RawValue{Class: asn1.ClassContextSpecific, Tag: 4, IsCompound: true, Bytes: name}}}})), 2, 5, 29, 30)
 }
 
-// respelled returns ca with its name in lower case and encoded as another ASN.1 string
-// type. Certificates that the result signs spell their issuer differently from ca's own
-// subject.
+// respelled returns a copy of ca whose name is in lower case and has another ASN.1 string
+// type. If the copy signs a certificate, the issuer in that certificate is spelled differently
+// from ca's subject.
 func (ca *identity) respelled() *identity {
 	cert := *ca.cert
 	cert.RawSubject = harness.Must(asn1.Marshal(pkix.RDNSequence{{{

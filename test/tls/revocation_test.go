@@ -52,8 +52,9 @@ func forPoint(url string) x509.RevocationList {
 	return withExtension(harness.Must(asn1.Marshal(scope)), 2, 5, 29, 28)
 }
 
-// revocationCases returns the test cases for revocation, and the revocation lists that
-// they need. Each list is keyed by its URL path, and base is the start of those URLs.
+// revocationCases returns the test cases for revocation, and the revocation lists that they
+// need. Each list is keyed by its URL path, and the argument `base` is the start of those
+// URLs.
 func revocationCases(base string) (cases []chainCase, lists map[string][]byte) {
 	lists = map[string][]byte{}
 	at := func(path string) change {

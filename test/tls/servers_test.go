@@ -51,8 +51,8 @@ func dial(addr string, cfg *tls.Config) (net.Conn, error) {
 	return tls.DialWithDialer(&net.Dialer{Timeout: patience}, "tcp", addr, cfg)
 }
 
-// answers reports whether the server at addr answers ruok with imok, and then closes the
-// connection cleanly. If cfg is nil, the connection does not use TLS.
+// The function `answers` reports whether the server at addr answers ruok with imok, and then
+// closes the connection cleanly. If cfg is nil, the connection does not use TLS.
 func answers(addr string, cfg *tls.Config) bool {
 	conn, err := dial(addr, cfg)
 	if err != nil {

@@ -45,8 +45,8 @@ func (r ApacheRelease) ClassPath() (string, error) {
 	return maven.ClassPath(strings.Replace(apachePOM, "APACHE_VERSION", string(r), 1))
 }
 
-// Require returns an error unless program, a path or the name of a command, exists on
-// this machine. The error tells the user to install debianPackage.
+// Require returns an error unless the given program exists on this machine. The program may be
+// a path or the name of a command. The error tells the user to install debianPackage.
 func Require(program, debianPackage string) error {
 	if _, err := exec.LookPath(program); err == nil {
 		return nil

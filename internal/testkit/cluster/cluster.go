@@ -38,8 +38,8 @@ type Options struct {
 	Voters, Observers []Kind
 	// Settings are added to every server's zoo.cfg, and override this package's defaults.
 	Settings map[string]string
-	// Each, if it is not nil, may change the zoo.cfg settings of a single server. It is
-	// called after Settings have been applied.
+	// Each is an optional function that is called for every server, and may change that server's
+	// zoo.cfg settings. It runs after the field Settings has been applied.
 	Each func(s *Server, settings map[string]string)
 	// Switches are -Dkey=value arguments, which are passed to zooid and Apache servers
 	// alike.
@@ -56,10 +56,11 @@ type Options struct {
 	Admin bool
 	// SeparateLogDir gives each server a dataLogDir beside its dataDir.
 	SeparateLogDir bool
-	// Stopped makes Start write each server's configuration without starting the servers.
+	// If Stopped is true, the function Start writes each server's configuration without starting
+	// the servers.
 	Stopped bool
 
-	// apacheOnly runs Apache wherever zooid is asked for.
+	// If apacheOnly is true, every server runs Apache, even if its Kind is Zooid.
 	apacheOnly bool
 }
 
@@ -71,7 +72,7 @@ const patience = 60 * time.Second
 type Cluster struct {
 	// Servers lists the servers in the order of their ids.
 	Servers []*Server
-	// Network is nil without Options.Proxied.
+	// Network carries the traffic between the servers. It is nil unless Options.Proxied is set.
 	Network *Network
 
 	opts    Options
@@ -153,8 +154,8 @@ func (c *Cluster) VotersBut(s *Server) []*Server {
 	return slices.DeleteFunc(slices.Clone(c.Servers), func(o *Server) bool { return o == s || o.Observer })
 }
 
-// AwaitLeader waits until every server that is neither stopped nor paused
-// serves clients, and returns the one that leads or stands alone.
+// AwaitLeader waits until every server that is neither stopped nor paused serves clients, and
+// returns the leader or the standalone server.
 func (c *Cluster) AwaitLeader() (*Server, error) {
 	deadline := time.Now().Add(patience)
 	for {

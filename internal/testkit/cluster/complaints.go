@@ -31,9 +31,9 @@ func (c *Cluster) search(signs ...string) error {
 	return errors.Join(errs...)
 }
 
-// replay matches the part of Apache's log in which Apache reads a snapshot and replays
-// the txns that follow it. It captures the zxid in the snapshot's file name and the zxid
-// of the snapshot's digest. The two differ if the snapshot is fuzzy.
+// The regular expression `replay` matches the part of Apache's log in which Apache reads a
+// snapshot and replays the txns that follow it. It captures the zxid in the snapshot's file
+// name and the zxid of the snapshot's digest. The two differ if the snapshot is fuzzy.
 var replay = regexp.MustCompile(`Reading snapshot \S*snapshot\.([0-9a-f]+)\S*\n.*with zxid as 0x([0-9a-f]+),.*\n(?:.*\n)*?.*txns loaded in`)
 
 // withoutFuzzyReplays removes the lines that Apache logs while it replays its txn log

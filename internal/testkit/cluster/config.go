@@ -69,8 +69,9 @@ func (s *Server) writeConfig() error {
 	return os.WriteFile(s.path("zoo.cfg"), []byte(cfg.String()), 0o644)
 }
 
-// memberLine returns the value of the server.N line for s in the zoo.cfg of the server
-// reader. In a proxied cluster, the line has the ports of the proxy from reader to s.
+// memberLine returns the value of the server.N line that describes s. The argument `reader` is
+// the server whose zoo.cfg will contain the line. In a proxied cluster, the line has the ports
+// of the proxies through which that server reaches s.
 func (s *Server) memberLine(reader *Server) string {
 	role := "participant"
 	if s.Observer {

@@ -12,9 +12,9 @@ import (
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
-// Elect makes the voter wanted the leader, without restarting any process. It needs
-// Options.Proxied, and every server must be running. As a side effect, it changes the
-// data of the znode "/".
+// Elect makes the given voter the leader, without restarting any process. It needs
+// Options.Proxied, and every server must be running. As a side effect, it changes the data of
+// the znode "/".
 func (c *Cluster) Elect(wanted *Server) error {
 	const tries = 5
 	var last error
@@ -30,10 +30,10 @@ func (c *Cluster) Elect(wanted *Server) error {
 	}
 }
 
-// makeMostRecent makes one attempt to get wanted elected. It lets only wanted receive
-// one more txn from the leader, and then isolates the leader and enough other voters to
-// leave a bare majority. wanted has the longest history in that majority, so it wins
-// unless another election interferes.
+// makeMostRecent makes one attempt to get the server `wanted` elected. It has the leader send
+// one more txn, which no other voter receives. It then isolates the leader and enough other
+// voters to leave a bare majority. The server `wanted` has the longest history in that
+// majority, so it wins unless another election interferes.
 func (c *Cluster) makeMostRecent(wanted, leader *Server) error {
 	conn, err := rawclient.Dial(leader.Addr(), rawclient.NewSession(2*time.Minute))
 	if err != nil {

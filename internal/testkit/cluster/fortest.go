@@ -45,7 +45,7 @@ func ApacheJars(t testing.TB) string {
 	return jars
 }
 
-// NeedApache skips the test if the Apache release under test is older than since.
+// NeedApache skips the test if the Apache release under test is older than the given release.
 func NeedApache(t testing.TB, since ApacheRelease) {
 	t.Helper()
 	if TestedApache().Before(since) {

@@ -20,9 +20,10 @@ while read -r line; do pids=$line; done
 rm -rf "$1" || { sleep 1; rm -rf "$1"; }
 `
 
-// A janitor cleans up a temporary directory and the processes that work in it. It is an
-// sh process that waits for a pipe to close. The kernel closes the pipe however this
-// process ends, whereas a deferred call would miss a panic, a test timeout and SIGKILL.
+// A janitor cleans up a temporary directory and the processes that work in it. It is an sh
+// process that waits for a pipe to close. The kernel closes the pipe no matter how the Go
+// process ends, whereas a deferred call would not run after a panic in another goroutine, a
+// test timeout or SIGKILL.
 type janitor struct {
 	dir  string
 	cmd  *exec.Cmd

@@ -24,7 +24,8 @@ type Ledger struct {
 
 type ledgerWriter struct {
 	server *Server
-	// pace, if it is not nil, delivers one tick for each batch that may be sent.
+	// The channel `pace` limits the rate of writes: the writer waits for one tick before each
+	// batch. If the channel is nil, there is no limit.
 	pace  <-chan time.Time
 	sent  int
 	acked map[string]int64 // the zxid of each acknowledged create, by path
@@ -54,7 +55,7 @@ func (l *Ledger) Stop() {
 	l.wg.Wait()
 }
 
-// run writes until stopped is set. It resumes the same session after every
+// run writes until the flag `stopped` is set. It resumes the same session after every
 // disconnection, and returns an error if that session has expired.
 func (w *ledgerWriter) run(stopped *atomic.Bool) error {
 	hello := rawclient.NewSession(2 * time.Minute)

@@ -22,8 +22,8 @@ type pair struct{ from, to *Server }
 // A route is one direction of the traffic between two servers: everything that the
 // sender sends to the receiver, whichever of them opened the connection.
 type route struct {
-	// quorum and election are the proxies that the sender dials to reach the receiver's
-	// ports of those names.
+	// The sender dials the proxy `quorum` to reach the receiver's quorum port, and the proxy
+	// `election` to reach its election port.
 	quorum, election *proxy
 	tap              atomic.Pointer[Tap]
 
@@ -60,8 +60,8 @@ func (n *Network) open(servers []*Server) error {
 	return nil
 }
 
-// close stops the proxies, and waits until their connections have ended. The servers
-// must have been stopped first, or it would wait for ever.
+// close stops the proxies, and waits until their connections have ended. The servers must have
+// been stopped first, or the wait would never end.
 func (n *Network) close() {
 	for _, p := range n.proxies {
 		p.listener.Close()
@@ -102,9 +102,9 @@ func (n *Network) Slow(from, to *Server, delay time.Duration) {
 	r.delay = delay
 }
 
-// HangUp makes the second server see its connections with the first server close, as if
-// the first had closed them. If the opposite direction is cut, the first server does not
-// notice.
+// HangUp closes the connections between two servers, but only at the server `to`. That server
+// sees them end as if the server `from` had closed them. If the route back to `from` is cut,
+// `from` does not notice.
 func (n *Network) HangUp(from, to *Server) {
 	for end := range n.routes[pair{from, to}].ends.Range {
 		end.(net.Conn).Close()

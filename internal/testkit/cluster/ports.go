@@ -16,9 +16,9 @@ const (
 	blockCount = 2400
 )
 
-// ports is a block of eight consecutive ports. A listener on the first port acts as a
-// lock on the whole block: other test processes cannot claim the block, and the lock is
-// released when this process ends.
+// A value of the type ports is a block of eight consecutive ports. A listener on the first
+// port acts as a lock on the whole block: other test processes cannot claim the block, and the
+// lock is released when this process ends.
 type ports struct {
 	lock                     net.Listener
 	client, quorum, election int

@@ -124,7 +124,7 @@ func (p *Program) Kill() {
 	}
 }
 
-// Crash returns an error if the latest process has ended without Kill.
+// Crash returns an error if the latest process has ended by itself, without a call of Kill.
 func (p *Program) Crash() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -61,10 +61,10 @@ func (p *proxy) tapped(r *route, sender net.Conn) io.Reader {
 	return r.tap.Load().watch(sender)
 }
 
-// dial connects to the target, and retries a quorum port for up to a second. Apache
-// binds its quorum port only once it leads. A learner that dials too early retries after
-// a refused connection, but not after an accepted connection is closed, which is the
-// only failure that a proxy can show it.
+// dial connects to the target, and retries a quorum port for up to a second. Apache binds its
+// quorum port only once it leads. A learner that dials too early retries after a refused
+// connection, but not if its connection is accepted and then closed. The proxy has already
+// accepted the learner's connection, so it has to retry in the learner's place.
 func (p *proxy) dial() (net.Conn, error) {
 	for deadline := time.Now().Add(time.Second); ; time.Sleep(20 * time.Millisecond) {
 		conn, err := net.DialTimeout("tcp", p.target, patience)
@@ -74,9 +74,9 @@ func (p *proxy) dial() (net.Conn, error) {
 	}
 }
 
-// readHello reads the first message of an election connection, and returns it with addr
-// in place of the sender's own address. It returns nil if the message is incomplete.
-// Apache dials back to the address in this message, and would otherwise bypass the
+// readHello reads the first message of an election connection, and returns it with addr in
+// place of the sender's own address. It returns nil if the message is incomplete. Apache dials
+// back to the address in this message, so with the original address it would bypass the
 // proxies.
 func readHello(r io.Reader, addr string) []byte {
 	const versionAndID = 16

@@ -45,7 +45,7 @@ func (s *Server) PeerAddrs() (quorum, election string) {
 	return fmt.Sprintf("%s:%d", loopback, s.ports.quorum), fmt.Sprintf("%s:%d", loopback, s.ports.election)
 }
 
-// Kind returns what the server was last started as.
+// Kind returns the implementation, zooid or Apache, that the server was last started as.
 func (s *Server) Kind() Kind { return s.kind }
 
 // Pid returns the id of the running process, or 0 if the server is stopped.

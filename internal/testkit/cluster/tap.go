@@ -40,8 +40,8 @@ func (t *Tap) Streams() [][]byte {
 	return streams
 }
 
-// watch returns a reader that reads from sender and records the bytes as a new stream.
-// If t is nil, it returns sender itself.
+// watch wraps the reader `sender` in a reader that records the bytes as a new stream. If t is
+// nil, it returns `sender` unwrapped.
 func (t *Tap) watch(sender io.Reader) io.Reader {
 	if t == nil {
 		return sender

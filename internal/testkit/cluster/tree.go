@@ -57,7 +57,7 @@ func ReadTree(conn *rawclient.Conn) (Tree, error) {
 	return nodes, nil
 }
 
-// Compare reports the first way in which t differs from want.
+// Compare reports the first way in which t differs from the expected tree `want`.
 func (t Tree) Compare(want Tree) error {
 	for _, p := range slices.Sorted(maps.Keys(want)) {
 		if n, ok := t[p]; !ok || n != want[p] {

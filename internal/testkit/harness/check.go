@@ -33,8 +33,8 @@ func Must[T any](v T, err error) T {
 	return v
 }
 
-// Eventually polls the condition until it is true, and ends the test if that takes
-// 30 seconds. The failure message is "gave up waiting until " followed by what.
+// Eventually polls the condition until it is true, and ends the test if that takes 30 seconds.
+// The failure message is "gave up waiting until " followed by the text in `what`.
 func Eventually(t testing.TB, what string, condition func() bool) {
 	t.Helper()
 	Check(t, cluster.Await(what, condition))

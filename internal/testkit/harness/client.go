@@ -22,7 +22,7 @@ const LongSession = 2 * time.Minute
 type Client struct {
 	*rawclient.Conn
 	T testing.TB
-	// events holds the watch events that arrived since the last call of WantEvents.
+	// The list `events` holds the watch events that arrived since the last call of WantEvents.
 	events []rawclient.Event
 }
 
@@ -63,8 +63,8 @@ func (c *Client) MoveTo(s *cluster.Server) *Client {
 	return Dial(c.T, s, c.Resumption())
 }
 
-// Pipeline sends all the requests without waiting, and returns their replies,
-// whatever their codes. It keeps the watch events that arrive for WantEvents.
+// Pipeline sends all the requests without waiting, and returns their replies, whatever their
+// codes. It saves any watch events that arrive, so that WantEvents can check them.
 func (c *Client) Pipeline(requests ...rawclient.Request) []rawclient.Frame {
 	c.T.Helper()
 	frames, err := c.Do(requests...)

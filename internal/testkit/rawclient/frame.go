@@ -40,7 +40,7 @@ func (f Frame) Event() Event {
 	return Event{kind, string(r.Buf())}
 }
 
-// Path decodes the path that a create made.
+// Path decodes the reply to a create, and returns the path of the new znode.
 func (f Frame) Path() string { return string(f.Data()) }
 
 // Data decodes the data that getData read.

@@ -39,8 +39,8 @@ func CreateWithACL(path string, data []byte, acl wire.ACL) Request {
 }
 
 // CreateTTL returns a request that creates a TTL znode whose ACL allows everything to
-// everyone. The server deletes the znode once it has no children and has not changed for
-// ttl.
+// everyone. The server deletes the znode once it has no children and has not changed for the
+// duration ttl.
 func CreateTTL(path string, data []byte, ttl time.Duration) Request {
 	return Write(wire.Write{
 		Op: wire.OpCreateTTL, Path: []byte(path), Data: data, ACL: wire.WorldACL(wire.PermAll),
@@ -107,9 +107,9 @@ func GetACL(path string) Request { return OnPath(wire.OpGetACL, path) }
 // Sync makes the server catch up with its leader.
 func Sync() Request { return OnPath(wire.OpSync, "/") }
 
-// Reconfig returns a request that changes the membership, whatever its current version.
-// joining is a comma-separated list of server lines, and leaving is a comma-separated
-// list of server ids.
+// Reconfig returns a request that changes the membership, whatever its current version. The
+// argument `joining` is a comma-separated list of server lines, and `leaving` is a
+// comma-separated list of server ids.
 func Reconfig(joining, leaving string) Request {
 	b := wire.AppendBuf(wire.AppendString(wire.AppendString(nil, joining), leaving), nil)
 	return Request{wire.OpReconfig, wire.AppendLong(b, int64(-1))}

@@ -15,8 +15,9 @@ import (
 // data. They happen only to observers and to one fixed minority of the voters, because zooid
 // cannot protect data from accidents to a majority.
 
-// markAccidentProne adds v to the servers that may have accidents, if the run allows accidents
-// and the voters among those servers stay a minority. It reports whether v is one of them.
+// markAccidentProne tries to mark v as a server that may have accidents, and reports whether v
+// now has that mark. It refuses if the run allows no accidents, if some voter has never
+// served, or if the marked voters would no longer be a minority.
 func (s *storm) markAccidentProne(v *Server) bool {
 	voters := s.Servers[:s.opts.Voters]
 	switch {
@@ -64,10 +65,10 @@ func (s *storm) corruptFile() {
 	}
 }
 
-// inflict stops a server, applies accident to it, and starts it again later. It picks only a
-// server that is serving, and so has recovered from any earlier accident. Often another server
-// is made to miss writes first and the leader loses power, so that the next election depends
-// on what the victim says about its history.
+// inflict stops a server, calls the function `accident` on it, and restarts it later. It picks
+// only a server that is serving, because such a server has recovered from any earlier
+// accident. Often inflict also makes another server miss writes, and cuts the leader's power.
+// The next election then depends on what the harmed server says about its history.
 func (s *storm) inflict(accident func(*Server)) {
 	v := s.victim()
 	if !v.serving() || !s.markAccidentProne(v) {
@@ -130,7 +131,8 @@ func (s *storm) damage(v *Server) {
 }
 
 // raiseEpoch stops v and overwrites its current epoch with its accepted epoch. The server then
-// seems to have synced with a leader that it has only made a promise to.
+// seems to have synced with the leader of that epoch, although it has only promised to follow
+// that leader.
 func (s *storm) raiseEpoch(v *Server) {
 	if !v.Running() || !v.hasServed || v.accidentProne || v.wasFull || s.now >= s.end || !s.markAccidentProne(v) {
 		return
@@ -141,10 +143,11 @@ func (s *storm) raiseEpoch(v *Server) {
 	v.raiseCurrentEpoch()
 }
 
-// giveForeignHistory replaces v's history with that of another ensemble, or with a restore
-// that only v has had. It reports whether it did so. It does nothing if the other servers
-// could not detect the change: they must exchange profiles, so none may be Apache, and each
-// needs a complete lineage to compare with.
+// giveForeignHistory gives v a history that the other servers do not share, and reports
+// whether it did so. Either v gets the disk of another ensemble, or v alone is restored from a
+// backup. Nothing happens unless the other servers can detect the change. For that, all
+// servers must be zooid, because Apache sends no profile (a summary of its history). Each
+// intact server also needs a complete lineage to compare with v's.
 func (s *storm) giveForeignHistory(v *Server) (done bool) {
 	unsure := func(other *Server) bool { return !other.accidentProne && !other.knowsItsLineage() }
 	if len(s.opts.AsApache) > 0 || slices.ContainsFunc(s.Servers, unsure) {
@@ -160,8 +163,9 @@ func (s *storm) giveForeignHistory(v *Server) (done bool) {
 	return v.restoreAlone(s.Tip().Epoch() + 1000)
 }
 
-// knowsItsLineage reports whether the progress file that a power cut would leave has a lineage
-// that reaches back to the first txn.
+// knowsItsLineage reports whether the server's lineage, its summary of each epoch, reaches
+// back to the first txn. It reads the lineage from the progress file as a power cut would
+// leave that file.
 func (s *Server) knowsItsLineage() bool {
 	files, err := store.Open(s.storeOptions(s.afterPowerCut()))
 	if err != nil {
@@ -172,7 +176,8 @@ func (s *Server) knowsItsLineage() bool {
 	return err == nil && p != nil && p.Lineage.Whole && len(p.Lineage.Spans) > 0
 }
 
-// rescue runs zooid rescue on the stopped server. It fails if nothing can be loaded.
+// rescue runs zooid rescue on the stopped server. It returns an error if none of the server's
+// data can be loaded.
 func (s *Server) rescue(epoch int64) error {
 	cfg, _ := s.Config()
 	r, err := offline.PlanRescue(s.FS, cfg, epoch, time.Time{})
@@ -184,8 +189,8 @@ func (s *Server) rescue(epoch int64) error {
 }
 
 // restoreAlone leaves the stopped server's files as if zooid restore had been run on this
-// server alone, with a backup of its own data. The restored history begins at epoch. It
-// reports false if the data cannot be loaded.
+// server alone, with a backup of its own data. The restored history begins at the given epoch.
+// restoreAlone reports false if the data cannot be loaded.
 func (s *Server) restoreAlone(epoch int64) (done bool) {
 	if s.rescue(epoch) != nil {
 		return false

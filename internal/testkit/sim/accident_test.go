@@ -22,9 +22,9 @@ func (s *scene) createMany(c *Client, prefix string) (last string) {
 	return last
 }
 
-// missWrites stops one follower of three servers, absent, and then commits writes on the
-// leader and the other follower, witness. missed is the path of the last node that absent
-// lacks.
+// missWrites makes one of three servers miss some writes. It stops the follower `absent`, and
+// then commits writes on the leader and on the other follower, `witness`. The result `missed`
+// is the path of the last node that those writes create.
 func (s *scene) missWrites() (leader, absent, witness *Server, missed string) {
 	s.t.Helper()
 	leader, absent, witness = s.settleThree()
@@ -234,8 +234,8 @@ func TestIntactMemberStaysOutOfTheEnsembleThatTwoWipedOnesFormed(t *testing.T) {
 }
 
 // splitHistory stops one of three servers with its data intact, and wipes the other two. The
-// wiped servers form a new ensemble, and take fills batches of writes. original is the path of
-// a node that only the intact server has.
+// wiped servers form a new ensemble and commit batches of writes, as many as the argument
+// `fills` says. The result `original` is the path of a node that only the intact server has.
 func (s *scene) splitHistory(fills int) (intact *Server, original string) {
 	s.t.Helper()
 	intact, a, b, original := s.missWrites()

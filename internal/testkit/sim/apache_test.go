@@ -13,16 +13,16 @@ import (
 // timeout.
 const slowDisk = 100 * time.Millisecond
 
-// wantOnDisk cuts v's power, starts v again, and checks that the history that it loads ends at
-// z.
+// wantOnDisk cuts v's power and starts v again. It checks that the history on v's disk ends at
+// the zxid z.
 func (s *scene) wantOnDisk(v *Server, z txn.Zxid) {
 	s.t.Helper()
 	v.powerCycle()
 	s.require(v.Tree().Zxid() == z, "s%d has up to %v on its disk, not %v", v.ID, v.Tree().Zxid(), z)
 }
 
-// cutPowerAt cuts v's power just before its nth file operation from now, unless done returns
-// true first. It reports whether the power was cut.
+// cutPowerAt cuts v's power just before its nth file operation from now, unless the function
+// `done` returns true first. It reports whether the power was cut.
 func (s *scene) cutPowerAt(v *Server, n int, done func() bool) (wasCut bool) {
 	s.t.Helper()
 	v.AtFileOp(n, func() error { v.PowerCut(); return nil })
@@ -265,8 +265,9 @@ func TestAcksOfAFollowerThatReconnectsAreForgotten(t *testing.T) {
 		a.send(ack, a.expect(newLeader), nil)
 		a.expect(upToDate)
 
-		// The leader, the script and the follower with the faster disk make a quorum. If the
-		// script's ACK is forgotten, the write has to wait for the follower with the slower disk.
+		// A quorum needs the leader and two followers. The ACK of the scripted follower `a` and
+		// that of the follower with the faster disk are enough. If the leader forgets the ACK of
+		// `a`, the write has to wait for the follower with the slower disk.
 		rest[2].DiskTime, rest[3].DiskTime = slowDisk, 3*slowDisk
 		for _, reconnects := range []bool{false, true} {
 			call := c.Write(persistent("/a"))

@@ -28,13 +28,15 @@ type Call struct {
 	path       string
 	watch      bool
 	writes     []wire.Write
-	// before is the previous write on the same connection, which must commit first.
+	// The field `before` is the previous write on the same connection. That write must commit
+	// before this call does.
 	before *Call
 	// tip is the last txn that had committed when the call was sent.
 	tip txn.Zxid
-	// committed is the zxid of the call's own txn, or 0 if that has not committed.
+	// The field `committed` is the zxid of the txn that this call caused. It is 0 until that txn
+	// commits.
 	committed txn.Zxid
-	// sent and ended are when the request was sent and when its reply arrived.
+	// `sent` is when the client sent the request, and `ended` is when the reply arrived.
 	sent, ended time.Duration
 }
 
@@ -45,8 +47,8 @@ func (c *Call) String() string {
 // Done reports whether the call has been answered or lost.
 func (c *Call) Done() bool { return c.Answered || c.Lost }
 
-// Create returns a write that creates a node. The node must be a child of the root, since the
-// ledger models no deeper ones.
+// Create returns a write that creates a node. The node must be a child of the root, because
+// the checker's model of the tree has no deeper nodes.
 func Create(path string, data []byte, mode wire.CreateMode) wire.Write {
 	return wire.Write{Op: wire.OpCreate, Path: []byte(path), Data: data, ACL: wire.WorldACL(wire.PermAll), Mode: mode}
 }
@@ -62,7 +64,7 @@ func Delete(path string) wire.Write {
 }
 
 // Write sends one write, or several as a multi. The writes of a multi must be to different
-// nodes. Like every call, it is lost at once if the client is not connected.
+// nodes. The returned Call is marked as Lost at once if the client is not connected.
 func (c *Client) Write(writes ...wire.Write) *Call {
 	if len(writes) == 1 {
 		return c.send(&Call{op: writes[0].Op, writes: writes}, writes[0].Append(nil))
@@ -74,7 +76,8 @@ func (c *Client) Write(writes ...wire.Write) *Call {
 	return c.send(&Call{op: wire.OpMulti, writes: writes}, wire.AppendMultiEnd(body))
 }
 
-// Sync sends a sync request. Reads sent after it see every write that had committed before it.
+// Sync sends a sync request. The client's later reads see every write that had committed when
+// the sync was sent.
 func (c *Client) Sync() *Call { return c.send(&Call{op: wire.OpSync}, wire.AppendString(nil, "/")) }
 
 // CloseSession asks to end the session. The client then reconnects and gets a new one.
@@ -101,8 +104,8 @@ func (c *Client) send(call *Call, body []byte) *Call {
 	return call
 }
 
-// handleReply checks one frame from the server, a reply or a watch event, against the ledger.
-// A reply completes the oldest pending call.
+// handleReply checks one frame from the server against the committed history. The frame is
+// either a reply or a watch event. A reply completes the oldest pending call.
 func (c *Client) handleReply(k *connection, r *wire.Reader) {
 	w := c.world
 	xid, zxid, code := r.Int(), txn.Zxid(r.Long()), wire.Code(r.Int())

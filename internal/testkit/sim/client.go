@@ -9,10 +9,12 @@ import (
 )
 
 // A Client is a simulated ZooKeeper client: it pings, reconnects and restores its watches. It
-// checks every reply and watch event against the ledger.
+// checks every reply and watch event against the ledger, which is the checker's copy of the
+// committed history.
 type Client struct {
-	// Session is the id of the client's session. It is 0 before the first handshake, and again
-	// from when the client learns that the session has ended until it gets a new one.
+	// Session is the id of the client's session. It is 0 before the first handshake. It returns
+	// to 0 when the client learns that its session has ended, and stays 0 until the client gets
+	// a new session.
 	Session int64
 	// Home, unless nil, is the only server that the client connects to.
 	Home *Server
@@ -33,16 +35,16 @@ type Client struct {
 	// idle means that a random run puts no load on this client. It mostly just pings, like a
 	// client that holds a lock.
 	idle bool
-	// writes has every write and session close that the client has sent, so that the ledger can
-	// find the request behind a txn.
+	// The map `writes` holds every write request and every CloseSession request that the client
+	// has sent. The ledger uses it to find the request that caused a txn.
 	writes map[callKey]*Call
-	// watches maps each watched path to the zxid at which the watch was set. The watch on the
-	// root is a child watch, and the others are data or existence watches.
+	// The field `watches` maps each watched path to the zxid at which the watch was set. The
+	// watch on the root is a child watch, and the others are data or existence watches.
 	watches map[string]txn.Zxid
-	// lastAnsweredSent is when the client sent the latest call that has been answered. A server
-	// is known to have heard from the client since then.
+	// lastAnsweredSent is the time at which the client sent its most recently answered call. The
+	// answer proves that a server heard from the client after that time.
 	lastAnsweredSent time.Duration
-	// established is the session's newest connection that completed its handshake.
+	// The field `established` is the session's newest connection whose handshake has completed.
 	established *connection
 }
 
@@ -54,23 +56,24 @@ type callKey struct {
 // A connection is the client's side of one connection to a server.
 type connection struct {
 	*endpoint
-	// open means that the handshake has completed.
+	// `open` is true once the handshake has completed.
 	open bool
 	// superseded means that the session has since resumed on another connection.
 	superseded bool
-	// in is the input that does not make a whole frame yet.
+	// The buffer `in` holds received bytes that do not form a whole frame yet.
 	in []byte
 	// pending has the calls that await a reply, oldest first.
 	pending   []*Call
 	lastWrite *Call
 	// lastEvent is the zxid of the latest watch event.
 	lastEvent txn.Zxid
-	// heard and sent are when the client last received and last sent on this connection.
+	// `heard` is when the client last received bytes on this connection, and `sent` is when it
+	// last sent a request on it.
 	heard, sent time.Duration
 }
 
-// NewClient starts a client with the given session timeout. The client connects to home, or to
-// random servers if home is nil.
+// NewClient starts a client with the given session timeout. The client connects to the server
+// `home`, or to random servers if that argument is nil.
 func (w *World) NewClient(home *Server, timeout time.Duration) *Client {
 	c := &Client{
 		Home: home, world: w, id: len(w.Clients), timeout: timeout,
@@ -106,8 +109,8 @@ func (c *Client) connect() {
 }
 
 // keepAlive sends a ping when k has been idle for a third of the session timeout, and
-// reconnects when the server has been silent for two thirds. It reschedules itself for as long
-// as k is the client's connection.
+// reconnects when the server has been silent for two thirds. keepAlive reschedules itself for
+// as long as k is the client's connection.
 func (c *Client) keepAlive(k *connection) {
 	w := c.world
 	if c.connection != k {
@@ -147,7 +150,8 @@ func (c *Client) Move() {
 }
 
 // Abandon reconnects without telling the old server, which is left with a half-open
-// connection. Requests that were on their way to that server arrive once late has passed.
+// connection. Requests that were on their way to that server arrive only after the delay given
+// in `late`.
 func (c *Client) Abandon(late time.Duration) {
 	if k := c.connection; k != nil {
 		k.out.frozen, k.vanished = true, true
@@ -183,8 +187,8 @@ func (c *Client) receive(k *connection, p []byte) {
 	}
 }
 
-// finishHandshake checks the server's answer to the handshake. A timeout of 0 in it means that
-// the session has expired.
+// finishHandshake checks the server's answer to the handshake. A timeout of 0 in that answer
+// means that the session has expired.
 func (c *Client) finishHandshake(k *connection, hello wire.Hello) {
 	w := c.world
 	if hello.Timeout == 0 {
@@ -213,9 +217,10 @@ func (c *Client) dropSession() {
 	c.Move()
 }
 
-// checkExpiry is called when an expiry of one of the client's sessions commits. It checks that
-// the client was disconnected first, and that the expiry did not come too soon. Both
-// guarantees rest on serving leases, so nothing is checked in an ensemble with Apache servers.
+// checkExpiry is called when the txn that expires one of the client's sessions commits. It
+// checks that the client was disconnected first, and that the session did not expire too soon.
+// Both guarantees depend on serving leases. Apache has none, so nothing is checked if the
+// ensemble has an Apache server.
 func (c *Client) checkExpiry(session int64) {
 	switch w := c.world; {
 	case session != c.Session || len(w.opts.AsApache) > 0:
@@ -226,8 +231,8 @@ func (c *Client) checkExpiry(session int64) {
 	}
 }
 
-// findWrite returns the write or session close that c sent with this session and xid, or nil.
-// c may be nil.
+// findWrite returns the write or CloseSession request that c sent with this session and xid,
+// or nil if there is none. c may be nil.
 func (c *Client) findWrite(session int64, xid int32) *Call {
 	if c == nil {
 		return nil

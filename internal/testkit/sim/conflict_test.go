@@ -14,7 +14,8 @@ import (
 
 const rescueEpoch = 1000
 
-// wantReason waits until v is not ready, for a reason that contains phrase.
+// wantReason waits until v is not ready, and the reason that it gives contains the given
+// phrase.
 func (s *scene) wantReason(v *Server, phrase string) {
 	s.t.Helper()
 	s.await("it says "+phrase, func() bool { return strings.Contains(v.whyNotReady(), phrase) })
@@ -51,8 +52,8 @@ func TestRescuedMemberLeadsTheOthersWhateverTheyHad(t *testing.T) {
 		first.Start()
 		s.wantServedWithout(late, original)
 
-		// A quorum has adopted the rescued history, so the rescue is no longer pending. From then
-		// on, v can overrule another server's history only while v leads a quorum.
+		// A quorum has adopted the rescued history, which completes the rescue. From then on, v
+		// can make another server give up its history only while v leads a quorum.
 		first.Kill()
 		late.Start()
 		s.wantReason(late, "cannot follow")
@@ -88,8 +89,9 @@ func TestMemberThatStaysOutLeadsOnceEveryOtherIsEmpty(t *testing.T) {
 	})
 }
 
-// runStandalone runs the stopped member v as a standalone server, until it has written at
-// least one txn and its zxid is above beyond. v is left stopped, with the resulting disk.
+// runStandalone runs the stopped member v as a standalone server. That server writes at least
+// one txn, and goes on until its last zxid is higher than the argument `beyond`. Afterwards v
+// is stopped, and has the standalone server's disk.
 func (s *scene) runStandalone(v *Server, beyond txn.Zxid) {
 	alone := New(Options{Seed: s.opts.Seed, Voters: 1})
 	defer alone.Close()

@@ -12,7 +12,8 @@ import (
 	"github.com/zooid/zooid/internal/storage/store"
 )
 
-// diverge sets a node's data to "wrong" in v's tree alone, without logging a txn.
+// diverge sets a node's data to the text "wrong". It changes only v's tree in memory, and logs
+// no txn.
 func (s *scene) diverge(v *Server, path string) {
 	s.settle()
 	v.AllowWrongTree(true)

@@ -42,17 +42,17 @@ func (s *storm) electTwoLeaders() {
 	s.after(min(SilenceLimit+s.between(0, SilenceLimit), s.end-s.now), func() { s.forgedWinners = nil })
 }
 
-// mayForgeVotes reports whether this run must stay safe under forged votes. That is not so if
-// it has both Apache servers and accidents. A leader that gets no profiles counts every
-// promise, so only the election keeps a wiped server out of its quorum. A standalone server
-// has no votes to forge.
+// mayForgeVotes reports whether this run may forge votes. A standalone server has no votes to
+// forge. Forged votes are also unsafe in a run that has both Apache servers and accidents.
+// Apache sends no profile of its history, so a leader counts every learner's promise
+// (ACKEPOCH). Only a real election then keeps a wiped server out of the leader's quorum.
 func (s *storm) mayForgeVotes() bool {
 	return len(s.members) > 0 && (len(s.opts.AsApache) == 0 || !s.accidentsAllowed)
 }
 
-// returnToDeposedLeader isolates the leader, which does not notice that the others are
-// replacing it. Forged votes then send one server back to that old leader. Often the server is
-// wiped first, so that it has forgotten its promise to the new leader.
+// returnToDeposedLeader isolates the leader, which does not notice that the other servers are
+// electing a new one. Forged votes then make one server follow the old leader again. Often
+// that server is wiped first, so that it forgets its promise to the new leader.
 func (s *storm) returnToDeposedLeader() {
 	old, v := s.Leader(), s.anyServer()
 	if old == nil || v == old || !s.mayForgeVotes() {
@@ -78,19 +78,19 @@ func (s *storm) returnToDeposedLeader() {
 	s.after(min(s.between(SilenceLimit, 2*SilenceLimit), s.end-s.now), s.Heal)
 }
 
-// breakQuorumLinks resets v's connections between leader and learner, which sends v back to an
-// election.
+// breakQuorumLinks resets v's connections to its leader or to its learners. That makes v start
+// a new election.
 func (w *World) breakQuorumLinks(v *Server) {
 	for _, p := range w.pipesOf(v, zab.QuorumPort) {
 		p.from.fail(errReset)
 	}
 }
 
-// forgedAnswer returns a forged answer to the votes that a server is sending along r. The
-// answer seems to come from the recipient and backs winner, and the caller drops the real
-// messages. answer is nil if the sender is not looking for a leader. ok is false if messages
-// does not start with a vote, as with the greeting that opens a connection, and then it must
-// be delivered.
+// forgedAnswer takes the election messages that a server is sending along route r, and forges
+// the recipient's reply: a vote for the server with the id `winner`. If ok is true, the caller
+// must drop the real messages. The forged reply is nil if the sender is not looking for a
+// leader. If the messages do not start with a vote, ok is false and the caller must deliver
+// them. That is the case for the greeting that opens a connection.
 func forgedAnswer(messages []byte, r route, winner int64) (answer []byte, ok bool) {
 	const (
 		looking, following, leading, format int32 = 0, 1, 2, 2
@@ -115,8 +115,9 @@ func forgedAnswer(messages []byte, r route, winner int64) (answer []byte, ok boo
 	return wire.AppendBuf(nil, wire.AppendString(b, "")), true
 }
 
-// holdVotes delays the messages on some of one server's election connections, while its other
-// traffic flows. It then sends a server back to an election.
+// holdVotes delays the messages on some of one server's election connections, while that
+// server's other traffic flows. It then forces a random server, often the leader, into a new
+// election.
 func (s *storm) holdVotes() {
 	v := s.victim()
 	s.trace("hold the votes of s%d", v.ID)
@@ -130,8 +131,8 @@ func (s *storm) holdVotes() {
 }
 
 // failAtEpochWrite sets up about half of the servers to suffer a fault at a random operation
-// on their epoch files. It then sends a server, often the leader, back to an election, so that
-// those files get written.
+// on their epoch files. It then forces one server, often the leader, into a new election, so
+// that the servers write those files.
 func (s *storm) failAtEpochWrite() {
 	for _, v := range s.Servers {
 		if s.oneIn(2) {
@@ -152,8 +153,8 @@ func (s *storm) failAtEpochWrite() {
 	s.breakQuorumLinks(s.victim())
 }
 
-// interrupt gives v one random fault, now or within two milliseconds: a power cut, a pause, a
-// raised epoch or a partition.
+// interrupt gives v one random fault, now or within two milliseconds. It cuts v's power,
+// pauses v, raises the number in v's currentEpoch file, or cuts v off from the other servers.
 func (s *storm) interrupt(v *Server) {
 	switch s.rng.IntN(5) {
 	case 0:
@@ -170,9 +171,10 @@ func (s *storm) interrupt(v *Server) {
 	}
 }
 
-// delayPingReplies deposes the leader while the replies to its heartbeats are held up in the
-// network, and has its clients send syncs before those replies arrive. The old leader must not
-// take the late replies as proof that it still has a quorum.
+// delayPingReplies holds up the replies to the leader's heartbeats, and makes the other
+// servers elect a new leader. The old leader's clients send syncs while those replies are
+// still held up. The old leader must not take the late replies as proof that it still has a
+// quorum.
 func (s *storm) delayPingReplies() {
 	leader := s.Leader()
 	if leader == nil {

@@ -54,8 +54,9 @@ func TestClientsAreNotKeptIfEitherLeaderIsApache(t *testing.T) {
 
 func TestConnectionClosesWhereTheFateOfItsWriteIsUnknown(t *testing.T) {
 	// In each case a server is cut off while its client has a write in flight, and misses some
-	// other writes. elect adds an election meanwhile. snaps is how many SNAPs the server must
-	// need to catch up, and close says whether it must then close the client's connection.
+	// other writes. If the field `elect` is true, an election happens meanwhile. The field
+	// `snaps` is the number of SNAPs that the server must receive to catch up. The field `close`
+	// says whether the server must then close the client's connection.
 	cases := map[string]struct {
 		limit        func(*replica.Limits)
 		writes       int
@@ -115,8 +116,9 @@ func TestWritesOfAHalfOpenConnectionDoNotComeBack(t *testing.T) {
 		s.require(prepare.IsResume(&s.records[s.Tip()].Txn), "the resume was answered with no txn")
 		s.awaitAnswer(c.Write(Set("/a", []byte("fresh"), -1)))
 
-		// The client vanishes, so no server claims the session in the next epoch. Only the logged
-		// resume can then tell server a that its old connection is stale.
+		// The client stops for good, so it resumes its session on no server in the next epoch.
+		// Server `a` can then learn that its old connection is stale only from the txn that
+		// recorded the earlier resume.
 		c.Vanish()
 		s.Run(moment)
 		leader.Kill()
@@ -203,7 +205,7 @@ func TestOneBadFollowerStartsNoElection(t *testing.T) {
 	}
 }
 
-// flap repeats fault 30 times, at short random intervals.
+// flap calls the function `fault` 30 times, at short random intervals.
 func (s *scene) flap(fault func()) {
 	for range 30 {
 		fault()

@@ -14,7 +14,8 @@ func (s *storm) victim() *Server {
 func (s *storm) anyServer() *Server { return s.Servers[s.rng.IntN(len(s.Servers))] }
 func (s *storm) anyClient() *Client { return s.Clients[s.rng.IntN(len(s.Clients))] }
 
-// takeDown ends a server's process by calling how, and starts the server again later.
+// takeDown ends a server's process with the function `how`, such as Kill or PowerCut. It
+// starts the server again later.
 func (s *storm) takeDown(server *Server, how func(*Server)) {
 	how(server)
 	s.later(server.Start)
@@ -79,9 +80,9 @@ func (s *storm) blackout() {
 	check()
 }
 
-// crashMidway restarts a server, and cuts its power at one of its first 40 file operations,
-// while it is likely to be syncing with the leader. Half of the time the leader loses power at
-// the same moment.
+// crashMidway restarts a server, and cuts that server's power at one of its first 40 file
+// operations. The server is then likely to be syncing with the leader. Half of the time the
+// leader loses power at the same moment.
 func (s *storm) crashMidway() {
 	v := s.anyServer()
 	v.Kill()
@@ -100,8 +101,8 @@ func (s *storm) crashMidway() {
 	})
 }
 
-// isolateUnnoticedThenHeal cuts v off so that the other servers notice before v does, and
-// heals the network later.
+// isolateUnnoticedThenHeal cuts v off from the other servers, which notice the cut before v
+// does. It heals the network later.
 func (s *storm) isolateUnnoticedThenHeal(v *Server) {
 	s.isolateUnnoticed(v)
 	s.later(s.Heal)
@@ -120,9 +121,9 @@ func (s *storm) isolateUnnoticed(v *Server) {
 	}
 }
 
-// blockSessionReports cuts the route from a learner to its leader, and then has an idle client
-// of that learner send a read. The leader does not hear of that activity, and must still not
-// expire the session too soon.
+// blockSessionReports keeps a learner from telling its leader which sessions are active. It
+// cuts the route to the leader, and then has an idle client of that learner send a read. The
+// leader never hears of the read, but must not expire the client's session too soon.
 func (s *storm) blockSessionReports() {
 	leader := s.Leader()
 	for _, c := range s.Clients {
@@ -139,9 +140,10 @@ func (s *storm) blockSessionReports() {
 	}
 }
 
-// resetMidWrite breaks a server's connections to the leader while writes of its client are in
-// flight. The other servers' disks are slowed, so that the server is likely to rejoin before
-// those writes commit.
+// resetMidWrite has a client send requests, and breaks the connections between the client's
+// server and the leader before the writes commit. It also slows the disks of all other
+// servers, so that the client's server is likely to rejoin while those writes are still
+// uncommitted.
 func (s *storm) resetMidWrite() {
 	c, leader := s.anyClient(), s.Leader()
 	if !c.Connected() || leader == nil {

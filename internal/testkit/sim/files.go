@@ -43,14 +43,14 @@ func (s *Server) readFile(path string) []byte {
 	return data
 }
 
-// edit opens a file, calls change on it, and syncs it.
+// edit opens a file, passes it to the function `change`, and then syncs the file.
 func (s *Server) edit(path string, change func(vfs.File) error) {
 	f, err := s.FS.OpenWrite(path)
 	s.world.must(err)
 	s.world.must(errors.Join(change(f), f.Sync(), f.Close()))
 }
 
-// overwrite replaces bytes within a file, and leaves its size as it is.
+// overwrite replaces bytes within a file, without changing the file's size.
 func (s *Server) overwrite(path string, offset int, data []byte) {
 	data = data[:min(len(data), len(s.readFile(path))-offset)]
 	s.edit(path, func(f vfs.File) error {
@@ -60,7 +60,7 @@ func (s *Server) overwrite(path string, offset int, data []byte) {
 }
 
 // shutDown kills the process and makes all of its writes durable, as a clean shutdown of the
-// machine would. It also clears injected I/O errors and SetFull, so that the files can be
+// machine would. It also stops simulating I/O errors and a full disk, so that the files can be
 // edited.
 func (s *Server) shutDown() {
 	s.Kill()
@@ -109,8 +109,8 @@ func (s *Server) raiseCurrentEpoch() {
 	s.setEpoch("currentEpoch", s.readFile(s.files("acceptedEpoch")[0]))
 }
 
-// setEpoch overwrites the named epoch file. It does not truncate the file, so epoch must have
-// at least as many digits as the old value.
+// setEpoch overwrites the named epoch file. It does not truncate the file, so the new value
+// must have at least as many digits as the old value.
 func (s *Server) setEpoch(name string, epoch []byte) {
 	s.edit(s.files(name)[0], func(f vfs.File) error {
 		_, err := f.WriteAt(epoch, 0)
@@ -127,8 +127,8 @@ func (s *Server) dataSize(path string) int {
 	return len(strings.TrimRight(string(s.readFile(path)), "\x00"))
 }
 
-// cutEnd truncates a file so that it loses the last n bytes of its data, and any zeros after
-// them.
+// cutEnd removes the last n bytes of data from a file. Zeros at the end of the file do not
+// count as data, and are removed too.
 func (s *Server) cutEnd(path string, n int) {
 	size := max(0, s.dataSize(path)-n)
 	s.edit(path, func(f vfs.File) error { return f.Truncate(int64(size)) })

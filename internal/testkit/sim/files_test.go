@@ -34,8 +34,9 @@ func (s *scene) currentEpoch(v *Server) (epoch int64) {
 	return epoch
 }
 
-// wantExactSnapshots loads each of v's snapshots without any log, and checks that it holds
-// exactly the committed state at the zxid in its name. It returns the number of snapshots.
+// wantExactSnapshots loads each of v's snapshots without any log. Each snapshot must hold
+// exactly the committed state at the zxid in its file name. The function returns the number of
+// snapshots.
 func (s *scene) wantExactSnapshots(v *Server) int {
 	s.t.Helper()
 	snapshots := v.files("snapshot.")

@@ -10,19 +10,21 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// This file has the tests with which a random run may end. During the storm, the next fault
-// often hides how an accident was handled. So these tests give a healthy ensemble a single
-// accident or a rescue, where the right outcome is known.
+// This file has the tests with which a random run may end. While faults are being injected,
+// the next fault often hides how the servers handled an accident. So each of these tests
+// starts from a healthy ensemble, and applies a single accident or a rescue whose correct
+// outcome is known.
 
-// oneAccident picks a random voter. Unless that is the leader, it gives the voter a random
-// accident, and checks how the ensemble handles it.
+// oneAccident damages or replaces the data of one random voter, and checks how the ensemble
+// handles that. It does nothing if the chosen voter is the leader, or has had a full disk.
 func (s *storm) oneAccident() {
 	leader, v := s.Leader(), s.Servers[s.rng.IntN(s.opts.Voters)]
 	if v == leader || v.wasFull {
 		return
 	}
-	// Skip the test if the storm gave any server accidents. That server may have damage that
-	// shows only at its next start, which would make this accident a second one.
+	// Skip the test if any server may already have had an accident in this run. That server may
+	// have damage that shows only at its next start, which would make this accident a second
+	// one.
 	if slices.ContainsFunc(s.Servers, func(other *Server) bool { return other.accidentProne }) {
 		return
 	}
@@ -48,8 +50,8 @@ func (s *storm) oneAccident() {
 }
 
 // loseData damages v's files and starts v again. If v has lost its whole history, loseData
-// usually goes on to stop just enough voters that a quorum needs v, and checks that no leader
-// is elected.
+// usually also stops so many voters that the others need v for a quorum. It then checks that
+// they elect no leader.
 func (s *storm) loseData(v *Server) {
 	v.shutDown()
 	s.damage(v)
@@ -75,8 +77,8 @@ func (s *storm) loseData(v *Server) {
 }
 
 // joinWithForeignHistory starts v with a foreign history, or with epochs that the ensemble has
-// not reached. It checks that v stays out of the ensemble, even after a restart, keeps its
-// files, and causes no election.
+// not reached. It checks that v refuses to join the ensemble, even after a restart. It also
+// checks that v keeps its files and causes no election.
 func (s *storm) joinWithForeignHistory(leader, v *Server) {
 	v.shutDown()
 	if s.oneIn(3) && len(s.opts.AsApache) == 0 {
@@ -108,9 +110,9 @@ func (s *storm) joinWithForeignHistory(leader, v *Server) {
 	}
 }
 
-// corruptTree changes a node that no client reads in v's tree, and checks that the tree is
-// replaced with a correct one. Half of the time it first kills enough voters that a quorum
-// needs v. Then nothing may commit until those voters are back.
+// corruptTree corrupts v's tree in memory, at a node that no client reads, and checks that v
+// gets a correct tree again. Half of the time it first kills so many voters that the others
+// need v for a quorum. In that case, no txn may commit until the killed voters are back.
 func (s *storm) corruptTree(v *Server) {
 	if len(s.opts.AsApache) > 0 || !v.serving() {
 		return
@@ -141,9 +143,10 @@ func (s *storm) corruptTree(v *Server) {
 	v.AllowWrongTree(false)
 }
 
-// rollBackQuorum commits writes on a bare majority that includes v, and then rolls v's disk
-// back. Next, v and the voters that missed the writes elect a leader. When the old leader
-// returns, it must stay out of that ensemble, and the writes must still be on some disk.
+// rollBackQuorum commits writes on a bare majority that includes v, and then replaces v's disk
+// with a copy from before the writes. Next, v and the voters that missed the writes elect a
+// new leader. The old leader is then restarted, and must refuse to join them. The writes must
+// still be on some server's disk.
 func (s *storm) rollBackQuorum(leader, v *Server) {
 	copied := v.copyDisk()
 	others := slices.DeleteFunc(slices.Clone(s.Servers[:s.opts.Voters]), func(other *Server) bool { return other == v || other == leader })
@@ -180,8 +183,9 @@ func (s *Server) historyFiles() map[string]string {
 	return files
 }
 
-// rescueOne stops every server, and runs zooid rescue on a random voter. It checks that all
-// servers, some of them wiped, then serve the rescued tree.
+// rescueOne stops every server, and runs zooid rescue on a random voter. It wipes some of the
+// other servers, restarts them all, and checks that every server then serves the rescued
+// voter's tree.
 func (s *storm) rescueOne() {
 	s.stopChecking()
 	chosen := s.Servers[s.rng.IntN(s.opts.Voters)]

@@ -10,8 +10,8 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// lock returns a client that is connected to home and has created an ephemeral node, as the
-// holder of a lock would.
+// lock returns a client that is connected to the given server and has created an ephemeral
+// node, as the holder of a lock would.
 func (s *scene) lock(home *Server, timeout time.Duration) *Client {
 	s.t.Helper()
 	c := s.connectFor(home, timeout)
@@ -43,8 +43,8 @@ func eachRole(t *testing.T, configure func(*config.Config, *replica.Limits), sto
 
 func TestLockHolderIsDisconnectedBeforeItsSessionExpires(t *testing.T) {
 	const lease = SessionTimeout / 3
-	// The silence limit is longer than the serving lease here, so only the lease can stop the
-	// isolated server from answering in time.
+	// The silence limit is longer than the serving lease here, so the end of the lease is the
+	// only thing that stops the isolated server soon enough from answering.
 	eachRole(t, func(cfg *config.Config, _ *replica.Limits) { cfg.SilenceLimit = 2 * lease }, func(s *scene, v *Server) {
 		c := s.lock(v, SessionTimeout)
 		s.Isolate(v)
@@ -96,9 +96,9 @@ func TestSessionsOfALostFollowerAreRenewedFromItsLastContact(t *testing.T) {
 	play(t, Options{Voters: 3}, func(s *scene) {
 		_, f, _ := s.settleThree()
 		c := s.lock(f, SessionTimeout)
-		// The client is long silent when its follower dies, but the leader cannot know that. The
-		// follower might have answered the client just before, so the session must get a full
-		// timeout from then.
+		// When the follower dies, the client has been silent for almost its whole timeout. The
+		// leader cannot know that: the follower might have answered the client a moment earlier.
+		// So the session must get a full timeout, counted from the follower's death.
 		c.Vanish()
 		s.Run(SessionTimeout - 5*moment)
 		f.Kill()

@@ -23,7 +23,8 @@ type record struct {
 	digest uint64
 }
 
-// A version is the state of a node from the txn zxid until the node's next change.
+// A version is one state of a node. The txn in the field zxid produced that state, which lasts
+// until the node's next change.
 type version struct {
 	zxid    txn.Zxid
 	exists  bool
@@ -40,15 +41,17 @@ type version struct {
 // bug there cannot hide itself.
 type ledger struct {
 	world *World
-	// records has every txn that any server has appended, whether or not it has committed.
+	// The map `records` holds every txn that any server has appended, whether or not it has
+	// committed.
 	records map[txn.Zxid]*record
 	// tip is the last committed txn.
 	tip txn.Zxid
-	// nodes has all versions of each node, oldest first.
+	// The field `nodes` maps each node's path to all versions of that node, oldest first.
 	nodes map[string][]version
-	// sessions has every session that was ever created. The value is false once it has ended.
+	// The map `sessions` has a key for every session that was ever created. The value is true
+	// while the session is alive.
 	sessions map[int64]bool
-	// owners has the client that each session was given to.
+	// owners maps each session id to the client that got the session.
 	owners map[int64]*Client
 	// membership is the text of the membership from the last committed reconfig, or "".
 	membership string
@@ -69,8 +72,9 @@ func (l *ledger) Tip() txn.Zxid { return l.tip }
 // Alive reports whether a session has been created and has not ended.
 func (l *ledger) Alive(session int64) bool { return l.sessions[session] }
 
-// appended records a txn that a server has added to its log after prev, and checks that no
-// zxid is used for two different txns.
+// appended is called when a server adds a txn to its log. The argument prev is the zxid of the
+// previous txn in that log. appended records the txn, and checks that no zxid is used for two
+// different txns.
 func (l *ledger) appended(prev txn.Zxid, payload []byte) {
 	if l.world.unchecked {
 		return
@@ -92,8 +96,9 @@ func (l *ledger) appended(prev txn.Zxid, payload []byte) {
 	l.records[z] = r
 }
 
-// checkServed checks the tree from which s is serving clients. Txns that this tree is the
-// first to show are committed in the ledger, and they must extend the committed history.
+// checkServed checks the tree from which s is serving clients. If the tree includes txns that
+// no server has served before, checkServed marks them as committed in the ledger. Those txns
+// must continue the committed history.
 func (l *ledger) checkServed(s *Server, t *tree.Tree) {
 	r := l.records[t.Zxid()]
 	if r == nil {
@@ -140,8 +145,8 @@ func (l *ledger) compareWithModel(s *Server, t *tree.Tree) {
 	}
 }
 
-// nodeAt returns the state of a node as of txn z. next is the zxid of the node's first change
-// after z, or 0 if there is none.
+// nodeAt returns the state of a node as of txn z. The result `next` is the zxid of the node's
+// first change after z, or 0 if there is none.
 func (l *ledger) nodeAt(path string, z txn.Zxid) (v version, next txn.Zxid) {
 	versions := l.nodes[path]
 	i := sort.Search(len(versions), func(i int) bool { return versions[i].zxid > z })
@@ -199,9 +204,10 @@ func (l *ledger) commit(r *record) {
 	}
 }
 
-// checkCommit checks the txn r against the call that caused it. A call must commit only once,
-// after the previous write of its connection, not after its session has resumed elsewhere, and
-// with the result that the model predicts.
+// checkCommit checks the txn r against the call that caused it. The call must commit only
+// once, and only after the previous write on its connection. It must not commit once its
+// session has resumed on another connection. Its result must be the one that the model
+// predicts.
 func (l *ledger) checkCommit(call *Call, r *record) {
 	switch {
 	case call.committed != 0:
@@ -228,8 +234,8 @@ func codeOf(r *record) wire.Code {
 }
 
 // expectedCode returns the code that the model predicts for a call that commits next. It
-// judges each write of a multi separately, which is right because they are all to different
-// children of the root.
+// judges each write of a multi separately, which is correct because each write changes a
+// different child of the root.
 func (l *ledger) expectedCode(call *Call, session int64) wire.Code {
 	for _, w := range call.writes {
 		now, _ := l.nodeAt(string(w.Path), l.tip)
@@ -288,8 +294,8 @@ func (l *ledger) applyChange(r *record, c *txn.Change) {
 }
 
 // rewind makes the ledger forget every txn after z. It is for scenarios in which a quorum
-// loses those txns in an accident that no server can detect. All clients vanish, because they
-// may have seen the lost txns.
+// loses those txns in an accident that no server can detect. It also stops all clients for
+// good, because they may have seen the lost txns.
 func (l *ledger) rewind(z txn.Zxid) {
 	for _, c := range l.world.Clients {
 		c.Vanish()

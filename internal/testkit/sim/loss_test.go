@@ -66,8 +66,9 @@ func TestTxnsOfASyncAreInTheNextLeadersDiff(t *testing.T) {
 	})
 }
 
-// churn keeps two clients of home busy until stop is called. One sends multis. The other keeps
-// creating an ephemeral node and closing its session.
+// churn connects two clients to the given server, and keeps them busy until the returned
+// function is called. One client sends multis. The other keeps creating an ephemeral node and
+// closing its session.
 func (s *scene) churn(home *Server) (stop func()) {
 	writer, visitor := s.connect(home), s.connect(home)
 	s.create(writer, "/a")
@@ -141,9 +142,10 @@ func TestUncommittedTailIsNeverSnapshottedAndIsTruncated(t *testing.T) {
 	})
 }
 
-// loseWitness commits a write on only the leader and one follower, the witness. It then stops
-// both, and calls harm on the witness. It checks that the two followers serve nothing until
-// the leader is back, and that the witness is then repaired.
+// loseWitness commits a write on two of three servers: the leader and one follower, called the
+// witness. It stops both, damages the witness with the function `harm`, and starts the witness
+// and the follower that missed the write. Those two must not serve until the leader is back.
+// The witness must then be repaired.
 func (s *scene) loseWitness(harm func(*Server)) (witness *Server) {
 	s.t.Helper()
 	leader, ignorant, witness := s.settleThree()

@@ -12,9 +12,9 @@ import (
 )
 
 // Most protocol bugs lose data only if a crash comes at exactly the wrong moment, which a
-// random run seldom hits. The monitor finds such bugs without the crash. It reads the packets
-// that servers send, and checks what they claim against what a power cut would leave on the
-// sender's disk.
+// random run seldom hits. The monitor finds such bugs without the crash. It reads each packet
+// that a server sends. If the packet claims that something is stored, the monitor checks that
+// a power cut would leave it on the sender's disk.
 
 // These are the types of packets on the quorum port.
 const (
@@ -37,16 +37,17 @@ const (
 // A monitor checks the packets that servers send on their quorum ports during a random run.
 type monitor struct {
 	world *World
-	// leaders has the process that sent NEWLEADER for each epoch.
+	// leaders maps each epoch to the process that sent NEWLEADER for it.
 	leaders map[int64]*process
-	// promises maps an epoch and a server's id to the leader that the server last promised that
-	// epoch to, in an ACKEPOCH.
+	// The map `promises` records each ACKEPOCH, with which a learner promises to follow a
+	// leader. The key is the epoch and the learner's id. The value is the id of the leader that
+	// got the learner's latest promise for that epoch.
 	promises map[[2]int64]int64
-	// committed is the last txn that a leader has committed.
+	// The field `committed` is the zxid of the last txn that any leader has committed.
 	committed txn.Zxid
 }
 
-// sent decodes and checks the packets that a process is sending from e.
+// sent is called when a process sends packets from the endpoint e. It decodes and checks them.
 func (m *monitor) sent(e *endpoint, packets []byte) {
 	for r := wire.NewReader(packets); len(r.Rest()) > 0 && r.Err() == nil; {
 		kind, z, data := r.Int(), txn.Zxid(r.Long()), wire.NewReader(r.Buf())
@@ -68,8 +69,8 @@ func (m *monitor) sent(e *endpoint, packets []byte) {
 	}
 }
 
-// sentLeaderInfo handles a LEADERINFO, with which the sender proposes to lead epoch. The
-// sender must already have stored that epoch as its accepted epoch.
+// sentLeaderInfo handles a LEADERINFO, with which the sender proposes to lead the given epoch.
+// The sender must already have stored that epoch as its accepted epoch.
 func (m *monitor) sentLeaderInfo(e *endpoint, epoch int64) {
 	p := e.process
 	if p.leadership == nil || p.leadership.leader != p || p.leadership.epoch != epoch {
@@ -122,8 +123,8 @@ func (m *monitor) sentByLearner(e *endpoint, kind int32, z txn.Zxid, data *wire.
 }
 
 // sentPromise handles an ACKEPOCH, a learner's promise to follow no leader of an earlier
-// epoch. counts is false if the packet has -1 for the learner's current epoch, which tells the
-// leader not to count the promise toward its quorum.
+// epoch. The argument `counts` says whether the leader may count the promise toward its
+// quorum. It is false if the packet has -1 in place of the learner's current epoch.
 func (m *monitor) sentPromise(e *endpoint, counts bool) {
 	p, key := e.process, [2]int64{e.leadership.epoch, e.machine()}
 	m.wantStored(p, "acceptedEpoch", e.leadership.epoch)
@@ -131,15 +132,17 @@ func (m *monitor) sentPromise(e *endpoint, counts bool) {
 		m.world.violate("s%d has promised epoch %d to s%d, and again to s%d", p.ID, e.leadership.epoch, first, e.out.to)
 	}
 	m.promises[key] = e.out.to
-	// A server that has lost its history sends -1 even in a first promise. The leader decides
-	// from that server's profile whether to count the promise, so the monitor has to allow it.
+	// A server that has lost its history sends -1 even in its first promise for an epoch. The
+	// leader may still count that promise, depending on the profile that the server has sent. So
+	// the monitor counts it too.
 	if counts || p.accidentProne || p.replica.Status().Lost {
 		e.leadership.promised[p.ID] = true
 	}
 }
 
-// wantStored checks that a power cut now would leave at least epoch in p's epoch file of the
-// given name. It checks only a random sample of the calls, since each check copies the disk.
+// wantStored checks that p has durably stored an epoch. If the power failed now, p's epoch
+// file with the given name would have to hold that epoch or a later one. wantStored skips most
+// calls at random, because each check copies the disk.
 func (m *monitor) wantStored(p *process, name string, epoch int64) {
 	if p.accidentProne || !m.world.oneIn(8) {
 		return
@@ -164,17 +167,17 @@ func (m *monitor) wantLogged(p *process, z txn.Zxid) {
 	}
 }
 
-// afterPowerCut returns a copy of the server's disk, in a random one of the states that a
-// power cut now could leave. The server is not affected.
+// afterPowerCut returns a copy of the server's disk, as a power cut at this moment might leave
+// it. Chance decides which unsynced writes survive. The server is not affected.
 func (s *Server) afterPowerCut() *memfs.FS {
 	disk := s.FS.Crash(s.world.rng)
 	disk.SetFull(false)
 	return disk
 }
 
-// wantLoads checks that the server could load its files after a power cut now, and that its
-// progress file would claim no txn beyond the loaded history. It returns the result of that
-// load.
+// wantLoads checks that the server could load its files after a power cut now. It also checks
+// that the progress file would not list a txn beyond the end of the loaded history. It returns
+// what was loaded.
 func (s *Server) wantLoads() store.Loaded {
 	w := s.world
 	loaded, err := s.inspect(s.afterPowerCut())
@@ -189,7 +192,8 @@ func (s *Server) wantLoads() store.Loaded {
 	return loaded
 }
 
-// inspect loads the history on disk with this server's settings, and changes no file.
+// inspect loads the history from the given disk with this server's settings, and changes no
+// file.
 func (s *Server) inspect(disk *memfs.FS) (store.Loaded, error) {
 	var b history.Builder
 	defer b.Close()
@@ -202,9 +206,9 @@ func (s *Server) storeOptions(disk *memfs.FS) store.Options {
 }
 
 // afterDiskJob is called after each of p's disk jobs. Sometimes it writes the progress file
-// back to the disk, as the kernel may do at any time. That file is seldom synced, so crashes
-// would otherwise rarely leave the states between its syncs. Now and then it also checks that
-// p could start after a power cut.
+// back to the disk, as the kernel may do at any time. The server seldom syncs that file, so a
+// crash would otherwise almost always leave the version from the last sync. Now and then
+// afterDiskJob also checks that p could start after a power cut.
 func (m *monitor) afterDiskJob(p *process) {
 	if !p.alive() || m.world.unchecked {
 		return

@@ -6,18 +6,19 @@ import (
 	"github.com/zooid/zooid/internal/protocol/txn"
 )
 
-// This file has the monitor's own count of quorums. The count uses only the packets that were
-// sent, so it catches a server that miscounts even if no crash turns the mistake into lost
-// data.
+// In this file, the monitor counts quorums independently of the servers, from the packets that
+// they send. So it catches a server that miscounts, even if no crash turns the mistake into
+// lost data.
 
 // A leadership is one process's attempt to lead one epoch, as the monitor sees it. The keys of
 // its maps are the learners' ids.
 type leadership struct {
 	leader *process
 	epoch  int64
-	// promised has the learners whose promise the leader may count toward its quorum.
+	// The set `promised` holds the learners whose promise the leader may count toward its
+	// quorum.
 	promised map[int64]bool
-	// acked has the highest zxid that each learner has acknowledged.
+	// acked maps each learner to the highest zxid that it has acknowledged.
 	acked map[int64]txn.Zxid
 	// answeredPing has the time at which each learner last answered a heartbeat.
 	answeredPing map[int64]time.Duration
@@ -27,9 +28,9 @@ func newLeadership(leader *process, epoch int64) *leadership {
 	return &leadership{leader: leader, epoch: epoch, promised: map[int64]bool{}, acked: map[int64]txn.Zxid{}, answeredPing: map[int64]time.Duration{}}
 }
 
-// hasMajority reports whether the leader and the voters for which agrees is true make a
-// majority. The monitor does not track changes of membership, so the result is always true in
-// a run that allows reconfig.
+// hasMajority reports whether a majority of the voters agree. The leader always agrees, and
+// the function `agrees` answers for each other voter. The monitor does not track changes of
+// membership, so the result is always true in a run that allows reconfig.
 func (r *leadership) hasMajority(agrees func(id int64) bool) bool {
 	opts, count := r.leader.world.opts, 0
 	for id := int64(1); id <= int64(opts.Voters); id++ {
@@ -49,8 +50,9 @@ func (r *leadership) wantAcked(z txn.Zxid) {
 }
 
 // checkLease is called when p sends to a client. It checks that a quorum has recently answered
-// the heartbeats of p's leader, and that p, if it is a learner, was recently sent a serving
-// lease. longest is the most time that a serving lease can last.
+// the heartbeats of p's leader. If p is a learner, it also checks that the leader has recently
+// sent p a serving lease. "Recently" means within the duration `longest`, which is the upper
+// bound on the length of a serving lease.
 func (m *monitor) checkLease(p *process, longest time.Duration) {
 	w := m.world
 	switch r := p.leadership; {
@@ -66,8 +68,8 @@ func (m *monitor) checkLease(p *process, longest time.Duration) {
 }
 
 // checkCommitted checks that p regards a txn as committed only after some leader has committed
-// it. Otherwise a later leader could rightly drop that txn, and p would stay out of the
-// ensemble to protect it.
+// it. Otherwise a later leader could rightly drop that txn, and p would refuse to join that
+// leader in order to keep the txn.
 func (m *monitor) checkCommitted(p *process) {
 	switch believed := p.replica.Committed(); {
 	case believed <= m.committed:

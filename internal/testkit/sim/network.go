@@ -23,19 +23,22 @@ var (
 // An endpoint is one side of a simulated TCP connection. It implements zab.Socket.
 type endpoint struct {
 	world *World
-	// process owns this side. It is nil for a client or a test script, and until the connection
+	// The field `process` is the server process that owns this side. It is nil if a client owns
+	// the side, or a test that plays the part of a server. It is also nil until the connection
 	// has been accepted.
 	process *process
 	out     *pipe
 	other   *endpoint
-	// receive is called with the bytes that arrive.
+	// The callback `receive` is called with the bytes that arrive.
 	receive func([]byte)
-	// failed is called when the connection is refused, reset, or closed by the other side.
+	// The callback `failed` is called when the connection is refused, reset, or closed by the
+	// other side.
 	failed func(error)
-	// busy is the message to repeat during a long turn of the event loop, or nil.
+	// The field `busy` is the message that tells the peer that this server is alive but busy. It
+	// is sent repeatedly during a long turn of the event loop, unless it is nil.
 	busy []byte
-	// leadership is the attempt to lead an epoch that this connection belongs to. It is nil
-	// until the monitor has seen LEADERINFO on the connection.
+	// leadership says which leader and which epoch this connection belongs to. It is nil until
+	// the monitor has seen LEADERINFO on the connection.
 	leadership *leadership
 	// held means that this side is not reading, so input waits in the other side's pipe.
 	held   bool
@@ -49,28 +52,32 @@ type endpoint struct {
 type pipe struct {
 	route
 	from *endpoint
-	// port is the peer port that was dialled. It is nil unless a server dialled another server.
+	// port says whether the connection goes to a quorum port or to an election port. It is nil
+	// unless one server dialled another.
 	port  *zab.Port
 	queue []chunk
-	// scheduled means that a call of deliver is pending.
+	// scheduled means that a call of the method deliver is pending.
 	scheduled bool
-	// frozen stops delivery on this pipe, while other pipes on the same route go on.
+	// While `frozen` is true, this pipe delivers nothing. Other pipes on the same route are not
+	// affected.
 	frozen bool
 	// ended means that the pipe will never deliver again.
 	ended bool
 }
 
-// A chunk is an entry in the queue of a pipe: either bytes, or a source that is yet to be
-// read.
+// A chunk is an entry in the queue of a pipe: it holds either bytes to deliver, or a
+// zab.Source that will produce the bytes later.
 type chunk struct {
 	bytes  []byte
 	source zab.Source
-	// streamed means that the bytes were read from a source. Backlog does not count them.
+	// streamed means that the bytes came from a zab.Source. The method Backlog does not count
+	// such bytes.
 	streamed bool
 }
 
-// connect makes a connection along r, and returns the dialling side. The other side reads
-// nothing until it has been accepted. from is nil for a client or a test script.
+// connect makes a connection along route r, and returns the dialling side. The other side
+// reads nothing until it has been accepted. The argument `from` is the dialling process. It is
+// nil for a client, or for a test that plays the part of a server.
 func (w *World) connect(from *process, r route) *endpoint {
 	a, b := &endpoint{world: w, process: from}, &endpoint{world: w, held: true}
 	a.other, b.other = b, a
@@ -112,7 +119,8 @@ func (p *process) Dial(port zab.Port, addrs []string, greeting []byte, link *zab
 	return e
 }
 
-// reachPeer has the server that e dialled accept the connection on one of its peer ports.
+// reachPeer completes the connection that e has dialled: the server at the other end accepts
+// it on the given port.
 func (e *endpoint) reachPeer(port zab.Port) {
 	e.reach(e.world.now+time.Second, func(far *endpoint) {
 		far.process.turn(func() {
@@ -122,7 +130,8 @@ func (e *endpoint) reachPeer(port zab.Port) {
 	})
 }
 
-// attach passes e's input and its failure to link, each in a turn of the event loop.
+// attach connects e to a zab.Link. The link then gets e's input and e's failure, each in its
+// own turn of the event loop.
 func (e *endpoint) attach(link *zab.Link) {
 	e.receive = func(p []byte) {
 		e.process.heard = e.world.now
@@ -131,9 +140,9 @@ func (e *endpoint) attach(link *zab.Link) {
 	e.failed = func(err error) { e.process.turn(func() { link.Fail(err) }) }
 }
 
-// reach simulates the TCP handshake, and then calls accept with the server's side of the
-// connection. While the server is unreachable, it retries until the deadline. The connection
-// fails if the deadline passes, or if the server has no process.
+// reach simulates the TCP handshake, and then calls the function `accept` with the server's
+// side of the connection. While the server is unreachable, reach retries until the deadline.
+// The connection fails if the deadline passes, or if the server has no process.
 func (e *endpoint) reach(deadline time.Duration, accept func(far *endpoint)) {
 	w, r := e.world, e.out.route
 	w.after(w.latency(r), func() {
@@ -164,12 +173,12 @@ func (e *endpoint) fail(err error) {
 	}
 }
 
-// featureMagic begins the feature flags that a zooid server appends to some peer messages.
-// Send erases it to make a server look like Apache.
+// featureMagic begins the feature flags that a zooid server appends to some peer messages. The
+// method Send erases these bytes to make a server look like Apache.
 const featureMagic = "zooid\x00\x00\x01"
 
-// Send implements zab.Socket. It also shows quorum packets to the monitor, and answers votes
-// with forged ones if the sender is listed in forgedWinners.
+// Send implements zab.Socket. It also passes each quorum packet to the monitor. If the sender
+// is listed in forgedWinners, Send drops the sender's votes and replies with forged votes.
 func (e *endpoint) Send(p []byte) []byte {
 	if e.closed {
 		return nil
@@ -193,8 +202,8 @@ func (e *endpoint) Send(p []byte) []byte {
 
 func (p *pipe) isOn(port zab.Port) bool { return p.port != nil && *p.port == port }
 
-// pipesOf returns the pipes on which s sends, for its open connections of one kind: election
-// or quorum. Either side may have dialled.
+// pipesOf returns the outgoing pipe of each open connection that server s has of the given
+// kind, election or quorum. It does not matter which side dialled.
 func (w *World) pipesOf(s *Server, port zab.Port) []*pipe {
 	return slices.DeleteFunc(slices.Clone(w.pipes), func(p *pipe) bool {
 		return p.route.from != s.ID || !p.isOn(port) || p.from.closed || p.from.failed == nil
@@ -236,7 +245,8 @@ func (e *endpoint) Close() {
 }
 
 // vanish closes e because its process has died. A random tail of the queued output is lost,
-// since it had not left the machine. If silently is true, the other side is not told.
+// since it had not left the machine. If the argument `silently` is true, the other side is not
+// told.
 func (e *endpoint) vanish(silently bool) {
 	p := e.out
 	keep := e.world.rng.IntN(len(p.queue) + 1)
@@ -259,8 +269,8 @@ func (p *pipe) discard() {
 	p.queue = nil
 }
 
-// schedule arranges a call of deliver, if there are bytes or a close to pass on and no call is
-// pending.
+// schedule arranges for the method deliver to run, if the pipe has bytes to deliver or its
+// sender has closed. It does nothing if deliver is already scheduled.
 func (p *pipe) schedule() {
 	if !p.scheduled && !p.ended && (len(p.queue) > 0 || p.from.closed) {
 		p.scheduled = true
@@ -269,8 +279,8 @@ func (p *pipe) schedule() {
 }
 
 // deliver passes the next bytes to the receiving side, or the end of the stream once the queue
-// is empty. If the pipe is blocked it does nothing, and whatever unblocks the pipe must call
-// schedule.
+// is empty. If the pipe is blocked, deliver does nothing. The code that unblocks the pipe must
+// then call the method schedule.
 func (p *pipe) deliver() {
 	w, to := p.from.world, p.from.other
 	if to.process != nil && to.process.paused && !to.closed {
@@ -300,14 +310,15 @@ func (p *pipe) deliver() {
 	}
 }
 
-// beingRead replaces a source in the queue while take is reading it. Its Close does nothing,
-// so that a crash during the read does not close the source under the reader.
+// beingRead stands in for a queued zab.Source while the method take reads from that source.
+// Its Close does nothing, so that a crash during the read cannot close a source that is still
+// in use.
 type beingRead struct{ zab.Source }
 
 func (beingRead) Close() {}
 
 // take removes the next bytes from the queue and returns them. Like a read from TCP, it may
-// return several sends at once, or only part of one.
+// return the bytes of several Send calls at once, or only part of the bytes of one.
 func (p *pipe) take() []byte {
 	w := p.from.world
 	if source := p.queue[0].source; source != nil {
@@ -344,8 +355,8 @@ func (p *pipe) take() []byte {
 	return data
 }
 
-// Cut stops all traffic from one server to another until Heal. The opposite direction still
-// works.
+// Cut stops all traffic from one server to another until Heal is called. The opposite
+// direction still works.
 func (w *World) Cut(from, to *Server) {
 	w.trace("cut s%d -> s%d", from.ID, to.ID)
 	w.cut[route{from.ID, to.ID}] = true
@@ -364,7 +375,8 @@ func (w *World) Isolate(group ...*Server) {
 	}
 }
 
-// Delay adds a random delay of at most lag to each delivery from one server to another.
+// Delay slows the traffic from one server to another. Each delivery takes a random extra time,
+// for which `lag` is the upper bound.
 func (w *World) Delay(from, to *Server, lag time.Duration) {
 	w.trace("delay s%d -> s%d by %v", from.ID, to.ID, lag)
 	w.lag[route{from.ID, to.ID}] = lag
@@ -380,8 +392,9 @@ func (w *World) Heal() {
 	}
 }
 
-// Reset breaks every connection between servers a and b. Server a notices at once. Server b
-// may still receive what a had already sent, and notices only when the close arrives after it.
+// Reset breaks every connection between the servers `a` and `b`. Server `a` notices at once.
+// Server `b` may first receive bytes that were already on their way, and notices only when the
+// close arrives.
 func (w *World) Reset(a, b *Server) {
 	w.trace("reset s%d - s%d", a.ID, b.ID)
 	for _, p := range slices.Clone(w.pipes) {

@@ -11,8 +11,8 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// wantWriteWithin checks that a new client of home can connect and have a write answered
-// within limit.
+// wantWriteWithin checks that a new client can connect to the given server and have a write
+// answered, all within the time limit.
 func (s *scene) wantWriteWithin(limit time.Duration, home *Server) {
 	s.t.Helper()
 	began := s.Now()
@@ -174,9 +174,9 @@ func TestCandidateDoesNotCountOnAnApacheVoterThatNeverAnswers(t *testing.T) {
 	})
 }
 
-// A server that backs no candidate sends an abstention as its vote. Apache ignores
-// abstentions, so it never learns of their election round. The wiped servers therefore have to
-// vote for the Apache candidate to bring it into their round.
+// A server that supports no candidate sends an abstention as its vote. Apache ignores
+// abstentions, so it never learns which election round such a server is in. The wiped servers
+// therefore have to vote for the Apache candidate, so that the candidate joins their round.
 func TestMembersWithNoDataDrawAnApacheCandidateIntoTheirRound(t *testing.T) {
 	play(t, Options{Voters: 3, AsApache: []int64{3}}, func(s *scene) {
 		apache, empty := s.Servers[2], s.Servers[:2]

@@ -14,11 +14,11 @@ import (
 
 var plant = flag.Bool("plant", false, "build each planted bug, and run seeds until it is caught")
 
-// An edit replaces old with new in a source file. file is relative to the directory internal,
-// and old must occur in it exactly once.
+// An edit replaces the text `old` with the text `new` in a source file. The path in `file` is
+// relative to the directory "internal". The text `old` must occur in the file exactly once.
 type edit struct{ file, old, new string }
 
-// planted lists deliberate bugs that the random runs must catch.
+// The table `planted` lists deliberate bugs that the random runs must catch.
 var planted = []struct {
 	name  string
 	edits []edit

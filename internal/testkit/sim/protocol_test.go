@@ -21,8 +21,8 @@ const (
 	inform     int32 = 8
 )
 
-// wantHangUp checks that the peer closes l, and does so too soon for a timeout to be the
-// cause.
+// wantHangUp checks that the real server closes the connection l at once, before any of its
+// timeouts could expire.
 func (a *script) wantHangUp(l *scriptConn) {
 	a.t.Helper()
 	a.require(a.Until(SilenceLimit/2, func() bool { return l.closed }), "it does not hang up")

@@ -28,7 +28,8 @@ type Summary struct {
 
 // Random makes one random run. The seed picks an ensemble, a client load and a series of
 // faults. After the faults, the ensemble is healed and must recover. The error is the first
-// violation or panic. trace, unless nil, receives the faults and the servers' logs.
+// violation or panic. If the writer `trace` is not nil, it receives the servers' logs and a
+// line for each fault.
 func Random(seed uint64, trace io.Writer) (summary Summary, err error) {
 	defer func() {
 		switch r := recover().(type) {
@@ -77,8 +78,9 @@ func randomOptions(seed uint64, trace io.Writer) Options {
 		Backlog: plenty, LastCounter: uint32(pick(100, plenty, plenty, plenty)),
 	}
 	purge, compression := time.Duration(pick(0, 300))*time.Millisecond, pick(0, 0, 0, 0, 0, 0, 0, 0, 0, 1)
-	// Some runs have a silence limit that is longer than the serving lease. In those, only the
-	// lease can stop an isolated server from answering clients in time.
+	// Some runs have a silence limit that is longer than the serving lease. In those runs, the
+	// end of the lease is the only thing that stops an isolated server soon enough from
+	// answering clients.
 	silence := SilenceLimit * time.Duration(pick(1, 1, 1, 3))
 	opts.Reconfig = opts.Voters+opts.Observers > 1 && pick(0, 0, 1) == 1
 	opts.LogDir = []string{"", "/log"}[pick(0, 1)]
@@ -89,7 +91,7 @@ func randomOptions(seed uint64, trace io.Writer) Options {
 	return opts
 }
 
-// A storm is the load and the faults of one random run.
+// A storm drives one random run: it generates the clients' load, and injects the faults.
 type storm struct {
 	*World
 	// end is the time at which the load and the faults stop.
@@ -99,8 +101,8 @@ type storm struct {
 	// accidentsAllowed lets this run damage, wipe or replace the data of observers and of a
 	// minority of the voters.
 	accidentsAllowed bool
-	// rollbackAllowed lets such an accident be the rollback of a disk, which may fork the
-	// history.
+	// rollbackAllowed lets this run replace a server's disk with an older copy, which may fork
+	// the history. It matters only if accidentsAllowed is true.
 	rollbackAllowed bool
 }
 
@@ -123,8 +125,8 @@ func (s *storm) run() {
 	s.checkKept()
 }
 
-// finalTest gives most recovered ensembles one more test: lasting faults on a minority, a
-// single accident, or a rescue.
+// finalTest usually runs one more test after the ensemble has recovered. It gives a minority
+// of the servers permanent faults, or harms the data of one voter, or runs zooid rescue.
 func (s *storm) finalTest() {
 	// Any server that was rolled back has caught up by now, so a fork from here on is a real
 	// violation.
@@ -166,8 +168,8 @@ func (s *storm) runFaults() {
 	if s.opts.Reconfig {
 		s.repeat(s.between(50*time.Millisecond, time.Second), s.reconfigure)
 	}
-	// Act as the operator: discard the data of a server that stays out after an accident, and
-	// start servers that are down.
+	// Act as the operator: start the servers that are down. If a server refuses to join the
+	// ensemble after an accident, discard its data.
 	s.repeat(time.Second, func() {
 		for _, server := range s.Servers {
 			s.checkNoFalseDistrust(server)
@@ -182,7 +184,8 @@ func (s *storm) runFaults() {
 	s.Run(s.end)
 }
 
-// repeat calls f at random intervals of up to most, until the storm ends.
+// repeat calls f again and again until the storm ends. Each interval is random, with `most` as
+// its upper bound.
 func (s *storm) repeat(most time.Duration, f func()) {
 	s.after(s.between(0, most), func() {
 		if s.now < s.end {
@@ -192,8 +195,9 @@ func (s *storm) repeat(most time.Duration, f func()) {
 	})
 }
 
-// later schedules undo, which ends a fault. The delay is anything from a few milliseconds to
-// longer than the servers' timeouts, but never reaches past the end of the storm.
+// later calls the function `undo`, which ends a fault, after a random delay. The delay may be
+// a few milliseconds, or longer than the servers' timeouts. The call never comes after the end
+// of the storm.
 func (s *storm) later(undo func()) {
 	most := []time.Duration{20 * time.Millisecond, 500 * time.Millisecond, 3 * time.Second}[s.rng.IntN(3)]
 	s.after(min(s.between(0, most), s.end-s.now), undo)

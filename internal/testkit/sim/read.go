@@ -11,7 +11,8 @@ import (
 
 const root = "/"
 
-// Get reads a node's data. If watch is true and the node exists, it also sets a watch.
+// Get reads a node's data. If the argument `watch` is true and the node exists, Get also sets
+// a watch.
 func (c *Client) Get(path string, watch bool) *Call { return c.read(wire.OpGetData, path, watch) }
 
 // Exists reads a node's Stat. If watch is true it also sets a watch, whether or not the node
@@ -100,8 +101,8 @@ func (c *Client) restoreWatches() {
 	c.send(&Call{op: wire.OpSetWatches}, body)
 }
 
-// checkWatches checks that the reply to call did not overtake a watch event. Every watched
-// change up to the reply's zxid must already have been reported.
+// checkWatches checks that the reply to call did not overtake a watch event. If a watched node
+// changed at or before the reply's zxid, the client must already have received the event.
 func (c *Client) checkWatches(call *Call) {
 	w := c.world
 	for path, since := range c.watches {
@@ -119,8 +120,9 @@ func (c *Client) checkWatches(call *Call) {
 }
 
 // checkEvent checks that a watch fires only once, for the first change after it was set, and
-// that events come in the order of their changes. An event that SetWatches triggers has the
-// zxid -1, so for such an event it checks only that a watched node has changed.
+// that events come in the order of their changes. An event that a SetWatches request triggers
+// has the zxid -1. For such an event, checkEvent checks only that the watched node has
+// changed.
 func (c *Client) checkEvent(k *connection, kind wire.EventType, path string, zxid txn.Zxid) {
 	since, watching := c.watches[path]
 	next, want := c.world.nextChange(path, since)

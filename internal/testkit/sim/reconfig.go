@@ -9,7 +9,8 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// Reconfigure sends a reconfig request that replaces the whole membership with members.
+// Reconfigure sends a reconfig request that replaces the whole membership with the given
+// members.
 func (c *Client) Reconfigure(members ...quorum.Member) *Call {
 	text := strings.ReplaceAll((&quorum.Membership{Members: members}).Text(), "\n", ",")
 	body := wire.AppendLong(wire.AppendString(wire.AppendBuf(wire.AppendBuf(nil, nil), nil), text), int64(-1))

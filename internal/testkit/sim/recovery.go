@@ -11,15 +11,15 @@ const (
 	recoveryLimit = 20 * time.Second
 	// moment is enough time for a few network round trips and disk writes.
 	moment = 20 * time.Millisecond
-	// maxOutage is the longest time, in silence limits, for which a healthy majority may be
-	// unable to commit a write after a minority of the servers has failed in any way.
+	// maxOutage limits how long a healthy majority may be unable to commit a write after a
+	// minority of the servers has failed in any way. Its unit is the servers' silence limit.
 	maxOutage = 8
 )
 
-// minority picks the largest number of voters that a quorum can do without, and returns them
-// as absent. They include every voter whose data may not be trusted, because it is
-// accident-prone or has never served. ok is false if such voters are more than a minority.
-// present has all other servers, except accident-prone observers.
+// minority chooses as many voters as a quorum can do without, and returns them in `absent`. It
+// always chooses the voters whose data may not be trusted: those that are accident-prone or
+// have never served. If there are too many such voters for a minority, ok is false. The result
+// `present` holds all other servers, except accident-prone observers.
 func (s *storm) minority() (absent, present []*Server, ok bool) {
 	voters, most := s.Servers[:s.opts.Voters], (s.opts.Voters-1)/2
 	absent = slices.DeleteFunc(slices.Clone(voters), func(v *Server) bool { return !v.accidentProne && (v.hasServed || len(s.members) == 0) })
@@ -33,7 +33,7 @@ func (s *storm) minority() (absent, present []*Server, ok bool) {
 }
 
 // recoverMajority checks that a bare majority of the voters accepts a write, whatever state
-// the storm has left them in. The other voters are dead or cut off meanwhile.
+// the faults have left them in. The other voters are dead or cut off meanwhile.
 func (s *storm) recoverMajority() {
 	s.Heal()
 	absent, present, ok := s.minority()
@@ -67,8 +67,9 @@ func (s *storm) lastingFaults() {
 		v := s.victim()
 		s.after(s.between(0, 4*time.Millisecond), func() { s.breakQuorumLinks(v) })
 	}
-	// Apache servers send no profiles, so only timeouts reveal that a candidate cannot win. The
-	// tight limit therefore applies only if all servers are zooid.
+	// An Apache server sends no profile of its history, so the other servers learn only from a
+	// timeout that a candidate cannot win. The shorter time limit therefore applies only if all
+	// servers are zooid.
 	cfg, _ := absent[0].Config()
 	limit := recoveryLimit
 	if len(s.opts.AsApache) == 0 {
@@ -150,8 +151,9 @@ func (s *storm) recoverAll() {
 	}
 }
 
-// awaitWrite waits until a write of c is answered, and sends it again whenever it is lost. It
-// keeps the servers in healthy running meanwhile.
+// awaitWrite has client c send a write, and waits for the answer. The client sends the write
+// again whenever it is lost. Meanwhile, awaitWrite restarts any server in the list `healthy`
+// that is down.
 func (s *storm) awaitWrite(c *Client, healthy []*Server) {
 	var call *Call
 	s.await(fmt.Sprintf("c%d cannot write, with %d servers healthy", c.id, len(healthy)), healthy, func() bool {
@@ -162,10 +164,11 @@ func (s *storm) awaitWrite(c *Client, healthy []*Server) {
 	})
 }
 
-// await runs the simulation until holds returns true. If that takes longer than recoveryLimit,
-// it reports a violation with the text what. Meanwhile it acts as the operator of the servers
-// in healthy: it clears their disk faults, starts them, and discards the data of any that
-// stays out after an accident.
+// await runs the simulation until the function `holds` returns true. If that takes longer than
+// recoveryLimit, it reports a violation whose message includes `what`. Meanwhile it acts as
+// the operator of the servers in the list `healthy`. It clears their disk faults and starts
+// them. If one of them refuses to join the ensemble after an accident, await discards that
+// server's data.
 func (s *storm) await(what string, healthy []*Server, holds func() bool) {
 	for deadline := s.now + recoveryLimit; !holds(); s.Run(50 * time.Millisecond) {
 		for _, server := range healthy {

@@ -28,7 +28,8 @@ func eachKindOfFile(t *testing.T, voters int, story func(s *scene, kind string))
 	}
 }
 
-// wantKeptCopy checks that one of v's kept files has exactly the contents damaged.
+// wantKeptCopy checks that one of v's kept files is an exact copy of a damaged file, whose
+// contents are given in `damaged`.
 func (s *scene) wantKeptCopy(v *Server, damaged string) {
 	s.t.Helper()
 	kept := v.files("zooid-kept-")
@@ -50,8 +51,9 @@ func TestCrashDuringARepairNeverMakesAMemberLookHealthy(t *testing.T) {
 		var lost, whole, uncut int
 		for n, cut := 0, true; cut || whole == uncut && uncut < 20; n++ {
 			// The last repair finished before operation n, so the power was not cut. Step back and
-			// try again. Only a few operations lie between the repair becoming durable and the
-			// server serving, and their position varies, so a single pass can miss them.
+			// try again. The test needs a power cut after the repair is durable but before the
+			// server serves. Only a few operations lie in that window, and their position varies, so
+			// a single pass can miss them.
 			if !cut {
 				n -= 3
 			}
@@ -113,7 +115,7 @@ func TestFailedLogWriteOrSyncEndsTheProcess(t *testing.T) {
 				s.await("the call ends", call.Done)
 				s.require(call.Lost && !v.Running() && errors.Is(v.Failure, ErrDisk), "it went on: %v", v.Failure)
 
-				// Whatever the next start shows must survive a power cut.
+				// Every txn that the server serves after its next start must survive a power cut.
 				v.Start()
 				s.wantOnDisk(v, s.settle().Tree().Zxid())
 				s.wantOnAll("/a", true)

@@ -71,8 +71,8 @@ func (s *scene) others(but ...*Server) []*Server {
 	return slices.DeleteFunc(slices.Clone(s.Servers), func(v *Server) bool { return slices.Contains(but, v) })
 }
 
-// connect returns a client that is connected to home, with a session timeout longer than any
-// scenario.
+// connect returns a client that is connected to the given server, with a session timeout
+// longer than any scenario.
 func (s *scene) connect(home *Server) *Client { return s.connectFor(home, 10*patience) }
 
 func (s *scene) connectFor(home *Server, timeout time.Duration) *Client {
@@ -105,7 +105,7 @@ func (s *scene) create(c *Client, path string) {
 func (s *Server) has(path string) bool { return s.Tree().Lookup([]byte(path)) != 0 }
 
 // wantOnAll waits for the servers to converge. It then checks that the node exists on every
-// running server if present is true, and on none otherwise.
+// running server if the argument `present` is true, and on none otherwise.
 func (s *scene) wantOnAll(path string, present bool) {
 	s.t.Helper()
 	s.settle()
@@ -124,7 +124,7 @@ func (s *scene) elections() (n int64) {
 	return n
 }
 
-// require fails the test at once unless holds is true.
+// require fails the test at once unless the condition `holds` is true.
 func (s *scene) require(holds bool, format string, args ...any) {
 	s.t.Helper()
 	if !holds {
@@ -141,8 +141,8 @@ func (s *scene) settleThree() (leader, a, b *Server) {
 	return leader, rest[0], rest[1]
 }
 
-// makeLeader restarts each leader in turn until v is elected. v must have one of the two
-// highest ids, because the highest id wins among servers with equal histories.
+// makeLeader restarts the current leader again and again, until v is elected. v must have one
+// of the two highest ids, because the highest id wins among servers with equal histories.
 func (s *scene) makeLeader(v *Server) {
 	s.t.Helper()
 	for leader := s.settle(); leader != v; leader = s.settle() {
@@ -152,7 +152,7 @@ func (s *scene) makeLeader(v *Server) {
 	}
 }
 
-// awaitSuccessor waits until a server other than old leads, and returns that server.
+// awaitSuccessor waits until a server other than the given one leads, and returns that server.
 func (s *scene) awaitSuccessor(old *Server) *Server {
 	s.t.Helper()
 	s.await("another server leads", func() bool { return s.Leader() != nil && s.Leader() != old })
@@ -161,7 +161,7 @@ func (s *scene) awaitSuccessor(old *Server) *Server {
 
 func (s *Server) epoch() int64 { return s.Status().Zxid.Epoch() }
 
-// every calls f now and after each interval, until stop is called.
+// every calls f at once and then after each interval, until the returned function is called.
 func (s *scene) every(interval time.Duration, f func()) (stop func()) {
 	var again func()
 	stopped := false
@@ -175,8 +175,9 @@ func (s *scene) every(interval time.Duration, f func()) (stop func()) {
 	return func() { stopped = true }
 }
 
-// keepCalling calls next at each interval, until stop is called. stop waits until every call
-// has been answered or lost, and returns the calls.
+// keepCalling makes a client call at each interval, by running the function `next`. The
+// returned function stops the calls, waits until each has been answered or lost, and returns
+// them.
 func (s *scene) keepCalling(interval time.Duration, next func() *Call) (stop func() []*Call) {
 	var calls []*Call
 	end := s.every(interval, func() { calls = append(calls, next()) })
@@ -187,8 +188,9 @@ func (s *scene) keepCalling(interval time.Duration, next func() *Call) (stop fun
 	}
 }
 
-// keepWriting sends a write at each interval, from the clients in turn, until stop is called.
-// stop checks that every write succeeded, and returns the latency of the slowest.
+// keepWriting sends a write at each interval, from each of the clients in turn. The returned
+// function stops the writes, checks that all succeeded, and returns the latency of the
+// slowest.
 func (s *scene) keepWriting(interval time.Duration, clients ...*Client) (stop func() time.Duration) {
 	s.create(clients[0], "/busy")
 	turn := 0

@@ -12,8 +12,8 @@ import (
 
 const protocolVersion int32 = 0x10000
 
-// A scriptConn is a script's side of a connection to a real server. Its input collects in the
-// field in, until the test reads it.
+// A scriptConn is the test's side of a connection to a real server, for a test that plays the
+// part of another server. Received bytes collect in the field `in` until the test reads them.
 type scriptConn struct {
 	*endpoint
 	s  *scene
@@ -32,8 +32,8 @@ func (l *scriptConn) send(kind int32, z txn.Zxid, data []byte) {
 	l.Send(wire.AppendInt(wire.AppendBuf(wire.AppendLong(wire.AppendInt(nil, kind), z), data), int32(-1)))
 }
 
-// read waits until decode can read a whole message from the input, and consumes that message.
-// It reports false if the connection closes first.
+// read waits until the function `decode` can read a whole message from the input, and consumes
+// that message. It reports false if the connection closes first.
 func (l *scriptConn) read(decode func(*wire.Reader)) (ok bool) {
 	l.s.t.Helper()
 	l.s.await("a message comes", func() bool {
@@ -48,7 +48,7 @@ func (l *scriptConn) read(decode func(*wire.Reader)) (ok bool) {
 }
 
 // expect reads the next packet, skipping pings and commits, and returns its zxid. The test
-// fails unless the packet has the type want.
+// fails unless the packet has the type given in `want`.
 func (l *scriptConn) expect(want int32) (z txn.Zxid) {
 	l.s.t.Helper()
 	kind := ping
@@ -69,20 +69,22 @@ type script struct {
 	*scene
 	// The embedded scriptConn is the connection between leader and follower.
 	*scriptConn
-	// ballots is the connection to the peer's election port.
+	// ballots is the connection to the real server's election port.
 	ballots *scriptConn
 	id      int64
-	// peer is the real server that the script talks to.
+	// peer is the real server that this scripted server talks to.
 	peer *Server
-	// round is the election round of the script's votes.
+	// round is the election round that the scripted server puts in its votes.
 	round int64
-	// epoch is the epoch that the script leads or follows.
+	// epoch is the epoch in which the scripted server leads or follows.
 	epoch int64
-	// history has the encoded txns that the script pretends to have in its log as a leader.
+	// history holds the encoded txns that the scripted server pretends to have in its log when
+	// it leads.
 	history [][]byte
 }
 
-// impersonate kills v, and returns a script that takes its place and talks to peer.
+// impersonate kills v, and returns a script: a fake server that the test controls. The script
+// takes v's place, and talks to the real server `peer`.
 func (s *scene) impersonate(v, peer *Server) *script {
 	v.Kill()
 	s.Run(moment) // Let the packets that v had already sent arrive.
@@ -91,8 +93,8 @@ func (s *scene) impersonate(v, peer *Server) *script {
 	return a
 }
 
-// playLeader runs a scenario in which the script a plays the leader, and server 1 is its
-// follower f.
+// playLeader runs a scenario in which the test plays the part of the leader. The scenario gets
+// the scripted leader as `a`, and its real follower, server 1, as `f`.
 func playLeader(t *testing.T, story func(a *script, f *Server)) {
 	play(t, Options{Voters: 3}, func(s *scene) {
 		a := s.scriptLeader()
@@ -100,8 +102,8 @@ func playLeader(t *testing.T, story func(a *script, f *Server)) {
 	})
 }
 
-// scriptLeader returns a script that takes the place of server 3, with server 1 as its peer.
-// Server 2 is dead.
+// scriptLeader replaces server 3 with a scripted server that talks to server 1, and returns
+// the script. It also kills server 2.
 func (s *scene) scriptLeader() *script {
 	// Let the ensemble form first. A server that has never synced with a leader would not vote
 	// while another server is dead.
@@ -118,16 +120,16 @@ func (a *script) dial(port zab.Port) *scriptConn {
 	return l
 }
 
-// vote starts a new election round, and sends the peer a vote for leader until effect returns
-// true.
+// vote starts a new election round, and votes for the server with the id `leader`. It sends
+// that vote to the real server repeatedly, until the function `effect` returns true.
 func (a *script) vote(leader int64, z txn.Zxid, epoch int64, effect func() bool) {
 	const looking int32 = 0
 	a.round += 100
 	a.notify(looking, leader, z, epoch, effect)
 }
 
-// claimToLead tells the peer that the script has won the current round and is leading, until
-// effect returns true.
+// claimToLead tells the real server that the scripted server has won the current election
+// round and is leading. It repeats the message until the function `effect` returns true.
 func (a *script) claimToLead(epoch int64, effect func() bool) {
 	const leading int32 = 2
 	a.notify(leading, a.id, a.last(), epoch, effect)
@@ -148,7 +150,7 @@ func (a *script) notify(state int32, leader int64, z txn.Zxid, epoch int64, effe
 	a.t.Fatal("its vote had no effect")
 }
 
-// peersVote waits until the peer votes for itself, and returns the zxid that it claims.
+// peersVote waits until the real server votes for itself, and returns the zxid in that vote.
 func (a *script) peersVote() (z txn.Zxid) {
 	for leader := int64(0); leader != a.peer.ID; {
 		a.require(a.ballots.read(func(outer *wire.Reader) {
@@ -160,8 +162,9 @@ func (a *script) peersVote() (z txn.Zxid) {
 	return z
 }
 
-// lead closes the script's old quorum connection, wins an election, and takes the peer through
-// discovery for epoch. It returns the last zxid that the peer reports in its ACKEPOCH.
+// lead makes the scripted server the leader of the given epoch. It closes the old quorum
+// connection, wins an election, and takes the real server through Zab's discovery phase. It
+// returns the last zxid that the real server reports in its ACKEPOCH.
 func (a *script) lead(epoch int64) txn.Zxid {
 	a.t.Helper()
 	if a.scriptConn != nil {
@@ -174,11 +177,11 @@ func (a *script) lead(epoch int64) txn.Zxid {
 	return a.expect(ackEpoch)
 }
 
-// epochStart returns the zxid with counter 0 in the script's epoch, which LEADERINFO and
-// NEWLEADER carry.
+// epochStart returns the zxid with counter 0 in the epoch a.epoch. The packets LEADERINFO and
+// NEWLEADER carry that zxid.
 func (a *script) epochStart() txn.Zxid { return txn.MakeZxid(a.epoch, 0) }
 
-// follow connects to the peer as a follower whose history ends at z, and goes through
+// follow connects to the real server as a follower whose history ends at z, and goes through
 // discovery up to the ACKEPOCH.
 func (a *script) follow(z txn.Zxid) {
 	a.t.Helper()
@@ -187,7 +190,7 @@ func (a *script) follow(z txn.Zxid) {
 	a.send(ackEpoch, z, wire.AppendInt(nil, int32(z.Epoch())))
 }
 
-// introduce connects to the peer's quorum port, and sends FOLLOWERINFO.
+// introduce connects to the real server's quorum port, and sends FOLLOWERINFO.
 func (a *script) introduce(acceptedEpoch int64) {
 	a.scriptConn = a.dial(zab.QuorumPort)
 	a.send(followerInfo, txn.MakeZxid(acceptedEpoch, 0), wire.AppendLong(wire.AppendInt(wire.AppendLong(nil, a.id), protocolVersion), int64(0)))
@@ -202,8 +205,8 @@ func (a *script) last() txn.Zxid {
 
 func nodeOf(z txn.Zxid) string { return root + z.String() }
 
-// extend adds n txns of the given epoch to the script's history, and returns the last zxid.
-// The txn with zxid z creates the node nodeOf(z).
+// extend adds n txns of the given epoch to a.history, and returns the last zxid. The txn with
+// zxid z creates the node nodeOf(z).
 func (a *script) extend(epoch int64, n int) txn.Zxid {
 	for range n {
 		z := max(a.last(), txn.MakeZxid(epoch, 0)) + 1
@@ -217,8 +220,8 @@ func (a *script) extend(epoch int64, n int) txn.Zxid {
 	return a.last()
 }
 
-// offer sends a PROPOSAL for each txn of the script's history whose zxid is above after. It
-// also sends a COMMIT for each of them up to committed.
+// offer sends a PROPOSAL for each txn in a.history whose zxid is higher than the argument
+// `after`. If the zxid is no higher than the argument `committed`, it also sends a COMMIT.
 func (a *script) offer(after, committed txn.Zxid) {
 	for _, payload := range a.history {
 		if z := txn.ZxidOf(payload); z > after {
@@ -230,14 +233,14 @@ func (a *script) offer(after, committed txn.Zxid) {
 	}
 }
 
-// sendDiff sends a DIFF that proposes and commits each txn of the script's history whose zxid
-// is above after.
+// sendDiff sends a DIFF that proposes and commits each txn in a.history whose zxid is higher
+// than the argument `after`.
 func (a *script) sendDiff(after txn.Zxid) {
 	a.send(diff, a.last(), nil)
 	a.offer(after, a.last())
 }
 
-// sendSnapshot sends the script's whole history as a SNAP.
+// sendSnapshot sends a SNAP with the tree that results from all txns in a.history.
 func (a *script) sendSnapshot() {
 	t := tree.New(tree.Options{})
 	defer t.Close()
@@ -257,8 +260,8 @@ func (a *script) sendSnapshot() {
 	a.Send(wire.AppendString(nil, "BenWasHere"))
 }
 
-// sendNewLeader sends NEWLEADER, calls then, and waits for the peer's next ACK. The test fails
-// if that ACK is for anything but NEWLEADER.
+// sendNewLeader sends NEWLEADER, calls the function `then`, and waits for the real server's
+// next ACK. The test fails if that ACK is for anything but NEWLEADER.
 func (a *script) sendNewLeader(then func()) {
 	a.t.Helper()
 	a.send(newLeader, a.epochStart(), nil)
@@ -267,7 +270,7 @@ func (a *script) sendNewLeader(then func()) {
 	a.require(z == a.epochStart(), "the ACK of %v came before that of NEWLEADER", z)
 }
 
-// finishSync sends NEWLEADER and UPTODATE, and waits until the peer serves.
+// finishSync sends NEWLEADER and UPTODATE, and waits until the real server serves.
 func (a *script) finishSync() {
 	a.t.Helper()
 	a.sendNewLeader(func() {})
@@ -275,8 +278,8 @@ func (a *script) finishSync() {
 	a.await("the follower serves", a.peer.serving)
 }
 
-// establish makes the script the leader of epoch 2, and syncs the peer to a history of two
-// committed txns. It returns the last zxid.
+// establish makes the scripted server the leader of epoch 2, and syncs the real server to a
+// history of two committed txns. It returns the last zxid.
 func (a *script) establish() txn.Zxid {
 	a.t.Helper()
 	a.extend(1, 2)
@@ -285,7 +288,7 @@ func (a *script) establish() txn.Zxid {
 	return a.last()
 }
 
-// broadcast proposes n more txns without committing them, waits until the peer has
+// broadcast proposes n more txns without committing them, waits until the real server has
 // acknowledged them, and returns the last zxid.
 func (a *script) broadcast(n int) txn.Zxid {
 	a.t.Helper()

@@ -26,21 +26,24 @@ type Server struct {
 	ID int64
 	// FS is the machine's disk. Each crash replaces FS with a copy that holds what survived.
 	FS *memfs.FS
-	// DiskTime is added to the time of every disk job, except those that make no fsync.
+	// DiskTime makes the disk slow. It is an extra delay for every disk job, except the jobs
+	// that make no fsync.
 	DiskTime time.Duration
 	// Failure is the error with which the last process exited or failed to start, or nil.
 	Failure error
 
 	world *World
-	// members and next are the committed and the proposed membership that the server last saved.
-	// They stand in for the dynamic configuration files of a real server.
+	// `members` is the committed membership that the server last saved, and `next` is the
+	// proposed membership that it saved with it. They stand in for the dynamic configuration
+	// files of a real server.
 	members, next *quorum.Membership
 	// process is nil while the server is not running.
 	process *process
-	// dead has the processes that have ended, and whose memory has not been freed yet.
+	// The list `dead` holds the processes that have ended, and whose memory has not been freed
+	// yet.
 	dead []*process
-	// script, unless nil, is given each connection to the server's quorum port, so that a test
-	// can answer in place of the server.
+	// The function `script` lets a test answer in place of this server. If it is not nil, it
+	// receives each connection that is made to the server's quorum port.
 	script func(*endpoint)
 	// wrongTreeAllowed means that the server's tree was corrupted on purpose, so the checker
 	// does not compare its nodes or its digest.
@@ -50,13 +53,14 @@ type Server struct {
 	// accidentProne means that a random run has chosen this server as one whose data may be
 	// damaged, lost or replaced. Checks that assume an intact disk skip it.
 	accidentProne bool
-	// loggedBeforeDamage, unless 0, is the last zxid that the server had on disk before its
-	// files were damaged. checkStart compares it with what the next start loads.
+	// loggedBeforeDamage is the last zxid that the server had on disk before its files were
+	// damaged, or 0 if there is nothing to check. checkStart compares it with what the next
+	// start loads.
 	loggedBeforeDamage txn.Zxid
 	// wasFull means that a random run has filled the server's disk at some time.
 	wasFull bool
-	// off means that the machine has no power. An attempt to connect to it times out, where a
-	// machine with no process would refuse at once.
+	// off means that the machine has no power. An attempt to connect to the machine then times
+	// out. A machine that has power but no process refuses the connection at once.
 	off bool
 	// clockRate is the speed of the machine's monotonic clock, where 1 is exact.
 	clockRate float64
@@ -70,16 +74,18 @@ type process struct {
 	*Server
 	replica *replica.Replica
 	started time.Duration
-	// heard is when the process last received bytes from another server. For a server that is a
-	// quorum by itself, it is the time of the latest turn of the event loop.
+	// The field `heard` is the time at which the process last received bytes from another
+	// server. If the server is a quorum by itself, every turn of the event loop updates the
+	// field.
 	heard  time.Duration
 	paused bool
-	// waiting has the work that came due while the process was paused.
+	// The list `waiting` holds the work that came due while the process was paused.
 	waiting []func()
-	// ends has the process's side of each of its connections.
+	// The list `ends` holds this process's endpoint of each of its connections.
 	ends []*endpoint
-	// leadership is the attempt to lead an epoch that the monitor last saw this process join, as
-	// leader or as learner. It is nil while a learner is still introducing itself.
+	// leadership says with which leader and in which epoch the monitor last saw this process
+	// take part, either as the leader or as a learner. It is nil between a learner's
+	// FOLLOWERINFO and its ACKEPOCH.
 	leadership *leadership
 	// leaseSent is when the monitor last saw a leader send this process a serving lease.
 	leaseSent time.Duration
@@ -193,8 +199,8 @@ func (s *Server) Stop() {
 	}
 }
 
-// terminate ends the running process, if there is one: by a power cut if power is true, and
-// otherwise by a kill.
+// terminate ends the running process, if there is one: it cuts the machine's power if the
+// argument `power` is true, and otherwise only kills the process.
 func (s *Server) terminate(power bool) {
 	p := s.process
 	if p == nil {
@@ -222,7 +228,7 @@ func (s *Server) freeDead() {
 	s.dead = nil
 }
 
-// Pause freezes the process until Resume. Its connections stay open.
+// Pause freezes the process until Resume is called. Its connections stay open.
 func (s *Server) Pause() {
 	if s.process != nil {
 		s.world.trace("pause s%d", s.ID)
@@ -273,8 +279,9 @@ func (s *Server) AllowWrongTree(allowed bool) { s.wrongTreeAllowed = allowed }
 // Skew sets the server's wall clock to the true time plus offset.
 func (s *Server) Skew(offset time.Duration) { s.clockOffset = offset }
 
-// AtFileOp calls hook just before the server's nth file operation from now, counting from 0.
-// If hook returns an error, that operation fails with it. hook may end the process.
+// AtFileOp calls the function `hook` just before the server's nth file operation from now,
+// counting from 0. If the hook returns an error, the operation fails with that error. The hook
+// may end the process.
 func (s *Server) AtFileOp(n int, hook func() error) {
 	s.FS.SetFault(func(string, string) error {
 		n--
@@ -307,7 +314,7 @@ func (p *process) whenRunning(f func()) {
 }
 
 // turn runs f as one turn of the replica's event loop, and then checks the replica's state.
-// The turn is put off while the process is paused, and dropped if it has ended.
+// The turn is put off while the process is paused, and dropped if the process has ended.
 func (p *process) turn(f func()) {
 	const epochMs = 1_800_000_000_000
 	if p.paused {
@@ -355,8 +362,9 @@ func (p *process) Pacer() func() { return func() {} }
 // Background implements history.Disk.
 func (p *process) Background(work, done func()) { p.job(p.DiskTime, 50*time.Millisecond, work, done) }
 
-// job simulates a disk job. It calls work after a delay between least and least+spread, and a
-// little later calls done in a turn of the event loop.
+// job simulates a disk job. It calls the function `work` after a random delay between `least`
+// and `least+spread`. A little later it calls the function `done`, in a turn of the event
+// loop.
 func (p *process) job(least, spread time.Duration, work, done func()) {
 	w := p.world
 	w.after(least+w.between(0, spread), func() {

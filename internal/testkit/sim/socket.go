@@ -11,11 +11,12 @@ import (
 type socket struct {
 	*endpoint
 	conn *conn.Conn
-	// unfed is the input that conn has not consumed yet.
+	// unfed is the input that the conn.Conn has not consumed yet.
 	unfed []byte
-	// stalled means that conn had no room for more input at the last Feed.
+	// stalled means that the conn.Conn had no room for more input at the last call of its Feed
+	// method.
 	stalled bool
-	// woken means that the work for a Wake is already scheduled.
+	// woken means that Wake has been called, and that the work it scheduled has not run yet.
 	woken   bool
 	closing bool
 }
@@ -74,8 +75,8 @@ func (s *socket) checkLease() {
 	}
 }
 
-// soon calls f after a short delay. Wake and Close need it, because a conn.Transport must not
-// call back into its Conn.
+// soon calls f after a short delay. Wake and Close put off their work in this way, because a
+// conn.Transport must not call back into its Conn.
 func (s *socket) soon(f func()) {
 	s.world.after(s.world.latency(s.out.route)/8, func() { s.process.whenRunning(f) })
 }

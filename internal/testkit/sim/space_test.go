@@ -19,7 +19,8 @@ func purgingHourly(snapCount int) func(*config.Config, *replica.Limits) {
 	return func(cfg *config.Config, _ *replica.Limits) { cfg.SnapCount, cfg.PurgeInterval = snapCount, time.Hour }
 }
 
-// growLog overwrites one node with 1 KiB n times, which grows the log and not the tree.
+// growLog sets the data of one node n times, with 1 KiB each time. The log grows, but the tree
+// does not.
 func (s *scene) growLog(c *Client, n int) {
 	s.t.Helper()
 	s.awaitAnswer(c.Write(persistent("/overwritten")))

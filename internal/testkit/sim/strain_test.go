@@ -54,7 +54,7 @@ func TestFollowerCatchesUpThoughMoreThanItsBacklogIsWrittenMeanwhile(t *testing.
 }
 
 // An Apache follower that the leader has dropped goes on answering its clients until its own
-// syncLimit has passed. Their sessions must not expire before then.
+// syncLimit has passed. The sessions of those clients must not expire before then.
 func TestSessionsOfADroppedApacheFollowerOutlastItsSyncLimit(t *testing.T) {
 	play(t, Options{Voters: 3, AsApache: []int64{1}, Configure: func(cfg *config.Config, _ *replica.Limits) {
 		cfg.SyncLimit = 20
@@ -95,9 +95,9 @@ func TestDivergedApacheFollowerGetsASnapshotInTheEnd(t *testing.T) {
 		b.Kill()
 		s.Heal()
 
-		// The new leader needs the Apache server for its quorum. It has to send a TRUNC first,
-		// because it has no committed txn above the end of that server's log to label a snapshot
-		// with.
+		// The new leader needs the Apache server for its quorum. It cannot send a SNAP yet,
+		// because the snapshot's zxid would have to be higher than the end of the Apache server's
+		// log, and no such txn has committed. So it sends a TRUNC first.
 		a.Start()
 		apache.Start()
 		s.settle()

@@ -13,17 +13,19 @@ import (
 	"github.com/zooid/zooid/internal/storage/store"
 )
 
-// checkNoFalseDistrust checks that a server which has had no accident does not call its data
-// damaged, or stay out of the ensemble. Crashes and partitions alone must never cause either.
+// checkNoFalseDistrust checks a server that has had no accident. Such a server must neither
+// report damaged data nor refuse to join the ensemble, whatever crashes and partitions it has
+// been through.
 func (w *World) checkNoFalseDistrust(s *Server) {
 	if status := s.Status(); !s.accidentProne && (status.Damaged && s.hasServed || status.Zab.StaysOut) {
 		w.violate("s%d has had no accident, but: %v", s.ID, s.process.replica.Ready())
 	}
 }
 
-// checkStart checks a server of a random run that has just loaded its files. If damage has
-// cost the server txns, it must know that it has lost data. checkStart also records the
-// uncommitted txns that were loaded, for checkKept.
+// checkStart is called when a server has loaded its files, and acts only in a random run. If
+// the server has lost txns through damage, it must have noticed the loss. checkStart also
+// records the uncommitted txns that the server loaded, so that checkKept can look for them
+// later.
 func (w *World) checkStart(s *Server) {
 	if w.monitor == nil || w.unchecked {
 		return
@@ -49,9 +51,10 @@ func (w *World) checkSurvival() {
 	}
 }
 
-// checkKept checks that each uncommitted txn that a server loaded at a start is still on some
-// disk, in a log or in a kept file. A server that drops such a txn has to keep a copy, because
-// it cannot know that the txn was never acknowledged to a client.
+// checkKept checks that no server has destroyed an uncommitted txn that it loaded when it
+// started. Each such txn must still be on some disk, either in a log or in a kept file
+// (zooid-kept-*). A server that drops such a txn has to keep a copy, because it cannot rule
+// out that a client was told that the txn had committed.
 func (w *World) checkKept() {
 	// A server deletes old kept files only when it has more than three sets. So skip the check
 	// if any server has a set numbered above 3, or may have had an accident.
@@ -69,9 +72,9 @@ func (w *World) checkKept() {
 	}
 }
 
-// survivors searches the files of all servers, kept files included. covered is the zxid of the
-// newest snapshot of committed state, and logged is true for each txn that is intact in some
-// log.
+// survivors searches the files of all servers, kept files included. The result `covered` is
+// the zxid of the newest snapshot that holds only committed txns. The map `logged` is true for
+// each txn that is intact in some log.
 func (w *World) survivors() (covered txn.Zxid, logged map[txn.Zxid]bool) {
 	logged = map[txn.Zxid]bool{}
 	for _, s := range w.Servers {
@@ -111,13 +114,14 @@ func (w *World) stopChecking() {
 	}
 }
 
-// forked is the panic value that replaces a Violation after a disk has been rolled back, when
-// the history is allowed to fork.
+// forked is the value with which a failed check panics, in place of a Violation, after a disk
+// has been rolled back. The history is then allowed to fork.
 type forked struct{}
 
-// surviveFork runs story, and reports whether a rolled-back disk made the history fork. After
-// a fork it restarts all servers and lets them settle on either branch. It then checks that
-// every txn committed before the fork was noticed is still on some disk.
+// surviveFork calls the function `story`, and reports whether a rolled-back disk made the
+// history fork meanwhile. After a fork, it restarts all servers and lets them settle on either
+// branch. Every txn that had committed when the checker noticed the fork must then still be on
+// some disk.
 func (s *storm) surviveFork(story func()) (didFork bool) {
 	defer func() {
 		r := recover()

@@ -6,9 +6,9 @@
 // A checker compares every tree that is served and every reply with a single history, and the
 // first violation ends the run.
 //
-// Random picks the ensemble, the load and the faults from a seed. A caller that wants a
-// particular scenario makes a World with New, injects the faults itself, and recovers the
-// Violation panic.
+// The function Random picks the ensemble, the load and the faults from a seed. To run a
+// particular scenario, call New to make a World, inject the faults yourself, and recover any
+// panic with a Violation.
 package sim
 
 import (
@@ -33,8 +33,8 @@ type Options struct {
 	// voters come first. One voter with no observer runs as a standalone server.
 	Voters, Observers int
 	// AsApache lists the servers that play the part of Apache ZooKeeper. They run zooid's code,
-	// but the network erases the feature flags on their connections, so each side takes the
-	// other for an Apache server.
+	// but the network erases the feature flags by which zooid servers recognize each other. So
+	// both ends of their connections treat the other end as an Apache server.
 	AsApache []int64
 	// Reconfig lets any client change the membership.
 	Reconfig bool
@@ -47,7 +47,7 @@ type Options struct {
 }
 
 // These are the timeouts of a simulated server. They are shorter than those of a real server,
-// so that a few simulated seconds cover many of them.
+// so that each can expire many times in a few simulated seconds.
 const (
 	TickTime     = 200 * time.Millisecond
 	SilenceLimit = 300 * time.Millisecond
@@ -55,7 +55,8 @@ const (
 	SessionTimeout = 900 * time.Millisecond
 )
 
-// A Violation says which guarantee the checker found broken. Run and Until panic with it.
+// A Violation says which guarantee the checker found broken. The methods Run and Until panic
+// with a Violation when a check fails.
 type Violation struct{ error }
 
 // A World is an ensemble, its network and its clients.
@@ -71,14 +72,15 @@ type World struct {
 	// order in which they were scheduled.
 	serial uint64
 	pipes  []*pipe
-	// cut has the routes that deliver nothing at present.
+	// The set `cut` holds the routes that deliver nothing at present.
 	cut map[route]bool
-	// lag has the longest extra delay on each route.
+	// lag maps a route to the upper bound on the random extra delay of each delivery on it.
 	lag map[route]time.Duration
 	// members is the initial membership. It is empty for a standalone server.
 	members []quorum.Member
-	// forgedWinners maps a server's id to the candidate that forged votes tell it has won the
-	// election. A server with no entry gets real votes.
+	// forgedWinners lists the servers that get forged votes. It maps the id of each such server
+	// to the id of the candidate that those votes declare the winner. A server with no entry
+	// gets real votes.
 	forgedWinners map[int64]int64
 	// monitor is nil unless this is a random run.
 	monitor *monitor
@@ -86,7 +88,8 @@ type World struct {
 	// had not committed by then. checkKept looks for these txns at the end.
 	uncommittedAtStart map[txn.Zxid]bool
 	// mayFork means that a disk has been rolled back, which can fork the history through no
-	// fault of the servers. A violation then panics with forked, and does not fail the run.
+	// fault of the servers. A failed check then panics with a value of the type `forked`, and
+	// does not fail the run.
 	mayFork bool
 	// unchecked means that the servers may have more than one history, so the ledger and the
 	// monitor ignore what they do.
@@ -125,8 +128,8 @@ func (w *World) Now() time.Duration { return w.now }
 // Run advances the simulation by d.
 func (w *World) Run(d time.Duration) { w.Until(d, func() bool { return false }) }
 
-// Until advances the simulation until holds returns true, and reports whether that happened
-// within limit. It calls holds at the start and after every event.
+// Until advances the simulation until the function `holds` returns true, and reports whether
+// that happened within the time limit. It calls `holds` at the start and after every event.
 func (w *World) Until(limit time.Duration, holds func() bool) bool {
 	end := w.now + limit
 	for !holds() {
@@ -168,13 +171,14 @@ func (w *World) Converged() bool {
 	return true
 }
 
-// after schedules run to be called when d of simulated time has passed.
+// after calls the function `run` once the simulated time has advanced by d. It returns at
+// once.
 func (w *World) after(d time.Duration, run func()) {
 	w.serial++
 	heap.Push(&w.events, &event{w.now + d, w.serial, run})
 }
 
-// between returns a random duration from least to most, inclusive.
+// between returns a random duration in the closed range [least, most].
 func (w *World) between(least, most time.Duration) time.Duration {
 	return least + time.Duration(w.rng.Int64N(int64(most-least)+1))
 }

@@ -45,7 +45,8 @@ func (c gated) Read(p []byte) (int, error) {
 	}
 }
 
-// close closes the client's connections, and makes every dial fail until open is called.
+// close closes the client's connections, and makes every dial fail until the method open is
+// called.
 func (g *gate) close() {
 	g.mu.Lock()
 	defer g.mu.Unlock()

@@ -135,8 +135,8 @@ func refusals(s *scene) {
 	s.equal([]any{which.Index, s.exists("/undone")}, []any{1, false})
 }
 
-// failed checks that err matches want, and that err does not leave it unknown whether a
-// write took effect.
+// failed checks that err matches the error `want`. It also checks that err is not an
+// ErrOutcomeUnknown, so the caller can be sure that the write had no effect.
 func (s *scene) failed(err, want error) {
 	s.Helper()
 	s.is(err, want)

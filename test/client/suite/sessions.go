@@ -51,8 +51,9 @@ func (s *scene) hold(c *client.Client, path string) context.Context {
 	return held
 }
 
-// wantLeaseEndsFirst calls cut, and checks that the session lease held has ended by the
-// time that another client sees the ephemeral znode at path deleted.
+// wantLeaseEndsFirst disconnects a client by calling the function `cut`. It waits until
+// another client sees the deletion of the ephemeral znode at path. By then the context `held`,
+// which is the disconnected client's session lease, must have ended.
 func (s *scene) wantLeaseEndsFirst(held context.Context, path string, cut func()) {
 	s.Helper()
 	gone := s.watchAs(s.ctx, s.c, "get", path)
@@ -85,9 +86,9 @@ func expiry(s *scene) {
 	s.equal([]bool{s.exists("/stale"), s.knownAs(c, ann)}, []bool{false, true})
 }
 
-// leaseWithoutRights checks that a session lease is renewed even if the client may not
-// read its root znode. The lease must last longer than the session timeout, so the test
-// waits for another session with the same timeout to expire.
+// leaseWithoutRights checks that a session lease is renewed even if the client may not read
+// its root znode. The lease must outlast one session timeout. To let that much time pass, the
+// test waits until another session with the same timeout has expired.
 func leaseWithoutRights(s *scene) {
 	g := &gate{}
 	held := s.hold(s.connect(client.Options{SessionTimeout: 2 * brief}), "/mine")

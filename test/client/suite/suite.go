@@ -33,7 +33,7 @@ type Start func(t *testing.T, n int, config ...string) Ensemble
 
 const (
 	patience = 2 * time.Minute
-	// brief is the timeout of a session that is meant to expire.
+	// The constant `brief` is the timeout of a session that is meant to expire.
 	brief = 3 * time.Second
 	jaas  = `Server { org.apache.zookeeper.server.auth.DigestLoginModule required user_bob="s3cret"; };`
 )

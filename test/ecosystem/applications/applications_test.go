@@ -20,11 +20,12 @@ type application struct {
 	// roles are the application's roles, such as "master". One member holds a role at a
 	// time, and another member must take it over when that member dies.
 	roles []string
-	// own are the scenarios that only this application has.
+	// The field `own` lists the scenarios that only this application has.
 	own []scenario
 	// jvmFlags are the flags that the application's own start scripts pass on Java 17.
 	jvmFlags []string
-	// light is true if the application is quick enough to be tested under -short too.
+	// The field `light` is true if the application is quick enough to be tested under -short
+	// too.
 	light bool
 }
 

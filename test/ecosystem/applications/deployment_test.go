@@ -138,7 +138,8 @@ func (d *deployment) crashes() error {
 	return errors.Join(errs...)
 }
 
-// retry calls try until it succeeds. It gives up at once if a process of the application has ended.
+// retry calls the function `try` until it succeeds. It gives up at once if a process of the
+// application has ended.
 func (d *deployment) retry(ctx context.Context, try func() error) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()

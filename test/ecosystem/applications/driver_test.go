@@ -69,8 +69,8 @@ func (d *deployment) awaitSettled(t *testing.T) {
 	d.must(t, command...)
 }
 
-// holder waits until some member holds the role, and returns that member. If the
-// argument but is not nil, it waits for a member other than that one.
+// holder waits until some member holds the role, and returns that member. If the argument
+// `but` is not nil, it waits for a member other than that one.
 func (d *deployment) holder(t *testing.T, role, dataset string, but *cluster.Program) (member *cluster.Program) {
 	t.Helper()
 	harness.Check(t, d.retry(t.Context(), func() error {

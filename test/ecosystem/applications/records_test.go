@@ -71,14 +71,15 @@ func without(records, others []string) []string {
 
 // A load is a goroutine that writes one batch of records after another.
 type load struct {
-	// acknowledged gets a value after each acknowledged batch, but only if a receiver is
-	// already waiting.
+	// The channel `acknowledged` gets a value after each acknowledged batch, but only if a
+	// receiver is already waiting.
 	acknowledged chan struct{}
 	ended        chan struct{}
 	err          error // set before ended is closed
 }
 
-// underLoad writes to the newest dataset from before a disturbance until after it.
+// underLoad keeps writing to the newest dataset while it calls the function `disturb`. Writes
+// must succeed both before and after that call.
 func (d *deployment) underLoad(t *testing.T, disturb func(*load)) {
 	t.Helper()
 	l := &load{acknowledged: make(chan struct{}), ended: make(chan struct{})}
@@ -88,8 +89,8 @@ func (d *deployment) underLoad(t *testing.T, disturb func(*load)) {
 		defer close(l.ended)
 		// Limit the rate of writes, to leave CPU time for the members.
 		for pace := time.Tick(100 * time.Millisecond); stopping.Err() == nil; <-pace {
-			// Write with the test's context and not with stopping. If a batch were cancelled
-			// midway, the test would not know whether it had been stored.
+			// Write with the test's context and not with the context `stopping`. If a batch were
+			// cancelled midway, the test would not know whether it had been stored.
 			l.err = d.write(t.Context(), d.newest())
 			if l.err != nil {
 				return

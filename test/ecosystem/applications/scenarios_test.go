@@ -90,8 +90,8 @@ func moveTo(kind cluster.Kind) func(*testing.T, *deployment) {
 	}
 }
 
-// wantNoDisruption runs change, which acts on the ensemble, and checks that no member of
-// the application loses its session or its role.
+// wantNoDisruption calls the function `change`, which acts on the ensemble, and checks that no
+// member of the application loses its session or its role.
 func wantNoDisruption(t *testing.T, d *deployment, change func()) {
 	dataset := d.newest().name
 	holders := func() (members []*cluster.Program) {

@@ -43,7 +43,7 @@ type container struct {
 	pid string
 }
 
-// contain starts a container whose file system is the directory root. options are passed
+// contain starts a container whose file system is the directory `root`. The options are passed
 // to systemd-nspawn, and may end with the command to run.
 func (h *host) contain(root string, options ...string) *container {
 	h.t.Helper()

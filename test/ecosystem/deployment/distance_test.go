@@ -24,8 +24,8 @@ type site struct {
 	process *daemon
 }
 
-// A distantEnsemble is three servers with a delay between them. created counts the
-// znodes /n0, /n1 and so on whose creation it has acknowledged.
+// A distantEnsemble is three servers with a delay between them. The field `created` counts the
+// znodes /n0, /n1 and so on that the ensemble has acknowledged.
 type distantEnsemble struct {
 	t       *testing.T
 	sites   []*site

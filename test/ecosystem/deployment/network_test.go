@@ -18,9 +18,9 @@ import (
 	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
-// A host is a network namespace that stands for one machine. The namespace belongs to
-// one OS thread, and the sockets and processes that this thread creates are inside it.
-// The daemons that it starts are killed when the thread ends.
+// A host is a network namespace that stands for one machine. The namespace belongs to one OS
+// thread, and the sockets and processes that this thread creates are inside it. The daemons
+// that the thread starts are killed when the thread ends.
 type host struct {
 	t     *testing.T
 	ip    string
@@ -31,8 +31,8 @@ type host struct {
 	cutOff atomic.Bool
 }
 
-// newNetwork returns hosts with the addresses 10.0.0.1 and up, whose packets reach
-// each other after delay. They reach nothing else.
+// newNetwork returns hosts with the addresses 10.0.0.1 and up, whose packets reach each other
+// after the given delay. The hosts can reach no other network.
 func newNetwork(t *testing.T, size int, delay time.Duration) (hosts []*host) {
 	t.Helper()
 	harness.Require(t, "ip", "iproute2")
@@ -141,7 +141,7 @@ func (h *host) run(command ...string) string {
 	return out
 }
 
-// await repeats a command until it succeeds with want in its output.
+// await repeats a command until it succeeds and its output contains the text `want`.
 func (h *host) await(want string, command ...string) {
 	h.t.Helper()
 	for deadline := time.Now().Add(patience); ; time.Sleep(200 * time.Millisecond) {

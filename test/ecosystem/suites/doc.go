@@ -1,10 +1,10 @@
 // Package suites runs the published tests of Apache Curator and of Apache
 // ZooKeeper against zooid.
 //
-// The tests come from their projects' jars. Stand-ins in testdata take the place
-// of the code that starts a server inside the JVM, and start a process instead.
-// A test counts as passed only if one of its clients reached such a process. It
-// fails if it starts a Java server, or uses the insides of one.
+// The tests come from their projects' jars. Stand-ins in testdata take the place of the code
+// that starts a server inside the JVM, and start a process instead. A test counts as passed
+// only if one of its clients reached such a process. It fails if it starts a Java server, or
+// uses the internal classes of one.
 //
 // Each suite's directory in testdata holds:
 //

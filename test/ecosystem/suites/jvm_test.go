@@ -20,9 +20,9 @@ const classTimeout = 30 * time.Minute
 
 // isolated returns a command that runs args as the first process of new namespaces.
 //
-// The network has only a loopback device, so the wildcard addresses and fixed ports
-// that tests bind are out of everybody's way, and no other host can be reached.
-// When the first process ends, however it ends, the kernel kills all the others.
+// The network has only a loopback device, so the wildcard addresses and fixed ports that tests
+// bind cannot clash with any other process, and no other host can be reached. When the first
+// process ends, however it ends, the kernel kills all the others.
 func isolated(ctx context.Context, args []string) *exec.Cmd {
 	return exec.CommandContext(ctx, "unshare", slices.Concat([]string{
 		"--map-root-user", "--net", "--pid", "--mount-proc", "--kill-child",

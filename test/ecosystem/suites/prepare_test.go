@@ -28,9 +28,9 @@ type suite struct {
 // switches are the system properties that a suite's JVMs start with.
 type switches struct {
 	all []string
-	// early holds, by class name, the properties that a test class sets only after its
-	// server has started. A server in a separate process would never see them, so they are
-	// set from the start.
+	// The map `early` holds, by class name, the properties that a test class sets only after its
+	// server has started. A server in a separate process would never see them, so they are set
+	// from the start.
 	early map[string][]string
 }
 
