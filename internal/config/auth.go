@@ -9,13 +9,15 @@ import (
 type Auth struct {
 	// SASL, X509 and Ensemble say which of these optional schemes are enabled.
 	SASL, X509, Ensemble bool
-	// EnsembleNames is ensembleAuthName: the names by which clients may ask for this ensemble.
+	// EnsembleNames is the setting ensembleAuthName: the names by which clients may ask for this
+	// ensemble.
 	EnsembleNames []string
 	// SuperUsers lists the SASL user names that bypass ACLs.
 	SuperUsers []string
 	// SuperSubject is the subject of the client certificate that bypasses ACLs.
 	SuperSubject string
-	// AnySASLUser is letAnySaslUserDoX. A sasl ACL entry with this id matches every SASL user.
+	// AnySASLUser is the setting letAnySaslUserDoX. A sasl ACL entry with this id matches every
+	// SASL user.
 	AnySASLUser string
 	// Required lists authentication schemes. If it is not empty, each client must authenticate
 	// with one of them.
@@ -33,9 +35,11 @@ type Auth struct {
 	SuperPassword string
 
 	Krb5File, Krb5Realm, Krb5KDC string
-	// RemoveHost and RemoveRealm strip those parts from a Kerberos principal before ACLs see it.
+	// RemoveHost and RemoveRealm strip the host and the realm from a Kerberos principal before
+	// ACLs see it.
 	RemoveHost, RemoveRealm bool
-	// NameRules is security.auth_to_local: the rules that map Kerberos principals to short names.
+	// NameRules is the setting security.auth_to_local: the rules that map Kerberos principals to
+	// short names.
 	NameRules string
 
 	// QuorumSASL enables SASL between servers.

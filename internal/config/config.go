@@ -34,7 +34,8 @@ type Config struct {
 
 	TickTime             time.Duration
 	InitLimit, SyncLimit int // in units of TickTime
-	// SilenceLimit is how long a zooid server waits for a silent zooid peer before giving up on it.
+	// SilenceLimit is how long a zooid server waits for a silent zooid peer before giving up on
+	// that peer.
 	SilenceLimit time.Duration
 	// CnxTimeout is the time allowed for connecting to a peer.
 	CnxTimeout                           time.Duration

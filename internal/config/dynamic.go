@@ -17,7 +17,7 @@ const (
 	// nextSuffix, added to the path of zoo.cfg, names the file that holds a proposed membership.
 	nextSuffix = ".dynamic.next"
 	// selfSuffix, added to the path of zoo.cfg, names the file that holds this server's own
-	// server.N line while it is not a member. Apache has no such file.
+	// server.N line while the server is not a member of the ensemble. Apache has no such file.
 	selfSuffix = ".dynamic.self"
 )
 
@@ -51,7 +51,8 @@ func (r Reconfig) saveBesideZooCfg(self quorum.Member, active, next *quorum.Memb
 }
 
 // activate writes m to a new dynamic configuration file, and then rewrites zoo.cfg to point at
-// that file. The first time, it keeps the original as zoo.cfg.bak.
+// that file. If zoo.cfg did not point at a dynamic file before, the original zoo.cfg is kept as
+// zoo.cfg.bak.
 func (r Reconfig) activate(id int64, m *quorum.Membership, write func(path, text string) error) error {
 	dynamic, err := filepath.Abs(fmt.Sprintf("%s.dynamic.%x", r.File, m.Version))
 	if err != nil {
@@ -110,5 +111,5 @@ func replaceFile(path, text string, perm fs.FileMode) error {
 	return syncDir(path)
 }
 
-// syncDir syncs the directory that contains file.
+// syncDir syncs the directory that contains the given file.
 func syncDir(file string) error { return vfs.OS().SyncDir(filepath.Dir(file)) }

@@ -104,8 +104,8 @@ func (l *loader) finalizeMembership() {
 	hasID := l.readMyID(myid, ensemble)
 	own, listed := l.memberLines[c.ID]
 	if last := c.Reconfig.Unlisted; !listed && last.ID == c.ID && last.QuorumAddr != "" {
-		// This server is not a member, but has saved its own line. Let it start with that line,
-		// because a reconfig that adds it may be waiting for its vote.
+		// This server is not a member, but has saved its own server.N line. Start with that
+		// line, because a reconfig that adds this server may be waiting for its vote.
 		own, listed = memberLine{last, l.fileOrigin}, true
 	}
 	if ensemble && hasID && !listed && len(ids) > 0 {
@@ -132,7 +132,8 @@ func (l *loader) finalizeMembership() {
 	}
 }
 
-// readMyID sets the server's id, and reports whether the file gave one.
+// readMyID sets the server's id from the myid file at `path`, and reports whether that file held
+// an id.
 func (l *loader) readMyID(path string, required bool) bool {
 	if l.Config.DataDir == "" {
 		return false
@@ -177,8 +178,8 @@ func (l *loader) adoptSecureAddr(own memberLine) {
 }
 
 // finalizeClientAddr sets Config.ClientAddr from clientPort, clientPortAddress and this server's
-// own server.N line, and reports any conflict between them. own is zero if there is no such
-// line.
+// own server.N line, and reports any conflict between them. The parameter `own` is that line, or
+// the zero value if there is none.
 func (l *loader) finalizeClientAddr(own memberLine) {
 	static := joinAddr(l.clientHost, l.clientPort)
 	switch {

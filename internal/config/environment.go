@@ -9,8 +9,8 @@ import (
 // This file reads the -D switches that an Apache server would get from environment variables.
 
 // addEnvironment adds the switches from the environment variables that Java and zkServer.sh
-// apply before the command line. It reads them in that order, so a later one overrides an
-// earlier one.
+// apply before the command line. It reads the variables in the order in which they are applied,
+// so a later switch overrides an earlier one.
 func (l *loader) addEnvironment(getenv func(string) string) {
 	for _, variable := range []string{"JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS"} {
 		l.addOptions(variable, javaWords(getenv(variable)))
@@ -41,8 +41,8 @@ func JavaSwitches(options []string, getenv func(string) string) ([]string, error
 	return definesIn(slices.Concat(variable("JAVA_TOOL_OPTIONS"), variable("JDK_JAVA_OPTIONS"), options, variable("_JAVA_OPTIONS")))
 }
 
-// definesIn returns, as key=value, the -D switches among a JVM's options. It includes those in
-// the option files that the options refer to.
+// definesIn returns, as key=value, the -D switches among a JVM's options. If an option names a
+// file of further options, the switches in that file are included.
 func definesIn(options []string) (defines []string, err error) {
 	// Expand @FILE first, because such a file may contain -XX:VMOptionsFile. A VMOptionsFile
 	// cannot refer to further files.

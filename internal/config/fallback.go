@@ -14,7 +14,7 @@ import (
 
 // Sometimes zoo.cfg cannot be replaced, for example on a read-only mount or when the file itself
 // is a mount point. Apache then logs an error, and forgets every reconfig at its next start. A
-// server that forgets a reconfig could count a quorum of voters that have since been replaced.
+// server that forgets a reconfig could form a quorum with voters that have since been replaced.
 // So in that case zooid stores the membership in a fallback file in the data directory.
 
 const (
@@ -34,9 +34,9 @@ type fallbackFile struct {
 	Self       string `json:"self"`
 }
 
-// Save durably stores the active membership, and the proposed one if next is not nil. If zoo.cfg
-// or the dynamic files cannot be written, Save writes the fallback file in the data directory
-// instead, and calls warn with the reason.
+// Save durably stores the active membership, and also the proposed membership `next` unless that
+// is nil. If zoo.cfg or the dynamic files cannot be written, Save writes the fallback file in
+// the data directory instead, and calls the callback `warn` with the reason.
 func (r Reconfig) Save(self quorum.Member, active, next *quorum.Membership, warn func(error)) error {
 	saveErr := r.saveBesideZooCfg(self, active, next)
 	if saveErr == nil {
@@ -47,7 +47,8 @@ func (r Reconfig) Save(self quorum.Member, active, next *quorum.Membership, warn
 		}
 		return syncDir(r.fallbackPath)
 	}
-	// Self is read back with ParseMembership, which rejects a list that has no participant.
+	// Store this server as a participant. The file's Self field is read back with
+	// ParseMembership, which rejects a list that has no participant.
 	self.Observer = false
 	saved := fallbackFile{Format: fallbackFormat, Configured: r.configured, Members: active.Text(), Self: self.String()}
 	if next != nil {
@@ -65,8 +66,9 @@ func (r Reconfig) Save(self quorum.Member, active, next *quorum.Membership, warn
 }
 
 // adoptFallback replaces the membership from zoo.cfg with the one in the fallback file, if that
-// file exists. The file is ignored if zoo.cfg has a newer version, or has an unversioned list
-// that an operator has edited since.
+// file exists. The file is ignored if the membership from zoo.cfg has a newer version. It is
+// also ignored if that membership has no version and an operator has edited it since the
+// fallback file was written.
 func (l *loader) adoptFallback() {
 	c, r := l.Config, &l.Config.Reconfig
 	if r.File == "" {

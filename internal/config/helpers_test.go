@@ -9,12 +9,13 @@ import (
 
 const (
 	standalone = "dataDir=data\nclientPort=2181\n"
-	// ensemble has seven lines, so a line added to it is the eighth.
+	// This zoo.cfg has seven lines, so messages about a line that a test appends refer to line
+	// 8.
 	ensemble = standalone + "initLimit=10\nsyncLimit=5\nserver.1=a:2888:3888\nserver.2=b:2888:3888\nserver.3=c:2888:3888\n"
 )
 
-// enter changes to a new temporary directory that holds a copy of testdata. It writes myid to
-// data/myid, unless myid is empty.
+// enter changes to a new temporary directory that holds a copy of testdata. It writes the
+// argument myid to the file data/myid, unless the argument is empty.
 func enter(t *testing.T, myid string) {
 	t.Helper()
 	dir := t.TempDir()
@@ -46,7 +47,8 @@ func loadText(t *testing.T, text string, defines ...string) *Report {
 	return report
 }
 
-// wantProblems checks that got has as many problems as want, and that each contains the matching text.
+// wantProblems checks that `got` has one problem for each string in `want`, and that each
+// problem contains the string at the same index.
 func wantProblems(t *testing.T, got []Problem, want ...string) {
 	t.Helper()
 	if len(got) != len(want) {

@@ -13,8 +13,8 @@ const (
 )
 
 // ignoredKeys returns the keys that have no effect in zooid. They are listed so that they cause
-// no "unknown key" warning. Their values are never shown, because some are passwords and none
-// matters.
+// no "unknown key" warning. Their values are never shown, because some are passwords, and zooid
+// uses none of them.
 func ignoredKeys() []key {
 	groups := []struct {
 		reason string

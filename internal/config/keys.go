@@ -26,7 +26,8 @@ type action func(l *loader, s *Setting)
 
 // A key describes one setting name that zooid recognizes, and how to apply it.
 type key struct {
-	// name may end in *, and then matches every name with that prefix.
+	// name is the setting's name. If it ends in *, it matches every setting that starts with the
+	// text before the *.
 	name  string
 	place place
 	apply action
@@ -74,7 +75,8 @@ const (
 
 func millis(n int64) time.Duration { return time.Duration(n) * time.Millisecond }
 
-// fileKeys returns the keys that Apache's zoo.cfg parser checks. A bad value for one is an error.
+// fileKeys returns the keys that Apache's zoo.cfg parser checks. A bad value for any of them is
+// an error.
 func fileKeys() []key {
 	row := func(name string, apply action) key { return key{name: name, place: fileOnly, apply: apply} }
 	return []key{

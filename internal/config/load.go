@@ -7,8 +7,9 @@ import (
 	"strings"
 )
 
-// Sources are the places that settings come from. As in Apache, File overrides every -D switch,
-// and Defines override every environment variable except _JAVA_OPTIONS.
+// Sources are the places that settings come from. As in Apache, a setting in File overrides
+// every -D switch, and the switches in Defines override every environment variable except
+// _JAVA_OPTIONS.
 type Sources struct {
 	// File is the path of zoo.cfg. If it is empty, Load configures a development server:
 	// LocalSettings, client port 2181, and the data directory zooid-data.
@@ -38,7 +39,8 @@ type loader struct {
 	// fileOrigin is the configuration file as a whole. Problems with no line, such as a missing
 	// setting, are reported there.
 	fileOrigin Origin
-	// index maps each key to the position in Settings of its winning value.
+	// index maps each key to the position in Settings of the setting that takes precedence for
+	// that key.
 	index map[string]int
 
 	// The fields below hold settings that can be put into Config only once all the others are known.
@@ -187,8 +189,9 @@ func (l *loader) discard(s Setting, format string, args ...any) {
 	l.Settings = append(l.Settings, s)
 }
 
-// given returns the winning setting for key, and whether the key was set at all. If it was not,
-// the result has the whole file as its Origin, for use in a message.
+// given returns the setting that takes precedence for the key, and reports whether the key was
+// set at all. For a key that was not set, the returned Setting has the whole file as its Origin,
+// for use in a message.
 func (l *loader) given(key string) (Setting, bool) {
 	if i, ok := l.index[key]; ok {
 		return l.Settings[i], true

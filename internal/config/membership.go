@@ -42,8 +42,8 @@ func VersionOf(text string) (version int64) {
 }
 
 // sharedAddress returns an address that two servers of m both use, and the ids of those servers.
-// addr is "" if there is none. It compares quorum and election addresses, and with clients also
-// the client addresses that are not wildcards.
+// The result addr is "" if no address is shared. Quorum and election addresses are always
+// compared. If `clients` is true, so are the client addresses that are not wildcards.
 func sharedAddress(m *quorum.Membership, clients bool) (addr string, first, second int64) {
 	owners := map[string]int64{}
 	for _, member := range m.Members {

@@ -18,8 +18,8 @@ type Monitoring struct {
 	// AdminAddr and MetricsAddr are the host:port of the admin port and of the metrics port.
 	// Each is empty if its port is disabled.
 	AdminAddr, MetricsAddr string
-	// AdminPortGiven says that the operator set admin.serverPort. Only then does the start fail
-	// if that port is in use.
+	// AdminPortGiven says that the operator set admin.serverPort. If so, the server fails to
+	// start when that port is in use. Otherwise it starts without an admin port.
 	AdminPortGiven bool
 	// CommandURL is the URL path under which the AdminServer's commands are served. It starts
 	// with a slash, and has no trailing slash.
@@ -51,7 +51,8 @@ const prometheusProvider = "org.apache.zookeeper.metrics.prometheus.PrometheusMe
 
 func monitoringKeys() []key {
 	row := func(name string, apply action) key { return key{name: name, place: fileOrSwitch, apply: apply} }
-	// flag and port only validate a value. finalizeMonitoring reads it later, with the related settings.
+	// The actions `flag` and `port` only validate a value. finalizeMonitoring reads the value
+	// later, together with the related settings.
 	flag := laxBoolean(func(*loader, bool) {})
 	port := number(0, maxPort, func(*loader, int64) {})
 	return []key{

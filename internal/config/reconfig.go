@@ -85,8 +85,9 @@ func (c Change) Apply(m *quorum.Membership, version int64, cfg *Config) (*quorum
 	}
 	next.Version = version
 	for _, line := range next.Members {
-		// Once a server's line has a client port, clientPort is removed from its zoo.cfg. Taking
-		// the port out of the line again would leave that server with none.
+		// Once a server's server.N line has a client port, the server removes the setting
+		// clientPort from its zoo.cfg. So taking the port out of the line again would leave that
+		// server without a client port.
 		old, _ := m.Find(line.ID)
 		if old.ClientAddr+old.SecureClientAddr != "" && line.ClientAddr+line.SecureClientAddr == "" {
 			return nil, fmt.Errorf("server.%d would have no client port; give it after a semicolon", line.ID)

@@ -4,9 +4,9 @@ import (
 	"strconv"
 )
 
-// refusedKeys returns the keys that turn on features that zooid lacks. They stop the start,
-// because running without such a feature could let in clients that the operator meant to keep
-// out, or split the ensemble.
+// refusedKeys returns the keys that turn on features that zooid lacks. Such a setting keeps the
+// server from starting, because running without such a feature could let in clients that the
+// operator meant to keep out, or split the ensemble.
 func refusedKeys() []key {
 	return []key{
 		refusedKey("oraclePath", fileOnly, isSet, "a quorum oracle"),

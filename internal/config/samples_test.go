@@ -24,7 +24,8 @@ func TestSamples(t *testing.T) {
 	ipv6 := []quorum.Member{peer(1, "[::]", "0.0.0.0:2181"), peer(2, "[2001:db8::2]", "0.0.0.0:2181"), peer(3, "[2001:db8::3]", "[::1]:2181")}
 	for _, tc := range []struct {
 		file, myid string
-		// want edits the defaults into the expected Config. If it is nil, the Config is not compared.
+		// want is given the default Config, and changes it into the expected one. If want is
+		// nil, the Config is not compared.
 		want             func(*Config)
 		warnings, errors []string
 	}{

@@ -6,9 +6,9 @@ import (
 	"strings"
 )
 
-// warnOfScriptSwitches looks for -D switches in the shell scripts next to zoo.cfg that Apache's
-// start scripts source. zooid runs no script, so those switches would otherwise be lost
-// silently.
+// warnOfScriptSwitches looks for -D switches in java.env and the similar shell scripts next to
+// zoo.cfg. Apache's start scripts source those files, but zooid runs no script, so those
+// switches would otherwise be lost silently.
 func (l *loader) warnOfScriptSwitches(file string) {
 	if file == "" {
 		return
@@ -35,8 +35,9 @@ func (l *loader) warnOfScriptSwitches(file string) {
 	}
 }
 
-// warnOfLostSwitch reports a switch from a script if it would have an effect and zooid was not
-// given the same setting. It is an error, not a warning, if the switch restricts access.
+// warnOfLostSwitch reports a -D switch that was found in a shell script, unless the switch would
+// have no effect or zooid was given the same setting. If a missing switch restricts access, the
+// report is an error instead of a warning.
 func (l *loader) warnOfLostSwitch(at Origin, name, value string) {
 	// Apply the switch to a scratch loader, to see whether it would have had any effect.
 	trial := newLoader("")
@@ -60,8 +61,8 @@ func (l *loader) warnOfLostSwitch(at Origin, name, value string) {
 	}
 }
 
-// restrictsAccess reports whether key is a security setting whose absence would not stop the
-// server from starting, but could let in more callers.
+// restrictsAccess reports whether key is a security setting that keeps some callers out. Without
+// such a setting the server would still start, but could let those callers in.
 func restrictsAccess(key string) bool {
 	return regexp.MustCompile(`^(sessionRequireClientSASLAuth|enforce\.auth\..*|DigestAuthenticationProvider\.enabled|` +
 		`admin\.(enableServer|serverAddress|forceHttps|needClientAuth)|ssl\.(quorum\.)?(crl|ocsp|enabledProtocols|ciphersuites)|.*checkRevocation)$`).MatchString(key)

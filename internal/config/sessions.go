@@ -10,13 +10,15 @@ type Sessions struct {
 	// Local enables local sessions, which only the client's own server knows of. It is always
 	// false for a standalone server.
 	Local bool
-	// Upgrade turns a local session into a global one when it creates an ephemeral znode.
+	// Upgrade lets a local session become a global one when the session creates an ephemeral
+	// znode.
 	Upgrade bool
 	// ReadOnlyMode lets a server without a quorum serve read-only clients. It is always false
 	// for a standalone server.
 	ReadOnlyMode bool
-	// Secret, which all servers share, makes session passwords that cannot be computed from the
-	// session id. If it is nil, the server uses Apache's passwords, which can.
+	// Secret is a key that all servers share, and from which they derive session passwords. If
+	// it is nil, the server uses Apache's passwords, which anyone can compute from the session
+	// id.
 	Secret []byte
 	// IssueApache and AcceptApache make the server go on issuing and accepting Apache's
 	// passwords while Secret is rolled out to a running ensemble.

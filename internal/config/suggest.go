@@ -2,8 +2,9 @@ package config
 
 import "strings"
 
-// suggest returns "; did you mean KEY?" for the known key that is closest to the misspelt key
-// wrong, or "" if none is close. spell formats the key.
+// suggest returns "; did you mean KEY?" with the known key that is closest to the misspelt key
+// in the parameter `wrong`. It returns "" if no key is close. The callback `spell` formats the
+// suggested key.
 func suggest(wrong string, spell func(key string) string) string {
 	if len(wrong) > 100 {
 		return ""

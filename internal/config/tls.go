@@ -15,10 +15,11 @@ type TLS struct {
 	SecureClientAddr string
 	// ClientUnified lets the plain client port accept TLS connections too.
 	ClientUnified bool
-	// Quorum is sslQuorum. This server dials its peers with TLS, and requires TLS from them
-	// unless QuorumUnified is set.
+	// Quorum is the setting sslQuorum. If it is true, this server dials its peers with TLS, and
+	// requires TLS from them unless QuorumUnified is set.
 	Quorum bool
-	// QuorumUnified is portUnification. The peer ports accept both TLS and plain connections.
+	// QuorumUnified is the setting portUnification. If it is true, the peer ports accept both
+	// TLS and plain connections.
 	QuorumUnified bool
 
 	// AdminHTTPS makes the admin port accept only TLS.
@@ -55,7 +56,8 @@ type TLSProfile struct {
 	VerifyServerHost bool
 	// VerifyClientHost requires the certificate of a caller to match the caller's host.
 	VerifyClientHost bool
-	// ReverseDNS lets those checks find a host's names by a reverse lookup of its IP address.
+	// ReverseDNS lets the checks of VerifyServerHost and VerifyClientHost find a host's names by
+	// a reverse lookup of its IP address.
 	ReverseDNS bool
 }
 

@@ -6,9 +6,9 @@ import (
 	"strings"
 )
 
-// javaTLSSwitches returns the JVM's own switches that make TLS stricter. Ignoring one would make
-// this server less strict than Apache with the same settings, so each is either applied or
-// refused.
+// javaTLSSwitches returns the JVM's own switches that make TLS stricter. Ignoring such a switch
+// would make this server less strict than Apache with the same settings, so each is either
+// applied or refused.
 func javaTLSSwitches() []key {
 	return []key{
 		{name: "jdk.tls.server.protocols", apply: setServerProtocols},
@@ -65,7 +65,8 @@ func (l *loader) peerProfile() *TLSProfile {
 	return nil
 }
 
-// lacksSetting reports whether the profile p is in use and its setting called name was not given.
+// lacksSetting reports whether the profile p is in use and the operator did not give its setting
+// p.Prefix+name.
 func (l *loader) lacksSetting(p *TLSProfile, name string) bool {
 	if p == nil {
 		return false
@@ -101,8 +102,8 @@ func setServerProtocols(l *loader, s *Setting) {
 
 // setClientProtocols applies jdk.tls.client.protocols to both ends of peer connections, because
 // Apache uses the JVM's client defaults for both. The switch takes effect only if
-// ssl.quorum.protocol is the generic TLS or SSL. Java ignores it for a specific version, which
-// is also that setting's default.
+// ssl.quorum.protocol is the generic TLS or SSL. If that setting names a specific TLS version,
+// as it does by default, Java ignores the switch.
 func setClientProtocols(l *loader, s *Setting) {
 	p := l.peerProfile()
 	protocol, _ := l.given(peerTLSPrefix + "protocol")

@@ -20,8 +20,10 @@ func (l *loader) checkIfTrue(s *Setting, p *TLSProfile, d revocationCheck) {
 	}
 }
 
-// impliesFor returns the action for a JVM switch that is the default of the profile setting
-// called name. The action applies d to each profile that does not set name itself.
+// impliesFor returns the action for a JVM switch that supplies the default for one ssl.*
+// setting. The parameter `name` is that setting's key without its prefix, such as "crl". If the
+// switch is true, the action runs the check d for each profile that verifies certificates and
+// lacks the setting.
 func impliesFor(name string, d revocationCheck) action {
 	return func(l *loader, s *Setting) {
 		for _, p := range l.tlsProfiles() {

@@ -8,8 +8,7 @@ import (
 )
 
 // refuseDisabledAlgorithms refuses a disabledAlgorithms list that disables something zooid might
-// use. A list that names only what zooid never uses, as the JDK's default list does, is
-// accepted.
+// use. It accepts a list if zooid uses nothing on it, as is true of the JDK's default list.
 func refuseDisabledAlgorithms(l *loader, s *Setting) {
 	never := regexp.MustCompile(`(?i)^(SSLv2(Hello)?|SSLv3|TLSv1(\.1)?|DTLSv1\.[02]|RC4(_40)?|DES(40_CBC|ede)?|3DES_EDE_CBC|anon|NULL|` +
 		`MD[25](withRSA)?|DSA|DH|DHE|DiffieHellman|ECDH|SHA1 jdkCA|SHA1 usage SignedJAR|include jdk\.disabled\.namedCurves)( .*)?$`)
@@ -32,9 +31,9 @@ func refuseDisabledAlgorithms(l *loader, s *Setting) {
 // the JDK's own.
 const maxSecurityProperties = 1 << 20
 
-// readSecurityProperties reads the file that java.security.properties names, and refuses it if
-// it has TLS rules that zooid cannot apply. Other files are accepted: many only set the DNS
-// cache time.
+// readSecurityProperties reads the file that java.security.properties names, and refuses the
+// setting if the file has TLS rules that zooid cannot apply. Any other file is accepted, because
+// many such files only set the DNS cache time.
 func readSecurityProperties(l *loader, s *Setting) {
 	file := strings.TrimPrefix(strings.TrimPrefix(strings.TrimPrefix(s.value, "="), "file://"), "file:")
 	if info, err := os.Stat(file); err == nil && (!info.Mode().IsRegular() || info.Size() > maxSecurityProperties) {

@@ -76,8 +76,8 @@ func boolean(set func(*loader, bool)) action {
 	}
 }
 
-// laxBoolean parses a value as Java's Boolean.parseBoolean does: anything but "true", in any
-// case, is false.
+// laxBoolean parses a value as Java's Boolean.parseBoolean does: "true" in upper or lower case
+// is true, and anything else is false.
 func laxBoolean(set func(*loader, bool)) action {
 	return func(l *loader, s *Setting) {
 		on := strings.EqualFold(s.value, "true")

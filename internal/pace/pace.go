@@ -21,15 +21,16 @@ func Sleep(ctx context.Context, d time.Duration) bool {
 const (
 	// workSlice is how long bulk work runs before it may be paused.
 	workSlice = 500 * time.Microsecond
-	// Each pause is restFactor times as long as the work before it, but at most longestRest. The
-	// cap keeps work that a slow disk or socket has already delayed from being delayed much
-	// more.
+	// Each pause is restFactor times as long as the work before it, but at most longestRest.
+	// Without that cap, a step that had waited for a slow disk or socket would be followed by an
+	// even longer pause.
 	restFactor  = 4
 	longestRest = 20 * time.Millisecond
 )
 
-// Bulk returns a function that one bulk job calls between its steps. While busy returns true,
-// the function sleeps enough that the job runs for about a fifth of the time.
+// Bulk returns a function that one bulk job calls between its steps. While the callback `busy`
+// returns true, the returned function sleeps enough that the job runs for about a fifth of the
+// time.
 func Bulk(busy func() bool) (yield func()) {
 	began := time.Now()
 	return func() {

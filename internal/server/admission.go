@@ -19,7 +19,7 @@ type admission struct {
 }
 
 // admit starts serving a new client connection, or closes it if a connection limit has been
-// reached. secure says that the client came in by secureClientPort.
+// reached. The parameter `secure` is true if the client connected to secureClientPort.
 func (s *server) admit(socket net.Conn, secure bool) {
 	addr := socket.RemoteAddr().(*net.TCPAddr).AddrPort()
 	addr = netip.AddrPortFrom(addr.Addr().Unmap(), addr.Port())

@@ -35,12 +35,14 @@ type jaasSection struct {
 	keytab *kerberos.Login
 	// passwords maps each user that may log in to this server to its password.
 	passwords map[string]string
-	// user and password are what this server itself logs in with. With a keytab, user is the principal.
+	// user and password are the credentials with which this server logs in to its peers. With a
+	// keytab, the field `user` holds the principal.
 	user, password string
 }
 
-// loadAuth builds the SASL setup for clients and for peers. members must return the servers of
-// both the committed and the proposed membership, and be safe to call from any goroutine.
+// loadAuth builds the SASL setup for clients and for peers. The callback `members` must return
+// the servers of both the committed and the proposed membership. It must be safe to call from
+// any goroutine.
 func loadAuth(cfg *config.Config, members func() []quorum.Member, log *slog.Logger) (clients conn.Auth, peers peer.Auth, err error) {
 	l := &authLoader{Auth: &cfg.Auth, log: log}
 	if l.JAASFile != "" {

@@ -43,15 +43,17 @@ const (
 type client struct {
 	server *server
 	socket net.Conn
-	// stream is socket itself, or the TLS connection over it. It is set before any request is read.
+	// stream is the same as the field `socket`, or else the TLS connection over that socket. The
+	// field is set before any request is read.
 	stream net.Conn
 	addr   netip.AddrPort
-	// secure says that the client came in by secureClientPort.
+	// secure is true if the client connected to secureClientPort.
 	secure bool
 	conn   *conn.Conn
 	writer atomic.Int32 // idle, writing or writingAndWoken
 	closed atomic.Bool
-	// room wakes the reader after conn has stopped accepting input, so that the reader tries again.
+	// room is the channel on which the reader goroutine waits while c.conn is too full to accept
+	// input. A signal makes the reader offer its input again.
 	room chan struct{}
 }
 
@@ -90,8 +92,8 @@ func (c *client) read(p []byte) {
 			s.turn(forward)
 		}
 		// The reader writes only once, and leaves any further output to another goroutine.
-		// Otherwise a steady stream of watch events could keep it from reading the client's
-		// pings.
+		// Otherwise a steady stream of watch events could keep the reader from reading the
+		// client's pings.
 		if c.claimWriter() {
 			c.writeOnce()
 			if !c.writer.CompareAndSwap(writing, idle) {
@@ -128,7 +130,7 @@ func (c *client) writeOnce() {
 	}
 }
 
-// finish sends out[sent:], and then tells c.conn that all of out has been written.
+// finish sends out[sent:], and then tells c.conn that the whole buffer has been written.
 func (c *client) finish(out []byte, sent int) {
 	if sent < len(out) {
 		c.send(out[sent:])

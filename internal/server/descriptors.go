@@ -19,8 +19,8 @@ import (
 
 const (
 	// The server reserves reservedDescriptors file descriptors, plus reservedPerMember for each
-	// member of the ensemble, because each member may need a few sockets, and files while it
-	// syncs. The reserve is never more than half of the process's limit.
+	// member of the ensemble. The server may need a few sockets for each member, and a few files
+	// while that member syncs. The reserve is never more than half of the process's limit.
 	reservedDescriptors = 128
 	reservedPerMember   = 8
 
@@ -30,7 +30,8 @@ const (
 
 // A reserveQuarters says how many quarters of the descriptor reserve one kind of incoming
 // connection must leave free. As descriptors run out, clients are refused first, then HTTP
-// requests, and peers last. The final half is kept for files and outgoing connections.
+// requests, and peers last. The last half of the reserve is kept for files and outgoing
+// connections.
 type reserveQuarters uint64
 
 const (
@@ -101,7 +102,7 @@ var errNoDescriptor = errors.New("no file descriptor is free; raise ulimit -n, o
 // changed nothing, so unlike a failed write or sync it is safe to repeat.
 type retryingFS struct {
 	vfs.FS
-	// ended stops the retries when it is cancelled.
+	// ended is a context whose cancellation stops the retries.
 	ended context.Context
 	log   *slog.Logger
 	// waiting counts the calls that are waiting for a descriptor at this moment.
@@ -114,7 +115,8 @@ func lacksDescriptor(err error) bool {
 	return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
 }
 
-// retry repeats call for as long as it fails for lack of a descriptor, or until p.ended is cancelled.
+// retry repeats the function `call` for as long as that function fails for lack of a descriptor,
+// or until p.ended is cancelled.
 func (p *retryingFS) retry(call func() error) error {
 	err := call()
 	if !lacksDescriptor(err) {

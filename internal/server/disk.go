@@ -10,7 +10,8 @@ import (
 	"github.com/zooid/zooid/internal/pace"
 )
 
-// A diskJob is work to run outside the event loop, and done to run in the event loop afterwards.
+// A diskJob is a pair of functions. The function `work` runs outside the event loop, and then
+// the function `done` runs in the event loop.
 type diskJob struct {
 	work, done func()
 	// untimed keeps the job out of the fsync stats, because it syncs nothing.
@@ -24,18 +25,21 @@ type disk struct {
 	ordered, background chan diskJob
 	// stop shuts down both lanes, and reports whether their jobs finished within stopLimit.
 	stop func() bool
-	// jobs counts the timed jobs that the ordered lane has started. Pacer watches it to detect writes.
+	// jobs counts the jobs that the ordered lane has started, apart from those marked untimed.
+	// Pacer watches this count to detect writes to the log.
 	jobs atomic.Int64
 
-	// times holds the durations of the ordered lane's timed jobs, and slow counts those that
-	// took longer than the warning threshold. Both may only be used in the event loop.
+	// times holds the durations of the ordered lane's jobs, apart from those marked untimed. The
+	// field `slow` counts the jobs that took longer than the warning threshold. Both fields may
+	// only be used in the event loop.
 	times metrics.Distribution
 	slow  int64
 }
 
-// newDisk starts both lanes. An ordered job that takes longer than slow is logged and counted,
-// unless it had to wait for a file descriptor, which is not the disk's fault. waits returns the
-// total number of such waits.
+// newDisk starts the goroutines of the two job queues, ordered and background. An ordered job
+// that takes longer than the duration `slow` is logged and counted. The exception is a job that
+// had to wait for a file descriptor, which is not the disk's fault. The callback `waits` returns
+// the total number of such waits so far.
 func newDisk(turn func(func()), slow time.Duration, waits func() int64, log *slog.Logger) *disk {
 	d := &disk{ordered: make(chan diskJob, 1), background: make(chan diskJob, 1)}
 	var lanes sync.WaitGroup

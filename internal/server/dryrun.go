@@ -36,8 +36,8 @@ func DryRunSetup(cfg *config.Config) (problems []error) {
 	return problems
 }
 
-// listenOnAnyPort listens on the host of address, but on a free port. That tests whether the
-// host belongs to this machine without taking the configured port.
+// listenOnAnyPort listens on the host in the given address, but on a free port. That tests
+// whether the host belongs to this machine without taking the configured port.
 func listenOnAnyPort(network, address string) (net.Listener, error) {
 	host, _, _ := net.SplitHostPort(address)
 	listener, err := net.Listen(network, net.JoinHostPort(host, "0"))
@@ -77,8 +77,8 @@ type Loaded struct {
 func DryRunLoad(cfg *config.Config) (loaded Loaded, err error) {
 	withoutPurge := *cfg
 	withoutPurge.PurgeInterval = 0
-	// Try three times, because a running server can make a load fail: it may purge a file
-	// meanwhile, or be between two writes that belong together.
+	// Try three times, because a running server can make a load fail. That server may purge a
+	// file during the load, or be between two writes that belong together.
 	for range 3 {
 		if loaded, err = rehearseLoad(&withoutPurge); err == nil {
 			break

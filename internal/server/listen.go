@@ -47,8 +47,8 @@ type ports struct {
 	clients []string
 }
 
-// bindings returns the addresses to listen on when self is this server's entry in the
-// membership. The client addresses come first.
+// bindings returns the addresses to listen on, given this server's entry in the membership
+// (`self`). The client addresses come first.
 func (s *server) bindings(self quorum.Member) []binding {
 	all := []binding{{forClients, cmp.Or(self.ClientListenAddr(), s.cfg.ClientAddr)}}
 	if secure := cmp.Or(self.SecureListenAddr(), s.cfg.TLS.SecureClientAddr); s.cfg.TLS.Clients != nil {
@@ -72,8 +72,8 @@ func (s *server) bindings(self quorum.Member) []binding {
 }
 
 // errPeerPortTaken means that the election port or the quorum port is in use. That is temporary
-// if an outgoing connection happens to have the port, but it may also mean that another server
-// is running on this data directory.
+// if an outgoing connection happens to use that port as its local port, but it may also mean
+// that another server is running on this data directory.
 var errPeerPortTaken = errors.New("a port of this server's line is in use")
 
 // awaitPorts binds the client and peer ports. While a peer port is in use it keeps retrying, and
@@ -99,8 +99,8 @@ func (s *server) awaitPorts(ctx context.Context) (*ports, error) {
 }
 
 // bind makes one attempt to open every port. It fails if a client port cannot be opened or a
-// peer port is in use. After any other failure on a peer port, listen keeps trying in the
-// background.
+// peer port is in use. After any other failure on a peer port, the method s.listen keeps trying
+// in the background.
 func (s *server) bind() (*ports, error) {
 	// Forget any earlier attempt, whose ports have been closed.
 	s.ownAddresses = ownAddresses{}
@@ -122,7 +122,8 @@ func (s *server) bind() (*ports, error) {
 	return p, nil
 }
 
-// close closes the listeners that were opened at startup. It does not know of any opened later.
+// close closes the listeners that were opened at startup. It does not close listeners that were
+// opened later, because p does not hold them.
 func (p *ports) close() {
 	for _, listener := range p.listeners {
 		if listener != nil {
@@ -134,7 +135,7 @@ func (p *ports) close() {
 func (p *ports) describe() string { return strings.Join(p.clients, ",") }
 
 // accept starts goroutines that accept connections until ctx is cancelled. When a reconfig
-// changes this server's addresses, they close the old listeners and open the new ones.
+// changes this server's addresses, the goroutines close the old listeners and open the new ones.
 func (s *server) accept(ctx context.Context, p *ports, tasks *sync.WaitGroup) {
 	stops := map[binding]func(){}
 	start := func(b binding, listener net.Listener) {
@@ -174,8 +175,8 @@ func (s *server) accept(ctx context.Context, p *ports, tasks *sync.WaitGroup) {
 	})
 }
 
-// listen passes each connection on b's port to serve. If listener is nil, listen first opens the
-// port, and retries until that succeeds.
+// listen accepts connections on b's port, and passes each to the callback `serve`. If the given
+// listener is nil, this method first opens the port, and retries until that succeeds.
 func (s *server) listen(ctx context.Context, b binding, listener net.Listener, serve func(net.Conn)) {
 	for warned := false; listener == nil; warned = true {
 		var err error

@@ -24,8 +24,8 @@ type monitoring struct {
 }
 
 // bindHTTP opens the admin port and the metrics port. Many programs use the default admin port,
-// 8080. So if the operator did not choose that port and it is in use, the server only warns and
-// runs without it.
+// 8080. So if that port is in use and the operator did not set admin.serverPort, the server only
+// warns and runs without an admin port.
 func (s *server) bindHTTP() (err error) {
 	settings := &s.cfg.Monitoring
 	if settings.AdminAddr != "" {

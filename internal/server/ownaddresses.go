@@ -11,8 +11,9 @@ import (
 // ownAddresses records whether this server has bound the addresses in its own server.N line. The
 // server talks to no peer until it has bound one election address and one quorum address.
 //
-// Binding them is the only proof that the server id belongs to this process. Without the check,
-// two processes with a copied myid file would vote under one id, and could support two leaders.
+// Binding those addresses is the only proof that the server id belongs to this process. Without
+// the check, two processes with a copied myid file would vote under one id, and could support
+// two leaders.
 type ownAddresses struct {
 	mu sync.Mutex
 	// unbound holds, for each portUse, the last bind error, or nil once an address has been bound.
@@ -21,7 +22,7 @@ type ownAddresses struct {
 	bound [forQuorum + 1]bool
 }
 
-// note records the result of an attempt to bind an address for u.
+// note records the result of an attempt to bind an address for the kind of port u.
 func (i *ownAddresses) note(u portUse, err error) {
 	i.mu.Lock()
 	defer i.mu.Unlock()

@@ -31,11 +31,14 @@ type lab struct {
 
 // A labServer is one server of a lab. Server N has the configured client address 127.0.0.1:N00.
 type labServer struct {
-	// absent holds a string. Unless that is empty, binding fails for every address with that prefix.
+	// absent holds an address prefix, as a string. Binding fails for every address that starts
+	// with it. With an empty prefix, no bind fails.
 	absent atomic.Value
-	// refused counts the binds that have failed because of absent.
+	// refused counts the binds that have failed because their address starts with the prefix in
+	// the field `absent`.
 	refused atomic.Int64
-	// turn holds the function that Host.Started was given.
+	// turn holds the function that the server passed to Host.Started. That function runs a turn
+	// of the event loop.
 	turn atomic.Value
 }
 

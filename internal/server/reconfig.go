@@ -16,14 +16,16 @@ func (s *server) reconfigured(self quorum.Member) {
 	s.newSelf <- self
 }
 
-// saveMembership stores the committed membership, and the proposed one if next is not nil.
+// saveMembership stores the committed membership, and also the proposed membership `next` unless
+// that is nil.
 func (s *server) saveMembership(self quorum.Member, members, next *quorum.Membership) error {
 	s.noteMembers(members, next)
 	warn := func(err error) { s.log.Warn("cannot rewrite zoo.cfg", "error", err) }
 	return s.files.retry(func() error { return s.cfg.Reconfig.Save(self, members, next, warn) })
 }
 
-// noteMembers publishes the servers of both memberships in s.members. next may be nil.
+// noteMembers stores in s.members the servers of the committed membership and of the proposed
+// one, `next`, which may be nil.
 func (s *server) noteMembers(members, next *quorum.Membership) {
 	all := members.Members
 	if next != nil {

@@ -66,17 +66,22 @@ type server struct {
 	encryption   *encryption
 	auth         conn.Auth
 
-	// loop is the replica's event loop. A goroutine that has input locks it and runs a turn
-	// itself, so a request changes goroutine only to wait for a disk or a socket.
+	// loop is the replica's event loop. A goroutine that has input locks this mutex and runs a
+	// turn itself. So a request moves to another goroutine only when it must wait for a disk or
+	// a socket.
 	loop    sync.Mutex
 	replica *replica.Replica
-	// ended is set at shutdown, after which turns do nothing. It is guarded by loop.
+	// ended is set at shutdown, after which turns of the event loop do nothing. It is guarded by
+	// the mutex `loop`.
 	ended bool
-	// woken lists the clients whose output is to be written after this turn. It is guarded by loop.
+	// woken lists the clients whose output is to be written after the current turn of the event
+	// loop. It is guarded by the mutex `loop`.
 	woken []*client
-	// stats holds the load time and the count of fatal errors. It is guarded by loop.
+	// stats holds the time that loading the data directory took, and the count of fatal errors.
+	// It is guarded by the mutex `loop`.
 	stats admin.ProcessStats
-	// turnBegan is the result of s.now when the current turn began, or 0 between turns.
+	// turnBegan is the result of s.now when the current turn of the event loop began, or 0
+	// between turns.
 	turnBegan atomic.Int64
 
 	network peer.Network
@@ -84,8 +89,8 @@ type server struct {
 	files   *retryingFS
 	// failed receives the error that ends the server.
 	failed chan error
-	// newSelf holds this server's entry in the newest membership, until the listeners have been
-	// moved to its addresses.
+	// newSelf holds this server's entry in the newest membership, until the goroutine that
+	// manages the listeners takes the entry and moves them to its addresses.
 	newSelf chan quorum.Member
 	// members lists the servers of the committed membership and of the proposed one, if any.
 	members atomic.Pointer[[]quorum.Member]
@@ -109,8 +114,8 @@ type Host struct {
 }
 
 // Run runs one server until ctx is cancelled, which is not an error, or until its disk fails. It
-// calls listening once the data is loaded and the ports accept connections, whether or not there
-// is a quorum yet.
+// calls the callback `listening` once the data is loaded and the ports accept connections,
+// whether or not there is a quorum yet.
 func Run(ctx context.Context, cfg *config.Config, log *slog.Logger, logLinesLost func() int64, listening func()) error {
 	return Host{
 		Listen: net.Listen, Dial: new(net.Dialer).DialContext, FS: vfs.OS(), LogLinesLost: logLinesLost,
@@ -128,7 +133,8 @@ func (h Host) Run(ctx context.Context, cfg *config.Config, log *slog.Logger) err
 	}
 
 	// Bind the ports before touching any file. An Apache server may still be running on this
-	// data directory, and since it takes no lock, its ports are the only sign of that.
+	// data directory, and Apache takes no lock. Finding its ports in use is the only way to
+	// notice it.
 	ports, err := s.awaitPorts(ctx)
 	if ports == nil {
 		return err
@@ -145,7 +151,8 @@ func (h Host) Run(ctx context.Context, cfg *config.Config, log *slog.Logger) err
 	s.disk = newDisk(s.turn, cfg.FsyncWarning, s.files.waits.Load, log)
 	defer s.disk.stop()
 	// While the data loads, cancelling ctx ends any wait for a file descriptor at once. After
-	// the load, such waits go on until the server has handed over and left the ensemble.
+	// the load, such a wait ends only once the server has handed over any leadership and left
+	// the ensemble.
 	opened := context.AfterFunc(ctx, giveUp)
 	s.replica, err = replica.Open(cfg, replica.Env{
 		FS: s.files, Disk: s.disk, Network: &s.network, Log: log, Limits: replica.DefaultLimits(), Pool: true,
@@ -204,8 +211,8 @@ func (s *server) turn(f func()) {
 }
 
 // lockedTurn runs f with the event loop locked, and returns the clients whose output the caller
-// must write. A single client is returned in one, which avoids an allocation, and several in
-// more.
+// must write. A single client is returned in the result `one`, which avoids an allocation.
+// Several clients are returned in the slice `more`.
 func (s *server) lockedTurn(f func()) (one *client, more []*client) {
 	s.loop.Lock()
 	defer s.loop.Unlock()
@@ -238,8 +245,8 @@ func (s *server) tick(ctx context.Context) {
 }
 
 // signalLongTurns tells the peers, during a long turn of the event loop, that this server is
-// busy but alive, so that they do not drop it as silent. It stops doing so once the turn has
-// lasted for the replica's BusyLimit.
+// busy but alive, so that they do not drop this server as silent. The signals stop once the turn
+// has lasted for the replica's BusyLimit.
 func (s *server) signalLongTurns(ctx context.Context) {
 	for every := s.cfg.SilenceLimit / 4; pace.Sleep(ctx, every); {
 		began := time.Duration(s.turnBegan.Load())
@@ -249,8 +256,8 @@ func (s *server) signalLongTurns(ctx context.Context) {
 	}
 }
 
-// leave stops the replica in an orderly way: a leader hands over, and the log is synced. It
-// waits for at most stopLimit.
+// leave stops the replica in an orderly way: a leader hands over its leadership, and the log is
+// synced. It waits for at most stopLimit.
 func (s *server) leave() error {
 	left := make(chan struct{})
 	s.turn(func() { s.replica.Stop(func() { close(left) }) })

@@ -15,7 +15,8 @@ import (
 // encryption holds the server's keys and the certificates that it trusts.
 type encryption struct {
 	settings config.TLS
-	// clients and quorum hold the ssl.* and the ssl.quorum.* stores. Each is nil if no port uses it.
+	// clients holds the key and trust stores of the ssl.* settings, and quorum holds those of
+	// the ssl.quorum.* settings. Each is nil if no port uses it.
 	clients, quorum *secure.Endpoint
 	// peers is nil if servers talk to each other over plain TCP.
 	peers peer.Encryption
@@ -54,9 +55,9 @@ func (e *encryption) adminListener(plain net.Listener) net.Listener {
 	return e.quorum.Listen(plain, clientAuth, !t.AdminHTTPS)
 }
 
-// open runs the TLS handshake if the client starts one, sets c.stream, and fills first with the
-// first bytes of that stream. It reports whether it succeeded. It needs no deadline of its own,
-// because c.conn's time limit for the ZooKeeper handshake is already running.
+// open runs the TLS handshake if the client starts one, sets c.stream, and reads the first bytes
+// of that stream into the buffer `first`. It reports whether it succeeded. It needs no deadline
+// of its own, because c.conn's time limit for the ZooKeeper handshake is already running.
 func (c *client) open(first []byte) bool {
 	s := c.server
 	c.stream = c.socket

@@ -5,7 +5,8 @@ import (
 	"strings"
 )
 
-// These are the kinds of token. Any other token is a single character, whose kind is its byte value.
+// These are the two special kinds of token: `end` for the end of the input, and `word`. Any
+// other token is a single character, whose kind is its byte value.
 const (
 	end = -1
 	// A word is a name or a value, with or without quotes.
@@ -13,7 +14,7 @@ const (
 )
 
 // A scanner splits a JAAS file into tokens, and holds the current one. After an error, the
-// current token always has the kind end.
+// current token always has the kind `end`, as at the end of the input.
 type scanner struct {
 	rest      string
 	line      int

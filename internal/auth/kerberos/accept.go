@@ -30,7 +30,8 @@ type acceptor struct {
 	login *Login
 	// claimed is the client principal in the ticket.
 	claimed string
-	// user is set to claimed once the exchange has succeeded.
+	// user is the authenticated principal. It is copied from the field `claimed` once the
+	// exchange has succeeded.
 	user string
 }
 
@@ -147,13 +148,13 @@ func (s *Site) verify(req *messages.APReq) (string, error) {
 	return client, s.replays.add(req.EncryptedAuthenticator.Cipher, time.Now(), 2*skew)
 }
 
-// maxReplays limits how many logins the replay cache holds for one period. Only logins with a
-// valid ticket are added, so a stranger cannot fill it.
+// maxReplays limits how many logins the replay cache holds for one period, which is twice the
+// allowed clock skew. Only logins with a valid ticket are added, so a stranger cannot fill it.
 const maxReplays = 1 << 20
 
-// A replayCache remembers each Kerberos authenticator for at least one period. Without it, a
-// recorded exchange could be replayed for as long as its timestamp is within the allowed clock
-// skew.
+// A replayCache remembers each Kerberos authenticator for at least one period, which is twice
+// the allowed clock skew. Without the cache, a recorded exchange could be replayed for as long
+// as its timestamp is within the allowed clock skew.
 type replayCache struct {
 	mu            sync.Mutex
 	began         time.Time

@@ -22,8 +22,8 @@ import (
 // the background after that, so a later exchange may use its result.
 const kdcTimeout = 4 * time.Second
 
-// A ticket is a service ticket with its session key. A new one is fetched once the time stale
-// has passed, and the ticket can be used until the time expires.
+// A ticket is a service ticket with its session key. The field `stale` says when to fetch a
+// replacement, and the field `expires` says when the ticket stops being valid.
 type ticket struct {
 	messages.Ticket
 	key            types.EncryptionKey
@@ -90,8 +90,8 @@ func (i *initiator) finish(in []byte) ([]byte, error) {
 	return i.layerToken()
 }
 
-// Refused records that service rejected the cached ticket, as happens after its key has changed.
-// The next exchange then asks the KDC for a new ticket.
+// Refused records that the given service rejected the cached ticket, as happens after the
+// service's key has changed. The next exchange then asks the KDC for a new ticket.
 func (l *Login) Refused(service string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -100,8 +100,9 @@ func (l *Login) Refused(service string) {
 	}
 }
 
-// ticket returns a valid ticket for service. A stale ticket that has not expired is used while
-// its replacement is fetched, so an election waits for the KDC only if there is no valid ticket.
+// ticket returns a valid ticket for the given service. If the cached ticket is due for
+// replacement but has not expired, it is returned while the new one is fetched. So a connection
+// to a peer, and with it an election, waits for the KDC only if there is no valid ticket.
 func (l *Login) ticket(service string) (ticket, error) {
 	l.mu.Lock()
 	slot := l.tickets[service]
@@ -141,8 +142,8 @@ func (l *Login) refill(slot *ticketSlot, service string) {
 	slot.fetching = nil
 }
 
-// fetch gets a ticket for service from the KDC. It logs in from the keytab every time, so that
-// no ticket-granting ticket has to be kept and renewed.
+// fetch gets a ticket for the given service from the KDC. It logs in from the keytab every time,
+// so that no ticket-granting ticket has to be kept and renewed.
 func (l *Login) fetch(service string) (_ ticket, err error) {
 	defer recoverMalformed(&err, "the KDC's answer")
 	keys, conf := l.keys(true), *l.site.conf

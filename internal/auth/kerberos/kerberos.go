@@ -31,9 +31,9 @@ type Site struct {
 	replays replayCache
 }
 
-// LoadSite reads the krb5.conf at path, or /etc/krb5.conf if path is empty. realm and kdcs are
-// the values of java.security.krb5.realm and java.security.krb5.kdc, and take precedence over
-// the file.
+// LoadSite reads the krb5.conf at path, or /etc/krb5.conf if path is empty. The parameters
+// `realm` and `kdcs` are the values of java.security.krb5.realm and java.security.krb5.kdc, and
+// take precedence over the file.
 func LoadSite(path, realm, kdcs string) (*Site, error) {
 	s := &Site{conf: config.New()}
 	s.conf.LibDefaults.DNSLookupKDC = true
@@ -161,8 +161,9 @@ func (s *Site) addKDC(realm, addr string) {
 	s.conf.Realms = append(s.conf.Realms, config.Realm{Realm: realm, KDC: []string{addr}})
 }
 
-// recoverMalformed, when deferred, turns a panic into the error "WHAT is malformed".
-// gokrb5 indexes some of its input without checking the length.
+// recoverMalformed, when deferred, turns a panic into an error in *err, which says that the
+// input named by `what` is malformed. gokrb5 indexes some of its input without checking the
+// length.
 func recoverMalformed(err *error, what string) {
 	if recover() != nil {
 		*err = errors.New(what + " is malformed")

@@ -65,7 +65,7 @@ func TestConfigurationAsDistributionsShipIt(t *testing.T) {
 }
 
 // selfIssued returns a Login that already holds a ticket for its own principal. The ticket
-// expires at end, but the Login treats it as fresh, so no KDC is needed.
+// expires at the time given in `end`, but the Login treats it as fresh, so no KDC is needed.
 func selfIssued(t testing.TB, end time.Time) *Login {
 	keys, name, began := keytab.New(), types.NewPrincipalName(1, "zk/a"), end.Add(-2*time.Hour).UTC()
 	// Use a random key. With a fixed key, one fuzzing process would accept the seed tokens of another.

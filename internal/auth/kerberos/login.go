@@ -33,7 +33,7 @@ type Login struct {
 
 	mu      sync.Mutex
 	keytab  *keytab.Keytab
-	read    time.Time              // when the keytab file was last read again
+	read    time.Time              // when the last reload of the keytab file was tried
 	tickets map[string]*ticketSlot // by service
 }
 
@@ -83,8 +83,8 @@ func (l *Login) keyTypes(keys *keytab.Keytab) []int32 {
 	})
 }
 
-// keys returns the keytab. With fresh, it first reads the file again, but at most once a second.
-// If the file has become unusable, the old keys are kept.
+// keys returns the keytab. If `fresh` is true, it first reads the file again, but at most once a
+// second. If the file has become unusable, the old keys are kept.
 func (l *Login) keys(fresh bool) *keytab.Keytab {
 	l.mu.Lock()
 	defer l.mu.Unlock()

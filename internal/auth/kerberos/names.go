@@ -55,9 +55,9 @@ func NewNaming(rules, defaultRealm string) (*Naming, error) {
 	return n, nil
 }
 
-// Name returns the name that ACLs use for principal: its short name, followed by its host and
-// realm unless RemoveHost and RemoveRealm say otherwise. A principal that matches no rule is
-// returned unchanged, so that a user of another realm cannot pass for a local one.
+// Name returns the name that ACLs use for principal: its short name, then its host unless
+// n.RemoveHost is set, then its realm unless n.RemoveRealm is set. A principal that matches no
+// rule is returned unchanged, so that a user of another realm cannot pass for a local one.
 func (n *Naming) Name(principal string) string {
 	name, realm, hasRealm := strings.Cut(principal, "@")
 	if !hasRealm {

@@ -77,7 +77,8 @@ func (s *securityContext) layerToken() ([]byte, error) {
 	return t.Marshal()
 }
 
-// checkLayerToken verifies the other side's signed token, and that it allows "no security layer".
+// checkLayerToken verifies the other side's signed token, and checks that the token allows "no
+// security layer".
 func (s *securityContext) checkLayerToken(token []byte) error {
 	if len(token) <= gssapi.HdrLen {
 		return errors.New("the last GSSAPI token is missing or too short")

@@ -30,8 +30,9 @@ func (t Trust) Pool() *x509.CertPool {
 	return pool
 }
 
-// parseCertificates parses DER certificates. One that is well-formed but that Go does not
-// support is reported in unreadable. err is set only for data that is not a certificate at all.
+// parseCertificates parses DER certificates. If a certificate is well-formed but Go does not
+// support it, its error goes into the result `unreadable`. The result err is set only for data
+// that is not a certificate at all.
 func parseCertificates(all [][]byte) (certs []*x509.Certificate, unreadable []error, err error) {
 	for i, der := range all {
 		cert, err := x509.ParseCertificate(der)
@@ -80,8 +81,8 @@ func AsIssuer(cert *x509.Certificate) *x509.Certificate {
 	return &issuer
 }
 
-// CheckKeyKind returns an error if cert has a type of key with which its holder could not
-// complete a handshake with zooid.
+// CheckKeyKind returns an error if zooid's TLS cannot use cert's type of key. The holder of such
+// a certificate could not complete a handshake with zooid.
 func CheckKeyKind(cert *x509.Certificate) error {
 	if cert.PublicKey != nil && cert.PublicKeyAlgorithm != x509.DSA {
 		return nil

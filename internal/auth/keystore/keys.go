@@ -85,7 +85,8 @@ func keyKind(oid asn1.ObjectIdentifier) string {
 	}[oid.String()], "a key of type "+oid.String())
 }
 
-// pair finds the certificate of key among certs, and builds its chain from the issuers in certs.
+// pair finds the certificate in certs that matches the private key. It then builds that
+// certificate's chain from the issuers in certs.
 func pair(key crypto.Signer, certs []*x509.Certificate) (paired tls.Certificate, found bool) {
 	public := key.Public().(interface{ Equal(crypto.PublicKey) bool })
 	i := slices.IndexFunc(certs, func(c *x509.Certificate) bool { return public.Equal(c.PublicKey) })

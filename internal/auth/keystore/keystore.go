@@ -133,8 +133,8 @@ func load[T any](f File, decode func(format, []byte, string) ([]T, error)) ([]T,
 }
 
 func isDER(data []byte) bool {
-	// This is the ASN.1 SEQUENCE tag, and also the character '0'. In DER of 128 bytes or more,
-	// the next byte is 0x80 or above, which tells it from ASCII text.
+	// 0x30 is the ASN.1 SEQUENCE tag, but also the character '0'. The second byte tells DER from
+	// ASCII text: in a sequence of 128 bytes or more, that byte is 0x80 or above.
 	const longSequence = 0x30
 	return len(data) > 1 && data[0] == longSequence && data[1] >= 0x80
 }

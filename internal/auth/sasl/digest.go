@@ -63,7 +63,7 @@ func hexMD5(s string) string {
 }
 
 // toLatin1 encodes s in ISO-8859-1 if all of its characters fit, and otherwise returns s
-// unchanged. RFC 2831 requires that before hashing.
+// unchanged. RFC 2831 requires this conversion before hashing.
 func toLatin1(s string) string {
 	var b []byte
 	for _, r := range s {

@@ -16,22 +16,24 @@ const MaxToken = 64 << 10
 // An Exchange is one side of one authentication.
 type Exchange interface {
 	// Step takes the other side's token, and returns the next token to send. A client starts
-	// with Step(nil). When done is true, a server still sends out, even if it is nil, and a
-	// client sends out only if it is not nil. After an error or after done, every further Step
-	// fails.
+	// with Step(nil). When `done` is true, a server still sends the token `out`, even a nil one,
+	// while a client sends that token only if it is not nil. Once Step has returned an error or
+	// `done`, every further call fails.
 	Step(in []byte) (out []byte, done bool, err error)
 }
 
 // An Acceptor is the server side of an exchange.
 type Acceptor interface {
 	Exchange
-	// User returns the name that the client authenticated as, once Step has returned done. Any
-	// authorization id, which is another name that the client asked to act as, is ignored.
+	// User returns the name that the client authenticated as, once Step has reported that the
+	// exchange is done. If the client asked to act under another name (a SASL authorization id),
+	// that name is ignored.
 	User() string
 }
 
-// Steps implements Exchange as a chain of functions, for a mechanism to embed. Next handles the
-// next token. It sets Next again to continue the exchange, or leaves it nil to finish.
+// Steps implements Exchange as a chain of functions, for a mechanism to embed. The function in
+// the field Next handles the next token. Step clears that field before the call. The function
+// sets the field again to continue the exchange, or leaves it nil to finish.
 type Steps struct {
 	Next func(in []byte) ([]byte, error)
 }

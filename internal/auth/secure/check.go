@@ -19,8 +19,8 @@ const trialLimit = 30 * time.Second
 
 // Check tests the TLS settings without opening a port. It loads the stores as a starting server
 // does, and runs handshakes in memory with this server as both client and server. It adds its
-// findings to report, with the origin at. It returns an error if the server could not start,
-// serve TLS, or join its ensemble.
+// warnings and errors to `report`, each with `at` as its Origin. It returns an error if the
+// server could not start, serve TLS, or join its ensemble.
 func Check(report *config.Report, at config.Origin) error {
 	c := checker{cfg: report.Config}
 	for _, profile := range []*config.TLSProfile{c.cfg.TLS.Clients, c.cfg.TLS.Peers} {
@@ -85,8 +85,9 @@ func (e *Endpoint) tryAnyCaller() error {
 		func(raw net.Conn) (*tls.Conn, error) { return handshake(tls.Server(raw, e.config(tls.NoClientCert))) })
 }
 
-// tryPeers runs a trial handshake in which this server dials itself as host, the host in its own
-// server.N line. It succeeds if the handshake works for any IP address of host.
+// tryPeers runs a trial handshake in which this server dials itself. The parameter `host` is the
+// host in the server's own server.N line. The trial succeeds if the handshake works for any of
+// that host's IP addresses.
 func (c *checker) tryPeers(e Endpoint, host string) (err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), lookupLimit)
 	defer cancel()
@@ -97,9 +98,10 @@ func (c *checker) tryPeers(e Endpoint, host string) (err error) {
 			c.warnings = append(c.warnings, fmt.Errorf("the host %q of this server's line does not tell its address, "+
 				"so the names in the key store %v are not fully checked", host, e.profile.KeyStore))
 		}
-		// Without an IP address, the caller's host cannot be verified. The server's name is
-		// still verified if it merely does not resolve here, because peers dial that name. A
-		// wildcard address is not verified, because peers know this server by another name.
+		// Without an IP address, the trial cannot verify the dialling side's host. If the name
+		// merely does not resolve here, still check it against the server's certificate, because
+		// peers dial that name. Skip that check for a wildcard address, because peers know this
+		// server by another name.
 		lax := *e.profile
 		lax.VerifyServerHost, lax.VerifyClientHost = lax.VerifyServerHost && len(ips) == 0, false
 		e.profile, ips = &lax, []net.IP{net.IPv4zero}
@@ -117,9 +119,9 @@ func (c *checker) tryPeers(e Endpoint, host string) (err error) {
 
 type side func(raw net.Conn) (*tls.Conn, error)
 
-// tryHandshake runs both sides of a handshake in memory, and each side sees the other at ip. It
-// returns the error of the side that aborted, since the other side learns only that it was
-// aborted.
+// tryHandshake runs both sides of a handshake in memory. Each side sees `ip` as its remote
+// address. If one side aborts the handshake, tryHandshake returns that side's error, because the
+// other side does not learn the cause.
 func tryHandshake(ip net.IP, dial, accept side) error {
 	callerEnd, callerRelay := net.Pipe()
 	serverEnd, serverRelay := net.Pipe()

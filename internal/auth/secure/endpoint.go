@@ -52,9 +52,9 @@ func Load(profile *config.TLSProfile, log *slog.Logger) (*Endpoint, error) {
 	return e, nil
 }
 
-// config returns the tls.Config for the server side of a handshake. Go only asks for the
-// client's certificate. verifyChain decides whether to accept it, because Go's rules differ from
-// Java's.
+// config returns the tls.Config for the server side of a handshake. With this config, crypto/tls
+// asks for the client's certificate but does not verify it. verifyChain does that instead,
+// because Go's rules differ from Java's.
 func (e *Endpoint) config(clientAuth tls.ClientAuthType) *tls.Config {
 	p := e.profile
 	switch clientAuth {
@@ -85,8 +85,8 @@ func (e *Endpoint) config(clientAuth tls.ClientAuthType) *tls.Config {
 	}
 }
 
-// ClientSubject returns the subject of the certificate that a client presented in a completed handshake
-// with an Endpoint. certified is false if the client presented none.
+// ClientSubject returns the subject of the certificate that a client presented in a completed
+// handshake with an Endpoint. The result `certified` is false if the client presented none.
 func ClientSubject(state *tls.ConnectionState) (subject string, certified bool) {
 	if state == nil || !state.HandshakeComplete || len(state.PeerCertificates) == 0 {
 		return "", false
@@ -94,7 +94,8 @@ func ClientSubject(state *tls.ConnectionState) (subject string, certified bool) 
 	return Subject(state.PeerCertificates[0]), true
 }
 
-// Accept runs the server side of a handshake. first holds any bytes already read from raw.
+// Accept runs the server side of a handshake. The parameter `first` holds any bytes that the
+// caller has already read from the connection.
 func (e *Endpoint) Accept(raw net.Conn, first []byte) (*tls.Conn, error) {
 	cfg := e.config(e.profile.ClientAuth)
 	verifyChain := cfg.VerifyConnection
@@ -107,7 +108,7 @@ func (e *Endpoint) Accept(raw net.Conn, first []byte) (*tls.Conn, error) {
 	return handshake(tls.Server(replay(raw, first), cfg))
 }
 
-// Dial runs the client's side of a handshake with host.
+// Dial runs the client's side of a handshake with the server whose name or IP address is `host`.
 func (e *Endpoint) Dial(raw net.Conn, host string) (*tls.Conn, error) {
 	cfg := e.config(tls.NoClientCert)
 	cfg.ServerName, cfg.GetClientCertificate = host, e.callerKey

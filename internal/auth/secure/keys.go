@@ -13,7 +13,7 @@ import (
 
 // loadKeys reads the key store. On a reload it rejects a store whose certificates have all
 // expired, unless the trust store holds one of them. At startup it accepts such a store, because
-// the server's other ports may still be useful and renewing it needs no restart.
+// the server's other ports may still be useful and renewing the store needs no restart.
 func (e *Endpoint) loadKeys() ([]tls.Certificate, error) {
 	file := e.profile.KeyStore
 	keys, err := file.Keys()
@@ -31,8 +31,9 @@ func (e *Endpoint) loadKeys() ([]tls.Certificate, error) {
 	return keys, nil
 }
 
-// checkFit returns an error if leaf's dates or key usage do not allow the role holder. The other
-// side would then accept leaf only if its trust store holds that exact certificate.
+// checkFit returns an error if the certificate's dates or key usage make it unfit for the role
+// (client or server) given in `holder`. The other side would then accept the certificate only if
+// its trust store holds that exact certificate.
 func checkFit(leaf *x509.Certificate, holder role) error {
 	if err := checkDates(leaf); err != nil {
 		return err
@@ -40,8 +41,9 @@ func checkFit(leaf *x509.Certificate, holder role) error {
 	return checkUsage(leaf, holder, x509.KeyUsageDigitalSignature)
 }
 
-// keysFor returns the keys whose certificates are valid for the role holder, or all keys if none
-// is. A store may have one key for the server role and another for the client role.
+// keysFor returns the keys whose certificates are valid for the role given in `holder`. If there
+// is no such key, it returns all the keys. A store may have one key for the server role and
+// another for the client role.
 func keysFor(keys []tls.Certificate, holder role) []tls.Certificate {
 	if fit := slices.DeleteFunc(slices.Clone(keys), func(key tls.Certificate) bool { return checkFit(key.Leaf, holder) != nil }); len(fit) > 0 {
 		return fit
@@ -49,9 +51,10 @@ func keysFor(keys []tls.Certificate, holder role) []tls.Certificate {
 	return keys
 }
 
-// callerKey chooses the client certificate when this server dials a peer. It prefers one from a
-// CA that the peer asks for, and otherwise sends the first. Go would send none, but the peer may
-// trust that exact certificate, or can at least say why it rejects it.
+// callerKey chooses the client certificate when this server dials a peer. It prefers a
+// certificate from a CA that the peer asks for. If there is none, it chooses the first
+// certificate, where Go would send nothing. The peer may trust that exact certificate, or can at
+// least report why the certificate is rejected.
 func (e *Endpoint) callerKey(request *tls.CertificateRequestInfo) (*tls.Certificate, error) {
 	keys := keysFor(e.keys.get(), asClient)
 	i := slices.IndexFunc(keys, func(key tls.Certificate) bool { return request.SupportsCertificate(&key) == nil })

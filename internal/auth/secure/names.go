@@ -50,8 +50,8 @@ func nameEncodingsOf(certs []*x509.Certificate) nameEncodings {
 }
 
 // withIssuerEncodings returns copies of certs in which each issuer name has the same bytes as in
-// the issuer's own certificate. Go needs that to build a chain, while Java does not. The signed
-// bytes are not changed, so the signatures still verify.
+// the issuer's own certificate. Go builds a chain only if those bytes match, while Java allows
+// different encodings. The signed bytes are not changed, so the signatures still verify.
 func withIssuerEncodings(certs []*x509.Certificate, trusted nameEncodings) (copies []*x509.Certificate) {
 	sent := nameEncodingsOf(certs[1:])
 	for _, cert := range certs {
@@ -87,8 +87,8 @@ func constraintsOf(cert *x509.Certificate) (c nameConstraints) {
 }
 
 // asIntermediate returns a copy of cert that Go accepts as an intermediate CA even if it has
-// name constraints on subjects. Go rejects those as unhandled, and checkConstraints enforces
-// them instead.
+// name constraints on subjects. Go would reject such constraints as an unhandled critical
+// extension. checkConstraints enforces them instead.
 func asIntermediate(cert *x509.Certificate) *x509.Certificate {
 	constraints, c := constraintsOf(cert), *keystore.AsIssuer(cert)
 	trees := slices.Concat(constraints.Permitted, constraints.Excluded)

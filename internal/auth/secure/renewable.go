@@ -20,7 +20,8 @@ const recheck = time.Second
 type renewable[T any] struct {
 	file keystore.File
 	load func() (T, error)
-	// trusted, if not nil, is the trust store. When that changes, a file that was rejected is tried again.
+	// trusted, if not nil, is the trust store. When the trust store changes, this store's file
+	// is loaded again if its last load failed.
 	trusted *renewable[*anchors]
 	log     *slog.Logger
 	current atomic.Pointer[T]
@@ -30,7 +31,8 @@ type renewable[T any] struct {
 	looked  time.Time // when the files were last checked
 	// seen is the fingerprint of the files at the last attempt to load them.
 	seen [sha256.Size]byte
-	// refused is the trust store that was in use when that attempt failed, or nil.
+	// refused is the trust store that was in use at the last attempt to load the files, if that
+	// attempt failed. Otherwise it is nil.
 	refused *anchors
 }
 

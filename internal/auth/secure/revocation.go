@@ -23,8 +23,8 @@ type revocations struct {
 }
 
 type revocationList struct {
-	// signed uses the deprecated type because x509.RevocationList cannot hold a version 1 list,
-	// which OpenSSL writes unless it is told to number its lists.
+	// signed is the parsed list. It has a deprecated type because x509.RevocationList cannot
+	// hold a version 1 list, which OpenSSL writes unless it is told to number its lists.
 	signed  *pkix.CertificateList //nolint:staticcheck // Only this type can hold a version 1 list.
 	issuer  string
 	serials map[string]bool
@@ -140,8 +140,8 @@ func (l *revocationList) checkDates() error {
 	return nil
 }
 
-// check returns nil only if at least one current list covers cert and no such list revokes it.
-// Like Java, it rejects a certificate whose revocation status is unknown.
+// check returns nil only if at least one current list covers cert, and none of those lists
+// revokes cert. Like Java, this method rejects a certificate whose revocation status is unknown.
 func (r *revocations) check(cert, issuer *x509.Certificate) error {
 	doubt := fmt.Errorf("no list signed by %q covers it", Subject(issuer))
 	cleared := false

@@ -17,9 +17,9 @@ type attribute struct {
 // encoding/asn1 decode it as an ASN.1 SET.
 type attributeSET []attribute
 
-// Subject formats a certificate's subject as Java's X500Principal.getName does. x509 ACLs
-// contain that text and are compared exactly, and Go's own format differs in order, keywords and
-// escapes.
+// Subject formats a certificate's subject as Java's X500Principal.getName does. ACL entries of
+// the x509 scheme contain that text, and must match it exactly. Go's own format differs in
+// order, keywords and escapes.
 func Subject(cert *x509.Certificate) string {
 	var name []attributeSET
 	if _, err := asn1.Unmarshal(cert.RawSubject, &name); err != nil {

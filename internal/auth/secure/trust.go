@@ -127,8 +127,9 @@ func (e *Endpoint) checkIssuers(chain []*x509.Certificate) error {
 	return nil
 }
 
-// checkUsage checks that the usage extensions of leaf allow the role holder and keyUsage. Only
-// the leaf is checked, because Java ignores the extended key usage of the CAs above it.
+// checkUsage checks that the usage extensions of the leaf certificate allow both the role given
+// in `holder` and the usage given in keyUsage. Only the leaf is checked, because Java ignores
+// the extended key usage of the CAs above it.
 func checkUsage(leaf *x509.Certificate, holder role, keyUsage x509.KeyUsage) error {
 	extended, netscapeBit := []x509.ExtKeyUsage{x509.ExtKeyUsageAny, x509.ExtKeyUsageClientAuth}, 0
 	if holder == asServer {

@@ -10,9 +10,11 @@ import (
 )
 
 const (
-	// maxUndecided limits the connections to a unified listener that have not sent their first byte.
+	// maxUndecided limits how many connections may be waiting to send their first byte to a
+	// unified listener, which is one that accepts both TLS and plain connections.
 	maxUndecided = 256
-	// firstByteLimit is how long a unified listener waits for a connection's first byte.
+	// firstByteLimit is how long a listener that accepts both TLS and plain connections waits
+	// for a connection's first byte.
 	firstByteLimit = 5 * time.Second
 )
 
@@ -48,7 +50,7 @@ func (r *replayed) Read(p []byte) (int, error) {
 }
 
 // Listen wraps the admin port's listener. For each TLS client, Accept returns a *tls.Conn whose
-// handshake has not run yet. With orPlain, the listener accepts plain connections too.
+// handshake has not run yet. If orPlain is true, the listener accepts plain connections too.
 func (e *Endpoint) Listen(plain net.Listener, clientAuth tls.ClientAuthType, orPlain bool) net.Listener {
 	cfg := &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
 		cfg := e.config(clientAuth)
@@ -86,7 +88,8 @@ func (u *unified) run(ctx context.Context) {
 	for ctx.Err() == nil {
 		raw, err := u.Listener.Accept()
 		if err != nil {
-			// This loop does not spin, because deliver blocks until Accept is called again.
+			// This loop does not spin, because u.deliver blocks until the listener's user calls
+			// u.Accept again.
 			u.deliver(accepted{err: err})
 			continue
 		}

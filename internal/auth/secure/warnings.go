@@ -26,7 +26,7 @@ func (e *Endpoint) trustWarnings() []error {
 		firstOf(trusted.Certificates, store, file, "It is trusted all the same, as in Java", checkDates),
 		firstOf(trusted.Certificates, store, file, "Until then its holder cannot connect", func(cert *x509.Certificate) error {
 			// OpenSSL marks a self-signed certificate as a CA even if it is for a host. So treat
-			// a certificate as an issuer only if it names no host.
+			// a CA certificate as an issuer only if it has no DNS name and no IP address.
 			if cert.IsCA && len(cert.DNSNames)+len(cert.IPAddresses) == 0 {
 				cert = keystore.AsIssuer(cert)
 			}

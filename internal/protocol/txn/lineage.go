@@ -23,8 +23,9 @@ type Span struct {
 // A Lineage summarizes which txns a history holds, so that two servers can
 // compare their histories without reading their logs.
 type Lineage struct {
-	// Base is the zxid from which the lineage knows the history. Spans lists
-	// every epoch that has txns, from Base's epoch on.
+	// Base is the zxid at which the lineage's knowledge of the history starts.
+	// The field Spans lists every epoch that has txns, starting with the epoch of
+	// Base.
 	Base Zxid
 	// Whole means that the history has no txns before Base, as in a new ensemble
 	// or after a restore. Otherwise the earlier txns are unknown.
@@ -52,9 +53,10 @@ func (l Lineage) Last() Zxid {
 	return l.Spans[len(l.Spans)-1].Last
 }
 
-// Inherited returns the last zxid before the history's newest epoch with txns,
-// or 0 if none is known. Everything up to that zxid has committed, because a
-// leader proposes only after a quorum has adopted its history.
+// Inherited returns the last zxid of the second-newest epoch that has txns, or
+// 0 if no such epoch is known. The leader of the newest epoch with txns
+// inherited the history up to there. Everything up to that zxid has committed,
+// because a leader proposes only after a quorum has adopted its history.
 func (l Lineage) Inherited() Zxid {
 	if len(l.Spans) < 2 {
 		return 0
@@ -63,7 +65,8 @@ func (l Lineage) Inherited() Zxid {
 }
 
 // Extend adds the next encoded txn to the lineage. It changes Spans in place,
-// so use UpTo to make a copy that later calls must not affect.
+// so a plain copy of the Lineage changes too. Use UpTo to make an independent
+// copy.
 func (l *Lineage) Extend(payload []byte) {
 	z := ZxidOf(payload)
 	if n := len(l.Spans); n > 0 && l.Spans[n-1].Last.Epoch() == z.Epoch() {
@@ -121,8 +124,8 @@ func (l Lineage) Lacks(z Zxid) bool {
 	return s.Last < z
 }
 
-// Holds reports whether the lineages prove that this history contains other's
-// history up to z.
+// Holds reports whether the lineages prove that l's history contains every txn
+// of the other history up to z.
 func (l Lineage) Holds(other Lineage, z Zxid) bool {
 	if z.Counter() == 0 {
 		return z == 0 || z == l.Base
@@ -144,9 +147,9 @@ func (l Lineage) Contradicts(other Lineage) (epoch int64, found bool) {
 	return 0, false
 }
 
-// Then joins two lineages: the result follows l up to later.Base, and later
-// from there on. If l does not contain later.Base, Then returns later and
-// false.
+// Then joins two lineages. The result is l up to the zxid later.Base, followed
+// by the lineage `later`. If l does not contain later.Base, the method returns
+// `later` unchanged, and false.
 func (l Lineage) Then(later Lineage) (Lineage, bool) {
 	joined := l.UpTo(later.Base)
 	if later.Base < l.Base || joined.Last() != later.Base {

@@ -7,8 +7,9 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// grown returns a copy of l with count more txns in each of the epochs.
-// Different values of ensemble give different txns with the same zxids.
+// grown returns a copy of l with `count` more txns in each of the given epochs.
+// Different values of the parameter `ensemble` give different txns with the
+// same zxids.
 func grown(l Lineage, ensemble int64, count uint32, epochs ...int64) Lineage {
 	l = l.UpTo(l.Last())
 	for _, epoch := range epochs {

@@ -31,8 +31,8 @@ type Header struct {
 	Type    wire.Op
 }
 
-// A Change is the body of a txn, or of one entry of a multi. The comment on a
-// field names the types that use it.
+// A Change is the body of a txn, or of one entry of a multi. The comment on
+// each field lists the txn types that use the field.
 type Change struct {
 	Type      wire.Op
 	Path      []byte
@@ -54,7 +54,8 @@ type Txn struct {
 	Header
 	// Changes has one element, or one for each entry of a multi.
 	Changes []Change
-	// Digest is the tree's digest after the txn, if HasDigest.
+	// Digest is the tree's digest after the txn. It is valid only if HasDigest is
+	// true.
 	Digest    uint64
 	HasDigest bool
 }
@@ -75,10 +76,11 @@ func (t *Txn) IsUndecodableWrite() bool {
 	return t.Type == wire.OpError && t.Changes[0].Code == wire.MarshallingError
 }
 
-// LacksOwnZxid reports whether t, which comes after the zxid previous, reuses a
-// zxid and so is not part of the history. When Apache 3.9 cannot decode a
-// write, it logs and proposes an error with the last zxid that it assigned, or
-// with counter 0 at the start of an epoch. Such a record changes nothing.
+// LacksOwnZxid reports whether t reuses a zxid, and so is not part of the
+// history. The parameter `previous` is the zxid of the txn before t. When
+// Apache 3.9 cannot decode a write, it logs and proposes an error with the last
+// zxid that it assigned, or with counter 0 at the start of an epoch. Such a
+// record changes nothing.
 func (t *Txn) LacksOwnZxid(previous Zxid) bool {
 	return t.IsUndecodableWrite() && (t.Zxid == previous || t.Zxid.Counter() == 0)
 }
@@ -132,8 +134,8 @@ func (t *Txn) decodeMulti(r *wire.Reader) {
 }
 
 // decodeClose decodes the body of a closeSession. It also accepts the old form,
-// which has no list of ephemerals, so that a digest may directly follow the
-// header.
+// which has no list of ephemerals. In that form a digest may directly follow
+// the header.
 func decodeClose(r *wire.Reader) Change {
 	c := Change{Type: wire.OpCloseSession}
 	list := *r

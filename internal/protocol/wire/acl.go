@@ -15,7 +15,8 @@ const (
 	PermAll = PermRead | PermWrite | PermCreate | PermDelete | PermAdmin
 )
 
-// An Identity is who a connection has proved to be, under one scheme.
+// An Identity is a name that a connection has authenticated as, under one
+// authentication scheme.
 type Identity struct{ Scheme, ID string }
 
 // An ACLEntry grants permissions to an identity. Its slices point into the

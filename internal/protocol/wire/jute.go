@@ -2,7 +2,7 @@
 // client protocol. It does no I/O: the caller reads and writes the frames.
 //
 // Decoding never copies, so the slices that a Reader returns point into its
-// input. It never allocates memory on the strength of a length field. A null
+// input. It never sizes an allocation by a length field in the input. A null
 // buffer decodes as a nil slice and an empty buffer as an empty, non-nil slice.
 // Encoding preserves that difference.
 package wire
@@ -149,8 +149,9 @@ func AppendString(b []byte, v string) []byte {
 // placeholder's offset, which the caller passes to EndFrame.
 func BeginFrame(b []byte) ([]byte, int) { return append(b, 0, 0, 0, 0), len(b) }
 
-// EndFrame sets the length at offset start to the number of bytes appended
-// since BeginFrame.
+// EndFrame fills in the frame's length, which is the number of bytes appended
+// since BeginFrame. The parameter `start` is the offset that BeginFrame
+// returned.
 func EndFrame(b []byte, start int) []byte {
 	binary.BigEndian.PutUint32(b[start:], uint32(len(b)-start-4))
 	return b

@@ -108,7 +108,7 @@ func AppendEvent(b []byte, zxid int64, event EventType, path []byte) []byte {
 }
 
 // AppendMultiHeader appends the header that precedes each entry of a multi. In
-// a request, code must be -1.
+// a request, the parameter `code` must be -1.
 func AppendMultiHeader(b []byte, op Op, code Code) []byte {
 	return AppendInt(AppendBool(AppendInt(b, op), false), code)
 }
@@ -118,8 +118,8 @@ func AppendMultiEnd(b []byte) []byte {
 	return AppendInt(AppendBool(AppendInt(b, OpError), true), Code(-1))
 }
 
-// MultiHeader reads the header that precedes each entry of a multi. more is
-// false at the end of the multi, or after a failure.
+// MultiHeader reads the header that precedes each entry of a multi. The result
+// `more` is false at the end of the multi, or after a failure.
 func (r *Reader) MultiHeader() (op Op, more bool) {
 	op, done := Op(r.Int()), r.Bool()
 	r.Int()

@@ -1,7 +1,8 @@
 package wire
 
 // A Write is one change that a client asks for, either as a whole request or as
-// an entry of a multi. The comment on a field names the operations that use it.
+// an entry of a multi. The comment on each field lists the operations that use
+// the field.
 type Write struct {
 	Op      Op
 	Path    []byte
@@ -48,8 +49,8 @@ func (w *Write) Append(b []byte) []byte {
 	return AppendInt(b, w.Version)
 }
 
-// MultiWrite reads the next entry of a multi. At the end, or after a failure,
-// more is false.
+// MultiWrite reads the next entry of a multi. The result `more` is false at the
+// end of the multi, or after a failure.
 func (r *Reader) MultiWrite() (w Write, more bool) {
 	op, more := r.MultiHeader()
 	if !more {

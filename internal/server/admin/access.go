@@ -111,9 +111,10 @@ func identify(policy *acl.Policy, c *transferRequest) []wire.Identity {
 	return nil
 }
 
-// fromWebPage reports whether a browser may have sent r on behalf of another web site. With open
-// (zooid.openAdmin) no credentials are needed, so a Host header that is not loopback counts too:
-// it may come from a site that has pointed its own name at this machine (DNS rebinding).
+// fromWebPage reports whether a browser may have sent r on behalf of another web site. The
+// parameter `open` is the setting zooid.openAdmin, under which no credentials are needed. If it
+// is true, a request whose Host header is not a loopback host is suspect too. It may come from a
+// site that has pointed its own name at this machine (DNS rebinding).
 func fromWebPage(r *http.Request, open bool) bool {
 	site, origin := r.Header.Get("Sec-Fetch-Site"), r.Header.Get("Origin")
 	return site != "" && site != "none" && site != "same-origin" ||
@@ -143,7 +144,8 @@ type transferLimiter struct {
 	last time.Time     // when the last successful transfer ended
 }
 
-// run calls transfer, unless another transfer is running or one succeeded less than interval ago.
+// run calls the callback `transfer`. It refuses instead if another transfer is running, or if
+// the last successful one ended less than `interval` ago.
 func (g *transferLimiter) run(interval time.Duration, transfer func() error) error {
 	// Wait briefly rather than refuse at once. A client can receive the last byte of one
 	// transfer, and request the next, before the first handler has returned.

@@ -16,7 +16,8 @@ import (
 	"github.com/zooid/zooid/internal/protocol/txn"
 )
 
-// An object is a JSON object. A command that fails sets its "error".
+// An object is a JSON object. A command that fails sets the key "error" in the object that it
+// returns.
 type object map[string]any
 
 func failure(format string, args ...any) object { return object{"error": fmt.Sprintf(format, args...)} }
@@ -28,7 +29,8 @@ type command struct {
 	// anyTime means that the command works even while the server is not serving clients.
 	anyTime bool
 	run     func(*Monitor, *status, *http.Request) object
-	// transfer is set instead of run for snapshot and restore, which write their own response.
+	// transfer replaces the field `run` for the snapshot and restore commands, which write their
+	// own response.
 	transfer func(*Monitor, *transferRequest) error
 }
 

@@ -84,8 +84,8 @@ func (m *Monitor) serveLive(w http.ResponseWriter, _ *http.Request) {
 	_, _ = io.WriteString(w, "ok\n")
 }
 
-// serveLinks writes an HTML page with a link to each command. base needs no escaping, because
-// package config allows only plain characters in admin.commandURL.
+// serveLinks writes an HTML page with a link to each command. The URL path in `base` needs no
+// escaping, because package config allows only plain characters in admin.commandURL.
 func serveLinks(w http.ResponseWriter, base string) {
 	var b []byte
 	for _, c := range commands() {

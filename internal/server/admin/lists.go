@@ -38,8 +38,8 @@ func (m *Monitor) countWatches() (conns, paths, total int) {
 	return len(seen), paths, total
 }
 
-// watches returns the sorted paths that each session watches. complete is false if the list
-// was truncated at maxListing.
+// watches returns the sorted paths that each session watches. The result `complete` is false if
+// the list was truncated at maxListing.
 func (m *Monitor) watches() (bySession map[int64][]string, complete bool) {
 	byConn, room := map[*conn.Conn][]string{}, maxListing
 	m.Replica.Hub().EachWatch(func(path string, watchers []*conn.Conn) bool {
@@ -119,7 +119,7 @@ type sessions struct {
 	tracked bool
 	// ephemerals maps a session id to the paths of its ephemeral znodes.
 	ephemerals map[int64][]string
-	// complete is false if ephemerals was truncated at maxListing.
+	// complete is false if the map `ephemerals` was truncated at maxListing.
 	complete bool
 }
 
@@ -147,9 +147,10 @@ func (m *Monitor) sessions() sessions {
 	return list
 }
 
-// listEphemerals adds the ephemeral znodes of the first sessions in ids to into, until it has
-// listed about turnEntries or used up *room bytes. It returns the sessions that it did not
-// reach. It must be called in the event loop.
+// listEphemerals goes through the sessions in ids, and adds the paths of their ephemeral znodes
+// to the map `into`. It stops after about turnEntries paths, or when it has used up the byte
+// budget in *room. It returns the sessions that it did not reach. It must be called in the event
+// loop.
 func (m *Monitor) listEphemerals(into map[int64][]string, ids []int64, room *int) []int64 {
 	t, _ := m.Replica.Tree()
 	var path []byte

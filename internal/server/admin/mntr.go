@@ -20,15 +20,15 @@ type statsSink interface {
 	// reasons reports a counter that is broken down by reason.
 	reasons(name string, parts []Count)
 	// namespaces reports one value for each namespace, which is a child of the root with quotas.
-	// kind is "gauge" or "counter".
+	// The parameter `kind` is "gauge" or "counter".
 	namespaces(name, kind string, list []replica.Namespace, value func(replica.Namespace) int64)
-	// summary reports a distribution of durations. percentiles is true for the metrics for which
-	// Apache also reports high percentiles.
+	// summary reports a distribution of durations. The parameter `percentiles` is true for the
+	// metrics for which Apache also reports high percentiles.
 	summary(name string, d *metrics.Distribution, percentiles bool)
 }
 
-// report sends every stat to out. The mntr word, the monitor command and /metrics all use it, so
-// they show the same stats.
+// report passes every stat to the sink `out`. The four-letter word mntr, the HTTP command
+// "monitor" and /metrics all call this method, so they show the same stats.
 func (m *Monitor) report(s *status, out statsSink) {
 	c, z, latency := &s.Clients, &s.Zab, s.latency()
 	if !m.standalone() {
@@ -97,7 +97,7 @@ func reportCounters(s *status, out statsSink) {
 }
 
 // reportQuotas reports the quota metrics. It reads them in its own turn of the event loop, and
-// not as part of status, so that the other commands do not pay for reading every quota.
+// not as part of m.status, so that the other commands do not pay for reading every quota.
 func (m *Monitor) reportQuotas(out statsSink) {
 	var list []replica.Namespace
 	m.Turn(func() { list = m.Replica.Namespaces() })

@@ -61,7 +61,8 @@ func (e *prometheusSink) summary(name string, d *metrics.Distribution, percentil
 	e.sample(name+"_sum", fractionalMillis(d.Total))
 }
 
-// info writes a gauge with the value 1 that carries text in a label. It writes nothing if text is empty.
+// info writes a gauge with the value 1, and with the string `text` as the value of its label. It
+// writes nothing if that string is empty.
 func (e *prometheusSink) info(name, label, text string) {
 	const maxLabel = 1024
 	if text != "" {

@@ -24,7 +24,8 @@ func (m *Monitor) ready() error {
 }
 
 // checkReady returns nil if the server is ready for clients. It measures the free disk space
-// afresh, because the caller may stop another server if this one says that it is ready.
+// first instead of using an older value, because whoever asks may stop another server once this
+// one reports ready.
 func (m *Monitor) checkReady() error {
 	free, unknown := m.FreeSpace()
 	err := errEnded

@@ -70,7 +70,8 @@ type connection struct {
 	*details
 }
 
-// details holds the fields about a connection's session, which cons shows and stat does not.
+// details holds the fields about a connection's session, which the command "cons" shows and the
+// command "stat" omits.
 type details struct {
 	Session     int64  `json:"session_id"`
 	Operation   string `json:"last_operation"`

@@ -52,7 +52,8 @@ type ProcessStats struct {
 	Rejected int64
 	// Failures counts the errors that end the process.
 	Failures int64
-	// SlowFsyncs counts the jobs in Fsync that took longer than fsync.warningthresholdms.
+	// SlowFsyncs counts those of the disk jobs timed in the field Fsync that took longer than
+	// fsync.warningthresholdms.
 	SlowFsyncs int64
 	// Closed counts the connections that the server refused or closed, with one entry for every
 	// refusal.Reason.

@@ -56,9 +56,9 @@ func (m *Monitor) snapshot(c *transferRequest) error {
 	})
 }
 
-// await calls start in the event loop, and waits until start's done callback is called or the
-// request is cancelled. It lifts the HTTP deadlines meanwhile, because the disk may take any
-// time.
+// await calls the function `start` in the event loop, and passes it a callback, `done`. It then
+// waits until that callback is called or the request is cancelled. It lifts the HTTP deadlines
+// meanwhile, because there is no limit on how long the disk may take.
 func (m *Monitor) await(c *transferRequest, start func(done func(txn.Zxid, error))) (z txn.Zxid, err error) {
 	var outcome struct {
 		zxid txn.Zxid
@@ -129,8 +129,8 @@ func (m *Monitor) restore(c *transferRequest) error {
 	})
 }
 
-// receive reads the uploaded snapshot into b, checks that it can be restored, and returns its
-// highest zxid.
+// receive reads the uploaded snapshot into b, and checks that the snapshot can be restored. It
+// returns the snapshot's highest zxid.
 func (m *Monitor) receive(c *transferRequest, b *history.Builder) (txn.Zxid, error) {
 	// maxEpoch leaves room for 2^24 more epochs before a zxid, which is signed, turns negative.
 	const maxEpoch = 1<<31 - 1<<24

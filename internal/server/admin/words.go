@@ -20,9 +20,9 @@ func IsWord(first4 []byte) bool {
 	return false
 }
 
-// Answer writes the reply to a four-letter word in a single write. It reads from client only for
-// stmk, which has an argument. The caller must then close the connection without a TCP reset,
-// which could destroy the reply, even if the client has sent more bytes.
+// Answer writes the reply to a four-letter word in a single write. It reads from the client only
+// for stmk, which has an argument. Afterwards the caller must close the connection without
+// causing a TCP reset, even if the client has sent more bytes. A reset could destroy the reply.
 func (m *Monitor) Answer(word string, client io.ReadWriter) {
 	if isListing(word) && m.whitelisted(word) {
 		m.listing.Lock()

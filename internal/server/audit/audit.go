@@ -32,8 +32,9 @@ func (e event) appendLine(b []byte, at time.Time) []byte {
 	return append(append(append(b, "result="...), e.result...), '\n')
 }
 
-// quote puts text in quotes if it contains one of separators or a character that needs escaping.
-// Otherwise a client could choose a name or a path that forges extra values or lines in the log.
+// quote puts the text in quotes if it contains any character of the string `separators`, or a
+// character that needs escaping. Otherwise a client could choose a name or a path that forges
+// extra values or lines in the log.
 func quote(text, separators string) string {
 	if strings.ContainsAny(text, separators) || strconv.Quote(text) != `"`+text+`"` {
 		return strconv.Quote(text)
@@ -41,7 +42,7 @@ func quote(text, separators string) string {
 	return text
 }
 
-// Write logs a client's write request. x is the txn that resulted, which may be a failure.
+// Write logs a client's write request. x is the resulting txn, which may record a failure.
 func (l *Log) Write(client netip.Addr, req *wire.Request, x *txn.Txn) {
 	e := event{session: sessionText(req.Session), user: users(req.Identities), ip: acl.AddressIdentity(client).ID, result: "success"}
 	if x.Failed() {

@@ -118,8 +118,9 @@ func (l *Log) run() {
 	}
 }
 
-// store appends lines to the file, and returns the part that it could not write. It reopens the
-// file for each batch, so that another program may rotate the log by renaming it.
+// store appends the given lines to the file, and returns the part that it could not write. It
+// reopens the file for each batch, so that another program may rotate the log by renaming the
+// file.
 func (l *Log) store(lines []byte) (lost []byte, err error) {
 	if info, err := os.Lstat(l.path); err == nil && info.Mode().IsRegular() && info.Size() >= maxFile {
 		if err := l.rotate(); err != nil {

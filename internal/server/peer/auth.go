@@ -53,12 +53,12 @@ type Auth struct {
 	Accept func() sasl.Acceptor
 	// Authorize, if not nil, is given the name of a peer that has authenticated, and may still reject it.
 	Authorize func(user string) error
-	// Required rejects peers that do not authenticate.
+	// Required makes this server reject peers that do not authenticate.
 	Required bool
 }
 
-// introduce sends greeting, which may be nil, to the peer at host. It then authenticates to that
-// peer if a.Initiate is set.
+// introduce sends the bytes in `greeting`, which may be nil, to the peer at the given host. It
+// then authenticates to that peer if a.Initiate is set.
 func (a Auth) introduce(conn net.Conn, host string, greeting []byte) error {
 	if _, err := conn.Write(greeting); err != nil || a.Initiate == nil {
 		return err
@@ -100,9 +100,9 @@ func prove(conn net.Conn, exchange sasl.Exchange) error {
 	}
 }
 
-// admit authenticates a peer that has connected to port, if the settings call for that. The
-// connection that it returns first replays any Zab bytes that admit had to read, such as the
-// election hello.
+// admit authenticates a peer that has connected to the given port, if the settings call for
+// that. It may have to read some of Zab's bytes to do so, such as the election hello. The
+// returned connection yields those bytes again before any others.
 func (a Auth) admit(conn net.Conn, port zab.Port) (net.Conn, error) {
 	if a.Accept == nil {
 		return conn, nil
@@ -147,8 +147,8 @@ func readHello(conn net.Conn) ([]byte, error) {
 	return hello, err
 }
 
-// peek reads len(authMagic) bytes, or as many as arrive before an error. With mayBeSilent, it
-// waits for at most optionalWait.
+// peek reads len(authMagic) bytes, or as many as arrive before an error. If mayBeSilent is true,
+// it waits for at most optionalWait.
 func peek(conn net.Conn, mayBeSilent bool) ([]byte, error) {
 	if mayBeSilent {
 		// Setting a deadline fails only on a closed connection, and the read reports that.
@@ -211,7 +211,8 @@ func receiveToken(r io.Reader) (status int32, token []byte, err error) {
 	return status, token, err
 }
 
-// A prefixedConn returns the bytes in ahead, which were read earlier, before it reads from Conn.
+// A prefixedConn first returns the bytes in its field `ahead`, which were read earlier. After
+// that it reads from Conn.
 type prefixedConn struct {
 	net.Conn
 	ahead []byte

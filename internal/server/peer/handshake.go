@@ -20,8 +20,8 @@ type Encryption interface {
 	AcceptPeer(raw net.Conn) (net.Conn, error)
 }
 
-// dial connects to one of a peer's addresses, runs the TLS handshake if there is one, sends
-// greeting, and authenticates.
+// dial connects to one of a peer's addresses, runs the TLS handshake if there is one, sends the
+// bytes in `greeting`, and authenticates.
 func (n *Network) dial(ctx context.Context, addrs []string, greeting []byte) (net.Conn, error) {
 	raw, host, err := n.dialFirst(ctx, addrs)
 	if err != nil {
@@ -63,7 +63,8 @@ func (n *Network) acceptHandshake(ctx context.Context, port zab.Port, raw net.Co
 
 var errSlowHandshake = errors.New("the handshake was not finished in time")
 
-// runHandshake calls handshake on raw. It closes raw if the handshake fails or ctx ends first.
+// runHandshake calls the function `handshake` on the connection `raw`. It closes that connection
+// if the handshake fails or ctx ends first.
 func runHandshake(ctx context.Context, raw net.Conn, handshake func(net.Conn) (net.Conn, error)) (net.Conn, error) {
 	keep := context.AfterFunc(ctx, func() { raw.Close() })
 	conn, err := handshake(raw)

@@ -59,8 +59,8 @@ func (n *Network) Dial(_ zab.Port, addrs []string, greeting []byte, link *zab.Li
 }
 
 // Serve takes over a connection that a peer has made, and returns at once. After the handshakes
-// it calls accept in the event loop, to get the link that will receive the connection's input.
-// If accept returns nil, the connection is closed.
+// it calls the callback `accept` in the event loop, to get the link that will receive the
+// connection's input. If the callback returns nil, the connection is closed.
 func (n *Network) Serve(ctx context.Context, port zab.Port, raw net.Conn, accept func(zab.Socket) *zab.Link) {
 	if n.handshaking.Add(1) > maxHandshakes {
 		n.handshaking.Add(-1)
@@ -88,7 +88,8 @@ func (n *Network) Serve(ctx context.Context, port zab.Port, raw net.Conn, accept
 	})
 }
 
-// run starts the reader goroutine of a connected socket, and acts as its writer until it is closed.
+// run starts the reader goroutine of a connected socket, and then acts as the socket's writer
+// goroutine until the socket is closed.
 func (n *Network) run(s *socket, conn net.Conn, link *zab.Link) {
 	fail := func(err error) {
 		n.Turn(func() { link.Fail(err) })

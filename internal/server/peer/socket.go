@@ -18,9 +18,9 @@ const (
 	maxRead = 256 << 10
 	// maxJoined is the size up to which consecutive sends are joined into one write.
 	maxJoined = 1 << 20
-	// Send writes directly to the socket if it has at most maxDirectWrite bytes and nothing was
-	// sent for quietTime. That saves waking the writer goroutine. On a busy link it is cheaper
-	// to let the writer join the output of many turns.
+	// Send writes directly to the socket if the message has at most maxDirectWrite bytes and
+	// nothing was sent during the last quietTime. That saves waking the writer goroutine. On a
+	// busy link it is cheaper to let the writer join the output of many turns.
 	maxDirectWrite, quietTime = 8 << 10, 150 * time.Microsecond
 	// closeLimit is how long a closed socket may keep sending its queued output.
 	closeLimit = 200 * time.Millisecond
@@ -37,17 +37,18 @@ type outputItem struct {
 type socket struct {
 	mu       sync.Mutex
 	writable sync.Cond // signalled when there is output, or the socket is closed
-	readable sync.Cond // signalled when held changes, or the socket is closed
+	readable sync.Cond // signalled when s.held changes, or the socket is closed
 	conn     net.Conn  // nil while dialling
 	stopDial func()
 	queue    []outputItem
-	// spare is a buffer that has been written, which Send returns to its caller for reuse.
+	// spare is a buffer whose content has already been sent. Send hands it to its caller for
+	// reuse.
 	spare []byte
 	// busyMessage is what sayBusy sends during a long turn of the event loop. It may be nil.
 	busyMessage []byte
 	// backlog counts the bytes that have been queued and not yet written, apart from streamed sources.
 	backlog int
-	// held pauses reading.
+	// held is true while reading from the peer is paused.
 	held   bool
 	closed bool
 	// idle means that the writer goroutine is waiting for output.
@@ -148,7 +149,7 @@ func (s *socket) connected(conn net.Conn) bool {
 	return !s.closed
 }
 
-// read passes each piece of input to receive, until the connection ends.
+// read passes each piece of input to the callback `receive`, until the connection ends.
 func (s *socket) read(receive func([]byte)) error {
 	in := readbuf.New(s.conn, maxRead)
 	for {
@@ -167,9 +168,9 @@ func (s *socket) read(receive func([]byte)) error {
 	}
 }
 
-// next waits for the next item to write. written is the buffer of the previous item, which next
-// takes off the backlog and keeps for reuse. It returns false once the socket is closed and the
-// queue is empty.
+// next waits for the next item to write. The parameter `written` is the buffer of the previous
+// item. Its length is subtracted from the backlog, and the buffer is kept for reuse. The method
+// returns false once the socket is closed and the queue is empty.
 func (s *socket) next(written []byte) (outputItem, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -210,7 +211,7 @@ func (s *socket) write() error {
 	return nil
 }
 
-// writeSource writes everything that source yields, and closes source.
+// writeSource writes everything that the source yields, and then closes the source.
 func (s *socket) writeSource(source zab.Source) error {
 	defer source.Close()
 	var part []byte

@@ -16,7 +16,7 @@ type Reader struct {
 	short int // consecutive reads that filled at most an eighth of buf
 }
 
-// New returns a Reader whose buffer never grows beyond most bytes.
+// New returns a Reader whose buffer never grows beyond the size given in `most`, in bytes.
 func New(from io.Reader, most int) *Reader {
 	return &Reader{from: from, most: most, buf: make([]byte, minSize)}
 }

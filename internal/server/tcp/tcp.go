@@ -20,17 +20,19 @@ type Conn struct {
 // transfer for each direction, so that no call allocates.
 type transfer struct {
 	call func(fd uintptr, p []byte) (int, syscall.Errno)
-	// try is the attempt method, bound once because a method value allocates.
+	// try holds the method value t.attempt. It is created only once, because creating a method
+	// value allocates.
 	try   func(fd uintptr) bool
 	p     []byte
 	n     int
 	errno syscall.Errno
-	// once makes the call return instead of waiting when the socket is not ready.
+	// once is true if the read or write should return, instead of waiting, when the socket is
+	// not ready.
 	once bool
 }
 
 // attempt makes the system call. It returns false if syscall.RawConn should wait until the
-// socket is ready and then call attempt again.
+// socket is ready and then call this method again.
 func (t *transfer) attempt(fd uintptr) bool {
 	for t.errno = syscall.EINTR; t.errno == syscall.EINTR; {
 		t.n, t.errno = t.call(fd, t.p)
@@ -91,8 +93,8 @@ func (c *Conn) Write(p []byte) (written int, err error) {
 }
 
 // TryWrite writes as much of p as conn accepts without waiting, and returns the number of bytes.
-// It writes nothing unless conn is a *Conn. It reports no error: the next Write will run into
-// it.
+// It writes nothing unless conn is a *Conn. It reports no error, because the next Write will
+// meet the same error.
 func TryWrite(conn net.Conn, p []byte) int {
 	c, ok := conn.(*Conn)
 	if !ok || len(p) == 0 {

@@ -8,9 +8,10 @@ import (
 	"github.com/zooid/zooid/internal/protocol/txn"
 )
 
-// A follower is sent a snapshot if the txns that the snapshot would replace are
-// larger than diffFactor times the snapshot file plus diffSlack bytes. Txns are
-// preferred because they spare the follower from building and writing a whole
+// These constants decide between DIFF and SNAP. A follower gets a snapshot if
+// the txns that the snapshot would replace exceed diffFactor*size+diffSlack
+// bytes, where size is that of the snapshot file. Below that, txns are
+// preferred, because they spare the follower from building and writing a whole
 // tree.
 const (
 	diffFactor = 2
@@ -20,7 +21,8 @@ const (
 // A Catchup reads from the files what a follower needs to get up to date: an
 // optional snapshot, then txns. It is not safe for concurrent use.
 type Catchup struct {
-	// Start is the zxid after which the txns that Next returns begin.
+	// Start is the zxid from which the follower continues. Next returns the txns
+	// after it.
 	Start txn.Zxid
 	// Snapshot is the uncompressed body of the snapshot at Start, or nil if the
 	// follower already has the history up to Start. If the snapshot is damaged,
@@ -36,12 +38,13 @@ type Catchup struct {
 	err        error
 }
 
-// Since returns what a follower whose history ends at from needs in order to
-// reach to, which must be the zxid of a durable txn or of a snapshot.
+// Since returns a Catchup that brings a follower from the zxid `from`, at which
+// its history ends, to the zxid `to`. The target must be the zxid of a durable
+// txn or of a snapshot.
 //
 // If the logs alone will do, Start is the last zxid of this history at or below
-// from. Otherwise, or if wantSnapshot is set, Start is the zxid of the newest
-// snapshot at or below to.
+// `from`. Otherwise, or if wantSnapshot is set, Start is the zxid of the newest
+// snapshot at or below `to`.
 func (s *Store) Since(from, to txn.Zxid, wantSnapshot bool) (*Catchup, error) {
 	c := &Catchup{store: s, generation: s.generation.Load()}
 	snaps, logs, err := s.dir.snapshotsAndLogs()
@@ -103,9 +106,10 @@ func (c *Catchup) historyAfter(logs []entry, z txn.Zxid) *historyReader {
 	return h
 }
 
-// beatsSnapshot reports whether sending txns is better than sending snap. It
-// reads the txns that snap would replace, to check that they are intact and not
-// too large. It takes h by value, so the caller's reader does not advance.
+// beatsSnapshot reports whether sending txns is better than sending the
+// snapshot `snap`. It reads the txns that the snapshot would replace, to check
+// that they are intact and not too large. It takes h by value, so the caller's
+// reader does not advance.
 func (c *Catchup) beatsSnapshot(h historyReader, snap entry) (bool, error) {
 	defer h.close()
 	goal := min(c.to, max(snap.zxid, c.base))
@@ -155,16 +159,18 @@ func (c *Catchup) noteDamage(path string, err error) error {
 	return err
 }
 
-// Next returns the next encoded txn in (Start, to], or io.EOF after the last.
-// The bytes are valid until the next call. Next fails if a txn is missing or
-// damaged, or if a Truncate or an Install has happened since the Catchup began.
+// Next returns the next encoded txn in the range (c.Start, c.to], or io.EOF
+// after the last. The bytes are valid until the next call. Next fails if a txn
+// is missing or damaged, or if a Truncate or an Install has happened since the
+// Catchup began.
 func (c *Catchup) Next() ([]byte, error) {
 	if c.err != nil {
 		return nil, c.err
 	}
 	payload, err := c.read()
-	// Check the generation after the read. Truncate and Install change it before
-	// they alter the history, so an unchanged generation proves the read valid.
+	// Check the store's generation counter after the read. Truncate and Install
+	// increment the counter before they alter the history. So if it is unchanged,
+	// the read was valid.
 	c.err = c.checkGeneration()
 	if c.err == nil {
 		c.err = err

@@ -12,8 +12,8 @@ import (
 	"github.com/zooid/zooid/internal/protocol/txn"
 )
 
-// wantCatchup calls Since, and checks that a follower that applies the result
-// ends up with the history up to zxid to.
+// wantCatchup calls Since, and applies the result as a follower would. It
+// checks that the follower ends up with the history up to the zxid `to`.
 func (r *rig) wantCatchup(from, to txn.Zxid, wantSnapshot bool) *Catchup {
 	r.t.Helper()
 	c, err := r.Since(from, to, wantSnapshot)

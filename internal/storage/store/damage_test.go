@@ -88,7 +88,7 @@ func TestAnyRottenByteInALogIsDamage(t *testing.T) {
 	path := logPath(zx(1, 1))
 	for off := range bytes.TrimRight(base.read(path), "\x00") {
 		if off >= len(logMagic) && off < len(logHeader) {
-			continue // Like Apache, we check only the magic.
+			continue // Like Apache, the store checks only the header's magic bytes.
 		}
 		r := base.restart()
 		r.fs.Corrupt(path, int64(off))
@@ -117,9 +117,9 @@ func TestRottenLengthWithMoreRotIsNotATornTail(t *testing.T) {
 		for _, start := range []int{len(logHeader), len(logHeader) + size} {
 			for length := start + 8; length < start+recordHeadSize; length++ {
 				for other := start; other < start+size; other++ {
-					// Skip the length byte itself, and the digest version of the log's last
-					// record. With the latter corrupt too, nothing shows where that record
-					// ended.
+					// Skip the length byte itself, and the digest version of the log's
+					// last record. If that version is corrupt as well as the length,
+					// nothing shows where that record ended.
 					if fromEnd := len(log) - other; other == length || fromEnd > 9 && fromEnd <= 13 {
 						continue
 					}
@@ -216,8 +216,8 @@ func TestAnyRottenByteInASnapshotFallsBack(t *testing.T) {
 		for off := range base.read(path) {
 			r := base.restart()
 			r.fs.Corrupt(path, int64(off))
-			// Only an uncompressed file must notice every byte: a compressed stream's
-			// header has bytes that are not checked.
+			// Only in an uncompressed file must Load notice every corrupt byte. A
+			// compressed stream's header has bytes that are not checked.
 			if got := r.load(); got.Snapshot != 0 && method == "" {
 				t.Fatalf("byte %d went unnoticed", off)
 			}
@@ -233,7 +233,8 @@ func TestFallbackNeedsLogsThatProveTheGap(t *testing.T) {
 		return payloads
 	}
 	// In each case the snapshot at (2,0) is damaged, and the log does not prove
-	// that it leads to that snapshot. The key is part of the expected reason.
+	// that it leads to that snapshot. Each map key is text that the DamageError's
+	// Reason must contain.
 	for name, log := range map[string]func(*ledger) [][]byte{
 		"do not reach": func(l *ledger) [][]byte { return l.extend(1, zx(1, 1)) },
 		"do not match": func(l *ledger) [][]byte {

@@ -104,8 +104,8 @@ func countUpTo(list []entry, z txn.Zxid) int {
 
 // checkLayout fails if there are logs in the snapshot directory or snapshots in
 // the log directory. That happens when dataDir and dataLogDir are swapped, or
-// one is changed without moving the files, and it would hide part of the
-// history.
+// when one of them is changed without moving the files. A load would then miss
+// part of the history.
 func (d directory) checkLayout() error {
 	if d.snapDir == d.logDir {
 		return nil
@@ -142,14 +142,15 @@ func (d directory) removeIfPresent(path string) error {
 	return nil
 }
 
-// discard removes a temporary file to free its space. An error is ignored,
-// because the file is overwritten when the name is next used, and Load removes
-// a leftover temporary log or snapshot.
+// discard removes a temporary file to free its space. It ignores errors,
+// because a leftover file does no harm: the next use of the name overwrites it,
+// and Load removes a leftover temporary log or snapshot.
 func (d directory) discard(temp string) { _ = d.Remove(temp) }
 
-// writeWhole creates the file temp, calls fill on it, syncs it and renames it
-// to path. The caller must call SyncDir to make the rename durable. After an
-// error, the file at path is untouched.
+// writeWhole creates a file named `temp`, and has the callback `fill` write its
+// content. It then syncs the file and renames it to `path`. The caller must
+// call SyncDir to make the rename durable. After an error, the file at path is
+// untouched.
 func (d directory) writeWhole(temp, path string, fill func(vfs.File) error) error {
 	f, err := d.Create(temp)
 	if err != nil {

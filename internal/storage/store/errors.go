@@ -29,8 +29,9 @@ type DamageError struct {
 	// the file.
 	Offset int64
 	Reason string
-	// Beyond is the highest zxid that the file is known to hold and that was not
-	// loaded, or 0. Only Salvage sets it.
+	// Beyond is the highest zxid that the file is known to hold, if that zxid
+	// lies beyond the history that was loaded. Otherwise it is 0. Only Salvage
+	// sets it.
 	Beyond txn.Zxid
 }
 

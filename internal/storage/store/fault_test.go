@@ -12,12 +12,14 @@ import (
 	"github.com/zooid/zooid/internal/storage/vfs/memfs"
 )
 
-// An operation is a store call that the tests interrupt with faults. Its plan
-// sets the history that the rig should hold afterwards, and returns a function
-// that makes the call and can be repeated.
+// An operation is a store call that the tests interrupt with faults. Its
+// function `plan` sets rig.want to the history that the store should hold
+// afterwards. That function returns another one, which makes the call and can
+// be repeated.
 type operation struct {
 	name string
-	// gradual lets a crash leave any history between the old and the new.
+	// gradual means that a crash may leave the operation partly done. Any history
+	// between the old one and the new one is then correct.
 	gradual bool
 	plan    func(*rig) func() error
 }
@@ -43,7 +45,8 @@ func truncating(z txn.Zxid) func(*rig) func() error {
 	}
 }
 
-// installing replaces the history by one that ends below most of the old files.
+// installing returns the plan for an Install. The new history ends at a lower
+// zxid than most of the old files.
 func installing(keep bool) func(*rig) func() error {
 	return func(r *rig) func() error {
 		r.want, r.keepOld = ledger{zx(1, 1), zx(2, 1)}, keep
@@ -84,7 +87,8 @@ func busyRig(t testing.TB) *rig {
 }
 
 // recovered loads the file system that a failure left. It checks that the
-// history is one that the operation allows, is durable, and can be appended to.
+// loaded history is an allowed outcome of the operation. It also checks that
+// the history is durable and can be appended to.
 func (op operation) recovered(r *rig, fs *memfs.FS, old ledger, rng *rand.Rand, when string) {
 	r.t.Helper()
 	after := r.on(fs)

@@ -65,7 +65,8 @@ type Stamp struct {
 	Digest uint64
 }
 
-// Load feeds a snapshot to sink, and verifies the snapshot's checksums.
+// Load feeds a snapshot to the given Sink, and verifies the snapshot's
+// checksums.
 func (f *Files) Load(snapshot File, sink Sink) (Stamp, error) {
 	return f.dir.readSnapshot(entry{snapshot.Path, snapshot.Zxid}, sink)
 }
@@ -88,8 +89,9 @@ func (f *Files) After(z txn.Zxid) iter.Seq2[*txn.Txn, error] {
 	}
 }
 
-// Scan visits each record of one log, whatever its zxid, until visit fails. It
-// returns the length of a torn tail.
+// Scan visits each record of one log, whatever its zxid, until the callback
+// `visit` fails. It returns the length in bytes of the log's torn tail, or 0 if
+// there is none.
 func (f *Files) Scan(log File, visit func(t *txn.Txn, size int) error) (torn int64, err error) {
 	s := scanner{dir: f.dir, logs: []entry{{log.Path, log.Zxid}}}
 	defer s.close()

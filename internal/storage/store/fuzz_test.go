@@ -5,9 +5,9 @@ import (
 	"testing"
 )
 
-// checkFiles checks what must hold whatever bytes the files contain: they
-// either load or are reported as damage, a load is repeatable, and what Salvage
-// finds can be installed.
+// checkFiles checks three properties that must hold for any content of the
+// files. The files either load or are reported as damaged. A load is
+// repeatable. The history that Salvage finds can be installed.
 func checkFiles(r *rig) {
 	var salvaged, got ledger
 	found, _, err := r.Salvage(&salvaged)

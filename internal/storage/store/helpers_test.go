@@ -25,7 +25,8 @@ const (
 
 func zx(epoch int64, counter uint32) txn.Zxid { return txn.MakeZxid(epoch, counter) }
 
-// span returns the zxids of one epoch from first to last.
+// span returns the zxids of one epoch with the counters from `first` to `last`,
+// inclusive.
 func span(epoch int64, first, last uint32) (zxids []txn.Zxid) {
 	for n := first; n <= last; n++ {
 		zxids = append(zxids, zx(epoch, n))
@@ -84,7 +85,8 @@ func (l *ledger) upTo(z txn.Zxid) *ledger {
 	return &kept
 }
 
-// extend adds txns with size bytes of data, and returns them encoded.
+// extend adds one txn for each zxid, each with `size` bytes of data. It returns
+// the encoded txns.
 func (l *ledger) extend(size int, zxids ...txn.Zxid) (payloads [][]byte) {
 	data := bytes.Repeat([]byte("x"), size)
 	for _, z := range zxids {
@@ -176,7 +178,7 @@ func (r *rig) snapshot(z txn.Zxid) {
 	r.must(r.WriteSnapshot(z, at.Digest(), at.body))
 }
 
-// load checks that the store holds the wanted history.
+// load loads the store, and checks that the history equals r.want.
 func (r *rig) load() Loaded {
 	r.t.Helper()
 	var got ledger
@@ -257,8 +259,8 @@ func recordAt(i int) int {
 	return len(encodeLog(new(ledger).extend(dataSize, make([]txn.Zxid, i)...)))
 }
 
-// follow acts as a follower that has want up to c.Start. It applies the Catchup
-// and returns the resulting history.
+// follow acts as a follower that holds the history `want` up to the zxid
+// c.Start. It applies the Catchup and returns the resulting history.
 func follow(c *Catchup, want *ledger) (ledger, error) {
 	defer c.Close()
 	got := *want.upTo(c.Start)

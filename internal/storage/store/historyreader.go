@@ -7,17 +7,17 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// A jump is a change of epoch in a history: to comes directly after from. Jumps
-// are remembered because the zxids alone cannot show whether txns are missing
-// between two epochs, or whether the txns before the change are a dead branch
-// (logged, but later discarded by a leader).
+// A jump is a change of epoch in a history: the zxid `to` comes directly after
+// the zxid `from`. Jumps are remembered because the zxids alone cannot show
+// whether txns are missing between two epochs, or whether the txns before the
+// change are a dead branch (logged, but later discarded by a leader).
 type jump struct{ from, to txn.Zxid }
 
 // jumps lists the changes of epoch in a history, oldest first.
 type jumps []jump
 
-// with returns js plus the step between the adjacent zxids from and to, unless
-// to is simply from+1.
+// with records that the zxid `to` directly follows the zxid `from`. It returns
+// js with that jump appended, or js unchanged if to == from+1.
 func (js jumps) with(from, to txn.Zxid) jumps {
 	if to == from+1 {
 		return js
@@ -42,9 +42,9 @@ func (js jumps) before(z txn.Zxid) (txn.Zxid, bool) {
 	return 0, false
 }
 
-// link reports whether a known jump leads from last to z. last may be the txn
-// at which the jump starts, or a later zxid with counter 0, which names a
-// snapshot taken at the start of an epoch.
+// link reports whether a known jump leads from the zxid `last` to z. The jump
+// may start at `last` itself. It may also start earlier if `last` has counter
+// 0, because such a zxid names a snapshot taken at the start of an epoch.
 func (js jumps) link(last, z txn.Zxid) bool {
 	from, ok := js.before(z)
 	return ok && (last == from || last > from && last.Counter() == 0)
@@ -54,10 +54,11 @@ func (js jumps) link(last, z txn.Zxid) bool {
 // txn is missing.
 type historyReader struct {
 	scanner
-	last    txn.Zxid // the zxid returned last; at first, the zxid to read after
-	started bool     // whether next has returned a txn
-	// If strict is set, the reader accepts only the changes of epoch listed in
-	// jumps. Otherwise it accepts any, and appends them to jumps.
+	last    txn.Zxid // the zxid of the txn returned last; initially, the zxid to start after
+	started bool     // whether h.next has returned a txn
+	// jumps lists the known changes of epoch. If `strict` is set, the reader
+	// accepts only the listed changes. Otherwise it accepts any change of epoch,
+	// and appends it to the list.
 	jumps  jumps
 	strict bool
 	// end is where the last good record ends, and endBefore is where the record
@@ -109,8 +110,9 @@ func (h *historyReader) next() ([]byte, error) {
 // nextNumbered returns the next record, skipping those that Apache 3.9 logs for
 // an undecodable write under a zxid that is already taken (txn.LacksOwnZxid).
 //
-// ambiguous means that the returned record is an undecodable write at the start
-// of the oldest log. It may then repeat the zxid of a txn that has been purged.
+// The result `ambiguous` means that the returned record is an undecodable write
+// at the start of the oldest log. Such a record may repeat the zxid of a txn
+// that has been purged.
 func (h *historyReader) nextNumbered() (payload []byte, ambiguous bool, err error) {
 	for {
 		if payload, err = h.scanner.next(); err != nil || txn.TypeOf(payload) != wire.OpError {
@@ -121,8 +123,8 @@ func (h *historyReader) nextNumbered() (payload []byte, ambiguous bool, err erro
 			return payload, false, nil
 		}
 		if !h.started && t.Zxid <= h.last {
-			// Do not skip this record: it may be the real txn with the zxid that
-			// reading starts after.
+			// Do not skip this record: it may be the real txn with the zxid h.last,
+			// after which the reader is to start.
 			return payload, false, nil
 		}
 		if t.LacksOwnZxid(h.last) {

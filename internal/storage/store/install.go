@@ -31,10 +31,11 @@ func parsePrivate(private, prefix string) (set int, name string, ok bool) {
 	return set, name, err == nil
 }
 
-// Install replaces every snapshot and log by one snapshot at z. The arguments
-// are those of WriteSnapshot. A crash leaves either the old history or the new
-// one. After Salvage, KeepReplaced or a Load that found damage, the old files
-// become kept files instead of being deleted.
+// Install replaces every snapshot and log by one snapshot at z. The callback
+// `body` writes the serialized tree, and `digest` is the tree's digest. A crash
+// leaves either the old history or the new one. After Salvage, KeepReplaced or
+// a Load that found damage, the old files become kept files instead of being
+// deleted.
 //
 // The commit point is the rename of the new snapshot to its zooid-install name.
 // From then on, readers ignore all other snapshots and logs, and Load finishes

@@ -36,7 +36,8 @@ func apacheSummary(t *testing.T, c *cluster.Cluster) string {
 	return summary(z, digest, ephemerals)
 }
 
-// writeWithApache makes 128 txns of every kind, pipelined so that snapshots are fuzzy.
+// writeWithApache makes 128 txns in total, which cover every kind of write. The
+// requests are pipelined, so that Apache's snapshots are fuzzy.
 func writeWithApache(t *testing.T, server *cluster.Server) {
 	dial := func() *rawclient.Conn {
 		c, err := rawclient.Dial(server.Addr(), rawclient.NewSession(time.Minute))

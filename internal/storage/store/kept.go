@@ -11,18 +11,18 @@ import (
 	"github.com/zooid/zooid/internal/storage/vfs"
 )
 
-// What the store removes from a history may be the last copy of acknowledged
-// txns, so it is kept in files named zooid-kept-SET.NAME. The files of one
-// removal form a numbered set. A whole set holds everything that an Install
-// replaced. A cut set holds a torn tail or what a Truncate removed, and has
-// cutTag before NAME.
+// Data that the store removes from a history may be the last copy of
+// acknowledged txns. So the store keeps that data in files named
+// zooid-kept-SET.NAME. The files of one removal form a numbered set, of one of
+// two kinds. A "whole" set holds everything that an Install replaced. A "cut"
+// set holds a torn tail or what a Truncate removed, and has cutTag before NAME.
 const (
 	keptPrefix = "zooid-kept-"
 	cutTag     = "cut."
 
-	// Only this many sets of each kind are kept, and older ones are removed. The
-	// kinds are counted separately, so that the small cut sets left by power
-	// failures never push out a whole history.
+	// These are the most sets of kept files of each kind. Older sets are removed.
+	// The kinds are counted separately, so that the small sets from torn tails
+	// never push out a set that holds a whole history.
 	maxWholeSets = 3
 	maxCutSets   = 16
 )
@@ -91,9 +91,9 @@ func cutPath(path string, set int) string {
 	return dir + privateName(keptPrefix, set, cutTag+name)
 }
 
-// keepTail copies the part of a log that follows end into a kept file of the
-// given set. The copy starts with a log header, so it can be read as a log.
-// keepTail changes no record of the log, so it can be repeated after
+// keepTail copies the part of a log after the position `end` into a kept file
+// of the given set. The copy starts with a log header, so it can be read as a
+// log. keepTail changes no record of the log, so it can be repeated after
 // ErrNoSpace.
 func (d directory) keepTail(logs []entry, end position, set int) error {
 	if end.off == 0 {
@@ -172,9 +172,9 @@ func (f *Files) KeptLogs() (logs []File, err error) {
 	return logs, err
 }
 
-// ScanIntact visits each intact record of a log, until visit fails. Unlike
-// Scan, it continues after damage, because damage is often the reason why a log
-// was kept. It returns how many bytes it skipped.
+// ScanIntact visits each intact record of a log, until the callback `visit`
+// fails. Unlike Scan, this method continues after damage, because damage is
+// often the reason why a log was kept. It returns how many bytes it skipped.
 func (f *Files) ScanIntact(log File, visit func(t *txn.Txn, size int) error) (skipped int64, err error) {
 	var t txn.Txn
 	return f.dir.eachIntact(log.Path, int64(len(logHeader)), func(payload []byte) error {

@@ -11,9 +11,9 @@ import (
 // A Sink rebuilds a tree from the files.
 type Sink interface {
 	// Begin discards the sink's tree and loads another from the body of a
-	// snapshot. A nil body means a fresh tree. Begin must read body to its end,
-	// and fail unless body holds exactly one tree. It is called again if the
-	// snapshot turns out to be damaged.
+	// snapshot. A nil body means a fresh tree. Begin must read the body to its
+	// end, and fail unless the body holds exactly one tree. Begin is called again
+	// if the snapshot turns out to be damaged.
 	Begin(zxid txn.Zxid, body io.Reader) error
 	// Apply applies the next txn, whose slices are valid only during the call.
 	Apply(*txn.Txn)
@@ -25,7 +25,7 @@ type Sink interface {
 	DigestIsPortable() bool
 }
 
-// Loaded describes the history that a sink was given.
+// Loaded describes the history that a load has fed to its Sink.
 type Loaded struct {
 	// Empty means that the directory holds no history. The sink has a fresh tree.
 	Empty bool
@@ -33,8 +33,8 @@ type Loaded struct {
 	// an operator lets an empty server vote although db.autocreate is off.
 	Initialize bool
 	// NoSnapshot means that no snapshot was loaded, so the sink began with a
-	// fresh tree. Until a snapshot is written, Truncate fails and Since cannot
-	// offer one.
+	// fresh tree. Until a snapshot is written, Store.Truncate fails, and
+	// Store.Since cannot offer a snapshot to a follower.
 	NoSnapshot bool
 	// Snapshot is the zxid of the snapshot that was loaded, and Last is the zxid
 	// at which the history ends.
@@ -52,8 +52,8 @@ type Loaded struct {
 	Recorded *Progress
 }
 
-// Load feeds the whole history to sink, cuts off a torn tail, and makes
-// everything that it loaded durable.
+// Load feeds the whole history to the given Sink, cuts off a torn tail, and
+// makes everything that it loaded durable.
 //
 // After a *DamageError, the damaged history is unchanged. The epoch methods and
 // Install still work, and the next Install keeps the old files as evidence.
@@ -84,9 +84,9 @@ func (s *Store) Load(sink Sink) (Loaded, error) {
 	return r.Loaded, nil
 }
 
-// Inspect feeds the whole history to sink, like Load, but takes no lock and
-// changes nothing. So it works while a server is running, although a purge or a
-// truncation by that server may make it fail.
+// Inspect feeds the whole history to the given Sink, like Load, but takes no
+// lock and changes nothing. So it works while a server is running, although a
+// purge or a truncation by that server may make it fail.
 func Inspect(o Options, sink Sink) (Loaded, error) {
 	o = o.withDefaults()
 	r := replay{opts: o, dir: newDirectory(o), sink: sink}
@@ -127,8 +127,8 @@ func (s *Store) finishLoad(r *replay) error {
 		}
 	}
 	leftovers := []string{s.dir.logTemp(), s.dir.snapshotTemp()}
-	// The "initialize" file lets an empty server vote. On an empty server it
-	// stays until the first snapshot, so that a crash does not lose that
+	// The "initialize" file lets an empty server vote. On an empty server the
+	// file stays until the first snapshot, so that a crash does not lose that
 	// permission.
 	if r.Initialize && !r.Empty {
 		leftovers = append(leftovers, s.dir.initializeFile())

@@ -7,12 +7,11 @@ import "github.com/zooid/zooid/internal/protocol/txn"
 // file knows into r.Progress.
 //
 // Apache and older releases of zooid change the other files without updating
-// the progress file. So a difference counts as damage only if a run of such a
-// server cannot explain it.
+// the progress file. So a difference is tolerated if such a server could have
+// caused it by running on this directory. Any other difference is damage.
 func (r *replay) checkProgress(recorded *Progress) error {
-	// The error from an unreadable epoch file is not returned here: the caller of
-	// Store.Epochs reports it. Such a file does not count as a sign of a later
-	// epoch.
+	// If an epoch file is unreadable, assume that its epoch has not advanced. Do
+	// not return the error here, because the caller of Store.Epochs reports it.
 	accepted, current, unreadable := r.dir.epochs()
 	p := &r.Progress
 	defer func() {
@@ -35,8 +34,9 @@ func (r *replay) checkProgress(recorded *Progress) error {
 	}
 	epoch, contradicts := needed.Contradicts(p.Lineage)
 	if (contradicts || r.Last < needed.Last()) && p.NewestTime > recorded.NewestTime {
-		// The logs have txns newer than any that the progress file knew. Another
-		// history has been written here since, so the progress file is obsolete.
+		// The logs have txns with later timestamps than any that the progress file
+		// records. So another history was written here after the progress file, and
+		// that file is obsolete.
 		return nil
 	}
 	if contradicts {
@@ -60,8 +60,9 @@ func (r *replay) checkProgress(recorded *Progress) error {
 	return nil
 }
 
-// firstMissing reports whether found lacks a txn of needed. If so, it returns
-// needed's last zxid in the first epoch that found has incomplete.
+// firstMissing reports whether the lineage `found` lacks a txn that the lineage
+// `needed` has. If so, it takes the first epoch in which txns are missing, and
+// returns the last zxid that `needed` has in that epoch.
 func firstMissing(needed, found txn.Lineage) (txn.Zxid, bool) {
 	for _, span := range needed.Spans {
 		if found.Lacks(span.Last) {

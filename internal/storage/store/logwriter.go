@@ -26,9 +26,9 @@ const (
 	maxUnsynced = 4 << 20
 
 	// The first write to a preallocated block makes the next sync commit the file
-	// system's journal too. So a batch of at most smallBatch bytes that reaches
-	// unwritten space also writes zeroAhead bytes of zeros, and the following
-	// batches avoid that cost.
+	// system's journal too. So when a batch of at most smallBatch bytes reaches
+	// unwritten space, the writer adds zeroAhead bytes of zeros after it. The
+	// following batches overwrite those zeros, and avoid that cost.
 	smallBatch = 16 << 10
 	zeroAhead  = 256 << 10
 )
@@ -93,7 +93,7 @@ type logWriter struct {
 	end       int64  // the offset at which the records end
 	written   int64  // the offset up to which records or zeros have been written
 	allocated int64  // the offset up to which space has been preallocated
-	buf       []byte // the bytes that the next flush writes at end
+	buf       []byte // the bytes that the next flush writes at the offset w.end
 }
 
 func (w *logWriter) append(payloads [][]byte, size int64) error {
@@ -124,10 +124,11 @@ func (w *logWriter) append(payloads [][]byte, size int64) error {
 // sometimes be retried, but a sync never can.
 var errWrite = errors.New("cannot write the log")
 
-// undo truncates the log back to start after a write into preallocated space
-// found the disk full, which can happen on a copy-on-write file system.
-// Everything before start is already synced, so once the truncation is synced
-// too, the log holds exactly what it held before the append.
+// undo truncates the log back to the offset `start` after a write has found the
+// disk full. On a copy-on-write file system, that can happen even in
+// preallocated space. Everything before that offset is already synced. So once
+// the truncation is synced too, the log holds exactly what it held before the
+// append.
 func (w *logWriter) undo(start int64, cause error) error {
 	err := w.file.Truncate(start)
 	if err == nil {
@@ -150,7 +151,7 @@ func (w *logWriter) create(first txn.Zxid) error {
 	return nil
 }
 
-// reserve makes sure that space is allocated for size more bytes. When it has
+// reserve makes sure that space is allocated for `size` more bytes. When it has
 // to allocate, it takes preAlloc extra bytes if the disk has room for them.
 func (w *logWriter) reserve(size int64) error {
 	short := w.end + size - w.allocated
@@ -170,9 +171,9 @@ func (w *logWriter) reserve(size int64) error {
 }
 
 // write writes the payloads as records, and flushes at least every maxUnsynced
-// bytes. It flushes only between records, unless a record is larger than that.
-// Such a record shares no flush with another, so a tear in it cannot reach
-// beyond the record's own length.
+// bytes. It flushes only between records, unless a record is larger than
+// maxUnsynced. Such a large record is never flushed together with another
+// record. So if a power cut tears it, no data follows it in the log.
 func (w *logWriter) write(payloads [][]byte) error {
 	for _, p := range payloads {
 		large := recordOverhead+len(p) > maxUnsynced

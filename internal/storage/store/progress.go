@@ -42,9 +42,9 @@ type Progress struct {
 	// currentEpoch, or -1 if unknown. The store sets both when it writes the
 	// progress file.
 	Accepted, Current int64
-	// Adopting is the last epoch that the server was about to write to
-	// currentEpoch. It is saved first, so that a later start can tell a
-	// legitimate rise of currentEpoch from corruption.
+	// Adopting is the epoch that the server most recently set out to write to the
+	// file currentEpoch. The server saves it here before it writes that file. So
+	// a later start can tell a legitimate rise of currentEpoch from corruption.
 	Adopting int64
 	// Conflict means that the history has diverged from the ensemble's history.
 	Conflict bool

@@ -11,9 +11,9 @@ import (
 
 const progressPath = snapDir + progressName
 
-// recordedRig returns the unloaded store of an ensemble member that has two
-// epochs in two logs. Its progress file says that all but the last txn have
-// committed.
+// recordedRig returns a rig whose store is open but not yet loaded. The store
+// belongs to an ensemble member, and has two epochs in two logs. Its progress
+// file says that all but the last txn have committed.
 func recordedRig(t *testing.T) *rig {
 	r := newRig(t, func(o *Options) { o.Digests = false })
 	r.logOf(span(1, 1, 4)...)

@@ -15,12 +15,13 @@ type Purged struct {
 	Bytes int64
 }
 
-// Purge keeps the newest retain snapshots (at least one) and the logs that they
-// need, and removes older files. Partial and damaged snapshots do not count
-// towards retain.
+// Purge keeps the newest snapshots and the logs that they need, and removes
+// older files. The parameter `retain` says how many snapshots to keep, but at
+// least one is always kept. Partial and damaged snapshots do not count towards
+// that number.
 //
-// Purge also works before the first Load. It refuses after a failed Load or
-// write, because the files are then evidence of what went wrong.
+// Purge also works before the first Load. It returns an error after a failed
+// Load or write, because the files are then evidence of what went wrong.
 func (s *Store) Purge(retain int) error {
 	if _, err := s.current(); err != nil && s.generation.Load() > 0 {
 		return err
@@ -44,7 +45,8 @@ func PurgeFiles(o Options, retain int, dryRun bool) (Purged, error) {
 	return s.purge(retain, dryRun)
 }
 
-// ErrInstallPending means that a purge found the history being replaced, and stopped.
+// ErrInstallPending means that a purge stopped because an Install is replacing
+// the history.
 var ErrInstallPending = errors.New("a leader's snapshot is replacing the history, and the server removes the old files itself")
 
 func (s *Store) purge(retain int, dryRun bool) (Purged, error) {

@@ -9,7 +9,8 @@ import (
 	"github.com/zooid/zooid/internal/protocol/txn"
 )
 
-// A replay feeds the snapshot and the logs to a sink. It changes no file.
+// A replay feeds a snapshot and the logs to a Sink, which rebuilds the tree. It
+// changes no file.
 type replay struct {
 	Loaded
 	opts Options
@@ -24,15 +25,15 @@ type replay struct {
 	// are fuzzy, so before that zxid the tree may already contain later changes.
 	exactFrom  txn.Zxid
 	mismatches int
-	// differsAt is the zxid of the last digest compared, if the tree did not
-	// match that digest. Otherwise it is 0.
+	// differsAt is 0 unless the most recent comparison of the tree with a stored
+	// digest failed. Then it is the zxid at which that comparison was made.
 	differsAt txn.Zxid
-	// covered means that the replay has reached the zxid of the newest skipped
-	// snapshot, or that no snapshot was skipped.
+	// covered means that the replay has reached the zxid of the newest snapshot
+	// that was skipped as damaged, or that no snapshot was skipped.
 	covered bool
-	// unproven means that the logs changed epoch on the way to that snapshot, and no
-	// digest has matched since. The logs may then lack txns, or hold txns that a
-	// leader later discarded.
+	// unproven means that the logs changed epoch on the way to the newest skipped
+	// snapshot, and no digest has matched since. The logs may then lack txns, or
+	// hold txns that a leader later discarded.
 	unproven bool
 }
 
@@ -92,8 +93,8 @@ func (r *replay) missingSnapshot() *DamageError {
 
 // withOnlyBadSnapshots handles a directory in which no snapshot loads. That is
 // damage, with one exception: a partial snapshot.0 with no logged txns counts
-// as an empty history, because Apache leaves that if it dies during its first
-// snapshot.
+// as an empty history, because Apache leaves such a file if it dies during its
+// first snapshot.
 func (r *replay) withOnlyBadSnapshots() error {
 	newest := r.skipped[0]
 	if newest.zxid != 0 {
@@ -238,10 +239,11 @@ func (r *replay) compare(digest uint64) {
 	}
 }
 
-// checkFallback fails unless the older snapshot and the logs that were replayed
-// can safely replace a damaged newer snapshot. Apache leaves txns that a leader
-// later discarded in the logs below a snapshot, and only a digest can reveal
-// that such txns were replayed.
+// checkFallback applies when the replay skipped a damaged snapshot and used an
+// older one. It fails unless the older snapshot and the logs safely make up for
+// the damaged one. Apache's logs from before a snapshot may hold txns that a
+// leader later discarded. Only a digest can reveal that such txns were
+// replayed.
 func (r *replay) checkFallback() error {
 	var why string
 	switch {

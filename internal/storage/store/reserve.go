@@ -27,8 +27,9 @@ type reserve struct {
 
 func (d directory) reserveFile() string { return filepath.Join(d.snapDir, reserveName) }
 
-// KeepReserve grows the reserve file to size bytes. After ErrNoSpace, the file
-// holds as much as there was room for. It is safe to call from any goroutine.
+// KeepReserve grows the reserve file to `size` bytes. After ErrNoSpace, the
+// file holds as much as there was room for. It is safe to call from any
+// goroutine.
 func (s *Store) KeepReserve(size int64) error {
 	s.reserve.mu.Lock()
 	defer s.reserve.mu.Unlock()
@@ -36,10 +37,10 @@ func (s *Store) KeepReserve(size int64) error {
 	return retryable(s.dir.growReserve(size))
 }
 
-// WithReserve calls write, which must store a small file in the data directory
-// and be safe to repeat. If the disk is full, WithReserve deletes the reserve
-// file to free space, and calls write again. It is safe to call from any
-// goroutine.
+// WithReserve calls the callback `write`, which must store a small file in the
+// data directory and be safe to repeat. If the disk is full, WithReserve
+// deletes the reserve file to free space, and calls `write` again. WithReserve
+// is safe to call from any goroutine.
 func (s *Store) WithReserve(write func() error) error {
 	err := write()
 	if !vfs.IsNoSpace(err) {
@@ -57,8 +58,8 @@ func (s *Store) WithReserve(write func() error) error {
 		return err
 	}
 	err = write()
-	// Reclaim the remaining space before the log can take it. If this fails, the
-	// next KeepReserve tries again.
+	// Recreate the reserve file from the remaining space, before the log can take
+	// that space. If this fails, the next KeepReserve tries again.
 	_ = s.dir.growReserve(s.reserve.size)
 	return retryable(err)
 }

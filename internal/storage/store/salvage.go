@@ -6,10 +6,10 @@ import (
 	"github.com/zooid/zooid/internal/protocol/txn"
 )
 
-// Salvage loads as much of a damaged history as it can. It feeds sink the
-// newest snapshot that loads (or a fresh tree), then the logs up to the first
-// damage. It reports each file that it could not use in full, and changes no
-// file. The next Install keeps all the old files.
+// Salvage loads as much of a damaged history as it can. It feeds the given Sink
+// the newest snapshot that loads (or a fresh tree), then the logs up to the
+// first damage. It reports each file that it could not use in full, and changes
+// no file. The next Install keeps all the old files.
 func (s *Store) Salvage(sink Sink) (Loaded, []*DamageError, error) {
 	s.keepOld = true
 	r := replay{opts: s.opts, dir: s.dir, sink: sink}
@@ -48,7 +48,8 @@ func (s *Store) Salvage(sink Sink) (Loaded, []*DamageError, error) {
 }
 
 // surveyFrom returns a DamageError for the log in which the replay stopped and
-// for each later log, with the highest intact zxid that was not loaded.
+// for each later log. If a log has intact txns that were not loaded, the
+// error's field Beyond holds the highest of their zxids.
 func (r *replay) surveyFrom(stop *DamageError) (lost []*DamageError, err error) {
 	for _, e := range r.history.logs {
 		damage := stop
@@ -71,7 +72,7 @@ func (r *replay) surveyFrom(stop *DamageError) (lost []*DamageError, err error) 
 }
 
 // highestIntact returns the highest zxid among a log's intact records at or
-// after off.
+// after the offset `off`.
 func (d directory) highestIntact(path string, off int64) (highest txn.Zxid, err error) {
 	_, err = d.eachIntact(path, off, func(payload []byte) error {
 		highest = max(highest, txn.ZxidOf(payload))
@@ -80,9 +81,9 @@ func (d directory) highestIntact(path string, off int64) (highest txn.Zxid, err 
 	return highest, err
 }
 
-// eachIntact visits the intact records of a log from off on. After a bad record
-// it searches byte by byte for the next good one. It returns how many bytes it
-// skipped.
+// eachIntact visits the intact records of a log, starting at the offset `off`.
+// After a bad record it searches byte by byte for the next good one. It returns
+// how many bytes it skipped.
 func (d directory) eachIntact(path string, off int64, visit func(payload []byte) error) (skipped int64, err error) {
 	f, err := d.openLog(path)
 	if err != nil {

@@ -21,10 +21,10 @@ type scanner struct {
 	file *logFile // logs[pos.file], if open
 
 	at position // where the record returned last starts
-	// tear is set if the last call of next passed a partly zeroed record in a log
-	// that is not the newest. That may be a torn tail, which Apache never
-	// repairs, or a sector that the disk lost. It is harmless only if the next
-	// txn directly follows the last good one.
+	// tear is set if the last call of s.next skipped a partly zeroed record in a
+	// log other than the newest. Such a record may be a torn tail, which Apache
+	// never repairs, or a sector that the disk lost. The record is harmless only
+	// if the next txn directly follows the last good one.
 	tear *DamageError
 	// torn is how many bytes of a torn tail were passed over in the newest log.
 	torn int64
@@ -115,8 +115,8 @@ func (s *scanner) close() {
 	}
 }
 
-// decode decodes the payload that next returned last, and reports a failure as
-// damage at that record.
+// decode decodes the payload that s.next returned last, and reports a failure
+// as damage at that record.
 func (s *scanner) decode(t *txn.Txn, payload []byte) error {
 	if err := t.Decode(payload); err != nil {
 		return s.damagef("%v", err)
@@ -124,7 +124,8 @@ func (s *scanner) decode(t *txn.Txn, payload []byte) error {
 	return nil
 }
 
-// damagef returns a DamageError located at the record that next returned last.
+// damagef returns a DamageError located at the record that s.next returned
+// last.
 func (s *scanner) damagef(format string, args ...any) *DamageError {
 	return damagef(s.logs[s.at.file].path, s.at.off, format, args...)
 }

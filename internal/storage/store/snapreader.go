@@ -17,10 +17,10 @@ import (
 
 // holdBack is how many trailing bytes a snapshotReader withholds until it has
 // verified the checksums. It covers the body's end marker and the longest
-// possible trailer. That trailer has a digest of version 1, which is a string
-// of 16 digits and so 12 bytes longer than an i64. holdBack is too short to
-// reach back to a znode's data, so a client cannot forge a seal with the data
-// that it stores.
+// possible trailer. The longest trailer has a digest of version 1. Such a
+// digest is a string of 16 digits, which takes 12 bytes more than an i64.
+// holdBack is too short to reach back to a znode's data, so a client cannot
+// store data that would be mistaken for the snapshot's checksum.
 const holdBack = len(endMarker) + sealSize + digestBlockSize + 12 + zxidBlockSize
 
 // A snapshotReader reads a snapshot's body. It returns the body's last bytes
@@ -32,12 +32,13 @@ type snapshotReader struct {
 	source io.Reader // the file's content after decompression
 
 	buf []byte
-	// ready and held are adjacent parts of buf. Read may return ready, while held
-	// is withheld because it may belong to the trailer.
+	// ready and held are adjacent parts of buf. Read may return the bytes in
+	// `ready`. The bytes in `held` are withheld, because they may belong to the
+	// trailer.
 	ready, held []byte
-	sum         uint32 // the checksum of everything before held
-	offset      int64  // where held starts in the uncompressed content
-	err         error  // to return once ready is empty
+	sum         uint32 // the checksum of everything before the bytes in r.held
+	offset      int64  // where r.held starts in the uncompressed content
+	err         error  // what Read returns once r.ready is empty
 
 	// digestZxid and digest come from the digest block, and are set by the time
 	// Read returns io.EOF. digestZxid is 0 if there is no such block.
@@ -150,8 +151,9 @@ func (r *snapshotReader) fill() {
 	}
 }
 
-// checkTrailer verifies the seals at the end of the file, and reads the digest
-// and zxid blocks. It returns how many bytes of held belong to the body.
+// checkTrailer verifies the seals (checksums) at the end of the file, and reads
+// the digest and zxid blocks. It returns how many bytes of r.held belong to the
+// body.
 func (r *snapshotReader) checkTrailer() (int, bool) {
 	last := len(r.held) - sealSize
 	if last < 0 || !r.sealAt(last) {

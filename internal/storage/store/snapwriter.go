@@ -36,9 +36,9 @@ const (
 )
 
 // WriteSnapshot stores the tree as of z, which must be committed and durable in
-// the log. body must write the serialized tree, from the sessions to the
-// closing "/". If body fails, the snapshot is cancelled and the error is
-// returned wrapped.
+// the log. The callback `body` must write the serialized tree, from the
+// sessions to the closing "/". If the callback fails, WriteSnapshot cancels the
+// snapshot and returns an error that wraps the callback's.
 func (s *Store) WriteSnapshot(z txn.Zxid, digest uint64, body func(io.Writer) error) error {
 	st, err := s.current()
 	if err != nil {
@@ -69,8 +69,9 @@ func (s *Store) writeSnapshotFile(path string, z txn.Zxid, digest uint64, body f
 			return err
 		}
 		w.seal()
-		// With digests off, omit both the digest block and the last-zxid block.
-		// That is the only form that every Apache release can then read.
+		// With digests off, omit both the digest block and the last-zxid block. A
+		// snapshot without a digest is readable by every Apache release only in
+		// that form.
 		if s.opts.Digests {
 			zxid := binary.BigEndian.AppendUint64(nil, uint64(z))
 			w.put(zxid)
@@ -108,8 +109,8 @@ func compress(to io.Writer, method string) (io.WriteCloser, error) {
 }
 
 // A sealWriter computes the running checksum of what is written through it.
-// After an error, all further writes fail. So even if the body callback ignores
-// an error, a file with a gap cannot get a valid seal.
+// After an error, all further writes fail. So even if the code that writes the
+// tree ignores an error, a file with a gap cannot get a valid checksum.
 type sealWriter struct {
 	to  io.Writer
 	sum uint32

@@ -11,8 +11,8 @@
 //
 // One goroutine calls Load, Append, Roll, Truncate, Install, and the epoch and
 // progress methods. A second goroutine may call WriteSnapshot and Purge, except
-// during Load, Truncate and Install. Any goroutine may call Since and
-// FreeSpace.
+// during Load, Truncate and Install. Any goroutine may call Store.Since and
+// Store.FreeSpace.
 package store
 
 import (
@@ -101,12 +101,12 @@ type state struct {
 	// history, and after a failed write. The files may then differ from what the
 	// caller believes, so the store refuses to build on them.
 	ready bool
-	// base is the zxid from which the logs hold exactly this server's history.
-	// Below base, Apache may have left holes, or dead branches: txns that a
-	// leader later discarded.
+	// base is a zxid. Above it, the logs hold exactly this server's history.
+	// Below it, Apache may have left holes, or dead branches: txns that a leader
+	// later discarded.
 	base txn.Zxid
 	last txn.Zxid
-	// jumps lists every change of epoch since base.
+	// jumps lists every change of epoch after the zxid in the field `base`.
 	jumps jumps
 	// initialize means that the file named "initialize" exists, and must be
 	// removed once the first snapshot is written.
@@ -186,9 +186,9 @@ func (s *Store) update(change func(*state)) {
 	change(&s.state)
 }
 
-// suspend makes the store refuse writes until resume, and invalidates every
-// Catchup. Call it before rewriting the history, so that nothing is appended to
-// a rewrite that failed half way.
+// suspend makes the store refuse writes until s.resume is called, and
+// invalidates every Catchup. Call it before rewriting the history, so that
+// nothing is appended to a rewrite that failed half way.
 func (s *Store) suspend() {
 	s.update(func(st *state) { st.ready = false })
 	s.generation.Add(1)
@@ -216,8 +216,8 @@ func (s *Store) usable(path string) bool {
 	return !s.unusable[path]
 }
 
-// snapshotFor returns the newest of snaps at or below z that is not known to be
-// damaged.
+// snapshotFor returns the newest snapshot in `snaps` whose zxid is at most z.
+// It skips snapshots that are known to be damaged.
 func (s *Store) snapshotFor(snaps []entry, z txn.Zxid) (entry, bool) {
 	for i := countUpTo(snaps, z) - 1; i >= 0; i-- {
 		if s.usable(snaps[i].path) {

@@ -333,7 +333,8 @@ func TestTruncateToEveryPoint(t *testing.T) {
 			}
 			err := r.Truncate(z)
 			// After a load, the logs below the loaded snapshot are trusted only if
-			// they hold z itself. These two zxids name no txn.
+			// they hold a txn with the zxid z. No txn has either of these two zxids,
+			// so Truncate must refuse them.
 			if restart && (z == zx(1, 9) || z == zx(2, 0)) {
 				if !errors.Is(err, ErrCannotTruncate) {
 					t.Fatalf("Truncate(%v): %v", z, err)

@@ -28,8 +28,8 @@ const (
 	endDamaged
 )
 
-// dataEnd returns the offset just after the file's last nonzero byte. It
-// returns from if there is no nonzero byte at or after from.
+// dataEnd returns the offset just after the file's last nonzero byte. If there
+// are only zeros from the offset `from` on, it returns that offset.
 func (f *logFile) dataEnd(from int64) (int64, error) {
 	for end := f.size; end > from; end -= readSize {
 		start := max(from, end-readSize)
@@ -71,8 +71,9 @@ func (f *logFile) classifyEnding(off, dataEnd int64) (ending, error) {
 	}
 	if end > dataEnd {
 		// If the data ends like a complete txn, the length must be corrupt. The
-		// exception is at a sector boundary: a tear ends there, and the client's
-		// data before it may look like anything.
+		// exception is data that ends at a sector boundary. A torn write stops at
+		// such a boundary, and the client's bytes just before it may look like
+		// anything.
 		if whole, err := f.endsLikeATxn(dataEnd); whole && dataEnd%sectorSize != 0 || err != nil {
 			return endDamaged, err
 		}
@@ -105,8 +106,8 @@ func (f *logFile) classifySectors(off, end int64) (ending, error) {
 		if err != nil {
 			return endDamaged, err
 		}
-		// Every record starts with four zero bytes, so a sector that holds no more
-		// of the record than those is no evidence of a tear.
+		// Every record starts with four zero bytes, so a zeroed sector suggests a
+		// tear only if it holds more of the record than those four bytes.
 		if allZero(b) && at+n > off+4 {
 			return endHoled, nil
 		}
@@ -154,8 +155,8 @@ func (f *logFile) recordStartsIn(from, to int64) (bool, error) {
 	return false, nil
 }
 
-// endsLikeATxn reports whether the bytes just before end look like the end of a
-// complete record: a digest version, a digest and the end byte.
+// endsLikeATxn reports whether the bytes just before the offset `end` look like
+// the end of a complete record: a digest version, a digest and the end byte.
 func (f *logFile) endsLikeATxn(end int64) (bool, error) {
 	const size = 4 + 8 + 1
 	b, err := f.bytes(end-size, size)

@@ -78,9 +78,10 @@ type Backup struct {
 	Fuzzy bool
 }
 
-// ReadSnapshot feeds sink the snapshot file read from source, and verifies its
-// checksums. It detects the compression from the content. name is used in error
-// messages, and limit bounds the uncompressed size.
+// ReadSnapshot reads a snapshot file from `source`, feeds it to the given Sink,
+// and verifies its checksums. It detects the compression from the content. The
+// parameter `name` appears in error messages, and `limit` bounds the
+// uncompressed size in bytes.
 func ReadSnapshot(name string, source io.Reader, limit int64, sink Sink) (Backup, error) {
 	in := bufio.NewReaderSize(source, readSize)
 	magic, _ := in.Peek(len(snappyMagic))

@@ -39,8 +39,9 @@ func (s *Store) Truncate(z txn.Zxid) error {
 	case err != nil:
 		return err
 	case from.zxid < st.base && last != z:
-		// Below base, the logs may hold txns that a leader later discarded. Only
-		// finding z itself in them shows that they are the right history.
+		// Below the zxid st.base, the logs may hold txns that a leader later
+		// discarded. Those logs are known to be the right history only if they hold
+		// the txn z itself.
 		return fmt.Errorf("truncate to %v: %w: the logs lead to %v", z, ErrCannotTruncate, last)
 	}
 
@@ -92,13 +93,15 @@ func (h *historyReader) findCut(z txn.Zxid) (txn.Zxid, position, error) {
 	}
 }
 
-// cutLogs truncates the logs at end. Later logs move to the given set of kept
-// files, or are deleted if set is 0. A log that would have no records goes the
-// same way, because its name could hide txns that are in another log.
+// cutLogs truncates the logs at the position `end`. Later logs move to the
+// given set of kept files, or are deleted if set is 0. So does a log that would
+// be left without records. Readers choose a log by the zxid in its name, so an
+// empty log could hide txns that are in an earlier one.
 //
-// cutLogs also writes the last rewrite bytes before end again, and syncs. After
-// a failed sync, such bytes still read back correctly from the page cache, but
-// no later sync would store them.
+// cutLogs also writes the tail of the remaining log again, and syncs it. The
+// parameter `rewrite` is the length of that tail in bytes. This repairs an
+// earlier failed sync, whose bytes still read back correctly from the page
+// cache although no later sync would store them.
 func (d directory) cutLogs(logs []entry, end position, rewrite int64, set int) error {
 	if end.off == 0 {
 		return d.retireNewestFirst(logs[end.file:], set)

@@ -8,8 +8,9 @@ import (
 )
 
 // DryRun returns a view of the operating system's file system that never
-// changes it. A change fails if this process lacks the permission for it, and
-// otherwise pretends to succeed. The result is not safe for concurrent use.
+// changes a real file. An operation that would change one fails if this process
+// lacks the permission, and otherwise pretends to succeed. The returned FS is
+// not safe for concurrent use.
 func DryRun() FS { return &dryRun{made: map[string]bool{}} }
 
 type dryRun struct {

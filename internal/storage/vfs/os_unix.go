@@ -30,8 +30,8 @@ func (osFS) SyncDir(dir string) error {
 }
 
 // unlessUnsupported returns nil if err means that the file system cannot sync
-// or lock a directory, as on NFS or CIFS. Apache does neither and so runs on
-// such file systems, and zooid must run there too.
+// or lock a directory, as on NFS or CIFS. Apache never syncs or locks a
+// directory, so it runs on such file systems. zooid must run there too.
 func unlessUnsupported(err error) error {
 	if errors.Is(err, errors.ErrUnsupported) || errors.Is(err, unix.EINVAL) || errors.Is(err, unix.ENOLCK) || errors.Is(err, unix.EBADF) {
 		return nil

@@ -34,9 +34,10 @@ type FS interface {
 
 	// MkdirAll makes a directory and its missing parents, durably.
 	MkdirAll(dir string) error
-	// List returns the sorted base names of all that is in a directory.
+	// List returns the sorted base names of the entries in a directory.
 	List(dir string) ([]string, error)
-	// SyncDir makes the names in a directory durable.
+	// SyncDir makes every earlier creation, renaming and removal of a file in a
+	// directory durable.
 	SyncDir(dir string) error
 	// Lock takes an exclusive lock on a directory, which lasts until Close or the
 	// end of the process. It fails with ErrLocked instead of waiting.

@@ -26,8 +26,8 @@ const (
 	oidPBMAC1 = "1.2.840.113549.1.5.14"
 )
 
-// A password holds a password in two encodings. PBKDF2 uses text, and the older PKCS#12 schemes
-// use wide, which is big-endian UTF-16 with a terminating zero.
+// A password holds a password in two encodings. PBKDF2 uses the field `text`. The older PKCS#12
+// schemes use the field `wide`, which is big-endian UTF-16 with a terminating zero.
 type password struct {
 	text string
 	wide []byte
@@ -77,8 +77,8 @@ func checkIterations(n int) error {
 	return nil
 }
 
-// A purpose is the ID byte of RFC 7292, appendix B.3. It makes the key, the IV and the MAC key
-// that are derived from one password differ.
+// A purpose is the ID byte of RFC 7292, appendix B.3. It is an input to the key derivation, so
+// that one password gives different values for the key, the IV and the MAC key.
 type purpose byte
 
 const (
@@ -87,7 +87,8 @@ const (
 	forMAC
 )
 
-// derive derives size bytes from the password, by the algorithm in RFC 7292, appendix B.2.
+// derive derives `size` bytes of key material from the password, by the algorithm in RFC 7292,
+// appendix B.2.
 func (p password) derive(hash crypto.Hash, s pbeParams, use purpose, size int) (key []byte) {
 	h := hash.New()
 	width := h.BlockSize()
@@ -119,8 +120,8 @@ type modernScheme struct {
 	Derivation, Algorithm pkix.AlgorithmIdentifier
 }
 
-// deriveModern derives a key of size bytes with PBKDF2. If size is 0, it uses the key length in
-// the file's parameters.
+// deriveModern derives a key of `size` bytes with PBKDF2. If size is 0, it uses the key length
+// in the file's parameters.
 func (p password) deriveModern(derivation pkix.AlgorithmIdentifier, size int) ([]byte, error) {
 	if derivation.Algorithm.String() != oidPBKDF2 {
 		return nil, unsupported("key derivation", derivation.Algorithm)

@@ -78,7 +78,8 @@ func withoutMAC(t testing.TB, data []byte) []byte {
 	return data
 }
 
-// The test removes the MAC, which would otherwise reject all damage before the rest of the parser saw it.
+// The test removes the store's MAC. Otherwise the MAC check would reject every damaged store,
+// and the rest of the parser would never see one.
 func TestDamageNeverMakesACertificateTrusted(t *testing.T) {
 	for _, encoder := range []*library.Encoder{library.LegacyRC2, library.Modern2023} {
 		data, _, _ := encode(t, encoder.WithIterations(1), "a")

@@ -7,8 +7,8 @@ import (
 	"slices"
 )
 
-// A nameChange is an atomic creation, rename or removal of a file. from is
-// empty for a creation, and to is empty for a removal.
+// A nameChange is an atomic creation, rename or removal of a file. The field
+// `from` is empty for a creation, and the field `to` is empty for a removal.
 type nameChange struct {
 	from, to string
 	node     *inode

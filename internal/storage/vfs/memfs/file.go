@@ -26,9 +26,9 @@ func (f *file) do(op string, run func()) error {
 	})
 }
 
-// modify runs an operation that changes the file and needs it to be at least
-// end bytes long. It fails if the file is closed or read-only, or if there is
-// no room.
+// modify runs an operation that changes the file and may grow it to the size
+// given in `end`. It fails if the file is closed or read-only, or if the disk
+// has no room for that size.
 func (f *file) modify(op string, end int64, run func()) error {
 	return f.fs.do(op, f.name, func() error {
 		switch {

@@ -9,8 +9,8 @@ import (
 // sectorSize is the most that a disk writes atomically.
 const sectorSize = 512
 
-// A content is the bytes of a file. The bytes from len(data) up to size are
-// zeros, which are not stored.
+// A content is the bytes of a file. The file is `size` bytes long, and any
+// bytes beyond len(data) are zeros, which are not stored.
 type content struct {
 	data []byte
 	size int64
@@ -18,7 +18,7 @@ type content struct {
 
 func (c *content) clone() content { return content{slices.Clone(c.data), c.size} }
 
-// stored returns the part of [from, to) that data holds, without the implicit
+// stored returns the part of [from, to) that c.data holds, without the implicit
 // trailing zeros.
 func (c *content) stored(from, to int64) []byte {
 	n := int64(len(c.data))
@@ -96,10 +96,10 @@ func (n *inode) clone() *inode {
 	return &inode{n.cache.clone(), n.disk.clone(), slices.Clone(n.dirty)}
 }
 
-// crash returns the file as a power cut might leave it. The size is either the
-// synced size or the current one, and so is the content of each sector. The
-// chance that a sector is new is chosen per file, so that "all new" and "all
-// old" are common outcomes too.
+// crash returns the file as a power cut might leave it. The file has either its
+// synced size or its current size. Likewise, each sector has either its synced
+// (old) or its current (new) content. The chance that a sector is new is chosen
+// per file, so that "all new" and "all old" are common outcomes too.
 func (n *inode) crash(rng *rand.Rand) *inode {
 	c := n.disk.clone()
 	if c.size != n.cache.size && rng.IntN(2) == 0 {

@@ -38,7 +38,7 @@ func get(disk vfs.FS, name string) string {
 	return string(b)
 }
 
-// withFile returns a disk on which /d/f durably holds text.
+// withFile returns a disk on which the file /d/f durably holds the given text.
 func withFile(t *testing.T, text string) (*FS, vfs.File) {
 	m := New()
 	check(t, m.MkdirAll("/d"))
@@ -65,8 +65,8 @@ func wantAfterCrashes(t *testing.T, m *FS, look func(*FS) string, want ...string
 func fileText(m *FS) string { return get(m, "/d/f") }
 func names(m *FS) string    { return strings.Join(m.Names(), " ") }
 
-// trace runs a random sequence of file operations on disk, and returns what it
-// observed after each.
+// trace runs a random sequence of file operations on the given file system, and
+// returns what it observed after each operation.
 func trace(t *testing.T, disk vfs.FS, dir string, seed uint64) (seen []string) {
 	rng := rand.New(rand.NewPCG(seed, 0))
 	name := func() string { return filepath.Join(dir, fmt.Sprint(rng.IntN(3))) }
