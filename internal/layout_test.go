@@ -18,7 +18,8 @@ import (
 const module = "github.com/zooid/zooid/"
 
 // layers lists the folders from the bottom up. A package belongs to the longest entry that
-// contains it. It may import from its own entry and from lower lines, and nothing else.
+// contains it. It may import only from its own entry and from lower layers, which are the
+// earlier lines of the list.
 func layers() [][]string {
 	return [][]string{
 		{"internal/protocol", "internal/pace", "internal/version"},
@@ -51,7 +52,8 @@ func onlyImports() map[string][]string {
 
 func within(pkg, folder string) bool { return pkg == folder || strings.HasPrefix(pkg, folder+"/") }
 
-// place returns the entry of layers that pkg belongs to, and its line. The line is -1 if there is none.
+// place returns the folder in layers() that pkg belongs to, and the index of that folder's
+// layer. The index is -1 if pkg belongs to no folder.
 func place(pkg string) (entry string, line int) {
 	line = -1
 	for i, folders := range layers() {

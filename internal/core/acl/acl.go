@@ -88,8 +88,9 @@ func (p *Policy) matches(e wire.ACLEntry, ids []wire.Identity) bool {
 	return false
 }
 
-// covers reports whether an ACL entry whose id is entry applies to the identity
-// id. Both must have the same scheme.
+// covers reports whether an ACL entry applies to an identity. The parameter
+// `entry` is the id part of the ACL entry. The entry and the identity must have
+// the same scheme.
 func (p *Policy) covers(entry string, id wire.Identity) bool {
 	switch id.Scheme {
 	case schemeIP:
@@ -161,8 +162,8 @@ func (p *Policy) valid(e wire.ACLEntry) bool {
 	return isAnyone(e)
 }
 
-// Masked returns list as a caller without the ADMIN permission sees it: each
-// password hash in a digest entry is replaced by "x".
+// Masked returns the ACL in the form that is shown to a client without the
+// ADMIN permission: each password hash in a digest entry is replaced by "x".
 func Masked(list wire.ACL) wire.ACL {
 	entries := slices.Collect(list.Entries())
 	for i, e := range entries {

@@ -10,7 +10,7 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// digestOfUP is what Apache makes of the credentials u:p.
+// digestOfUP is the digest identity that Apache computes for the user u with the password p.
 const digestOfUP = "u:Jq7wMyA/w2Vd5WIDAKdu4OIIFEQ="
 
 func newPolicy(t *testing.T) *Policy {

@@ -11,10 +11,12 @@ const maxStep = 100 * time.Millisecond
 
 // A Clock holds three readings of the present.
 type Clock struct {
-	// Now is monotonic time. Promises to others, such as serving leases, are measured by it.
+	// Now is monotonic time. It measures the deadlines that others rely on, such as the end of a
+	// serving lease.
 	Now time.Duration
-	// Awake is monotonic time without the pauses of this process. The silence of peers and
-	// clients is measured by it, because a paused process could not have heard them.
+	// Awake is monotonic time without the pauses of this process. It measures how long
+	// peers and clients have been silent, because a paused process could not have heard
+	// them.
 	Awake time.Duration
 	// UnixMs is the wall clock, which is only used for the times in txns and for session ids. It
 	// may jump either way.

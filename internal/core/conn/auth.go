@@ -58,8 +58,9 @@ func (c *Conn) Certified(subject string) {
 // check looks at each request as it arrives. It decides the outcome of auth and SASL
 // requests, and refuses any other request while a required identity is missing.
 //
-// A new identity takes effect here, and not when its reply is sent. The writes behind an
-// auth request are forwarded to the leader at once, and must already carry it.
+// A new identity takes effect here, and not when its reply is sent. The writes that
+// follow an auth request are forwarded to the leader at once, and must already carry the
+// new identity.
 func (a *authenticator) check(req *request) {
 	switch {
 	case req.op == wire.OpAuth:

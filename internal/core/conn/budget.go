@@ -12,8 +12,9 @@ const (
 	// totalBudget is what all connections together may hold. Above it, the server
 	// stops reading requests.
 	totalBudget = 64 << 20
-	// hardBudget is the total above which clients that let events pile up are closed.
-	// Events keep coming even when no requests are read.
+	// hardBudget is a second limit on all connections together. Above it, the server
+	// closes the clients that let events pile up. Events keep coming even when no
+	// requests are read.
 	hardBudget = totalBudget * 5 / 4
 	// connBudget is what one connection may hold before the server stops reading from it.
 	// A single request or reply may be larger.
@@ -78,8 +79,9 @@ func (a *account) charge(total int) {
 	}
 }
 
-// reserve reports whether the connection may take on need more bytes. It already holds
-// held bytes in requests and output, and partial bytes in an unfinished frame.
+// reserve reports whether the connection may take on `need` more bytes. The connection
+// already has `held` bytes in requests and output, and `partial` bytes in an
+// unfinished frame.
 //
 // Large amounts are charged here, before they are allocated. The garbage collector can
 // suspend any number of goroutines inside an allocation, and if they charged afterwards,
@@ -98,14 +100,14 @@ func (a *account) reserve(held, partial, need int) bool {
 	return false
 }
 
-// reserve reports whether the budget lets the connection take on need more bytes.
+// reserve reports whether the budget lets the connection take on `need` more bytes.
 func (c *Conn) reserve(need int) bool {
 	return c.account.reserve(c.held(), cap(c.framer.partial), need)
 }
 
 // checkBacklog closes the connection if too much output has piled up, and reports whether
-// it is still open. Call it before adding output that pausing the input cannot hold
-// back: an event, or the reply to a read that is already queued.
+// it is still open. Call it before adding an event, or the reply to a read that is
+// already queued. Pausing the input cannot hold back such output.
 func (c *Conn) checkBacklog() bool {
 	if len(c.out) > maxBacklog || len(c.out) > allowance && c.writing > 0 && c.hub.budget.used.Load() > hardBudget {
 		c.refuse(refusal.SlowClient, "it does not read its events and replies")

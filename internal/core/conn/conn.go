@@ -3,11 +3,12 @@
 // clients hold. It does no I/O, and never changes the tree.
 //
 // The driver owns the sockets. It calls Feed with the bytes that it reads, and Take, Progress
-// and Written for the bytes to write. It may call those, Certified and MarkSecure from any
-// goroutine. Unless a comment says otherwise, every other method must be called in the
-// replica's event loop. Locks are taken in this order: the event loop, the tree, a Conn, the
-// watch table. FireWatches takes the last two in reverse. That is safe because it holds the
-// tree's lock for writing, and a Conn uses the watch table only with the tree locked.
+// and Written for the bytes to write. It may call those four methods, and also Certified and
+// MarkSecure, from any goroutine. Unless a comment says otherwise, every other method must be
+// called in the replica's event loop. Locks are taken in this order: the event loop, the
+// tree, a Conn, the watch table. FireWatches takes the last two in reverse. That is safe
+// because it holds the tree's lock for writing, and a Conn uses the watch table only with the
+// tree locked.
 //
 // Replies and events enter a connection's output while the tree is locked. That one rule gives
 // both orderings that clients depend on: an event arrives before any reply that shows its
@@ -47,8 +48,8 @@ const (
 	closed
 )
 
-// A Conn is one client connection. Each of its parts has one job. A part that points back to
-// the Conn is only used with the Conn's lock held.
+// A Conn is one client connection. Each of its parts, such as the framer and the reader, has
+// one job. A part that points back to the Conn is only used with the Conn's lock held.
 type Conn struct {
 	hub       *Hub
 	transport Transport

@@ -6,8 +6,8 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// FireWatches sends the events for one change that the txn zxid has made to the tree.
-// The caller holds the tree's lock for writing.
+// FireWatches sends the events for e, one change that the txn with the given zxid has
+// made to the tree. The caller holds the tree's lock for writing.
 func (h *Hub) FireWatches(zxid txn.Zxid, e *tree.Effect) {
 	switch e.Op {
 	case wire.OpCreate, wire.OpDelete:
@@ -23,7 +23,8 @@ func (h *Hub) FireWatches(zxid txn.Zxid, e *tree.Effect) {
 	}
 }
 
-// fire sends an event to each connection that watches path, if the node's ACL lets it read.
+// fire sends an event to each connection that watches path, if the node's ACL lets that client
+// read the node.
 func (h *Hub) fire(zxid txn.Zxid, path []byte, event wire.EventType, nodeACL wire.ACL) {
 	h.watches.Fire(path, event, func(c *Conn) {
 		c.mu.Lock()

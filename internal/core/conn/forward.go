@@ -2,7 +2,8 @@ package conn
 
 import "github.com/zooid/zooid/internal/protocol/wire"
 
-// Unsent appends to list the requests that must be sent to the leader, and counts them as sent.
+// Unsent appends the requests that must be sent to the leader to the given list, and counts
+// them as sent.
 //
 // If syncByTxn is true, each sync is sent as an empty multi. That is for an Apache leader,
 // which answers a sync even after it has been deposed. A commit proves that it still leads.
@@ -29,8 +30,8 @@ func (c *Conn) Rewind() {
 	c.mu.Lock()
 	defer c.unlock()
 	c.requests.sent = 0
-	// The new leader does not know which server has this session. It learns that from the
-	// next report of live sessions, so put the session in it.
+	// The new leader does not know which server has this session. It learns that from
+	// this server's next report of live sessions, so add the session to that report.
 	c.touch(c.lastHeard)
 }
 

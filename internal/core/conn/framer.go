@@ -19,12 +19,12 @@ type framer struct {
 	// partial is the start of a frame that is still arriving, including its length.
 	partial []byte
 	// long is the setWatches that is being read in pieces, or nil. While it is set,
-	// partial holds the next bytes of that request.
+	// the field partial holds the next bytes of that request.
 	long *longSetWatches
 }
 
-// feed consumes one frame from p, or as much of one as p has. full means that the budget
-// has no room, so rest must be offered again later.
+// feed consumes one frame from p, or as much of one as p has. If `full` is true, the
+// budget has no room, and the caller must offer the bytes in `rest` again later.
 func (f *framer) feed(p []byte, now time.Duration) (rest []byte, full bool) {
 	if f.long != nil {
 		return f.feedLong(p, now)
@@ -72,7 +72,8 @@ func (f *framer) feed(p []byte, now time.Duration) (rest []byte, full bool) {
 	return p, false
 }
 
-// collect moves bytes from p to partial until that has upTo bytes, and returns the rest of p.
+// collect moves bytes from p to f.partial until f.partial has upTo bytes, and returns the rest
+// of p.
 func (f *framer) collect(p []byte, upTo int) []byte {
 	n := min(len(p), max(0, upTo-len(f.partial)))
 	f.partial = append(f.partial, p[:n]...)

@@ -67,7 +67,8 @@ func FuzzClientFrames(f *testing.F) {
 		f.Add(slices.Concat(hello(), slices.Concat(requests...)), uint8(0))
 	}
 	f.Fuzz(func(t *testing.T, stream []byte, pieceSize uint8) {
-		// An event has the xid -1, so a reply with it cannot be told apart.
+		// Events have the xid -1. A reply with that xid looks like an event, so the test ignores
+		// both.
 		replies := func(frames [][]byte) [][]byte {
 			return slices.DeleteFunc(frames[min(1, len(frames)):], func(f []byte) bool { return bytes.HasPrefix(f, encode(-1)) })
 		}

@@ -7,8 +7,8 @@ import (
 )
 
 // Hello returns the client's handshake if one is waiting, with its session timeout
-// clamped between least and most. It returns each handshake only once. The replica must
-// then answer it with Create, Resume, JoinLocal, Expire or Close.
+// clamped to the range from `least` to `most`. It returns each handshake only once. The
+// replica must then answer it with Create, Resume, JoinLocal, Expire or Close.
 func (c *Conn) Hello(least, most time.Duration) (wire.Hello, bool) {
 	c.mu.Lock()
 	defer c.unlock()

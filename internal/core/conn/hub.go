@@ -62,7 +62,8 @@ type Hub struct {
 	stalledUntil time.Duration
 }
 
-// NewHub returns a Hub with no tree and no serving lease. Reads hold treeLock shared.
+// NewHub returns a Hub with no tree and no serving lease. Connections hold treeLock for
+// reading while they answer reads.
 func NewHub(opts Options, treeLock *sync.RWMutex) *Hub {
 	h := &Hub{opts: opts, treeLock: treeLock, sessions: map[int64]*Conn{}}
 	h.budget.pooled = opts.Pool

@@ -55,8 +55,8 @@ func (c *Conn) Feed(p []byte, now time.Duration) Fed {
 }
 
 // accept answers or queues one whole frame. It returns false if the budget has no room,
-// and the frame must be offered again later. uncharged is how many bytes of the frame
-// are not counted against the budget yet.
+// and the frame must be offered again later. The parameter `uncharged` is how many
+// bytes of the frame are not counted against the budget yet.
 func (c *Conn) accept(frame []byte, uncharged int, now time.Duration) bool {
 	r := wire.NewReader(frame)
 	if c.state == awaitingHello {
@@ -76,7 +76,7 @@ func (c *Conn) accept(frame []byte, uncharged int, now time.Duration) bool {
 	return c.acceptRequest(&req, len(frame), uncharged, now)
 }
 
-// acceptRequest does the work of accept for a decoded request of size bytes.
+// acceptRequest does the work of accept for a decoded request that is `size` bytes long.
 func (c *Conn) acceptRequest(req *request, size, uncharged int, now time.Duration) bool {
 	c.route(req)
 	expected := estimateReply(c.hub.tree, req)

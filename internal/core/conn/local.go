@@ -7,7 +7,8 @@ import (
 )
 
 // JoinLocal answers the handshake with a local session, which only this server knows of.
-// The session may be new or resumed. readOnly tells the client that writes will be refused.
+// The session may be new or resumed. The flag readOnly tells the client that writes will be
+// refused.
 func (c *Conn) JoinLocal(session int64, password []byte, readOnly bool, now time.Duration) {
 	c.mu.Lock()
 	c.local, c.hello.ReadOnly = c.state == joining, readOnly

@@ -17,7 +17,8 @@ import (
 const (
 	// opcodeEnd is the offset in a frame after its length, its xid and its opcode.
 	opcodeEnd = 4 + 4 + 4
-	// watchesStart is the offset of a setWatches' first list of paths, after the client's last zxid.
+	// watchesStart is the offset of the first list of paths in a setWatches frame. That list
+	// follows the client's last zxid.
 	watchesStart = opcodeEnd + 8
 	// pieceSize is small enough that a piece and the events that it causes fit in a
 	// connection's allowance. So the request gets through even when the budget is used up.
@@ -31,7 +32,8 @@ type longSetWatches struct {
 	header []byte
 	// unread is how many bytes of the request have not arrived yet.
 	unread int
-	// lists is how many lists the request has, and list is the index of the current one.
+	// The field `lists` is how many lists the request has, and `list` is the index of the
+	// current one.
 	lists, list int
 	// paths is how many paths the current list has left, or -1 if its count comes next.
 	paths int32
@@ -63,10 +65,10 @@ func (f *framer) awaitsOpcode() bool {
 	return f.long == nil && len(f.partial) >= 4 && len(f.partial) < opcodeEnd && f.isLong(4+f.announced())
 }
 
-// announced returns the length at the start of partial.
+// announced returns the length prefix at the start of f.partial.
 func (f *framer) announced() int { return int(int32(binary.BigEndian.Uint32(f.partial))) }
 
-// refuseLong closes the connection because the frame in partial exceeds jute.maxbuffer.
+// refuseLong closes the connection because the frame in f.partial exceeds jute.maxbuffer.
 func (f *framer) refuseLong() {
 	f.refuse(refusal.TooLarge, f.announced(), "jute.maxbuffer", f.conn.hub.opts.MaxFrame)
 }
@@ -121,7 +123,8 @@ func (f *framer) acceptPiece(piece []byte, last bool, now time.Duration) bool {
 
 // cut builds a setWatches request from the complete paths at the start of p. It also
 // returns the position after those paths, and how many bytes of p they took. It does not
-// change l, because the piece may find no room. If p is malformed, after.paths is below -1.
+// change l, because the budget may have no room for the new request. If p is malformed,
+// after.paths is below -1.
 func (l *longSetWatches) cut(p []byte) (piece []byte, after longSetWatches, used int) {
 	const malformed = -2
 	piece, after = slices.Clone(l.header), *l

@@ -44,10 +44,11 @@ type request struct {
 // Invariant: the first request in the queue needs the leader. A read that reaches the
 // front is answered and removed at once.
 type requestQueue struct {
-	// list is a window that slides through array, so that a steady stream of requests
-	// allocates nothing.
+	// list holds the queued requests. It is a window that slides through the backing
+	// slice `array`, so that a steady stream of requests allocates nothing.
 	list, array []request
-	// sent is how many requests at the front have been forwarded to the leader, or need not be.
+	// sent counts the requests at the front that need no more forwarding. Each has either been
+	// sent to the leader, or does not need the leader.
 	sent int
 	// weight is the sum of the requests' weights.
 	weight int

@@ -8,9 +8,10 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// Awaiting returns the connection whose oldest write x answers, or nil if that write did
-// not come from this server. The replica calls it just before it applies x, with the tree
-// locked, and passes the outcome to the connection's Committed afterwards.
+// Awaiting returns the connection that is waiting for the txn x as the outcome of its
+// oldest write. It returns nil if that write did not come from this server. The replica
+// calls Awaiting just before it applies x, with the tree locked, and passes the outcome
+// to the connection's Committed afterwards.
 func (h *Hub) Awaiting(x *txn.Txn, now time.Duration) *Conn {
 	if c := h.sessions[x.Session]; c != nil && c.awaits(x, now) {
 		return c
@@ -47,15 +48,16 @@ func (c *Conn) awaits(x *txn.Txn, now time.Duration) bool {
 	return false
 }
 
-// answers reports whether a txn of that type can be the outcome of a request for op.
+// answers reports whether a txn of type txnType can be the outcome of a request with the
+// opcode op.
 func answers(txnType, op wire.Op) bool {
 	return txnType == op || txnType == wire.OpError || txnType.IsCreate() && op.IsCreate() ||
 		txnType == wire.OpMulti && op == wire.OpSync
 }
 
 // Committed answers the connection's oldest write, which x has just carried out or refused,
-// and then the reads that waited behind it. stats has, in order, the Stat of each node that
-// x created or changed. The caller holds the tree's lock.
+// and then the reads that waited behind it. The slice `stats` has, in order, the Stat of
+// each node that x created or changed. The caller holds the tree's lock.
 func (c *Conn) Committed(x *txn.Txn, stats []wire.Stat, now time.Duration) {
 	c.mu.Lock()
 	defer c.unlock()

@@ -16,7 +16,7 @@ func hasStat(op wire.Op) bool {
 	return op.IsCreate() || op == wire.OpSetData || op == wire.OpSetACL || op == wire.OpReconfig
 }
 
-// statsNeeded returns how many Stats applying x must have produced.
+// statsNeeded returns how many Stats the tree must have produced when it applied x.
 func statsNeeded(x *txn.Txn) (n int) {
 	for i := range x.Changes {
 		if x.Changes[i].Type == wire.OpError {
@@ -42,8 +42,9 @@ func appendResult(b []byte, req *request, x *txn.Txn, stats []wire.Stat) []byte 
 			b = appendMultiError(b, change.Code)
 			continue
 		}
-		// A txn in a multi does not tell create from create2, whose reply includes the
-		// Stat. So the operation is read again from the request.
+		// A multi's txn does not record whether an operation was a create or a create2,
+		// whose reply includes the Stat. So the operation is read again from the
+		// request.
 		w, _ := r.MultiWrite()
 		op := change.Type
 		if op.IsCreate() && (op != wire.OpCreate || w.Op == wire.OpCreate2) {

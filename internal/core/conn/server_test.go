@@ -90,7 +90,7 @@ func (s *server) serve(c *client) {
 		s.session++
 		c.Create(s.session, make([]byte, 16))
 	}
-	var proposed [][]byte // nil for a sync
+	var proposed [][]byte // A nil element stands for a sync.
 	for _, req := range c.Unsent(nil, false) {
 		var payload []byte
 		if req.Op != wire.OpSync {
@@ -133,7 +133,7 @@ func (s *server) dial() *client {
 
 func hello() []byte { return (&wire.Hello{Timeout: 1 << 30, HasReadOnly: true}).AppendClient(nil) }
 
-// connect returns a client with a new session, which takes a zxid.
+// connect returns a client with a new session. Creating the session uses up one zxid.
 func (s *server) connect() *client {
 	s.t.Helper()
 	c := s.dial()
@@ -152,7 +152,8 @@ func (c *client) feed(frames ...[]byte) Fed {
 	return fed
 }
 
-// send feeds, serves and reads until all input is taken.
+// send feeds the frames to the Conn, commits its writes and collects its output, until the
+// Conn has consumed all input.
 func (c *client) send(frames ...[]byte) {
 	c.server.t.Helper()
 	for fed := c.feed(frames...); ; fed = c.feed() {
@@ -220,7 +221,8 @@ func (c *client) wantClosed(want bool) {
 	}
 }
 
-// encode writes fields in Jute. A []byte is already encoded.
+// encode returns the fields in Jute, ZooKeeper's wire encoding. A []byte counts as already
+// encoded, and is copied as it is.
 func encode(fields ...any) (b []byte) {
 	for _, field := range fields {
 		switch v := field.(type) {

@@ -15,7 +15,8 @@ type connStats struct {
 	secure  bool
 	opened  time.Duration
 	traffic Traffic
-	// trafficAtReset is subtracted from traffic in the connection's own report.
+	// trafficAtReset is the value of the field traffic at the last ResetClients. The
+	// connection's own report subtracts it.
 	trafficAtReset Traffic
 	last           Answer
 	latency        metrics.Summary
@@ -26,12 +27,13 @@ type connStats struct {
 	batchSize  int64
 	batchBegan time.Duration
 	// uncollected holds the latencies of those reads until the event loop adds them to the
-	// hub's. So timing a read writes to no memory that other connections use.
+	// hub's totals. So timing a read writes to no memory that other connections use.
 	uncollected metrics.Summary
 }
 
 // answered records a request as the connection's latest. Pings and other requests with
-// a negative xid leave the last xid alone, because the client did not choose theirs.
+// a negative xid do not change the recorded xid, because their xids are fixed and not
+// chosen by the client.
 func (s *connStats) answered(req *request, zxid txn.Zxid) {
 	s.last.Op, s.last.Zxid = req.op, zxid
 	if req.xid >= 0 {

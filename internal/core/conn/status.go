@@ -44,7 +44,7 @@ type Client struct {
 	Session   int64
 	TimeoutMs int32
 	Opened    time.Duration
-	// Deadline is when the connection times out, unless the client is heard from before.
+	// Deadline is when the connection times out, unless the server hears from the client first.
 	Deadline time.Duration
 	Last     Answer
 	Latency  metrics.Summary
@@ -121,9 +121,9 @@ func (h *Hub) ResetClients() {
 // EachWatch calls visit with each watched path and the connections that watch it, until
 // visit returns false. Watches on child lists are left out, as in Apache's reports.
 //
-// It is safe to call from any goroutine. visit runs with the watch table locked, so it
-// must not call a Conn's methods, whose lock comes first in the lock order. It may keep
-// the connections, and call them afterwards.
+// It is safe to call from any goroutine. The callback `visit` runs with the watch table
+// locked. So it must not call a Conn's methods, because a Conn's lock comes first in
+// the lock order. The callback may keep the connections, and call them afterwards.
 func (h *Hub) EachWatch(visit func(path string, conns []*Conn) bool) {
 	h.watches.Each(watch.Any&^watch.Child, visit)
 }

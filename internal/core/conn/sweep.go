@@ -10,16 +10,17 @@ const (
 	sweepInterval = 250 * time.Millisecond
 	// helloTimeout is how long a new connection has to send its handshake.
 	helloTimeout = 10 * time.Second
-	// stallLimit is how long a connection may move no byte in two situations: while it holds
-	// more than its allowance and the budget is used up, and between the length and the opcode
-	// of a frame that exceeds jute.maxbuffer.
+	// stallLimit is how long a connection may go without transferring a byte. It applies in
+	// two situations. In the first, the connection holds more than its allowance and the
+	// budget is used up. In the second, the length of a frame that exceeds jute.maxbuffer has
+	// arrived, and its opcode has not.
 	stallLimit = time.Second
 )
 
 // Sweep closes the connections that have timed out, and wakes those that wait for room in the
-// budget. The replica calls it at every tick. It visits the connections once in each
-// sweepInterval, or at every call while totalBudget keeps one waiting or the serving lease is
-// out.
+// budget. The replica calls it at every tick. It normally visits the connections once in each
+// sweepInterval. It visits them at every call while a connection waits because totalBudget is
+// used up, or while the server has no serving lease.
 func (h *Hub) Sweep(now time.Duration) {
 	if !h.budget.hasWaiters.Swap(false) && h.Leased(now) && now < h.nextSweep {
 		return

@@ -42,7 +42,7 @@ func (rd *reader) findWatches(path []byte, watcherType int32, remove bool) wire.
 
 // setWatches restores the watches that the client had on an earlier connection. If a
 // watched node has changed since the last zxid that the client saw, the watch fires at once
-// instead. As with any event, it is sent only if the client may read the node.
+// instead. Like any event, that event is sent only if the client may read the node.
 func (rd *reader) setWatches(req *request) wire.Code {
 	r := wire.NewReader(req.body)
 	seen := r.Long()

@@ -6,8 +6,9 @@ import (
 	"github.com/zooid/zooid/internal/protocol/txn"
 )
 
-// A server remembers the tree's digest at every 128th zxid, for the last 1,024 of those.
-// Apache uses the same numbers, so the members of a mixed ensemble can be compared.
+// A server records the tree's digest at every 128th zxid, and keeps the last 1,024 of
+// those digests. Apache uses the same numbers, so the members of a mixed ensemble can be
+// compared.
 const (
 	digestEvery = 128
 	digestsKept = 1024
@@ -24,7 +25,8 @@ type Digest struct {
 type Digests struct {
 	h      *History
 	recent []Digest
-	// compared counts the txns that have been checked, and differs is true if the latest failed.
+	// The field `compared` counts the txns that have been checked. The field `differs` is true
+	// if the latest check found a mismatch.
 	compared int64
 	differs  bool
 }

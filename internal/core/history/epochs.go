@@ -27,9 +27,10 @@ func (e *Epochs) Current() int64 { return max(e.current, e.h.Log.durable.Epoch()
 // Accept durably promises to follow no leader of an earlier epoch, and then calls done.
 func (e *Epochs) Accept(epoch int64, done func()) {
 	h := e.h
-	// At a start, a log that is shorter than the progress file says is excused if the epoch
-	// files have moved on, since Apache may have truncated it. So known damage needs a
-	// distrust marker before they move, or a restart would no longer see it.
+	// At a start, a log may be shorter than the progress file says. That does not count as
+	// damage if the epoch files have moved on, since Apache may have truncated the log. So
+	// if damage is known, write a distrust marker before the epoch files change. Otherwise
+	// a restart would not see the damage.
 	if h.Integrity.damage != nil {
 		h.Integrity.queueMarker()
 	}
@@ -43,8 +44,9 @@ func (e *Epochs) Accept(epoch int64, done func()) {
 	})
 }
 
-// Adopt durably makes epoch the current one, and then calls done. That states that the
-// history is the one of that epoch's leader, so it is trusted again if it was lost.
+// Adopt durably makes the given epoch the current one, and then calls done. By
+// adopting an epoch, the server states that it has the history of that epoch's leader.
+// So data that counted as lost is trusted again.
 //
 // Invariant: the history reaches the disk before the epoch does. Otherwise a crash could
 // leave a server that wins elections with txns missing.
@@ -97,9 +99,10 @@ func (e *Epochs) Settle(done func()) {
 	}})
 }
 
-// open reads the epoch files at a start. They have no checksum, so it checks them against
-// each other and against the progress file, whose contents are recorded, or nil if there is
-// none. If they cannot be right, it repairs them and distrusts the data.
+// open reads the epoch files at a start. The files have no checksum, so it checks them
+// against each other and against the progress file. The parameter `recorded` holds the
+// contents of the progress file, or nil if there is none. If the epoch files cannot be
+// right, it repairs them and distrusts the data.
 func (e *Epochs) open(recorded *store.Progress) error {
 	h := e.h
 	known := store.Progress{Accepted: -1, Current: -1}
@@ -119,8 +122,9 @@ func (e *Epochs) open(recorded *store.Progress) error {
 		err = fmt.Errorf("the files acceptedEpoch and currentEpoch hold %d and %d, and they have held %d and %d",
 			accepted, current, known.Accepted, known.Current)
 	case recorded != nil && current > max(known.Current, known.Adopting) && accepted == known.Accepted && h.Log.durable == known.Lineage.Last():
-		// currentEpoch has risen with no intent recorded. Apache and older releases of zooid
-		// record none either, but they nearly always change acceptedEpoch or the log as well.
+		// currentEpoch has risen, but the progress file records no intent to adopt that
+		// epoch. Apache and older releases of zooid record no intent either, but they nearly
+		// always change acceptedEpoch or the log as well.
 		err = fmt.Errorf("the file currentEpoch holds %d, and this server has not adopted an epoch since %d", current, known.Current)
 	default:
 		// The files are sound. One that has been deleted gets its last known value back.
@@ -136,7 +140,8 @@ func (e *Epochs) open(recorded *store.Progress) error {
 	return e.repair(max(accepted, known.Accepted, current), current)
 }
 
-// repair writes each epoch file whose value differs. It waits for the disk.
+// repair sets the two epoch files to the given values, and writes only a file whose value
+// changes. It waits for the disk.
 func (e *Epochs) repair(accepted, current int64) (err error) {
 	if accepted != e.accepted {
 		err = e.h.opts.Store.SetAcceptedEpoch(accepted)

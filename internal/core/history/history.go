@@ -22,7 +22,8 @@ import (
 	"github.com/zooid/zooid/internal/storage/vfs"
 )
 
-// Limits bound what a History keeps in memory and leaves to be replayed, in bytes.
+// Limits bound how much a History keeps in memory, and how much log it leaves for a restart to
+// replay. They are in bytes.
 type Limits struct {
 	// Recent is how many bytes of txns stay in memory after they are applied and durable.
 	// A follower that is only that far behind is synced without reading the disk.
@@ -72,7 +73,7 @@ type Options struct {
 	Retain int
 
 	// Replaced is called, with TreeLock held, whenever the tree stops being a continuation
-	// of what clients have seen. It gives the tree to use from then on.
+	// of what clients have seen. Its argument is the tree to use from then on.
 	Replaced func(*tree.Tree)
 	// Fail reports a storage error after which the process must end.
 	Fail func(error)
@@ -96,8 +97,8 @@ type History struct {
 	stats  Stats
 
 	tree *tree.Tree
-	// provisional means that the tree may hold txns that will never commit, as one does
-	// that was just loaded from disk or received from a leader.
+	// provisional means that the tree may hold txns that will never commit, for example
+	// because it was just loaded from disk or received from a leader.
 	provisional bool
 }
 
@@ -129,8 +130,8 @@ func (h *History) NoteCommitted(z txn.Zxid) {
 }
 
 // MakeProvisional prepares the tree for txns that may never commit. Clients must not see
-// those, so it calls Options.Replaced. No snapshot is taken until NoteCommitted has reached
-// the tree's zxid.
+// such txns, so it calls Options.Replaced. No snapshot is taken until NoteCommitted has
+// reached the tree's zxid.
 func (h *History) MakeProvisional() { h.replaceTree(h.tree) }
 
 func (h *History) replaceTree(t *tree.Tree) {

@@ -11,8 +11,9 @@ import (
 // of t. Until done is called, the old history stays in place, in memory and on disk, and
 // nothing may be appended.
 //
-// source is the lineage of the history that t comes from, as far as that is known. Unless
-// it proves that t's history contains the old one, the old files are saved as kept files.
+// The parameter `source` is the lineage of the history that t comes from, as far as that
+// is known. Unless that lineage proves that t's history contains the old one, the old
+// files are saved as kept files.
 func (h *History) Install(t *tree.Tree, source txn.Lineage, done func()) {
 	integrity := &h.Integrity
 	var (
@@ -20,8 +21,8 @@ func (h *History) Install(t *tree.Tree, source txn.Lineage, done func()) {
 		keepOld bool
 	)
 	// A server that has lost its data has also lost its current epoch, so its votes would
-	// understate how recent t is. The distrust marker keeps it from counting as trusted until it
-	// has adopted the leader's epoch, even if it crashes before that.
+	// understate how recent t is. The distrust marker keeps the server from counting as trusted
+	// until it has adopted the leader's epoch, even if it crashes before that.
 	untrusted := integrity.lost || integrity.Trust() == profile.Empty
 	if untrusted {
 		integrity.queueMarker()
@@ -31,7 +32,8 @@ func (h *History) Install(t *tree.Tree, source txn.Lineage, done func()) {
 		begin: func() {
 			old := &integrity.known
 			// Files left by an unfinished sync are only a copy of a leader's, so they are not
-			// kept. The number of kept sets is limited, and they would push out the server's own.
+			// saved as kept files. The number of sets of kept files is limited, and such a copy
+			// would push out the server's own old data.
 			keepOld = !old.syncUnfinished && (!source.Holds(old.lineage, old.lineage.Last()) || integrity.damage != nil)
 			next = knowledge{lineage: source.UpTo(t.Zxid()), newestTime: old.newestTime, syncUnfinished: untrusted}
 			if next.lineage.Last() != t.Zxid() {

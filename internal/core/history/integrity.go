@@ -73,8 +73,8 @@ func (i *Integrity) noteAppended(payload []byte) {
 	k := &i.known
 	if i.borrowed && !k.wroteStandalone {
 		// The ensemble gives these same zxids to other txns. So from now on this history must not
-		// win an election while another voter has data, or be taken for a prefix of the
-		// ensemble's.
+		// win an election while another voter has data. Nor may it be taken for a prefix of the
+		// ensemble's history.
 		k.wroteStandalone = true
 		i.MarkConflict()
 	}
@@ -96,8 +96,8 @@ func (i *Integrity) distrustInMemory(cause error) {
 	i.h.opts.Logger.Error("the data is damaged; this server votes again once a leader has synced it", "error", cause)
 }
 
-// tolerate reports whether the server can go on after err, because it is damage that a
-// leader can repair. If so, the data counts as lost from now on.
+// tolerate reports whether the server can go on after err. It can if err reports
+// damage that a leader can repair. In that case, the data counts as lost from now on.
 func (i *Integrity) tolerate(err error) bool {
 	if damage := new(store.DamageError); !i.h.opts.Member || !errors.As(err, &damage) {
 		return false

@@ -28,9 +28,9 @@ func Open(opts Options) (*History, error) {
 	return h, nil
 }
 
-// checkFiles follows the first load. It sets the trust level from the progress file, the
-// epoch files and the distrust marker. If the data is usable, it then writes a first
-// snapshot if there is none, and brings the progress file up to date.
+// checkFiles runs after the first load of the files. It sets the trust level from the
+// progress file, the epoch files and the distrust marker. If the data is usable, it then
+// writes a first snapshot if there is none, and brings the progress file up to date.
 func (h *History) checkFiles(loaded store.Loaded) (err error) {
 	o, integrity, recorded := &h.opts, &h.Integrity, loaded.Recorded
 	integrity.known = knowledgeOf(loaded.Progress)
@@ -85,7 +85,8 @@ func (h *History) load() (*tree.Tree, store.Loaded, error) {
 	return b.Tree, loaded, err
 }
 
-// restartFrom replaces everything in memory by t, which must hold exactly what is on disk.
+// restartFrom resets the state in memory to the tree t, which must hold exactly what is on
+// disk.
 func (h *History) restartFrom(t *tree.Tree, loaded store.Loaded) {
 	h.replaceTree(t)
 	h.Log.restartAt(t.Zxid())

@@ -16,8 +16,9 @@ import (
 type Log struct {
 	h *History
 
-	// entries are the encoded txns that follow the zxid base.
-	base    txn.Zxid
+	// base is the zxid just before the first txn in memory.
+	base txn.Zxid
+	// entries are the encoded txns in memory, oldest first.
 	entries [][]byte
 	// next is the index of the first entry that has not been applied to the tree.
 	next    int
@@ -62,8 +63,8 @@ func (l *Log) Find(z txn.Zxid) (found txn.Zxid, inMemory bool) {
 	return l.zxidBefore(l.indexAfter(z)), z >= l.base
 }
 
-// Between returns the txns whose zxids are above from and at most to. Find must report
-// from as in memory. The list is valid until the log next changes.
+// Between returns the txns whose zxids are above `from` and at most `to`. It requires
+// that Find(from) reports inMemory. The list is valid until the log next changes.
 func (l *Log) Between(from, to txn.Zxid) [][]byte {
 	if from < l.base {
 		panic(fmt.Sprintf("history: txns after %v wanted, but kept only after %v", from, l.base))
@@ -188,9 +189,9 @@ func (l *Log) dropAfter(z txn.Zxid) {
 	l.durable = l.Last()
 }
 
-// InOrder runs work, which writes some other file, in order with the log: after every txn
-// appended so far is durable, and before any later one is written. If the disk is full,
-// work is tried again. Any other error ends the server.
+// InOrder runs the callback `work`, which writes some other file, in order with the log:
+// after every txn appended so far is durable, and before any later one is written. If the
+// disk is full, the callback is tried again. Any other error ends the server.
 func (l *Log) InOrder(work func() error, done func()) {
 	l.h.writer.enqueue(&job{done: done, plainError: true, work: func() error {
 		err := work()

@@ -16,8 +16,9 @@ import (
 const markerPrefix = "zooid-diverged-"
 
 // markerPath puts the current epoch into the marker's name, so that the marker only counts
-// while the server is in that epoch. Only a sync or a rescue raises the epoch. So a marker
-// also stops counting if Apache, which would never delete it, has had the server synced.
+// while the server is in that epoch. Only a sync or a rescue raises the epoch. Apache
+// never deletes a marker. But if a leader syncs this server while it runs Apache, the
+// marker still stops counting.
 func markerPath(dir string, currentEpoch int64) string {
 	return filepath.Join(dir, fmt.Sprint(markerPrefix, currentEpoch))
 }

@@ -14,7 +14,8 @@ type knowledge struct {
 	lineage txn.Lineage
 	// committed is the latest txn known to have committed.
 	committed txn.Zxid
-	// committedOnDisk is the value of committed that was last written to the progress file.
+	// committedOnDisk is the value of the field `committed` that was last written to the
+	// progress file.
 	committedOnDisk txn.Zxid
 
 	newestTime, adopting                               int64
@@ -51,8 +52,9 @@ const (
 	syncIfRoom
 )
 
-// noteProgressIfIdle writes the latest commit to the progress file when no job is queued.
-// Each batch of txns does that too, but the last commits before a lull have no batch after them.
+// noteProgressIfIdle writes the latest commit to the progress file when no job is queued. Each
+// batch of txns updates that file too, but no batch follows the last commits before the server
+// goes idle.
 func (i *Integrity) noteProgressIfIdle() {
 	if w := &i.h.writer; len(w.jobs) == 0 && i.known.committedOnDisk < i.known.committed && !i.notLoaded {
 		w.enqueue(&job{progress: writeUnsynced, done: func() {}})

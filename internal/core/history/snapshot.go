@@ -11,8 +11,9 @@ import (
 )
 
 const (
-	// replayCost is added to each txn's size when the log is weighed against the tree.
-	// Replaying a txn takes time even if it is tiny, so bytes alone would understate a restart.
+	// replayCost is added to each txn's size when the log's size is compared with the tree's,
+	// to decide whether a snapshot is due. Replaying even a tiny txn takes time, so bytes alone
+	// would understate how long a restart takes.
 	replayCost = 512
 	// retrySnapshot is the pause after a snapshot has failed.
 	retrySnapshot = 10 * time.Second
@@ -24,7 +25,8 @@ var errCancelled = errors.New("cancelled")
 // view of the tree while writes go on.
 type Snapshots struct {
 	h *History
-	// txns and bytes measure what has been applied since the last snapshot began.
+	// txns and bytes are the number and the total size of the txns applied since the last
+	// snapshot began.
 	txns, bytes int64
 	// requested means that a snapshot is due however short the log is.
 	requested bool
@@ -32,10 +34,11 @@ type Snapshots struct {
 	notBefore time.Duration
 	// running is true from the freezing of the view until the snapshot has ended.
 	running bool
-	// writing is true for the part of that time in which its background job is on the Disk.
+	// writing is true while the Disk runs the background job that writes the snapshot.
 	writing   bool
 	cancelled atomic.Bool
-	// waiting are the callbacks for the next snapshot to begin.
+	// waiting holds the callbacks from Take. They get the outcome of the next snapshot that
+	// begins.
 	waiting []func(txn.Zxid, error)
 }
 
@@ -92,10 +95,10 @@ func (s *Snapshots) startIfDue() {
 	began, waiting := h.opts.Clock.Now, s.waiting
 	s.waiting = nil
 
-	// Start a new log file first. Once that job is done, every txn in the view is durable
-	// in the log. A snapshot that got ahead of the log would leave a gap in it after a crash.
-	// The job also syncs the progress file, which is where a start from this snapshot finds
-	// the lineage of the txns before it.
+	// Start a new log file first. Once that job is done, every txn in the view is durable in
+	// the log. A snapshot that got ahead of the log would leave a gap in it after a crash.
+	// The job also syncs the progress file. A server that starts from this snapshot reads the
+	// lineage of the earlier txns from that file.
 	h.writer.enqueue(&job{work: h.opts.Store.Roll, progress: syncIfRoom, done: func() {
 		h.upkeep.runSnapshot(func() error {
 			return h.opts.Store.WriteSnapshot(view.Zxid(), view.Digest(), s.bodyOf(view, &s.cancelled, h.opts.Disk.Pacer()))
@@ -129,16 +132,17 @@ func (s *Snapshots) finish(view *tree.View, began time.Duration, err error) {
 	}
 }
 
-// writeNow passes a snapshot of t to write at full speed, and waits for the disk. Nothing
-// else may use t meanwhile.
+// writeNow writes a snapshot of t at full speed through the callback `write`, and waits
+// for the disk. Nothing else may use t meanwhile.
 func (s *Snapshots) writeNow(t *tree.Tree, write func(txn.Zxid, uint64, func(io.Writer) error) error) error {
 	view := t.Freeze()
 	defer view.Release()
 	return write(view.Zxid(), view.Digest(), s.bodyOf(view, new(atomic.Bool), func() {}))
 }
 
-// bodyOf returns a function that writes the nodes of view. It holds the tree's lock only
-// while it encodes one small part, and calls yield between parts, so writes can go on.
+// bodyOf returns a function that writes the view's nodes. That function holds the tree's
+// lock only while it encodes one small part, and calls `yield` between parts, so that
+// clients' writes can go on.
 func (s *Snapshots) bodyOf(view *tree.View, cancelled *atomic.Bool, yield func()) func(io.Writer) error {
 	lock := s.h.opts.TreeLock
 	return func(w io.Writer) error {

@@ -7,8 +7,9 @@ type SpaceLimits struct {
 	// Reserve is the size of the reserve file, which is deleted to make room when a full
 	// disk would stop an election. A disk with no more than this much free counts as full.
 	Reserve int64
-	// Low is the free space below which a server with a tiny tree warns and purges early.
-	// A larger tree raises that threshold.
+	// Low is the base of the threshold for low space. With less free space than the
+	// threshold, the server warns and purges early. The threshold grows with the size of
+	// the tree.
 	Low int64
 }
 

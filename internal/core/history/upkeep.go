@@ -15,7 +15,8 @@ const (
 )
 
 // upkeep is the periodic background job. It measures the free space, purges old files when
-// a purge is due or space is low, and recreates the reserve file if that was given up.
+// a purge is due or space is low, and recreates the reserve file if it was deleted to make
+// room.
 type upkeep struct {
 	h       *History
 	running bool
@@ -93,8 +94,9 @@ func (u *upkeep) startIfDue() {
 	})
 }
 
-// runSnapshot runs work, which writes a snapshot, as a background job. Only one background
-// job runs at a time, so it first waits for the upkeep job if that is running.
+// runSnapshot runs the callback `work`, which writes a snapshot, as a background job. Only
+// one background job runs at a time, so it first waits for the upkeep job if that is
+// running.
 func (u *upkeep) runSnapshot(work func() error, done func(error)) {
 	if u.running {
 		u.waitingSnapshot = func() { u.runSnapshot(work, done) }

@@ -9,11 +9,12 @@ import (
 	"github.com/zooid/zooid/internal/storage/store"
 )
 
-// A Disk runs work that may wait for files. Each method returns at once, runs work outside
-// the event loop, and then calls done in a later turn of that loop. A History runs at most
-// one ordered job and one background job at a time.
+// A Disk runs work that may wait for files. Each method returns at once, runs the callback
+// `work` outside the event loop, and then calls `done` in a later turn of that loop. A
+// History runs at most one ordered job and one background job at a time.
 type Disk interface {
-	// Ordered runs the work that clients' writes wait for: the log and the epoch files.
+	// Ordered runs a job that clients' writes wait for, such as a write to the log or to an
+	// epoch file.
 	Ordered(work, done func())
 	// Unsynced runs an ordered job that makes no fsync. It is a separate method so that the
 	// driver can leave such jobs out of its fsync timings.
@@ -29,8 +30,9 @@ type Disk interface {
 // retryFullDisk is the pause before a job that found the disk full is tried again.
 const retryFullDisk = 250 * time.Millisecond
 
-// A job is one step of the ordered disk work. It writes a batch of txns, or runs work. A
-// job with neither is a barrier: its done is called once all earlier jobs have finished.
+// A job is one step of the ordered disk work. It writes a batch of txns, or runs the
+// function in its field `work`. A job with neither is a barrier: its callback `done` is
+// called once all earlier jobs have finished.
 type job struct {
 	batch [][]byte
 	// begin, if it is not nil, runs in the event loop just before the job starts.
@@ -42,7 +44,8 @@ type job struct {
 	progress progressUpdate
 	// exclusive means that the job replaces files, so no snapshot or purge may run meanwhile.
 	exclusive bool
-	// plainError means that an error from work is reported as it is, and not as a disk failure.
+	// plainError means that an error from the function `work` is reported as it is, and not as a
+	// disk failure.
 	plainError bool
 }
 
@@ -51,8 +54,8 @@ type job struct {
 type writer struct {
 	h    *History
 	jobs []*job
-	// running means that the first job is on the Disk. After a failure it stays true, so
-	// that nothing more is written.
+	// running means that the Disk is running the first job. After a failure the field
+	// stays true, so that nothing more is written.
 	running bool
 	// diskFull means that the first job found no space, and is tried again at retryAt.
 	diskFull bool

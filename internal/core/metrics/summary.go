@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// A Summary holds the totals of some durations.
+// A Summary holds the minimum, the maximum, the sum and the number of some durations.
 type Summary struct {
 	Min, Max, Total time.Duration
 	Count           int64
@@ -20,7 +20,7 @@ func (s *Summary) Add(d time.Duration, n int64) {
 	s.Merge(Summary{d, d, d * time.Duration(n), n})
 }
 
-// Merge adds other's events.
+// Merge adds the events of another Summary.
 func (s *Summary) Merge(other Summary) {
 	if other.Count == 0 {
 		return
@@ -61,9 +61,9 @@ func (x *Distribution) Add(d time.Duration, n int64) {
 	x.place(d, n)
 }
 
-// Merge adds the events of other. A Summary lacks the individual durations, so
-// the slowest event is counted at other.Max, and the remaining events at their
-// mean.
+// Merge adds the events of a Summary. A Summary lacks the individual durations,
+// so the slowest event is counted at other.Max, and the remaining events at
+// their mean.
 func (x *Distribution) Merge(other Summary) {
 	x.Summary.Merge(other)
 	if other.Count > 1 {

@@ -61,7 +61,7 @@ func (l *leader) must(writes ...wire.Write) {
 	}
 }
 
-// commit applies the oldest txns until only left are pending.
+// commit applies the oldest txns until only `left` txns are pending.
 func (l *leader) commit(left int) {
 	l.t.Helper()
 	for ; len(l.proposed) > left; l.proposed = l.proposed[1:] {

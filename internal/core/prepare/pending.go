@@ -19,7 +19,7 @@ type edit struct {
 	zxid     txn.Zxid
 	node     node
 	change   tree.Usage
-	previous *edit // the previous edit of this path, which undo restores
+	previous *edit // the previous edit of this path, which pending.undo restores
 }
 
 type closing struct {
@@ -41,8 +41,8 @@ type pending struct {
 	closes  []closing
 	// created lists each session's ephemerals that the tree does not have yet.
 	created map[int64][]*edit
-	// charged caches, by quota path, the usage that the edits add. It has an
-	// entry only for quotas that inFlight has been asked about.
+	// charged caches, by quota path, the usage that the pending edits add. It has
+	// an entry only for the quotas for which the method inFlight has been called.
 	charged map[string]tree.Usage
 }
 
@@ -59,7 +59,8 @@ func (p *pending) get(path []byte) node {
 	return n
 }
 
-// put records that the txn zxid changes the node at path from old to now.
+// put records that the txn with the given zxid changes the node at path from the state `old`
+// to the state `now`.
 func (p *pending) put(path []byte, zxid txn.Zxid, old, now node) *edit {
 	if old.exists {
 		p.digest -= old.Digest(path)
@@ -74,8 +75,8 @@ func (p *pending) put(path []byte, zxid txn.Zxid, old, now node) *edit {
 	return e
 }
 
-// undo removes the edits of the newest txn, zxid, and restores the digest from
-// before that txn.
+// undo removes the edits of the newest txn, which has the given zxid. It
+// restores the given digest, which is the one from before that txn.
 func (p *pending) undo(zxid txn.Zxid, digest uint64) {
 	p.digest = digest
 	for len(p.edits) > 0 && p.edits[len(p.edits)-1].zxid == zxid {
@@ -119,8 +120,8 @@ func (p *pending) setCreated(session int64, list []*edit) {
 	}
 }
 
-// ephemerals calls visit for each node that the session will own. The path is
-// valid only during the call.
+// ephemerals calls visit for each node that the session will own once all
+// proposed txns have been applied. The path is valid only during the call.
 func (p *pending) ephemerals(session int64, visit func(path []byte, n node)) {
 	var path []byte
 	for at := range p.tree.Ephemerals(session) {

@@ -132,9 +132,9 @@ func (p *Preparer) Request(at Stamp, req *wire.Request, sessionState wire.Code) 
 	return p.single(p.write(&w, req.Identities, sessionState))
 }
 
-// Reconfig returns the encoded txn that sets /zookeeper/config to text. verdict
-// is the result of the caller's own checks; unless it is OK, the txn records
-// that error.
+// Reconfig returns the encoded txn that sets /zookeeper/config to the given
+// text. The parameter `verdict` is the result of the caller's own checks.
+// Unless it is OK, the txn records that error.
 func (p *Preparer) Reconfig(at Stamp, req *wire.Request, text string, verdict wire.Code) []byte {
 	p.begin(at, req.Session, req.Cxid)
 	path := []byte(tree.ConfigPath)
@@ -165,9 +165,9 @@ func (p *Preparer) multi(r *wire.Reader, ids []wire.Identity, sessionState wire.
 		if c.Code == wire.MarshallingError {
 			return p.refuse(c.Code)
 		}
-		// Check the size here instead of waiting for finish. An "auth" ACL entry
-		// can expand thousands of times over, so building the whole multi could
-		// exhaust memory.
+		// Check the size here, and not only later in p.finish. An "auth" ACL entry can
+		// expand thousands of times over, so building the whole multi could exhaust
+		// memory.
 		aclBytes += len(c.ACL)
 		if aclBytes > p.opts.MaxTxn {
 			return p.refuse(wire.BadArguments)
@@ -180,7 +180,7 @@ func (p *Preparer) multi(r *wire.Reader, ids []wire.Identity, sessionState wire.
 // multiCreateOp returns the txn type for a create inside a multi. There the
 // create mode decides the type, so a createTTL with a non-TTL mode becomes a
 // plain create. The result is never create2, because Apache 3.8.0 stops halfway
-// through a multi that contains one.
+// through a multi that contains a create2.
 func multiCreateOp(w *wire.Write) wire.Op {
 	switch {
 	case w.Mode.IsTTL():

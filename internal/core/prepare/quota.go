@@ -35,9 +35,9 @@ func (p *Preparer) checkQuota(path []byte, change tree.Usage) wire.Code {
 	return wire.OK
 }
 
-// inFlight returns the usage that the pending edits add to the quota on
-// limited. The first call sums the edits, and tally then keeps the cached sum
-// up to date.
+// inFlight returns the usage that the pending edits add to the quota on the
+// path `limited`. The first call sums the edits, and p.tally then keeps the
+// cached sum up to date.
 func (p *pending) inFlight(limited []byte) tree.Usage {
 	if _, known := p.charged[string(limited)]; !known {
 		var sum tree.Usage
@@ -69,7 +69,8 @@ func (p *pending) tally(e *edit, sign int64) {
 	}
 }
 
-// growth returns the change in quota usage when a node goes from old to now.
+// growth returns the change in quota usage when a node goes from the state `old` to the state
+// `now`.
 func growth(old, now node) (u tree.Usage) {
 	if old.exists {
 		u.Count--

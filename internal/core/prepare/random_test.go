@@ -30,7 +30,7 @@ func randomWrite(rng *rand.Rand, ops ...wire.Op) wire.Write {
 	return w
 }
 
-// randomStep proposes the same thing to each leader.
+// randomStep picks one random operation, and has each leader propose it.
 func randomStep(rng *rand.Rand, sessions []int64, leaders ...*leader) {
 	ops := []wire.Op{wire.OpCreate, wire.OpCreate, wire.OpDelete, wire.OpDelete, wire.OpSetData}
 	i := rng.IntN(len(sessions))

@@ -8,9 +8,10 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// DueForDeletion returns the paths of up to limit containers and TTL nodes that are
-// due for deletion. A container that never had a child is due after neverUsed,
-// or never if neverUsed is 0.
+// DueForDeletion returns the paths of the containers and TTL nodes that are due for
+// deletion, but at most `limit` paths. A container that never had a child is due
+// once it has been idle for the duration neverUsed. If neverUsed is 0, such a
+// container is never due.
 func (p *Preparer) DueForDeletion(nowMs int64, neverUsed time.Duration, limit int) [][]byte {
 	due := func(m tree.Meta) bool {
 		idle := nowMs - m.Mtime

@@ -55,8 +55,9 @@ func (p *Preparer) checkMode(w *wire.Write) wire.Code {
 	return wire.OK
 }
 
-// access returns the node at path, with NoNode if it does not exist or NoAuth
-// if ids lack perm on it.
+// access returns the node at path. The code is NoNode if the node does not
+// exist, and NoAuth if a client with the given identities lacks the permission
+// on it.
 func (p *Preparer) access(path []byte, perm wire.Perm, ids []wire.Identity) (node, wire.Code) {
 	n := p.get(path)
 	switch {

@@ -48,7 +48,8 @@ type Profile struct {
 	// quorum has adopted it yet.
 	Rescued bool
 	// WroteStandalone means that the member has accepted writes as a standalone server.
-	// Those took zxids that the ensemble gives to other txns, so Lineage proves nothing.
+	// Those writes took zxids that the ensemble gives to other txns, so Lineage proves
+	// nothing.
 	WroteStandalone bool
 }
 
@@ -61,11 +62,12 @@ func (p *Profile) HasNothing() bool {
 }
 
 // Objection returns why the server that p describes must not replace its history with the
-// leader's, or nil if it may. established means that a quorum has adopted the leader's history.
+// leader's, or nil if it may. The parameter `established` is true if a quorum has adopted the
+// leader's history.
 //
-// An objection alone does not prove an accident. A candidate that lags also lacks
-// committed txns, and so does a deposed leader. It is proof only if the leader is known
-// to have a quorum still.
+// An objection alone does not prove that either server has wrong data. A candidate
+// that lags also lacks committed txns, and so does a deposed leader. An objection
+// is proof only if it is known that the leader still has a quorum.
 func (p *Profile) Objection(leader *Profile, established bool) error {
 	if (leader.Rescued || established) && leader.Lineage.Rescue > p.Epoch {
 		return nil // A rescue overrules every history from an earlier epoch.
@@ -91,17 +93,18 @@ func (p *Profile) Objection(leader *Profile, established bool) error {
 	if established && p.Epoch > leader.Epoch {
 		return fmt.Errorf("the data is of epoch %d, which the ensemble has not reached: its leader is in epoch %d", p.Epoch, leader.Epoch)
 	}
-	// The checks above can stop firing as the leader's epoch and zxid grow, though the
-	// histories still differ. So a known conflict ends only on proof that the leader has
-	// this server's txns.
+	// The checks above can stop finding a conflict as the leader's epoch and zxid grow,
+	// though the histories still differ. So a known conflict ends only on proof that the
+	// leader has this server's txns.
 	if own := p.mustKeep(); p.Trust == Conflicting && !leader.Lineage.Holds(p.Lineage, own) {
 		return fmt.Errorf("the leader's history is not known to hold %v", own)
 	}
 	return nil
 }
 
-// CannotCompare reports whether the two lineages have no epoch in common, because other's
-// begins after this one's ends. Nothing then shows whether both come from one ensemble.
+// CannotCompare reports whether the two lineages have no epoch in common, because the
+// other lineage begins after this one ends. Nothing then shows whether both come from one
+// ensemble.
 func (p *Profile) CannotCompare(other *Profile) bool {
 	last := p.Lineage.Last()
 	return last.Counter() != 0 && other.Lineage.Base.Epoch() > max(last.Epoch(), p.Epoch)

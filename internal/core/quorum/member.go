@@ -12,8 +12,8 @@ import (
 // weight lines say about it.
 type Member struct {
 	ID int64
-	// QuorumAddr and ElectionAddr are host:port, unresolved. A server with several
-	// addresses has a | between them.
+	// QuorumAddr and ElectionAddr are host:port, unresolved. If a server has
+	// several addresses, they are separated by "|".
 	QuorumAddr, ElectionAddr string
 	// ClientAddr and SecureClientAddr are empty unless the line has them.
 	ClientAddr, SecureClientAddr string

@@ -20,7 +20,8 @@ const (
 	ReadOnly
 	// TLS means that the TLS handshake failed, or that only one side speaks TLS.
 	TLS
-	// Auth means that the other side failed to authenticate, or did not try where it must.
+	// Auth means that the other side failed to authenticate, or did not try although
+	// authentication is required.
 	Auth
 	// Handshake means that the first message was late, malformed or too long.
 	Handshake
@@ -52,6 +53,6 @@ func (r Reason) String() string {
 	}[r]
 }
 
-// A Func is told of each refusal. detail is a sentence for the log. It may be called
-// from any goroutine, with locks held, so it must not wait.
+// A Func is told of each refusal. The parameter `detail` is a sentence for the log.
+// A Func may be called from any goroutine, with locks held, so it must not wait.
 type Func func(remote netip.AddrPort, reason Reason, detail string)

@@ -14,7 +14,8 @@ import (
 // watchers, and the reply to the client that made the write. It implements zab.StateMachine.
 type applier struct {
 	r *Replica
-	// current is the txn being applied. It and stats are reused, so that a txn allocates nothing.
+	// current is the txn being applied. This field and the field stats are reused, so that
+	// applying a txn allocates nothing.
 	current txn.Txn
 	// stats collects the Stat of each node that the current txn creates or changes, for its reply.
 	stats []wire.Stat
@@ -31,7 +32,8 @@ func (a *applier) Commit(z txn.Zxid) {
 }
 
 // ApplyEarly applies the txns of a long sync before they are known to have committed, if
-// there are too many to hold in memory. Clients must not see them, so all are disconnected.
+// there are too many to hold in memory. Clients must not see those txns, so all clients are
+// disconnected.
 func (a *applier) ApplyEarly(z txn.Zxid) {
 	if h := a.r.history; h.Log.TooManyUnapplied() {
 		h.MakeProvisional()
@@ -107,9 +109,9 @@ func (a *applier) DigestChecks() (compared int64, differs bool) { return a.r.his
 
 func (a *applier) DigestIsPortable() bool { return a.r.history.Tree().HasOnlyASCIIPaths() }
 
-// treeReplaced switches the connections to a tree that does not continue the one they knew.
-// It ends the local sessions too, because there is no telling which of them became global
-// in the txns that this server has skipped.
+// treeReplaced switches the connections to a tree that is not a continuation of the one
+// that their clients have seen. It ends the local sessions too, because there is no telling
+// which of them became global in the txns that this server has skipped.
 func (r *Replica) treeReplaced(t *tree.Tree) {
 	clear(r.locals)
 	r.hub.SetTree(t)

@@ -20,7 +20,7 @@ type Auditor interface {
 // Audit sets the replica's Auditor. The driver calls it before Start.
 func (r *Replica) Audit(auditor Auditor) { r.applier.auditor = auditor }
 
-// auditWrite reports the write of c that x answers.
+// auditWrite tells the Auditor of the write from connection c whose outcome is the txn x.
 func (a *applier) auditWrite(c *conn.Conn, x *txn.Txn) {
 	if a.auditor == nil {
 		return

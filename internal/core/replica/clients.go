@@ -49,9 +49,9 @@ func (r *Replica) takesClients() bool {
 	return r.serving && !r.stopping && (!r.term.Leading || r.cfg.LeaderServes || len(r.cfg.Members) == 0)
 }
 
-// zxid returns how recent this server's data is, to compare with what a client has seen. It is
-// at least the start of the epoch: an Apache leader shows its clients that zxid before any txn
-// of the epoch exists.
+// zxid returns how recent this server's data is, to compare with what a client has seen. The
+// result is at least the zxid at which the epoch starts, because an Apache leader shows that
+// zxid to its clients before any txn of the epoch exists.
 func (r *Replica) zxid() txn.Zxid { return max(r.applier.Applied(), txn.MakeZxid(r.term.Epoch, 0)) }
 
 // greet answers a client's handshake: it creates a session, resumes one, or turns the client

@@ -22,7 +22,7 @@ type bench struct {
 	*Replica
 	now     time.Duration
 	jobs    []func()
-	dialled *zab.Link // on the quorum port
+	dialled *zab.Link // the link that server 1 last dialled on the quorum port
 }
 
 type deafSocket struct{}
@@ -78,15 +78,16 @@ func packet(kind int32, zxid txn.Zxid, data []byte) []byte {
 	return wire.AppendInt(wire.AppendBuf(wire.AppendLong(wire.AppendInt(nil, kind), zxid), data), int32(-1))
 }
 
-// voteFor is server 2's hello and first notification.
+// voteFor returns server 2's hello, followed by its first notification: a vote for the given
+// leader.
 func voteFor(leader, epoch int64) []byte {
 	b, mark := wire.BeginFrame(wire.AppendString(wire.AppendLong(wire.AppendLong(nil, int64(-65536)), int64(2)), "b:2"))
 	b = wire.AppendLong(wire.AppendLong(wire.AppendInt(b, int32(0)), leader), int64(0))
 	return wire.EndFrame(wire.AppendLong(wire.AppendLong(b, int64(1)), epoch), mark)
 }
 
-// conversations returns all that server 2 sends on the quorum port when it leads, and when it
-// follows.
+// conversations returns two byte streams that server 2 sends on the quorum port: one for when
+// it leads, and one for when it follows.
 func conversations() (asLeader, asFollower []byte) {
 	start := txn.MakeZxid(1, 0)
 	create := txn.Txn{

@@ -41,7 +41,8 @@ func newLeadership(r *Replica) *leadership {
 	return l
 }
 
-// propose proposes the txn that build makes. It does nothing if the leader is stepping down.
+// propose proposes the txn that the callback `build` returns. It does nothing if the leader is
+// stepping down.
 func (l *leadership) propose(build func(prepare.Stamp) []byte) {
 	if z, ok := l.node.NextZxid(); ok {
 		l.node.Propose(build(prepare.Stamp{Zxid: z, Time: l.clock.UnixMs}))
@@ -78,9 +79,9 @@ func (l *leadership) prepare(server int64, req *wire.Request) {
 	})
 }
 
-// resume moves a session to the given server, and logs the move as a txn. On applying it,
-// every server closes the session's older connection, which could otherwise send its
-// unanswered writes again after an election.
+// resume moves a session to the given server, and logs the move as a txn. When a server
+// applies that txn, it closes the session's older connection, which could otherwise send
+// its unanswered writes again after an election.
 func (l *leadership) resume(server, id int64, timeoutMs int32) bool {
 	alive := l.sessions.Resume(id, millis(timeoutMs), server, l.clock.Awake)
 	if alive && len(l.cfg.Members) > 0 {
@@ -93,8 +94,8 @@ func (l *leadership) resume(server, id int64, timeoutMs int32) bool {
 func (l *leadership) tick() {
 	now := l.clock.Awake
 	l.hub.Touched(func(id int64, timeoutMs int32) { l.sessions.Touch(id, millis(timeoutMs), l.cfg.ID, now) })
-	// Without a serving lease this leader may be cut off. The other servers' clients could then
-	// be alive without its hearing of them, so it must expire nothing.
+	// Without a serving lease this leader may be cut off. It would then not hear of the live
+	// clients on other servers, so it must expire no session.
 	if !l.hub.Leased(l.clock.Now) {
 		return
 	}

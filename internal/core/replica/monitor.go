@@ -26,8 +26,8 @@ func (r *Replica) notePropagation(x *txn.Txn) {
 	}
 }
 
-// Waiting is the type of error that Ready returns for a passing state, such as an election.
-// Any other error from Ready needs an operator, and makes zooid status fail.
+// Waiting is the type of error that Ready returns for a temporary state, such as an
+// election. Any other error from Ready needs an operator, and makes zooid status fail.
 type Waiting string
 
 func (w Waiting) Error() string { return string(w) }

@@ -19,7 +19,8 @@ type Namespace struct {
 	// As in Apache, a quota with neither adds -1.
 	Limit tree.Usage
 	Used  tree.Usage
-	// Refused counts the writes that this server has refused as leader.
+	// Refused counts the writes that this server, as leader, has refused for exceeding one of
+	// these quotas.
 	Refused int64
 }
 

@@ -58,9 +58,11 @@ type Env struct {
 	// Fail reports an error after which the process must end.
 	Fail func(error)
 	// SaveMembership durably stores the committed membership, the proposed one or nil, and
-	// this server's own line. It runs outside the event loop, so it may wait for the disk.
+	// this server's own server.N line. It runs outside the event loop, so it may wait for
+	// the disk.
 	SaveMembership func(self quorum.Member, members, next *quorum.Membership) error
-	// Reconfigured is told this server's line each time a new membership takes effect.
+	// Reconfigured is called with this server's own server.N line each time a new membership
+	// takes effect.
 	Reconfigured func(self quorum.Member)
 	// Appended, if it is not nil, is called with each txn that enters the log and the zxid
 	// before it. The simulator's checker uses it.
@@ -84,7 +86,8 @@ type Replica struct {
 	applier  applier
 
 	serving, stopping bool
-	// term is the present term while serving, and otherwise the last one.
+	// term is the term in which this server is serving. If it is not serving, this is the last
+	// such term.
 	term zab.Term
 	// haltedAt is when the last term ended, or when the server started.
 	haltedAt time.Duration
@@ -102,14 +105,15 @@ type Replica struct {
 	unsent []wire.Request
 
 	stats Stats
-	// overQuota counts, by namespace, the writes that this server has refused as leader.
+	// overQuota counts, by namespace, the writes that this server, as leader, has refused for
+	// exceeding a quota.
 	overQuota map[string]int64
 	// nextWarning holds, for each warning, the time from which it may be logged again.
 	nextWarning map[string]time.Duration
 }
 
-// Open loads the data directory, and waits for the disk to do so. The driver must then
-// call Start in the first turn of the event loop.
+// Open loads the data directory, and blocks while it reads the disk. The driver must
+// then call Start in the first turn of the event loop.
 func Open(cfg *config.Config, env Env) (*Replica, error) {
 	r := &Replica{cfg: cfg, env: env, nextWarning: map[string]time.Duration{}, locals: session.Locals{}, passwords: session.Passwords{
 		Secret: cfg.Sessions.Secret, IssueApache: cfg.Sessions.IssueApache, AcceptApache: cfg.Sessions.AcceptApache,
@@ -132,7 +136,8 @@ func Open(cfg *config.Config, env Env) (*Replica, error) {
 	return r, nil
 }
 
-// Begin starts a turn of the event loop. now is a monotonic clock, and unixMs the wall clock.
+// Begin starts a turn of the event loop. The parameter `now` is a reading of a monotonic
+// clock, and unixMs is a reading of the wall clock.
 func (r *Replica) Begin(now time.Duration, unixMs int64) {
 	if r.clock.Set(now, unixMs) {
 		r.hub.Stalled(now)

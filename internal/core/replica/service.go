@@ -26,9 +26,10 @@ func (s service) Serve(term zab.Term) {
 		s.leadership = newLeadership(s.Replica)
 	}
 
-	// An Apache leader does not log it when a session moves to another server. So if Apache
+	// An Apache leader logs no txn when a session moves to another server. So if Apache
 	// leads, or may have led in an epoch that this server missed, any session here may have
-	// moved on. Sending its old writes again would then reorder that client's requests.
+	// moved to another server. Sending its old writes again would then reorder that
+	// client's requests.
 	apacheBetween := term.ApacheVoters && term.Epoch > before.Epoch+1
 	if !term.Extended || apacheBetween || !s.takesClients() {
 		s.hub.CloseAll()
@@ -46,8 +47,9 @@ func (s service) Serve(term zab.Term) {
 	}
 }
 
-// Halt ends a term. After a zooid leader, connections stay open and silent until the next
-// one. Those that wait for a resume are closed, because the answer was lost with the leader.
+// Halt ends a term. If the leader ran zooid, client connections stay open and silent until
+// there is a new leader. But a connection that is waiting to resume a session is closed,
+// because the answer was lost with the leader.
 func (s service) Halt() {
 	s.serving, s.leadership, s.haltedAt = false, nil, s.clock.Now
 	s.hub.EndLease(s.clock.Now)

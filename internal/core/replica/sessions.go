@@ -3,8 +3,8 @@ package replica
 import "github.com/zooid/zooid/internal/protocol/wire"
 
 // Expire ends a session before its timeout. A leader can end any session, and another server
-// only its own local ones. It reports whether the session is gone from this server; a global
-// one is gone only after its closeSession txn has committed.
+// only its own local ones. Expire reports whether the session is gone from this server. A
+// global session is gone only after its closeSession txn has committed.
 func (r *Replica) Expire(id int64) bool {
 	if _, local := r.locals[id]; local {
 		r.hub.CloseSession(id)

@@ -22,8 +22,9 @@ func (t transfer) ReadSince(from, to txn.Zxid, wantSnapshot bool) (*zab.StoredHi
 	}
 	stored := &zab.StoredHistory{Start: files.Start, Txns: files}
 	if files.Snapshot != nil {
-		// Only the snapshot gives way to clients' writes. The txns after it must be sent
-		// faster than new ones arrive, or the learner would never catch up.
+		// Only the snapshot is slowed down in favour of clients' writes. The txns after
+		// it must be sent faster than new ones arrive, or the learner would never catch
+		// up.
 		stored.Snapshot = pacedReader{files.Snapshot, t.r.env.Disk.Pacer()}
 	}
 	return stored, nil
@@ -93,10 +94,12 @@ func (in *incomingTree) Discard() {
 }
 
 // Restore makes t the whole history of a standalone server that is Ready, and takes ownership
-// of t. newest is the highest zxid that the history from which t comes is known to have had.
+// of t. The parameter `newest` is the highest zxid that t's original history is known to have
+// reached.
 //
-// The new history begins in an epoch above both that one and the server's own, so no zxid is
-// used twice. Every session ends, because its client may have seen changes that t lacks.
+// The new history begins in an epoch above both the epoch of `newest` and the server's own
+// epoch, so no zxid is used twice. Every session ends, because its client may have seen
+// changes that t lacks.
 func (r *Replica) Restore(t *tree.Tree, newest txn.Zxid, done func(txn.Zxid)) {
 	start := txn.MakeZxid(max(r.history.Log.Last(), r.zxid(), newest).Epoch()+1, 0)
 	t.Restart(start)

@@ -14,8 +14,8 @@ type Locals map[int64]time.Duration
 // Attach notes that a session has a connection.
 func (l Locals) Attach(id int64) { l[id] = math.MaxInt64 }
 
-// Detach notes that a session has lost its connection, and will expire at ends.
-// It ignores a session that is not local.
+// Detach notes that a session has lost its connection, and will expire at the
+// time `ends`. It ignores a session that is not local.
 func (l Locals) Detach(id int64, ends time.Duration) {
 	if _, local := l[id]; local {
 		l[id] = ends

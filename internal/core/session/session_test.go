@@ -45,9 +45,9 @@ const (
 	timeout = 5 * sec
 )
 
-// wantExpired checks which sessions expire at now, given that every server has
-// reported its clients' activity up to reported. It then removes those
-// sessions.
+// wantExpired checks which sessions expire at the time `now`, given that every
+// server has reported its clients' activity up to the time `reported`. It then
+// removes those sessions.
 func wantExpired(t *testing.T, tracker *Tracker, now, reported time.Duration, want ...int64) {
 	t.Helper()
 	got := tracker.Expired(now, func(int64) time.Duration { return reported })

@@ -22,7 +22,7 @@ type state struct {
 	timeout  time.Duration
 	deadline time.Duration
 	owner    int64
-	excused  bool // Excuse has renewed the session since its owner last touched it
+	excused  bool // RenewForLostServer has renewed the session since its owner last touched it
 }
 
 // NewTracker returns a Tracker that expires sessions at multiples of tick.
@@ -30,7 +30,7 @@ func NewTracker(tick time.Duration) *Tracker {
 	return &Tracker{tick: tick, sessions: map[int64]*state{}}
 }
 
-// Add starts tracking a session, which is due to expire timeout after now.
+// Add starts tracking a session, which is due to expire at now+timeout.
 func (t *Tracker) Add(id int64, timeout time.Duration, owner int64, now time.Duration) {
 	t.sessions[id] = &state{timeout: timeout, deadline: now + timeout, owner: owner}
 }
@@ -54,8 +54,8 @@ func (t *Tracker) Touch(id int64, timeout time.Duration, server int64, now time.
 	s.deadline = max(s.deadline, now+timeout)
 }
 
-// Resume makes server the owner of a session and renews it. It reports false if
-// the session is not alive.
+// Resume makes the given server the owner of a session, and renews the session.
+// It reports false if the session is not alive.
 func (t *Tracker) Resume(id int64, timeout time.Duration, server int64, now time.Duration) bool {
 	if t.sessions[id] == nil {
 		return false
@@ -64,9 +64,9 @@ func (t *Tracker) Resume(id int64, timeout time.Duration, server int64, now time
 	return true
 }
 
-// Check returns OK if a write that came through server may run in the session,
-// and otherwise SessionExpired or SessionMoved. If the session has no owner,
-// server becomes its owner.
+// Check returns OK if a write that came through the given server may run in the
+// session, and otherwise SessionExpired or SessionMoved. If the session has no
+// owner, that server becomes its owner.
 func (t *Tracker) Check(id, server int64) wire.Code {
 	s := t.sessions[id]
 	switch {
@@ -81,9 +81,9 @@ func (t *Tracker) Check(id, server int64) wire.Code {
 }
 
 // RenewForLostServer renews the sessions owned by a server that the leader has lost. That
-// server may have answered their pings until now, without a chance to report
-// them. A session is excused only once until its owner touches it again.
-// Otherwise a flapping server would keep a dead client's locks forever.
+// server may have answered their pings until now, without a chance to report them. A
+// session gets only one such renewal until its owner reports it as alive again. Otherwise
+// a flapping server would keep a dead client's locks forever.
 func (t *Tracker) RenewForLostServer(server int64, now time.Duration) {
 	for _, s := range t.sessions {
 		if s.owner == server && !s.excused {
@@ -92,10 +92,10 @@ func (t *Tracker) RenewForLostServer(server int64, now time.Duration) {
 	}
 }
 
-// Expired returns the sorted ids of the sessions that have timed out. reported
-// returns the time up to which a server has reported its clients' activity. A
-// session does not expire until its owner's reports reach the session's
-// deadline.
+// Expired returns the sorted ids of the sessions that have timed out. The
+// callback `reported` returns the time up to which a server has reported its
+// clients' activity. A session does not expire until its owner's reports reach
+// the session's deadline.
 func (t *Tracker) Expired(now time.Duration, reported func(server int64) time.Duration) []int64 {
 	if now < t.nextScan {
 		return nil

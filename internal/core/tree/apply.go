@@ -16,9 +16,9 @@ type Effect struct {
 	ACL, ParentACL wire.ACL
 }
 
-// Apply applies the txn x. A failed txn only advances the tree's zxid. If
-// observe is not nil, it is called right after each change, and may read the
-// tree.
+// Apply applies the txn x. A failed txn only advances the tree's zxid. If the
+// callback `observe` is not nil, it is called right after each change, and may
+// read the tree.
 //
 // Apply does not check versions, ACLs or whether a deleted node has children,
 // and it skips a change whose node or parent is missing. A snapshot that Apache
@@ -123,9 +123,9 @@ func (a *applier) raisePzxid(parent Node, childPath []byte) {
 	}
 }
 
-// deleteSubtree deletes top, whose path is in a.path, and its descendants,
-// children first. top can have children only during a replay onto a fuzzy
-// snapshot, and later txns then create them again.
+// deleteSubtree deletes the node `top` and its descendants, children first. The
+// node's path must be in a.path. The node can have children only during a
+// replay onto a fuzzy snapshot, and later txns then create them again.
 func (a *applier) deleteSubtree(top Node) {
 	for n := top; ; {
 		r := a.nodes.at(n)

@@ -1,13 +1,13 @@
 package tree
 
 // This file has the primitive changes that Apply and the Loader are built from.
-// They keep the index, the digest, the totals and the view up to date. All
+// They keep the index, the digest, the totals and any live View up to date. All
 // paths are in the form that storedPath returns.
 
 // edit returns n's record so that the caller can change it. Every change to a
-// field that a snapshot holds, or to the links first and next, must go through
-// edit. It lets a live View copy the node first; otherwise the snapshot would
-// not be exact.
+// field that a snapshot holds, or to the links record.first and record.next,
+// must go through this method. It lets a live View copy the node first;
+// otherwise the snapshot would not be exact.
 func (t *Tree) edit(n Node) *record {
 	r := t.nodes.at(n)
 	if t.view != nil && r.doneForView != t.viewID {
@@ -95,8 +95,8 @@ func (t *Tree) unlink(n Node, r *record) {
 	}
 }
 
-// update calls change on a node's record, and adjusts the tree's digest to
-// match.
+// update runs the callback `change` on a node's record, and adjusts the tree's
+// digest to match.
 func (t *Tree) update(n Node, path []byte, change func(*record)) {
 	r := t.edit(n)
 	t.digest -= r.Digest(path)
@@ -105,7 +105,7 @@ func (t *Tree) update(n Node, path []byte, change func(*record)) {
 }
 
 // replaceData sets a node's data, and returns how much the data grew. Call it
-// only from the function given to update, which adjusts the digest.
+// only from a callback of Tree.update, which adjusts the digest.
 func (t *Tree) replaceData(r *record, path, data []byte) (growth int64) {
 	growth = int64(len(data) - r.dataLen())
 	t.dataSize += growth

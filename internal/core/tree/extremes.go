@@ -3,11 +3,11 @@ package tree
 import "math"
 
 const (
-	// manyChildren is the number of children from which a node is tracked
-	// individually.
-	manyChildren = 1024
-	// highCversion is the cversion (children ever created) from which a node is
+	// manyChildren is a threshold: a node with at least this many children is
 	// tracked individually.
+	manyChildren = 1024
+	// highCversion is a threshold: a node whose cversion (children ever created) is
+	// at least this high is tracked individually.
 	highCversion = 1 << 20
 )
 
@@ -15,7 +15,7 @@ const (
 // so that monitoring need not walk the tree. The two sets stay small, because a
 // node enters one only after very many creates.
 type extremes struct {
-	// nodesBySize[k] is the number of nodes that have k children, for k from 1.
+	// nodesBySize[k] is the number of nodes that have k children. Element 0 has no meaning.
 	nodesBySize [manyChildren]int32
 	// large holds the nodes that have at least manyChildren children.
 	large map[Node]struct{}

@@ -20,8 +20,9 @@ type index struct {
 	table table
 	count int
 
-	// During a resize, each node is in either table or old. old[:moved] has been
-	// migrated, and the memory of old[:discarded] has been released.
+	// During a resize, each node is in one of the two fields `table` and `old`.
+	// old[:moved] has been migrated, and the memory of old[:discarded] has been
+	// released.
 	old              table
 	moved, discarded int
 }
@@ -36,7 +37,8 @@ type cell struct {
 	node Node
 }
 
-// find returns the node that has this hash and satisfies matches, or 0.
+// find returns the node that has this hash and for which the callback `matches` returns true,
+// or 0.
 func (x *index) find(hash uint32, matches func(Node) bool) Node {
 	if i := x.table.find(hash, matches); i >= 0 {
 		return x.table[i].node
@@ -149,8 +151,8 @@ func (t table) insert(c cell) {
 	t[i] = c
 }
 
-// remove empties the cell at gap, and shifts back any later cells that a probe
-// could not reach across the gap.
+// remove empties the cell at the index `gap`, and shifts back any later cells
+// that a probe could not reach across the gap.
 func (t table) remove(gap int) {
 	for i := t.after(gap); t[i].node != 0; i = t.after(i) {
 		if t.distance(t.home(t[i].hash), i) >= t.distance(gap, i) {

@@ -62,8 +62,9 @@ func NewLoader(o Options, zxid txn.Zxid) *Loader {
 }
 
 // Load parses the next piece of the body, and returns how many bytes of p it
-// used. It uses all of p unless the body ends within p, in which case done is
-// true. It keeps no reference to p. After an error, every call fails.
+// used. It uses all of p unless the body ends within p, in which case the
+// result `done` is true. It keeps no reference to p. After an error, every call
+// fails.
 func (l *Loader) Load(p []byte) (n int, done bool, err error) {
 	for l.err == nil && l.next != noItem && n < len(p) {
 		b, used, err := l.gather(p[n:])
@@ -126,8 +127,8 @@ func (l *Loader) gather(p []byte) (whole []byte, used int, err error) {
 	}
 }
 
-// measure returns the size of the item that starts b. If b is too short to tell,
-// it returns a lower bound, which is above len(b).
+// measure returns the size of the item at the start of b. If b is too short to
+// tell, it returns a lower bound, which is above len(b).
 func (it item) measure(b []byte) (size int, err error) {
 	switch it {
 	case sessionItem:
@@ -274,10 +275,11 @@ func (l *Loader) index() error {
 	return nil
 }
 
-// resolve interns the ACL with this key. Apache writes the ACL table before the
-// nodes while writes continue, so the table may lack a key. Such a node gets an
-// ACL that denies everyone, until the replay of the log supplies the real one.
-// An empty list would instead grant everything.
+// resolve returns the tree's id for the ACL that has this key in the snapshot.
+// Apache writes the ACL table before the nodes while writes continue, so the
+// table may lack a key. A node with a missing key gets an ACL that denies
+// everyone, until the replay of the log supplies the real one. An empty list
+// would instead grant everything.
 func (l *Loader) resolve(key int64) aclID {
 	if key == openKey {
 		return openID

@@ -8,10 +8,12 @@ import (
 // Meta is a node's stored metadata.
 type Meta struct {
 	Czxid, Mzxid, Pzxid, Ctime, Mtime int64
-	// Owner is 0, a session, ContainerOwner or a TTLOwner.
+	// Owner is 0 for a persistent node, and the session's id for an ephemeral one. It is
+	// ContainerOwner for a container, and a result of TTLOwner for a TTL node.
 	Owner int64
-	// Cversion counts the children ever created. Unlike the cversion that clients
-	// see, it does not count deletes.
+	// Version and Aversion are as clients see them. Cversion counts the children
+	// ever created. Unlike the cversion that clients see, it does not count
+	// deletes.
 	Version, Cversion, Aversion int32
 	Children, DataLength        int32
 	// Sum caches the CRC-32 of the path and data, so that the node's digest can

@@ -21,7 +21,7 @@ type record struct {
 
 	acl     aclID
 	nameLen uint32
-	blob    slot // in the slab for the size class of blobSize
+	blob    slot // the blob's place in the slab whose size class fits blobSize()
 
 	// doneForView equals Tree.viewID once the current View no longer needs this
 	// record: the View has written or copied the node, or the node was created
@@ -96,7 +96,7 @@ func (s *nodeStore) data(r *record) []byte {
 	return s.blob(r)[r.dataStart():]
 }
 
-// add stores a copy of from, with this name and data.
+// add stores a copy of the record `from`, with this name and data.
 func (s *nodeStore) add(from *record, name, data []byte) (Node, *record) {
 	n := Node(s.records.alloc())
 	r := s.at(n)

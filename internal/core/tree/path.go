@@ -39,7 +39,8 @@ func (t *Tree) find(path []byte) Node {
 	return t.index.find(t.hash(path), func(n Node) bool { return t.isAt(n, path) })
 }
 
-// parentOf returns the node under which path would be, or 0.
+// parentOf returns the parent of the node at path, or 0 if there is no such parent. The node
+// itself need not exist.
 func (t *Tree) parentOf(path []byte) Node {
 	parent, _, ok := split(path)
 	if !ok {

@@ -20,7 +20,7 @@ const (
 // quotas is the set of paths that have a limits node.
 type quotas struct {
 	limited map[string]struct{}
-	longest int // an upper bound on the length of the paths in limited
+	longest int // an upper bound on the length of the paths in quotas.limited
 
 	path, text []byte // scratch space
 }
@@ -35,8 +35,8 @@ func (u Usage) Plus(v Usage) Usage { return Usage{u.Count + v.Count, u.Bytes + v
 // negative limit means no limit.
 type Quota struct{ Soft, Hard, Used Usage }
 
-// NearestQuotaPath returns the nearest path at or above path that has a quota. A change
-// at path counts only towards that quota.
+// NearestQuotaPath returns the given path if it has a quota, and otherwise its nearest
+// ancestor that has one. A change at the given path counts only towards that quota.
 func (t *Tree) NearestQuotaPath(path []byte) (limited []byte, ok bool) { return t.quotas.nearest(path) }
 
 // Quota returns the quota on a path that NearestQuotaPath returned. ok is false if the
@@ -67,7 +67,7 @@ func (t *Tree) Quotas() iter.Seq2[string, Quota] {
 // DefinesQuota reports whether a node at path may be part of a quota.
 func DefinesQuota(path string) bool { return strings.HasPrefix(path, quotaPath+"/") }
 
-// quotaTarget returns /p if path is /zookeeper/quota/p followed by name.
+// quotaTarget returns /p if the path is /zookeeper/quota/p followed by the given name.
 func quotaTarget(path []byte, name string) (limited []byte, ok bool) {
 	if !hasPrefix(path, quotaPath+"/") {
 		return nil, false
@@ -92,7 +92,8 @@ func (q *quotas) nodeRemoved(path []byte) {
 	}
 }
 
-// nearest returns the closest path at or above path that has a quota.
+// nearest returns the given path if it has a quota, and otherwise its closest ancestor that
+// has one.
 func (q *quotas) nearest(path []byte) (limited []byte, ok bool) {
 	if len(q.limited) == 0 {
 		return nil, false
@@ -120,8 +121,8 @@ func (t *Tree) charge(path []byte, change Usage) {
 	}
 }
 
-// recount recomputes the usage of the subtree at limited, and stores it in the
-// stats node. A subtree that does not exist has no usage.
+// recount recomputes the usage of the subtree at the path `limited`, and stores
+// it in the stats node. A subtree that does not exist has no usage.
 func (t *Tree) recount(limited []byte) {
 	stats := t.findStats(limited)
 	if stats == 0 {

@@ -9,7 +9,7 @@ import (
 
 const (
 	slotBits = 12
-	maxSlots = 1 << slotBits // in one page
+	maxSlots = 1 << slotBits // the most slots in one page
 	maxPages = 1<<(32-slotBits) - 1
 
 	// Pages start small, so that a small tree takes little memory. Later pages
@@ -28,13 +28,14 @@ type slot uint32
 func (s slot) page() int     { return int(s>>slotBits) - 1 }
 func (s slot) position() int { return int(s % maxSlots) }
 
-// A slab allocates pieces of memory that all have the same size, width. A piece
-// never moves.
+// A slab allocates pieces of memory that all have the same size, given in the
+// field `width`. A piece never moves.
 //
 // A page that becomes empty is returned to the operating system. One empty page
 // is kept as a spare, so that alternating creates and deletes do not map and
 // unmap a page each time. In a page that was once full, the memory between the
-// live slots is returned each time that their number falls to a quarter.
+// live slots is returned each time that the number of live slots has fallen by
+// three quarters.
 type slab struct {
 	width    int
 	pages    []page
@@ -48,8 +49,8 @@ type page struct {
 	mem    []byte
 	live   int
 	taken  []uint64 // a bit for each position
-	search int      // every word of taken below this index is full
-	trimAt int      // when live falls to this value, trim releases the unused memory
+	search int      // every word in taken[:search] is full
+	trimAt int      // when page.live falls to this value, page.trim releases the unused memory
 	openAt int      // this page's index in slab.open, if it has a free slot
 }
 

@@ -20,8 +20,8 @@ func snapshot(tr *Tree) (body []byte) {
 	return body
 }
 
-// tryLoad feeds stream to a Loader in pieces of pieceSize bytes. The tree is
-// nil unless the stream holds a complete, valid body.
+// tryLoad feeds the stream to a Loader in pieces of pieceSize bytes. The tree
+// is nil unless the stream holds a complete, valid body.
 func tryLoad(stream []byte, pieceSize int) (tr *Tree, used int, err error) {
 	l := NewLoader(Options{ExtendedTypes: true}, 0)
 	defer l.Close()

@@ -177,8 +177,8 @@ func (t *Tree) Descendants(n Node) int {
 	return count
 }
 
-// subtree yields top and all below it. It does not recurse, because a path may
-// be half a million levels deep.
+// subtree yields the node `top` and all its descendants. It does not recurse,
+// because a path may be half a million levels deep.
 func (t *Tree) subtree(top Node) iter.Seq2[Node, *record] {
 	return func(yield func(Node, *record) bool) {
 		for n := top; ; {
@@ -202,7 +202,8 @@ func (t *Tree) subtree(top Node) iter.Seq2[Node, *record] {
 	}
 }
 
-// HasOnlyASCIIPaths reports whether no path has a character beyond ASCII. It visits every node.
+// HasOnlyASCIIPaths reports whether every path consists of ASCII characters only. It visits
+// every node.
 func (t *Tree) HasOnlyASCIIPaths() bool {
 	for _, r := range t.subtree(t.root) {
 		if slices.ContainsFunc(t.nodes.name(r), func(b byte) bool { return b >= utf8.RuneSelf }) {

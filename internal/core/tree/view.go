@@ -28,7 +28,7 @@ type View struct {
 	copies nodeStore
 	copyOf map[Node]Node
 
-	// The remaining fields hold what has yet to be written.
+	// The remaining fields track the View's position in the body, and what it has yet to write.
 	section    section
 	sessions   map[int64]int32
 	sessionIDs []int64

@@ -3,8 +3,8 @@ package watch
 import "runtime"
 
 // Each calls visit for every path that has a watch of one of these kinds, with
-// the owners of those watches. The slice is reused between calls. visit must
-// not use the Table, and returns false to stop.
+// the owners of those watches. The slice of owners is reused between calls. The
+// callback must not use the Table. It returns false to stop the iteration.
 //
 // Each releases the Table's lock periodically, so it may or may not see a watch
 // that is added or removed meanwhile.

@@ -140,7 +140,7 @@ func (t *Table[T]) set(at *watched[T], i int32, kinds Kind) {
 }
 
 // Fire calls notify once for each watcher that the event triggers, and removes
-// the one-time watches that fired. notify must not use the Table.
+// the one-time watches that fired. The callback must not use the Table.
 func (t *Table[T]) Fire(path []byte, event wire.EventType, notify func(T)) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -168,7 +168,7 @@ func (t *Table[T]) fire(path []byte, kinds Kind, notify func(T)) {
 	if at == nil {
 		return
 	}
-	// Iterate backwards, because set replaces a removed holder by the last one,
+	// Iterate backwards, because t.set replaces a removed holder by the last one,
 	// which has then already been visited.
 	for i := len(at.holders) - 1; i >= 0; i-- {
 		h := at.holders[i]

@@ -7,9 +7,9 @@ import (
 	"github.com/zooid/zooid/internal/core/profile"
 )
 
-// This file decides whether a leader may count and sync a learner that has had an accident.
-// Such a learner may have lost txns that it once acknowledged, or may hold another ensemble's
-// history.
+// This file decides whether a leader may sync a learner whose data is in doubt, and count it
+// toward a quorum. Such a learner may have lost txns that it once acknowledged, or may hold
+// another ensemble's history.
 
 // admission is what a leader has found out about a learner's history.
 type admission struct {
@@ -25,23 +25,25 @@ type admission struct {
 	// empty means that the learner has no data at all. It implies mayHaveForgotten.
 	empty bool
 	// firstHeartbeat is the number of the first heartbeat sent after the learner connected.
-	// Once a quorum has answered it, this leader cannot have been deposed before that
-	// connection, and so it has every committed txn.
+	// A quorum's answer to that heartbeat proves that this leader had not been deposed
+	// before the learner connected. So the leader has every committed txn.
 	firstHeartbeat int64
-	// admitted means that the learner may be synced without waiting for that heartbeat.
+	// admitted means that the leader may sync the learner before a quorum has answered
+	// firstHeartbeat.
 	admitted bool
-	// waitOver means that admitOrRefuse has seen that heartbeat confirmed, and has acted on it.
+	// waitOver means that a quorum has answered firstHeartbeat, and admitOrRefuse has acted on
+	// that.
 	waitOver bool
 }
 
 // promiseCounts reports whether the learner's promise counts toward the quorum that a new
-// epoch needs. It must be for this leader alone, and come from a server that still has all
-// that it acknowledged.
+// epoch needs. The promise must be for this leader alone, and come from a server that
+// still has all that it acknowledged.
 func (p *learner) promiseCounts() bool { return p.freshPromise && !p.mayHaveForgotten }
 
 // compareHistory sets the learner's objection if its history conflicts with the leader's. Only
-// a learner without one may raise the next epoch. Otherwise foreign or damaged data with a
-// high epoch could force an election.
+// a learner without an objection may raise epochFloor, and with it the next epoch. Otherwise
+// foreign or damaged data with a high epoch could force an election.
 func (l *leader) compareHistory(p *learner) {
 	established := l.phase == broadcasting
 	if p.profile != nil {
@@ -61,9 +63,9 @@ func (l *leader) compareHistory(p *learner) {
 	}
 }
 
-// readPromise works out from a learner's ACKEPOCH how far it can be trusted. epoch is the
-// current epoch that the learner reported. It is -1 if the learner had accepted leaderEpoch
-// before, or has lost its history.
+// readPromise works out from a learner's ACKEPOCH how far the learner can be trusted. The
+// parameter `epoch` is the current epoch that the learner reported. It is -1 if the learner
+// had accepted leaderEpoch before, or has lost its history.
 func (p *learner) readPromise(epoch int64, leaderEpoch int64) {
 	unsure := epoch == -1 || p.from == abstention
 	if unsure && p.from <= 0 {
@@ -79,8 +81,9 @@ func (p *learner) readPromise(epoch int64, leaderEpoch int64) {
 }
 
 // promisesSuffice reports whether the promises so far prove that the leader has every
-// committed txn that any server still has. That takes a quorum of trusted servers, or every
-// voter, or a quorum that is entirely empty, or a rescue by an operator.
+// committed txn that any server still has. That takes promises from a quorum of trusted
+// servers, or from every voter, or from a quorum in which no server has data. After a
+// rescue by an operator, promises from any quorum are enough.
 //
 // Invariant: while a voter is missing, a learner that may have forgotten txns does not help a
 // leader with data to reach a quorum. The missing voter may hold the last copy of such a txn.
@@ -105,7 +108,8 @@ func (l *leader) hasTrustedQuorum() bool {
 }
 
 // admitPromisers handles a leader whose quorum depends on learners that may have forgotten
-// txns. It lets them be synced at once, because no heartbeat could be confirmed without them.
+// txns. It lets the leader sync those learners at once, because no heartbeat could be
+// confirmed without them.
 func (l *leader) admitPromisers() {
 	if l.hasTrustedQuorum() {
 		return
@@ -116,9 +120,9 @@ func (l *leader) admitPromisers() {
 }
 
 // maySync reports whether the leader may sync the learner, whose ACKs count from then on. A
-// voter that may have lost its data has also forgotten its promises to newer leaders. It waits
-// until this leader has proved that it still has a quorum, or it could give a deposed leader a
-// quorum again.
+// voter that may have lost its data has also forgotten its promises to newer leaders. Such a
+// voter must wait until this leader has proved that it still has a quorum. Otherwise the voter
+// could give a deposed leader a quorum again.
 func (l *leader) maySync(p *learner) bool {
 	return !p.mayHaveForgotten || p.observer || p.admitted || l.hadQuorumSince(p)
 }

@@ -12,10 +12,12 @@ import (
 // A barrier is a pending answer to a request that makes no txn, such as a sync. The answer
 // is given in order with the commits.
 type barrier struct {
-	// after is the last txn that had been proposed when the request arrived. It must commit first.
+	// The field `after` is the last txn that had been proposed when the request arrived. That
+	// txn must commit before the answer is given.
 	after txn.Zxid
-	// heartbeat must be confirmed first, unless a txn later than after commits. Either proves
-	// that no other leader had taken over when the request arrived. 0 asks for no proof.
+	// heartbeat is the number of a heartbeat that must be confirmed before the answer is
+	// given, unless a txn later than the one in `after` commits. Either event proves that no
+	// other leader had taken over when the request arrived. 0 asks for no proof.
 	heartbeat int64
 	done      func()
 }
@@ -60,13 +62,13 @@ func (l *leader) revalidate(server, session int64, timeoutMs int32, done func(al
 	}
 	before := l.log.Last()
 	alive := l.service.Resume(server, session, timeoutMs)
-	// If the move was logged as a txn, its commit proves that this server still leads. If not, a
-	// heartbeat has to.
+	// If the session's move was logged as a txn, its commit proves that this server still leads.
+	// Otherwise a heartbeat has to prove that.
 	l.afterCommits(l.log.Last() == before, func() { done(alive) })
 }
 
-// afterCommits calls done once every txn proposed so far has committed. If confirm is true, it
-// also waits for proof that this server still leads.
+// afterCommits calls done once every txn proposed so far has committed. If the parameter
+// `confirm` is true, it also waits for proof that this server still leads.
 func (l *leader) afterCommits(confirm bool, done func()) {
 	if l.leaving != nil {
 		return
@@ -191,8 +193,8 @@ func (l *leader) commitThrough(target txn.Zxid) {
 }
 
 // commit tells the learners that the txns up to z have committed, and applies them. A zooid
-// follower gets one COMMIT for them all, Apache one for each, and an observer the txns
-// themselves.
+// follower gets one COMMIT for all these txns, and an Apache follower gets one COMMIT for
+// each. An observer gets the txns themselves.
 func (l *leader) commit(z txn.Zxid) {
 	if z <= l.committed || z.Counter() == 0 && !l.standalone {
 		return
@@ -217,8 +219,8 @@ func (l *leader) commit(z txn.Zxid) {
 	l.advanceCommit(z)
 }
 
-// advanceCommit applies the txns up to z on the leader itself. It then retries the syncs that
-// were waiting for a commit.
+// advanceCommit applies the txns up to z on the leader itself. It then tries again to sync
+// the learners that were waiting for a commit.
 func (l *leader) advanceCommit(z txn.Zxid) {
 	l.committed = z
 	l.state.Commit(z)

@@ -35,8 +35,9 @@ func (e *election) choose() vote {
 }
 
 // bestInEarlierRound returns the best candidate that sends no profiles, such as Apache, and is
-// still in an earlier election round. It returns best if none beats it. Apache ignores an
-// abstention, so only a real vote can bring such a candidate into this round.
+// still in an earlier election round. If no such candidate beats the vote passed as `best`, it
+// returns that vote. Apache ignores an abstention, so only a real vote can bring such a
+// candidate into this round.
 func (e *election) bestInEarlierRound(best vote) vote {
 	for _, c := range e.contacts {
 		behind := e.takesPart(c) && c.profile == nil && c.latest.round < e.ownVote.round
@@ -72,8 +73,8 @@ func (e *election) proposedBy(c *contact) *contact {
 }
 
 // isCandidate reports whether this server offers itself as leader. Once the election has run
-// for the silence limit, it withdraws for as long as no quorum could vote for it. That frees
-// the servers that have voted for it to choose another.
+// for the silence limit, this server withdraws for as long as no quorum could vote for it.
+// The servers that have voted for it are then free to choose another candidate.
 func (e *election) isCandidate() bool {
 	if e.self.Observer || !e.members.CanLead(e.opts.ID) || !e.fitToLead() {
 		return false
@@ -108,12 +109,12 @@ func (e *election) fitToLead() bool {
 	return false
 }
 
-// refuses reports whether this server would not vote for c even if c were a candidate. c is
-// told, so that it can withdraw.
+// refuses reports whether this server would not vote for c even if c were a candidate. The
+// notification to c carries the answer, so that c can withdraw.
 func (e *election) refuses(c *contact) bool { return c.profile == nil || !e.mayVoteFor(c, vote{}) }
 
-// mayVoteFor reports whether this server may vote for c. said is a vote for c. If c sends no
-// profiles, that vote is all that is known about its history.
+// mayVoteFor reports whether this server may vote for c. The parameter `said` is a vote for
+// c. If c sends no profiles, that vote is all that is known about its history.
 func (e *election) mayVoteFor(c *contact, said vote) bool {
 	if e.self.Observer || !e.members.CanLead(c.id) || e.clock.Awake < c.skipUntil {
 		return false
@@ -150,8 +151,8 @@ func (e *election) mayVoteFor(c *contact, said vote) bool {
 }
 
 // claimedHistory returns how recent c's history is, in the form of a vote. If c sends no
-// profiles, its vote has to serve as an upper bound: a server never votes for an older history
-// than its own.
+// profiles, its vote has to serve as an upper bound, because a server never votes for an older
+// history than its own.
 func (c *contact) claimedHistory() vote {
 	if c.profile == nil {
 		return c.latest.vote
@@ -159,9 +160,9 @@ func (c *contact) claimedHistory() vote {
 	return vote{c.id, c.profile.Lineage.Last(), c.profile.Epoch}
 }
 
-// hearsQuorumWithout reports whether the trusted voters whose histories can be compared with
-// this server's form a quorum without c. If so, they have every committed txn among them, and
-// c is not needed.
+// hearsQuorumWithout reports whether there is a quorum without c. It counts only the trusted
+// voters whose histories can be compared with this server's history. If they form a quorum,
+// they have every committed txn among them, and c is not needed.
 func (e *election) hearsQuorumWithout(c *contact, own *profile.Profile) bool {
 	return own.Trust == profile.Trusted && e.isQuorum(func(id int64) bool {
 		other := e.contact(id)
@@ -182,8 +183,8 @@ func (v vote) recency() vote {
 func (v vote) hasHistory() bool { return v.epoch > 0 || v.zxid > 0 }
 
 // mayStartEnsemble reports whether servers without data may elect a leader and begin a new
-// history. They may not if any voter is known to have data. Voters that have not been heard
-// yet get the silence limit to speak up.
+// history. They may not if any voter is known to have data. If some voter has not been
+// heard yet, they first wait until this server has been running for the silence limit.
 func (e *election) mayStartEnsemble() bool {
 	return !e.anyVoterHasHistory() && (e.hearsAll() || e.clock.Awake-e.startedAt >= e.opts.SilenceLimit)
 }
@@ -207,7 +208,7 @@ func (n *Node) noteFailedJoin(c *contact) {
 
 // skipStalledCandidate stops voting for a candidate that has long failed to gather a quorum,
 // if the other voters could form one without it. This is only for a candidate that sends no
-// profiles, such as Apache. The others withdraw by themselves.
+// profiles, such as Apache. A candidate that sends profiles withdraws by itself.
 func (e *election) skipStalledCandidate() {
 	c, now := e.contact(e.ownVote.leader), e.clock.Awake
 	if c == nil || c.profile != nil || now-e.votedAt < finalWait+2*e.opts.SilenceLimit {

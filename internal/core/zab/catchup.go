@@ -25,17 +25,17 @@ func (l *leader) sync(p *learner) {
 	case wantSnap:
 	case p.from > l.committed && point == p.from:
 		// The learner has reconnected with proposals that have not committed yet. Wait until they
-		// have. After a DIFF it would take them for committed, and a TRUNC could remove txns whose
-		// ACKs have been counted.
+		// have committed. After a DIFF the learner would take them for committed, and a TRUNC
+		// could remove txns whose ACKs have been counted.
 		return
 	case c != nil && c.divergedAt != 0 && c.divergedAt < l.committed && p.from <= l.committed:
 		wantSnap, c.divergedAt = true, 0
 	case !inMemory || fits || p.extended():
 	// The remaining cases are an Apache learner whose log has txns that this history lacks.
-	// Apache cannot be relied on to truncate its log, so a SNAP is better. But at a restart it
-	// replays any old txns above the snapshot's zxid. So the SNAP must wait until the leader has
-	// committed past the end of that log. If the leader needs this learner for its quorum, it
-	// sends a TRUNC and repairs the learner later.
+	// Apache cannot be relied on to truncate its log, so a SNAP is better. But at a restart
+	// Apache replays any old txns above the snapshot's zxid. So the SNAP must wait until the
+	// leader has committed past the end of that log. If the leader needs this learner for its
+	// quorum, it sends a TRUNC and repairs the learner later.
 	case l.committed > p.from:
 		wantSnap = true
 	case l.phase == broadcasting:
@@ -46,8 +46,8 @@ func (l *leader) sync(p *learner) {
 	case l.hasQuorumOf(func(other *learner) bool { return other.phase >= syncing }):
 		return
 	case c != nil:
-		// Apache cannot truncate to a zxid with counter 0, which names no txn. It then gets a SNAP
-		// anyway.
+		// Apache cannot truncate to a zxid with counter 0, which names no txn. In that case the
+		// learner gets a SNAP anyway.
 		c.divergedAt, wantSnap = p.from, point.Counter() == 0
 	}
 	if !p.extended() && !wantSnap && p.from != l.committed && l.phase != broadcasting {
@@ -81,10 +81,11 @@ func (l *leader) stream(p *learner, c *catchup) {
 	p.socket.Stream(c)
 }
 
-// continueSync follows a stream with the txns that committed while it ran. If those are no
-// longer in memory, they are streamed from the files too. That repeats while the remainder is
-// large and still shrinking. Only then does the learner join the broadcast, which would
-// overflow its backlog if it were queued behind a long stream.
+// continueSync runs when a stream from the files has ended, and sends the txns that committed
+// during that stream. If those txns are no longer in memory, they are streamed from the files
+// too. That repeats while the remainder is large and still shrinking. Only then does the
+// learner join the broadcast. If the broadcast were queued behind a long stream, it would
+// overflow the learner's backlog.
 func (l *leader) continueSync(p *learner) {
 	before := p.catchup
 	p.snapped = p.snapped || before.snapped.Load()
@@ -98,8 +99,9 @@ func (l *leader) continueSync(p *learner) {
 	}
 }
 
-// finishSync sends the committed txns after from, which are in memory, then NEWLEADER, and
-// then the proposals that have not committed. From here on the learner gets the broadcast.
+// finishSync sends the committed txns after the zxid `from`, which are in memory, then
+// NEWLEADER, and then the proposals that have not committed. From here on the learner gets
+// the broadcast.
 func (l *leader) finishSync(p *learner, from txn.Zxid) {
 	l.noteSync(p)
 	for _, payload := range l.log.Between(from, l.committed) {
@@ -126,8 +128,9 @@ func (l *leader) finishSync(p *learner, from txn.Zxid) {
 }
 
 // appendOpening appends the first packet of a sync without a snapshot. The learner's history
-// ends at from, and agrees with the leader's up to point. It gets a TRUNC if it has txns after
-// point, and otherwise a DIFF up to to.
+// ends at the zxid `from`, and agrees with the leader's up to the zxid `point`. The learner
+// gets a TRUNC if it has txns after `point`. Otherwise it gets a DIFF that ends at the zxid
+// `to`.
 func appendOpening(b []byte, from, point, to txn.Zxid) []byte {
 	if point == from || from.Counter() == 0 {
 		return appendPacket(b, diff, to, nil)
@@ -140,7 +143,8 @@ func appendOpening(b []byte, from, point, to txn.Zxid) []byte {
 // memory nor time in that loop.
 type catchup struct {
 	transfer Transfer
-	// from is where the learner's history ends, and to is where this catchup brings it.
+	// The learner's history ends at the zxid `from` before this catchup, and at the zxid `to`
+	// after it.
 	from, to txn.Zxid
 	wantSnap bool
 	// canTrunc means that the learner can be trusted to truncate its log correctly.

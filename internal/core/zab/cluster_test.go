@@ -12,7 +12,8 @@ import (
 // tickInterval is the step in which time passes.
 const tickInterval = 25 * time.Millisecond
 
-// A cluster is the world of one script. Nothing in it happens until a command says so.
+// A cluster holds the servers, the network and the clock for one test script from testdata.
+// Nothing in it happens until a command of the script says so.
 type cluster struct {
 	network
 	// servers are in order of id, which starts at 1.
@@ -69,7 +70,8 @@ func (c *cluster) tick(d time.Duration) {
 	}
 }
 
-// repeat calls step until it reports that it had nothing to do.
+// repeat calls the function `step` until that returns false, which means that it had nothing
+// to do.
 func repeat(step func() bool) {
 	for range 1000 {
 		if !step() {
@@ -79,8 +81,10 @@ func repeat(step func() bool) {
 	failf("the servers keep each other busy for ever, with no time passing")
 }
 
-// checkCommit checks Zab's two promises when s commits h. They hold whatever output a script
-// has recorded, so -rewrite cannot record a run that breaks them.
+// checkCommit checks two of Zab's guarantees when server s commits the history h: all
+// servers commit the same txns, and each committed txn is durable on a quorum. The check
+// does not depend on a script's recorded output, so -rewrite cannot record a run that breaks
+// them.
 func (c *cluster) checkCommit(s *server, h history) {
 	members, _ := s.process.node.Membership()
 	for i, payload := range h {

@@ -141,11 +141,13 @@ func (s *server) wipe() {
 	s.files = files{}
 }
 
-// loadForeign gives the server the files of another ensemble, which committed values in its epoch 1.
+// loadForeign gives the server the files of another ensemble, which committed the given values
+// in its epoch 1.
 func (s *server) loadForeign(values []string) {
 	s.wipe()
 	for i, value := range values {
-		// Lineages tell ensembles apart by the headers of their txns, so the time differs.
+		// Lineages tell ensembles apart by the headers of their txns, so give these txns a time
+		// that no txn of this cluster has.
 		header := txn.Header{Zxid: txn.MakeZxid(1, uint32(i+1)), Time: -1, Type: wire.OpSetData}
 		s.files.txns = append(s.files.txns, encodeTxn(header, value))
 	}

@@ -29,8 +29,9 @@ type conflict struct {
 	// olderLeaderSince is when this server first saw a leader that sends no profiles and is in
 	// an earlier epoch than this server's data. It is 0 if there is no such leader.
 	olderLeaderSince time.Duration
-	// reportUntil is the time until which Obstacle reports that leader. That covers the period
-	// in which a conflict is likely, but not yet certain enough to be stored.
+	// reportUntil is the time until which Obstacle reports a leader that is in an earlier
+	// epoch than this server's data. That covers the period in which a conflict is likely, but
+	// not yet certain enough to be stored.
 	reportUntil time.Duration
 }
 
@@ -65,8 +66,8 @@ func (f *follower) refused(pk *packet) error {
 }
 
 // keepCommitted refuses a sync that would make the history end at z, if that drops a txn known
-// to have committed. This guards against leaders that read no profiles, such as Apache. Others
-// refuse the learner before the sync.
+// to have committed. This guards against leaders that read no profiles, such as Apache. A
+// leader that reads profiles refuses such a learner before the sync.
 func (f *follower) keepCommitted(z txn.Zxid) error {
 	committed := f.integrity.Committed()
 	if z >= committed {
@@ -92,9 +93,9 @@ func (e *election) mustAvoid(c *contact) bool {
 		return own.Trust == profile.Conflicting
 	}
 	// The leader is in an earlier epoch than this server's data. Do not connect, because an
-	// older release of zooid would step down for the higher epoch. The leader may also just be
-	// deposed, or not have begun its epoch yet. Those states pass quickly, so the conflict is
-	// stored only if this lasts.
+	// older release of zooid would step down for the higher epoch. The leader may also just
+	// have been deposed, or not have begun its epoch yet. Those states pass quickly, so the
+	// conflict is stored only if the leader stays in the earlier epoch.
 	now := e.clock.Awake
 	if e.conflict.olderLeaderSince < e.began || e.conflict.olderLeaderSince == 0 || c.link.silence() > staleLink {
 		e.conflict.olderLeaderSince = now

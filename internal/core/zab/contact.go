@@ -23,10 +23,12 @@ const (
 	// maxContacts limits how many servers may use the election port, including those that
 	// the membership does not list.
 	maxContacts = 512
-	// maxAddresses limits how many addresses from an unlisted server's hello are dialled.
+	// maxAddresses limits how many addresses this server takes from the hello of a server that
+	// the membership does not list.
 	maxAddresses = 8
-	// dialCrossing is how long after this server has dialled a peer an incoming hello from
-	// that peer is assumed to have crossed the dial on the way.
+	// dialCrossing is a short period after this server has dialled a peer. If a hello from
+	// that peer arrives within it, the two servers are assumed to have dialled each other
+	// at the same time.
 	dialCrossing = 50 * time.Millisecond
 )
 
@@ -94,17 +96,19 @@ type contact struct {
 	// software is what the contact ran when it was last heard from. It may have been replaced
 	// since, so message formats depend on each connection's feature flags instead.
 	software implementation
-	// latest is the contact's latest notification on link, or nil.
+	// latest is the contact's latest notification on the present election connection, or nil.
 	latest *notification
-	// profile came with that notification. It is nil for Apache and for older releases of zooid.
+	// profile is the profile that came with the contact's latest notification. It is nil for
+	// Apache and for older releases of zooid.
 	profile *profile.Profile
 	// refuses means that the contact has said that it would not vote for this server.
 	refuses bool
 	// toldRefused means that this server's last notification said it would not vote for the contact.
 	toldRefused bool
 	notifiedAt  time.Duration
-	// promptedAt is when a contact that sends no profiles was first sent a vote that it must
-	// answer, or 0. Apache is otherwise quiet, so only silence since then means that it is gone.
+	// promptedAt is when this server first sent the contact a vote that the contact must answer,
+	// or 0. It is set only for a contact that sends no profiles. Apache is quiet unless it has
+	// to answer, so only silence after such a vote means that it is gone.
 	promptedAt time.Duration
 	// hasHistory means that the contact had data, or voted for a server with data, when it
 	// was last heard from.
@@ -119,20 +123,22 @@ type contact struct {
 	failure error
 	// origins are the last two places from which hellos with this id came, the newest first.
 	origins [2]origin
-	// lostAsLeader means that the contact was this server's leader and was lost, and has not
-	// been heard from since. An election does not wait for its vote.
+	// lostAsLeader means that this server lost the contact as its leader, and has not heard
+	// from it since. An election does not wait for its vote.
 	lostAsLeader bool
-	// divergedAt is set by a leader for an Apache server that had txns to discard, and could
-	// not be sent a snapshot above them yet. It is the zxid at which its log ended, or 0.
+	// divergedAt is the zxid at which an Apache contact's log ended, or 0. A leader sets it
+	// if that contact had txns to discard, and the leader could not yet send it a snapshot
+	// with a zxid above those txns.
 	divergedAt txn.Zxid
 	dialledAt  time.Duration
-	// wantsCallBack means that the contact asked for a connection just after link was dialled.
-	// If link fails, this server dials again at once.
+	// wantsCallBack means that the contact asked for a connection just after this server had
+	// dialled it. If the dialled connection fails, this server dials again at once.
 	wantsCallBack bool
 	// newerMembership is a committed membership from the contact that was newer than this
 	// server's, or nil.
 	newerMembership *quorum.Membership
-	// toldVersion is the version of the membership that was last sent on link.
+	// toldVersion is the version of the membership that this server last sent on the present
+	// election connection.
 	toldVersion int64
 }
 
@@ -146,8 +152,8 @@ func (n *Node) contact(id int64) *contact {
 func (c *contact) address() string { return strings.Join(c.addrs, "|") }
 
 // hears reports whether c's latest notification is still current. A contact that sends
-// profiles repeats its notification often, so its vote lapses after the silence limit. Any
-// other's stands as long as its connection does.
+// profiles repeats its notification often, so its vote lapses after the silence limit. The
+// vote of any other contact stands for as long as its connection is open.
 func (n *Node) hears(c *contact) bool {
 	return c.latest != nil && (c.profile == nil || c.link.silence() <= n.opts.SilenceLimit)
 }
@@ -160,9 +166,9 @@ func (n *Node) keepInTouch(c *contact) {
 	}
 }
 
-// cutOff reports whether c has been silent on both ports for the silence limit. The quorum
-// port alone would prove nothing during a sync, when it stays silent for as long as a disk
-// write takes.
+// cutOff reports whether c has been silent on both ports for the silence limit. Silence on
+// the quorum port alone would prove nothing during a sync, because that port then stays
+// silent for as long as a disk write takes.
 func (n *Node) cutOff(c *contact, quorumLink *Link) bool {
 	return c != nil && c.profile != nil && c.link != nil && min(c.link.silence(), quorumLink.silence()) > n.opts.SilenceLimit
 }
@@ -232,9 +238,9 @@ func (n *Node) readHello(l *Link, p []byte) (int, error) {
 	return len(p) - len(r.Rest()), nil
 }
 
-// callBack dials a server with a lower id that has asked for a connection. It does not if it
-// has only just dialled that server. A second connection could overtake the first, and each
-// side would then keep a different one.
+// callBack dials a server with a lower id that has asked for a connection. It skips the call
+// if this server has only just dialled that one. A second connection could overtake the
+// first, and each side would then keep a different one.
 func (n *Node) callBack(c *contact) {
 	c.wantsCallBack = c.link != nil && n.clock.Awake-c.dialledAt < dialCrossing
 	if !c.wantsCallBack {
@@ -305,9 +311,9 @@ func (n *Node) readNotification(c *contact, p []byte) (int, error) {
 			n.rest(0)
 		}
 	}
-	// Answer a server that is looking for a leader if this server has one already. Also answer
-	// if it has not been sent this membership yet: it may have been removed, and non-voters get
-	// no other notifications.
+	// If the contact is looking for a leader and this server has one already, answer it. Also
+	// answer if this server has not sent it the present membership yet: the contact may have
+	// been removed, and non-voters get no other notifications.
 	_, electing := n.role.(*election)
 	uninformed := electing && n.opts.Memberships != nil && c.toldVersion < n.members.Version
 	if said.state == looking && (n.ownVote.state != looking || uninformed) {
@@ -359,8 +365,8 @@ func (c *contact) hasNewerThan(m *quorum.Membership) bool {
 	return c.newerMembership != nil && c.newerMembership.Version > m.Version
 }
 
-// anyMember reports whether the function is returns true for any other server of the committed
-// or the proposed membership.
+// anyMember reports whether the callback `is` returns true for any other server of the
+// committed or the proposed membership.
 func (n *Node) anyMember(is func(*contact) bool) bool {
 	return slices.ContainsFunc(n.contacts, func(c *contact) bool {
 		_, listed := n.find(c.id)

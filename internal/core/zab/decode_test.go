@@ -13,7 +13,7 @@ import (
 )
 
 // This file turns the bytes on the two ports into the lines of a script's output. It shares
-// no constant with package zab, so that renumbering a packet type fails the scripts.
+// no constant with package zab, so the scripts fail if someone renumbers a packet type.
 
 var (
 	portNames  = map[zab.Port]string{zab.ElectionPort: "election port", zab.QuorumPort: "quorum port"}
@@ -125,7 +125,7 @@ func skipFeatures(r *wire.Reader) {
 	r.Int()  // the feature flags
 }
 
-// describeTrust reads a profile, and names its trust level unless that is the usual one.
+// describeTrust reads a profile, and names its trust level unless that is Trusted.
 func describeTrust(r *wire.Reader) string {
 	if trust := profile.Read(r).Trust; trust != profile.Trusted {
 		return " trust=" + trustNames[trust]

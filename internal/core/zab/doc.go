@@ -7,7 +7,7 @@
 //   - Election (election.go, candidate.go) picks a server that is likely to have the newest
 //     history. It runs on a port of its own. Under a zooid leader, safety does not depend on it.
 //   - Discovery (leader.go, follower.go): a quorum promises to follow that server in a new
-//     epoch, and it checks that none of them has a newer history.
+//     epoch, and the server checks that no member of that quorum has a newer history.
 //   - Synchronization (catchup.go, sync.go): each learner takes over the leader's history,
 //     by the missing txns (DIFF), by a truncation (TRUNC) or by a snapshot (SNAP).
 //   - Broadcast (broadcast.go): the leader proposes txns, and commits each one when it is

@@ -9,7 +9,7 @@ import (
 
 const (
 	// finalWait is how long a server waits for a better vote after a quorum has agreed. zooid
-	// skips it if no voter that can be heard could still bring one.
+	// skips the wait unless some reachable voter could still send a better vote.
 	finalWait = 200 * time.Millisecond
 	// A vote is sent again after firstResend, and then at doubling intervals up to maxResend.
 	// Each message restarts an Apache server's final wait, so firstResend must be longer than
@@ -23,8 +23,9 @@ const (
 
 // An election is the role of a server that is looking for a leader. It only has to pick one
 // that is likely to succeed. A wrong choice cannot lose data, because discovery checks the
-// histories again. The exception is a leader that reads no profiles, such as Apache: there,
-// only the rules for voting keep a server that has lost data from counting toward its quorum.
+// histories again. The exception is a leader that reads no profiles, such as Apache: with
+// such a leader, only the rules for voting keep a server that has lost data from counting
+// toward the quorum.
 type election struct {
 	*Node
 	began time.Duration
@@ -76,9 +77,9 @@ func (e *election) heard(c *contact) {
 	if e.takesPart(c) {
 		round = max(round, c.latest.round)
 	}
-	// If this server's vote has not changed, remind c of it when c is in an earlier round. Also
-	// remind a server with a worse vote that sends no profiles. The others keep every vote that
-	// they hear, so they need no reminder.
+	// If this server's vote has not changed, send it to c again when c is in an earlier round.
+	// Also send it again if c has a worse vote and sends no profiles. Servers that send
+	// profiles keep every vote that they hear, so they need no reminder.
 	if !e.revote(round) && e.takesPart(c) && (c.latest.round < round || c.profile == nil && e.backsCandidate() && e.ownVote.beats(c.latest.vote)) {
 		e.notify(c)
 	}
@@ -192,8 +193,8 @@ func (e *election) decide() {
 		said := e.latestFrom(id)
 		return id == e.opts.ID || said != nil && said.round == e.ownVote.round && said.vote == e.ownVote.vote
 	}
-	// If the candidate already leads, follow it without counting. It may hear voters that this
-	// server does not.
+	// If the candidate already leads, follow it without counting votes. The candidate may hear
+	// voters that this server does not.
 	if said := e.latestFrom(e.ownVote.leader); e.backsCandidate() && said != nil && said.state == leading && agrees(said.leader) {
 		e.follow().votedForLeader = true
 		return
@@ -214,7 +215,7 @@ func (e *election) decide() {
 		e.newLeader().begin()
 	case c.profile != nil && c.failedJoins > 0:
 		// The last try to join this candidate failed, perhaps because it needs more votes than
-		// this server knows of. This time, wait until it says that it leads.
+		// this server knows of. This time, wait until the candidate announces that it leads.
 	default:
 		e.follow().votedForLeader = true
 	}

@@ -13,8 +13,8 @@ import (
 
 const (
 	// maxFromLeader is the longest packet that is accepted from a leader. It is far above
-	// jute.maxbuffer, because refusing a txn that the others have would only keep this server
-	// out of the ensemble.
+	// jute.maxbuffer, because refusing a txn that the other servers have accepted would only
+	// keep this server out of the ensemble.
 	maxFromLeader = 1 << 30
 	// bindWait is how long an elected Apache server may take to open its quorum port.
 	bindWait = time.Second
@@ -45,10 +45,10 @@ type follower struct {
 	leaderLineage txn.Lineage
 	// digestsBeforeSync is how many digests had been checked when a sync from an Apache leader
 	// began. Apache does not compare trees, so the next check shows whether that sync left
-	// this server with the right one. It is nil if no such check is pending.
+	// this server with the right tree. The field is nil if no such check is pending.
 	digestsBeforeSync *int64
 
-	// reported is the last zxid that this server gave in ACKEPOCH.
+	// reported is the zxid that this server sent in ACKEPOCH as the end of its history.
 	reported txn.Zxid
 	// resentUpTo is the last txn that the leader may send although this server already has it.
 	resentUpTo txn.Zxid
@@ -127,8 +127,8 @@ func (f *follower) lose(reason error) {
 	f.leave(fmt.Errorf("lost the leader, server %d: %w", f.leader.id, reason))
 }
 
-// heard gives up on the chosen leader if, before this server has sent ACKEPOCH, that server
-// votes for another or starts a new election round.
+// heard gives up on the chosen leader if that leader votes for another server or starts a
+// new election round. It does so only until this server has sent ACKEPOCH.
 func (f *follower) heard(c *contact) {
 	if c != f.leader || c.latest == nil || f.phase > promising {
 		return
@@ -211,8 +211,9 @@ func (f *follower) receive(pk *packet) error {
 	return r.Err()
 }
 
-// holdUntil pauses the leader's packets, and returns a callback for a disk write. The callback
-// runs then, and resumes the packets. It does nothing if this role has ended meanwhile.
+// holdUntil pauses the leader's packets, and returns a callback for a disk write. That
+// callback calls the function `then`, and resumes the packets. It does nothing if this role
+// has ended meanwhile.
 func (f *follower) holdUntil(then func()) func() {
 	f.link.hold()
 	return func() {
@@ -253,9 +254,9 @@ func (f *follower) promise(pk *packet) error {
 }
 
 // epochReport returns the current epoch and the last zxid to send in ACKEPOCH. An epoch of -1
-// tells a leader that reads no profiles not to count this promise toward its quorum. With a
-// zxid of 0, it also asks for the leader's whole history. fresh means that this server had not
-// accepted the leader's epoch before.
+// tells a leader that reads no profiles not to count this promise toward its quorum. Together
+// with a zxid of 0, that epoch also asks for the leader's whole history. The parameter `fresh`
+// is true if this server had not accepted the leader's epoch before.
 func (f *follower) epochReport(fresh, leaderReadsProfiles bool) (epoch int64, last txn.Zxid) {
 	epoch, last = f.epochs.Current(), f.log.Last()
 	if f.integrity.Lost() {
@@ -268,7 +269,7 @@ func (f *follower) epochReport(fresh, leaderReadsProfiles bool) (epoch int64, la
 		counts = counts && !f.integrity.Lost()
 	} else if f.integrity.Trust() != profile.Trusted {
 		// This leader cannot tell that the history here is not trusted. So let the promise count
-		// only if this server voted for it, which it does only when that is safe.
+		// only if this server voted for the leader. It casts such a vote only when that is safe.
 		counts = counts && f.votedForLeader
 	}
 	switch {
@@ -343,8 +344,9 @@ func (f *follower) commit(z txn.Zxid) error {
 }
 
 // applyCommitted applies the txns that the leader has committed so far, and begins to serve
-// once it may. COMMITs are normally applied in one batch at the end of a turn. So the handler
-// of any packet that must take effect after the COMMITs before it calls this first.
+// once it may. COMMITs are normally applied in one batch at the end of a turn. If a packet
+// must take effect after the COMMITs that came before it, its handler must call
+// applyCommitted first.
 func (f *follower) applyCommitted() {
 	if f.phase != broadcasting {
 		return
@@ -357,8 +359,8 @@ func (f *follower) applyCommitted() {
 		f.updateContacts()
 	}
 	f.state.Commit(f.committed)
-	// A tree that was loaded from disk can hold txns that have not committed yet. Serve only
-	// once they have.
+	// A tree that was loaded from disk can hold txns that have not committed yet. Serve
+	// clients only once those txns have committed.
 	if !f.serving && f.state.Applied() <= f.committed {
 		f.opts.Logger.Info("following", "leader", f.leader.id, "epoch", f.epoch, "zxid", f.state.Applied())
 		f.serve(Term{Epoch: f.epoch, Extended: f.extended})

@@ -12,9 +12,9 @@ import (
 // heartbeats are the leader's numbered PINGs. A heartbeat is confirmed once a quorum has
 // answered it. That proves that no other leader had been established when it was sent.
 type heartbeats struct {
-	// lastHeartbeat is the number of the latest one sent.
+	// lastHeartbeat is the number of the latest heartbeat sent.
 	lastHeartbeat int64
-	// confirmed is the number of the latest one that a quorum has answered.
+	// confirmed is the number of the latest heartbeat that a quorum has answered.
 	confirmed int64
 	// heartbeatWanted means that something waits for a new heartbeat, so one is sent as soon
 	// as the last one is confirmed.
@@ -27,10 +27,12 @@ type heartbeats struct {
 }
 
 type heartbeat struct {
-	// now and awake are the leader's two clock readings when it sent the heartbeat.
+	// The fields `now` and `awake` are the leader's Clock.Now and Clock.Awake at the time when
+	// it sent the heartbeat.
 	now, awake time.Duration
-	// zxid is the leader's last commit at that time. A PING is ordered after the COMMITs before
-	// it, so each zooid learner answers it with its tree at exactly this zxid.
+	// zxid is the leader's last commit when it sent the heartbeat. A learner handles a PING
+	// only after the earlier COMMITs, so each zooid learner's tree is at exactly this zxid when
+	// it answers.
 	zxid txn.Zxid
 	// digests holds the digest of each server's tree at zxid, by server id.
 	digests map[int64]uint64
@@ -38,10 +40,11 @@ type heartbeat struct {
 
 // A heartbeatReply is a learner's latest answer to a heartbeat.
 type heartbeatReply struct {
-	// answered is the number of that heartbeat, or 0 before the first answer.
+	// answered is the number of the latest heartbeat that the learner has answered, or 0 before
+	// the first answer.
 	answered int64
-	// reportedUpTo is when that heartbeat was sent. The reply listed every session that the
-	// learner had heard from until at least then.
+	// reportedUpTo is when the leader sent the heartbeat that the learner last answered.
+	// The reply listed every session that the learner had heard from until at least then.
 	reportedUpTo time.Duration
 	// stamp is the learner's own clock reading when it answered. Its serving lease is counted
 	// from there, so a delay in the network cannot make the lease last longer.
@@ -58,8 +61,8 @@ func (l *leader) pingIfDue() {
 		l.sendHeartbeat()
 	}
 	l.nextPing = l.clock.Now + l.opts.PingInterval
-	// A zooid learner that is not in the broadcast yet gets a PING with no number. That only
-	// shows it that the leader is alive.
+	// A zooid learner that is not in the broadcast yet gets a PING with no number. Such a
+	// PING only tells the learner that the leader is alive.
 	for _, p := range l.learners {
 		if p.extended() && p.phase != broadcasting {
 			p.send(ping, 0, nil)
@@ -90,8 +93,9 @@ func (l *leader) recentHeartbeat(number int64) *heartbeat {
 	return nil
 }
 
-// readHeartbeatReply handles a learner's PING. It renews the sessions that it lists, compares
-// the learner's tree with the leader's, and counts the reply toward confirming the heartbeat.
+// readHeartbeatReply handles a learner's PING. It renews the sessions that the PING lists,
+// compares the learner's tree with the leader's, and counts the reply toward confirming the
+// heartbeat.
 func (l *leader) readHeartbeatReply(p *learner, pk *packet) error {
 	r := wire.NewReader(pk.data)
 	var (
@@ -148,8 +152,8 @@ func (l *leader) confirm() {
 	l.renewLeases()
 }
 
-// renewLeases extends the leader's serving lease, and grants what remains of it to the
-// learners that are owed one.
+// renewLeases extends the leader's serving lease, and grants the remaining time to
+// each learner that is owed a lease.
 //
 // Invariant: every zooid server stops answering clients, except in read-only mode, within
 // Options.Lease of the last confirmed heartbeat. The next leader gives each session a full

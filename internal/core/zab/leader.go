@@ -37,7 +37,7 @@ type learner struct {
 	features features
 	// accepted is the epoch that the learner had accepted before it connected.
 	accepted int64
-	// from is where the learner's history ended when it sent ACKEPOCH.
+	// The field `from` is the zxid at which the learner's history ended when it sent ACKEPOCH.
 	from txn.Zxid
 	admission
 	// catchup is the latest stream from the leader's files to this learner, or nil.
@@ -45,8 +45,8 @@ type learner struct {
 	// snapped means that the learner's sync began with a snapshot.
 	snapped bool
 
-	// acked is the zxid in the learner's latest ACK. Before the first, it is the last committed
-	// txn of the learner's sync.
+	// acked is the zxid in the learner's latest ACK. Before the first ACK, it is the last
+	// committed txn of the learner's sync.
 	acked txn.Zxid
 	// ackedAt is when the learner last acknowledged something new, or had nothing left to acknowledge.
 	ackedAt time.Duration
@@ -100,13 +100,16 @@ type leader struct {
 	heartbeats
 	// leaving is why this leader is stepping down, or nil.
 	leaving error
-	// leaveBy is when it steps down even if its last proposals have not committed.
+	// leaveBy is when a leader that is stepping down leaves, even if its last proposals have not
+	// committed.
 	leaveBy time.Duration
-	// diskAt is how far its log was durable at diskMovedAt, which is the last time that its
-	// disk made progress or held nobody up.
-	diskAt      txn.Zxid
+	// diskAt is the zxid up to which the leader's log was durable at the time diskMovedAt.
+	diskAt txn.Zxid
+	// diskMovedAt is the last time that the leader's disk made progress, or was neither
+	// behind the commits nor blocking them.
 	diskMovedAt time.Duration
-	// These are sizes of proposals in bytes, for monitoring. They are -1 before the first.
+	// These are sizes of proposals in bytes, for monitoring. They are -1 before the first
+	// proposal.
 	lastSize, minSize, maxSize int
 }
 
@@ -174,8 +177,8 @@ func (l *leader) learner(id int64) *learner {
 	return nil
 }
 
-// hasQuorumOf reports whether the leader, together with the followers for which is returns
-// true, forms a quorum.
+// hasQuorumOf reports whether the leader, together with the followers for which the
+// callback `is` returns true, forms a quorum.
 func (l *leader) hasQuorumOf(is func(*learner) bool) bool {
 	return l.isQuorum(func(id int64) bool {
 		p := l.learner(id)
@@ -205,7 +208,7 @@ func (l *leader) introduce(link *Link, pk *packet) error {
 		}
 	}
 	// Drop the learner's older connection, if it has one. Packets that are still on their way
-	// over it must not be taken for this one's.
+	// over the old connection must not be mistaken for packets on the new one.
 	if old := l.learner(p.id); old != nil {
 		old.Fail(errors.New("it connected again"))
 		if l.role != l {
@@ -238,8 +241,8 @@ func (l *leader) lose(p *learner, reason error) {
 	if p.catchup != nil && p.catchup.failure.Load() != nil {
 		// The sync failed because this leader could not read its own files. A new snapshot would
 		// make those files needless, but none is written before a quorum has adopted the history.
-		// So a leader that has not got that far gives up its damaged data. Otherwise it would win
-		// every election and fail every time.
+		// So a leader whose broadcast has not begun gives up its damaged data. Otherwise it would
+		// win every election and fail every time.
 		failure := *p.catchup.failure.Load()
 		if l.opts.Transfer.IsDamage(failure) && l.phase != broadcasting {
 			l.diverged(failure)
@@ -267,8 +270,9 @@ func (l *leader) heard(c *contact) {
 	}
 }
 
-// checkSupport steps down as soon as no quorum follows this leader, or is still about to. That
-// is faster than waiting for a timeout.
+// checkSupport makes the leader step down as soon as its supporters are not a quorum. A
+// supporter is a server that follows this leader, or is about to. That is faster than waiting
+// for a timeout.
 func (l *leader) checkSupport() {
 	supports := func(id int64) bool {
 		p, c := l.learner(id), l.contact(id)
@@ -294,8 +298,8 @@ func (l *leader) receive(p *learner, pk *packet) error {
 	case p.phase == promising && pk.kind == ackEpoch:
 		return l.promise(p, pk)
 	case p.phase == syncing && pk.kind == ack:
-		// Ignore any ACK but that of NEWLEADER. Apache 3.8.0 also acknowledges the txns of a DIFF,
-		// even before NEWLEADER.
+		// Accept only the ACK of NEWLEADER, and ignore the others. Apache 3.8.0 also acknowledges
+		// the txns of a DIFF, even before NEWLEADER.
 		if pk.zxid == txn.MakeZxid(l.epoch, 0) {
 			p.phase = synced
 			l.advance()

@@ -24,8 +24,8 @@ const (
 type Network interface {
 	// Dial connects to any one of addrs. It returns at once, with a Socket that queues its
 	// output until it is connected. The driver passes input to link.Receive, and a failure or
-	// the end of the connection to link.Fail. greeting is sent first, even before the two sides
-	// authenticate.
+	// the end of the connection to link.Fail. The greeting is sent first, even before the two
+	// sides authenticate.
 	Dial(port Port, addrs []string, greeting []byte, link *Link) Socket
 }
 
@@ -34,15 +34,15 @@ type Socket interface {
 	// Send queues p, and takes ownership of it. It returns an empty buffer for the caller to
 	// reuse, or nil.
 	Send(p []byte) []byte
-	// Stream queues all of source's output, in order with Send. An error from source ends the
-	// connection.
+	// Stream queues all of the source's output, in order with Send. An error from the source
+	// ends the connection.
 	Stream(source Source)
 	// WhileBusy sets a message that the driver sends repeatedly while a turn of the event loop
 	// is taking long, to show that the server is alive.
 	WhileBusy(message []byte)
 	// Backlog returns how many bytes given to Send are still queued.
 	Backlog() int
-	// Hold pauses reading from the connection if held is true, and resumes it otherwise.
+	// Hold pauses reading from the connection if its argument is true, and resumes it otherwise.
 	Hold(held bool)
 	// Remote returns the host at the other end of a connection that a peer made.
 	Remote() string
@@ -154,8 +154,8 @@ func (l *Link) parse(p []byte) {
 	}
 }
 
-// packets makes the link decode its input as packets of the quorum port, and pass each to
-// handle.
+// packets makes the link decode its input as packets of the quorum port, and pass each
+// packet to the callback `handle`.
 func (l *Link) packets(handle func(*packet) error) {
 	var pk packet
 	l.read = func(p []byte) (n int, err error) {
@@ -179,8 +179,8 @@ func (l *Link) packets(handle func(*packet) error) {
 // next leader would have the same work to do.
 func (l *Link) signalWhileBusy() { l.socket.WhileBusy(appendPacket(nil, busy, 0, nil)) }
 
-// hold pauses the link's input until release. That lets a step that waits for the disk finish
-// before the next message is handled.
+// hold pauses the link's input until the method release is called. So a step that waits for
+// the disk can finish before the next message is handled.
 func (l *Link) hold() {
 	l.held = true
 	l.socket.Hold(true)

@@ -20,13 +20,14 @@ type memberships struct {
 	// next is a newer membership that has been proposed, or nil.
 	next *quorum.Membership
 	self quorum.Member
-	// text is the text form of members. It is cached because every notification carries it.
+	// text is the committed membership in text form. It is cached because every notification
+	// carries it.
 	text []byte
 	// pendingVoter means that this server is an observer, and has heard in an election that a
 	// proposed membership makes it a voter. Observers get no proposals, so it cannot know
 	// whether that change will commit. It acts as a voter until a leader has synced it.
 	pendingVoter bool
-	// saving counts the writes of members and next that are not durable yet.
+	// saving counts the disk writes of the two memberships that are not durable yet.
 	saving int
 }
 
@@ -55,9 +56,9 @@ func (r *memberships) newest() *quorum.Membership {
 	return r.members
 }
 
-// quorumReached returns the highest value that a quorum has reached, where progress gives each
-// server's value. It returns floor if that is higher. With acknowledged zxids, the result is
-// the zxid to commit.
+// quorumReached returns the highest value that a quorum has reached, where the callback
+// `progress` gives each server's value. The result is never below `floor`. With acknowledged
+// zxids, the result is the zxid to commit.
 func quorumReached[T ~int64](r *memberships, floor T, progress func(id int64) T) T {
 	for _, m := range [...]*quorum.Membership{r.members, r.next} {
 		for i := 0; m != nil && i < len(m.Members); i++ {
@@ -72,8 +73,8 @@ func quorumReached[T ~int64](r *memberships, floor T, progress func(id int64) T)
 // Membership returns the committed membership, and whether a change of it is under way.
 func (n *Node) Membership() (m *quorum.Membership, changing bool) { return n.members, n.next != nil }
 
-// updateContacts brings the contacts, and this server's own line and role, into line with the
-// memberships.
+// updateContacts updates the contacts from the memberships, and also this server's own
+// server.N line and its role.
 func (n *Node) updateContacts() {
 	if own, listed := n.find(n.opts.ID); listed {
 		n.self = own
@@ -114,8 +115,8 @@ func (n *Node) setMemberships(members, next *quorum.Membership) {
 	}
 }
 
-// parseIfNewer returns the membership in text if its version is above that of the committed
-// one. Otherwise, or if reconfig is off, it returns nil.
+// parseIfNewer parses the given text as a membership, and returns it if its version is
+// above that of the committed one. Otherwise, or if reconfig is off, it returns nil.
 func (n *Node) parseIfNewer(text []byte) *quorum.Membership {
 	if n.opts.Memberships == nil || len(text) == 0 || bytes.Equal(text, n.text) {
 		return nil
@@ -132,8 +133,8 @@ func (n *Node) parseIfNewer(text []byte) *quorum.Membership {
 
 // stopAtUnreadable ends the server because it cannot parse a newer membership. If it went on
 // with the old one, it could count a quorum among voters that have been replaced. Until the
-// process has ended, saving stays above 0, so the server acknowledges no more txns and begins
-// no new election.
+// process has ended, n.saving stays above 0, so the server acknowledges no more txns and
+// begins no new election.
 func (n *Node) stopAtUnreadable(cause error) {
 	n.saving++
 	n.opts.Memberships.Fail(fmt.Errorf("the ensemble has a newer membership, which this server cannot read: %w; "+
@@ -177,9 +178,9 @@ func (n *Node) recoverPendingChange() {
 		n.learnCommitted(c.newerMembership)
 	}
 	next := n.next
-	// Drop the proposed membership, unless the log shows it below. Keep it if it is from an
-	// earlier epoch or has counter 0: it then came with NEWLEADER, and an Apache leader may have
-	// logged no txn for it.
+	// Drop the proposed membership. The code below restores it if the log has it. But keep it if
+	// its version is from an earlier epoch or has counter 0: it then came with NEWLEADER, and an
+	// Apache leader may have logged no txn for it.
 	if next != nil && txn.Zxid(next.Version).Counter() != 0 && txn.Zxid(next.Version).Epoch() >= n.epochs.Current() {
 		next = nil
 	}

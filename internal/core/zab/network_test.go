@@ -9,8 +9,8 @@ import (
 	"github.com/zooid/zooid/internal/core/zab"
 )
 
-// A network carries bytes as TCP does: each connection is reliable and ordered, and what is
-// sent across a cut waits until the cut heals.
+// A network carries bytes as TCP does: each connection is reliable and ordered, and bytes
+// between two servers that are cut off from each other wait until the cut heals.
 type network struct {
 	sockets []*socket
 	// inFlight is all that has been sent and has not arrived, oldest first.
@@ -31,7 +31,7 @@ type socket struct {
 	owner *server
 	peer  *socket
 	port  zab.Port
-	// link is nil at the called end, until the first segment arrives there.
+	// link is nil at the end that was dialled, until the first segment arrives there.
 	link         *zab.Link
 	held, closed bool
 }
@@ -116,7 +116,8 @@ func (*socket) WhileBusy([]byte) {}
 func (*socket) Backlog() int     { return 0 }
 func (*socket) Remote() string   { return "" }
 
-// disconnect drops what a crashed server has in flight, and ends its connections.
+// disconnect drops the bytes that a crashed server has sent and that have not arrived yet, and
+// ends that server's connections.
 func (n *network) disconnect(crashed *server) {
 	n.inFlight = slices.DeleteFunc(n.inFlight, func(g segment) bool { return g.to.peer.owner == crashed && g.end == nil })
 	for _, s := range n.sockets {
@@ -126,7 +127,8 @@ func (n *network) disconnect(crashed *server) {
 	}
 }
 
-// deliverOldest delivers on the connection that has waited longest, and reports whether there was one.
+// deliverOldest makes one delivery, to the socket whose deliverable input has waited longest.
+// It reports whether there was anything to deliver.
 func (n *network) deliverOldest() bool { return n.deliverOne(func(*socket) bool { return true }) }
 
 // deliverBetween delivers all that one server has sent to another.
@@ -136,8 +138,9 @@ func (n *network) deliverBetween(from, to *server) {
 	})
 }
 
-// deliverOne finds the oldest segment that can arrive at a wanted socket. All the bytes that
-// wait for that socket then arrive in one turn, as they would in one read.
+// deliverOne finds the oldest segment that can arrive at a socket for which the callback
+// `wanted` returns true. All the bytes that wait for that socket then arrive in one turn, as
+// they would in one read.
 func (n *network) deliverOne(wanted func(*socket) bool) bool {
 	n.inFlight = slices.DeleteFunc(n.inFlight, func(g segment) bool { return g.to.closed })
 	i := slices.IndexFunc(n.inFlight, func(g segment) bool {

@@ -19,7 +19,7 @@ type Options struct {
 	Membership *quorum.Membership
 	// Next is the proposed membership that was last saved, or nil.
 	Next *quorum.Membership
-	// Self is this server's own line of the membership.
+	// Self is this server's own server.N line in the membership.
 	Self quorum.Member
 	// Memberships is nil if reconfig is off. The membership then never changes.
 	Memberships MembershipStore
@@ -146,7 +146,7 @@ type resting struct {
 	until   time.Duration
 }
 
-// rest enters the resting role, and stays in it for at least pause.
+// rest enters the resting role, and stays in it for at least the given pause.
 func (n *Node) rest(pause time.Duration) {
 	r := &resting{Node: n, until: n.clock.Awake + pause}
 	n.role, n.ownVote.state = r, looking
@@ -181,7 +181,8 @@ func (*resting) heard(*contact) {}
 func (*resting) flush()         {}
 func (*resting) end()           {}
 
-// leave ends the present role, and goes on to look for a leader. reason is for the log.
+// leave ends the present role, and goes on to look for a leader. The given reason is only used
+// for the log.
 func (n *Node) leave(reason error) {
 	// The first retries are immediate, for a fast failover. Later ones back off, so that a
 	// server that cannot join does not keep its leader busy with one sync after another.
@@ -195,8 +196,8 @@ func (n *Node) leave(reason error) {
 	}
 	n.failures++
 	if n.stopping != nil {
-		// Close the election links before the quorum links. Then the others, when they lose their
-		// leader, already know not to wait for a vote from this server.
+		// Close the election links before the quorum links. When the other servers then lose
+		// their leader, they already know not to wait for a vote from this server.
 		for _, c := range n.contacts {
 			if c.link != nil {
 				c.link.close()
@@ -232,7 +233,8 @@ func (n *Node) Stop(done func()) {
 }
 
 // Restart lets a standalone server replace its whole history. It stops serving, and calls
-// replace. When replace calls its argument, the server serves again, and then calls done.
+// the callback `replace`. Once that callback has called `replaced`, the server serves
+// again, and then calls `done`.
 func (n *Node) Restart(replace func(replaced func()), done func()) {
 	if l, ok := n.role.(*leader); !ok || !l.standalone {
 		panic("zab: restore of a server that does not serve alone")
@@ -295,9 +297,9 @@ func (n *Node) Sync(req *wire.Request, done func()) {
 	}
 }
 
-// Revalidate asks the leader to move a session to this server. If done reports that the
-// session is alive, then each write from its earlier connections has either been applied here
-// or will never commit.
+// Revalidate asks the leader to move a session to this server. If the callback `done` is told
+// that the session is alive, then each write from its earlier connections has either been
+// applied here or will never commit.
 func (n *Node) Revalidate(session int64, timeoutMs int32, done func(alive bool)) {
 	switch r := n.role.(type) {
 	case *leader:
@@ -321,8 +323,9 @@ func (n *Node) NextZxid() (txn.Zxid, bool) {
 func (n *Node) Propose(payload []byte) { n.role.(*leader).propose(payload) }
 
 // Reported returns the time, on the leader's Awake clock, up to which a server has reported
-// which of its clients are alive. A session must not expire on the basis of a later time. For
-// a server that is not following, it returns the present, since no more reports will come.
+// which of its clients are alive. A session whose deadline is later than that time must not
+// expire yet. For a server that is not following, it returns the present time, since no
+// more reports will come.
 func (n *Node) Reported(server int64) time.Duration {
 	if l, ok := n.role.(*leader); ok {
 		if p := l.learner(server); p != nil && p.phase == broadcasting {

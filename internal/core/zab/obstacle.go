@@ -58,7 +58,7 @@ func (n *Node) Obstacle() error {
 }
 
 // obstacleFrom returns why c, a voter that is running, cannot help this server to form a
-// quorum. It returns nil if it can.
+// quorum. It returns nil if c can help.
 func (n *Node) obstacleFrom(c *contact) error {
 	own := n.integrity.Profile()
 	if !n.isVoter(c.id) || !n.hears(c) || c.profile == nil || own.Trust != profile.Trusted {
@@ -68,8 +68,8 @@ func (n *Node) obstacleFrom(c *contact) error {
 		return fmt.Errorf("server %d has no data that it can vouch for, so it counts toward a quorum only when every voter is running. "+
 			"If one is gone for good, stop them all and run zooid rescue on the best", c.id)
 	}
-	// One server objecting to the other only means that the other lags. If both object, their
-	// histories have diverged.
+	// If only one of the two servers objects to following the other, the other merely lags.
+	// If both object, their histories have diverged.
 	if objection := own.Objection(c.profile, false); objection != nil && c.profile.Objection(&own, false) != nil {
 		return fmt.Errorf("this server cannot follow server %d, nor the other way round: %w. "+
 			"Start the other servers, or run zooid discard on the one with the wrong data", c.id, objection)

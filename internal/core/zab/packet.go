@@ -42,14 +42,14 @@ const (
 	// busy shows that its sender is alive during a long turn of its event loop. It has no other
 	// effect.
 	busy packetType = 0x7a03
-	// localRequest is a write from a local session. Apache has no such packet, so its leader
-	// cannot tell these from the writes of an expired session.
+	// localRequest is a write from a local session. Apache has no such packet, so an Apache
+	// leader cannot tell such writes from the writes of an expired session.
 	localRequest packetType = 0x7a04
 	// refuse tells a learner that its history conflicts with the leader's. Its data is the
 	// leader's profile.
 	refuse packetType = 0x7a05
 	// leaderProfile carries the leader's profile, just before NEWLEADER. A learner that got a
-	// snapshot takes its lineage from it.
+	// snapshot takes its new lineage from this profile.
 	leaderProfile packetType = 0x7a06
 )
 
@@ -115,8 +115,10 @@ func appendRequest(b []byte, req *wire.Request, toZooid bool) []byte {
 type features int32
 
 const (
-	// extended turns on serving leases, the silence limit, digests in heartbeat replies, txns
-	// for the moves of sessions, and cumulative ACKs and COMMITs.
+	// extended turns on zooid's extensions of the protocol. The leader grants serving leases,
+	// and logs a txn when a session moves to another server. Heartbeat replies carry the
+	// digest of the learner's tree. A silent peer is dropped after the short silence limit.
+	// One ACK or COMMIT also covers all earlier txns.
 	extended features = 1 << iota
 	// wantsSnap is a learner's request for a SNAP, whatever its zxid.
 	wantsSnap

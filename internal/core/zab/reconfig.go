@@ -16,14 +16,14 @@ func (n *Node) CanActivate(m *quorum.Membership) bool {
 	return m.Quorum(func(id int64) bool {
 		p := l.learner(id)
 		// Do not count a follower that has just been made an observer. It is about to reconnect as
-		// one, and will acknowledge nothing more.
+		// an observer, and will acknowledge nothing more.
 		own, _ := l.members.Find(id)
 		return id == l.opts.ID || p != nil && !p.observer && !own.Observer && p.phase == broadcasting
 	})
 }
 
-// assignFirstVersion gives a membership that an operator wrote, which has version 0, the first
-// zxid of this epoch as its version. Apache's leaders do the same.
+// assignFirstVersion gives a version to a membership that an operator wrote, which has version
+// 0. The new version is the first zxid of this epoch. Apache's leaders do the same.
 func (l *leader) assignFirstVersion() {
 	if l.opts.Memberships != nil && l.newest().Version == 0 {
 		l.noteProposed(&quorum.Membership{Members: l.members.Members, Version: int64(txn.MakeZxid(l.epoch, 0))})
@@ -48,7 +48,7 @@ func (l *leader) staysLeader() bool {
 }
 
 // successor returns the server that should lead under the proposed membership. That is this
-// one if it may, and otherwise the voter that has acknowledged the most.
+// server if it may go on leading, and otherwise the voter that has acknowledged the most.
 func (l *leader) successor() int64 {
 	best, acked := l.opts.ID, txn.Zxid(l.next.Version-1)
 	if l.staysLeader() {
@@ -86,10 +86,11 @@ func (l *leader) activate(target txn.Zxid) {
 		l.leave(errReconfigured)
 		return
 	}
-	// Invariant: a quorum of the new membership alone can commit a txn only after it has
-	// acknowledged one that was proposed after this activation. Those servers then know of the
-	// activation, and would refuse a leader that the old voters elected without that txn. The
-	// no-op provides such a txn at once.
+	// Invariant: before a quorum of the new membership can commit a txn without the old
+	// voters, it must acknowledge some txn that was proposed after this activation. The
+	// servers of that quorum then know of the activation. They would refuse a leader that the
+	// old voters elected and that lacks the txn. The no-op below gives them a txn to
+	// acknowledge at once.
 	l.commitThrough(target)
 	l.activatedAt = l.log.Last()
 	if l.activatedAt > l.committed {
@@ -97,9 +98,9 @@ func (l *leader) activate(target txn.Zxid) {
 	}
 }
 
-// appoint makes this server skip the next election and follow successor, if an Apache server
-// may be a voter. After a reconfig, Apache goes straight to the successor that the old leader
-// named, so an election would lack its vote.
+// appoint makes this server skip the next election and follow the given successor, if some
+// voter may be running Apache. After a reconfig, Apache goes straight to the successor that
+// the old leader named, so an election would lack the Apache server's vote.
 func (n *Node) appoint(successor int64, z txn.Zxid) {
 	if n.members.CanLead(successor) && n.anyMember(func(c *contact) bool { return c.software != zooid && n.isVoter(c.id) }) {
 		n.appointed = &vote{leader: successor, zxid: z, epoch: n.epochs.Current()}

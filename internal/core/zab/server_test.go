@@ -30,7 +30,8 @@ type process struct {
 	storage
 	node  *zab.Node
 	clock clock.Clock
-	// applied is the state machine's zxid. Its state is simply the history up to there.
+	// applied is the last zxid that the fake state machine has applied. Its state is simply the
+	// history up to that zxid.
 	applied  txn.Zxid
 	leaseEnd time.Duration
 	// stopped means that an orderly stop has finished, so the process ends after this turn.
@@ -97,8 +98,8 @@ func (s *server) stop() {
 	s.turn(func() { p.node.Stop(func() { p.stopped = true }) })
 }
 
-// crash loses the writes that are not durable, and the messages that the server has sent
-// and that have not arrived. Its peers see its connections close.
+// crash kills the server. That loses its writes that are not durable, and its messages
+// that have not arrived yet. Its peers see its connections close.
 func (s *server) crash() {
 	s.running()
 	s.process = nil
@@ -149,7 +150,8 @@ func (s service) Lease(until time.Duration) {
 	}
 }
 
-// Prepare proposes a txn whose data is the request's body, or the membership that it asks for.
+// Prepare proposes a txn whose data is the request's body, or, for a reconfig, the membership
+// that the request asks for.
 func (s service) Prepare(_ int64, req *wire.Request) {
 	z, ok := s.node.NextZxid()
 	if !ok {

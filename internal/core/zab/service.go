@@ -34,23 +34,25 @@ type Service interface {
 	Serve(Term)
 	// Halt is called when the term that Serve began has ended.
 	Halt()
-	// Lease sets the serving lease: the server may answer clients until the clock's Now
-	// reaches until.
+	// Lease sets the serving lease: the server may answer clients until Clock.Now
+	// reaches the given time.
 	Lease(until time.Duration)
 	// Touched visits the sessions whose clients have been heard from since the last call.
 	Touched(visit func(session int64, timeoutMs int32))
 
-	// The methods below are only called on a leader. server is the id of the server that
-	// the client is connected to.
+	// The methods below are only called on a leader. Their parameter `server` is the id
+	// of the server that the client is connected to.
 
 	// Prepare turns a write into one txn, and passes that to Node.Propose.
 	Prepare(server int64, req *wire.Request)
-	// Resume moves a session to server, and reports whether the session is still alive.
+	// Resume moves a session to the given server, and reports whether the session is still
+	// alive.
 	Resume(server, session int64, timeoutMs int32) bool
-	// Touch extends a session, because server has heard from its client.
+	// Touch extends a session, because the given server has heard from its client.
 	Touch(server, session int64, timeoutMs int32)
-	// Lost says that the leader has lost server, which will report no more sessions. It may
-	// still answer its clients until the clock's Awake reaches until.
+	// Lost says that the leader has lost the given server, which will report no more
+	// sessions. That server may still answer its clients until Clock.Awake reaches the
+	// given time.
 	Lost(server int64, until time.Duration)
 }
 

@@ -58,7 +58,7 @@ type Status struct {
 	Mode string
 	// Membership is the committed membership.
 	Membership *quorum.Membership
-	// Self is this server's own line.
+	// Self is this server's own server.N line in the membership.
 	Self quorum.Member
 	// StaysOut means that the server's history conflicts with its ensemble's, so it waits for an
 	// operator.
@@ -71,7 +71,7 @@ type Status struct {
 	SyncedNonVoters                                          int
 	Observers                                                []int64 // The ids of the synced observers.
 	LeaderUptime                                             time.Duration
-	LastProposal, MinProposal, MaxProposal                   int // Sizes in bytes, or -1 before the first.
+	LastProposal, MinProposal, MaxProposal                   int // Sizes in bytes, or -1 before the first proposal.
 }
 
 // Status returns the Node's state and counters.

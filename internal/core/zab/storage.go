@@ -9,13 +9,13 @@ import (
 )
 
 // This file is what Zab needs from stable storage. Unless a comment says otherwise, no method
-// here waits. One that takes a callback returns first, and calls it in the event loop once its
-// write is durable. Writes become durable in the order of the calls, across all these
-// interfaces.
+// here waits. A method that takes a callback returns at once. The callback runs later in the
+// event loop, once the method's write is durable. Writes become durable in the order of the
+// calls, across all these interfaces.
 
 // A Log is the sequence of encoded txns that this server has accepted.
 type Log interface {
-	// Append adds the txn that follows Last. The Log keeps payload.
+	// Append adds a txn whose zxid follows the one that Last returns. The Log keeps payload.
 	Append(payload []byte)
 	// Flush starts to write what has been queued, if the disk is free.
 	Flush()
@@ -29,7 +29,8 @@ type Log interface {
 	// Find returns the highest zxid in the log that is not above z. inMemory is false if
 	// that part of the log is only on disk, and must be read with Transfer.ReadSince.
 	Find(z txn.Zxid) (found txn.Zxid, inMemory bool)
-	// Between returns the txns above from and up to to. They must all be in memory.
+	// Between returns the txns whose zxids are above `from` and at most `to`. They must all be
+	// in memory.
 	Between(from, to txn.Zxid) [][]byte
 
 	// Congested reports whether so many txns wait for the disk that input should pause.
@@ -77,16 +78,18 @@ type Integrity interface {
 // A Transfer moves history that is too old or too large for the Log's memory from a leader
 // to a learner. Zab passes a snapshot along as bytes, and never looks inside.
 type Transfer interface {
-	// ReadSince opens the leader's files for a learner whose history ends at from, to bring
-	// it up to to. The result begins with a snapshot if wantSnapshot is true, or if the
-	// logs alone will not do. It waits for the disk, and is called outside the event loop.
+	// ReadSince opens the leader's files for a learner whose history ends at the zxid
+	// `from`, to bring that history up to the zxid `to`. The result begins with a snapshot
+	// if wantSnapshot is true, or if the logs alone will not do. ReadSince waits for the
+	// disk, and is called outside the event loop.
 	ReadSince(from, to txn.Zxid, wantSnapshot bool) (*StoredHistory, error)
 	// IsDamage reports whether an error from reading those files means that they are damaged.
 	IsDamage(err error) bool
 	// RequestSnapshot asks for a new snapshot, so that later syncs need no older file.
 	RequestSnapshot()
 
-	// ReceiveSnapshot returns a state to load a leader's snapshot at zxid z into.
+	// ReceiveSnapshot returns a new state, into which the caller loads the leader's snapshot at
+	// zxid z.
 	ReceiveSnapshot(z txn.Zxid) IncomingState
 	// EmptyState returns the state of a new ensemble, for a leader that sends all its txns.
 	EmptyState() IncomingState
@@ -94,7 +97,7 @@ type Transfer interface {
 
 // A StoredHistory is a part of the leader's history that is being read from its files.
 type StoredHistory struct {
-	// Start is the zxid that the first of Txns follows.
+	// Start is the zxid just before the first txn in Txns.
 	Start txn.Zxid
 	// Snapshot is the state at Start, or nil if the learner has that state already.
 	Snapshot io.Reader
@@ -109,12 +112,13 @@ type StoredHistory struct {
 // An IncomingState is a copy of a leader's state that a learner builds during a sync. It is
 // kept apart from the learner's own state, so a sync that breaks off changes nothing.
 type IncomingState interface {
-	// Load consumes n of the next bytes of the snapshot. done means that it has ended.
+	// Load parses p, the next bytes of the snapshot, and returns how many it consumed. The
+	// result `done` is true once the snapshot has ended.
 	Load(p []byte) (n int, done bool, err error)
 	// Apply applies a committed txn that follows the snapshot.
 	Apply(payload []byte)
-	// Install makes this the server's state and its whole history. source is the lineage of
-	// the leader's history, if that is known.
+	// Install makes this the server's state and its whole history. The parameter `source`
+	// is the lineage of the leader's history, if that is known.
 	Install(source txn.Lineage, done func())
 	// Discard frees a state that will not be installed.
 	Discard()
@@ -127,10 +131,12 @@ type MembershipStore interface {
 	Parse(text []byte) (m *quorum.Membership, version int64, err error)
 	// Applied returns the text of the last membership that the state machine has applied, or nil.
 	Applied() []byte
-	// Save stores the committed membership, the proposed one or nil, and this server's own line.
+	// Save stores the committed membership, the proposed one or nil, and this server's own
+	// server.N line.
 	Save(self quorum.Member, committed, proposed *quorum.Membership, done func())
-	// Changed is told this server's line each time a new membership takes effect. If the
-	// server is no longer listed, self is its last line.
+	// Changed is called with this server's own server.N line each time a new membership
+	// takes effect. If the server is no longer listed, it is called with the last line
+	// that the server had.
 	Changed(self quorum.Member)
 	// Fail ends the server with err, once the earlier writes are durable.
 	Fail(err error)

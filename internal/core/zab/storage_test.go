@@ -12,8 +12,8 @@ import (
 
 // files are what survives a crash.
 type files struct {
-	// txns is the whole history. The txns up to snapshot stand for a snapshot's contents,
-	// so they can be neither truncated nor sent one by one.
+	// txns is the whole history. The txns up to the zxid in the field `snapshot` stand
+	// for a snapshot's contents, so they can be neither truncated nor sent one by one.
 	txns     history
 	snapshot txn.Zxid
 	// accepted and current are the two epochs.
@@ -29,7 +29,8 @@ type files struct {
 
 // storage is what a process knows of its history, and the writes that it has queued.
 type storage struct {
-	// log is the whole history, durable or not. Only the txns above base count as in memory.
+	// log is the whole history, durable or not. Only the txns above the zxid in the field `base`
+	// count as in memory.
 	log  history
 	base txn.Zxid
 	// committed is the latest txn that is known to have committed.
@@ -38,17 +39,18 @@ type storage struct {
 	damage      error
 	conflicting bool
 
-	// writes reach the disk one at a time, in order.
+	// writes is the queue of pending writes. They reach the disk one at a time, in order.
 	writes []*write
-	// writing means that the first of writes has started, so no txn can join its batch.
+	// writing means that the first queued write has started, so no txn can join its batch.
 	writing bool
 }
 
-// A write is a batch of txns, or else a change that apply makes to the files. A write with
-// neither is a barrier, which needs no disk and only waits for the writes before it.
+// A write is a batch of txns, or else a change that the function in its field `apply`
+// makes to the files. A write with neither is a barrier, which needs no disk and only
+// waits for the writes before it.
 type write struct {
 	batch history
-	// apply returns the words for the output.
+	// apply changes the files, and returns a description of the change for the script's output.
 	apply func() string
 	done  func()
 }

@@ -37,9 +37,9 @@ func (f *follower) beginSync(pk *packet) error {
 		// Build on an empty tree.
 		f.incoming = &incoming{state: f.opts.Transfer.EmptyState()}
 	case f.integrity.Trust() == profile.Empty && pk.zxid.Counter() != 0:
-		// An empty server also builds its first history apart, and installs it whole. If it logged
-		// the txns one by one and crashed, it would come back looking like a trusted server that
-		// merely lags.
+		// An empty server also builds its first history separately, and installs it in one step.
+		// If it logged the txns one by one and crashed, it would come back looking like a trusted
+		// server that merely lags.
 		f.incoming = &incoming{state: f.opts.Transfer.EmptyState()}
 	case pk.kind == diff:
 		f.stats.Diffs++
@@ -62,7 +62,7 @@ func (f *follower) beginSync(pk *packet) error {
 
 // firstDigestDiffers reports whether the first digests after a sync from an Apache leader have
 // failed to match. This server's history was then not a prefix of the leader's, although the
-// zxids fitted.
+// zxids suggested that it was.
 func (f *follower) firstDigestDiffers() bool {
 	compared, differs := f.state.DigestChecks()
 	if f.digestsBeforeSync == nil || compared == *f.digestsBeforeSync {
@@ -98,7 +98,8 @@ type incoming struct {
 	state IncomingState
 	// loaded means that the snapshot's body has ended, and only its closing text is left.
 	loaded bool
-	// open are the txns that the leader has proposed since, and has not committed yet.
+	// open holds the txns that the leader has proposed after the snapshot, and has not committed
+	// yet.
 	open [][]byte
 	// last is the zxid at the end of this history.
 	last txn.Zxid

@@ -63,8 +63,8 @@ func (l *leader) checkLearner(p *learner) error {
 		if l.canRepair(p) {
 			return errors.New("it may not have truncated its log, and gets a snapshot")
 		}
-		// The short limit starts only after the learner's first heartbeat reply. Before that
-		// reply, it has to apply its whole sync.
+		// The short limit starts only after the learner's first heartbeat reply. Before it
+		// can reply, the learner has to apply its whole sync.
 		if p.extended() && p.answered > 0 {
 			limit = l.opts.SilenceLimit
 		}
@@ -78,7 +78,7 @@ func (l *leader) checkLearner(p *learner) error {
 // mustAck returns the zxid that a follower must have acknowledged to count as keeping up.
 // While a voter is missing, that is the last proposal: a stuck follower may be blocking all
 // commits, and another quorum could do better. With every voter present, no other quorum
-// could, so only committed txns are demanded.
+// could do better, so a follower only has to acknowledge the committed txns.
 func (l *leader) mustAck() txn.Zxid {
 	switch {
 	case l.lacksAVoter():
@@ -99,8 +99,8 @@ func (l *leader) lacksAVoter() bool {
 // checkStart returns an error if this leader is taking too long to begin its epoch, and should
 // make way for another candidate.
 func (l *leader) checkStart() error {
-	// Sending a quorum its history may take any time. That phase is limited by each learner's
-	// silence instead.
+	// Sending the history to a quorum may take any length of time, so restart the phase's
+	// timer. The limit on each learner's silence applies instead.
 	if l.phase == syncing && l.hasQuorumOf(func(p *learner) bool { return p.phase >= syncing }) {
 		l.phaseBegan = l.clock.Awake
 	}
@@ -132,9 +132,9 @@ func (l *leader) checkSelf() error {
 	if l.phase != broadcasting {
 		return l.checkStart()
 	}
-	// A stuck disk matters if commits have got ahead of it, or if it is blocking them. It blocks
-	// them when a follower has acknowledged more, and could form a quorum with the missing
-	// voters under another leader.
+	// A stuck disk on the leader matters if commits have got ahead of it, or if it is blocking
+	// commits. It blocks them when a follower has acknowledged more than the leader has on disk,
+	// and could form a quorum with the missing voters under another leader.
 	durable := l.log.Durable()
 	holdsUp := l.lacksAVoter() && slices.ContainsFunc(l.learners, func(p *learner) bool { return p.acked > durable })
 	if durable != l.diskAt || durable >= l.committed && !holdsUp {

@@ -51,6 +51,6 @@ func Discard[T any](s []T, from, to int) {
 	if sizeOf[T](len(s)) < minMapped || start >= end {
 		return
 	}
-	// If madvise fails, the memory is still released by Free.
+	// The error can be ignored: if madvise fails, Free releases the memory later.
 	_ = unix.Madvise(unsafe.Slice((*byte)(unsafe.Pointer(&s[0])), end)[start:], unix.MADV_DONTNEED)
 }

@@ -2,10 +2,10 @@
 // where the server calls mmap.
 //
 // The garbage collector lets the heap grow in proportion to its live size, even
-// if that memory has no pointers. This would double the resident size of a
-// large tree. Mapped memory does not count, and returns to the operating system
-// as soon as it is freed. Small requests come from the Go heap, so that a small
-// tree costs no system call.
+// if that memory has no pointers. On the heap, a large tree would therefore
+// take twice its size in physical memory. Mapped memory does not count toward
+// the heap, and returns to the operating system as soon as it is freed. Small
+// requests come from the Go heap, so that a small tree costs no system call.
 //
 // The caller must store only types without pointers here, and must not touch
 // memory after Free.
