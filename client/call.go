@@ -153,8 +153,9 @@ func (c *Client) start(ctx context.Context, k *call, wanted bool, callback func(
 	c.mu.Unlock()
 }
 
-// submit queues a call for sending, or fails it. The caller must hold c.mu. If c.weight has
-// reached maxWeight, submit first waits for room, and releases c.mu during that wait.
+// submit queues a call for sending, or fails it. The caller must hold c.mu. If the pending
+// calls have reached their memory limit, maxWeight, submit first waits for room, and
+// releases c.mu during that wait.
 func (c *Client) submit(k *call) {
 	for k.err == nil && c.weight >= maxWeight && !c.closing && k.ctx.Err() == nil {
 		if c.room == nil {
@@ -193,9 +194,9 @@ func (c *Client) enqueue(k *call) {
 	}
 }
 
-// retire subtracts a call's weight from c.weight, once the call is in neither c.unsent nor
-// c.sent. If c.weight falls below half of maxWeight, retire wakes the callers that are
-// blocked in submit.
+// retire subtracts a call's weight (the memory that it counts toward maxWeight) from
+// c.weight, once the call is in neither c.unsent nor c.sent. If c.weight falls below half of
+// maxWeight, retire wakes the callers that are blocked in submit.
 func (c *Client) retire(k *call) {
 	c.weight -= k.weight()
 	if c.room != nil && c.weight < maxWeight/2 {

@@ -70,7 +70,7 @@ type Client struct {
 
 	sendable chan struct{} // wakes the writer when there is a call to send
 	finished chan struct{} // wakes runCallbacks to look at the oldest asynchronous call
-	leased   chan struct{} // wakes keepLeases when a session lease is added
+	leased   chan struct{} // wakes keepLeases when Client.Lease adds a lease
 
 	mu               sync.Mutex
 	closing          bool
@@ -84,8 +84,9 @@ type Client struct {
 	async            queue // calls whose callbacks have yet to run
 	callbacksRunning bool  // whether a goroutine is in runCallbacks
 	weight           int   // the bytes that the calls in c.unsent and c.sent count toward maxWeight
-	// room wakes the callers that are blocked because c.weight reached maxWeight. It is
-	// closed when they may try again, and is nil if no caller is blocked.
+	// room wakes the callers that are blocked because the pending calls reached their memory
+	// limit, maxWeight. It is closed when they may try again, and is nil if no caller is
+	// blocked.
 	room    chan struct{}
 	watches map[string]*pathWatches
 	// derivedParent is the path for which notify has just synthesized a ChildrenChanged
@@ -94,7 +95,8 @@ type Client struct {
 	statuses      map[chan Status]struct{}
 	leases        map[*lease]struct{}
 	// provedAliveAt is when the Client sent its latest write that found the session alive.
-	// Session leases run from this time.
+	// Each session lease (a period in which the session cannot have expired) runs from this
+	// time.
 	provedAliveAt time.Time
 }
 

@@ -174,8 +174,8 @@ func TestRepeatedIdentityIsRestoredOnce(t *testing.T) {
 }
 
 // The test calls Close just after a server restart. At that time, callers are blocked on the
-// client's full queue, and the client has watches and a session lease. Every call, watch,
-// lease and goroutine must end.
+// client's full queue, and the client has watches and a lease from Client.Lease. Every call,
+// watch, lease and goroutine must end.
 func TestCloseUnderLoadEndsEverything(t *testing.T) {
 	e := zooidtest.NewServer(t)
 	c, ctx := e.Client(t), t.Context()

@@ -167,9 +167,9 @@ func (c *Client) receive(r wire.Reader) error {
 		c.notify(kind, string(path))
 		return r.Err()
 	case xid == wire.XidPing, xid == xidSetWatches:
-		// Do not advance LastZxid here, because the server may not have restored every watch
-		// yet. When it restores a watch, it reports only the changes after LastZxid.
-		// Advancing LastZxid could hide earlier changes from such a watch.
+		// When a server restores a watch, it reports only the changes after the client's
+		// LastZxid. This server may not have restored every watch yet. So do not advance
+		// LastZxid here, which could hide earlier changes from the remaining watches.
 		return codeError(code)
 	case c.sent.len() == 0:
 		return fmt.Errorf("it answered request %d, which was not made", xid)
@@ -193,9 +193,9 @@ func (c *Client) receive(r wire.Reader) error {
 		return nil
 	}
 	if k.watcher == nil {
-		// An addWatch without a watcher comes from prepareWatchRequest, and registers a
-		// recursive watch again. On Apache 3.8, a persistent watch had briefly replaced the
-		// recursive watch, so events may have been lost.
+		// On Apache 3.8, a persistent watch replaces a recursive watch on the same path. An
+		// addWatch without a watcher is the call by which prepareWatchRequest puts the
+		// recursive watch back. Events may have been lost in between.
 		c.missedAt(k.path, recursive)
 	}
 	// If the server refused the addWatch, end the connection. Other watchers of the path may

@@ -8,9 +8,9 @@ import (
 	"github.com/zooid/zooid/internal/pace"
 )
 
-// leaseShare is the length of a session lease, as a fraction of the session timeout. The
-// lease runs from the moment when the client sent its latest write that found the session
-// alive.
+// A session lease is a period in which the client knows that its session cannot have
+// expired. leaseShare is its length, as a fraction of the session timeout. The lease runs
+// from the moment when the client sent its latest write that found the session alive.
 //
 // The lease cannot last for the whole timeout, because the leader's expiry timer may have
 // started before that write. A follower reports a session's activity only when it answers
@@ -24,10 +24,10 @@ type lease struct {
 	timer *time.Timer
 }
 
-// Lease takes a session lease. It returns a context that is cancelled before the session
-// could have expired, and so before anyone else could find the session's ephemeral nodes
-// gone. For the parameter `session`, pass the EphemeralOwner of such a node. ctx limits only
-// this call, and not the lease.
+// Lease returns a session lease: a context that is cancelled before the session could have
+// expired, and so before anyone else could find the session's ephemeral nodes gone. For the
+// parameter `session`, pass the EphemeralOwner of such a node. ctx limits only this call,
+// and not the lease.
 //
 // The cause of the cancelled context is ErrConnectionLost if the session may still be alive,
 // and otherwise ErrSessionExpired or ErrClosed. Call the returned function `release` when
@@ -108,8 +108,9 @@ func (c *Client) endLeases(cause error) {
 	}
 }
 
-// keepLeases renews the session leases until the Client is closed. While any lease is held,
-// it calls proveAlive whenever no recent write has shown the session to be alive.
+// keepLeases renews the session leases (the contexts that Lease returned) until the Client
+// is closed. While any lease is held, it calls proveAlive whenever no recent write has shown
+// the session to be alive.
 func (c *Client) keepLeases() {
 	for c.life.Err() == nil {
 		c.mu.Lock()

@@ -41,9 +41,9 @@ type MembershipChange struct {
 	Replace []string
 }
 
-// Reconfig changes the ensemble's membership, and returns the new membership. It fails
-// unless version is AnyVersion or the current version, which is the Mzxid in the Stat that
-// Membership returns.
+// Reconfig changes the ensemble's membership, and returns the new membership. A membership's
+// version is the Mzxid in the Stat that Membership returns. The parameter `version` must be
+// the current version or AnyVersion.
 func (c *Client) Reconfig(ctx context.Context, change MembershipChange, version int64) (string, Stat, error) {
 	return c.do(ctx, change.call(version)).text()
 }

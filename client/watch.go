@@ -38,8 +38,8 @@ type Event struct {
 // or the node is deleted.
 //
 // The channel delivers one Event, and is then closed. The watch survives a reconnection. If
-// the session expires, the Event is Missed. If ctx ends or the Client is closed first, the
-// channel is closed without an Event.
+// the session expires, the Event has the type Missed. If ctx ends or the Client is closed
+// first, the channel is closed without an Event.
 func (c *Client) GetW(ctx context.Context, path string) ([]byte, Stat, <-chan Event, error) {
 	return c.do(ctx, c.watchOnce(wire.OpGetData, path)).dataW()
 }
@@ -100,8 +100,9 @@ func (c *Client) watchOnce(op wire.Op, path string) *call {
 // with every event of that node. The channel is closed when ctx ends or the Client is
 // closed.
 //
-// The watch survives reconnections and session expiries, and delivers Missed after each. It
-// also delivers Missed if the receiver falls 1,024 events behind.
+// The watch survives reconnections and session expiries, and after each it delivers Missed,
+// which says that events may have been lost. It also delivers Missed if the receiver falls
+// 1,024 events behind.
 func (c *Client) Watch(ctx context.Context, path string) (<-chan Event, error) {
 	return c.do(ctx, c.watchOn(persistent, path)).events()
 }
@@ -112,8 +113,8 @@ func (c *Client) WatchAsync(ctx context.Context, path string, done func(<-chan E
 }
 
 // WatchTree is like Watch, but covers the node and all its descendants. It never delivers
-// ChildrenChanged. It also delivers Missed when the same Client starts a Watch on the same
-// path.
+// ChildrenChanged. It also delivers Missed (events may have been lost) when the same Client
+// starts a Watch on the same path.
 func (c *Client) WatchTree(ctx context.Context, path string) (<-chan Event, error) {
 	return c.do(ctx, c.watchOn(recursive, path)).events()
 }

@@ -33,7 +33,7 @@ type watcher struct {
 	armed  bool // the server has confirmed the watch
 	absent bool // the node did not exist when the watch was set
 	closed bool // the channel `events` has been closed
-	// lastMissed means that the newest event in the channel is Missed.
+	// lastMissed means that the newest event in the channel has the type Missed.
 	lastMissed bool
 }
 
@@ -211,7 +211,8 @@ func (c *Client) eachWatcher(visit func(*watcher)) {
 	}
 }
 
-// missedAt delivers Missed to the armed watchers of the given kind on path.
+// missedAt tells the watchers of the given kind on path that events may have been lost, by
+// delivering a Missed event. It skips those whose watch the server has not yet confirmed.
 func (c *Client) missedAt(path string, kind watchKind) {
 	if at := c.watches[path]; at != nil {
 		for _, w := range at.watchers {
@@ -231,10 +232,11 @@ func (c *Client) expireWatches() {
 
 func (c *Client) closeWatches() { c.eachWatcher(c.removeWatcher) }
 
-// restoreWatches returns the setWatches2 requests that register the armed watches on a new
-// connection, and delivers Missed to the persistent and recursive watchers. The Client sends
-// these requests before any call. So when a receiver gets Missed and reads the nodes again,
-// its watch is already back in place.
+// restoreWatches returns the setWatches2 requests for a new connection. They register again
+// every watch that a server had confirmed. It also delivers a Missed event (events may have
+// been lost) to the persistent and recursive watchers. The Client sends these requests
+// before any call. So when a receiver gets Missed and reads the nodes again, its watch is
+// already back in place.
 func (c *Client) restoreWatches() (out []byte) {
 	// These are the positions of the five lists of paths in a setWatches2 request.
 	const data, exist, child, node, tree = 0, 1, 2, 3, 4

@@ -83,14 +83,15 @@ type DoubleBarrier struct {
 	size int
 }
 
-// NewDoubleBarrier returns a barrier for parties of a size from 1 to 1,000, on which
-// all its users must agree.
+// NewDoubleBarrier returns a barrier that lets processes through in groups of the given
+// size, from 1 to 1,000. All its users must give the same size.
 func NewDoubleBarrier(c *client.Client, path string, size int) *DoubleBarrier {
 	return &DoubleBarrier{c, path, size}
 }
 
-// Enter waits until a whole party has entered. Pass the returned Hold to Leave, or release
-// the Hold to leave without waiting for the others.
+// Enter waits until a whole party, the number of processes given to NewDoubleBarrier, has
+// entered. Pass the returned Hold to Leave, or release the Hold to leave without waiting for
+// the others.
 func (b *DoubleBarrier) Enter(ctx context.Context) (*Hold, error) {
 	if b.size < 1 || b.size > 1000 {
 		return nil, fmt.Errorf("double barrier %q: %w: the size must be from 1 to 1,000", b.path, client.ErrBadArguments)
@@ -117,9 +118,10 @@ func (b *DoubleBarrier) Enter(ctx context.Context) (*Hold, error) {
 	return hold, err
 }
 
-// admit forms parties from the oldest waiters, until fewer than b.size are waiting. For each
-// party, it writes a new party id into the members' tickets in one transaction. The classic
-// recipe uses a "ready" node instead, which can be left behind.
+// admit forms parties (groups of b.size processes that enter together) from the oldest
+// waiters, until fewer than b.size are waiting. For each party, it writes a new party id
+// into the members' nodes in one transaction. The classic recipe uses a "ready" node
+// instead, which can be left behind.
 func (b *DoubleBarrier) admit(ctx context.Context) error {
 	for {
 		waiting, err := b.members(ctx, "")
@@ -137,9 +139,10 @@ func (b *DoubleBarrier) admit(ctx context.Context) error {
 	}
 }
 
-// members returns the names of the tickets of a party, oldest first. If the parameter
-// `party` is "", it returns the tickets that are still waiting to be admitted. In that case
-// it returns nothing if there are too few tickets to form a party.
+// members returns the node names of a party, a group of processes that entered together,
+// oldest first. If the parameter `party` is "", it returns the nodes of the processes that
+// are still waiting to enter. In that case it returns nothing if they are too few to form a
+// party.
 func (b *DoubleBarrier) members(ctx context.Context, party string) ([]string, error) {
 	line, err := listInOrder(ctx, b.c, b.path, kindParty)
 	if err != nil || party == "" && len(line) < b.size {
@@ -152,8 +155,8 @@ func (b *DoubleBarrier) members(ctx context.Context, party string) ([]string, er
 	}), err
 }
 
-// Leave releases the Hold that Enter returned, and waits until every other process in the
-// party has left or died.
+// Leave releases the Hold that Enter returned, and waits until every other process that
+// entered together with the caller has left or died.
 func (b *DoubleBarrier) Leave(ctx context.Context, hold *Hold) error {
 	if hold.party == "" || hold.ticket.dir != b.path {
 		return fmt.Errorf("double barrier %q: %w: the hold is not from its Enter", b.path, client.ErrBadArguments)

@@ -14,20 +14,22 @@ import (
 // shows that the multi was applied.
 type transaction struct {
 	ops []client.Op
-	// receiptDir is the node under which the receipt is created. That node must exist once
-	// the operations in ops have been applied.
+	// receiptDir is the parent of the receipt, the node that shows that the multi was
+	// applied. receiptDir must exist once the operations in ops have been applied.
 	receiptDir string
 	// parent, unless empty, is the parent of the node that ops[0] creates. If the parent is
 	// missing, the transaction creates it too.
 	parent string
 	// keepReceiptDir means that receiptDir holds the user's data, so that node must not be
-	// deleted as an empty parent, even if its data equals autoParentData.
+	// deleted when it has no children. This holds even if its data equals autoParentData,
+	// the mark of a parent that a recipe created.
 	keepReceiptDir bool
 }
 
 // commit applies the transaction, retrying after lost connections. It fails with
 // ErrOutcomeUnknown only if a reply is lost and then the context, the client or the session
-// ends before commit can look for the receipt.
+// ends before commit can look for the receipt, the node that shows that the transaction was
+// applied.
 func (tx transaction) commit(ctx context.Context, c *client.Client) error {
 	receipt := child(tx.receiptDir, uniquePrefix()+"receipt")
 	ops := append(slices.Clone(tx.ops), client.CreateOp(receipt, nil, client.Ephemeral()))
@@ -35,7 +37,8 @@ func (tx transaction) commit(ctx context.Context, c *client.Client) error {
 	unknown := false
 	err := retry(ctx, func() (err error) {
 		if unknown {
-			// Look for the receipt with a write and not a read. A write is ordered after the
+			// The multi creates the node `receipt`, so that node shows whether the multi was
+			// applied. Look for it with a write and not a read. A write is ordered after the
 			// multi whose reply was lost, and the leader checks that the session is alive.
 			if _, err := c.Multi(ctx, client.CheckOp(receipt, client.AnyVersion)); !errors.Is(err, client.ErrNoNode) {
 				return err

@@ -42,7 +42,8 @@ func ExampleLock() {
 	lock := recipes.NewLock(c, "/locks/report")
 	first, err := lock.Acquire(ctx)
 	check(err)
-	// Work under first.Context(), and pass first.Token() with each write.
+	// Work under first.Context(), and pass the fencing token, first.Token(), with each
+	// write.
 	_, err = lock.TryAcquire(ctx)
 	fmt.Println(err)
 	check(first.Release(ctx))

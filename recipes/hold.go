@@ -15,7 +15,7 @@ import (
 type Hold struct {
 	ticket   *ticket
 	token    int64
-	party    string // the id of the holder's party, for a DoubleBarrier only
+	party    string // for a DoubleBarrier only: the id of the group that entered together
 	lease    context.Context
 	ctx      context.Context
 	end      context.CancelCauseFunc
@@ -47,8 +47,9 @@ func (h *Hold) Release(ctx context.Context) error {
 	return h.removal.wait(ctx)
 }
 
-// hold returns a Hold for a ticket that has reached the front of its line. It takes a
-// session lease, and starts watching the ticket's node.
+// hold returns a Hold for a ticket (a waiter's node) that has reached the front of its line.
+// It calls Client.Lease and watches the node, so that the Hold ends before the session could
+// expire, or when the node is deleted.
 func (t *ticket) hold(ctx context.Context) (*Hold, error) {
 	exists, stat, err := t.c.Exists(ctx, t.path())
 	if err != nil {
@@ -92,10 +93,11 @@ func (h *Hold) watchNode() {
 	}
 }
 
-// removeNode deletes the holder's node after the hold has ended. The node must be deleted
-// even if the hold was lost, because the session, and so the node, may outlive the session
-// lease. A holder that lost the hold gets a third of the session timeout to stop and call
-// Release. After that the node is deleted anyway, so that it cannot block others forever.
+// removeNode deletes the holder's node after the hold has ended. A hold counts as lost as
+// soon as its session might expire, but the session and the node may in fact survive. So the
+// node must be deleted even if the hold was lost. A holder that lost the hold gets a third
+// of the session timeout to stop and call Release. After that the node is deleted anyway, so
+// that it cannot block others forever.
 func (h *Hold) removeNode() {
 	defer close(h.removal.done)
 	select {
@@ -123,9 +125,9 @@ func (h *Hold) lost() bool { return errors.Is(context.Cause(h.ctx), ErrLost) }
 // drop releases the hold and ignores any error, for a caller that has its own result to
 // return. It waits only briefly for the node to be deleted.
 func (h *Hold) drop() {
-	// The session lease may have ended and made the caller fail, while the lease's callback
-	// has not yet marked the hold as lost. Mark the hold here, so that h.lost() returns
-	// true.
+	// h.lease ends when the session might expire, and a callback then marks the hold as
+	// lost. The lease may have ended and made the caller fail before that callback has run.
+	// Mark the hold here, so that h.lost() returns true.
 	if h.lease.Err() != nil {
 		h.lose(context.Cause(h.lease))
 	}

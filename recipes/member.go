@@ -94,7 +94,8 @@ func (m *Member) maintain(life context.Context) {
 }
 
 // step creates the member's node if it is missing, and otherwise waits for the node to
-// change. After a create, the next call of step only calls m.resolve.
+// change. After a create, the next call of step only finds out whether that create
+// succeeded.
 func (m *Member) step(ctx context.Context) error {
 	if m.unresolved {
 		return m.resolve(ctx)
@@ -139,7 +140,8 @@ func (m *Member) discard(ctx context.Context) error {
 		}
 	}
 	// An earlier delete whose reply was lost may have taken effect, and someone else may
-	// have joined with this id since. Get an up-to-date view before comparing Czxids.
+	// have joined with this id since. Wait for the server to catch up before comparing
+	// Czxids.
 	if err := awaitEarlierWrites(ctx, m.c); err != nil {
 		return err
 	}

@@ -84,7 +84,7 @@ func (o *Once[T]) Do(ctx context.Context, key string,
 }
 
 // awaitFetch reports true if t is first in line. Otherwise it waits until a fetch succeeds
-// or the ticket just ahead of t is gone, and reports false.
+// or the node of the waiter just ahead of t is gone, and reports false.
 func awaitFetch(ctx context.Context, t *ticket, success <-chan client.Event) (bool, error) {
 	ahead, err := t.ahead(ctx, kindLock)
 	if err != nil || len(ahead) == 0 {

@@ -64,8 +64,9 @@ func (q *Queue) Take(ctx context.Context) (*Item, error) {
 	}
 }
 
-// claimKind returns the ticket kind with which consumers claim the given item. The kind
-// contains the item's UUID, so each item has its own line of claims.
+// A consumer claims an item by creating a sequential node. claimKind returns the text that
+// comes just before the sequence number in that node's name. The text contains the item's
+// UUID, so each item has its own line of claims.
 func claimKind(item string) string { return item[:min(len(item), 36)] + "-" + kindClaim }
 
 // next claims the oldest unclaimed item. If there is none, it waits for the queue to change
@@ -75,8 +76,8 @@ func (q *Queue) next(ctx context.Context) (*Item, error) {
 	defer cancel()
 	names, _, changed, err := q.c.ChildrenW(ctx, q.path)
 	if errors.Is(err, client.ErrNoNode) {
-		// Someone deleted the queue's node and everything below it, including this
-		// consumer's ticket for the lock in Take. Losing that lock cancels ctx.
+		// Someone deleted the queue's node and everything below it, including the node by
+		// which this consumer holds the lock in Take. Losing that lock cancels ctx.
 		<-ctx.Done()
 		return nil, ctx.Err()
 	}
@@ -103,8 +104,9 @@ func (q *Queue) claim(ctx context.Context, name string) (*Item, error) {
 	t := &ticket{c: q.c, dir: q.path, kind: claimKind(name)}
 	var err error
 	item.Hold, err = t.acquire(ctx, func(ctx context.Context) (bool, error) {
-		// A consumer that has lost the takers' lock, and does not know it yet, may be
-		// claiming the same item. The older claim wins.
+		// Consumers claim items only while they hold the lock in Take. But one that has lost
+		// that lock, and does not know it yet, may be claiming the same item. The older
+		// claim wins.
 		ahead, err := t.ahead(ctx, t.kind)
 		if len(ahead) > 0 {
 			return false, ErrHeld

@@ -28,9 +28,10 @@ func (s *Semaphore) Acquire(ctx context.Context) (*Hold, error) { return s.acqui
 // holder. It still waits for a connection to a server.
 func (s *Semaphore) TryAcquire(ctx context.Context) (*Hold, error) { return s.acquire(ctx, false) }
 
-// acquire takes a permit. To keep a release from waking every waiter, only the first waiter
-// watches the list of tickets. Every other waiter watches the ticket just ahead of its own.
-// A waiter that gets a permit writes to its own ticket, which wakes the next waiter.
+// acquire takes a permit. Each holder or waiter has a sequential node, its ticket. To keep a
+// release from waking every waiter, only the first waiter watches the list of tickets. Every
+// other waiter watches the ticket just ahead of its own. A waiter that gets a permit writes
+// to its own ticket, which wakes the next waiter.
 func (s *Semaphore) acquire(ctx context.Context, wait bool) (*Hold, error) {
 	if s.permits < 1 {
 		return nil, fmt.Errorf("semaphore %q: %w: it needs at least 1 permit", s.path, client.ErrBadArguments)

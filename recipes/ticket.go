@@ -25,20 +25,22 @@ const (
 	kindClaim  = "claim-"
 )
 
-// A ticket is a place in a line: an ephemeral sequential node with a unique name.
+// A ticket is one caller's place in the line for a lock or another recipe: an ephemeral
+// sequential node with a unique name.
 type ticket struct {
 	c         *client.Client
 	dir, kind string
 	data      []byte
 
-	// prefix is the node's name without its sequence number. It is empty as long as no
-	// create request can have made the node.
+	// prefix is the node's name without its sequence number. It is set whenever a create
+	// request may have made the node, and is empty otherwise.
 	prefix string
 	// name is the node's full name. It is empty until the create's outcome is known.
 	name string
 }
 
-// errGone means that a ticket's node has been deleted, so a new node must be created.
+// errGone means that the node that keeps a caller's place in line has been deleted, so a new
+// node must be created.
 var errGone = errors.New("the ticket is gone")
 
 func (t *ticket) path() string { return child(t.dir, t.name) }
@@ -86,10 +88,10 @@ func (t *ticket) discard(ctx context.Context) error {
 	return remove(ctx, t.c, t.path())
 }
 
-// acquire creates the ticket's node, and runs the callback `turn` repeatedly until it
-// reports that the ticket may proceed. The callback should block while the ticket has to
-// wait. After each call, acquire cancels the callback's context, which removes any watch
-// that the callback set.
+// acquire creates the ticket's node, which is the caller's place in line, and runs the
+// callback `turn` repeatedly until it reports that the ticket may proceed. The callback
+// should block while the ticket has to wait. After each call, acquire cancels the callback's
+// context, which removes any watch that the callback set.
 //
 // If the node disappears meanwhile, acquire creates a new one. If acquire fails, it deletes
 // the node.
@@ -120,8 +122,9 @@ func (t *ticket) acquire(ctx context.Context, turn func(context.Context) (bool, 
 	return hold, err
 }
 
-// ahead returns the names of the tickets of the given kinds that precede t, oldest first. It
-// returns errGone if t's own node is missing.
+// ahead returns the names of the nodes that precede t in line, oldest first. It includes
+// only the given kinds of node, such as kindLock. It returns errGone if t's own node is
+// missing.
 func (t *ticket) ahead(ctx context.Context, kinds ...string) ([]string, error) {
 	line, err := listInOrder(ctx, t.c, t.dir, kinds...)
 	if err != nil {
@@ -134,7 +137,8 @@ func (t *ticket) ahead(ctx context.Context, kinds ...string) ([]string, error) {
 	return line[:place], nil
 }
 
-// listInOrder returns the children of dir that have one of the kinds, oldest first.
+// listInOrder returns the children of dir, oldest first, whose names end in one of the
+// strings in `kinds` and a sequence number.
 func listInOrder(ctx context.Context, c *client.Client, dir string, kinds ...string) ([]string, error) {
 	names, err := children(ctx, c, dir)
 	if err != nil {
@@ -169,8 +173,8 @@ func inOrder(ctx context.Context, c *client.Client, dir string, names []string, 
 	return line, nil
 }
 
-// sequence returns the sequence number at the end of name. It reports false unless name has
-// one of the kinds.
+// sequence returns the sequence number at the end of name. It reports true only if one of
+// the strings in `kinds` comes just before that number.
 func sequence(name string, kinds ...string) (int64, bool) {
 	for _, kind := range kinds {
 		if at := strings.LastIndex(name, kind); at >= 0 {

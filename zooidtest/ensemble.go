@@ -142,8 +142,8 @@ func (e *Ensemble) Client(t testing.TB) *client.Client {
 	return c
 }
 
-// Leader waits until a server that is not isolated leads a quorum, and returns that server.
-// A standalone server counts as the leader.
+// Leader waits until a server leads a quorum, and returns that server. It ignores servers
+// that Isolate has cut off. A standalone server counts as the leader.
 func (e *Ensemble) Leader() *Server {
 	var leader *Server
 	e.must(await("there is no leader; is a majority running and joined?", func() bool {

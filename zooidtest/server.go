@@ -52,8 +52,8 @@ type Server struct {
 	closed bool
 	// end stops the server and waits for it. It is nil while the server is stopped.
 	end func() error
-	// inEventLoop runs a function in the server's event loop. It is nil while the server is
-	// stopped.
+	// inEventLoop runs a function in the server's event loop, where it may use the Replica.
+	// It is nil while the server is stopped.
 	inEventLoop func(func(*replica.Replica))
 }
 

@@ -65,7 +65,7 @@ List every member. It works on Apache ZooKeeper too, with the rights of its cred
 }
 
 // listenForConsole opens the console's listener. It fails if other machines could reach the
-// console and no token is set. It also adds the host from the address `listen` to
+// console and no access token is set. It also adds the host from the address `listen` to
 // opts.Hosts, so that the page can be opened by that name.
 func listenForConsole(listen string, opts *console.Options) (net.Listener, error) {
 	addr, err := net.ResolveTCPAddr("tcp", listen)
@@ -85,9 +85,9 @@ func listenForConsole(listen string, opts *console.Options) (net.Listener, error
 	return l, nil
 }
 
-// readToken returns the console's token from the named file or from the environment, or ""
-// if none is given. Its errors show neither the token nor the file's name, because the user
-// may have passed the token as the name.
+// readToken returns the console's access token from the named file or from the environment,
+// or "" if none is given. Its errors show neither the token nor the file's name, because the
+// user may have passed the token as the name.
 func readToken(file string) (string, error) {
 	source, token := "ZOOID_CONSOLE_TOKEN", os.Getenv("ZOOID_CONSOLE_TOKEN")
 	if file != "" {

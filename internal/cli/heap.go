@@ -37,8 +37,9 @@ func manageHeap(ctx context.Context) {
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}
-	// The collector counts the ballast as live heap, which delays each collection by
-	// gcHeadroom bytes. Its pages are never touched, so it takes no physical memory.
+	// The ballast is an allocation that is never used. The collector counts it as live heap,
+	// which delays each collection by gcHeadroom bytes. Its pages are never touched, so it
+	// takes no physical memory.
 	ballast := make([]byte, gcHeadroom*100/gcPercent)
 	defer runtime.KeepAlive(ballast)
 	defer debug.SetGCPercent(debug.SetGCPercent(gcPercent))

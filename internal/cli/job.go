@@ -18,7 +18,7 @@ type job struct {
 	conn *connection
 	c    *client.Client // nil until job.connect has opened a session
 	args []string
-	// denied counts the nodes that a walk could not read.
+	// denied counts the nodes that a walk of a subtree was not allowed to read.
 	denied int
 }
 

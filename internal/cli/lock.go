@@ -100,13 +100,13 @@ func (j *job) runHolding(hold *recipes.Hold) error {
 	command := exec.Command(j.args[1], j.args[2:]...)
 	command.Stdin, command.Stdout, command.Stderr = os.Stdin, os.Stdout, os.Stderr
 	command.Env = append(os.Environ(), "ZOOID_LOCK_TOKEN="+token)
-	// The command must be dead before the session can expire. The hold's context ends at
-	// least 1/15 of the session timeout before then, so Grace, the time from SIGTERM to
-	// SIGKILL, must be shorter than 1/15.
+	// The command must be dead before the session can expire. hold.Context() ends at least
+	// 1/15 of the session timeout before then, so Grace, the time from SIGTERM to SIGKILL,
+	// must be shorter than 1/15.
 	//
-	// If this process freezes, the watchdog kills the command after Silence, which is 1/3 of
-	// the timeout. That is soon enough, because a healthy session always has more than 1/3
-	// of its timeout left.
+	// If this process freezes, a watchdog process kills the command after Silence, which is
+	// 1/3 of the timeout. That is soon enough, because a healthy session always has more
+	// than 1/3 of its timeout left.
 	timeout := j.c.Status().Timeout
 	opts := guard.Options{Grace: timeout / 25, Silence: max(timeout/3, time.Millisecond)}
 	opts.Watchdog = exec.Command(self, watchdogName, opts.Silence.String())

@@ -67,8 +67,8 @@ func reconfigCommand(cmd *cobra.Command, plan func([]string, *quorum.Membership)
 			return err
 		}
 		change, err := plan(j.args, m)
-		// Skip the risk check if --if-version does not match, so that the user gets the
-		// version conflict from the server.
+		// If --if-version does not match, skip the check that enough voters are up, so that
+		// the user gets the version conflict from the server.
 		if err == nil && !*force && (*version == client.AnyVersion || *version == m.Version) {
 			err = j.checkRisk(ctx, m, change)
 		}

@@ -81,8 +81,8 @@ func serverAddresses(connect string) (addrs []string) {
 
 func awaitSafeToStop(ctx context.Context, addrs []string, opts client.Options, maxWait time.Duration) probe.Ensemble {
 	for deadline := time.Now().Add(maxWait); ; time.Sleep(250 * time.Millisecond) {
-		// Stop waiting once every voter is up, because the verdict cannot improve after
-		// that.
+		// Stop waiting once every voter is up, because more waiting cannot then make it safe
+		// to stop a server.
 		e := probe.Survey(ctx, addrs, opts)
 		if e.SafeToStop || e.Quorum && e.VotersUp == e.Voters || time.Now().After(deadline) {
 			return e

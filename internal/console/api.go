@@ -43,7 +43,7 @@ func (c *console) api(limit time.Duration, answer route) http.Handler {
 	})
 }
 
-// scan wraps a route that is expensive for the servers, so that at most maxScans such
+// scan wraps an API handler that is expensive for the servers, so that at most maxScans such
 // requests run at once. Further requests wait.
 func (c *console) scan(answer route) route {
 	return func(ctx context.Context, r *http.Request) (any, error) {

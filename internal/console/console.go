@@ -1,6 +1,6 @@
 // Package console serves a web page that shows an ensemble. The console is an ordinary
 // ZooKeeper client, with no more rights than its credentials give it. The caller opens the
-// listener and decides whether a token is needed.
+// listener and decides whether an access token is needed.
 //
 // The page polls for its data, so the servers get no queries while no page is open. The HTTP
 // routes exist only for the page, and are not a stable API.
@@ -46,7 +46,7 @@ type Options struct {
 	Client client.Options
 	// Write lets the page make changes.
 	Write bool
-	// Token, unless empty, must come with every request for data.
+	// Token, unless empty, is a secret that must come with every request for data.
 	Token string
 	// Hosts are the names by which the page may be reached, besides localhost.
 	Hosts []string

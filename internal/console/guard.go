@@ -14,8 +14,8 @@ import (
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
 
-// guard wraps every route. It sets the security headers, and refuses requests for an unknown
-// host name.
+// guard wraps every HTTP handler. It sets the security headers, and refuses requests for an
+// unknown host name.
 func (c *console) guard(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		h := w.Header()
@@ -44,7 +44,7 @@ func (c *console) knownHost(hostPort string) bool {
 }
 
 // authorize returns an error if an API request must be refused: it comes from another site,
-// lacks the token, or is a write that is not allowed.
+// lacks the access token, or is a write that is not allowed.
 func (c *console) authorize(r *http.Request) error {
 	origin, site := r.Header.Get("Origin"), r.Header.Get("Sec-Fetch-Site")
 	switch {

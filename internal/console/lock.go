@@ -18,8 +18,9 @@ type ticket struct {
 	shared   bool
 }
 
-// parseTicket reports whether name looks like a ticket. It recognizes the names that zooid's
-// recipes, Curator, kazoo and go-zookeeper use.
+// parseTicket reports whether name looks like a ticket: a sequential node by which a client
+// holds, or waits for, a lock or an election. It recognizes the names that zooid's recipes,
+// Curator, kazoo and go-zookeeper use.
 func parseTicket(name string) (ticket, bool) {
 	const digits = 10
 	if len(name) <= digits {
@@ -32,8 +33,9 @@ func parseTicket(name string) (ticket, bool) {
 	return ticket{name, sequence, shared}, err == nil && (shared || is("lock-") || is("latch-") || is("__WRIT__") || is("__lock__"))
 }
 
-// queueOf returns the tickets among names, oldest first, and how many at the front hold the
-// lock. The holders are either one exclusive ticket or a run of readers.
+// queueOf takes the names of a lock's children. It returns those that stand for a holder or
+// a waiter, oldest first, and how many at the front hold the lock. The lock has either one
+// exclusive holder or a run of readers.
 func queueOf(names []string) (queue []ticket, holders int) {
 	for _, name := range names {
 		if t, ok := parseTicket(name); ok {

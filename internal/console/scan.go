@@ -20,7 +20,7 @@ const (
 	maxLargest = 50
 )
 
-// A walk records how much of a subtree a scan has covered.
+// A walk records how much of a subtree one API request, such as a search, has visited.
 type walk struct {
 	Visited int  `json:"visited"`
 	Denied  int  `json:"denied"`

@@ -56,7 +56,7 @@ type sessionReport struct {
 
 	chroot, filter string
 	byID           map[string]*sessionInfo
-	tickets        map[string]int // the number of tickets under each lock's path
+	tickets        map[string]int // the number of holders and waiters, by the lock's path
 }
 
 func (c *console) sessions(ctx context.Context, r *http.Request) (any, error) {
@@ -159,9 +159,9 @@ func (s *sessionReport) add(h *sessionInfo, list *paths, node string) {
 }
 
 // finish builds the lists to send. It filters the sessions, and sorts them by their number
-// of ephemeral nodes and watches. It sorts the locks by their number of tickets. Each list
-// has the highest numbers first, and is cut at maxRows. The parameter `own` is the id of the
-// console's session.
+// of ephemeral nodes and watches. It sorts the locks by their number of holders and waiters.
+// Each list has the highest numbers first, and is cut at maxRows. The parameter `own` is the
+// id of the console's session.
 func (s *sessionReport) finish(own string) {
 	for _, h := range s.byID {
 		h.Own = h.ID == own

@@ -27,7 +27,7 @@ func (s Shape) size() int { return s.Servers + s.Observers }
 type ensembleDir struct {
 	path     string
 	lock     *flock.Flock
-	previous *Shape // the shape that an earlier run stored, or nil
+	previous *Shape // the server counts that an earlier run stored, or nil
 }
 
 func openEnsembleDir(path string) (*ensembleDir, error) {

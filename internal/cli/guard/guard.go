@@ -21,15 +21,15 @@ import (
 )
 
 // ErrStopped means that the command was stopped early or never started, because the context
-// ended or the watchdog fired.
+// ended or the watchdog process killed it.
 var ErrStopped = errors.New("the command was stopped")
 
 // Options say how a command is stopped.
 type Options struct {
 	// Watchdog is a command, not yet started, whose process calls Watch(Silence).
 	Watchdog *exec.Cmd
-	// Silence is how long the watchdog waits to hear from the supervisor before it kills the
-	// group.
+	// Silence is how long the watchdog process waits to hear from the process that called
+	// Run, before it kills the command's process group.
 	Silence time.Duration
 	// Grace is the time from SIGTERM to SIGKILL once the context has ended.
 	Grace time.Duration
@@ -77,7 +77,7 @@ func Run(ctx context.Context, cmd *exec.Cmd, opts Options) (int, error) {
 	for lost := ctx.Done(); ; {
 		select {
 		case <-beat.C:
-			_, _ = keepalive.Write([]byte{0}) // fails if the watchdog has just fired
+			_, _ = keepalive.Write([]byte{0}) // fails if the watchdog has just killed the group
 		case s := <-signals:
 			send(s.(syscall.Signal))
 		case <-lost:
@@ -150,7 +150,7 @@ func Watch(silence time.Duration) error {
 	// includes this watchdog.
 	signal.Ignore()
 	kill := func() {
-		_, _ = os.Stdout.Write([]byte{1}) // fails if the supervisor is dead
+		_, _ = os.Stdout.Write([]byte{1}) // fails if the process that called Run is dead
 		_ = syscall.Kill(0, syscall.SIGKILL)
 	}
 	timer := time.AfterFunc(silence, kill)

@@ -38,8 +38,8 @@ type Admin struct {
 	// Digest is the user and password to authenticate with. If it is nil, the
 	// client certificate is used, or else the client's IP address.
 	Digest *client.Credentials
-	// ClientPort is set if URL is only a guess. It is the client port that the
-	// server must report before any credentials are sent.
+	// ClientPort is set if URL is only a guess. Credentials are then sent only after
+	// the server at URL has reported this port as its client port.
 	ClientPort string
 }
 

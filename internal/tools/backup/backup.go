@@ -25,7 +25,7 @@ import (
 // Options say what Take may do.
 type Options struct {
 	Overwrite bool
-	// AllowInexact accepts a fuzzy snapshot, which Apache wrote while it was
+	// AllowInexact accepts a fuzzy snapshot: one that Apache wrote while it was
 	// applying txns.
 	AllowInexact bool
 	// Stage is called at the start of each step, with the step's approximate

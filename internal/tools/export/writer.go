@@ -85,8 +85,8 @@ func (w *Writer) Write(n Node) error {
 	return w.json.Encode(line{Path: n.Path, Value: ValueOf(n.Data), ACL: acltext.Entries(n.ACL)})
 }
 
-// Finish writes the end line. Call it only if no node is missing: without that
-// line, Read refuses the export.
+// Finish writes the end line, which marks the export as complete. Read refuses an export
+// without that line. Call Finish only if every node has been written.
 func (w *Writer) Finish() error {
 	if err := w.json.Encode(line{End: true, Nodes: w.nodes}); err != nil {
 		return err

@@ -47,14 +47,14 @@ func openExisting(files vfs.FS, cfg *config.Config) (*store.Store, error) {
 	return store.Open(opts)
 }
 
-// Commit resets the directory to the state of a new server. The old snapshots
-// and logs become kept files.
+// Commit resets the directory to the state of a new server. The old snapshots and
+// logs are set aside as zooid-kept-* files.
 func (d *Discard) Commit() error {
 	// Do not fail on an unreadable epoch file, because it is rewritten below.
 	accepted, current, unreadable := d.store.Epochs()
-	// Write the distrust marker first. Otherwise a crash part way could leave an
-	// empty tree, which the restarted server would trust as its history of the old
-	// epoch.
+	// First write the distrust marker, a file that says that this data must not be
+	// used. Otherwise a crash part way could leave an empty tree, which the restarted
+	// server would trust as its history of the old epoch.
 	if err := history.WriteMarker(d.files, d.markerDir, current); err != nil {
 		return err
 	}

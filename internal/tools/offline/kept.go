@@ -7,10 +7,10 @@ import (
 	"github.com/zooid/zooid/internal/storage/store"
 )
 
-// KeptLog visits the events that match the filter in the kept logs
-// (zooid-kept-*). Those logs may belong to different histories, so KeptLog
-// passes each file's name to the callback `warn` before it visits that file's
-// events.
+// KeptLog visits the events that match the filter in the zooid-kept-* logs, which
+// hold txns that were removed from the server's history. Those logs may belong to
+// different histories, so KeptLog passes each file's name to the callback `warn`
+// before it visits that file's events.
 func (s Source) KeptLog(filter Filter, visit func(Event) error, warn func(string)) error {
 	files, err := s.files()
 	if err != nil {

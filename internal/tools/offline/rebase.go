@@ -1,10 +1,11 @@
-// Package offline works on a data directory or a backup without running a
-// server. It inspects, verifies, restores, rescues and discards histories.
+// Package offline works on a data directory or a backup without running a server.
+// It inspects, verifies, restores, rescues and discards histories. A rescue makes
+// one server's history replace those of all the others.
 //
 // A Source is read without a lock and never changed. A restore never overwrites
-// data, and a rescue or a discard turns the old snapshots and logs into kept
-// files. The caller decides whether to commit a planned rescue or discard, and
-// prints the results.
+// data, and a rescue or a discard sets the old snapshots and logs aside as
+// zooid-kept-* files. The caller decides whether to commit a planned rescue or
+// discard, and prints the results.
 package offline
 
 import (
@@ -22,10 +23,10 @@ import (
 // for 2^24 later elections before a zxid would become negative.
 const maxEpoch = math.MaxInt32 - 1<<24
 
-// newEpoch returns the epoch in which a restored or rescued history starts. The
-// epoch must exceed every epoch that the old ensemble reached, even on servers
-// whose files are not at hand. Otherwise old clients are refused forever, and
-// zxids used as fencing tokens repeat.
+// newEpoch returns the epoch in which the new history starts after zooid restore
+// or zooid rescue. The epoch must exceed every epoch that the old ensemble
+// reached, even on servers whose files are not at hand. Otherwise old clients are
+// refused forever, and zxids used as fencing tokens repeat.
 //
 // The parameter `seen` is the highest epoch in the files, and `wanted` is the
 // operator's choice. If `wanted` is 0, the new epoch is the Unix time in

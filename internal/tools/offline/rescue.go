@@ -83,9 +83,9 @@ func errorsOf(damage []*store.DamageError) (err error) {
 	return err
 }
 
-// Commit makes the loaded tree the server's whole history, and flags that
-// history as rescued. The other members then adopt it in place of their own
-// histories. The old snapshots and logs become kept files.
+// Commit makes the loaded tree the server's whole history, and flags that history
+// as rescued. The other members then adopt it in place of their own histories. The
+// old snapshots and logs are set aside as zooid-kept-* files.
 func (r *Rescue) Commit() error {
 	if err := rebase(r.store, r.builder.Tree, r.Epoch, r.member); err != nil {
 		return err

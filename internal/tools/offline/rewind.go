@@ -15,9 +15,10 @@ import (
 // snapshot needs a longer replay of the logs.
 const maxAttempts = 5
 
-// loadDirectory builds the tree at the target from a data directory. It tries
-// the snapshots at or below the target, newest first, until one gives an exact
-// tree.
+// loadDirectory builds the tree from a data directory, as it was at the point in
+// history given by `to`. Replaying the logs onto a snapshot can give a tree that
+// never existed. So it tries the snapshots at or before that point, newest first,
+// until one gives a tree that can be shown to have existed.
 func (st *State) loadDirectory(to Target) error {
 	files, err := st.source.files()
 	if err != nil {
@@ -43,7 +44,7 @@ func (st *State) loadDirectory(to Target) error {
 
 	var (
 		failures    []error
-		inexactFrom store.File // the newest snapshot that gave an inexact tree
+		inexactFrom store.File // the newest snapshot whose tree may never have existed
 		inexactErr  error
 		r           rewind
 	)
@@ -87,8 +88,8 @@ type rewind struct {
 
 	last txn.Zxid
 	// exactFrom is the zxid of the newest txn whose changes are known to be in the
-	// snapshot, in full or in part. The tree is exact only once the replay has
-	// reached that zxid.
+	// snapshot, in full or in part. Until the replay has reached that zxid, the tree
+	// is a mixture of states.
 	exactFrom txn.Zxid
 	// checked is the zxid at which a digest was last compared with the tree, or 0
 	// if none was. The field `matches` holds the result of that comparison.
@@ -99,14 +100,14 @@ type rewind struct {
 	// The field `more` is true if the logs continue past the last txn that was
 	// replayed.
 	more bool
-	// final means that the rewind failed, and would fail from an older snapshot
+	// final means that building the tree failed, and would fail from an older snapshot
 	// too.
 	final bool
 }
 
-// exactly builds the tree at target, and checks that this tree really existed.
-// If the check fails with an inexactError, r.reach can still build a tree, but
-// that tree may be wrong.
+// The method `exactly` builds the tree as of the zxid `target`, and checks that
+// the ensemble really had this tree. If the check fails with an inexactError,
+// r.reach can still build a tree, but that tree may be wrong.
 func (r *rewind) exactly(target txn.Zxid) error {
 	fresh := *r
 	if err := r.reach(target); err != nil {
@@ -210,11 +211,11 @@ func (r *rewind) checkTree() error {
 	return nil
 }
 
-// checkCommitted checks that the txns replayed so far were committed. It
-// continues the replay into a later epoch and compares a digest there. The
-// digest matches only if that epoch's leader had exactly the txns in these logs.
-// The parameter `next` is the following snapshot, which may have come from that
-// leader.
+// checkCommitted checks that the txns replayed so far were committed. It continues
+// the replay into a later epoch, and compares the tree's digest with one that was
+// logged there. They match only if that epoch's leader had exactly the txns in
+// these logs. The parameter `next` is the following snapshot, which may have come
+// from that leader.
 func (r *rewind) checkCommitted(next store.File) error {
 	target := r.last
 	for t, err := range r.files.After(target) {

@@ -24,8 +24,8 @@ type Target struct {
 	Zxid *txn.Zxid
 	// Time, if not zero, stops the replay before the first txn with a later time.
 	Time time.Time
-	// AllowInexact accepts a tree that may never have existed, if no exact tree
-	// can be built.
+	// AllowInexact accepts a tree that may never have existed, if the files give no
+	// tree that can be shown to have existed.
 	AllowInexact bool
 }
 
@@ -48,7 +48,8 @@ type State struct {
 	seenEpoch int64
 }
 
-// Load builds the tree at a target, or says why the source cannot give it.
+// Load builds the tree as it was at the point in history given by `to`, or says
+// why the source cannot give that tree.
 func (s Source) Load(to Target) (*State, error) {
 	isBackup, err := s.isBackup()
 	if err != nil {

@@ -10,7 +10,7 @@ import (
 	"github.com/zooid/zooid/internal/storage/store"
 )
 
-// theEnd is the target zxid that includes every txn.
+// theEnd, given as the zxid at which to stop a replay, includes every txn.
 const theEnd txn.Zxid = math.MaxInt64
 
 // FormatTime formats a txn's time in a form that --to-time accepts.
@@ -18,7 +18,8 @@ func FormatTime(unixMs int64) string {
 	return time.UnixMilli(unixMs).UTC().Format("2006-01-02T15:04:05.000Z")
 }
 
-// resolve returns the zxid of the last txn that a target includes.
+// resolve returns the zxid of the last txn to apply in order to reach `to`, which
+// is a zxid, a time or the end of the history.
 func resolve(files *store.Files, to Target) (txn.Zxid, error) {
 	switch {
 	case to.Zxid != nil:

@@ -159,8 +159,8 @@ func (e *Ensemble) assess(membership string) {
 	// If the membership could be read, there is a quorum, because membershipOf commits a
 	// write first. Otherwise, count the servers that are serving.
 	e.Quorum = membership != "" || 2*serving > e.Voters && (leader != nil || e.Voters == 1)
-	// A leader that is not ready may be unable to commit anything, however many followers it
-	// has.
+	// A leader that reports itself as not ready may be unable to commit anything, however
+	// many followers it has.
 	led := leader != nil && leader.NotReady == ""
 	e.SafeToStop = led && 2*(e.VotersUp-1) > e.Voters
 	if m, err := config.ParseMembership(membership); err == nil && strings.Contains(membership, "group.") {

@@ -23,8 +23,8 @@ type ExportOptions struct {
 }
 
 // Export writes the subtree at root in the export format, and returns how many ephemeral
-// nodes it left out. If a node cannot be read in full, Export fails without writing the end
-// line, so the partial output cannot be imported.
+// nodes it left out. If a node cannot be read in full, Export fails without writing the line
+// that marks an export as complete, so the partial output cannot be imported.
 func Export(ctx context.Context, c *client.Client, root string, to io.Writer, opts ExportOptions) (ephemerals int, err error) {
 	w := export.NewWriter(to, root)
 	// The variable `gone` holds the path, plus a slash, of the last node that was left out.

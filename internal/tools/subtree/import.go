@@ -203,8 +203,8 @@ func narrowestGrant(identities []client.Identity) client.ACL {
 
 // workingACL returns the ACL to give a node during the import, and the callback for the
 // write that sets it. Unless acl already gives everyone the needed permissions, workingACL
-// adds the entry im.grant. The callback then records the node, so that im.revoke can remove
-// that entry later.
+// adds im.grant, a temporary entry that gives the importer all permissions. The callback
+// then records the node, so that im.revoke can remove that entry later.
 func (im *importer) workingACL(target string, acl []client.ACL, needed client.Perm) ([]client.ACL, func(error)) {
 	if needed == 0 || slices.ContainsFunc(acl, func(e client.ACL) bool { return e.Scheme == "world" && e.Perms&needed == needed }) {
 		return acl, im.writes.done
@@ -258,8 +258,9 @@ func (im *importer) replace(ctx context.Context, old Contents, n export.Node) {
 	}
 }
 
-// revoke removes the temporary grant by giving each node in im.granted its final ACL. It
-// tries for a few seconds even if the import was cancelled.
+// revoke removes the temporary ACL entry that gave the importer all permissions. It does so
+// by giving each node in im.granted its final ACL. It tries for a few seconds even if the
+// import was cancelled.
 func (im *importer) revoke(ctx context.Context) error {
 	if ctx.Err() != nil {
 		var cancel context.CancelFunc
