@@ -24,9 +24,9 @@ type dataset struct{ nodes, size int }
 
 func nodePath(node int) string { return fmt.Sprintf("%s/%0*d", root, pathDigits, node) }
 
-// value returns the data of the znode with the given number. Only the tag differs
-// between znodes, so the load generator can check every byte of a reply against one
-// buffer that stays in the CPU cache.
+// value returns the data of the znode with the given number. Only the first bytes, which hold
+// that number, differ between znodes, so the load generator can check every byte of a reply
+// against one buffer that stays in the CPU cache.
 func (d dataset) value(node int) []byte {
 	data := make([]byte, d.size)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(data) // ChaCha8.Read cannot fail.
@@ -50,8 +50,8 @@ func (d dataset) create(addr string) error {
 	})
 }
 
-// await syncs each server with its leader, and checks that the server then has every
-// znode of the dataset.
+// await waits until each server has caught up with its leader, and checks that the server then
+// has every znode of the dataset.
 func (d dataset) await(addrs []string) error {
 	return onEach(addrs, func(conn *rawclient.Conn) error {
 		replies, err := succeed(conn, rawclient.Exists(root, false))

@@ -18,8 +18,8 @@ const (
 	// steadyWrites is how many more writes a server must acknowledge to show that it has a
 	// working leader.
 	steadyWrites = 100
-	// watchAfterRecovery is how long a round continues once writes succeed again, so that
-	// a second stall is measured too.
+	// watchAfterRecovery is how long the clients keep writing once writes succeed again after
+	// the leader's failure, so that a second stall is measured too.
 	watchAfterRecovery = time.Second
 	// redialPause is the wait between attempts to reconnect. It is far shorter than a real
 	// client's, so that the result measures the server and not the client's backoff.

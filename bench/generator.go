@@ -17,8 +17,8 @@ import (
 	"github.com/zooid/zooid/internal/tools/load"
 )
 
-// These are the offsets, in a request's frame, of the fields that differ between
-// requests: the xid, the digits of the path, and the tag of a write's data.
+// These are the offsets, in a request's frame, of the fields that differ between requests: the
+// xid, the digits of the path, and the znode's number at the start of a write's data.
 const (
 	xidOffset    = 4
 	digitsOffset = xidOffset + 4 + 4 + 4 + len(root+"/")

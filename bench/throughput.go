@@ -190,9 +190,9 @@ func ceilings(t *trial) ([]measurement, error) {
 	}, errors.Join(err1, err2, err3)
 }
 
-// syncRate returns how many bytes a second the disk can make durable. Like the txn logs
-// of three servers, three files are written at once into preallocated space. Each file
-// is synced after every MiB.
+// syncRate returns how many bytes a second the disk can make durable. Like the txn logs of
+// three servers, three files are written at once into preallocated space. Each file is fsynced
+// after every MiB.
 func syncRate(d time.Duration) (int64, error) {
 	dir, err := os.MkdirTemp("", "zooid-bench")
 	if err != nil {

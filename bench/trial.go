@@ -39,7 +39,8 @@ func (c contender) jvmFlags() []string {
 // sessionTimeout is the longest timeout that a server grants with tickTime=2000.
 const sessionTimeout = 40 * time.Second
 
-// A trial is one run of a case on one contender.
+// A trial is one run of a benchmark case on one contender, which is a kind of server with its
+// settings.
 type trial struct {
 	options
 	contender contender

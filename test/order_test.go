@@ -219,7 +219,8 @@ func TestClientFromTheFutureIsTurnedAway(t *testing.T) {
 	})
 }
 
-// A value of the type pending is a pipeline of requests that runs in another goroutine.
+// The type `pending` tracks a batch of requests that inBackground sends from another goroutine.
+// The channel `done` is closed when the batch has ended, and err then says whether it failed.
 type pending struct {
 	done chan struct{}
 	err  error

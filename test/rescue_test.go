@@ -49,7 +49,7 @@ func TestRescueOfADamagedStandaloneServer(t *testing.T) {
 	after := dataFiles(t, s)
 	for name, content := range before {
 		kept := "zooid-kept-1." + name
-		if name == "zooid-reserve" { // The reserve file holds no history, so rescue leaves it in place.
+		if name == "zooid-reserve" { // This file only sets disk space aside, so rescue leaves it in place.
 			kept = name
 		}
 		if after[kept] != content {

@@ -40,9 +40,9 @@ func cutOffFollower(_ *testing.T, c *cluster.Cluster, _, victim *cluster.Server,
 	c.Network.Split([]*cluster.Server{victim}, c.VotersBut(victim))
 }
 
-// flappingFollower repeats four faults in turn: it restarts the follower, pauses it, and
-// cuts each direction of its link with the leader. Every fault except the restart lasts
-// longer than zooid.silenceLimit.
+// flappingFollower repeats four faults in turn: it restarts the follower, pauses it, and cuts
+// each direction of its link with the leader. Every fault except the restart lasts longer than
+// zooid.silenceLimit, the timeout for a silent peer.
 func flappingFollower(t *testing.T, c *cluster.Cluster, leader, victim *cluster.Server, beat int) {
 	switch beat % 18 {
 	case 0:

@@ -134,8 +134,9 @@ func TestZeroedSectorAfterAKillIsDamage(t *testing.T) {
 	e := launch(t, zooids(1))
 	s := e.Servers[0]
 	e.write(100)
-	// Wait for the progress file to change twice. The first update may have begun before
-	// the 100 writes were done, so only the second is sure to cover them.
+	// The progress file records how far the log has got. Wait for it to change twice. The first
+	// update may have begun before the 100 writes were done, so only the second is sure to cover
+	// them.
 	conn := e.Connect(s)
 	progress := func() []byte {
 		content, _ := os.ReadFile(dataFile(s, "zooid-progress")) // The file may not exist yet.

@@ -57,8 +57,8 @@ func TestWipedMemberGivesALaggingApacheMemberNoQuorum(t *testing.T) {
 	e.wantWipedMemberWaits(wiped, lagging, leader)
 }
 
-// Apache does not update zooid's progress file, so the file is out of date when zooid
-// runs on the directory again.
+// Apache does not update zooid's progress file, which records how far the log has got. So the
+// file is out of date when zooid runs on the directory again.
 func TestDirectoryPassesToApacheAndBackWithNoFalseAlarm(t *testing.T) {
 	t.Parallel()
 	for _, n := range []int{1, 3} {

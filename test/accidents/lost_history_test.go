@@ -128,7 +128,8 @@ func TestOldLeaderStaysOutAfterAMemberWasRolledBack(t *testing.T) {
 	f := forkByRollback(t)
 	f.wantOutsiderStaysOut()
 
-	// A restart must not make the outsider forget which txns it knew to be committed.
+	// A restart must not make the outsider, the member that refuses to join, forget which txns
+	// it knew to be committed.
 	f.outsider.Kill()
 	f.wantOutsiderStaysOut()
 }

@@ -85,7 +85,7 @@ func TestForeignDirectoryWithAHigherEpochStaysOut(t *testing.T) {
 }
 
 // Both ensembles have used the same zxids, so the zxids alone suggest that the server with the
-// foreign log is merely behind.
+// other ensemble's log is merely behind.
 func TestForeignDirectoryThatSeemsToLagStaysOut(t *testing.T) {
 	t.Parallel()
 	o := launch(t, zooids(3)).stopAFollower()

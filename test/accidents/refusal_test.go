@@ -109,9 +109,9 @@ func (e *ensemble) wantStaysOut(s *cluster.Server, before files) {
 	harness.Check(e.T, e.Crashes())
 }
 
-// wantRefusedOrRepaired accepts either of two reactions to an accident: the server
-// reports damaged data and is repaired, or it reports a conflicting history and stays
-// out. No acknowledged write may be lost in either case.
+// wantRefusedOrRepaired accepts either of two reactions to the harm done to a server's data:
+// the server reports damaged data and is repaired, or it reports a conflicting history and
+// refuses to join the ensemble. No acknowledged write may be lost in either case.
 func (e *ensemble) wantRefusedOrRepaired(s *cluster.Server, before files) {
 	e.T.Helper()
 	switch e.awaitVerdict(s, damaged, staysOut) {

@@ -40,7 +40,7 @@ func (e *ensemble) rescueFrom(chosen *cluster.Server) map[*cluster.Server]files 
 }
 
 // wantListedAsKept checks that "zooid inspect log --kept" shows the given znodes in the
-// server's kept files.
+// server's kept files, its copies of what was removed from its history.
 func (e *ensemble) wantListedAsKept(s *cluster.Server, nodes []string) {
 	e.T.Helper()
 	if out := e.zooid("inspect", "log", "--kept", s.DataDir()); !harness.ContainsAll(out, nodes...) {

@@ -11,8 +11,8 @@ import (
 	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
-// exchange runs a Kerberos exchange between client and server. It returns the user name
-// that the server accepted, and the client's first token.
+// exchange runs a Kerberos exchange between client and server. It returns the user name that
+// the server accepted, and the client's first message (its GSSAPI token).
 func exchange(client, server *kerberos.Login, service string) (user string, first []byte, err error) {
 	initiator, acceptor := client.Initiate(service), server.Accept()
 	var token []byte
@@ -65,8 +65,8 @@ func TestTicketsOverALongRun(t *testing.T) {
 		return k.logged("for zk/c@") >= 2
 	})
 
-	// Replace the server's key. The client's cached ticket is encrypted with the old key,
-	// so the client has to get a new ticket.
+	// Replace the server's key. The client's cached Kerberos ticket is encrypted with the old
+	// key, so the client has to get a new ticket.
 	keytab := k.path("zk_b.keytab")
 	harness.Check(t, os.Remove(keytab))
 	k.admin("ktadd -k " + keytab + " zk/b")

@@ -16,8 +16,8 @@ import (
 	"github.com/zooid/zooid/internal/testkit/cluster"
 )
 
-// enoughPrograms is the number of programs that it takes to cover every opcode, error code and
-// event type.
+// enoughPrograms is the number of programs (random sequences of requests) that it takes to
+// cover every opcode, error code and event type.
 const enoughPrograms = 12
 
 var (
@@ -57,13 +57,13 @@ func start(t *testing.T, kind cluster.Kind, servers int, switches ...string) *cl
 	return cluster.ForTest(t, cluster.Options{
 		Voters:   kind.Times(servers),
 		Settings: map[string]string{"extendedTypesEnabled": "true", "forceSync": "no"},
-		// Put off the deletion of containers and TTL znodes for a day. It runs on a timer,
-		// so it would happen at different steps on the two sides.
+		// Put off the deletion of containers and TTL znodes for a day. It runs on a timer, so it
+		// would happen at different steps on Apache and on zooid.
 		Switches: append(switches, "-Dznode.container.checkIntervalMs=86400000"),
 	})
 }
 
-// compare runs each step on both sides, and stops at the first difference.
+// compare runs each step on both Apache and zooid, and stops at the first difference.
 func compare(want, got *target, program []step) error {
 	for i, s := range program {
 		wantLines, err := want.run(s)
@@ -105,8 +105,8 @@ type coverage struct {
 	events    map[wire.EventType]int
 }
 
-// checkCoverage fails the test if some opcode, error code or event type never occurred,
-// because the programs would then prove too little.
+// checkCoverage fails the test if some opcode, error code or event type never occurred, because
+// the random requests would then prove too little.
 func checkCoverage(t *testing.T, seen coverage) {
 	t.Logf("successes by opcode %v\nreplies by code %v\nevents by type %v", seen.succeeded, seen.codes, seen.events)
 	for _, op := range []wire.Op{

@@ -83,8 +83,8 @@ func endsBatch(op wire.Op) bool { return op == wire.OpSetACL }
 // TestAuthRepliesComeInRequestOrder checks zooid's behaviour.
 func startsBatch(op wire.Op) bool { return op == wire.OpAuth || op == wire.OpSASL }
 
-// takesUncountedZxids reports whether the two sides may use up different numbers of
-// zxids in a step. The comparison does not count the zxids of such a step.
+// takesUncountedZxids reports whether Apache and zooid may use up different numbers of zxids in
+// one step of a test. The comparison does not count the zxids of such a step.
 //
 // A zooid leader logs a txn when a session resumes, and an Apache leader does not (see
 // TestResumeInAnEnsembleTakesAZxid). Apache may log an undecodable write as a failed

@@ -52,25 +52,24 @@ func containerByOpcodeAlone(w wire.Write) bool {
 	return olderApache() && w.Op == wire.OpCreateContainer && w.Mode != wire.Container
 }
 
-// mayDenyRead reports whether a program may give the znode an ACL that does not let
-// everyone read it. That is allowed only for names that begin with "k". It is never
-// allowed with Apache before 3.8.4, which sends watch events to clients that may not
-// read the znode.
+// mayDenyRead reports whether the generated requests may give the znode an ACL that does not
+// let everyone read it. That is allowed only for names that begin with "k". It is never allowed
+// with Apache before 3.8.4, which sends watch events to clients that may not read the znode.
 func mayDenyRead(node string) bool {
 	return strings.HasPrefix(path.Base(node), "k") && !cluster.TestedApache().Before("3.8.4")
 }
 
 // restoringDiffers reports whether Apache and zooid may answer differently when a client
-// restores a watch on the znode. Programs avoid such requests. Apache before 3.9.6 answers
-// setWatches with events for znodes that the client may not read.
+// restores a watch on the znode. The generator avoids such requests. Apache before 3.9.6
+// answers setWatches with events for znodes that the client may not read.
 // TestSetWatchesTellsNothingOfANodeThatMayNotBeRead checks zooid's behaviour.
 func restoringDiffers(node string) bool {
 	return cluster.TestedApache().Before("3.9.6") && mayDenyRead(node)
 }
 
 // existsDiffers reports whether Apache and zooid may answer an "exists" request for the znode
-// differently. Programs avoid such requests. Apache before 3.9 checks no ACL for that request.
-// TestExistsNeedsReadPermission checks zooid's behaviour.
+// differently. The generator avoids such requests. Apache before 3.9 checks no ACL for that
+// request. TestExistsNeedsReadPermission checks zooid's behaviour.
 func existsDiffers(node string) bool { return olderApache() && mayDenyRead(node) }
 
 // A watchKind says whether a watch is one-shot, persistent, or persistent and recursive.

@@ -29,8 +29,8 @@ const (
 	closeSession         action = "sends, and closes the session"
 )
 
-// A step is what one client does while the other clients wait. If two clients acted at
-// once they would race, and the two sides could differ although both were correct.
+// A step is what one client does while the other clients wait. If two clients acted at once
+// they would race, and Apache and zooid could differ although both were correct.
 type step struct {
 	client   int
 	action   action
@@ -69,8 +69,9 @@ const (
 	closed
 )
 
-// A generator makes a program from a seed alone, without looking at any reply. It picks
-// from only a few paths, so that requests often touch the same znodes.
+// A generator makes a program, a random sequence of requests, from a seed alone, without
+// looking at any reply. It picks from only a few paths, so that requests often touch the same
+// znodes.
 type generator struct {
 	*rand.Rand
 	root     string

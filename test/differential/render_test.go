@@ -16,7 +16,7 @@ import (
 // Zxids, session ids, timestamps and the order of unordered lists differ between
 // servers, so the renderer normalizes them.
 type renderer struct {
-	base      int64   // the last zxid before the first program
+	base      int64   // the last zxid before the first generated request
 	uncounted []int64 // the zxids that are left out of the numbering, in ascending order
 	sessions  map[int64]int
 	times     map[int64]int64 // the timestamp of each txn, by zxid

@@ -72,8 +72,8 @@ func (g *generator) create(inMulti bool) rawclient.Request {
 	if crashesApache(w) {
 		w.TTL = 0
 	}
-	// Create most sequential znodes directly under the root. Programs seldom delete them,
-	// so any other parent could never be deleted either.
+	// Create most sequential znodes directly under the root. The generated requests seldom
+	// delete them, so any other parent could never be deleted either.
 	if w.Mode.IsSequential() && !g.oneIn(4) {
 		path, w.ACL = g.root+pick(g, "/s", "/"), wire.WorldACL(wire.PermAll)
 	}
@@ -246,8 +246,8 @@ func (g *generator) path() string {
 	return g.validPath() + pick(g, "/", "//a", "/.", "/..", "/./a", "/...", "\x00", "\x1f", "\u009f", "\uf8ff", "\ufff0", "😀")
 }
 
-// readPath picks a path for a read. Besides the usual paths, it may pick a znode that a
-// program must not change, such as /zookeeper.
+// readPath picks a path for a read. Besides the usual paths, it may pick a znode that the
+// generated requests must not change, such as /zookeeper.
 func (g *generator) readPath() string {
 	if g.oneIn(6) {
 		return pick(g, g.root, g.root, g.root, "/", "/zookeeper", "/zookeeper/quota")

@@ -14,14 +14,14 @@ import (
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
-// A target is one side of the comparison: the Apache cluster or the zooid cluster, with
-// the program's clients.
+// A target is one side of the comparison: the Apache cluster or the zooid cluster, with the
+// clients that send it the generated requests.
 type target struct {
 	renderer
 	ensemble bool
 	// addrs holds the addresses that clients use. In an ensemble it leaves out the leader,
-	// because a sync on Apache's leader can return before that server has applied a commit
-	// that a follower has already shown.
+	// because a sync request on Apache's leader can return before that server has applied a
+	// commit that a follower has already shown.
 	addrs []string
 	// witnesses holds one extra connection to each address. The method settle uses these
 	// connections to bring every server up to date.
@@ -49,7 +49,7 @@ func newTarget(t *testing.T, c *cluster.Cluster) *target {
 	return tg
 }
 
-// settle syncs every server that clients use, and returns the last zxid.
+// settle sends a sync request to every server that clients use, and returns the last zxid.
 func (tg *target) settle() (int64, error) {
 	var zxid int64
 	for _, w := range tg.witnesses {
@@ -80,8 +80,8 @@ func (tg *target) run(s step) ([]string, error) {
 		s.requests = []request{plain(rawclient.SetWatches(0, s.watches))}
 	}
 	lines = append(lines, tg.frames(s.client, s.requests, frames, s.action == closeSession)...)
-	// Count all znodes. Otherwise a znode that exists on only one side would go unnoticed
-	// unless a later request named it.
+	// Count all znodes. Otherwise a znode that exists only on Apache or only on zooid would go
+	// unnoticed unless a later request named it.
 	count, err := tg.witnesses[0].Do(rawclient.OnPath(wire.OpGetAllChildrenNumber, "/"))
 	if err != nil {
 		return nil, err

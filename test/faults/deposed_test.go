@@ -13,8 +13,8 @@ import (
 func TestDeposedLeaderGivesNoStaleRead(t *testing.T) { testEachDeposal(t, cluster.Zooid.Times(3)) }
 
 func testEachDeposal(t *testing.T, kinds []cluster.Kind) {
-	// With these settings, the old leader's serving lease lasts for the whole test, so it
-	// never notices that it has been deposed.
+	// With these settings, the old leader's serving lease, its permission to answer clients,
+	// lasts for the whole test, so it never notices that it has been deposed.
 	longLease := map[string]string{"zooid.silenceLimit": "30000", "syncLimit": "120", "minSessionTimeout": "90000"}
 	for name, c := range map[string]struct {
 		settings map[string]string
@@ -37,14 +37,14 @@ func testEachDeposal(t *testing.T, kinds []cluster.Kind) {
 func testDeposedLeader(t *testing.T, kinds []cluster.Kind, settings map[string]string, depose func(scene)) {
 	const key, fresh = "/key", "fresh"
 	c := start(t, kinds, settings, key)
-	leader := electKind(t, c, cluster.Zooid) // Only zooid is tested as leader: Apache's sync does not consult a quorum.
+	leader := electKind(t, c, cluster.Zooid) // Only zooid is tested as leader: Apache answers a sync request without a quorum.
 	s := scene{c, t, []*cluster.Server{leader}, c.VotersBut(leader)}
 	reader := harness.AwaitSession(t, leader, harness.LongSession)
 
 	depose(s)
 	repeatUntilDone(t, s.others[0], rawclient.SetData(key, []byte(fresh), rawclient.AnyVersion), wire.OK)
 
-	// Send a sync and a read before the old leader resumes, so that they are waiting for
+	// Send a sync request and a read before the old leader resumes, so that they are waiting for
 	// it. If the send fails, the server has refused the requests, which is also correct.
 	_ = reader.Send(rawclient.Sync(), rawclient.GetData(key, false))
 	s.revive(s.victims)

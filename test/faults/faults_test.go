@@ -62,7 +62,7 @@ func (s scene) split() { s.Network.Split(s.victims, s.others) }
 
 // splitAndHangUp cuts off the servers in s.victims, and makes the other servers see their
 // connections to them close. The other servers then start an election at once, while the
-// serving leases of the cut-off servers are still valid.
+// cut-off servers may still answer clients, because their serving leases have not run out.
 func (s scene) splitAndHangUp() {
 	s.split()
 	s.eachPair(s.Network.HangUp)

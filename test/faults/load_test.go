@@ -67,8 +67,8 @@ func startLoad(t *testing.T, c *cluster.Cluster, seed uint64) *load {
 	return l
 }
 
-// readsAreLinearizable reports whether a sync followed by a read is linearizable on s.
-// That is not so on Apache, whose sync does not consult a quorum.
+// readsAreLinearizable reports whether a sync request followed by a read is linearizable on s.
+// That is not so on Apache, which answers a sync request without consulting a quorum.
 func readsAreLinearizable(s *cluster.Server) bool { return s.Kind() == cluster.Zooid }
 
 // run acts as one client until ctx ends. After any failure it reconnects to the same

@@ -93,8 +93,8 @@ func (p pairing) diverge() (tree, syncs) {
 func TestDivergedServerGetsATrunc(t *testing.T) {
 	inBothPairings(t, func(p pairing) {
 		want, before := p.diverge()
-		// Kill the third server. A zooid leader sends Apache a TRUNC only if it has no
-		// quorum without that Apache server.
+		// Kill the third server. A zooid leader sends an Apache server a TRUNC only if it needs
+		// that server for a quorum.
 		p.third.Kill()
 		p.Eventually("the leader resigns", func() bool { return !p.ahead.Leads() })
 		p.Network.Heal()

@@ -53,9 +53,9 @@ func TestServerThatWasRolledBackIsTreatedAsApache(t *testing.T) {
 	}
 }
 
-// wantPauseForgiven pauses a server for longer than zooid.silenceLimit, which must not
-// apply on a link with Apache. It checks that the leader stays the same, and that none
-// of the learners has to synchronize again.
+// wantPauseForgiven pauses a server for longer than zooid.silenceLimit, zooid's short timeout
+// for a silent peer. That timeout must not apply on a link with Apache. It checks that the
+// leader stays the same, and that none of the learners has to synchronize again.
 func (e ensemble) wantPauseForgiven(paused *cluster.Server, learners ...*cluster.Server) {
 	e.T.Helper()
 	leader, before := e.Leader(), map[*cluster.Server]syncs{}

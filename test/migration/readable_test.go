@@ -60,8 +60,9 @@ func TestApacheReadsAMultiWithCreate2AndAHugeCloseSession(t *testing.T) {
 		conn.OK(rawclient.Multi(create(root, wire.Persistent), create2, create(root+"/after", wire.Persistent)))
 		written = append(written, root, root+"/two", root+"/after")
 
-		// Give the session 3 MiB of ephemeral paths. A single txn that listed them all would
-		// be too large for Apache, which reads at most twice jute.maxbuffer (1 MiB).
+		// The txn that closes a session normally lists the paths of its ephemeral znodes. Apache
+		// reads no txn above 2 MiB, which is twice jute.maxbuffer. Give this session 3 MiB of
+		// such paths, to check that Apache can still read what zooid logs for the close.
 		var ephemerals []rawclient.Request
 		for n := range 768 {
 			ephemerals = append(ephemerals, rawclient.Create(fmt.Sprint(root, "/", strings.Repeat("e", 4096), n), nil, wire.Ephemeral))

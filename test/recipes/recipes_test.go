@@ -34,7 +34,8 @@ type scene struct {
 	servers *cluster.Cluster
 	root    string
 	path    string // the recipe's znode, two levels below root; neither exists at first
-	// observer is a client whose connection the test never disturbs.
+	// The field `observer` is a client whose connection the test never disturbs. It is not a
+	// ZooKeeper observer.
 	observer *process
 	storm    *storm
 }

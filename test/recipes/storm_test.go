@@ -85,8 +85,8 @@ func (t turn) die() bool {
 }
 
 // compete starts several clients, and has each call the function `play` repeatedly until the
-// storm is over. In the first client's third round, turn.doomed is true, so `play` may
-// disconnect it. A new client takes its place afterwards.
+// run of server failures (the storm) is over. In the first client's third round, turn.doomed is
+// true, so `play` may disconnect it. A new client takes its place afterwards.
 func (s *scene) compete(play func(turn) error) {
 	var all sync.WaitGroup
 	for who := range competitors {
@@ -124,9 +124,11 @@ func (s *scene) wantNoOrphans() {
 	s.untilChildren(s.path, 0)
 }
 
-// A room checks mutual exclusion. It has a fixed number of places, and each holder of a lock
-// or permit takes some of them. The method enter fails if more places are taken than exist. It
-// also fails if a holder that takes all places does not have the highest token so far.
+// A room checks mutual exclusion. It has a fixed number of places, and each holder of a lock or
+// permit takes some of them. The method enter fails if more places are taken than exist. Each
+// holder also has a fencing token, a number that must grow from one exclusive holder to the
+// next. So enter also fails if a holder takes all places and its token is no higher than an
+// earlier one.
 type room struct {
 	places int
 	mu     sync.Mutex
@@ -231,7 +233,7 @@ func stormBarrier(s *scene) {
 		if t.die() {
 			t.process = s.observer
 		}
-		_ = t.Sync(s.ctx) // The round trip only keeps the barrier raised for a while.
+		_ = t.Sync(s.ctx) // The round trip only keeps the Barrier recipe raised for a while.
 		lowering.Store(true)
 		err = errors.Join(err, recipes.NewBarrier(t.Client, path).Lower(s.ctx))
 		if inTime, waitErr := passed(); !inTime || waitErr != nil {
@@ -425,7 +427,7 @@ func stormCaches(s *scene) {
 		for who := range got {
 			node, _ := cache.Get(fmt.Sprint(s.path, "/", who))
 			got[who], _ = parseInt(node.Data)
-			got[who] += len(cache.Children(fmt.Sprint(s.path, "/", who))) // Any children are leftover receipts, which must be deleted.
+			got[who] += len(cache.Children(fmt.Sprint(s.path, "/", who))) // A child is a write's temporary marker (receipt), which must get deleted.
 		}
 		return got == want && config.Get() == want[0]
 	})

@@ -49,9 +49,9 @@ func withoutFuzzyReplays(log string) string {
 	})
 }
 
-// Alarms returns an error for each server that has logged that its data is damaged, or
-// that it stays out of its ensemble. In a test that has not harmed any data, either
-// message is a false alarm.
+// Alarms returns an error for each server that has logged that its data is damaged, or that it
+// refuses to join its ensemble. In a test that has not harmed any data, either message is a
+// false alarm.
 func (c *Cluster) Alarms() error {
 	return c.search("the data is damaged", "stays out")
 }

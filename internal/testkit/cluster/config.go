@@ -70,8 +70,8 @@ func (s *Server) writeConfig() error {
 }
 
 // memberLine returns the value of the server.N line that describes s. The argument `reader` is
-// the server whose zoo.cfg will contain the line. In a proxied cluster, the line has the ports
-// of the proxies through which that server reaches s.
+// the server whose zoo.cfg will contain the line. If Options.Proxied is set, the line has the
+// ports of the proxies through which that server reaches s.
 func (s *Server) memberLine(reader *Server) string {
 	role := "participant"
 	if s.Observer {

@@ -103,8 +103,8 @@ func (n *Network) Slow(from, to *Server, delay time.Duration) {
 }
 
 // HangUp closes the connections between two servers, but only at the server `to`. That server
-// sees them end as if the server `from` had closed them. If the route back to `from` is cut,
-// `from` does not notice.
+// sees them end as if the server `from` had closed them. If the traffic from `to` back to
+// `from` is blocked by Cut, `from` does not notice.
 func (n *Network) HangUp(from, to *Server) {
 	for end := range n.routes[pair{from, to}].ends.Range {
 		end.(net.Conn).Close()
@@ -144,9 +144,9 @@ func (r *route) awaitOpen() {
 	time.Sleep(delay)
 }
 
-// pump copies bytes along the route until the sender closes its end. It ignores write
-// errors: the sender must learn that the receiver has gone only through the opposite
-// route, which may be cut.
+// pump copies bytes along the route until the sender closes its end. It ignores write errors:
+// the sender must learn that the receiver has gone only from the traffic in the opposite
+// direction, which may be cut.
 func (r *route) pump(receiver net.Conn, sender io.Reader) {
 	piece := make([]byte, 32<<10)
 	for {

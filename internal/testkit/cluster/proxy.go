@@ -48,7 +48,7 @@ func (p *proxy) carry(caller net.Conn) {
 	if p.dialBack != nil {
 		hello := readHello(caller, p.dialBack.listener.Addr().String())
 		p.out.awaitOpen()
-		_, _ = callee.Write(hello) // If the write fails, the pumps see the closed connection.
+		_, _ = callee.Write(hello) // If the write fails, the loops that copy the traffic see the closed connection.
 	}
 	p.out.pump(callee, p.tapped(p.out, caller))
 	answers.Wait()

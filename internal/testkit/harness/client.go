@@ -93,14 +93,14 @@ func (c *Client) OK(requests ...rawclient.Request) rawclient.Frame {
 	return c.Want(wire.OK, requests...)
 }
 
-// Has reports whether the znode exists. It syncs first, so the answer reflects every
-// write that the leader has committed.
+// Has reports whether the znode exists. It sends a sync request first, so the answer reflects
+// every write that the leader has committed.
 func (c *Client) Has(path string) bool {
 	c.T.Helper()
 	return c.Pipeline(rawclient.Sync(), rawclient.Exists(path, false))[1].Code == wire.OK
 }
 
-// WantEvents syncs, and checks that the client has received exactly these watch
+// WantEvents sends a sync request, and checks that the client has received exactly these watch
 // events, in this order, since the previous call.
 func (c *Client) WantEvents(want ...rawclient.Event) {
 	c.T.Helper()

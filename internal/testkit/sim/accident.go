@@ -15,9 +15,10 @@ import (
 // data. They happen only to observers and to one fixed minority of the voters, because zooid
 // cannot protect data from accidents to a majority.
 
-// markAccidentProne tries to mark v as a server that may have accidents, and reports whether v
-// now has that mark. It refuses if the run allows no accidents, if some voter has never
-// served, or if the marked voters would no longer be a minority.
+// markAccidentProne tries to mark v as a server whose data this run may damage or replace (an
+// accident), and reports whether v now has that mark. It refuses if the run allows no
+// accidents, if some voter has never served, or if the marked voters would no longer be a
+// minority.
 func (s *storm) markAccidentProne(v *Server) bool {
 	voters := s.Servers[:s.opts.Voters]
 	switch {
@@ -66,8 +67,8 @@ func (s *storm) corruptFile() {
 }
 
 // inflict stops a server, calls the function `accident` on it, and restarts it later. It picks
-// only a server that is serving, because such a server has recovered from any earlier
-// accident. Often inflict also makes another server miss writes, and cuts the leader's power.
+// only a server that is serving, because such a server has recovered from any earlier harm to
+// its data. Often inflict also makes another server miss writes, and cuts the leader's power.
 // The next election then depends on what the harmed server says about its history.
 func (s *storm) inflict(accident func(*Server)) {
 	v := s.victim()
@@ -81,8 +82,8 @@ func (s *storm) inflict(accident func(*Server)) {
 		s.sendRequests(s.anyClient())
 	}
 	s.after(s.between(0, 50*time.Millisecond), func() {
-		// Skip a server whose disk has been full. Its progress file may be out of date, so it
-		// might be unable to detect the damage.
+		// Skip a server whose disk has been full. Its progress file, which records how far its
+		// log had got, may be out of date. So the server might be unable to detect the damage.
 		if !v.serving() || s.now >= s.end || v.wasFull {
 			return
 		}
@@ -143,11 +144,11 @@ func (s *storm) raiseEpoch(v *Server) {
 	v.raiseCurrentEpoch()
 }
 
-// giveForeignHistory gives v a history that the other servers do not share, and reports
-// whether it did so. Either v gets the disk of another ensemble, or v alone is restored from a
-// backup. Nothing happens unless the other servers can detect the change. For that, all
-// servers must be zooid, because Apache sends no profile (a summary of its history). Each
-// intact server also needs a complete lineage to compare with v's.
+// giveForeignHistory gives v a history that the other servers do not share, and reports whether
+// it did so. Either v gets the disk of another ensemble, or v alone is restored from a backup.
+// Nothing happens unless the other servers can detect the change. For that, all servers must be
+// zooid, because Apache sends its peers no summary of its history. Each intact server also
+// needs a summary (its lineage) that reaches back to the first txn, to compare with v's.
 func (s *storm) giveForeignHistory(v *Server) (done bool) {
 	unsure := func(other *Server) bool { return !other.accidentProne && !other.knowsItsLineage() }
 	if len(s.opts.AsApache) > 0 || slices.ContainsFunc(s.Servers, unsure) {
@@ -163,9 +164,9 @@ func (s *storm) giveForeignHistory(v *Server) (done bool) {
 	return v.restoreAlone(s.Tip().Epoch() + 1000)
 }
 
-// knowsItsLineage reports whether the server's lineage, its summary of each epoch, reaches
-// back to the first txn. It reads the lineage from the progress file as a power cut would
-// leave that file.
+// knowsItsLineage reports whether the server's lineage, its summary of each epoch, reaches back
+// to the first txn. It reads the lineage from the file that stores it, zooid-progress, as a
+// power cut would leave that file.
 func (s *Server) knowsItsLineage() bool {
 	files, err := store.Open(s.storeOptions(s.afterPowerCut()))
 	if err != nil {
@@ -176,8 +177,8 @@ func (s *Server) knowsItsLineage() bool {
 	return err == nil && p != nil && p.Lineage.Whole && len(p.Lineage.Spans) > 0
 }
 
-// rescue runs zooid rescue on the stopped server. It returns an error if none of the server's
-// data can be loaded.
+// rescue runs zooid rescue on the stopped server, which makes its history overrule those of the
+// other servers. It returns an error if none of the server's data can be loaded.
 func (s *Server) rescue(epoch int64) error {
 	cfg, _ := s.Config()
 	r, err := offline.PlanRescue(s.FS, cfg, epoch, time.Time{})

@@ -94,7 +94,8 @@ func TestAnotherEnsemblesDirectoryStaysOutWhateverItsEpoch(t *testing.T) {
 				v.mount(s.foreignDisk(epochs[1]))
 				s.wantStaysOut(v)
 
-				// The server with the foreign directory must not win the next election either.
+				// The server that has another ensemble's data directory must not win the next
+				// election either.
 				leader.powerCycle()
 				v.powerCycle()
 				s.wantServedWithout(v, missed)

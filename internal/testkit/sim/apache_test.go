@@ -265,9 +265,9 @@ func TestAcksOfAFollowerThatReconnectsAreForgotten(t *testing.T) {
 		a.send(ack, a.expect(newLeader), nil)
 		a.expect(upToDate)
 
-		// A quorum needs the leader and two followers. The ACK of the scripted follower `a` and
-		// that of the follower with the faster disk are enough. If the leader forgets the ACK of
-		// `a`, the write has to wait for the follower with the slower disk.
+		// A quorum needs the leader and two followers. The ACK of the follower `a`, which the
+		// test plays, and that of the follower with the faster disk are enough. If the leader
+		// forgets the ACK of `a`, the write has to wait for the follower with the slower disk.
 		rest[2].DiskTime, rest[3].DiskTime = slowDisk, 3*slowDisk
 		for _, reconnects := range []bool{false, true} {
 			call := c.Write(persistent("/a"))

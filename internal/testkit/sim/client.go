@@ -36,7 +36,7 @@ type Client struct {
 	// client that holds a lock.
 	idle bool
 	// The map `writes` holds every write request and every CloseSession request that the client
-	// has sent. The ledger uses it to find the request that caused a txn.
+	// has sent. The checker uses it to find the request that caused a committed txn.
 	writes map[callKey]*Call
 	// The field `watches` maps each watched path to the zxid at which the watch was set. The
 	// watch on the root is a child watch, and the others are data or existence watches.
@@ -219,7 +219,8 @@ func (c *Client) dropSession() {
 
 // checkExpiry is called when the txn that expires one of the client's sessions commits. It
 // checks that the client was disconnected first, and that the session did not expire too soon.
-// Both guarantees depend on serving leases. Apache has none, so nothing is checked if the
+// Both guarantees depend on serving leases, which stop a server from answering clients soon
+// after it loses touch with a quorum. Apache has no leases, so nothing is checked if the
 // ensemble has an Apache server.
 func (c *Client) checkExpiry(session int64) {
 	switch w := c.world; {

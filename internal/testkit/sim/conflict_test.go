@@ -52,8 +52,9 @@ func TestRescuedMemberLeadsTheOthersWhateverTheyHad(t *testing.T) {
 		first.Start()
 		s.wantServedWithout(late, original)
 
-		// A quorum has adopted the rescued history, which completes the rescue. From then on, v
-		// can make another server give up its history only while v leads a quorum.
+		// A quorum has adopted the history of v, on which zooid rescue was run. That completes
+		// the rescue. From then on, v can make another server give up its history only while v
+		// leads a quorum.
 		first.Kill()
 		late.Start()
 		s.wantReason(late, "cannot follow")
@@ -139,8 +140,8 @@ func TestForeignDirectoryThatCannotBeComparedWinsNoElection(t *testing.T) {
 		leader, v, witness, missed := s.missWrites()
 		leader.PowerCut()
 		witness.PowerCut()
-		// A restore by an older release of zooid leaves no progress file, so there is no lineage
-		// to compare.
+		// A restore by an older release of zooid leaves no zooid-progress file. That file holds
+		// the summary of the history (the lineage) that servers compare.
 		v.restoreAlone(rescueEpoch)
 		v.remove("zooid-progress")
 		for _, each := range s.Servers {

@@ -32,8 +32,8 @@ func (s *Server) isWrong(path string) bool {
 func (s *scene) divergeOnDisk(v *Server, path string) {
 	s.t.Helper()
 	s.diverge(v, path)
-	// The view can still be read after the kill, because the tree of a dead process is freed
-	// only at the server's next start.
+	// This frozen view of the tree can still be read after the kill, because the tree of a dead
+	// process is freed only at the server's next start.
 	view := v.Tree().Freeze()
 	defer view.Release()
 	v.Kill()
@@ -93,7 +93,7 @@ func TestDivergedServerStillDistrustsItsTreeAfterARestart(t *testing.T) {
 		s.await("it is found out", func() bool { return v.Status().Lost })
 		leader.Kill()
 		empty.wipe()
-		s.Run(moment) // Give v time to write its distrust marker.
+		s.Run(moment) // Give v time to write the file that marks its data as wrong.
 		v.powerCycle()
 		s.require(v.isWrong("/a"), "it was repaired before the restart")
 		empty.Start()

@@ -43,9 +43,10 @@ func (s *storm) electTwoLeaders() {
 }
 
 // mayForgeVotes reports whether this run may forge votes. A standalone server has no votes to
-// forge. Forged votes are also unsafe in a run that has both Apache servers and accidents.
-// Apache sends no profile of its history, so a leader counts every learner's promise
-// (ACKEPOCH). Only a real election then keeps a wiped server out of the leader's quorum.
+// forge. Forged votes are also unsafe in a run that has both Apache servers and faults that
+// destroy data. Apache does not tell its peers whether its data is intact, so a leader counts
+// every learner's promise (ACKEPOCH). Only a real election then keeps a wiped server out of the
+// leader's quorum.
 func (s *storm) mayForgeVotes() bool {
 	return len(s.members) > 0 && (len(s.opts.AsApache) == 0 || !s.accidentsAllowed)
 }
@@ -86,10 +87,10 @@ func (w *World) breakQuorumLinks(v *Server) {
 	}
 }
 
-// forgedAnswer takes the election messages that a server is sending along route r, and forges
-// the recipient's reply: a vote for the server with the id `winner`. If ok is true, the caller
-// must drop the real messages. The forged reply is nil if the sender is not looking for a
-// leader. If the messages do not start with a vote, ok is false and the caller must deliver
+// forgedAnswer takes the election messages that a server is sending from r.from to r.to, and
+// forges the recipient's reply: a vote for the server with the id `winner`. If ok is true, the
+// caller must drop the real messages. The forged reply is nil if the sender is not looking for
+// a leader. If the messages do not start with a vote, ok is false and the caller must deliver
 // them. That is the case for the greeting that opens a connection.
 func forgedAnswer(messages []byte, r route, winner int64) (answer []byte, ok bool) {
 	const (
@@ -171,10 +172,9 @@ func (s *storm) interrupt(v *Server) {
 	}
 }
 
-// delayPingReplies holds up the replies to the leader's heartbeats, and makes the other
-// servers elect a new leader. The old leader's clients send syncs while those replies are
-// still held up. The old leader must not take the late replies as proof that it still has a
-// quorum.
+// delayPingReplies holds up the replies to the leader's heartbeats, and makes the other servers
+// elect a new leader. The old leader's clients send sync requests while those replies are still
+// held up. The old leader must not take the late replies as proof that it still has a quorum.
 func (s *storm) delayPingReplies() {
 	leader := s.Leader()
 	if leader == nil {

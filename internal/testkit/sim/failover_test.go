@@ -227,7 +227,7 @@ func TestSyncOnADeposedLeaderIsNotAnsweredWithOldState(t *testing.T) {
 				s.create(writer, "/a")
 				s.settle()
 				// The majority sees its connections reset at once. The old leader notices nothing
-				// until the silence limit has passed.
+				// until its timeout for silent peers (the silence limit) has passed.
 				s.Isolate(old, loyal)
 				for _, v := range majority {
 					s.Reset(v, old)

@@ -81,7 +81,7 @@ func (s *storm) blackout() {
 }
 
 // crashMidway restarts a server, and cuts that server's power at one of its first 40 file
-// operations. The server is then likely to be syncing with the leader. Half of the time the
+// operations. The server is then likely to be catching up with the leader. Half of the time the
 // leader loses power at the same moment.
 func (s *storm) crashMidway() {
 	v := s.anyServer()
@@ -122,8 +122,9 @@ func (s *storm) isolateUnnoticed(v *Server) {
 }
 
 // blockSessionReports keeps a learner from telling its leader which sessions are active. It
-// cuts the route to the leader, and then has an idle client of that learner send a read. The
-// leader never hears of the read, but must not expire the client's session too soon.
+// blocks the learner's traffic to the leader, and then has an idle client of that learner send
+// a read. The leader never hears of the read, but must not expire the client's session too
+// soon.
 func (s *storm) blockSessionReports() {
 	leader := s.Leader()
 	for _, c := range s.Clients {

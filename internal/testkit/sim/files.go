@@ -43,7 +43,7 @@ func (s *Server) readFile(path string) []byte {
 	return data
 }
 
-// edit opens a file, passes it to the function `change`, and then syncs the file.
+// edit opens a file, passes it to the function `change`, and then fsyncs the file.
 func (s *Server) edit(path string, change func(vfs.File) error) {
 	f, err := s.FS.OpenWrite(path)
 	s.world.must(err)

@@ -10,10 +10,10 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// This file has the tests with which a random run may end. While faults are being injected,
-// the next fault often hides how the servers handled an accident. So each of these tests
-// starts from a healthy ensemble, and applies a single accident or a rescue whose correct
-// outcome is known.
+// This file has the tests with which a random run may end. While faults are being injected, the
+// next fault often hides how the servers handled an accident. So each of these tests starts
+// from a healthy ensemble, and applies a single change whose correct outcome is known: an
+// accident (harm to one server's data) or a run of zooid rescue.
 
 // oneAccident damages or replaces the data of one random voter, and checks how the ensemble
 // handles that. It does nothing if the chosen voter is the leader, or has had a full disk.
@@ -22,14 +22,14 @@ func (s *storm) oneAccident() {
 	if v == leader || v.wasFull {
 		return
 	}
-	// Skip the test if any server may already have had an accident in this run. That server may
-	// have damage that shows only at its next start, which would make this accident a second
-	// one.
+	// Skip the test if any server may already have had its data harmed in this run. Such damage
+	// may show only at that server's next start, and the test would then have two harmed servers
+	// instead of one.
 	if slices.ContainsFunc(s.Servers, func(other *Server) bool { return other.accidentProne }) {
 		return
 	}
 	v.accidentProne = true
-	// Let the clients go quiet, so that no txn is in flight when the accident happens.
+	// Let the clients go quiet, so that no txn is in flight when the server's data is harmed.
 	for _, c := range s.Clients {
 		c.idle = true
 	}
@@ -76,9 +76,9 @@ func (s *storm) loseData(v *Server) {
 	}
 }
 
-// joinWithForeignHistory starts v with a foreign history, or with epochs that the ensemble has
-// not reached. It checks that v refuses to join the ensemble, even after a restart. It also
-// checks that v keeps its files and causes no election.
+// joinWithForeignHistory starts v with a history that the other servers do not share, or with
+// epochs that the ensemble has not reached. It checks that v refuses to join the ensemble, even
+// after a restart. It also checks that v keeps its files and causes no election.
 func (s *storm) joinWithForeignHistory(leader, v *Server) {
 	v.shutDown()
 	if s.oneIn(3) && len(s.opts.AsApache) == 0 {

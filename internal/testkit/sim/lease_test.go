@@ -43,8 +43,9 @@ func eachRole(t *testing.T, configure func(*config.Config, *replica.Limits), sto
 
 func TestLockHolderIsDisconnectedBeforeItsSessionExpires(t *testing.T) {
 	const lease = SessionTimeout / 3
-	// The silence limit is longer than the serving lease here, so the end of the lease is the
-	// only thing that stops the isolated server soon enough from answering.
+	// A server may answer clients only while it holds a short serving lease, which a quorum
+	// keeps renewing. Here the timeout for silent peers (SilenceLimit) is longer than that
+	// lease. So only the end of the lease silences the isolated server in time.
 	eachRole(t, func(cfg *config.Config, _ *replica.Limits) { cfg.SilenceLimit = 2 * lease }, func(s *scene, v *Server) {
 		c := s.lock(v, SessionTimeout)
 		s.Isolate(v)

@@ -293,8 +293,8 @@ func (l *ledger) applyChange(r *record, c *txn.Change) {
 	l.nodes[path] = append(l.nodes[path], v)
 }
 
-// rewind makes the ledger forget every txn after z. It is for scenarios in which a quorum
-// loses those txns in an accident that no server can detect. It also stops all clients for
+// rewind makes the ledger forget every txn after z. It is for scenarios in which a quorum loses
+// those txns from its disks in a way that no server can detect. It also stops all clients for
 // good, because they may have seen the lost txns.
 func (l *ledger) rewind(z txn.Zxid) {
 	for _, c := range l.world.Clients {

@@ -30,7 +30,8 @@ const (
 	snap         int32 = 15
 	leaderInfo   int32 = 17
 	ackEpoch     int32 = 18
-	// leaseGrant gives a learner a serving lease. Only zooid servers send it.
+	// leaseGrant gives a learner a serving lease: permission to answer clients for a limited
+	// time. Only zooid servers send it.
 	leaseGrant int32 = 0x7a01
 )
 
@@ -132,9 +133,9 @@ func (m *monitor) sentPromise(e *endpoint, counts bool) {
 		m.world.violate("s%d has promised epoch %d to s%d, and again to s%d", p.ID, e.leadership.epoch, first, e.out.to)
 	}
 	m.promises[key] = e.out.to
-	// A server that has lost its history sends -1 even in its first promise for an epoch. The
-	// leader may still count that promise, depending on the profile that the server has sent. So
-	// the monitor counts it too.
+	// A server that has lost its history sends -1 as its current epoch even in its first promise
+	// for an epoch, so `counts` is false. The leader may still count that promise in some cases,
+	// for example if every voter has promised. So the monitor counts it too.
 	if counts || p.accidentProne || p.replica.Status().Lost {
 		e.leadership.promised[p.ID] = true
 	}
@@ -176,8 +177,8 @@ func (s *Server) afterPowerCut() *memfs.FS {
 }
 
 // wantLoads checks that the server could load its files after a power cut now. It also checks
-// that the progress file would not list a txn beyond the end of the loaded history. It returns
-// what was loaded.
+// that the progress file, the server's record of how far its log had got, would not list a txn
+// beyond the end of the loaded history. It returns what was loaded.
 func (s *Server) wantLoads() store.Loaded {
 	w := s.world
 	loaded, err := s.inspect(s.afterPowerCut())
@@ -205,10 +206,11 @@ func (s *Server) storeOptions(disk *memfs.FS) store.Options {
 	return replica.StoreOptions(cfg, disk, nil)
 }
 
-// afterDiskJob is called after each of p's disk jobs. Sometimes it writes the progress file
-// back to the disk, as the kernel may do at any time. The server seldom syncs that file, so a
-// crash would otherwise almost always leave the version from the last sync. Now and then
-// afterDiskJob also checks that p could start after a power cut.
+// afterDiskJob is called after each of p's disk jobs. Sometimes it flushes the progress file
+// (the record of how far the log has got) to the disk, as the kernel may do at any time. The
+// server seldom fsyncs that file, so a crash would otherwise almost always leave the version
+// from the last fsync. Now and then afterDiskJob also checks that p could start after a power
+// cut.
 func (m *monitor) afterDiskJob(p *process) {
 	if !p.alive() || m.world.unchecked {
 		return

@@ -15,8 +15,8 @@ import (
 type leadership struct {
 	leader *process
 	epoch  int64
-	// The set `promised` holds the learners whose promise the leader may count toward its
-	// quorum.
+	// The set `promised` holds the learners whose promise to follow (ACKEPOCH) the leader may
+	// count toward its quorum.
 	promised map[int64]bool
 	// acked maps each learner to the highest zxid that it has acknowledged.
 	acked map[int64]txn.Zxid
@@ -49,10 +49,10 @@ func (r *leadership) wantAcked(z txn.Zxid) {
 	}
 }
 
-// checkLease is called when p sends to a client. It checks that a quorum has recently answered
-// the heartbeats of p's leader. If p is a learner, it also checks that the leader has recently
-// sent p a serving lease. "Recently" means within the duration `longest`, which is the upper
-// bound on the length of a serving lease.
+// checkLease is called when p sends to a client. A server may do that only while it holds a
+// serving lease, a permission that lasts at most for the duration `longest`. So checkLease
+// checks that, within that time, a quorum has answered the heartbeats of p's leader. If p is a
+// learner, it also checks that the leader has sent p a lease within that time.
 func (m *monitor) checkLease(p *process, longest time.Duration) {
 	w := m.world
 	switch r := p.leadership; {

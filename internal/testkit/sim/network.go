@@ -35,7 +35,8 @@ type endpoint struct {
 	// other side.
 	failed func(error)
 	// The field `busy` is the message that tells the peer that this server is alive but busy. It
-	// is sent repeatedly during a long turn of the event loop, unless it is nil.
+	// is sent repeatedly while the server's event loop is stuck in one long piece of work. If it
+	// is nil, nothing is sent.
 	busy []byte
 	// leadership says which leader and which epoch this connection belongs to. It is nil until
 	// the monitor has seen LEADERINFO on the connection.
@@ -48,7 +49,7 @@ type endpoint struct {
 }
 
 // A pipe is one direction of a connection. Like TCP, it never drops bytes from the middle of
-// the stream: while its route is cut, the bytes wait in the queue.
+// the stream: while the network is cut in that direction, the bytes wait in the queue.
 type pipe struct {
 	route
 	from *endpoint
@@ -58,8 +59,8 @@ type pipe struct {
 	queue []chunk
 	// scheduled means that a call of the method deliver is pending.
 	scheduled bool
-	// While `frozen` is true, this pipe delivers nothing. Other pipes on the same route are not
-	// affected.
+	// While `frozen` is true, this pipe delivers nothing. Other pipes between the same two
+	// machines are not affected.
 	frozen bool
 	// ended means that the pipe will never deliver again.
 	ended bool
@@ -75,9 +76,10 @@ type chunk struct {
 	streamed bool
 }
 
-// connect makes a connection along route r, and returns the dialling side. The other side
-// reads nothing until it has been accepted. The argument `from` is the dialling process. It is
-// nil for a client, or for a test that plays the part of a server.
+// connect makes a connection from the machine r.from to the machine r.to, and returns the
+// dialling side. The other side reads nothing until it has been accepted. The argument `from`
+// is the dialling process. It is nil for a client, or for a test that plays the part of a
+// server.
 func (w *World) connect(from *process, r route) *endpoint {
 	a, b := &endpoint{world: w, process: from}, &endpoint{world: w, held: true}
 	a.other, b.other = b, a
@@ -131,7 +133,7 @@ func (e *endpoint) reachPeer(port zab.Port) {
 }
 
 // attach connects e to a zab.Link. The link then gets e's input and e's failure, each in its
-// own turn of the event loop.
+// own pass through the server's event loop.
 func (e *endpoint) attach(link *zab.Link) {
 	e.receive = func(p []byte) {
 		e.process.heard = e.world.now

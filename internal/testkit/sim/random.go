@@ -78,9 +78,9 @@ func randomOptions(seed uint64, trace io.Writer) Options {
 		Backlog: plenty, LastCounter: uint32(pick(100, plenty, plenty, plenty)),
 	}
 	purge, compression := time.Duration(pick(0, 300))*time.Millisecond, pick(0, 0, 0, 0, 0, 0, 0, 0, 0, 1)
-	// Some runs have a silence limit that is longer than the serving lease. In those runs, the
-	// end of the lease is the only thing that stops an isolated server soon enough from
-	// answering clients.
+	// A server may answer clients only while it holds a short serving lease, which a quorum
+	// keeps renewing. In some runs, the timeout for silent peers (SilenceLimit) is longer than
+	// that lease. Only the end of the lease then silences an isolated server in time.
 	silence := SilenceLimit * time.Duration(pick(1, 1, 1, 3))
 	opts.Reconfig = opts.Voters+opts.Observers > 1 && pick(0, 0, 1) == 1
 	opts.LogDir = []string{"", "/log"}[pick(0, 1)]
@@ -128,8 +128,8 @@ func (s *storm) run() {
 // finalTest usually runs one more test after the ensemble has recovered. It gives a minority
 // of the servers permanent faults, or harms the data of one voter, or runs zooid rescue.
 func (s *storm) finalTest() {
-	// Any server that was rolled back has caught up by now, so a fork from here on is a real
-	// violation.
+	// Any server whose disk was replaced by an older copy has caught up by now, so a fork of the
+	// history from here on is a real violation.
 	s.mayFork = false
 	switch kind := s.rng.IntN(10); {
 	case s.opts.Reconfig || s.opts.Voters < 3:
@@ -169,7 +169,7 @@ func (s *storm) runFaults() {
 		s.repeat(s.between(50*time.Millisecond, time.Second), s.reconfigure)
 	}
 	// Act as the operator: start the servers that are down. If a server refuses to join the
-	// ensemble after an accident, discard its data.
+	// ensemble after its data was harmed, discard its data.
 	s.repeat(time.Second, func() {
 		for _, server := range s.Servers {
 			s.checkNoFalseDistrust(server)
@@ -184,8 +184,8 @@ func (s *storm) runFaults() {
 	s.Run(s.end)
 }
 
-// repeat calls f again and again until the storm ends. Each interval is random, with `most` as
-// its upper bound.
+// repeat calls f again and again until s.end, when the faults stop. Each interval is random,
+// with `most` as its upper bound.
 func (s *storm) repeat(most time.Duration, f func()) {
 	s.after(s.between(0, most), func() {
 		if s.now < s.end {
@@ -195,9 +195,9 @@ func (s *storm) repeat(most time.Duration, f func()) {
 	})
 }
 
-// later calls the function `undo`, which ends a fault, after a random delay. The delay may be
-// a few milliseconds, or longer than the servers' timeouts. The call never comes after the end
-// of the storm.
+// later calls the function `undo`, which ends a fault, after a random delay. The delay may be a
+// few milliseconds, or longer than the servers' timeouts. The call never comes after s.end,
+// when the faults stop.
 func (s *storm) later(undo func()) {
 	most := []time.Duration{20 * time.Millisecond, 500 * time.Millisecond, 3 * time.Second}[s.rng.IntN(3)]
 	s.after(min(s.between(0, most), s.end-s.now), undo)

@@ -12,14 +12,16 @@ const (
 	// moment is enough time for a few network round trips and disk writes.
 	moment = 20 * time.Millisecond
 	// maxOutage limits how long a healthy majority may be unable to commit a write after a
-	// minority of the servers has failed in any way. Its unit is the servers' silence limit.
+	// minority of the servers has failed in any way. Its unit is the servers' timeout for a
+	// silent peer (SilenceLimit).
 	maxOutage = 8
 )
 
 // minority chooses as many voters as a quorum can do without, and returns them in `absent`. It
-// always chooses the voters whose data may not be trusted: those that are accident-prone or
-// have never served. If there are too many such voters for a minority, ok is false. The result
-// `present` holds all other servers, except accident-prone observers.
+// always chooses the voters whose data may be damaged or missing: those that this run may harm
+// (accidentProne), and those that have never served. If there are too many such voters for a
+// minority, ok is false. The result `present` holds all other servers, except observers that
+// are accidentProne.
 func (s *storm) minority() (absent, present []*Server, ok bool) {
 	voters, most := s.Servers[:s.opts.Voters], (s.opts.Voters-1)/2
 	absent = slices.DeleteFunc(slices.Clone(voters), func(v *Server) bool { return !v.accidentProne && (v.hasServed || len(s.members) == 0) })
@@ -67,9 +69,9 @@ func (s *storm) lastingFaults() {
 		v := s.victim()
 		s.after(s.between(0, 4*time.Millisecond), func() { s.breakQuorumLinks(v) })
 	}
-	// An Apache server sends no profile of its history, so the other servers learn only from a
-	// timeout that a candidate cannot win. The shorter time limit therefore applies only if all
-	// servers are zooid.
+	// An Apache server sends its peers no summary of its history, so the other servers learn
+	// only from a timeout that a candidate cannot win. The shorter time limit therefore applies
+	// only if all servers are zooid.
 	cfg, _ := absent[0].Config()
 	limit := recoveryLimit
 	if len(s.opts.AsApache) == 0 {
@@ -129,7 +131,7 @@ func (s *storm) giveLastingFault(v *Server) {
 
 // recoverAll heals the network and starts every server. It checks that each client can write,
 // that sessions without a client expire, and that all servers end up with the tree that the
-// model predicts.
+// checker predicts.
 func (s *storm) recoverAll() {
 	s.Heal()
 	for _, c := range s.Clients {
@@ -165,9 +167,9 @@ func (s *storm) awaitWrite(c *Client, healthy []*Server) {
 }
 
 // await runs the simulation until the function `holds` returns true. If that takes longer than
-// recoveryLimit, it reports a violation whose message includes `what`. Meanwhile it acts as
-// the operator of the servers in the list `healthy`. It clears their disk faults and starts
-// them. If one of them refuses to join the ensemble after an accident, await discards that
+// recoveryLimit, it reports a violation whose message includes `what`. Meanwhile it acts as the
+// operator of the servers in the list `healthy`. It clears their disk faults and starts them.
+// If one of them refuses to join the ensemble after its data was harmed, await discards that
 // server's data.
 func (s *storm) await(what string, healthy []*Server, holds func() bool) {
 	for deadline := s.now + recoveryLimit; !holds(); s.Run(50 * time.Millisecond) {

@@ -28,8 +28,8 @@ func eachKindOfFile(t *testing.T, voters int, story func(s *scene, kind string))
 	}
 }
 
-// wantKeptCopy checks that one of v's kept files is an exact copy of a damaged file, whose
-// contents are given in `damaged`.
+// wantKeptCopy checks that one of the files that v set aside during its repair (zooid-kept-*)
+// is an exact copy of a damaged file, whose contents are given in `damaged`.
 func (s *scene) wantKeptCopy(v *Server, damaged string) {
 	s.t.Helper()
 	kept := v.files("zooid-kept-")
@@ -62,8 +62,8 @@ func TestCrashDuringARepairNeverMakesAMemberLookHealthy(t *testing.T) {
 			s.settle()
 			s.Run(moment)
 			v.Kill()
-			// Remove the kept files of earlier passes, which would add file operations to each
-			// repair and shift the point of the power cut.
+			// Remove the copies of damaged files that earlier repairs set aside. They would add
+			// file operations to each repair and shift the point of the power cut.
 			for _, path := range v.files("zooid-kept-") {
 				must(s.t, v.FS.Remove(path))
 			}

@@ -19,7 +19,8 @@ var plays = flag.Uint64("plays", 5, "under how many seeds to run each scenario")
 // simulated server's timeouts for its peers.
 const patience = 30 * time.Second
 
-// A scene is a World in which a test runs one scenario. The checker is active throughout.
+// A scene is a World in which a test runs one scenario. The simulator's checks of every served
+// tree and every reply stay active throughout.
 type scene struct {
 	*World
 	t *testing.T

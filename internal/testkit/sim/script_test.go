@@ -105,8 +105,8 @@ func playLeader(t *testing.T, story func(a *script, f *Server)) {
 // scriptLeader replaces server 3 with a scripted server that talks to server 1, and returns
 // the script. It also kills server 2.
 func (s *scene) scriptLeader() *script {
-	// Let the ensemble form first. A server that has never synced with a leader would not vote
-	// while another server is dead.
+	// Let the ensemble form first. A server that has never synchronized with a leader would not
+	// vote while another server is dead.
 	s.settle()
 	s.Servers[1].Kill()
 	a := s.impersonate(s.Servers[2], s.Servers[0])
@@ -278,8 +278,8 @@ func (a *script) finishSync() {
 	a.await("the follower serves", a.peer.serving)
 }
 
-// establish makes the scripted server the leader of epoch 2, and syncs the real server to a
-// history of two committed txns. It returns the last zxid.
+// establish makes the scripted server the leader of epoch 2, and synchronizes the real server
+// to a history of two committed txns. It returns the last zxid.
 func (a *script) establish() txn.Zxid {
 	a.t.Helper()
 	a.extend(1, 2)

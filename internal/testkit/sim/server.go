@@ -26,8 +26,9 @@ type Server struct {
 	ID int64
 	// FS is the machine's disk. Each crash replaces FS with a copy that holds what survived.
 	FS *memfs.FS
-	// DiskTime makes the disk slow. It is an extra delay for every disk job, except the jobs
-	// that make no fsync.
+	// DiskTime makes the disk slow. It is added to the time of each piece of disk work, such as
+	// writing a batch of txns or a snapshot. Work that needs no fsync (see process.Unsynced) is
+	// not delayed.
 	DiskTime time.Duration
 	// Failure is the error with which the last process exited or failed to start, or nil.
 	Failure error
@@ -75,7 +76,7 @@ type process struct {
 	replica *replica.Replica
 	started time.Duration
 	// The field `heard` is the time at which the process last received bytes from another
-	// server. If the server is a quorum by itself, every turn of the event loop updates the
+	// server. If the server is a quorum by itself, every pass through its event loop updates the
 	// field.
 	heard  time.Duration
 	paused bool
@@ -83,11 +84,12 @@ type process struct {
 	waiting []func()
 	// The list `ends` holds this process's endpoint of each of its connections.
 	ends []*endpoint
-	// leadership says with which leader and in which epoch the monitor last saw this process
-	// take part, either as the leader or as a learner. It is nil between a learner's
-	// FOLLOWERINFO and its ACKEPOCH.
+	// leadership says with which leader and in which epoch the monitor, which checks the packets
+	// between servers, last saw this process take part, either as the leader or as a learner. It
+	// is nil between a learner's FOLLOWERINFO and its ACKEPOCH.
 	leadership *leadership
-	// leaseSent is when the monitor last saw a leader send this process a serving lease.
+	// leaseSent is when a leader was last seen to send this process a serving lease, the
+	// time-limited permission to answer clients.
 	leaseSent time.Duration
 }
 
@@ -251,9 +253,9 @@ func (s *Server) Resume() {
 	p.waiting = nil
 }
 
-// LongTurn simulates one turn of the event loop that lasts for d. The process handles nothing
-// meanwhile. As in the real server, the driver keeps telling the peers that the process is
-// busy, for up to the replica's BusyLimit.
+// LongTurn simulates one pass through the event loop that lasts for d. The process handles
+// nothing meanwhile. Like a real server, it keeps telling its peers that it is busy, for up to
+// the replica's BusyLimit.
 func (s *Server) LongTurn(d time.Duration) {
 	p := s.process
 	if p == nil || p.paused {
@@ -313,8 +315,8 @@ func (p *process) whenRunning(f func()) {
 	}
 }
 
-// turn runs f as one turn of the replica's event loop, and then checks the replica's state.
-// The turn is put off while the process is paused, and dropped if the process has ended.
+// turn runs f as one pass through the replica's event loop, and then checks the replica's
+// state. The call is put off while the process is paused, and dropped if the process has ended.
 func (p *process) turn(f func()) {
 	const epochMs = 1_800_000_000_000
 	if p.paused {
@@ -363,8 +365,7 @@ func (p *process) Pacer() func() { return func() {} }
 func (p *process) Background(work, done func()) { p.job(p.DiskTime, 50*time.Millisecond, work, done) }
 
 // job simulates a disk job. It calls the function `work` after a random delay between `least`
-// and `least+spread`. A little later it calls the function `done`, in a turn of the event
-// loop.
+// and `least+spread`. A little later it calls the function `done`, in the replica's event loop.
 func (p *process) job(least, spread time.Duration, work, done func()) {
 	w := p.world
 	w.after(least+w.between(0, spread), func() {

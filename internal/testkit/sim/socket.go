@@ -57,11 +57,12 @@ func (s *socket) write() bool {
 }
 
 // checkLease is called when a server sends to a client. It checks that the server has heard
-// from another server within the length of a serving lease. The rule does not apply to a sole
-// voter, or to an ensemble with Apache servers, which have no leases.
+// from another server within the length of a serving lease, the time for which a server may
+// answer clients without news of a quorum. The rule does not apply to a sole voter, or to an
+// ensemble with Apache servers, which have no leases.
 func (s *socket) checkLease() {
-	// A serving lease lasts for at most a third of the shortest session timeout.
-	// The extra 1% allows for a slow clock.
+	// A serving lease, a server's permission to answer clients, lasts for at most a third of the
+	// shortest session timeout. The extra 1% allows for a slow clock.
 	const longest = SessionTimeout / 3 * 101 / 100
 	w, p := s.world, s.process
 	if w.opts.Voters == 1 || len(w.opts.AsApache) > 0 {

@@ -9,9 +9,9 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// One turn of the event loop can take longer than the silence limit, for example when it
-// closes a session with a million ephemerals. An election would not help, because the same
-// work would take just as long on the next leader.
+// One pass through the event loop can take longer than the peers wait for a silent server, for
+// example when it closes a session with a million ephemerals. An election would not help,
+// because the same work would take just as long on the next leader.
 func TestLongTurnStartsNoElection(t *testing.T) {
 	play(t, Options{Voters: 3}, func(s *scene) {
 		leader := s.settle()

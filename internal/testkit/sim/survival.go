@@ -13,9 +13,9 @@ import (
 	"github.com/zooid/zooid/internal/storage/store"
 )
 
-// checkNoFalseDistrust checks a server that has had no accident. Such a server must neither
-// report damaged data nor refuse to join the ensemble, whatever crashes and partitions it has
-// been through.
+// checkNoFalseDistrust checks a server whose data the run has not harmed. Such a server must
+// neither report damaged data nor refuse to join the ensemble, whatever crashes and partitions
+// it has been through.
 func (w *World) checkNoFalseDistrust(s *Server) {
 	if status := s.Status(); !s.accidentProne && (status.Damaged && s.hasServed || status.Zab.StaysOut) {
 		w.violate("s%d has had no accident, but: %v", s.ID, s.process.replica.Ready())
@@ -52,12 +52,13 @@ func (w *World) checkSurvival() {
 }
 
 // checkKept checks that no server has destroyed an uncommitted txn that it loaded when it
-// started. Each such txn must still be on some disk, either in a log or in a kept file
-// (zooid-kept-*). A server that drops such a txn has to keep a copy, because it cannot rule
-// out that a client was told that the txn had committed.
+// started. Each such txn must still be on some disk, either in a log or in a copy that a server
+// has set aside (zooid-kept-*). A server that drops such a txn has to keep a copy, because it
+// cannot rule out that a client was told that the txn had committed.
 func (w *World) checkKept() {
-	// A server deletes old kept files only when it has more than three sets. So skip the check
-	// if any server has a set numbered above 3, or may have had an accident.
+	// The copies that a server sets aside come in numbered sets (zooid-kept-N.*), and it deletes
+	// old sets only when it has more than three. So skip the check if any server has a set
+	// numbered above 3, or if the run may have harmed a server's data.
 	mayHaveLost := func(s *Server) bool {
 		return s.accidentProne || len(s.files("zooid-kept-")) > len(s.files("zooid-kept-1."))+len(s.files("zooid-kept-2."))+len(s.files("zooid-kept-3."))
 	}
@@ -72,9 +73,9 @@ func (w *World) checkKept() {
 	}
 }
 
-// survivors searches the files of all servers, kept files included. The result `covered` is
-// the zxid of the newest snapshot that holds only committed txns. The map `logged` is true for
-// each txn that is intact in some log.
+// survivors searches the files of all servers, including the copies that they have set aside
+// (zooid-kept-*). The result `covered` is the zxid of the newest snapshot that holds only
+// committed txns. The map `logged` is true for each txn that is intact in some log.
 func (w *World) survivors() (covered txn.Zxid, logged map[txn.Zxid]bool) {
 	logged = map[txn.Zxid]bool{}
 	for _, s := range w.Servers {
@@ -115,13 +116,13 @@ func (w *World) stopChecking() {
 }
 
 // forked is the value with which a failed check panics, in place of a Violation, after a disk
-// has been rolled back. The history is then allowed to fork.
+// has been replaced by an older copy. The history is then allowed to fork.
 type forked struct{}
 
-// surviveFork calls the function `story`, and reports whether a rolled-back disk made the
-// history fork meanwhile. After a fork, it restarts all servers and lets them settle on either
-// branch. Every txn that had committed when the checker noticed the fork must then still be on
-// some disk.
+// surviveFork calls the function `story`, and reports whether a disk that was replaced by an
+// older copy made the history fork meanwhile. After a fork, it restarts all servers and lets
+// them settle on either branch. Every txn that had committed when the checker noticed the fork
+// must then still be on some disk.
 func (s *storm) surviveFork(story func()) (didFork bool) {
 	defer func() {
 		r := recover()

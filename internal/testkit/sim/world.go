@@ -72,9 +72,11 @@ type World struct {
 	// order in which they were scheduled.
 	serial uint64
 	pipes  []*pipe
-	// The set `cut` holds the routes that deliver nothing at present.
+	// The set `cut` holds each direction between two machines in which nothing is delivered at
+	// present.
 	cut map[route]bool
-	// lag maps a route to the upper bound on the random extra delay of each delivery on it.
+	// lag maps a direction between two machines to the upper bound on the random extra delay of
+	// each delivery on it.
 	lag map[route]time.Duration
 	// members is the initial membership. It is empty for a standalone server.
 	members []quorum.Member
@@ -82,17 +84,18 @@ type World struct {
 	// to the id of the candidate that those votes declare the winner. A server with no entry
 	// gets real votes.
 	forgedWinners map[int64]int64
-	// monitor is nil unless this is a random run.
+	// monitor checks the packets between servers. It is nil unless the function Random made this
+	// World.
 	monitor *monitor
 	// uncommittedAtStart has each txn that was in a server's log when that server started, and
 	// had not committed by then. checkKept looks for these txns at the end.
 	uncommittedAtStart map[txn.Zxid]bool
-	// mayFork means that a disk has been rolled back, which can fork the history through no
-	// fault of the servers. A failed check then panics with a value of the type `forked`, and
-	// does not fail the run.
+	// mayFork means that a disk has been replaced by an older copy, which can fork the history
+	// through no fault of the servers. A failed check then panics with a value of the type
+	// `forked`, and does not fail the run.
 	mayFork bool
-	// unchecked means that the servers may have more than one history, so the ledger and the
-	// monitor ignore what they do.
+	// unchecked means that the servers may have more than one history, so their txns, trees and
+	// packets are not checked.
 	unchecked bool
 	ledger
 }

@@ -38,8 +38,8 @@ func outcomes(s *scene) {
 	s.ok(third(c.Create(s.ctx, "/unsent", nil)))
 }
 
-// hold creates an ephemeral znode, and returns the context of a session lease on the
-// session that owns it.
+// hold creates an ephemeral znode, and returns the context of a session lease. That context
+// ends before the session that owns the znode can have expired.
 func (s *scene) hold(c *client.Client, path string) context.Context {
 	s.Helper()
 	_, stat, err := c.Create(s.ctx, path, nil, client.Ephemeral())
@@ -51,9 +51,10 @@ func (s *scene) hold(c *client.Client, path string) context.Context {
 	return held
 }
 
-// wantLeaseEndsFirst disconnects a client by calling the function `cut`. It waits until
-// another client sees the deletion of the ephemeral znode at path. By then the context `held`,
-// which is the disconnected client's session lease, must have ended.
+// wantLeaseEndsFirst disconnects a client by calling the function `cut`. It waits until another
+// client sees the deletion of the ephemeral znode at path. By then the context `held` must have
+// ended. That context is the disconnected client's session lease, which promises that its
+// session is still alive.
 func (s *scene) wantLeaseEndsFirst(held context.Context, path string, cut func()) {
 	s.Helper()
 	gone := s.watchAs(s.ctx, s.c, "get", path)
@@ -86,9 +87,10 @@ func expiry(s *scene) {
 	s.equal([]bool{s.exists("/stale"), s.knownAs(c, ann)}, []bool{false, true})
 }
 
-// leaseWithoutRights checks that a session lease is renewed even if the client may not read
-// its root znode. The lease must outlast one session timeout. To let that much time pass, the
-// test waits until another session with the same timeout has expired.
+// leaseWithoutRights checks that a session lease, the time for which the client knows that its
+// session is alive, is renewed even if the client may not read its root znode. The lease must
+// outlast one session timeout. To let that much time pass, the test waits until another session
+// with the same timeout has expired.
 func leaseWithoutRights(s *scene) {
 	g := &gate{}
 	held := s.hold(s.connect(client.Options{SessionTimeout: 2 * brief}), "/mine")

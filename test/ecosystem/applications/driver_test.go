@@ -59,7 +59,8 @@ func (d *deployment) must(t *testing.T, command ...string) []string {
 	return answer
 }
 
-// awaitSettled waits until all members have joined, and every dataset has all its replicas.
+// awaitSettled waits until all members have joined, and every dataset (a topic, a table or the
+// like) has all its replicas.
 func (d *deployment) awaitSettled(t *testing.T) {
 	t.Helper()
 	command := []string{"settled"}

@@ -15,8 +15,8 @@ import (
 	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
-// registrations maps the path of each ephemeral znode under an application's registries
-// to the id of the session that owns it.
+// registrations holds the ephemeral znodes with which the members of an application announce
+// themselves. It maps the path of each to the id of the session that owns it.
 type registrations map[string]int64
 
 func (r registrations) lostASession(now registrations) bool {

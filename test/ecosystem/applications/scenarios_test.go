@@ -13,7 +13,8 @@ import (
 	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
-// A scenario disturbs a deployment, and leaves all its processes running.
+// A scenario disturbs a running application or its ensemble. When the scenario ends, all their
+// processes are running.
 type scenario struct {
 	name    string
 	disturb func(*testing.T, *deployment)
@@ -57,8 +58,8 @@ func scenarios(app application, first cluster.Kind) []scenario {
 	return all
 }
 
-// killLeader kills the ensemble's leader under load. Before it restarts that server, it
-// has the application create a new dataset on the two remaining servers.
+// killLeader kills the ensemble's leader under load. Before it restarts that server, it has the
+// application create a new dataset (a topic, a table or the like) on the two remaining servers.
 func killLeader(t *testing.T, d *deployment) {
 	wantNoDisruption(t, d, func() {
 		leader := d.leader(t)
@@ -113,9 +114,9 @@ func wantNoDisruption(t *testing.T, d *deployment, change func()) {
 	}
 }
 
-// killHolderOf returns a scenario that kills the member with the given role, so that the
-// member cannot close its session. The other members must serve every dataset before the
-// killed member is restarted.
+// killHolderOf returns a scenario that kills the member with the given role, so that the member
+// cannot close its session. The other members must serve every dataset (topic, table or the
+// like) before the killed member is restarted.
 func killHolderOf(role string) func(*testing.T, *deployment) {
 	return func(t *testing.T, d *deployment) {
 		dataset, registered := d.newest().name, d.registrations(t)
@@ -135,8 +136,9 @@ func killHolderOf(role string) func(*testing.T, *deployment) {
 	}
 }
 
-// wantWorking checks that the application works. It has the application create a new
-// dataset, which needs ZooKeeper, and then write to and read every dataset.
+// wantWorking checks that the application works. It has the application create a new dataset,
+// such as a topic or a table, which needs ZooKeeper. It then has the application write to and
+// read every dataset.
 func (d *deployment) wantWorking(t *testing.T) {
 	t.Helper()
 	d.awaitSettled(t)

@@ -21,8 +21,9 @@ func (n testName) class() string {
 	return class
 }
 
-// matches reports whether name refers to this test or to its class. The name may leave
-// out the start of the package name, or all of it.
+// matches reports whether the argument `name` refers to the test n or to its class. The
+// argument may leave out leading parts of the Java package. For example, "b.Class#method" and
+// "Class" both match the test "a.b.Class#method".
 func (n testName) matches(name string) bool {
 	return strings.HasSuffix("."+string(n), "."+name) || strings.HasSuffix("."+n.class(), "."+name)
 }

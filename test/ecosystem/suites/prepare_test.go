@@ -15,8 +15,8 @@ import (
 	"github.com/zooid/zooid/internal/testkit/maven"
 )
 
-// A suite is one project's published tests, together with the compiled stand-ins that
-// make those tests start a server process.
+// A suite is one project's published tests, together with the compiled stand-ins: Java classes
+// that replace the project's own, so that its tests start the server as a separate process.
 type suite struct {
 	dir       string
 	classPath string
@@ -34,8 +34,8 @@ type switches struct {
 	early map[string][]string
 }
 
-// A server is the program that the stand-ins start. ServerProcess.java replaces the
-// placeholders {switches} and {config} in its command.
+// A server is the program that the Java tests start in place of a server inside their JVM.
+// ServerProcess.java replaces the placeholders {switches} and {config} in its command.
 type server struct {
 	name    string
 	command []string
