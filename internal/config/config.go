@@ -24,8 +24,8 @@ type Config struct {
 
 	// Members lists the ensemble in order of id. It is empty for a standalone server.
 	Members []quorum.Member
-	// MembershipVersion is the version of Members, which is normally the hex suffix of the
-	// dynamic configuration file's name. It is 0 if no version was given.
+	// MembershipVersion is the version of the list in Members. It normally comes from the hex
+	// suffix of the dynamic configuration file's name. It is 0 if no version was given.
 	MembershipVersion    int64
 	Reconfig             Reconfig
 	MultiAddress         bool

@@ -155,8 +155,8 @@ func (l *loader) readMyID(path string, required bool) bool {
 		return false
 	}
 	// The top byte of a session id is the low byte of the server id. With extended types, an
-	// ephemeral owner whose top byte is 0xff denotes a TTL node, so the id 255 would be
-	// ambiguous.
+	// ephemeralOwner whose top byte is 0xff denotes a TTL node. So the ephemeral nodes of server
+	// 255's sessions would look like TTL nodes.
 	if l.Config.ExtendedTypes && id > 254 {
 		l.fail(Origin{path, 1}, "id %d cannot be used with extendedTypesEnabled; choose one up to 254", id)
 	}

@@ -47,8 +47,8 @@ func (r Reconfig) Save(self quorum.Member, active, next *quorum.Membership, warn
 		}
 		return syncDir(r.fallbackPath)
 	}
-	// Store this server as a participant. The file's Self field is read back with
-	// ParseMembership, which rejects a list that has no participant.
+	// The file's Self field is read back with ParseMembership, which requires at least one
+	// participant. So store this server as a participant, even if it is an observer.
 	self.Observer = false
 	saved := fallbackFile{Format: fallbackFormat, Configured: r.configured, Members: active.Text(), Self: self.String()}
 	if next != nil {
@@ -66,9 +66,9 @@ func (r Reconfig) Save(self quorum.Member, active, next *quorum.Membership, warn
 }
 
 // adoptFallback replaces the membership from zoo.cfg with the one in the fallback file, if that
-// file exists. The file is ignored if the membership from zoo.cfg has a newer version. It is
-// also ignored if that membership has no version and an operator has edited it since the
-// fallback file was written.
+// file exists. (A server saves its membership there when it cannot rewrite zoo.cfg.) The file is
+// ignored if the membership from zoo.cfg has a newer version. It is also ignored if that membership
+// has no version and an operator has edited it since the fallback file was written.
 func (l *loader) adoptFallback() {
 	c, r := l.Config, &l.Config.Reconfig
 	if r.File == "" {

@@ -51,8 +51,8 @@ func allKeys() iter.Seq[key] {
 func lookup(name string) (key, bool) {
 	for k := range allKeys() {
 		if stem, family := strings.CutSuffix(k.name, "*"); name == k.name || family && strings.HasPrefix(name, stem) {
-			// A wildcard key also matches a misspelt password key, so treat its value as a
-			// secret. Server, group and weight lines are the exception.
+			// A key that ends in * may also match the misspelt name of a password setting, so treat
+			// the value as a secret. Server, group and weight lines are the exception.
 			k.secret = k.secret || family && !isMembershipKey(stem)
 			return k, true
 		}

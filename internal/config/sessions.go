@@ -20,8 +20,8 @@ type Sessions struct {
 	// it is nil, the server uses Apache's passwords, which anyone can compute from the session
 	// id.
 	Secret []byte
-	// IssueApache and AcceptApache make the server go on issuing and accepting Apache's
-	// passwords while Secret is rolled out to a running ensemble.
+	// IssueApache and AcceptApache make the server go on issuing and accepting the session
+	// passwords that Apache would compute, while Secret is rolled out to a running ensemble.
 	IssueApache, AcceptApache bool
 }
 

@@ -36,7 +36,7 @@ type TLS struct {
 
 // A TLSProfile is one group of TLS settings: either ssl.* or ssl.quorum.*.
 type TLSProfile struct {
-	// Prefix is the start of the profile's keys: "ssl." or "ssl.quorum.".
+	// Prefix is the start of these settings' names: "ssl." or "ssl.quorum.".
 	Prefix               string
 	KeyStore, TrustStore keystore.File
 	// CRLFile, if not empty, is the file of revocation lists that certificates are checked against.
@@ -102,8 +102,8 @@ func ignoreTLSKey(reason string) action {
 	return func(_ *loader, s *Setting) { s.Treatment, s.Reason = Ignored, reason }
 }
 
-// profileKeys returns the keys that fill in p. They are applied in this order, so a later key
-// can narrow what an earlier one allowed.
+// profileKeys returns the configuration keys that fill in p. They are applied in this order, so a
+// later key can narrow what an earlier one allowed.
 func profileKeys(p *TLSProfile) []key {
 	flag := func(field *bool) action { return laxBoolean(func(_ *loader, on bool) { *field = on }) }
 	keys := []key{

@@ -38,8 +38,8 @@ func javaTLSKeys() (keys []key) {
 	return keys
 }
 
-// finalizeJavaTLS applies the JVM's TLS switches. It must run after the profiles have been read,
-// because the ssl.* settings take precedence over those switches.
+// finalizeJavaTLS applies the JVM's TLS switches. The ssl.* and ssl.quorum.* settings take
+// precedence over those switches, so they must have been read first.
 func (l *loader) finalizeJavaTLS() {
 	for _, p := range l.tlsProfiles() {
 		l.finalizeRevocation(p)
@@ -52,12 +52,14 @@ func (l *loader) finalizeJavaTLS() {
 	}
 }
 
-// tlsProfiles returns the TLS profiles that at least one port uses.
+// tlsProfiles returns each group of TLS settings (ssl.* or ssl.quorum.*) that at least one port
+// uses.
 func (l *loader) tlsProfiles() []*TLSProfile {
 	return slices.DeleteFunc([]*TLSProfile{l.Config.TLS.Clients, l.Config.TLS.Peers}, func(p *TLSProfile) bool { return p == nil })
 }
 
-// peerProfile returns the ssl.quorum.* profile if connections between servers may use TLS, or else nil.
+// peerProfile returns the ssl.quorum.* settings if connections between servers may use TLS, or else
+// nil.
 func (l *loader) peerProfile() *TLSProfile {
 	if t := l.Config.TLS; t.Quorum || t.QuorumUnified {
 		return t.Peers
@@ -65,8 +67,8 @@ func (l *loader) peerProfile() *TLSProfile {
 	return nil
 }
 
-// lacksSetting reports whether the profile p is in use and the operator did not give its setting
-// p.Prefix+name.
+// lacksSetting reports whether the group of TLS settings p is in use and the operator did not give
+// the setting p.Prefix+name.
 func (l *loader) lacksSetting(p *TLSProfile, name string) bool {
 	if p == nil {
 		return false

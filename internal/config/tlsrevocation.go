@@ -10,8 +10,8 @@ func (l *loader) checksCertificates(p *TLSProfile) bool {
 	return p.TrustStore.Path != "" && p.ClientAuth != tls.NoClientCert
 }
 
-// A revocationCheck handles a setting s that turns on revocation checking for the profile p. It
-// refuses the setting if zooid cannot do what it asks.
+// A revocationCheck handles a setting s that turns on revocation checking for the ports that use p.
+// It refuses the setting if zooid cannot do what it asks.
 type revocationCheck func(l *loader, s *Setting, p *TLSProfile)
 
 func (l *loader) checkIfTrue(s *Setting, p *TLSProfile, d revocationCheck) {
@@ -20,10 +20,10 @@ func (l *loader) checkIfTrue(s *Setting, p *TLSProfile, d revocationCheck) {
 	}
 }
 
-// impliesFor returns the action for a JVM switch that supplies the default for one ssl.*
-// setting. The parameter `name` is that setting's key without its prefix, such as "crl". If the
-// switch is true, the action runs the check d for each profile that verifies certificates and
-// lacks the setting.
+// impliesFor returns the action for a JVM switch that supplies the default for one ssl.* setting.
+// The parameter `name` is that setting's key without its prefix, such as "crl". If the switch is
+// true, the action runs the check d for each group of TLS settings (ssl.* or ssl.quorum.*) that
+// verifies certificates and lacks the setting.
 func impliesFor(name string, d revocationCheck) action {
 	return func(l *loader, s *Setting) {
 		for _, p := range l.tlsProfiles() {

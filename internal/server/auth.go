@@ -120,8 +120,8 @@ func (l *authLoader) configureAcceptor(auth *peer.Auth, members func() []quorum.
 	return nil
 }
 
-// onMemberHost returns a check that accepts the principal name/host@REALM only if host appears
-// in a server.N line. Any user of the realm can get a ticket, so a valid ticket does not prove
+// onMemberHost returns a check that accepts the principal name/host@REALM only if host appears in a
+// server.N line. Any user of the realm can get a Kerberos ticket, so a valid ticket does not prove
 // that its holder is a member of the ensemble.
 func onMemberHost(members func() []quorum.Member) func(string) error {
 	return func(principal string) error {

@@ -38,8 +38,8 @@ const (
 // A client is the socket of one client connection. It implements conn.Transport.
 //
 // Each client has one permanent goroutine, the reader, which also writes the replies that it can
-// produce without the event loop. Other output is written after the turn of the event loop that
-// produced it, by a temporary goroutine if the write has to wait.
+// produce without the event loop. Output that the event loop produces is written once the loop's
+// mutex has been released. If that write has to wait, a temporary goroutine finishes it.
 type client struct {
 	server *server
 	socket net.Conn
@@ -113,7 +113,8 @@ func (c *client) read(p []byte) {
 // already writing, claimWriter returns false and makes that goroutine check for output again.
 func (c *client) claimWriter() bool { return c.writer.Swap(writingAndWoken) == idle }
 
-// write sends output until there is none left. The caller must have claimed the writer role.
+// write sends output until there is none left. The caller must have become the client's only
+// writer, through claimWriter.
 func (c *client) write() {
 	c.writeOnce()
 	for !c.writer.CompareAndSwap(writing, idle) {
@@ -140,7 +141,7 @@ func (c *client) finish(out []byte, sent int) {
 }
 
 // writeWithoutWaiting sends as much output as the socket accepts at once, and starts a goroutine
-// for any remainder. The caller must have claimed the writer role.
+// for any remainder. The caller must have become the client's only writer, through claimWriter.
 func (c *client) writeWithoutWaiting() {
 	c.writer.Store(writing)
 	if out := c.conn.Take(c.server.now()); out != nil {
@@ -195,8 +196,8 @@ func (c *client) signalRoom() {
 	}
 }
 
-// Wake implements conn.Transport. It is called in the event loop, so it only records the client
-// in server.woken. The output is written once the turn has ended.
+// Wake implements conn.Transport. It is called in the event loop, so it only records the client in
+// server.woken. The output is written once the loop's mutex has been released.
 func (c *client) Wake() {
 	if c.claimWriter() {
 		c.server.woken = append(c.server.woken, c)

@@ -20,7 +20,8 @@ import (
 const (
 	// The server reserves reservedDescriptors file descriptors, plus reservedPerMember for each
 	// member of the ensemble. The server may need a few sockets for each member, and a few files
-	// while that member syncs. The reserve is never more than half of the process's limit.
+	// while it brings that member up to date. The reserve is never more than half of the process's
+	// limit.
 	reservedDescriptors = 128
 	reservedPerMember   = 8
 
@@ -28,10 +29,10 @@ const (
 	retryOpen = 50 * time.Millisecond
 )
 
-// A reserveQuarters says how many quarters of the descriptor reserve one kind of incoming
-// connection must leave free. As descriptors run out, clients are refused first, then HTTP
-// requests, and peers last. The last half of the reserve is kept for files and outgoing
-// connections.
+// A reserveQuarters says how much of the descriptor reserve one kind of incoming connection must
+// leave free, in quarters. The reserve is the last few file descriptors below the process's limit.
+// As descriptors run out, clients are refused first, then HTTP requests, and peers last. The last
+// half of the reserve is kept for files and outgoing connections.
 type reserveQuarters uint64
 
 const (
@@ -40,8 +41,9 @@ const (
 	leftByPeers   reserveQuarters = 2
 )
 
-// checkDescriptor returns an error if conn's file descriptor lies in the part of the reserve
-// that must be left free.
+// checkDescriptor returns an error if conn's file descriptor is one of the highest-numbered ones,
+// which the server reserves for more important uses. The parameter `left` says how many quarters of
+// that reserve conn must leave free.
 //
 // The kernel always allocates the lowest free descriptor number. So closing every connection
 // whose number is above a threshold keeps those numbers free, with no need to count what else
@@ -98,8 +100,8 @@ func (l reservingListener) Accept() (net.Conn, error) {
 var errNoDescriptor = errors.New("no file descriptor is free; raise ulimit -n, or the system's limit")
 
 // A retryingFS waits and tries again when an open fails because no file descriptor is free. The
-// descriptor reserve cannot prevent that if the whole system has run out. A failed open has
-// changed nothing, so unlike a failed write or sync it is safe to repeat.
+// server keeps some descriptors free for files, but that does not help if the whole system has run
+// out. A failed open has changed nothing, so unlike a failed write or fsync it is safe to repeat.
 type retryingFS struct {
 	vfs.FS
 	// ended is a context whose cancellation stops the retries.

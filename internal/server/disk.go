@@ -14,7 +14,7 @@ import (
 // the function `done` runs in the event loop.
 type diskJob struct {
 	work, done func()
-	// untimed keeps the job out of the fsync stats, because it syncs nothing.
+	// untimed keeps the job out of the fsync stats, because the job makes no fsync.
 	untimed bool
 }
 
@@ -23,15 +23,15 @@ type diskJob struct {
 // purges.
 type disk struct {
 	ordered, background chan diskJob
-	// stop shuts down both lanes, and reports whether their jobs finished within stopLimit.
+	// stop shuts down both job queues, and reports whether their jobs finished within stopLimit.
 	stop func() bool
-	// jobs counts the jobs that the ordered lane has started, apart from those marked untimed.
-	// Pacer watches this count to detect writes to the log.
+	// jobs counts the jobs that have been started from the queue `ordered`, apart from those marked
+	// untimed. Pacer watches this count to detect writes to the log.
 	jobs atomic.Int64
 
-	// times holds the durations of the ordered lane's jobs, apart from those marked untimed. The
-	// field `slow` counts the jobs that took longer than the warning threshold. Both fields may
-	// only be used in the event loop.
+	// times holds the durations of the jobs from the queue `ordered`, apart from those marked
+	// untimed. The field `slow` counts the jobs that took longer than the warning threshold. Both
+	// fields may only be used in the event loop.
 	times metrics.Distribution
 	slow  int64
 }

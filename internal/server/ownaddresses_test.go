@@ -37,8 +37,8 @@ type labServer struct {
 	// refused counts the binds that have failed because their address starts with the prefix in
 	// the field `absent`.
 	refused atomic.Int64
-	// turn holds the function that the server passed to Host.Started. That function runs a turn
-	// of the event loop.
+	// turn holds the function that the server passed to Host.Started. That function runs its
+	// argument in the server's event loop.
 	turn atomic.Value
 }
 

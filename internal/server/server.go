@@ -1,10 +1,10 @@
-// Package server is the driver that runs a replica as a real server. It owns everything that the
-// deterministic core leaves out: listeners, goroutines, the clock, disk jobs, startup and
-// shutdown.
+// Package server runs a replica as a real server. It owns everything that the deterministic core
+// leaves out: listeners, goroutines, the clock, disk jobs, startup and shutdown.
 //
-// The replica's event loop is a mutex. The package guarantees that turns never overlap, and that
-// no turn waits for a disk or a socket. The caller supplies a validated configuration and a
-// logger, and stops the server by cancelling a context.
+// The replica's event loop is a mutex: a goroutine locks it, has the replica handle one input, and
+// unlocks it. That is called a turn. The package guarantees that turns never overlap, and that no
+// turn waits for a disk or a socket. The caller supplies a validated configuration and a logger,
+// and stops the server by cancelling a context.
 package server
 
 import (
@@ -66,22 +66,23 @@ type server struct {
 	encryption   *encryption
 	auth         conn.Auth
 
-	// loop is the replica's event loop. A goroutine that has input locks this mutex and runs a
-	// turn itself. So a request moves to another goroutine only when it must wait for a disk or
+	// loop makes the replica single-threaded, and so serves as its event loop. No goroutine is
+	// dedicated to the replica: whichever goroutine has input locks this mutex and calls the
+	// replica itself. So a request moves to another goroutine only when it must wait for a disk or
 	// a socket.
 	loop    sync.Mutex
 	replica *replica.Replica
-	// ended is set at shutdown, after which turns of the event loop do nothing. It is guarded by
-	// the mutex `loop`.
+	// ended is set at shutdown, after which the method `turn` skips the function that it is given.
+	// It is guarded by the mutex `loop`.
 	ended bool
-	// woken lists the clients whose output is to be written after the current turn of the event
-	// loop. It is guarded by the mutex `loop`.
+	// woken lists the clients whose output is to be written as soon as the mutex `loop` is
+	// released. It is guarded by that mutex.
 	woken []*client
 	// stats holds the time that loading the data directory took, and the count of fatal errors.
 	// It is guarded by the mutex `loop`.
 	stats admin.ProcessStats
-	// turnBegan is the result of s.now when the current turn of the event loop began, or 0
-	// between turns.
+	// turnBegan is the result of s.now when the event loop began to handle its current input, or 0
+	// while the loop is idle.
 	turnBegan atomic.Int64
 
 	network peer.Network
@@ -104,8 +105,8 @@ type Host struct {
 	Listen func(network, address string) (net.Listener, error)
 	// Dial connects to a peer.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
-	// Started is called once the data is loaded and the ports are open. Its argument runs a
-	// function as one turn of the event loop, or does nothing after the server has stopped.
+	// Started is called once the data is loaded and the ports are open. Its argument, `turn`, runs
+	// a function in the replica's event loop, or does nothing after the server has stopped.
 	Started func(turn func(func(*replica.Replica)))
 	// FS holds the data directory.
 	FS vfs.FS
@@ -200,8 +201,8 @@ func (h Host) Run(ctx context.Context, cfg *config.Config, log *slog.Logger) err
 // now returns the replica's clock: the monotonic time since the server started.
 func (s *server) now() time.Duration { return time.Since(s.started) }
 
-// turn runs f as one turn of the event loop, and then sends the output that the turn produced
-// for clients. After the server has stopped, f is not run.
+// turn runs f with the event loop's mutex held, and then sends clients the output that this
+// produced. After the server has stopped, f is not run.
 func (s *server) turn(f func()) {
 	one, more := s.lockedTurn(f)
 	if one != nil {
@@ -244,9 +245,9 @@ func (s *server) tick(ctx context.Context) {
 	}
 }
 
-// signalLongTurns tells the peers, during a long turn of the event loop, that this server is
-// busy but alive, so that they do not drop this server as silent. The signals stop once the turn
-// has lasted for the replica's BusyLimit.
+// signalLongTurns watches for long turns, in which the event loop takes long over one input. During
+// such a turn it tells the peers that this server is busy but alive, so that they do not drop this
+// server as silent. The signals stop once the turn has lasted for the replica's BusyLimit.
 func (s *server) signalLongTurns(ctx context.Context) {
 	for every := s.cfg.SilenceLimit / 4; pace.Sleep(ctx, every); {
 		began := time.Duration(s.turnBegan.Load())
@@ -256,8 +257,8 @@ func (s *server) signalLongTurns(ctx context.Context) {
 	}
 }
 
-// leave stops the replica in an orderly way: a leader hands over its leadership, and the log is
-// synced. It waits for at most stopLimit.
+// leave stops the replica in an orderly way: a leader hands over its leadership, and the txn log is
+// fsynced. It waits for at most stopLimit.
 func (s *server) leave() error {
 	left := make(chan struct{})
 	s.turn(func() { s.replica.Stop(func() { close(left) }) })

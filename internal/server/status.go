@@ -5,7 +5,8 @@ import (
 	"github.com/zooid/zooid/internal/server/admin"
 )
 
-// processStats returns the stats that the driver keeps. It must be called in the event loop.
+// processStats returns the stats that the server keeps outside the replica. It must be called in
+// the event loop.
 func (s *server) processStats() admin.ProcessStats {
 	stats := s.stats
 	stats.Fsync, stats.SlowFsyncs = s.disk.times, s.disk.slow

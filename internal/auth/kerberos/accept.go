@@ -28,7 +28,7 @@ type acceptor struct {
 	sasl.Steps
 	securityContext
 	login *Login
-	// claimed is the client principal in the ticket.
+	// claimed is the client principal in the Kerberos ticket, before the exchange has succeeded.
 	claimed string
 	// user is the authenticated principal. It is copied from the field `claimed` once the
 	// exchange has succeeded.

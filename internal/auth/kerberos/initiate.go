@@ -100,9 +100,10 @@ func (l *Login) Refused(service string) {
 	}
 }
 
-// ticket returns a valid ticket for the given service. If the cached ticket is due for
-// replacement but has not expired, it is returned while the new one is fetched. So a connection
-// to a peer, and with it an election, waits for the KDC only if there is no valid ticket.
+// ticket returns a valid ticket for the given service. If the cached ticket is due for replacement
+// but has not expired, it is returned while the new one is fetched. So a connection to a peer waits
+// for the KDC only if there is no valid ticket. That matters because elections wait for such
+// connections.
 func (l *Login) ticket(service string) (ticket, error) {
 	l.mu.Lock()
 	slot := l.tickets[service]

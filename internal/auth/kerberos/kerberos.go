@@ -25,7 +25,8 @@ const (
 	maxIncludeDepth = 8
 )
 
-// A Site holds the Kerberos configuration from krb5.conf, and the replay cache that its logins share.
+// A Site holds the Kerberos configuration from krb5.conf, and the replay cache that is shared by
+// every Login made from the Site.
 type Site struct {
 	conf    *config.Config
 	replays replayCache

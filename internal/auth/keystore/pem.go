@@ -48,8 +48,8 @@ func splitPEM(data []byte) (blocks []*pem.Block, err error) {
 	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
 		blocks = append(blocks, block)
 	}
-	// pem.Decode skips a block that it cannot parse. Count the blocks, so that a half-written
-	// file is not accepted as a renewed store.
+	// pem.Decode skips a block that it cannot parse. Count the blocks, so that a file that is
+	// half-way through being rewritten is rejected.
 	if len(blocks) != bytes.Count(data, []byte(pemBegin)) {
 		return nil, errors.New("a PEM block is cut short or damaged; each BEGIN and END needs a line of its own")
 	}

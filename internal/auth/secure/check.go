@@ -17,10 +17,10 @@ import (
 // trialLimit is the time allowed for one in-memory trial handshake, including its DNS lookups.
 const trialLimit = 30 * time.Second
 
-// Check tests the TLS settings without opening a port. It loads the stores as a starting server
-// does, and runs handshakes in memory with this server as both client and server. It adds its
-// warnings and errors to `report`, each with `at` as its Origin. It returns an error if the
-// server could not start, serve TLS, or join its ensemble.
+// Check tests the TLS settings without opening a port. It loads the key and trust stores as a
+// starting server does, and runs handshakes in memory with this server as both client and server.
+// It adds its warnings and errors to `report`, each with `at` as its Origin. It returns an error if
+// the server could not start, serve TLS, or join its ensemble.
 func Check(report *config.Report, at config.Origin) error {
 	c := checker{cfg: report.Config}
 	for _, profile := range []*config.TLSProfile{c.cfg.TLS.Clients, c.cfg.TLS.Peers} {

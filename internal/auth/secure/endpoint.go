@@ -27,8 +27,8 @@ type Endpoint struct {
 	revocations *renewable[*revocations]
 }
 
-// Load reads the profile's stores. It logs a warning for problems that do not prevent their use,
-// such as an expired certificate.
+// Load reads the key store and the trust store that the given TLS settings name. It logs a warning
+// for problems that do not prevent their use, such as an expired certificate.
 func Load(profile *config.TLSProfile, log *slog.Logger) (*Endpoint, error) {
 	e := &Endpoint{profile: profile, log: log}
 	var err error

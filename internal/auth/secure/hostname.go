@@ -13,8 +13,8 @@ import (
 // lookupLimit is the time allowed for the DNS lookups about one host.
 const lookupLimit = 3 * time.Second
 
-// verifyHost checks that cert is issued for the other side's IP address, or for the host name
-// that was dialled. If no name was dialled and the profile allows it, verifyHost finds names by
+// verifyHost checks that cert is issued for the other side's IP address, or for the host name that
+// was dialled. If no name was dialled and the TLS settings allow it, verifyHost finds names by
 // reverse DNS. On a mismatch, the error suggests turning off the configuration key given in
 // `setting`.
 func (e *Endpoint) verifyHost(cert *x509.Certificate, remote net.Addr, dialled, setting string) error {

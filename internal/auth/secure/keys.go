@@ -51,10 +51,10 @@ func keysFor(keys []tls.Certificate, holder role) []tls.Certificate {
 	return keys
 }
 
-// callerKey chooses the client certificate when this server dials a peer. It prefers a
-// certificate from a CA that the peer asks for. If there is none, it chooses the first
-// certificate, where Go would send nothing. The peer may trust that exact certificate, or can at
-// least report why the certificate is rejected.
+// callerKey chooses the client certificate when this server dials a peer. It prefers a certificate
+// from a CA that the peer asks for. If there is none, Go would send nothing, but callerKey sends
+// the first certificate. The peer may trust that exact certificate, or can at least report why the
+// certificate is rejected.
 func (e *Endpoint) callerKey(request *tls.CertificateRequestInfo) (*tls.Certificate, error) {
 	keys := keysFor(e.keys.get(), asClient)
 	i := slices.IndexFunc(keys, func(key tls.Certificate) bool { return request.SupportsCertificate(&key) == nil })

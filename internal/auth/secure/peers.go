@@ -40,9 +40,9 @@ func (p *Peers) DialPeer(raw net.Conn, host string) (net.Conn, error) {
 	return noAlertConn{conn}, nil
 }
 
-// AcceptPeer reads the first byte to see whether the peer uses TLS, and if so runs the server
-// side of the handshake. Waiting for that byte is safe, because on both peer ports the dialling
-// side sends first.
+// AcceptPeer reads the first byte to see whether the peer uses TLS, and if so runs the server side
+// of the handshake. Waiting for that byte is safe, because the dialling side sends first on both
+// the election port and the quorum port.
 func (p *Peers) AcceptPeer(raw net.Conn) (net.Conn, error) {
 	first, err := readFirst(raw)
 	switch {

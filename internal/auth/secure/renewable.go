@@ -13,10 +13,10 @@ import (
 // recheck is the minimum time between two checks of whether a store's files have changed.
 const recheck = time.Second
 
-// A renewable holds the last contents of a store that loaded successfully, and reloads the store
-// when its files change. The check runs during handshakes, so an idle server does no work. It
-// compares the files' contents, because a modification time would miss a swapped symbolic link
-// or a copy that preserves times.
+// A renewable holds a key store, trust store or revocation file as it was at its last successful
+// load, and reloads it when its files change. The check runs during handshakes, so an idle server
+// does no work. It compares the files' contents, because a modification time would miss a swapped
+// symbolic link or a copy that preserves times.
 type renewable[T any] struct {
 	file keystore.File
 	load func() (T, error)

@@ -23,15 +23,15 @@ type Span struct {
 // A Lineage summarizes which txns a history holds, so that two servers can
 // compare their histories without reading their logs.
 type Lineage struct {
-	// Base is the zxid at which the lineage's knowledge of the history starts.
-	// The field Spans lists every epoch that has txns, starting with the epoch of
-	// Base.
+	// Base is the zxid from which on the lineage describes the history. The field
+	// Spans lists every epoch that has txns, starting with the epoch of Base.
 	Base Zxid
 	// Whole means that the history has no txns before Base, as in a new ensemble
 	// or after a restore. Otherwise the earlier txns are unknown.
 	Whole bool
-	// Rescue is the epoch that the latest zooid rescue gave this history, or 0 if
-	// it was never rescued.
+	// Rescue is the epoch that this history was given when an operator last ran
+	// `zooid rescue` to make it replace all others. It is 0 if that never
+	// happened.
 	Rescue int64
 	Spans  []Span
 }
@@ -53,10 +53,10 @@ func (l Lineage) Last() Zxid {
 	return l.Spans[len(l.Spans)-1].Last
 }
 
-// Inherited returns the last zxid of the second-newest epoch that has txns, or
-// 0 if no such epoch is known. The leader of the newest epoch with txns
-// inherited the history up to there. Everything up to that zxid has committed,
-// because a leader proposes only after a quorum has adopted its history.
+// Inherited returns the zxid of the last txn before the newest epoch that has
+// txns, or 0 if no earlier epoch is known. The newest epoch's leader inherited
+// the history up to that zxid. A leader proposes only after a quorum has
+// adopted its history, so everything up to that zxid has committed.
 func (l Lineage) Inherited() Zxid {
 	if len(l.Spans) < 2 {
 		return 0

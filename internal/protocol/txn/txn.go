@@ -1,6 +1,7 @@
 // Package txn encodes and decodes transactions: the results of writes, as the
 // log stores them and as servers send them to each other. It also defines
-// zxids, and the lineages by which servers compare their histories.
+// zxids, and lineages: summaries of which txns a history holds, by which
+// servers compare their histories.
 //
 // A txn holds outcomes, not requests. Sequence numbers are filled in and
 // versions are the new values, so applying a txn twice does no harm. Decoding

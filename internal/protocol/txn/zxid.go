@@ -3,8 +3,8 @@ package txn
 import "fmt"
 
 // A Zxid is a txn's place in the history: an epoch, and a counter within that
-// epoch. No txn has counter 0. Such a zxid stands for the history that the
-// epoch started from.
+// epoch. No txn has counter 0. A zxid with counter 0 stands for the history
+// that the epoch started from.
 type Zxid int64
 
 // MakeZxid joins an epoch and a counter.

@@ -64,7 +64,7 @@ func (r *Reader) MultiWrite() (w Write, more bool) {
 	return w, r.err == nil
 }
 
-// A Request is a write or a sync on its way to the leader.
+// A Request is a client's write or sync operation on its way to the leader.
 type Request struct {
 	Session int64
 	Cxid    int32

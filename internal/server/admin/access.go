@@ -122,8 +122,9 @@ func fromWebPage(r *http.Request, open bool) bool {
 		open && !config.IsLoopback((&url.URL{Host: r.Host}).Hostname())
 }
 
-// whileReady runs f in the event loop if the replica is ready, so that f sees a tree that a
-// quorum has confirmed. Otherwise it returns an error with the status 503.
+// whileReady runs f in the event loop if this server is in a quorum, has caught up and may answer
+// clients, so that f sees a tree that a quorum has confirmed. Otherwise it returns an error with
+// the status 503.
 func (m *Monitor) whileReady(f func()) error {
 	err := errEnded
 	m.Turn(func() {

@@ -65,8 +65,8 @@ func commands() []command {
 			m.flatten(s, func(key string, value any) { o[key] = value })
 			return o
 		}),
-		// In Apache this resets the stats of observers that sync from a follower. zooid's
-		// observers always sync from the leader, so there is nothing to reset.
+		// In Apache this resets the stats of observers that get their txns from a follower. zooid's
+		// observers always get theirs from the leader, so there is nothing to reset.
 		row("observer_connection_stat_reset orst", func(*Monitor, *status) object { return object{} }),
 		row("observers obsr", (*Monitor).observers),
 		{names: "restore rest", transfer: (*Monitor).restore},

@@ -77,8 +77,8 @@ func respond(w http.ResponseWriter, code int, contentType string, body []byte) {
 	_, _ = w.Write(body)
 }
 
-// serveLive answers /livez. It first runs an empty turn of the event loop, so that the probe
-// times out if the server hangs.
+// serveLive answers /livez. It first waits for the event loop to run an empty function, so that the
+// probe times out if the server hangs.
 func (m *Monitor) serveLive(w http.ResponseWriter, _ *http.Request) {
 	m.Turn(func() {})
 	_, _ = io.WriteString(w, "ok\n")

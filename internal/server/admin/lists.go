@@ -16,8 +16,8 @@ const (
 	maxListing = 64 << 20
 	entryCost  = 32
 	cutShort   = "The list is cut short at 64 MiB."
-	// turnEntries is roughly how many ephemeral znodes are listed in one turn of the event loop,
-	// so that a long list does not hold up writes.
+	// turnEntries is roughly how many ephemeral znodes are listed before the event loop is released
+	// for other work, so that a long list does not hold up writes.
 	turnEntries = 4096
 )
 

@@ -96,8 +96,8 @@ func reportCounters(s *status, out statsSink) {
 	out.counter("response_bytes", s.Clients.BytesSent)
 }
 
-// reportQuotas reports the quota metrics. It reads them in its own turn of the event loop, and
-// not as part of m.status, so that the other commands do not pay for reading every quota.
+// reportQuotas reports the quota metrics. It enters the event loop separately to read them, instead
+// of getting them from m.status, so that the other commands do not pay for reading every quota.
 func (m *Monitor) reportQuotas(out statsSink) {
 	var list []replica.Namespace
 	m.Turn(func() { list = m.Replica.Namespaces() })

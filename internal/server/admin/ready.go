@@ -23,9 +23,9 @@ func (m *Monitor) ready() error {
 	return m.Replica.Ready()
 }
 
-// checkReady returns nil if the server is ready for clients. It measures the free disk space
-// first instead of using an older value, because whoever asks may stop another server once this
-// one reports ready.
+// checkReady returns nil if the server is ready for clients. The caller may stop another server
+// once this one reports ready, so the answer must be current. checkReady therefore measures the
+// free disk space afresh.
 func (m *Monitor) checkReady() error {
 	free, unknown := m.FreeSpace()
 	err := errEnded

@@ -2,8 +2,9 @@
 // Apache ZooKeeper: four-letter words, the AdminServer's HTTP commands, and Prometheus metrics.
 // It also serves snapshot downloads and restores.
 //
-// It reads the replica in short turns of the event loop, and does all formatting and I/O outside
-// them, so a slow reader does not hold up the server. The caller owns the listeners.
+// It holds the replica's event loop only briefly, to read the state, and does all formatting and
+// I/O outside that loop, so a slow reader does not hold up the server. The caller owns the
+// listeners.
 package admin
 
 import (
@@ -24,13 +25,14 @@ import (
 type Options struct {
 	Config  *config.Config
 	Replica *replica.Replica
-	// Turn runs a function as one turn of the event loop. After the server has stopped, it
-	// returns without running the function.
+	// Turn runs a function in the replica's single-threaded event loop. After the server has
+	// stopped, it returns without running the function.
 	Turn func(func())
-	// ProcessStats returns the stats that the driver keeps. It is called in the event loop.
+	// ProcessStats returns the stats that the server process keeps outside the replica. It is
+	// called in the event loop.
 	ProcessStats func() ProcessStats
-	// ProcessReady returns an error if the driver knows of a reason why the server is not ready.
-	// It is called in the event loop.
+	// ProcessReady returns an error if the server is not ready for a reason that the replica cannot
+	// see, such as a lack of file descriptors. It is called in the event loop.
 	ProcessReady func() error
 	// FreeSpace returns how many bytes of disk are free for the server's data.
 	FreeSpace func() (int64, error)
@@ -44,7 +46,8 @@ type Options struct {
 
 // ProcessStats holds the stats that the server process keeps outside the replica.
 type ProcessStats struct {
-	// Fsync holds the durations of the disk jobs that client writes wait for, such as log syncs.
+	// Fsync holds the durations of the disk jobs that client writes wait for, such as fsyncs of the
+	// txn log.
 	Fsync metrics.Distribution
 	// Load holds the time that loading the data directory took at startup.
 	Load metrics.Distribution

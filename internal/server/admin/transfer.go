@@ -16,8 +16,8 @@ import (
 // maxRestore limits the size of an uploaded snapshot, both before and after decompression.
 const maxRestore = 16 << 30
 
-// snapshot serves the snapshot command. It has the server write an ordinary snapshot file, and
-// then sends that file, so a slow download keeps no view of the tree in memory.
+// snapshot serves the snapshot command. It has the server write an ordinary snapshot file, and then
+// sends that file, so a slow download does not keep an old version of the tree in memory.
 func (m *Monitor) snapshot(c *transferRequest) error {
 	if m.Config.Monitoring.NoSnapshot {
 		return refuse(http.StatusServiceUnavailable, "admin.snapshot.enabled is false")

@@ -1,7 +1,7 @@
 // Package audit writes the audit log: a separate file with one line, in Apache ZooKeeper's
 // format, for each write that a client of this server requested.
 //
-// Adding a line never waits for the disk. Lines are not synced, so a crash can lose the last ones.
+// Adding a line never waits for the disk. Lines are not fsynced, so a crash can lose the last ones.
 package audit
 
 import (

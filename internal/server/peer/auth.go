@@ -15,7 +15,8 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// authMagic starts each message of the SASL exchange between servers. A status and a token follow it.
+// authMagic starts each message of the SASL exchange between servers. A status and a SASL token
+// follow it.
 const authMagic = "\x5f\x24\x35\x01\x35\x01\xed\xcc"
 
 // These are the values of the status in a SASL message between servers.

@@ -1,8 +1,8 @@
 // Package peer carries Zab's messages between servers over TCP. It owns the sockets, their
 // goroutines, and the TLS and SASL handshakes.
 //
-// The methods that the event loop calls never wait for the network: output is queued, and input
-// and failures are delivered in later turns. The caller owns the listeners, and package zab
+// The methods that the event loop calls never wait for the network: output is queued, and input and
+// failures are delivered to the event loop later. The caller owns the listeners, and package zab
 // decides what to send and how much may be queued.
 package peer
 
@@ -21,7 +21,7 @@ import (
 
 // A Network makes and accepts the connections to other servers. It implements zab.Network.
 type Network struct {
-	// Turn runs a function as one turn of the event loop.
+	// Turn runs a function in the replica's single-threaded event loop.
 	Turn func(func())
 	// Connect opens a TCP connection to a peer.
 	Connect func(ctx context.Context, network, address string) (net.Conn, error)
@@ -115,8 +115,8 @@ func (n *Network) run(s *socket, conn net.Conn, link *zab.Link) {
 	s.discard()
 }
 
-// SayBusy sends each socket's busy message, which tells the peer that this server is alive
-// during a long turn of the event loop. It is safe to call from any goroutine.
+// SayBusy sends each socket's busy message, which tells the peer that this server is alive although
+// its event loop is taking long over one input. It is safe to call from any goroutine.
 func (n *Network) SayBusy() {
 	for s := range n.sockets.Range {
 		s.(*socket).sayBusy()

@@ -19,8 +19,8 @@ const (
 	// maxJoined is the size up to which consecutive sends are joined into one write.
 	maxJoined = 1 << 20
 	// Send writes directly to the socket if the message has at most maxDirectWrite bytes and
-	// nothing was sent during the last quietTime. That saves waking the writer goroutine. On a
-	// busy link it is cheaper to let the writer join the output of many turns.
+	// nothing was sent during the last quietTime. That saves waking the writer goroutine. On a busy
+	// link it is cheaper to let the writer join many messages into one write.
 	maxDirectWrite, quietTime = 8 << 10, 150 * time.Microsecond
 	// closeLimit is how long a closed socket may keep sending its queued output.
 	closeLimit = 200 * time.Millisecond
@@ -44,7 +44,8 @@ type socket struct {
 	// spare is a buffer whose content has already been sent. Send hands it to its caller for
 	// reuse.
 	spare []byte
-	// busyMessage is what sayBusy sends during a long turn of the event loop. It may be nil.
+	// busyMessage is what sayBusy sends to show the peer that this server is alive while the event
+	// loop is taking long over one input. It may be nil.
 	busyMessage []byte
 	// backlog counts the bytes that have been queued and not yet written, apart from streamed sources.
 	backlog int

@@ -168,9 +168,9 @@ func (c *Catchup) Next() ([]byte, error) {
 		return nil, c.err
 	}
 	payload, err := c.read()
-	// Check the store's generation counter after the read. Truncate and Install
-	// increment the counter before they alter the history. So if it is unchanged,
-	// the read was valid.
+	// Truncate and Install increment the store's generation counter before they
+	// alter the history. So the read was valid if the counter is still unchanged
+	// after it.
 	c.err = c.checkGeneration()
 	if c.err == nil {
 		c.err = err

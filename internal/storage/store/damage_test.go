@@ -232,9 +232,9 @@ func TestFallbackNeedsLogsThatProveTheGap(t *testing.T) {
 		}
 		return payloads
 	}
-	// In each case the snapshot at (2,0) is damaged, and the log does not prove
-	// that it leads to that snapshot. Each map key is text that the DamageError's
-	// Reason must contain.
+	// In each case the snapshot at (2,0) is damaged, and nothing proves that
+	// replaying the log would rebuild the same tree. Each map key is text that the
+	// DamageError's Reason must contain.
 	for name, log := range map[string]func(*ledger) [][]byte{
 		"do not reach": func(l *ledger) [][]byte { return l.extend(1, zx(1, 1)) },
 		"do not match": func(l *ledger) [][]byte {

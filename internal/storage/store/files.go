@@ -90,8 +90,8 @@ func (f *Files) After(z txn.Zxid) iter.Seq2[*txn.Txn, error] {
 }
 
 // Scan visits each record of one log, whatever its zxid, until the callback
-// `visit` fails. It returns the length in bytes of the log's torn tail, or 0 if
-// there is none.
+// `visit` fails. It returns the length in bytes of the log's torn tail (an
+// incomplete last write), or 0 if there is none.
 func (f *Files) Scan(log File, visit func(t *txn.Txn, size int) error) (torn int64, err error) {
 	s := scanner{dir: f.dir, logs: []entry{{log.Path, log.Zxid}}}
 	defer s.close()
@@ -111,7 +111,8 @@ func (f *Files) Scan(log File, visit func(t *txn.Txn, size int) error) (torn int
 }
 
 // CheckUnused fails unless the store's directories are empty. It ignores the
-// reserve file, and the temporary file that an interrupted snapshot leaves.
+// reserve file, which only holds disk space for emergencies, and the temporary
+// file that an interrupted snapshot leaves.
 func (s *Store) CheckUnused() error {
 	for _, dir := range s.dir.both() {
 		names, err := s.dir.List(dir)

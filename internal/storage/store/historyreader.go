@@ -25,15 +25,16 @@ func (js jumps) with(from, to txn.Zxid) jumps {
 	return append(js, jump{from, to})
 }
 
-// upTo returns the jumps that end at or below z. The result has no spare
-// capacity, so an append cannot overwrite later jumps that a Catchup is still
-// reading.
+// upTo returns the jumps (changes of epoch) that end at or below z. The result
+// has no spare capacity, so an append cannot overwrite later jumps that a
+// Catchup is still reading.
 func (js jumps) upTo(z txn.Zxid) jumps {
 	n := sort.Search(len(js), func(i int) bool { return js[i].to > z })
 	return js[:n:n]
 }
 
-// before returns the zxid that directly precedes z, if a jump ends at z.
+// before returns the zxid that directly precedes z, if js records a change of
+// epoch that ends at z.
 func (js jumps) before(z txn.Zxid) (txn.Zxid, bool) {
 	js = js.upTo(z)
 	if len(js) > 0 && js[len(js)-1].to == z {
@@ -42,9 +43,10 @@ func (js jumps) before(z txn.Zxid) (txn.Zxid, bool) {
 	return 0, false
 }
 
-// link reports whether a known jump leads from the zxid `last` to z. The jump
-// may start at `last` itself. It may also start earlier if `last` has counter
-// 0, because such a zxid names a snapshot taken at the start of an epoch.
+// link reports whether a known jump (change of epoch) leads from the zxid
+// `last` to z. The jump may start at `last` itself. It may also start earlier
+// if `last` has counter 0, because such a zxid names a snapshot taken at the
+// start of an epoch.
 func (js jumps) link(last, z txn.Zxid) bool {
 	from, ok := js.before(z)
 	return ok && (last == from || last > from && last.Counter() == 0)

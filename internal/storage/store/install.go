@@ -13,8 +13,9 @@ import (
 )
 
 // installPrefix starts the name of a snapshot that is being installed:
-// zooid-install-SET.NAME. SET numbers the set of kept files that will receive
-// the replaced snapshots and logs. If SET is 0, they are deleted instead.
+// zooid-install-SET.NAME. The snapshots and logs that it replaces are kept for
+// inspection, under names that contain the number SET. If SET is 0, they are
+// deleted instead.
 const installPrefix = "zooid-install-"
 
 func privateName(prefix string, set int, name string) string {
@@ -34,8 +35,8 @@ func parsePrivate(private, prefix string) (set int, name string, ok bool) {
 // Install replaces every snapshot and log by one snapshot at z. The callback
 // `body` writes the serialized tree, and `digest` is the tree's digest. A crash
 // leaves either the old history or the new one. After Salvage, KeepReplaced or
-// a Load that found damage, the old files become kept files instead of being
-// deleted.
+// a Load that found damage, the old files are renamed to zooid-kept-* instead
+// of being deleted.
 //
 // The commit point is the rename of the new snapshot to its zooid-install name.
 // From then on, readers ignore all other snapshots and logs, and Load finishes
@@ -77,11 +78,12 @@ func (s *Store) Install(z txn.Zxid, digest uint64, body func(io.Writer) error) e
 	return nil
 }
 
-// An install is a snapshot that still has its zooid-install name. It supersedes
-// all other snapshots and logs.
+// An install is a snapshot that Store.Install has written, and that still has
+// its interim name, zooid-install-*. It supersedes all other snapshots and
+// logs.
 type install struct {
 	entry
-	set  int    // the set of kept files for the replaced files, or 0 to delete them
+	set  int    // the set number under which the replaced files are kept, or 0 to delete them
 	name string // the snapshot's final name
 }
 
@@ -96,9 +98,9 @@ func (d directory) pendingInstall() (*install, error) {
 	return nil, err
 }
 
-// finishInstall completes a pending install, if there is one: it deletes or
-// keeps the old files, and gives the new snapshot its final name. It is safe to
-// repeat.
+// finishInstall completes a pending replacement of the history by one snapshot,
+// if there is one: it deletes or keeps the old files, and gives the new
+// snapshot its final name. It is safe to repeat.
 func (d directory) finishInstall() error {
 	pending, err := d.pendingInstall()
 	if err != nil || pending == nil {
@@ -111,9 +113,9 @@ func (d directory) finishInstall() error {
 	if err != nil {
 		return err
 	}
-	// Remove the snapshots before the logs. Apache refuses to start on logs
-	// alone, so it cannot load a half-removed history. The progress file
-	// describes the old history, so it goes too.
+	// Apache refuses to start on logs alone. So remove the snapshots first, and
+	// Apache cannot load a half-removed history. The progress file records how far
+	// the old history had got, so it goes too.
 	for _, old := range slices.Concat(snaps, logs, []entry{{path: d.progressFile()}}) {
 		dir, name := filepath.Split(old.path)
 		if pending.set > 0 {

@@ -20,14 +20,17 @@ const (
 	keptPrefix = "zooid-kept-"
 	cutTag     = "cut."
 
-	// These are the most sets of kept files of each kind. Older sets are removed.
-	// The kinds are counted separately, so that the small sets from torn tails
-	// never push out a set that holds a whole history.
+	// Each removal of data from the history leaves a set of copies. These
+	// constants limit how many sets are kept: sets with a whole history, and sets
+	// with only its cut-off end. Older sets are removed. The two kinds are counted
+	// separately, so that the small sets from torn log tails never push out a
+	// whole history.
 	maxWholeSets = 3
 	maxCutSets   = 16
 )
 
-// A keptFile is one file in a set of kept files.
+// A keptFile is a file that preserves data that was removed from the history.
+// The files of one removal form a numbered set.
 type keptFile struct {
 	path string
 	set  int
@@ -35,7 +38,8 @@ type keptFile struct {
 	name string // the file's original name
 }
 
-// keptFiles returns the files of every set, oldest set first.
+// keptFiles returns the files that preserve data removed from the history,
+// oldest removal first.
 func (d directory) keptFiles() (files []keptFile, err error) {
 	for _, dir := range d.both() {
 		names, err := d.List(dir)
@@ -61,8 +65,8 @@ func (d directory) nextKeptSet() (int, error) {
 	return files[len(files)-1].set + 1, nil
 }
 
-// reportKept logs that a new set of kept files exists, and removes the oldest
-// sets beyond maxWholeSets and maxCutSets.
+// reportKept logs that data removed from the history has been kept in a new set
+// of files. It also deletes the oldest sets beyond maxWholeSets and maxCutSets.
 func (s *Store) reportKept(set int, what string) error {
 	s.opts.Log.Warn("kept "+what+"; zooid inspect log --kept reads them",
 		"files", privateName(keptPrefix, set, "*"), "directories", s.dir.both())
@@ -91,10 +95,10 @@ func cutPath(path string, set int) string {
 	return dir + privateName(keptPrefix, set, cutTag+name)
 }
 
-// keepTail copies the part of a log after the position `end` into a kept file
-// of the given set. The copy starts with a log header, so it can be read as a
-// log. keepTail changes no record of the log, so it can be repeated after
-// ErrNoSpace.
+// keepTail saves the part of a log after the position `end`, which is about to
+// be cut off, in a zooid-kept file with the given set number. The copy starts
+// with a log header, so it can be read as a log. keepTail changes no record of
+// the log, so it can be repeated after ErrNoSpace.
 func (d directory) keepTail(logs []entry, end position, set int) error {
 	if end.off == 0 {
 		return nil // No record of this log stays, so cutLogs deals with the whole file.
@@ -133,9 +137,10 @@ func (d directory) shorten(path string, size int64) error {
 	return errors.Join(f.Truncate(size), f.Close())
 }
 
-// retireNewestFirst moves files into the given set of kept files, or deletes
-// them if set is 0. Each step is durable before the next begins, so that a
-// crash leaves a shorter history and never a history with a hole.
+// retireNewestFirst takes files out of the history. It renames them to
+// zooid-kept files with the given set number, or deletes them if set is 0. Each
+// step is durable before the next begins, so that a crash leaves a shorter
+// history and never a history with a hole.
 func (d directory) retireNewestFirst(list []entry, set int) (err error) {
 	for _, e := range slices.Backward(list) {
 		if set > 0 {
@@ -153,7 +158,8 @@ func (d directory) retireNewestFirst(list []entry, set int) (err error) {
 	return nil
 }
 
-// KeptLogs returns the kept logs, oldest set first.
+// KeptLogs returns the logs that were removed from the history and kept for
+// inspection, oldest removal first.
 func (f *Files) KeptLogs() (logs []File, err error) {
 	files, err := f.dir.keptFiles()
 	slices.SortStableFunc(files, func(a, b keptFile) int {
@@ -173,8 +179,9 @@ func (f *Files) KeptLogs() (logs []File, err error) {
 }
 
 // ScanIntact visits each intact record of a log, until the callback `visit`
-// fails. Unlike Scan, this method continues after damage, because damage is
-// often the reason why a log was kept. It returns how many bytes it skipped.
+// fails. Unlike Scan, this method continues after damage, because it is meant
+// for logs that were removed from the history, often for being damaged. It
+// returns how many bytes it skipped.
 func (f *Files) ScanIntact(log File, visit func(t *txn.Txn, size int) error) (skipped int64, err error) {
 	var t txn.Txn
 	return f.dir.eachIntact(log.Path, int64(len(logHeader)), func(payload []byte) error {

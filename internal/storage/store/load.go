@@ -45,15 +45,16 @@ type Loaded struct {
 	LogBytes         int64
 	DigestMismatches int
 	// Progress describes the loaded history. It combines what the logs show with
-	// what the progress file adds.
+	// what the server last recorded in the file zooid-progress.
 	Progress Progress
-	// Recorded is the content of the progress file. It is nil if there is no
-	// valid file, or if the file describes an earlier history.
+	// Recorded is the content of the progress file, in which the server recorded
+	// how far its history had got. It is nil if there is no valid file, or if the
+	// file describes an earlier history.
 	Recorded *Progress
 }
 
-// Load feeds the whole history to the given Sink, cuts off a torn tail, and
-// makes everything that it loaded durable.
+// Load feeds the whole history to the given Sink, cuts off a torn tail (an
+// incomplete last write), and makes everything that it loaded durable.
 //
 // After a *DamageError, the damaged history is unchanged. The epoch methods and
 // Install still work, and the next Install keeps the old files as evidence.
@@ -111,8 +112,9 @@ func (d directory) hasInitialize() (bool, error) {
 	return err == nil, err
 }
 
-// finishLoad makes the files match what was replayed. It cuts off a torn tail,
-// syncs the newest log and the snapshot, and removes leftover temporary files.
+// finishLoad makes the files match what was replayed. It cuts off a torn tail
+// (an incomplete last write), fsyncs the newest log and the snapshot, and
+// removes leftover temporary files.
 func (s *Store) finishLoad(r *replay) error {
 	for _, bad := range r.skipped {
 		s.setUsable(bad.path, false)
@@ -141,9 +143,9 @@ func (s *Store) finishLoad(r *replay) error {
 	return nil
 }
 
-// cutTornTail ends the logs at the last good record, and rewrites and syncs
-// their tail. Any torn bytes go to kept files, because damage can look like a
-// torn tail.
+// cutTornTail ends the logs at the last good record, and rewrites and fsyncs
+// their tail. Bytes after that record look like an incomplete last write, but
+// could be damage. So they are saved in zooid-kept files.
 func (s *Store) cutTornTail(h *historyReader) error {
 	if h.torn == 0 {
 		return s.dir.cutLogs(h.logs, h.end, maxUnsynced, 0)

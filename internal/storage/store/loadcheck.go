@@ -2,9 +2,9 @@ package store
 
 import "github.com/zooid/zooid/internal/protocol/txn"
 
-// checkProgress compares the replayed history with the progress file, and
-// returns a DamageError if txns are missing or different. It merges what the
-// file knows into r.Progress.
+// checkProgress compares the replayed history with the progress file, which
+// records how far the history had got. It returns a DamageError if txns are
+// missing or different. It merges what the file knows into r.Progress.
 //
 // Apache and older releases of zooid change the other files without updating
 // the progress file. So a difference is tolerated if such a server could have
@@ -25,9 +25,9 @@ func (r *replay) checkProgress(recorded *Progress) error {
 	if recorded == nil {
 		return nil
 	}
-	// If an epoch file has advanced since the progress file was written, a later
-	// leader may have truncated uncommitted txns. Then require only the committed
-	// ones.
+	// The logs must normally hold every txn that the progress file recorded. But
+	// if an epoch file has advanced since that file was written, a later leader
+	// may have truncated uncommitted txns. Then require only the committed ones.
 	needed := recorded.Lineage
 	if unreadable == nil && (accepted > recorded.Accepted || current > recorded.Current) {
 		needed = needed.UpTo(recorded.Committed)
@@ -60,9 +60,10 @@ func (r *replay) checkProgress(recorded *Progress) error {
 	return nil
 }
 
-// firstMissing reports whether the lineage `found` lacks a txn that the lineage
-// `needed` has. If so, it takes the first epoch in which txns are missing, and
-// returns the last zxid that `needed` has in that epoch.
+// firstMissing compares the summaries of two histories, and reports whether
+// `found` lacks a txn that `needed` has. If so, it takes the first epoch in
+// which txns are missing, and returns the last zxid that `needed` has in that
+// epoch.
 func firstMissing(needed, found txn.Lineage) (txn.Zxid, bool) {
 	for _, span := range needed.Spans {
 		if found.Lacks(span.Last) {

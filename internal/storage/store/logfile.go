@@ -72,9 +72,10 @@ func (f *logFile) head(off int64) (recordHead, error) {
 	return recordHead{binary.BigEndian.Uint64(h[:]), int64(int32(binary.BigEndian.Uint32(h[8:])))}, err
 }
 
-// possible reports whether a complete or torn write could have left this head.
-// A tear only zeroes bytes, so it cannot set the checksum's upper half or make
-// the length negative.
+// possible reports whether a write could have left this head, even a write that
+// a power cut interrupted. An interruption only leaves zeros in place of some
+// bytes, so it cannot set the checksum's upper half or make the length
+// negative.
 func (h recordHead) possible() bool { return h.sum>>32 == 0 && h.length >= 0 }
 
 // record returns the payload of the record at off, or errNoRecord.

@@ -20,12 +20,12 @@ const (
 	recordOverhead = recordHeadSize + 1
 	recordEnd      = 0x42
 
-	// maxUnsynced is the most log bytes that are written between two syncs, and
-	// so the most that a power cut can tear. Recovery relies on this bound to
-	// tell a torn tail from damage.
+	// maxUnsynced is the most log bytes that are written between two fsyncs, and
+	// so the most that a power cut can leave half-written. Recovery relies on this
+	// bound to tell an interrupted write from damage.
 	maxUnsynced = 4 << 20
 
-	// The first write to a preallocated block makes the next sync commit the file
+	// The first write to a preallocated block makes the next fsync commit the file
 	// system's journal too. So when a batch of at most smallBatch bytes reaches
 	// unwritten space, the writer adds zeroAhead bytes of zeros after it. The
 	// following batches overwrite those zeros, and avoid that cost.
@@ -39,7 +39,7 @@ const (
 //
 // After ErrNoSpace, none of the txns was written. After any other error the
 // store refuses further writes, because the kernel may have dropped pages that
-// a second sync would report as stored.
+// a second fsync would report as stored.
 func (s *Store) Append(payloads [][]byte) error {
 	st, err := s.current()
 	if err != nil || len(payloads) == 0 {
@@ -87,7 +87,7 @@ type logWriter struct {
 
 	file vfs.File // nil until the next append
 	// name is the log's final path while the file still has its temporary name,
-	// and "" afterwards. The file is renamed after its first sync, so that no
+	// and "" afterwards. The file is renamed after its first fsync, so that no
 	// crash leaves a log without a header.
 	name      string
 	end       int64  // the offset at which the records end
@@ -112,16 +112,16 @@ func (w *logWriter) append(payloads [][]byte, size int64) error {
 		w.dir.discard(w.dir.logTemp())
 		return retryable(err)
 	}
-	// Do not undo the write if syncs are off: the error may then belong to an
-	// earlier write, which has already been acknowledged.
+	// Undo the write only if fsyncs are on. With fsyncs off, the error may belong
+	// to an earlier write, which has already been acknowledged.
 	if errors.Is(err, errWrite) && vfs.IsNoSpace(err) && !w.noSync {
 		return w.undo(start, err)
 	}
 	return err
 }
 
-// errWrite distinguishes a failed write from a failed sync. A write can
-// sometimes be retried, but a sync never can.
+// errWrite distinguishes a failed write from a failed fsync. A write can
+// sometimes be retried, but an fsync never can.
 var errWrite = errors.New("cannot write the log")
 
 // undo truncates the log back to the offset `start` after a write has found the
@@ -236,8 +236,9 @@ func (w *logWriter) finish() error {
 	if err := w.file.Truncate(w.end); err != nil || !w.noSync {
 		return err
 	}
-	// Sync even though syncs are off. Only the newest log may lose its end in a
-	// power cut; in an older log, the loss would leave a hole in the history.
+	// Call fsync even though Options.NoSync is set. Only the newest log may lose
+	// its end in a power cut; in an older log, the loss would leave a hole in the
+	// history.
 	return w.file.Sync()
 }
 

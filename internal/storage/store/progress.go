@@ -13,11 +13,11 @@ import (
 	"github.com/zooid/zooid/internal/storage/vfs"
 )
 
-// The progress file has two slots. Each holds a CRC-32 of its body, the body's
-// length, and the body: progressMagic, a sequence number and a Progress.
-// Readers use the valid slot with the higher sequence number. A write never
-// goes to the slot that was synced last, so a power cut always leaves that slot
-// intact.
+// The progress file, which records how far the history had got, has two slots.
+// Each holds a CRC-32 of its body, the body's length, and the body:
+// progressMagic, a sequence number and a Progress. Readers use the valid slot
+// with the higher sequence number. A write never goes to the slot that was
+// synced last, so a power cut always leaves that slot intact.
 const (
 	progressName     = "zooid-progress"
 	progressMagic    = "zooid progress 1"
@@ -32,9 +32,10 @@ const (
 // behind. Otherwise a load after a power cut would report an intact history as
 // damaged.
 type Progress struct {
-	// Lineage summarizes the history up to the last txn that was synced.
+	// Lineage summarizes the history up to the last txn that was fsynced.
 	Lineage txn.Lineage
-	// Committed is a txn of the lineage that is known to have committed, or 0.
+	// Committed is the zxid of a txn in this history that is known to have
+	// committed, or 0.
 	Committed txn.Zxid
 	// NewestTime is the latest time in any txn of the history, in Unix ms.
 	NewestTime int64
@@ -51,11 +52,11 @@ type Progress struct {
 	// WroteStandalone means that the history diverged because this member of an
 	// ensemble accepted writes while it ran as a standalone server.
 	WroteStandalone bool
-	// SyncUnfinished means that the files hold only a leader's snapshot, from a
-	// sync with that leader that has not finished.
+	// SyncUnfinished means that the files hold only a leader's snapshot, because
+	// this server has not finished synchronizing with that leader.
 	SyncUnfinished bool
-	// Rescued means that an operator ran zooid rescue on this history, and no
-	// quorum has adopted the history yet.
+	// Rescued means that an operator ran `zooid rescue` to make this history
+	// replace all others, and no quorum has adopted it yet.
 	Rescued bool
 }
 
@@ -141,12 +142,12 @@ type progressWriter struct {
 	accepted, current int64
 }
 
-// WriteProgressUnsynced writes p to the progress file without a sync. It does nothing
-// until SaveProgress has opened the file. It ignores a full disk, because the
-// file is allowed to lag.
+// WriteProgressUnsynced writes p to the progress file without an fsync. It does
+// nothing until SaveProgress has opened the file. It ignores a full disk,
+// because the file is allowed to lag behind the log.
 func (s *Store) WriteProgressUnsynced(p Progress) error {
-	// With log syncs off, the progress file could reach the disk before the txns
-	// that it describes, so it is not written here.
+	// If the log is not fsynced, the progress file could reach the disk before the
+	// txns that it describes, so it is not written here.
 	if s.progress.file == nil || s.opts.NoSync {
 		return nil
 	}

@@ -123,7 +123,8 @@ func TestTreeThatEndsWithAWrongDigestIsDamage(t *testing.T) {
 	r.restart().wantDamage(snapPath(0))
 }
 
-// keptTxns returns the zxids in the kept logs.
+// keptTxns returns the zxids in the logs that the store has removed from the
+// history and kept.
 func (r *rig) keptTxns() (zxids []txn.Zxid) {
 	files, err := ListFiles(r.opts)
 	r.must(err)

@@ -145,8 +145,8 @@ func (d directory) executePurge(p purgePlan) error {
 	return d.SyncDir(d.logDir)
 }
 
-// checkRetained fails if a retained snapshot has disappeared or an install is
-// pending. Either means that a server in another process has truncated or
+// checkRetained fails if a retained snapshot has disappeared or an Install has
+// not finished. Either means that a server in another process has truncated or
 // replaced its history since the purge was planned.
 func (d directory) checkRetained(retained []entry) error {
 	if err := d.checkNoInstall(); err != nil {

@@ -43,8 +43,8 @@ type skippedSnapshot struct {
 	damage *DamageError
 }
 
-// run replays the whole history, and checks it against the progress file and
-// the digests.
+// run replays the whole history, and checks it against the digests and against
+// the progress file, which records how far the history had got.
 func (r *replay) run() error {
 	recorded, err := r.readProgressFile()
 	if err == nil {
@@ -59,10 +59,10 @@ func (r *replay) run() error {
 	return err
 }
 
-// readProgressFile returns the content of the progress file, or nil if an
-// install is pending. Call it before reading the logs: a running server keeps
-// appending, so a progress file read later could be ahead of the logs that were
-// read.
+// readProgressFile returns the server's record of how far its history had got,
+// or nil if an Install is replacing that history. Call it before reading the
+// logs: a running server keeps appending, so a progress file read later could
+// be ahead of the logs that were read.
 func (r *replay) readProgressFile() (*Progress, error) {
 	if pending, err := r.dir.pendingInstall(); err != nil || pending != nil {
 		return nil, err

@@ -11,15 +11,15 @@ import (
 
 const (
 	reserveName = "zooid-reserve"
-	// reserveSteps is the number of pieces in which the reserve is allocated, so
-	// that a disk with too little room for the whole reserve still provides part
-	// of it.
+	// reserveSteps is the number of pieces in which the reserve file's disk space
+	// is allocated, so that a disk with too little room for the whole reserve
+	// still provides part of it.
 	reserveSteps = 16
 )
 
-// A reserve is a file that holds disk space for the small files that an
-// election must write, even when the disk is full. It has no content, so it is
-// never synced.
+// A reserve is a file that only occupies disk space. When the disk is full, it
+// is deleted to make room for the small files that an election must write. It
+// has no content, so it is never fsynced.
 type reserve struct {
 	mu   sync.Mutex
 	size int64 // the size that the file should have
@@ -27,9 +27,9 @@ type reserve struct {
 
 func (d directory) reserveFile() string { return filepath.Join(d.snapDir, reserveName) }
 
-// KeepReserve grows the reserve file to `size` bytes. After ErrNoSpace, the
-// file holds as much as there was room for. It is safe to call from any
-// goroutine.
+// KeepReserve grows the reserve file, which sets space aside in case the disk
+// fills up, to `size` bytes. After ErrNoSpace, the file holds as much as there
+// was room for. It is safe to call from any goroutine.
 func (s *Store) KeepReserve(size int64) error {
 	s.reserve.mu.Lock()
 	defer s.reserve.mu.Unlock()
@@ -39,8 +39,8 @@ func (s *Store) KeepReserve(size int64) error {
 
 // WithReserve calls the callback `write`, which must store a small file in the
 // data directory and be safe to repeat. If the disk is full, WithReserve
-// deletes the reserve file to free space, and calls `write` again. WithReserve
-// is safe to call from any goroutine.
+// deletes the reserve file, which occupies space for just this purpose, and
+// calls `write` again. WithReserve is safe to call from any goroutine.
 func (s *Store) WithReserve(write func() error) error {
 	err := write()
 	if !vfs.IsNoSpace(err) {

@@ -22,11 +22,13 @@ type scanner struct {
 
 	at position // where the record returned last starts
 	// tear is set if the last call of s.next skipped a partly zeroed record in a
-	// log other than the newest. Such a record may be a torn tail, which Apache
-	// never repairs, or a sector that the disk lost. The record is harmless only
-	// if the next txn directly follows the last good one.
+	// log other than the newest. Such a record may be a write that a crash
+	// interrupted (Apache never repairs those), or a sector that the disk lost.
+	// The record is harmless only if the next txn directly follows the last good
+	// one.
 	tear *DamageError
-	// torn is how many bytes of a torn tail were passed over in the newest log.
+	// torn is how many bytes of an incomplete last write were passed over in the
+	// newest log.
 	torn int64
 }
 

@@ -29,8 +29,8 @@ const (
 	snappyMethod = "snappy"
 
 	writeSize = 64 << 10
-	// snapshotSyncStep is how many bytes of a snapshot are written between syncs.
-	// It bounds the dirty data that a sync of the log may have to wait for, if
+	// snapshotSyncStep is how many bytes of a snapshot are written between fsyncs.
+	// It bounds the dirty data that an fsync of the log may have to wait for, if
 	// both share a disk.
 	snapshotSyncStep = 1 << 20
 )

@@ -52,7 +52,8 @@ type Options struct {
 	// PreAlloc is how many bytes of a log are preallocated at a time. 0 selects
 	// the default.
 	PreAlloc int64
-	// Log receives messages about repairs, purges and kept files. It may be nil.
+	// Log receives messages about repairs, purges, and the copies that are kept of
+	// removed data. It may be nil.
 	Log *slog.Logger
 }
 

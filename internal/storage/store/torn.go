@@ -59,9 +59,10 @@ func (f *logFile) classifyEnding(off, dataEnd int64) (ending, error) {
 	if err != nil || !h.possible() {
 		return endDamaged, err
 	}
-	// A corrupt length can extend over good txns, and make the record look torn.
-	// A tear only zeroes bytes, so it can never increase a length. Therefore any
-	// sign that the record really ended earlier means damage.
+	// A corrupt length can extend over good txns, and make the record look like an
+	// interrupted write. An interruption only leaves zeros in place of some bytes,
+	// so it can never increase a length. Therefore any sign that the record really
+	// ended earlier means damage.
 	if whole, err := f.endsElsewhere(off, h, dataEnd); whole || err != nil {
 		return endDamaged, err
 	}
@@ -106,8 +107,9 @@ func (f *logFile) classifySectors(off, end int64) (ending, error) {
 		if err != nil {
 			return endDamaged, err
 		}
-		// Every record starts with four zero bytes, so a zeroed sector suggests a
-		// tear only if it holds more of the record than those four bytes.
+		// Every record starts with four zero bytes, so a zeroed sector suggests an
+		// interrupted write only if it holds more of the record than those four
+		// bytes.
 		if allZero(b) && at+n > off+4 {
 			return endHoled, nil
 		}

@@ -62,8 +62,8 @@ func (s *Store) NewestSnapshot() (txn.Zxid, string, error) {
 	return snaps[len(snaps)-1].zxid, snaps[len(snaps)-1].path, err
 }
 
-// KeepReplaced makes the next Install turn the old snapshots and logs into kept
-// files instead of deleting them.
+// KeepReplaced makes the next Install rename the old snapshots and logs to
+// zooid-kept-* instead of deleting them.
 func (s *Store) KeepReplaced() { s.keepOld = true }
 
 // A Backup describes a snapshot file, using only the file's content and not its

@@ -8,9 +8,10 @@ import (
 	"github.com/zooid/zooid/internal/protocol/txn"
 )
 
-// Truncate moves every txn and snapshot above z to a set of kept files. A crash
-// leaves a history that ends between z and the old end. After an error other than
-// ErrCannotTruncate or ErrNoSpace, the store needs a Load.
+// Truncate removes every txn and snapshot above z from the history, and keeps
+// them in files named zooid-kept-*. A crash leaves a history that ends between
+// z and the old end. After an error other than ErrCannotTruncate or ErrNoSpace,
+// the store needs a Load.
 func (s *Store) Truncate(z txn.Zxid) error {
 	st, err := s.current()
 	if err != nil {
@@ -93,15 +94,16 @@ func (h *historyReader) findCut(z txn.Zxid) (txn.Zxid, position, error) {
 	}
 }
 
-// cutLogs truncates the logs at the position `end`. Later logs move to the
-// given set of kept files, or are deleted if set is 0. So does a log that would
-// be left without records. Readers choose a log by the zxid in its name, so an
-// empty log could hide txns that are in an earlier one.
+// cutLogs truncates the logs at the position `end`. Later logs are renamed to
+// zooid-kept files with the given set number, or are deleted if set is 0. The
+// same happens to a log that would be left without records: readers choose a
+// log by the zxid in its name, so an empty log could hide txns that are in an
+// earlier one.
 //
-// cutLogs also writes the tail of the remaining log again, and syncs it. The
+// cutLogs also writes the tail of the remaining log again, and fsyncs it. The
 // parameter `rewrite` is the length of that tail in bytes. This repairs an
-// earlier failed sync, whose bytes still read back correctly from the page
-// cache although no later sync would store them.
+// earlier failed fsync, whose bytes still read back correctly from the page
+// cache although no later fsync would store them.
 func (d directory) cutLogs(logs []entry, end position, rewrite int64, set int) error {
 	if end.off == 0 {
 		return d.retireNewestFirst(logs[end.file:], set)

@@ -59,8 +59,8 @@ func (m *FS) commit(dir string) {
 
 // Crash returns the file system as a power cut would leave it: everything that
 // was synced, and a random subset of the unsynced sectors and name changes. The
-// result has no locks and no fault function, and has the same space limits as
-// m. It shares no memory with m.
+// result has no locks and no function from SetFault, and has the same space
+// limits as m. It shares no memory with m.
 func (m *FS) Crash(rng *rand.Rand) *FS {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -80,8 +80,8 @@ func (m *FS) Crash(rng *rand.Rand) *FS {
 
 // Kill returns the file system as the death of a process would leave it. All
 // data survives, but a later Crash can still lose what was not synced. The
-// result has no locks and no fault function, and has the same space limits as
-// m. It shares no memory with m.
+// result has no locks and no function from SetFault, and has the same space
+// limits as m. It shares no memory with m.
 func (m *FS) Kill() *FS {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -112,7 +112,7 @@ func (m *FS) successor() *FS {
 }
 
 // WriteBack makes a file's bytes durable without a sync, as the kernel may do
-// at any time. The fault function is not called.
+// at any time. The function given to SetFault is not called.
 func (m *FS) WriteBack(name string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -6,8 +6,8 @@ import (
 	"syscall"
 )
 
-// A file is an open handle. The fault function is given the name under which
-// the file was opened, even after a rename.
+// A file is an open handle. The function installed by SetFault receives the
+// name under which the file was opened, even after a rename.
 type file struct {
 	fs       *FS
 	name     string
