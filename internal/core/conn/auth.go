@@ -46,8 +46,8 @@ type authenticator struct {
 	certified bool
 }
 
-// Certified gives the connection the identities of a verified client certificate. The
-// driver calls it before the first Feed.
+// Certified gives the connection the identities of a verified client certificate. Call it
+// before the first Feed.
 func (c *Conn) Certified(subject string) {
 	c.mu.Lock()
 	defer c.unlock()

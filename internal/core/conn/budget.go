@@ -42,8 +42,8 @@ type budget struct {
 
 func (b *budget) usedUp() bool { return b.used.Load() >= totalBudget }
 
-// buffer returns an empty output buffer, which may be nil. Once the budget is used up it
-// is always nil, so that a small reply does not hold on to a large buffer.
+// buffer returns an empty output buffer, which may be nil. Once the memory budget is used up,
+// the result is always nil, so that a small reply does not hold on to a large buffer.
 func (b *budget) buffer() []byte {
 	if b.pooled && !b.usedUp() {
 		if buf, ok := b.pool.Get().(*[]byte); ok {
@@ -62,7 +62,7 @@ func (b *budget) recycle(buf []byte) {
 	}
 }
 
-// An account is one connection's part of the budget.
+// An account is one connection's part of the memory budget that all connections share.
 type account struct {
 	budget *budget
 	// charged is how many bytes this connection has added to the budget.
@@ -100,7 +100,8 @@ func (a *account) reserve(held, partial, need int) bool {
 	return false
 }
 
-// reserve reports whether the budget lets the connection take on `need` more bytes.
+// reserve reports whether the clients' memory budget lets the connection take on `need` more
+// bytes.
 func (c *Conn) reserve(need int) bool {
 	return c.account.reserve(c.held(), cap(c.framer.partial), need)
 }

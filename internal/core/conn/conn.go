@@ -2,13 +2,13 @@
 // keeps each connection's replies in order, delivers watch events, and bounds the memory that
 // clients hold. It does no I/O, and never changes the tree.
 //
-// The driver owns the sockets. It calls Feed with the bytes that it reads, and Take, Progress
-// and Written for the bytes to write. It may call those four methods, and also Certified and
-// MarkSecure, from any goroutine. Unless a comment says otherwise, every other method must be
-// called in the replica's event loop. Locks are taken in this order: the event loop, the
-// tree, a Conn, the watch table. FireWatches takes the last two in reverse. That is safe
-// because it holds the tree's lock for writing, and a Conn uses the watch table only with the
-// tree locked.
+// The driver, which is the real server or the simulator, owns the sockets. It calls Feed with
+// the bytes that it reads, and Take, Progress and Written for the bytes to write. It may call
+// those four methods, and also Certified and MarkSecure, from any goroutine. Unless a comment
+// says otherwise, every other method must be called in the replica's event loop. Locks are
+// taken in this order: the event loop, the tree, a Conn, the watch table. FireWatches takes
+// the last two in reverse. That is safe because it holds the tree's lock for writing, and a
+// Conn uses the watch table only with the tree locked.
 //
 // Replies and events enter a connection's output while the tree is locked. That one rule gives
 // both orderings that clients depend on: an event arrives before any reply that shows its
@@ -28,10 +28,11 @@ import (
 // A Transport is the socket under a Conn. Its methods are called with locks
 // held, so they must not block or call back into the Conn.
 type Transport interface {
-	// Wake tells the driver to try again: Take may have output, or a Conn that was
-	// full may have room for more input.
+	// Wake tells the code that runs the socket to try again: Take may have output, or a Conn
+	// that was full may have room for more input.
 	Wake()
-	// Close closes the socket. The driver must later tell the replica that it has ended.
+	// Close closes the socket. The implementation must later tell the replica that the socket
+	// has ended.
 	Close()
 }
 
@@ -82,9 +83,9 @@ type Conn struct {
 	account  account
 	stats    connStats
 
-	// out holds the replies and events that the driver has not taken yet.
+	// out holds the replies and events that Take has not yet handed out for writing.
 	out []byte
-	// writing is the capacity of the buffer that the driver has taken and is still writing.
+	// writing is the capacity of the buffer from Take that is still being written to the socket.
 	writing int
 	// inputPaused means that the last Feed ran out of room, so the socket is not being read.
 	inputPaused bool
@@ -104,8 +105,8 @@ func (c *Conn) Session() int64 {
 	return c.hello.Session
 }
 
-// unlock releases the lock. It first charges the shared budget for what the connection
-// now holds, so that no code path can forget to.
+// unlock releases the lock. It first charges the clients' shared memory budget for what the
+// connection now holds, so that no code path can forget to.
 func (c *Conn) unlock() {
 	c.account.charge(c.held() + cap(c.framer.partial))
 	c.mu.Unlock()

@@ -5,8 +5,9 @@ import "github.com/zooid/zooid/internal/protocol/wire"
 // Unsent appends the requests that must be sent to the leader to the given list, and counts
 // them as sent.
 //
-// If syncByTxn is true, each sync is sent as an empty multi. That is for an Apache leader,
-// which answers a sync even after it has been deposed. A commit proves that it still leads.
+// If syncByTxn is true, each sync request is sent as an empty multi. That is for an Apache
+// leader, which answers a sync even after it has been deposed. A commit proves that it still
+// leads.
 func (c *Conn) Unsent(list []wire.Request, syncByTxn bool) []wire.Request {
 	c.mu.Lock()
 	defer c.unlock()

@@ -23,8 +23,8 @@ type framer struct {
 	long *longSetWatches
 }
 
-// feed consumes one frame from p, or as much of one as p has. If `full` is true, the
-// budget has no room, and the caller must offer the bytes in `rest` again later.
+// feed consumes one frame from p, or as much of one as p has. If `full` is true, the clients'
+// memory budget has no room, and the caller must offer the bytes in `rest` again later.
 func (f *framer) feed(p []byte, now time.Duration) (rest []byte, full bool) {
 	if f.long != nil {
 		return f.feedLong(p, now)
@@ -53,8 +53,9 @@ func (f *framer) feed(p []byte, now time.Duration) (rest []byte, full bool) {
 	if f.isLong(size) {
 		return f.beginLong(p, size), false
 	}
-	// Reserve the whole buffer of a large frame in one step. If buffers grew bit by bit,
-	// many half-received frames could use up the budget, and none of them could finish.
+	// Reserve the whole buffer of a large frame in one step. If buffers grew bit by bit, many
+	// half-received frames could use up the clients' memory budget, and none of them could
+	// finish.
 	if cap(f.partial) < size && len(f.partial)+len(p) > allowance/2 {
 		if !f.conn.reserve(size) {
 			return p, true

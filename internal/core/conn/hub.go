@@ -15,7 +15,8 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// Forever is the end of a serving lease that never runs out.
+// Forever is the end time to give to Hub.Lease for a server that may answer clients with no
+// time limit.
 const Forever time.Duration = math.MaxInt64
 
 // Options configure a Hub.
@@ -43,7 +44,8 @@ type Hub struct {
 	watches  watch.Table[*Conn]
 	budget   budget
 	stats    hubStats
-	// leaseEnd is when the serving lease runs out, as a time.Duration on the driver's clock.
+	// leaseEnd is when the serving lease, the right to answer clients, runs out. It is a
+	// time.Duration on the server's monotonic clock.
 	leaseEnd atomic.Int64
 
 	// touched lists the connections that have been heard from since the last call of Touched.
@@ -62,8 +64,8 @@ type Hub struct {
 	stalledUntil time.Duration
 }
 
-// NewHub returns a Hub with no tree and no serving lease. Connections hold treeLock for
-// reading while they answer reads.
+// NewHub returns a Hub that has no tree, and may not answer clients until Lease is called.
+// Connections hold treeLock for reading while they answer reads.
 func NewHub(opts Options, treeLock *sync.RWMutex) *Hub {
 	h := &Hub{opts: opts, treeLock: treeLock, sessions: map[int64]*Conn{}}
 	h.budget.pooled = opts.Pool
@@ -136,7 +138,8 @@ func (h *Hub) CloseSession(session int64) {
 	}
 }
 
-// Lease sets the end of the serving lease. Connections may send until then.
+// Lease sets the end of the serving lease, the time until which connections may send to their
+// clients.
 func (h *Hub) Lease(until, now time.Duration) {
 	hadRunOut := !h.Leased(now)
 	h.leaseEnd.Store(int64(until))
@@ -150,7 +153,8 @@ func (h *Hub) Lease(until, now time.Duration) {
 // EndLease ends the serving lease early, so that no connection sends anything more.
 func (h *Hub) EndLease(now time.Duration) { h.leaseEnd.Store(min(h.leaseEnd.Load(), int64(now))) }
 
-// Leased reports whether the server holds a serving lease. It is safe to call from any goroutine.
+// Leased reports whether the server holds a serving lease, and so may answer clients. It is
+// safe to call from any goroutine.
 func (h *Hub) Leased(now time.Duration) bool { return int64(now) < h.leaseEnd.Load() }
 
 // Stalled records that this process was paused until now. It could not hear its clients during
@@ -180,8 +184,9 @@ func (h *Hub) wake(c *Conn) {
 	}
 }
 
-// Flush wakes the connections that got output or room in this turn of the event loop.
-// Each is woken once, however many replies it got, so that they leave in one write.
+// Flush wakes the connections that got output, or room for more input, in this turn of the
+// event loop. Each is woken once, however many replies it got, so that they leave in one
+// write.
 func (h *Hub) Flush() {
 	for _, c := range h.toWake {
 		c.needsWake = false

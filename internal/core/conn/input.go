@@ -12,8 +12,8 @@ import (
 type Fed struct {
 	// Used is how many bytes of the input were consumed.
 	Used int
-	// Full means that the Conn has no room for more input for now. The driver must write
-	// the Conn's output, or wait for a Wake if there is none. Then it must call Feed again
+	// Full means that the Conn has no room for more input for now. The caller must write the
+	// Conn's output, or wait for Transport.Wake if there is none. Then it must call Feed again
 	// with the unused input, even if that is empty.
 	Full bool
 	// Forward means that a handshake or a write is waiting for the replica's event loop.
@@ -54,8 +54,8 @@ func (c *Conn) Feed(p []byte, now time.Duration) Fed {
 	return Fed{Used: len(p) - len(rest), Full: full, Forward: forward}
 }
 
-// accept answers or queues one whole frame. It returns false if the budget has no room,
-// and the frame must be offered again later. The parameter `uncharged` is how many
+// accept answers or queues one whole frame. It returns false if the clients' memory budget has
+// no room, and the frame must be offered again later. The parameter `uncharged` is how many
 // bytes of the frame are not counted against the budget yet.
 func (c *Conn) accept(frame []byte, uncharged int, now time.Duration) bool {
 	r := wire.NewReader(frame)
@@ -89,7 +89,8 @@ func (c *Conn) acceptRequest(req *request, size, uncharged int, now time.Duratio
 	}
 	req.weight = size + expected
 	c.stats.traffic.Received++
-	// This may change the route: a write from a client that must authenticate first is refused.
+	// This may change how the request is answered. If the client still has to authenticate, its
+	// write is refused here and does not go to the leader.
 	c.auth.check(req)
 	if c.state == closed {
 		return true

@@ -28,8 +28,9 @@ func (c *Conn) Expiry() (session int64, at time.Duration, ok bool) {
 	return c.hello.Session, at, c.hub.sessions[c.hello.Session] == c
 }
 
-// routeLocal adjusts the route of a local session's write or sync. A create of an
-// ephemeral node keeps its route if upgrades are on, and the caller then upgrades the session.
+// routeLocal decides whether a local session's write or sync request goes to the leader, or
+// gets its outcome here. A local session cannot own an ephemeral node. So a create of one goes
+// to the leader only if Options.Upgrade is set, and the caller then makes the session global.
 func (c *Conn) routeLocal(req *request) {
 	switch {
 	case req.op == wire.OpCloseSession:

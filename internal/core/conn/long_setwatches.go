@@ -20,8 +20,10 @@ const (
 	// watchesStart is the offset of the first list of paths in a setWatches frame. That list
 	// follows the client's last zxid.
 	watchesStart = opcodeEnd + 8
-	// pieceSize is small enough that a piece and the events that it causes fit in a
-	// connection's allowance. So the request gets through even when the budget is used up.
+	// pieceSize is the usual size of the pieces into which a long setWatches is cut. A piece and
+	// the events that it causes fit in the memory that each connection is guaranteed
+	// (allowance). So the request gets through even when the memory budget for all clients is
+	// used up.
 	pieceSize = allowance / 4
 )
 
@@ -73,8 +75,8 @@ func (f *framer) refuseLong() {
 	f.refuse(refusal.TooLarge, f.announced(), "jute.maxbuffer", f.conn.hub.opts.MaxFrame)
 }
 
-// feedLong cuts pieces from a long setWatches and accepts them, until it needs more input
-// or the budget has no room.
+// feedLong cuts pieces from a long setWatches and accepts them, until it needs more input or
+// the clients' memory budget has no room.
 func (f *framer) feedLong(p []byte, now time.Duration) (rest []byte, full bool) {
 	for f.long != nil && f.conn.state == open {
 		// A path is never split, so the piece grows if its first path is longer than pieceSize.
@@ -121,9 +123,9 @@ func (f *framer) acceptPiece(piece []byte, last bool, now time.Duration) bool {
 	return f.conn.acceptRequest(&req, len(piece), len(piece), now)
 }
 
-// cut builds a setWatches request from the complete paths at the start of p. It also
-// returns the position after those paths, and how many bytes of p they took. It does not
-// change l, because the budget may have no room for the new request. If p is malformed,
+// cut builds a setWatches request from the complete paths at the start of p. It also returns
+// the position after those paths, and how many bytes of p they took. It does not change l,
+// because the clients' memory budget may have no room for the new request. If p is malformed,
 // after.paths is below -1.
 func (l *longSetWatches) cut(p []byte) (piece []byte, after longSetWatches, used int) {
 	const malformed = -2

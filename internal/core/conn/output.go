@@ -2,12 +2,12 @@ package conn
 
 import "time"
 
-// Take returns the output that is ready, or nil. The driver writes it to the socket,
-// and calls Written before it takes more.
+// Take returns the output that is ready, or nil. The caller writes it to the socket, and calls
+// Written before it takes more.
 //
-// Nothing is ready while the server has no serving lease. A client takes any byte as
-// proof that its session is alive, so a server that may be cut off from its quorum has
-// to fall silent.
+// Nothing is ready while the server has no serving lease, the right to answer clients that it
+// gets from a quorum's recent heartbeat replies. A client takes any byte as proof that its
+// session is alive, so a server that may be cut off from its quorum has to fall silent.
 func (c *Conn) Take(now time.Duration) []byte {
 	c.mu.Lock()
 	defer c.unlock()

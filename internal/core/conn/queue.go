@@ -83,7 +83,8 @@ func (q *requestQueue) pop() {
 	}
 }
 
-// awaitsSync reports whether the oldest request is a sync that has been sent to the leader.
+// awaitsSync reports whether the oldest request is a sync request that has been sent to the
+// leader.
 func (q *requestQueue) awaitsSync() bool { return q.sent > 0 && q.front().route == bySync }
 
 // shrink frees the array of an empty queue, so that an idle connection holds almost nothing.

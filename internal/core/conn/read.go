@@ -172,9 +172,9 @@ func (rd *reader) ephemerals(b []byte, r *wire.Reader) ([]byte, wire.Code) {
 // requestOverhead is roughly the memory that a queued request and a small reply take.
 const requestOverhead = 192
 
-// estimateReply predicts the size of a reply, so that room can be reserved when the request
-// arrives. Later is too late: a queued read must be answered as soon as the writes ahead
-// of it have been applied, whatever its size.
+// estimateReply predicts the size of a reply, so that room in the clients' memory budget can
+// be reserved when the request arrives. Later is too late: a queued read must be answered as
+// soon as the writes ahead of it have been applied, whatever its size.
 func estimateReply(t *tree.Tree, req *request) int {
 	r := wire.NewReader(req.body)
 	size := requestOverhead

@@ -38,8 +38,9 @@ func (c *Conn) awaits(x *txn.Txn, now time.Duration) bool {
 		if req.xid != x.Cxid || !answers(x.Type, req.op) {
 			return false
 		}
-		// A sync can still be ahead of the write if the leader failed before it answered.
-		// The commit of a later write proves all that the sync asked for, so answer it now.
+		// A client's sync request can still be ahead of the write, if the leader failed before
+		// answering that request. The commit of a later write proves all that the sync asked for,
+		// so answer the sync now.
 		for q.awaitsSync() {
 			c.answerSync(now)
 		}
@@ -97,8 +98,8 @@ func (c *Conn) Committed(x *txn.Txn, stats []wire.Stat, now time.Duration) {
 	c.advance(now)
 }
 
-// Synced answers the connection's oldest request, if that is a sync, and then the reads
-// that waited behind it.
+// Synced answers the connection's oldest request, if that is a sync request, and then the
+// reads that waited behind it.
 func (c *Conn) Synced(now time.Duration) {
 	c.hub.treeLock.RLock()
 	defer c.hub.treeLock.RUnlock()

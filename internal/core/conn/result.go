@@ -42,9 +42,8 @@ func appendResult(b []byte, req *request, x *txn.Txn, stats []wire.Stat) []byte 
 			b = appendMultiError(b, change.Code)
 			continue
 		}
-		// A multi's txn does not record whether an operation was a create or a create2,
-		// whose reply includes the Stat. So the operation is read again from the
-		// request.
+		// The reply to a create2 includes the Stat, and the reply to a plain create does not. A
+		// multi's txn records both as a create, so read the operation again from the request.
 		w, _ := r.MultiWrite()
 		op := change.Type
 		if op.IsCreate() && (op != wire.OpCreate || w.Op == wire.OpCreate2) {

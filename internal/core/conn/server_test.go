@@ -90,7 +90,7 @@ func (s *server) serve(c *client) {
 		s.session++
 		c.Create(s.session, make([]byte, 16))
 	}
-	var proposed [][]byte // A nil element stands for a sync.
+	var proposed [][]byte // A nil element stands for a sync request.
 	for _, req := range c.Unsent(nil, false) {
 		var payload []byte
 		if req.Op != wire.OpSync {

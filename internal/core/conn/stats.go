@@ -21,8 +21,8 @@ type connStats struct {
 	last           Answer
 	latency        metrics.Summary
 
-	// batchSize counts the reads that were answered on arrival, and whose replies the
-	// driver has not taken yet. They are all timed as one batch, from batchBegan until
+	// batchSize counts the reads that were answered on arrival, and whose replies Conn.Take has
+	// not yet handed out for writing. They are all timed as one batch, from batchBegan until
 	// Take, so that a read does not have to look at the clock.
 	batchSize  int64
 	batchBegan time.Duration
@@ -41,7 +41,8 @@ func (s *connStats) answered(req *request, zxid txn.Zxid) {
 	}
 }
 
-// answeredAtOnce adds a read that did not have to queue to the batch being timed.
+// answeredAtOnce counts a read that was answered on arrival. Such reads are timed together, as
+// one batch.
 func (s *connStats) answeredAtOnce(arrived time.Duration) {
 	s.batchSize++
 	if s.batchSize == 1 {
@@ -49,7 +50,8 @@ func (s *connStats) answeredAtOnce(arrived time.Duration) {
 	}
 }
 
-// outputTaken counts output that the driver has taken, and ends the batch being timed.
+// outputTaken counts output that has been taken for writing to the socket. It also stops
+// timing the batch of reads whose replies are in that output.
 func (s *connStats) outputTaken(size int, now time.Duration) {
 	s.traffic.BytesSent += int64(size)
 	if s.batchSize > 0 {

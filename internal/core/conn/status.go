@@ -35,7 +35,7 @@ type Answer struct {
 	At, Took time.Duration
 }
 
-// Client describes one connection. Its times are readings of the driver's monotonic clock.
+// Client describes one connection. Its times are readings of the server's monotonic clock.
 type Client struct {
 	Addr   netip.AddrPort
 	Secure bool

@@ -10,24 +10,25 @@ const (
 	sweepInterval = 250 * time.Millisecond
 	// helloTimeout is how long a new connection has to send its handshake.
 	helloTimeout = 10 * time.Second
-	// stallLimit is how long a connection may go without transferring a byte. It applies in
-	// two situations. In the first, the connection holds more than its allowance and the
-	// budget is used up. In the second, the length of a frame that exceeds jute.maxbuffer has
-	// arrived, and its opcode has not.
+	// stallLimit is how long a connection may go without transferring a byte. It applies in two
+	// situations. In the first, the connection holds more memory than each one is guaranteed
+	// (allowance), and the memory budget for all clients is used up. In the second, the length
+	// of a frame that exceeds jute.maxbuffer has arrived, and its opcode has not.
 	stallLimit = time.Second
 )
 
 // Sweep closes the connections that have timed out, and wakes those that wait for room in the
-// budget. The replica calls it at every tick. It normally visits the connections once in each
-// sweepInterval. It visits them at every call while a connection waits because totalBudget is
-// used up, or while the server has no serving lease.
+// clients' shared memory budget. The replica calls it at every tick. It normally visits the
+// connections once in each sweepInterval. It visits them at every call while a connection
+// waits because totalBudget is used up, or while the server has no serving lease and so may
+// not answer clients.
 func (h *Hub) Sweep(now time.Duration) {
 	if !h.budget.hasWaiters.Swap(false) && h.Leased(now) && now < h.nextSweep {
 		return
 	}
 	h.nextSweep = now + sweepInterval
-	// Start at a different connection each time. The first ones to be woken get the free
-	// room, so a fixed order would starve those at the end.
+	// Start at a different connection each time. The first ones to be woken get the free room in
+	// the memory budget, so a fixed order would starve those at the end.
 	h.sweeps++
 	for i := range h.conns {
 		h.sweep(h.conns[(i+h.sweeps*61)%len(h.conns)], now)

@@ -20,17 +20,18 @@ func (e *Epochs) Accepted() int64 { return max(e.accepted, e.Current()) }
 
 // Current returns the epoch of the last leader whose history this server has adopted.
 //
-// A sync that broke off can leave txns from an epoch above the one in the file. That higher
-// epoch counts: a server that holds a txn also holds everything that its leader had before it.
+// A synchronization with a leader that broke off can leave txns from an epoch above the one in
+// the file. That higher epoch counts: a server that holds a txn also holds everything that its
+// leader had before it.
 func (e *Epochs) Current() int64 { return max(e.current, e.h.Log.durable.Epoch()) }
 
 // Accept durably promises to follow no leader of an earlier epoch, and then calls done.
 func (e *Epochs) Accept(epoch int64, done func()) {
 	h := e.h
-	// At a start, a log may be shorter than the progress file says. That does not count as
-	// damage if the epoch files have moved on, since Apache may have truncated the log. So
-	// if damage is known, write a distrust marker before the epoch files change. Otherwise
-	// a restart would not see the damage.
+	// A restart detects lost txns by comparing the log with the progress file, which records how
+	// far the log had got. But it excuses a short log if the epoch files have moved on, since
+	// Apache may have truncated the log. So changing an epoch file could hide known damage.
+	// First write the distrust marker, the file that says that the data must not be used.
 	if h.Integrity.damage != nil {
 		h.Integrity.queueMarker()
 	}
@@ -54,8 +55,9 @@ func (e *Epochs) Adopt(epoch int64, done func()) {
 	h := e.h
 	integrity, known := &h.Integrity, &h.Integrity.known
 	wasLost := integrity.lost
-	// The progress file records the intent first. The epoch file has no checksum, so this is
-	// how a later start can tell a real change from a flipped bit.
+	// The epoch file has no checksum. So first record in another file, the progress file, that
+	// this epoch is about to be adopted. A later start can then tell a real change from a
+	// flipped bit.
 	if epoch != e.current || known.syncUnfinished {
 		h.writer.enqueue(&job{
 			begin:    func() { known.adopting, known.syncUnfinished = epoch, false },
@@ -99,10 +101,10 @@ func (e *Epochs) Settle(done func()) {
 	}})
 }
 
-// open reads the epoch files at a start. The files have no checksum, so it checks them
-// against each other and against the progress file. The parameter `recorded` holds the
-// contents of the progress file, or nil if there is none. If the epoch files cannot be
-// right, it repairs them and distrusts the data.
+// open reads the epoch files at a start. The files have no checksum, so it checks them against
+// each other and against the progress file, which records the epochs too. The parameter
+// `recorded` holds the contents of the progress file, or nil if there is none. If the epoch
+// files cannot be right, it repairs them and marks the data as unusable.
 func (e *Epochs) open(recorded *store.Progress) error {
 	h := e.h
 	known := store.Progress{Accepted: -1, Current: -1}
@@ -122,16 +124,17 @@ func (e *Epochs) open(recorded *store.Progress) error {
 		err = fmt.Errorf("the files acceptedEpoch and currentEpoch hold %d and %d, and they have held %d and %d",
 			accepted, current, known.Accepted, known.Current)
 	case recorded != nil && current > max(known.Current, known.Adopting) && accepted == known.Accepted && h.Log.durable == known.Lineage.Last():
-		// currentEpoch has risen, but the progress file records no intent to adopt that
-		// epoch. Apache and older releases of zooid record no intent either, but they nearly
-		// always change acceptedEpoch or the log as well.
+		// Before zooid raises currentEpoch, it records that intent in the progress file. Here
+		// currentEpoch has risen with no such record. Apache and older releases of zooid make no
+		// such record, but they nearly always change acceptedEpoch or the log as well.
 		err = fmt.Errorf("the file currentEpoch holds %d, and this server has not adopted an epoch since %d", current, known.Current)
 	default:
 		// The files are sound. One that has been deleted gets its last known value back.
 		e.accepted, e.current = accepted, current
 		return e.repair(max(accepted, known.Accepted), max(current, known.Current))
 	}
-	// Write the distrust marker before the repair, which removes the evidence of the damage.
+	// The repair removes the evidence of the damage. So first write the distrust marker, the
+	// file that says that the data must not be used.
 	h.Integrity.distrustInMemory(err)
 	current = max(known.Current, h.Log.durable.Epoch())
 	if err := WriteMarker(h.opts.FS, h.opts.MarkerDir, current); err != nil {

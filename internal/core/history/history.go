@@ -25,10 +25,11 @@ import (
 // Limits bound how much a History keeps in memory, and how much log it leaves for a restart to
 // replay. They are in bytes.
 type Limits struct {
-	// Recent is how many bytes of txns stay in memory after they are applied and durable.
-	// A follower that is only that far behind is synced without reading the disk.
+	// Recent is how many bytes of txns stay in memory after they are applied and durable. A
+	// follower that is only that far behind is synchronized without reading the disk.
 	Recent int
-	// Unapplied is how many bytes of txns a follower may hold back from its tree during a sync.
+	// Unapplied is how many bytes of txns a follower may hold back from its tree while it
+	// synchronizes with a leader.
 	Unapplied int
 	// Unwritten is how many bytes of txns may wait for the disk before input is paused.
 	Unwritten int
@@ -54,7 +55,8 @@ type Options struct {
 	// TreeLock is held for writing around every change to the tree.
 	TreeLock *sync.RWMutex
 
-	// FS and MarkerDir are the file system and the directory for the distrust marker.
+	// FS and MarkerDir are the file system and the directory for the distrust marker, the file
+	// that says that the history must not be used.
 	FS        vfs.FS
 	MarkerDir string
 

@@ -11,9 +11,9 @@ import (
 // of t. Until done is called, the old history stays in place, in memory and on disk, and
 // nothing may be appended.
 //
-// The parameter `source` is the lineage of the history that t comes from, as far as that
-// is known. Unless that lineage proves that t's history contains the old one, the old
-// files are saved as kept files.
+// The parameter `source` summarizes which txns t's history holds, as far as that is known.
+// Unless that summary proves that t's history contains the old one, copies of the old files
+// are kept for the operator.
 func (h *History) Install(t *tree.Tree, source txn.Lineage, done func()) {
 	integrity := &h.Integrity
 	var (
@@ -21,8 +21,9 @@ func (h *History) Install(t *tree.Tree, source txn.Lineage, done func()) {
 		keepOld bool
 	)
 	// A server that has lost its data has also lost its current epoch, so its votes would
-	// understate how recent t is. The distrust marker keeps the server from counting as trusted
-	// until it has adopted the leader's epoch, even if it crashes before that.
+	// understate how recent t is. A file on disk, the distrust marker, keeps the server from
+	// counting as trusted until it has adopted the leader's epoch, even if it crashes before
+	// that.
 	untrusted := integrity.lost || integrity.Trust() == profile.Empty
 	if untrusted {
 		integrity.queueMarker()
@@ -31,9 +32,9 @@ func (h *History) Install(t *tree.Tree, source txn.Lineage, done func()) {
 		exclusive: true,
 		begin: func() {
 			old := &integrity.known
-			// Files left by an unfinished sync are only a copy of a leader's, so they are not
-			// saved as kept files. The number of sets of kept files is limited, and such a copy
-			// would push out the server's own old data.
+			// Replaced files can be kept for the operator, but only a few sets of them. Files left
+			// by an unfinished synchronization are just a copy of a leader's, and would push out the
+			// server's own old data. So they are not kept.
 			keepOld = !old.syncUnfinished && (!source.Holds(old.lineage, old.lineage.Last()) || integrity.damage != nil)
 			next = knowledge{lineage: source.UpTo(t.Zxid()), newestTime: old.newestTime, syncUnfinished: untrusted}
 			if next.lineage.Last() != t.Zxid() {

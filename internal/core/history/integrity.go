@@ -9,7 +9,8 @@ import (
 )
 
 // Integrity keeps track of whether the history can be trusted, and keeps that knowledge
-// through a restart in the progress file and the distrust marker. It implements zab.Integrity.
+// through a restart in two files. The progress file records how far the log has got, and the
+// distrust marker says that the data must not be used. It implements zab.Integrity.
 type Integrity struct {
 	h *History
 	// lost means that the data must not be used until a leader has replaced it.
@@ -17,14 +18,15 @@ type Integrity struct {
 	// damage is why the data is lost. It is nil if there never was any data.
 	damage error
 	// notLoaded means that the files did not load or are missing, so the tree in memory does not
-	// reflect them. Those files are left as they are until a leader's sync.
+	// reflect them. Those files are left as they are until a leader sends this server its
+	// history.
 	notLoaded bool
 	// borrowed means that this is a standalone server running on a member's data directory.
 	borrowed bool
 	known    knowledge
 }
 
-// Trust returns the history's trust level.
+// Trust returns how far the history can be relied on.
 func (i *Integrity) Trust() profile.Trust {
 	h := i.h
 	switch {
@@ -84,8 +86,9 @@ func (i *Integrity) noteAppended(payload []byte) {
 
 // Distrust declares the data wrong. It counts as lost until a leader has replaced it.
 //
-// Unlike a damaged file, a wrong tree loads without an error. So a distrust marker is left
-// on the disk. Otherwise a restarted server could be elected, and pass the wrong tree on.
+// Unlike a damaged file, a wrong tree loads without an error. So a file (the distrust marker)
+// is left on the disk to say that the data is wrong. Otherwise a restarted server could be
+// elected, and pass the wrong tree on.
 func (i *Integrity) Distrust(cause error) {
 	i.distrustInMemory(cause)
 	i.queueMarker()
@@ -107,16 +110,17 @@ func (i *Integrity) tolerate(err error) bool {
 	return true
 }
 
-// MarkConflict durably sets the trust level to Conflicting. It also cancels a pending
-// rescue, which would otherwise overrule the working quorum at its next election.
+// MarkConflict durably records that this history conflicts with the ensemble's. It also
+// cancels a zooid rescue that no quorum has adopted yet. This history would otherwise overrule
+// the working quorum's at the next election.
 func (i *Integrity) MarkConflict() {
 	i.known.conflict, i.known.rescued = true, false
 	i.h.writer.enqueue(&job{progress: writeAndSync, done: func() {}})
 }
 
-// Confirm records that the ensemble shares this history, which ends a conflict or a pending
-// rescue. A leader calls it once a quorum has adopted its history, and a follower once a
-// leader has synced it.
+// Confirm records that the ensemble shares this history, which ends a conflict, or completes a
+// zooid rescue. A leader calls it once a quorum has adopted its history, and a follower once
+// it has synchronized with a leader.
 func (i *Integrity) Confirm() {
 	if k := &i.known; k.conflict || k.rescued {
 		k.conflict, k.rescued, k.wroteStandalone = false, false, false

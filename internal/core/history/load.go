@@ -28,9 +28,11 @@ func Open(opts Options) (*History, error) {
 	return h, nil
 }
 
-// checkFiles runs after the first load of the files. It sets the trust level from the
-// progress file, the epoch files and the distrust marker. If the data is usable, it then
-// writes a first snapshot if there is none, and brings the progress file up to date.
+// checkFiles runs after the first load of the files. It decides how far the data can be
+// trusted. For that it uses the epoch files, the progress file (how far the log had got) and
+// the distrust marker (a file that says that the data must not be used). If the data is
+// usable, it then writes a first snapshot if there is none, and brings the progress file up to
+// date.
 func (h *History) checkFiles(loaded store.Loaded) (err error) {
 	o, integrity, recorded := &h.opts, &h.Integrity, loaded.Recorded
 	integrity.known = knowledgeOf(loaded.Progress)

@@ -106,7 +106,7 @@ func (l *Log) advance() (size int) {
 	return size
 }
 
-// noteDurable counts a batch that has been written and synced.
+// noteDurable counts a batch that has been written and fsynced.
 func (l *Log) noteDurable(batch [][]byte) {
 	l.durable = txn.ZxidOf(batch[len(batch)-1])
 	for _, payload := range batch {
@@ -147,8 +147,9 @@ func (l *Log) Truncate(z txn.Zxid, done func(ok bool)) {
 	)
 	reload := z < h.tree.Zxid()
 	work := func() error {
-		// Lower the progress file first. After a crash in between, a log that is shorter
-		// than that file claims would be taken for damaged.
+		// The progress file records how far the log has got, and a log that is shorter than that
+		// is taken for damaged. So lower the record before truncating, in case of a crash between
+		// the two steps.
 		err := h.opts.Store.SaveProgress(lowered)
 		if err == nil {
 			err = h.opts.Store.Truncate(z)
@@ -202,6 +203,6 @@ func (l *Log) InOrder(work func() error, done func()) {
 	}})
 }
 
-// Checkpoint calls done once every txn appended so far is durable, and the progress file
-// has been synced to say so. On a full disk, that file is left out of date instead.
+// Checkpoint calls done once every txn appended so far is durable, and that has been durably
+// recorded in the progress file. On a full disk, that file is left out of date instead.
 func (l *Log) Checkpoint(done func()) { l.h.writer.enqueue(&job{progress: syncIfRoom, done: done}) }

@@ -8,14 +8,16 @@ import (
 )
 
 // knowledge is what a server knows about its history beyond the txns themselves. It is the
-// in-memory form of the progress file, and store.Progress documents the fields that they share.
+// in-memory form of the progress file, which records how far the log has got. The type
+// store.Progress documents the fields that they share.
 type knowledge struct {
-	// lineage covers every txn appended so far, including those that are not durable yet.
+	// lineage summarizes which txns the history holds. It covers every txn appended so far,
+	// including those that are not durable yet.
 	lineage txn.Lineage
 	// committed is the latest txn known to have committed.
 	committed txn.Zxid
-	// committedOnDisk is the value of the field `committed` that was last written to the
-	// progress file.
+	// committedOnDisk is the value of the field `committed` that was last written to disk, in
+	// the progress file.
 	committedOnDisk txn.Zxid
 
 	newestTime, adopting                               int64
@@ -29,7 +31,8 @@ func knowledgeOf(p store.Progress) knowledge {
 	}
 }
 
-// progressAt returns the contents of the progress file for a log that is durable up to z.
+// progressAt returns the contents of the progress file, the record of how far the log has got,
+// for a log that is durable up to z.
 func (k *knowledge) progressAt(z txn.Zxid) store.Progress {
 	lineage := k.lineage.UpTo(z)
 	return store.Progress{
@@ -38,7 +41,8 @@ func (k *knowledge) progressAt(z txn.Zxid) store.Progress {
 	}
 }
 
-// A progressUpdate says what a job does with the progress file after its other work.
+// A progressUpdate says what a disk job does, after its other work, with the progress file,
+// which records how far the log has got.
 type progressUpdate uint8
 
 const (
@@ -46,27 +50,28 @@ const (
 	noUpdate progressUpdate = iota
 	// writeUnsynced writes the file without an fsync, so it may lag after a power cut.
 	writeUnsynced
-	// writeAndSync writes and syncs the file. On a full disk, the job waits for space.
+	// writeAndSync writes and fsyncs the file. On a full disk, the job waits for space.
 	writeAndSync
-	// syncIfRoom writes and syncs the file. On a full disk, it leaves the file out of date.
+	// syncIfRoom writes and fsyncs the file. On a full disk, it leaves the file out of date.
 	syncIfRoom
 )
 
-// noteProgressIfIdle writes the latest commit to the progress file when no job is queued. Each
-// batch of txns updates that file too, but no batch follows the last commits before the server
-// goes idle.
+// noteProgressIfIdle writes the latest commit to the progress file, the record of how far the
+// log has got, when no disk job is queued. Each batch of txns updates that file too, but no
+// batch follows the last commits before the server goes idle.
 func (i *Integrity) noteProgressIfIdle() {
 	if w := &i.h.writer; len(w.jobs) == 0 && i.known.committedOnDisk < i.known.committed && !i.notLoaded {
 		w.enqueue(&job{progress: writeUnsynced, done: func() {}})
 	}
 }
 
-// progressWriter returns a function that updates the progress file, for a log that is
-// durable up to the given zxid. The function has its own copy of the state, so it can run
-// outside the event loop.
+// progressWriter returns a function that updates the progress file (the record of how far the
+// log has got), for a log that is durable up to the given zxid. The function has its own copy
+// of the state, so it can run outside the event loop.
 func (i *Integrity) progressWriter(update progressUpdate, durable txn.Zxid) func() error {
-	// If the files did not load, the progress file is the evidence of what they should
-	// have held. Overwriting it would make the damage look like an ordinary lag.
+	// The progress file records how far the log had got. If the snapshot and logs did not load,
+	// it is the evidence of what they should have held. Overwriting it would make the damage
+	// look like an ordinary lag.
 	if update == noUpdate || i.notLoaded {
 		return func() error { return nil }
 	}

@@ -21,8 +21,8 @@ const (
 
 var errCancelled = errors.New("cancelled")
 
-// Snapshots decides when a snapshot is due, and writes it in the background from a frozen
-// view of the tree while writes go on.
+// Snapshots decides when a snapshot is due, and writes it in the background from a
+// copy-on-write view of the tree while writes go on.
 type Snapshots struct {
 	h *History
 	// txns and bytes are the number and the total size of the txns applied since the last
@@ -32,7 +32,8 @@ type Snapshots struct {
 	requested bool
 	// notBefore is the earliest time for another try after a failure.
 	notBefore time.Duration
-	// running is true from the freezing of the view until the snapshot has ended.
+	// running is true from the call of Tree.Freeze, which fixes the snapshot's contents, until
+	// the snapshot has ended.
 	running bool
 	// writing is true while the Disk runs the background job that writes the snapshot.
 	writing   bool
@@ -71,8 +72,8 @@ func (s *Snapshots) due() bool {
 }
 
 // mayStartBackground reports whether a snapshot or a scheduled purge may start. Neither may
-// while the tree is provisional: a leader may still truncate the log, and the tree must
-// then be rebuilt from the older files.
+// while the tree is provisional, that is, while it may hold uncommitted txns. A leader may
+// still truncate the log, and the tree must then be rebuilt from the older files.
 func (h *History) mayStartBackground() bool {
 	for _, j := range h.writer.jobs {
 		if j.exclusive {
@@ -95,10 +96,10 @@ func (s *Snapshots) startIfDue() {
 	began, waiting := h.opts.Clock.Now, s.waiting
 	s.waiting = nil
 
-	// Start a new log file first. Once that job is done, every txn in the view is durable in
-	// the log. A snapshot that got ahead of the log would leave a gap in it after a crash.
-	// The job also syncs the progress file. A server that starts from this snapshot reads the
-	// lineage of the earlier txns from that file.
+	// Start a new log file first. Once that job is done, every txn in the snapshot is durable in
+	// the log. A snapshot that got ahead of the log would leave a gap in it after a crash. The
+	// job also fsyncs the progress file, from which a server that starts from this snapshot
+	// learns which earlier txns its history holds.
 	h.writer.enqueue(&job{work: h.opts.Store.Roll, progress: syncIfRoom, done: func() {
 		h.upkeep.runSnapshot(func() error {
 			return h.opts.Store.WriteSnapshot(view.Zxid(), view.Digest(), s.bodyOf(view, &s.cancelled, h.opts.Disk.Pacer()))
@@ -140,9 +141,9 @@ func (s *Snapshots) writeNow(t *tree.Tree, write func(txn.Zxid, uint64, func(io.
 	return write(view.Zxid(), view.Digest(), s.bodyOf(view, new(atomic.Bool), func() {}))
 }
 
-// bodyOf returns a function that writes the view's nodes. That function holds the tree's
-// lock only while it encodes one small part, and calls `yield` between parts, so that
-// clients' writes can go on.
+// bodyOf returns a function that writes the snapshot's body from the given view of the tree.
+// That function holds the tree's lock only while it encodes one small part, and calls `yield`
+// between parts, so that clients' writes can go on.
 func (s *Snapshots) bodyOf(view *tree.View, cancelled *atomic.Bool, yield func()) func(io.Writer) error {
 	lock := s.h.opts.TreeLock
 	return func(w io.Writer) error {

@@ -20,15 +20,17 @@ type Space struct {
 	free     int64
 	// measureErr is why the latest measurement failed, or nil.
 	measureErr error
-	// snapshotFoundFull means that a snapshot has run out of space since the last upkeep job.
+	// snapshotFoundFull means that a snapshot has run out of space since the periodic job that
+	// purges and measures the disk last ran.
 	snapshotFoundFull bool
 	// warnedAt is the free space at the last warning, plus one. 0 means no warning so far.
 	warnedAt int64
 }
 
-// KeepReserve creates the reserve file, which must exist before the first election. It
-// waits for the disk. An error is ignored here: if the disk is full, Check says so, and any
-// other failure will also hit the next write.
+// KeepReserve creates the reserve file, which sets disk space aside so that a full disk cannot
+// stop an election. The file must exist before the first election. KeepReserve waits for the
+// disk. An error is ignored here: if the disk is full, Check says so, and any other failure
+// will also hit the next write.
 func (s *Space) KeepReserve() { _ = s.h.opts.Store.KeepReserve(s.h.opts.Limits.Space.Reserve) }
 
 // lowMark returns the free space below which space is low. It leaves room for a few more

@@ -14,9 +14,9 @@ const (
 	retryPurge = 10 * time.Second
 )
 
-// upkeep is the periodic background job. It measures the free space, purges old files when
-// a purge is due or space is low, and recreates the reserve file if it was deleted to make
-// room.
+// upkeep is the periodic background job. It measures the free space, purges old files when a
+// purge is due or space is low, and recreates the reserve file (disk space set aside for
+// emergencies) if that was deleted to make room.
 type upkeep struct {
 	h       *History
 	running bool
@@ -50,9 +50,9 @@ func (u *upkeep) reportPurge(err error) bool {
 	return false
 }
 
-// startIfDue starts the job if it is time. It needs no leader and no progress of the log,
-// so that a server can free a full disk by itself. Only the scheduled purge waits while the
-// tree is provisional, because a truncation may still need the old files.
+// startIfDue starts the job if it is time. It needs no leader and no progress of the log, so
+// that a server can free a full disk by itself. Only the scheduled purge waits while the tree
+// may hold uncommitted txns, because a truncation may still need the old files.
 func (u *upkeep) startIfDue() {
 	h := u.h
 	o, now := &h.opts, h.opts.Clock.Now

@@ -16,8 +16,8 @@ type Disk interface {
 	// Ordered runs a job that clients' writes wait for, such as a write to the log or to an
 	// epoch file.
 	Ordered(work, done func())
-	// Unsynced runs an ordered job that makes no fsync. It is a separate method so that the
-	// driver can leave such jobs out of its fsync timings.
+	// Unsynced runs an ordered job that makes no fsync. It is a separate method so that an
+	// implementation can leave such jobs out of its fsync timings.
 	Unsynced(work, done func())
 	// Background runs a snapshot or a purge, alongside the ordered jobs.
 	Background(work, done func())
@@ -30,9 +30,9 @@ type Disk interface {
 // retryFullDisk is the pause before a job that found the disk full is tried again.
 const retryFullDisk = 250 * time.Millisecond
 
-// A job is one step of the ordered disk work. It writes a batch of txns, or runs the
-// function in its field `work`. A job with neither is a barrier: its callback `done` is
-// called once all earlier jobs have finished.
+// A job is one step of the ordered disk work. It writes a batch of txns, or runs the function
+// in its field `work`. A job with neither only waits: its callback `done` is called once all
+// earlier jobs have finished.
 type job struct {
 	batch [][]byte
 	// begin, if it is not nil, runs in the event loop just before the job starts.
@@ -40,7 +40,8 @@ type job struct {
 	work  func() error
 	// done runs in the event loop after the job has succeeded. A batch has none.
 	done func()
-	// progress says what to do with the progress file after the batch or the work.
+	// progress says what to do, after the batch or the work, with the progress file, which
+	// records how far the log has got.
 	progress progressUpdate
 	// exclusive means that the job replaces files, so no snapshot or purge may run meanwhile.
 	exclusive bool
@@ -49,8 +50,8 @@ type job struct {
 	plainError bool
 }
 
-// A writer runs the ordered jobs one at a time. While one batch of txns is being synced,
-// the next one fills, so that many writes share each fsync.
+// A writer runs the ordered jobs one at a time. While one batch of txns is being written and
+// fsynced, the next one fills, so that many writes share each fsync.
 type writer struct {
 	h    *History
 	jobs []*job

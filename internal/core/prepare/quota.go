@@ -35,9 +35,9 @@ func (p *Preparer) checkQuota(path []byte, change tree.Usage) wire.Code {
 	return wire.OK
 }
 
-// inFlight returns the usage that the pending edits add to the quota on the
-// path `limited`. The first call sums the edits, and p.tally then keeps the
-// cached sum up to date.
+// inFlight returns the usage that the edits of proposed but unapplied txns add to the quota on
+// the path `limited`. The first call sums the edits, and p.tally then keeps the cached sum up
+// to date.
 func (p *pending) inFlight(limited []byte) tree.Usage {
 	if _, known := p.charged[string(limited)]; !known {
 		var sum tree.Usage

@@ -11,9 +11,9 @@ import (
 
 const maxTTL = 1<<40 - 1
 
-// write checks one requested change, and records its effects in the pending
-// state. It makes its checks in the same order as Apache, because the first
-// check to fail decides the error code.
+// write checks one requested change, and records its effects in p.pending, so that later
+// checks see them before they are applied. It makes its checks in the same order as Apache,
+// because the first check to fail decides the error code.
 func (p *Preparer) write(w *wire.Write, ids []wire.Identity, sessionState wire.Code) txn.Change {
 	if w.Op.IsCreate() {
 		if code := p.checkMode(w); code != wire.OK {

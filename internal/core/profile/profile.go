@@ -24,8 +24,9 @@ const (
 	Trusted Trust = iota
 	// Empty means that the server has no data. It is new, or its disk was wiped.
 	Empty
-	// Blank means that the server has no data and, unlike an Empty one, may not help to
-	// start a new ensemble. Either db.autocreate is off, or its first sync is under way.
+	// Blank means that the server has no data and, unlike an Empty one, may not help to start a
+	// new ensemble. Either db.autocreate is off, or its first synchronization with a leader is
+	// under way.
 	Blank
 	// Damaged means that the files do not load, or that the tree was found to be wrong.
 	Damaged
@@ -47,16 +48,16 @@ type Profile struct {
 	// Rescued means that an operator has run zooid rescue on this history, and that no
 	// quorum has adopted it yet.
 	Rescued bool
-	// WroteStandalone means that the member has accepted writes as a standalone server.
-	// Those writes took zxids that the ensemble gives to other txns, so Lineage proves
-	// nothing.
+	// WroteStandalone means that the member has accepted writes as a standalone server. Those
+	// writes took zxids that the ensemble gives to other txns, so a comparison of the two
+	// histories by zxid (Lineage) proves nothing.
 	WroteStandalone bool
 }
 
-// MayLead reports whether the server's trust level allows it to be a candidate.
+// MayLead reports whether the state of the server's data allows the server to be a candidate.
 func (p *Profile) MayLead() bool { return p.Trust == Trusted || p.Trust == Empty }
 
-// HasNothing reports whether the server has no history, and does not know of having lost one.
+// HasNothing reports whether the server has no history and, as far as it knows, never had one.
 func (p *Profile) HasNothing() bool {
 	return p.Trust == Empty || p.Trust == Blank || p.Epoch <= 0 && p.Lineage.Whole && p.Lineage.Last() == 0
 }
@@ -70,7 +71,7 @@ func (p *Profile) HasNothing() bool {
 // is proof only if it is known that the leader still has a quorum.
 func (p *Profile) Objection(leader *Profile, established bool) error {
 	if (leader.Rescued || established) && leader.Lineage.Rescue > p.Epoch {
-		return nil // A rescue overrules every history from an earlier epoch.
+		return nil // A history chosen with zooid rescue overrules all those of earlier epochs.
 	}
 	if p.WroteStandalone {
 		return errors.New("the member has taken writes as a standalone server")
@@ -81,8 +82,9 @@ func (p *Profile) Objection(leader *Profile, established bool) error {
 	if leader.Lineage.Lacks(p.Committed) {
 		return fmt.Errorf("the leader's history lacks txn %v, which had committed", p.Committed)
 	}
-	// A restore from a backup must not overwrite a member that was not restored with it.
-	// Only a server that was itself restored, or has never been in an ensemble, may follow.
+	// If the leader's history was restored from a backup, it could overwrite a member's own
+	// data. So only a server that was itself restored, or has never been in an ensemble, may
+	// follow.
 	last := p.Lineage.Last()
 	if member := last.Counter() != 0 || last == 0 && p.Epoch > 0; member && leader.Lineage.Whole && last < leader.Lineage.Base {
 		return fmt.Errorf("the leader's history was restored, and begins at %v, after this one's end", leader.Lineage.Base)
@@ -102,9 +104,9 @@ func (p *Profile) Objection(leader *Profile, established bool) error {
 	return nil
 }
 
-// CannotCompare reports whether the two lineages have no epoch in common, because the
-// other lineage begins after this one ends. Nothing then shows whether both come from one
-// ensemble.
+// CannotCompare reports whether the two lineages (summaries of which txns a history holds)
+// have no epoch in common, because the other lineage begins after this one ends. Nothing then
+// shows whether both histories come from one ensemble.
 func (p *Profile) CannotCompare(other *Profile) bool {
 	last := p.Lineage.Last()
 	return last.Counter() != 0 && other.Lineage.Base.Epoch() > max(last.Epoch(), p.Epoch)

@@ -31,9 +31,9 @@ func (a *applier) Commit(z txn.Zxid) {
 	a.r.history.NoteCommitted(z)
 }
 
-// ApplyEarly applies the txns of a long sync before they are known to have committed, if
-// there are too many to hold in memory. Clients must not see those txns, so all clients are
-// disconnected.
+// ApplyEarly applies the txns of a long synchronization with a leader before they are known to
+// have committed, if there are too many to hold in memory. Clients must not see those txns, so
+// all clients are disconnected.
 func (a *applier) ApplyEarly(z txn.Zxid) {
 	if h := a.r.history; h.Log.TooManyUnapplied() {
 		h.MakeProvisional()

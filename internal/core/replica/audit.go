@@ -17,7 +17,7 @@ type Auditor interface {
 	Ended(session int64, path []byte)
 }
 
-// Audit sets the replica's Auditor. The driver calls it before Start.
+// Audit sets the replica's Auditor. Call it before Start.
 func (r *Replica) Audit(auditor Auditor) { r.applier.auditor = auditor }
 
 // auditWrite tells the Auditor of the write from connection c whose outcome is the txn x.

@@ -24,9 +24,9 @@ func (r *Replica) Disconnect(c *conn.Conn) {
 	r.hub.Remove(c)
 }
 
-// Forward answers the connection's handshake, and sends its queued writes and syncs to the
-// leader. The driver calls it when Conn.Feed says that there is such work. Without a leader
-// the requests stay queued.
+// Forward answers the connection's handshake, and sends its queued writes and sync requests to
+// the leader. Call it when Conn.Feed says that there is such work. Without a leader the
+// requests stay queued.
 func (r *Replica) Forward(c *conn.Conn) {
 	if hello, ok := c.Hello(r.cfg.MinSessionTimeout, r.cfg.MaxSessionTimeout); ok {
 		r.greet(c, hello)

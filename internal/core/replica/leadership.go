@@ -8,8 +8,9 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// A leadership is the work that only the leader does, and lasts for one term. It turns
-// requests into txns, expires sessions, and deletes empty containers and expired TTL nodes.
+// A leadership is the work that only the leader does, and lasts for as long as this server
+// serves as that leader. It turns requests into txns, expires sessions, and deletes empty
+// containers and expired TTL nodes.
 type leadership struct {
 	*Replica
 	preparer *prepare.Preparer
@@ -28,9 +29,9 @@ func newLeadership(r *Replica) *leadership {
 		sessions: session.NewTracker(r.cfg.TickTime),
 		nextReap: r.clock.Awake + r.cfg.ContainerCheckInterval,
 	}
-	// Every session gets a full timeout from now. An Apache server has no serving lease, and
-	// goes on answering its clients for syncLimit after it is cut off. So if one may be in the
-	// ensemble, the timeouts start that much later.
+	// Every session gets a full timeout from now. An Apache server needs no lease from its
+	// leader, and goes on answering its clients for syncLimit after it is cut off. So if one may
+	// be in the ensemble, the timeouts start that much later.
 	from := r.clock.Awake
 	if r.term.ApacheMembers {
 		from += r.syncLimit()
@@ -94,8 +95,9 @@ func (l *leadership) resume(server, id int64, timeoutMs int32) bool {
 func (l *leadership) tick() {
 	now := l.clock.Awake
 	l.hub.Touched(func(id int64, timeoutMs int32) { l.sessions.Touch(id, millis(timeoutMs), l.cfg.ID, now) })
-	// Without a serving lease this leader may be cut off. It would then not hear of the live
-	// clients on other servers, so it must expire no session.
+	// If the lease has run out, no quorum has answered for a while, and this leader may be cut
+	// off. It would then not hear of the live clients on other servers, so it must expire no
+	// session.
 	if !l.hub.Leased(l.clock.Now) {
 		return
 	}

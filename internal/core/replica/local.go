@@ -23,9 +23,9 @@ func (r *Replica) joinLocal(c *conn.Conn, id int64) {
 	}
 }
 
-// resumeLocal resumes a local session. It first syncs with the leader, because a write from
-// the session's previous connection may still be in flight, and may have made the session
-// global.
+// resumeLocal resumes a local session. A write from the session's previous connection may
+// still be in flight, and may have made the session global. So it first sends a sync request
+// to the leader, and waits for the answer.
 func (r *Replica) resumeLocal(c *conn.Conn, hello wire.Hello) {
 	id := hello.Session
 	r.hub.CloseSession(id)
@@ -56,8 +56,8 @@ func (r *Replica) tickLocal() {
 	}
 }
 
-// mayAnswerAlone reports whether the tree may be shown to read-only clients. It may be stale,
-// but must not be damaged or from a different history than the ensemble's.
+// mayAnswerAlone reports whether the tree may be shown to read-only clients. The tree may be
+// stale, but must not be damaged or from a different history than the ensemble's.
 func (r *Replica) mayAnswerAlone() bool {
 	return !r.history.Integrity.Lost() && r.node.StaysOut() == nil
 }

@@ -32,8 +32,8 @@ type Waiting string
 
 func (w Waiting) Error() string { return string(w) }
 
-// Ready returns nil if this server is in a quorum, has caught up and holds a serving lease.
-// Otherwise it returns the reason why not.
+// Ready returns nil if this server is in a quorum, has caught up, and holds a serving lease
+// (the right to answer clients). Otherwise it returns the reason why not.
 func (r *Replica) Ready() error {
 	switch obstacle := r.node.Obstacle(); {
 	case r.stopping:
@@ -71,9 +71,9 @@ func (r *Replica) Digests() []history.Digest { return r.history.Digests.Recent()
 // Snapshot starts a snapshot, and calls done when it is on disk or has failed.
 func (r *Replica) Snapshot(done func(txn.Zxid, error)) { r.history.Snapshots.Take(done) }
 
-// Expiries yields each session with the time, on the driver's clock, at which it expires
-// unless its client is heard from. Only a leader knows those times, so any other server
-// returns nil.
+// Expiries yields each session with the time, on the monotonic clock that Begin is given, at
+// which it expires unless its client is heard from. Only a leader knows those times, so any
+// other server returns nil.
 func (r *Replica) Expiries() iter.Seq2[int64, time.Duration] {
 	if r.leadership == nil {
 		return nil

@@ -14,7 +14,8 @@ import (
 	"github.com/zooid/zooid/internal/storage/vfs"
 )
 
-// StoreOptions returns the store's options for the settings in cfg.
+// StoreOptions turns the settings in cfg into the options of package store, which keeps the
+// snapshots and the txn logs on disk.
 func StoreOptions(cfg *config.Config, fs vfs.FS, log *slog.Logger) store.Options {
 	return store.Options{
 		FS: fs, DataDir: cfg.DataDir, LogDir: cfg.DataLogDir, Log: log,
@@ -23,7 +24,8 @@ func StoreOptions(cfg *config.Config, fs vfs.FS, log *slog.Logger) store.Options
 	}
 }
 
-// MarkerDir returns the directory in which the server keeps its distrust marker.
+// MarkerDir returns the directory in which the server keeps its distrust marker, the file that
+// says that its data must not be used.
 func MarkerDir(cfg *config.Config) string { return filepath.Join(cfg.DataDir, "version-2") }
 
 func (r *Replica) connOptions() conn.Options {
@@ -74,20 +76,23 @@ func (r *Replica) zabOptions() zab.Options {
 
 func (r *Replica) syncLimit() time.Duration { return time.Duration(r.cfg.SyncLimit) * r.cfg.TickTime }
 
-// leaseLength returns how long a serving lease lasts. A client gives up on a server after
-// two thirds of its session timeout in silence. The lease is at most the remaining third, so
-// the client of a server that is cut off always notices before its session can expire.
+// leaseLength returns how long a serving lease lasts: the time for which a server may answer
+// clients after a quorum has answered the leader's heartbeat. A client gives up on a server
+// after two thirds of its session timeout in silence. The lease is at most the remaining
+// third, so the client of a server that is cut off always notices before its session can
+// expire.
 func (r *Replica) leaseLength() time.Duration {
 	return min(r.cfg.SilenceLimit, r.cfg.MinSessionTimeout/3)
 }
 
 func (r *Replica) maxTxn() int { return r.cfg.MaxBuffer + r.cfg.MaxBufferExtra }
 
-// TickInterval returns how often the driver must call Tick.
+// TickInterval returns how often Tick must be called.
 func (r *Replica) TickInterval() time.Duration {
 	return min(max(r.leaseLength()/8, time.Millisecond), 20*time.Millisecond)
 }
 
-// BusyLimit returns how long the driver may keep telling peers that this server is alive
-// while one turn of the event loop runs on. After that, the server must be left to time out.
+// BusyLimit returns how long peers may be told that this server is alive while one turn of its
+// event loop runs on. After that, those messages must stop, so that the peers time the server
+// out.
 func (r *Replica) BusyLimit() time.Duration { return r.syncLimit() }

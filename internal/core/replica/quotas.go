@@ -8,8 +8,8 @@ import (
 	"github.com/zooid/zooid/internal/core/tree"
 )
 
-// maxNamespaces limits how many namespaces get metrics. Clients choose the names, so there
-// could otherwise be any number.
+// maxNamespaces limits how many namespaces (children of the root znode) get metrics. Clients
+// choose the names, so there could otherwise be any number.
 const maxNamespaces = 1000
 
 // A Namespace is a child of the root znode, with the totals of all the quotas at and below it.

@@ -43,7 +43,8 @@ func DefaultLimits() Limits {
 	return Limits{History: history.DefaultLimits(), Backlog: 256 << 20, LastCounter: 0xffff0000}
 }
 
-// An Env is everything that the driver provides. A replica has no other access to the world.
+// An Env is everything that the driver, which is the real server or the simulator, provides. A
+// replica has no other access to the world.
 type Env struct {
 	FS      vfs.FS
 	Disk    history.Disk
@@ -86,10 +87,11 @@ type Replica struct {
 	applier  applier
 
 	serving, stopping bool
-	// term is the term in which this server is serving. If it is not serving, this is the last
-	// such term.
+	// term describes the period under one leader in which this server is serving clients. If it
+	// is not serving, this is the last such period.
 	term zab.Term
-	// haltedAt is when the last term ended, or when the server started.
+	// haltedAt is when the server last stopped serving under a leader, or when the server
+	// started.
 	haltedAt time.Duration
 	// leadership is nil unless this server is serving as the leader.
 	leadership *leadership
@@ -112,8 +114,8 @@ type Replica struct {
 	nextWarning map[string]time.Duration
 }
 
-// Open loads the data directory, and blocks while it reads the disk. The driver must
-// then call Start in the first turn of the event loop.
+// Open loads the data directory, and blocks while it reads the disk. The caller must then call
+// Start in the first turn of the event loop.
 func Open(cfg *config.Config, env Env) (*Replica, error) {
 	r := &Replica{cfg: cfg, env: env, nextWarning: map[string]time.Duration{}, locals: session.Locals{}, passwords: session.Passwords{
 		Secret: cfg.Sessions.Secret, IssueApache: cfg.Sessions.IssueApache, AcceptApache: cfg.Sessions.AcceptApache,

@@ -10,8 +10,9 @@ import (
 // service connects Zab's changes of leader to the clients and their sessions. It implements zab.Service.
 type service struct{ *Replica }
 
-// Serve begins a term. Clients stay connected through an election, so it also decides for
-// each connection whether to send its writes to the new leader, or to close it.
+// Serve begins a term, a period of serving clients under one leader. Clients stay connected
+// through an election, so Serve also decides for each connection whether to send its writes to
+// the new leader, or to close it.
 func (s service) Serve(term zab.Term) {
 	s.setReadOnly(false)
 	before := s.term
@@ -47,9 +48,9 @@ func (s service) Serve(term zab.Term) {
 	}
 }
 
-// Halt ends a term. If the leader ran zooid, client connections stay open and silent until
-// there is a new leader. But a connection that is waiting to resume a session is closed,
-// because the answer was lost with the leader.
+// Halt ends a term, a period of serving clients under one leader. If the leader ran zooid,
+// client connections stay open and silent until there is a new leader. But a connection that
+// is waiting to resume a session is closed, because the answer was lost with the leader.
 func (s service) Halt() {
 	s.serving, s.leadership, s.haltedAt = false, nil, s.clock.Now
 	s.hub.EndLease(s.clock.Now)

@@ -18,5 +18,6 @@ func (r *Replica) Expire(id int64) bool {
 	return !exists
 }
 
-// Leads reports whether this server is a leader with a serving lease, or a standalone server.
+// Leads reports whether this server is a leader whose lease to answer clients is still
+// running, or a standalone server.
 func (r *Replica) Leads() bool { return r.leadership != nil && r.hub.Leased(r.clock.Now) }

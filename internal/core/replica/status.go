@@ -21,7 +21,7 @@ type Status struct {
 	Digest uint64
 	// Lost means that the server has no usable data, and waits for a leader to send some.
 	Lost bool
-	// Damaged means that it is Lost because its data was damaged, and not because it never had any.
+	// Damaged means that the server had data, which is now unusable. Lost is then true as well.
 	Damaged  bool
 	DiskFull bool
 	// ReadOnly means that the server has no leader, and serves read-only clients.

@@ -11,7 +11,7 @@ import (
 	"github.com/zooid/zooid/internal/storage/store"
 )
 
-// transfer gives Zab the store's files to sync a learner from, and builds a tree from a
+// transfer gives Zab the store's files to synchronize a learner from, and builds a tree from a
 // leader's snapshot. It implements zab.Transfer.
 type transfer struct{ r *Replica }
 
@@ -56,8 +56,8 @@ func (t transfer) EmptyState() zab.IncomingState {
 	return &incomingTree{history: t.r.history, tree: tree.New(t.r.treeOptions())}
 }
 
-// An incomingTree is the tree that a learner builds during a sync. No client sees it until
-// it is installed, so txns are applied to it without events or replies.
+// An incomingTree is the tree that a learner builds while it synchronizes with its leader. No
+// client sees it until it is installed, so txns are applied to it without events or replies.
 type incomingTree struct {
 	history *history.History
 	// loader reads the leader's snapshot. It is nil if the tree starts out empty.

@@ -48,8 +48,8 @@ func (t *Tree) Apply(x *txn.Txn, observe func(*Effect)) {
 	}
 }
 
-// SetConfig overwrites /zookeeper/config without a txn, as a member of an
-// ensemble does each time it syncs with a leader.
+// SetConfig overwrites /zookeeper/config without a txn, as a member of an ensemble does each
+// time it synchronizes with a leader.
 func (t *Tree) SetConfig(text []byte, version, nowMs int64) {
 	a := applier{Tree: t, header: &txn.Header{Zxid: txn.Zxid(version), Time: nowMs}}
 	a.setData(&txn.Change{Path: []byte(ConfigPath), Data: text, Version: -1})
@@ -201,7 +201,8 @@ func (a *applier) closeSession(listed [][]byte) {
 	}
 }
 
-// report tells the observer of a change to a node that still exists.
+// report calls the callback a.observe, if there is one, with a change to a node. The node must
+// still exist.
 func (a *applier) report(op wire.Op, n Node, path []byte) {
 	if a.observe == nil {
 		return

@@ -1,13 +1,13 @@
 package tree
 
-// This file has the primitive changes that Apply and the Loader are built from.
-// They keep the index, the digest, the totals and any live View up to date. All
-// paths are in the form that storedPath returns.
+// This file has the primitive changes that Apply and the Loader are built from. They keep the
+// index, the digest, the totals and the View of any snapshot that is being written up to date.
+// All paths are in the form that storedPath returns.
 
-// edit returns n's record so that the caller can change it. Every change to a
-// field that a snapshot holds, or to the links record.first and record.next,
-// must go through this method. It lets a live View copy the node first;
-// otherwise the snapshot would not be exact.
+// edit returns n's record so that the caller can change it. Every change to a field that a
+// snapshot holds, or to the links record.first and record.next, must go through this method.
+// If a snapshot is being written, this method lets its View copy the node first. Otherwise the
+// snapshot could show a change made after it began.
 func (t *Tree) edit(n Node) *record {
 	r := t.nodes.at(n)
 	if t.view != nil && r.doneForView != t.viewID {

@@ -23,10 +23,10 @@ type record struct {
 	nameLen uint32
 	blob    slot // the blob's place in the slab whose size class fits blobSize()
 
-	// doneForView equals Tree.viewID once the current View no longer needs this
-	// record: the View has written or copied the node, or the node was created
-	// after Freeze. View.Next sets the field while readers run, so a reader must
-	// never copy a whole record, which would be a data race.
+	// doneForView equals Tree.viewID once the current View, the snapshot being written, no
+	// longer needs this record: the View has written or copied the node, or the node was created
+	// after Freeze. View.Next sets the field while readers run, so a reader must never copy a
+	// whole record, which would be a data race.
 	doneForView uint32
 }
 
@@ -49,8 +49,9 @@ func (r *record) setDataLength(data []byte) {
 	}
 }
 
-// A nodeStore allocates the records and blobs of nodes. It knows nothing about
-// how nodes are linked. A *record stays valid until its node is removed.
+// A nodeStore allocates the two parts of each node: the fixed-size record and the
+// variable-size blob. It knows nothing about how nodes are linked. A *record stays valid until
+// its node is removed.
 type nodeStore struct {
 	records slab
 	blobs   []slab // by size class
@@ -58,9 +59,9 @@ type nodeStore struct {
 
 func newNodeStore() nodeStore { return nodeStore{records: slab{width: pages.Size[record]()}} }
 
-// Blob sizes are rounded up to a size class. Every class is a multiple of 8
-// bytes, which keeps blobs aligned. For larger blobs there are 16 classes per
-// doubling of the size, so rounding wastes at most 1/16.
+// The size of a blob, the variable-size part of a node, is rounded up to a size class. Every
+// class is a multiple of 8 bytes, which keeps blobs aligned. For larger blobs there are 16
+// classes per doubling of the size, so rounding wastes at most 1/16.
 const (
 	minStepBits = 3
 	classBits   = 4

@@ -66,13 +66,13 @@ func (t *Tree) firstEphemeral(session int64) Node {
 	return t.owned[session]
 }
 
-// ringLinks join the ephemeral nodes of one session in a circular list, called
-// a ring. They are stored in the node's blob, not its record, so that nodes
-// without an owner need no space for them.
+// ringLinks join the ephemeral nodes of one session in a circular list, called a ring. They
+// are stored in the node's variable-size part (its blob), not in its fixed-size record, so
+// that nodes without an owner need no space for them.
 type ringLinks struct{ next, prev Node }
 
-// reapableRing is the key in Tree.owned of the one ring that holds all
-// containers and TTL nodes.
+// reapableRing is the key in Tree.owned of the one circular list that holds all containers and
+// TTL nodes.
 const reapableRing = ContainerOwner
 
 func (t *Tree) ringOf(owner int64) int64 {

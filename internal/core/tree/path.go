@@ -15,8 +15,8 @@ func storedPath(path []byte) []byte {
 	return path
 }
 
-// split divides a stored path into the parent's path and the last name. ok is
-// false if there is no last name, as for the root.
+// split divides a path, in the form that storedPath returns, into the parent's path and the
+// last name. ok is false if there is no last name, as for the root.
 func split(path []byte) (parent, name []byte, ok bool) {
 	i := bytes.LastIndexByte(path, '/')
 	if i < 0 || i == len(path)-1 {
@@ -31,7 +31,7 @@ func hasPrefix(path []byte, prefix string) bool {
 
 func (t *Tree) hash(path []byte) uint32 { return uint32(maphash.Bytes(t.seed, path)) }
 
-// find returns the node at a stored path, or 0.
+// find returns the node at path, or 0. The root's path must be given as the empty path.
 func (t *Tree) find(path []byte) Node {
 	if len(path) == 0 {
 		return t.root
@@ -49,8 +49,8 @@ func (t *Tree) parentOf(path []byte) Node {
 	return t.find(parent)
 }
 
-// isAt reports whether path is the stored path of n. It compares the names from
-// n up to the root.
+// isAt reports whether path is n's path, in the form that storedPath returns. It compares the
+// names from n up to the root.
 func (t *Tree) isAt(n Node, path []byte) bool {
 	for n != t.root {
 		r := t.nodes.at(n)

@@ -150,7 +150,8 @@ func (t *Tree) findStats(limited []byte) Node {
 	return t.find(q.path)
 }
 
-// writeUsage changes the data of a stats node, but not its version or times.
+// writeUsage stores u in a quota's stats node. It leaves the node's version and times as they
+// are.
 func (t *Tree) writeUsage(stats Node, u Usage) {
 	q := &t.quotas
 	q.path = t.AppendPath(q.path[:0], stats)

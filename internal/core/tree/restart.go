@@ -35,7 +35,7 @@ func (t *Tree) Restart(z txn.Zxid) {
 	t.ForgetMembers()
 }
 
-// ForgetMembers empties /zookeeper/config. Otherwise a server could mistake the
-// old ensemble's membership for a reconfig of its own, and clients could
-// connect to the old servers.
+// ForgetMembers empties /zookeeper/config, which lists the servers of the ensemble that the
+// tree came from. Otherwise a server could mistake the old ensemble's membership for a
+// reconfig of its own, and clients could connect to the old servers.
 func (t *Tree) ForgetMembers() { t.SetConfig([]byte{}, 0, 0) }

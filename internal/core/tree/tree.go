@@ -99,7 +99,8 @@ func (t *Tree) addSystemNodes() {
 	add([]byte(ConfigPath), Meta{Aversion: -1}, wire.PermRead)
 }
 
-// Close frees the tree's memory, and releases its view if it has one.
+// Close frees the tree's memory, and releases the View that Freeze made for a snapshot, if
+// there is one.
 func (t *Tree) Close() {
 	if t.view != nil {
 		t.view.Release()

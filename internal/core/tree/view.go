@@ -12,7 +12,8 @@ import (
 // tree must wait while Next runs, so this bounds their delay.
 const chunkSize = 64 << 10
 
-// A View is a tree as it was at Freeze, to be read once as a snapshot's body.
+// A View is a tree as it was when Tree.Freeze was called, to be read once as a snapshot's
+// body.
 //
 // The View reads the live tree, using copy-on-write. Before a write changes a
 // node that the View has not yet reached, the View copies that node. It frees
@@ -57,9 +58,9 @@ type visit struct {
 	parentLen int // its parent's path is View.path[:parentLen]
 }
 
-// Freeze returns a View of the tree's current state. It copies the tables of
-// sessions and distinct ACLs, but no node. Any earlier View must have been
-// released.
+// Freeze returns a View, from which a snapshot of the tree's current state can be written
+// while the tree goes on changing. It copies the tables of sessions and distinct ACLs, but no
+// node. Any earlier View must have been released.
 func (t *Tree) Freeze() *View {
 	if t.view != nil {
 		panic("tree: Freeze while a view is live")
@@ -81,8 +82,8 @@ func (v *View) Zxid() txn.Zxid { return v.zxid }
 // Digest returns the tree's digest at Freeze.
 func (v *View) Digest() uint64 { return v.digest }
 
-// Release ends the view, whether or not it was read to the end. It is a write
-// to the tree. A second call does nothing.
+// Release frees the View, whether or not it was read to the end. For locking, it counts as a
+// write to the tree. A second call does nothing.
 func (v *View) Release() {
 	if v.tree == nil {
 		return
@@ -97,9 +98,8 @@ func (v *View) save(n Node, r *record) {
 	v.copyOf[n], _ = v.copies.add(r, live.name(r), live.data(r))
 }
 
-// Next appends the next part of the body to dst, and reports whether more
-// follows. It counts as a read of the tree, but only one goroutine at a time
-// may call it.
+// Next appends the next part of the snapshot's body to dst, and reports whether more follows.
+// It counts as a read of the tree, but only one goroutine at a time may call it.
 func (v *View) Next(dst []byte) (out []byte, more bool) {
 	if v.tree == nil {
 		panic("tree: Next on a released view")
@@ -149,8 +149,8 @@ func (v *View) appendNode(dst []byte) []byte {
 	at := v.stack[len(v.stack)-1]
 	v.stack = v.stack[:len(v.stack)-1]
 
-	// Look for a copy first, because the node may have been deleted and its Node
-	// value reused.
+	// Look first for a copy that was saved before a write, because the node may have been
+	// deleted and its Node value reused.
 	if saved, ok := v.copyOf[at.node]; ok {
 		dst = v.appendRecord(dst, &v.copies, v.copies.at(saved), at.parentLen)
 		v.copies.remove(saved)

@@ -7,13 +7,14 @@ import (
 	"github.com/zooid/zooid/internal/core/profile"
 )
 
-// This file decides whether a leader may sync a learner whose data is in doubt, and count it
-// toward a quorum. Such a learner may have lost txns that it once acknowledged, or may hold
-// another ensemble's history.
+// This file decides whether a leader may synchronize a learner whose data is in doubt, and
+// count it toward a quorum. Such a learner may have lost txns that it once acknowledged, or
+// may hold another ensemble's history.
 
 // admission is what a leader has found out about a learner's history.
 type admission struct {
-	// profile is nil for Apache and for older releases of zooid, which send none.
+	// profile is the learner's summary of its history. It is nil for Apache and for older
+	// releases of zooid, which send none.
 	profile *profile.Profile
 	// objection is why the learner must not take over this leader's history, or nil.
 	objection error
@@ -28,22 +29,22 @@ type admission struct {
 	// A quorum's answer to that heartbeat proves that this leader had not been deposed
 	// before the learner connected. So the leader has every committed txn.
 	firstHeartbeat int64
-	// admitted means that the leader may sync the learner before a quorum has answered
-	// firstHeartbeat.
+	// admitted means that the leader may synchronize the learner at once. It need not wait for a
+	// quorum to answer the heartbeat numbered firstHeartbeat.
 	admitted bool
-	// waitOver means that a quorum has answered firstHeartbeat, and admitOrRefuse has acted on
-	// that.
+	// waitOver means that a quorum has answered the heartbeat numbered firstHeartbeat, and the
+	// method admitOrRefuse has acted on that.
 	waitOver bool
 }
 
-// promiseCounts reports whether the learner's promise counts toward the quorum that a new
-// epoch needs. The promise must be for this leader alone, and come from a server that
-// still has all that it acknowledged.
+// promiseCounts reports whether the learner's promise to follow this leader (its ACKEPOCH)
+// counts toward the quorum that a new epoch needs. The promise must be for this leader alone,
+// and come from a server that still has all that it acknowledged.
 func (p *learner) promiseCounts() bool { return p.freshPromise && !p.mayHaveForgotten }
 
-// compareHistory sets the learner's objection if its history conflicts with the leader's. Only
-// a learner without an objection may raise epochFloor, and with it the next epoch. Otherwise
-// foreign or damaged data with a high epoch could force an election.
+// compareHistory records in p.objection why the learner's history conflicts with the leader's,
+// if it does. Only a learner with no such conflict may raise epochFloor, which the next epoch
+// must exceed. Otherwise foreign or damaged data with a high epoch could force an election.
 func (l *leader) compareHistory(p *learner) {
 	established := l.phase == broadcasting
 	if p.profile != nil {
@@ -80,10 +81,11 @@ func (p *learner) readPromise(epoch int64, leaderEpoch int64) {
 	p.mayHaveForgotten = p.empty || unsure && (p.freshPromise || p.from <= 0)
 }
 
-// promisesSuffice reports whether the promises so far prove that the leader has every
-// committed txn that any server still has. That takes promises from a quorum of trusted
-// servers, or from every voter, or from a quorum in which no server has data. After a
-// rescue by an operator, promises from any quorum are enough.
+// promisesSuffice reports whether the learners' promises (ACKEPOCH) so far prove that the
+// leader has every committed txn that any server still has. That takes promises from a quorum
+// of servers whose data is trusted, or from every voter, or from a quorum in which no server
+// has data. If an operator has chosen the leader's history with zooid rescue, promises from
+// any quorum are enough.
 //
 // Invariant: while a voter is missing, a learner that may have forgotten txns does not help a
 // leader with data to reach a quorum. The missing voter may hold the last copy of such a txn.
@@ -108,8 +110,8 @@ func (l *leader) hasTrustedQuorum() bool {
 }
 
 // admitPromisers handles a leader whose quorum depends on learners that may have forgotten
-// txns. It lets the leader sync those learners at once, because no heartbeat could be
-// confirmed without them.
+// txns. Such learners normally wait until a quorum has answered a heartbeat. Here that quorum
+// needs them, so the leader may synchronize them at once.
 func (l *leader) admitPromisers() {
 	if l.hasTrustedQuorum() {
 		return
@@ -119,10 +121,10 @@ func (l *leader) admitPromisers() {
 	}
 }
 
-// maySync reports whether the leader may sync the learner, whose ACKs count from then on. A
-// voter that may have lost its data has also forgotten its promises to newer leaders. Such a
-// voter must wait until this leader has proved that it still has a quorum. Otherwise the voter
-// could give a deposed leader a quorum again.
+// maySync reports whether the leader may synchronize the learner, whose ACKs count from then
+// on. A voter that may have lost its data has also forgotten its promises to newer leaders.
+// Such a voter must wait until this leader has proved that it still has a quorum. Otherwise
+// the voter could give a deposed leader a quorum again.
 func (l *leader) maySync(p *learner) bool {
 	return !p.mayHaveForgotten || p.observer || p.admitted || l.hadQuorumSince(p)
 }
@@ -134,7 +136,7 @@ func (l *leader) hadQuorumSince(p *learner) bool {
 }
 
 // admitOrRefuse acts on a waiting learner once this leader has proved that it still has a
-// quorum. It refuses a learner with a conflicting history, and syncs one that may have
+// quorum. It refuses a learner with a conflicting history, and synchronizes one that may have
 // forgotten txns.
 func (l *leader) admitOrRefuse(p *learner) {
 	switch {

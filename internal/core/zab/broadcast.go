@@ -9,15 +9,15 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// A barrier is a pending answer to a request that makes no txn, such as a sync. The answer
-// is given in order with the commits.
+// A barrier is a pending answer to a request that makes no txn, such as a client's sync
+// request. The answer is given in order with the commits.
 type barrier struct {
 	// The field `after` is the last txn that had been proposed when the request arrived. That
 	// txn must commit before the answer is given.
 	after txn.Zxid
-	// heartbeat is the number of a heartbeat that must be confirmed before the answer is
-	// given, unless a txn later than the one in `after` commits. Either event proves that no
-	// other leader had taken over when the request arrived. 0 asks for no proof.
+	// heartbeat is the number of a heartbeat that a quorum must have answered before the request
+	// is answered, unless a txn later than the one in `after` commits. Either event proves that
+	// no other leader had taken over when the request arrived. 0 asks for no proof.
 	heartbeat int64
 	done      func()
 }
@@ -177,8 +177,9 @@ func (l *leader) flush() {
 	}
 }
 
-// commitThrough commits the txns up to target. Each barrier that is due is answered right
-// after the txn that it waits for.
+// commitThrough commits the txns up to target. It also answers the requests in l.barriers,
+// such as clients' sync requests, which each wait for a txn and perhaps for a heartbeat. Each
+// one whose wait is over is answered right after its txn commits.
 func (l *leader) commitThrough(target txn.Zxid) {
 	for len(l.barriers) > 0 {
 		b := l.barriers[0]
@@ -219,8 +220,8 @@ func (l *leader) commit(z txn.Zxid) {
 	l.advanceCommit(z)
 }
 
-// advanceCommit applies the txns up to z on the leader itself. It then tries again to sync
-// the learners that were waiting for a commit.
+// advanceCommit applies the txns up to z on the leader itself. It then tries again to
+// synchronize the learners that were waiting for a commit.
 func (l *leader) advanceCommit(z txn.Zxid) {
 	l.committed = z
 	l.state.Commit(z)

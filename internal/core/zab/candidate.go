@@ -34,10 +34,10 @@ func (e *election) choose() vote {
 	return best
 }
 
-// bestInEarlierRound returns the best candidate that sends no profiles, such as Apache, and is
-// still in an earlier election round. If no such candidate beats the vote passed as `best`, it
-// returns that vote. Apache ignores an abstention, so only a real vote can bring such a
-// candidate into this round.
+// bestInEarlierRound returns the best candidate that runs Apache or an older zooid (its
+// profile is nil), and is still in an earlier election round. If no such candidate beats the
+// vote passed as `best`, it returns that vote. Apache ignores an abstention, so only a real
+// vote can bring such a candidate into this round.
 func (e *election) bestInEarlierRound(best vote) vote {
 	for _, c := range e.contacts {
 		behind := e.takesPart(c) && c.profile == nil && c.latest.round < e.ownVote.round
@@ -61,7 +61,8 @@ func (e *election) proposedBy(c *contact) *contact {
 		return c
 	}
 	// c votes for a third server. Such a second-hand vote is accepted only for a reachable
-	// candidate that sends no profiles, because Apache repeats its own vote only rarely.
+	// candidate that runs Apache or an older zooid (its profile is nil), because Apache repeats
+	// its own vote only rarely.
 	other := e.contact(c.latest.leader)
 	if c.latest.state != looking || other == nil || other.link == nil || other.lostAsLeader || other.profile != nil {
 		return nil
@@ -73,8 +74,8 @@ func (e *election) proposedBy(c *contact) *contact {
 }
 
 // isCandidate reports whether this server offers itself as leader. Once the election has run
-// for the silence limit, this server withdraws for as long as no quorum could vote for it.
-// The servers that have voted for it are then free to choose another candidate.
+// for SilenceLimit, this server withdraws for as long as no quorum could vote for it. The
+// servers that have voted for it are then free to choose another candidate.
 func (e *election) isCandidate() bool {
 	if e.self.Observer || !e.members.CanLead(e.opts.ID) || !e.fitToLead() {
 		return false
@@ -94,7 +95,8 @@ func (e *election) isCandidate() bool {
 	})
 }
 
-// fitToLead reports whether this server's trust level lets it be a candidate.
+// fitToLead reports whether this server's data is trustworthy enough for the server to be a
+// candidate.
 func (e *election) fitToLead() bool {
 	switch e.integrity.Trust() {
 	case profile.Trusted:
@@ -102,8 +104,8 @@ func (e *election) fitToLead() bool {
 	case profile.Empty:
 		return e.mayStartEnsemble()
 	case profile.Conflicting:
-		// A server in conflict may lead if no other voter has any data left, since the history
-		// that it conflicted with is then gone.
+		// A server whose history conflicted with the ensemble's may lead if no other voter has any
+		// data left, since the history that it conflicted with is then gone.
 		return !e.integrity.Lost() && e.hearsAll() && !e.anyVoterHasHistory()
 	}
 	return false
@@ -113,8 +115,9 @@ func (e *election) fitToLead() bool {
 // notification to c carries the answer, so that c can withdraw.
 func (e *election) refuses(c *contact) bool { return c.profile == nil || !e.mayVoteFor(c, vote{}) }
 
-// mayVoteFor reports whether this server may vote for c. The parameter `said` is a vote for
-// c. If c sends no profiles, that vote is all that is known about its history.
+// mayVoteFor reports whether this server may vote for c. The parameter `said` is a vote for c.
+// If c sends no summary of its history (c.profile is nil), that vote is all that is known
+// about its history.
 func (e *election) mayVoteFor(c *contact, said vote) bool {
 	if e.self.Observer || !e.members.CanLead(c.id) || e.clock.Awake < c.skipUntil {
 		return false
@@ -150,9 +153,9 @@ func (e *election) mayVoteFor(c *contact, said vote) bool {
 	})
 }
 
-// claimedHistory returns how recent c's history is, in the form of a vote. If c sends no
-// profiles, its vote has to serve as an upper bound, because a server never votes for an older
-// history than its own.
+// claimedHistory returns how recent c's history is, in the form of a vote. A server never
+// votes for an older history than its own. So if c sends no summary of its history (c.profile
+// is nil), its vote serves as an upper bound.
 func (c *contact) claimedHistory() vote {
 	if c.profile == nil {
 		return c.latest.vote
@@ -183,8 +186,8 @@ func (v vote) recency() vote {
 func (v vote) hasHistory() bool { return v.epoch > 0 || v.zxid > 0 }
 
 // mayStartEnsemble reports whether servers without data may elect a leader and begin a new
-// history. They may not if any voter is known to have data. If some voter has not been
-// heard yet, they first wait until this server has been running for the silence limit.
+// history. They may not if any voter is known to have data. If some voter has not been heard
+// yet, they first wait until this server has been running for SilenceLimit.
 func (e *election) mayStartEnsemble() bool {
 	return !e.anyVoterHasHistory() && (e.hearsAll() || e.clock.Awake-e.startedAt >= e.opts.SilenceLimit)
 }
@@ -207,8 +210,8 @@ func (n *Node) noteFailedJoin(c *contact) {
 }
 
 // skipStalledCandidate stops voting for a candidate that has long failed to gather a quorum,
-// if the other voters could form one without it. This is only for a candidate that sends no
-// profiles, such as Apache. A candidate that sends profiles withdraws by itself.
+// if the other voters could form one without it. This is only for a candidate that runs Apache
+// or an older zooid (its profile is nil). Any other candidate withdraws by itself.
 func (e *election) skipStalledCandidate() {
 	c, now := e.contact(e.ownVote.leader), e.clock.Awake
 	if c == nil || c.profile != nil || now-e.votedAt < finalWait+2*e.opts.SilenceLimit {

@@ -11,7 +11,7 @@ import (
 )
 
 // sync sends a learner the history that it lacks, as a DIFF, a TRUNC or a SNAP, and then
-// NEWLEADER. If the sync has to wait for a commit or a heartbeat, it does nothing, and is
+// NEWLEADER. If that has to wait for a commit or a heartbeat, the method does nothing, and is
 // called again later.
 func (l *leader) sync(p *learner) {
 	if !l.maySync(p) {
@@ -73,7 +73,8 @@ func (l *leader) canRepair(p *learner) bool {
 		l.hasQuorumOf(func(other *learner) bool { return other != p && other.phase == broadcasting })
 }
 
-// stream starts to send the learner a part of its sync from the leader's files.
+// stream starts to send the learner a part of the history that it lacks, from the leader's
+// files.
 func (l *leader) stream(p *learner, c *catchup) {
 	c.transfer, c.to = l.opts.Transfer, min(l.log.Durable(), l.committed)
 	p.catchup, p.phase, p.heard = c, streaming, l.clock.Awake
@@ -127,10 +128,10 @@ func (l *leader) finishSync(p *learner, from txn.Zxid) {
 	p.phase, p.heard, p.acked = syncing, l.clock.Awake, l.committed
 }
 
-// appendOpening appends the first packet of a sync without a snapshot. The learner's history
-// ends at the zxid `from`, and agrees with the leader's up to the zxid `point`. The learner
-// gets a TRUNC if it has txns after `point`. Otherwise it gets a DIFF that ends at the zxid
-// `to`.
+// appendOpening appends the first packet of a learner's synchronization, if that needs no
+// snapshot. The learner's history ends at the zxid `from`, and agrees with the leader's up to
+// the zxid `point`. The learner gets a TRUNC if it has txns after `point`. Otherwise it gets a
+// DIFF that ends at the zxid `to`.
 func appendOpening(b []byte, from, point, to txn.Zxid) []byte {
 	if point == from || from.Counter() == 0 {
 		return appendPacket(b, diff, to, nil)
@@ -138,20 +139,21 @@ func appendOpening(b []byte, from, point, to txn.Zxid) []byte {
 	return appendPacket(b, trunc, point, nil)
 }
 
-// A catchup is a Source that reads part of a sync from the leader's files, outside the event
-// loop and only as fast as the learner takes it. So a slow learner costs the leader neither
-// memory nor time in that loop.
+// A catchup is a Source that reads history that a learner lacks from the leader's files,
+// outside the event loop and only as fast as the learner takes it. So a slow learner costs the
+// leader neither memory nor time in that loop.
 type catchup struct {
 	transfer Transfer
-	// The learner's history ends at the zxid `from` before this catchup, and at the zxid `to`
-	// after it.
+	// The learner's history ends at the zxid `from` before this stream from the leader's files,
+	// and at the zxid `to` after it.
 	from, to txn.Zxid
 	wantSnap bool
 	// canTrunc means that the learner can be trusted to truncate its log correctly.
 	canTrunc bool
-	// size is how many bytes this catchup has produced so far.
+	// size is how many bytes this stream has produced so far.
 	size int
-	// previousSize is the size of the catchup that this one continues, or 0 if it is the first.
+	// previousSize is the size of the previous stream to the same learner, which this one
+	// continues, or 0 if this is the first.
 	previousSize int
 	files        *StoredHistory
 	// snapshot is the rest of the snapshot to send, or nil if none is left.
@@ -165,7 +167,8 @@ type catchup struct {
 	failure atomic.Pointer[error] // The error that ended the catchup early, or nil.
 }
 
-// catchupPart is about how many bytes a catchup produces at a time.
+// catchupPart is about how many bytes of history a leader reads from its files for a learner
+// at a time.
 const catchupPart = 64 << 10
 
 func (c *catchup) Next(b []byte) ([]byte, error) {
@@ -204,7 +207,8 @@ func (c *catchup) next(b []byte) ([]byte, error) {
 	return b, nil
 }
 
-// open opens the files, and appends the packet that says which kind of sync follows.
+// open opens the files, and appends the packet that says whether a DIFF, a TRUNC or a SNAP
+// follows.
 func (c *catchup) open(b []byte) ([]byte, error) {
 	files, err := c.transfer.ReadSince(c.from, c.to, c.wantSnap)
 	if err != nil {

@@ -57,7 +57,8 @@ func (c *cluster) stabilize() {
 	})
 }
 
-// tick lets d pass, and stabilizes the cluster after each step.
+// tick lets d pass, in steps. After each step it delivers all messages and finishes all disk
+// writes.
 func (c *cluster) tick(d time.Duration) {
 	for end := c.now + d; c.now < end; {
 		c.now += tickInterval

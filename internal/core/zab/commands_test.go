@@ -146,8 +146,8 @@ func (s *server) wipe() {
 func (s *server) loadForeign(values []string) {
 	s.wipe()
 	for i, value := range values {
-		// Lineages tell ensembles apart by the headers of their txns, so give these txns a time
-		// that no txn of this cluster has.
+		// Servers tell the histories of two ensembles apart by the headers of their txns, so give
+		// these txns a time that no txn of this cluster has.
 		header := txn.Header{Zxid: txn.MakeZxid(1, uint32(i+1)), Time: -1, Type: wire.OpSetData}
 		s.files.txns = append(s.files.txns, encodeTxn(header, value))
 	}

@@ -16,7 +16,7 @@ import (
 // history is right.
 //
 // Invariant: a server never gives up a txn that it knows to have committed, unless an operator
-// has rescued another history.
+// has chosen another history with zooid rescue.
 
 const operatorChoices = "To take the ensemble's data, stop this server and run zooid discard on it. " +
 	"To make this data the truth, stop every server, run zooid rescue on this one, and start it first"
@@ -26,8 +26,9 @@ var errRefused = errors.New("its history is another")
 // A conflict records why this server does not join its ensemble.
 type conflict struct {
 	cause error
-	// olderLeaderSince is when this server first saw a leader that sends no profiles and is in
-	// an earlier epoch than this server's data. It is 0 if there is no such leader.
+	// olderLeaderSince is when this server first saw a leader that runs Apache or an older
+	// zooid, and whose epoch is earlier than that of this server's data. It is 0 if there is no
+	// such leader.
 	olderLeaderSince time.Duration
 	// reportUntil is the time until which Obstacle reports a leader that is in an earlier
 	// epoch than this server's data. That covers the period in which a conflict is likely, but
@@ -65,9 +66,10 @@ func (f *follower) refused(pk *packet) error {
 	return errRefused
 }
 
-// keepCommitted refuses a sync that would make the history end at z, if that drops a txn known
-// to have committed. This guards against leaders that read no profiles, such as Apache. A
-// leader that reads profiles refuses such a learner before the sync.
+// keepCommitted refuses a synchronization that would make the history end at z, if that drops
+// a txn known to have committed. This guards against leaders that run Apache or an older
+// zooid. Any other leader gets a summary of this server's history, and refuses the server
+// before the synchronization.
 func (f *follower) keepCommitted(z txn.Zxid) error {
 	committed := f.integrity.Committed()
 	if z >= committed {

@@ -91,51 +91,55 @@ func implementationOf(f features) implementation {
 type contact struct {
 	id    int64
 	addrs []string
-	// link is the election connection to the contact, or nil.
+	// link is the election connection to the other server, or nil.
 	link *Link
-	// software is what the contact ran when it was last heard from. It may have been replaced
-	// since, so message formats depend on each connection's feature flags instead.
+	// software is what the other server ran when it was last heard from. It may have been
+	// replaced since, so message formats depend on each connection's feature flags instead.
 	software implementation
-	// latest is the contact's latest notification on the present election connection, or nil.
+	// latest is the other server's latest notification on the present election connection, or
+	// nil.
 	latest *notification
-	// profile is the profile that came with the contact's latest notification. It is nil for
-	// Apache and for older releases of zooid.
+	// profile is the summary of its history that the other server sent with its latest
+	// notification. It is nil for Apache and for older releases of zooid.
 	profile *profile.Profile
-	// refuses means that the contact has said that it would not vote for this server.
+	// refuses means that the other server has said that it would not vote for this server.
 	refuses bool
-	// toldRefused means that this server's last notification said it would not vote for the contact.
+	// toldRefused means that this server's last notification said it would not vote for the
+	// other server.
 	toldRefused bool
 	notifiedAt  time.Duration
-	// promptedAt is when this server first sent the contact a vote that the contact must answer,
-	// or 0. It is set only for a contact that sends no profiles. Apache is quiet unless it has
-	// to answer, so only silence after such a vote means that it is gone.
+	// promptedAt is when this server first sent the peer a vote that the peer must answer, or 0.
+	// It is set only for a peer that runs Apache or an older zooid. Apache is quiet unless it
+	// has to answer, so only silence after such a vote means that it is gone.
 	promptedAt time.Duration
-	// hasHistory means that the contact had data, or voted for a server with data, when it
+	// hasHistory means that the other server had data, or voted for a server with data, when it
 	// was last heard from.
 	hasHistory bool
-	// claimedEpoch is the epoch in the contact's last vote for itself.
+	// claimedEpoch is the epoch in the other server's last vote for itself.
 	claimedEpoch int64
-	// failedJoins counts how often in a row the contact was elected but did not accept this server.
+	// failedJoins counts this server's failed tries in a row to follow the other server. In
+	// each, the other server had been elected, but did not accept this one as a learner.
 	failedJoins int
-	// skipUntil is the time before which this server does not vote for the contact.
+	// skipUntil is the time before which this server does not vote for the other server.
 	skipUntil time.Duration
-	// failure is the error with which the last connection to the contact ended.
+	// failure is the error with which the last connection to the other server ended.
 	failure error
-	// origins are the last two places from which hellos with this id came, the newest first.
+	// origins are the last two places from which election connections with this server id came,
+	// the newest first.
 	origins [2]origin
-	// lostAsLeader means that this server lost the contact as its leader, and has not heard
-	// from it since. An election does not wait for its vote.
+	// lostAsLeader means that the other server was this one's leader until this one lost it, and
+	// has not been heard from since. An election does not wait for its vote.
 	lostAsLeader bool
-	// divergedAt is the zxid at which an Apache contact's log ended, or 0. A leader sets it
-	// if that contact had txns to discard, and the leader could not yet send it a snapshot
-	// with a zxid above those txns.
+	// divergedAt is the zxid at which an Apache peer's log ended, or 0. A leader sets it if that
+	// peer had txns to discard, and the leader could not yet send it a snapshot with a zxid
+	// above those txns.
 	divergedAt txn.Zxid
 	dialledAt  time.Duration
-	// wantsCallBack means that the contact asked for a connection just after this server had
-	// dialled it. If the dialled connection fails, this server dials again at once.
+	// wantsCallBack means that the other server asked for a connection just after this server
+	// had dialled it. If the dialled connection fails, this server dials again at once.
 	wantsCallBack bool
-	// newerMembership is a committed membership from the contact that was newer than this
-	// server's, or nil.
+	// newerMembership is a committed membership that the other server has sent, if it was newer
+	// than this server's. Otherwise it is nil.
 	newerMembership *quorum.Membership
 	// toldVersion is the version of the membership that this server last sent on the present
 	// election connection.
@@ -151,24 +155,25 @@ func (n *Node) contact(id int64) *contact {
 
 func (c *contact) address() string { return strings.Join(c.addrs, "|") }
 
-// hears reports whether c's latest notification is still current. A contact that sends
-// profiles repeats its notification often, so its vote lapses after the silence limit. The
-// vote of any other contact stands for as long as its connection is open.
+// hears reports whether c's latest notification is still current. A server that runs a recent
+// zooid (c.profile is set) repeats its notification often, so its vote lapses after
+// SilenceLimit. The vote of any other server stands for as long as its connection is open.
 func (n *Node) hears(c *contact) bool {
 	return c.latest != nil && (c.profile == nil || c.link.silence() <= n.opts.SilenceLimit)
 }
 
-// keepInTouch repeats this server's notification to a contact that sends profiles. It does so
-// four times within the silence limit, so that the contact does not take this server for dead.
+// keepInTouch repeats this server's notification to c, if c runs a recent zooid (c.profile is
+// set). Such a peer takes this server for dead after SilenceLimit without a message, so the
+// notification is sent four times in that period.
 func (n *Node) keepInTouch(c *contact) {
 	if c != nil && c.profile != nil && n.clock.Awake-c.notifiedAt >= n.opts.SilenceLimit/4 {
 		n.notify(c)
 	}
 }
 
-// cutOff reports whether c has been silent on both ports for the silence limit. Silence on
-// the quorum port alone would prove nothing during a sync, because that port then stays
-// silent for as long as a disk write takes.
+// cutOff reports whether c has been silent on both ports for longer than SilenceLimit. Silence
+// on the quorum port alone would prove nothing while a learner synchronizes, because that port
+// then stays silent for as long as a disk write takes.
 func (n *Node) cutOff(c *contact, quorumLink *Link) bool {
 	return c != nil && c.profile != nil && c.link != nil && min(c.link.silence(), quorumLink.silence()) > n.opts.SilenceLimit
 }
@@ -311,9 +316,9 @@ func (n *Node) readNotification(c *contact, p []byte) (int, error) {
 			n.rest(0)
 		}
 	}
-	// If the contact is looking for a leader and this server has one already, answer it. Also
-	// answer if this server has not sent it the present membership yet: the contact may have
-	// been removed, and non-voters get no other notifications.
+	// If the sender is looking for a leader and this server has one already, answer it. Also
+	// answer if this server has not sent it the present membership yet: the sender may have been
+	// removed, and non-voters get no other notifications.
 	_, electing := n.role.(*election)
 	uninformed := electing && n.opts.Memberships != nil && c.toldVersion < n.members.Version
 	if said.state == looking && (n.ownVote.state != looking || uninformed) {

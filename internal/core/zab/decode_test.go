@@ -125,7 +125,8 @@ func skipFeatures(r *wire.Reader) {
 	r.Int()  // the feature flags
 }
 
-// describeTrust reads a profile, and names its trust level unless that is Trusted.
+// describeTrust reads a server's summary of its history, and returns how far that history can
+// be trusted. For a fully trusted one it returns no text.
 func describeTrust(r *wire.Reader) string {
 	if trust := profile.Read(r).Trust; trust != profile.Trusted {
 		return " trust=" + trustNames[trust]

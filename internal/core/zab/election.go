@@ -23,9 +23,9 @@ const (
 
 // An election is the role of a server that is looking for a leader. It only has to pick one
 // that is likely to succeed. A wrong choice cannot lose data, because discovery checks the
-// histories again. The exception is a leader that reads no profiles, such as Apache: with
-// such a leader, only the rules for voting keep a server that has lost data from counting
-// toward the quorum.
+// histories again. The exception is a leader, such as Apache, that ignores profiles (zooid's
+// summaries of a history). With such a leader, only the rules for voting keep a server that
+// has lost data from counting toward the quorum.
 type election struct {
 	*Node
 	began time.Duration
@@ -33,8 +33,8 @@ type election struct {
 	decideAt time.Duration
 	resendAt time.Duration
 	interval time.Duration
-	// outvotedAt is when a server that sends no profiles, such as Apache, began to hold a better
-	// vote than this server is willing to give. It is 0 if none does.
+	// outvotedAt is when a server that runs Apache or an older zooid began to hold a better vote
+	// than this server is willing to give. It is 0 if none does.
 	outvotedAt time.Duration
 	// votedAt is when this server last changed its candidate.
 	votedAt time.Duration
@@ -78,8 +78,8 @@ func (e *election) heard(c *contact) {
 		round = max(round, c.latest.round)
 	}
 	// If this server's vote has not changed, send it to c again when c is in an earlier round.
-	// Also send it again if c has a worse vote and sends no profiles. Servers that send
-	// profiles keep every vote that they hear, so they need no reminder.
+	// Also send it again if c has a worse vote and runs Apache or an older zooid (c.profile is
+	// nil). Other servers keep every vote that they hear, so they need no reminder.
 	if !e.revote(round) && e.takesPart(c) && (c.latest.round < round || c.profile == nil && e.backsCandidate() && e.ownVote.beats(c.latest.vote)) {
 		e.notify(c)
 	}
@@ -114,8 +114,9 @@ func (e *election) backsCandidate() bool {
 	return e.ownVote.zxid != abstention && e.ownVote.leader != math.MinInt64
 }
 
-// mustAnswer reports whether c, which sends no profiles, is bound to answer this server's
-// vote. Apache answers a vote from a later round, and a better vote in its own round.
+// mustAnswer reports whether c is bound to answer this server's vote. That applies only if c
+// runs Apache or an older zooid (c.profile is nil). Apache answers a vote from a later round,
+// and a better vote in its own round.
 func (e *election) mustAnswer(c *contact) bool {
 	if c.profile != nil || !e.backsCandidate() || !e.takesPart(c) {
 		return false

@@ -36,16 +36,19 @@ type follower struct {
 	extended bool
 	// observer means that this server introduced itself to the leader as an observer.
 	observer bool
-	// skippedElection means that the previous leader appointed this one.
+	// skippedElection means that no election was held, because the previous leader named the
+	// present one as its successor.
 	skippedElection bool
 	// votedForLeader means that this server chose the leader, or would have. It is false if
 	// the server merely joined a leader that others had elected.
 	votedForLeader bool
-	// leaderLineage is the lineage of the leader's history, if the leader has sent it.
+	// leaderLineage summarizes which txns the leader's history holds, if the leader has sent
+	// that summary.
 	leaderLineage txn.Lineage
-	// digestsBeforeSync is how many digests had been checked when a sync from an Apache leader
-	// began. Apache does not compare trees, so the next check shows whether that sync left
-	// this server with the right tree. The field is nil if no such check is pending.
+	// digestsBeforeSync is how many digests had been checked when an Apache leader began to
+	// synchronize this server. Apache does not compare trees, so the next check shows whether
+	// that synchronization left this server with the right tree. The field is nil if no such
+	// check is pending.
 	digestsBeforeSync *int64
 
 	// reported is the zxid that this server sent in ACKEPOCH as the end of its history.
@@ -66,7 +69,8 @@ type follower struct {
 	// decoded is scratch space for checking each proposal.
 	decoded txn.Txn
 
-	// syncs and resumes are the requests that await the leader's answer, oldest first.
+	// syncs and resumes are the clients' sync requests and the requests to resume a session that
+	// await the leader's answer, oldest first.
 	syncs   []func()
 	resumes []*resume
 }
@@ -113,8 +117,8 @@ func (f *follower) connect() {
 }
 
 func (f *follower) lose(reason error) {
-	// An Apache leader, or an appointed one, may not be accepting learners yet. Dial again at
-	// the next tick.
+	// An Apache leader, or one that took over without an election, may not be accepting learners
+	// yet. Dial again at the next tick.
 	late := f.skippedElection || f.leader.software == apache && f.leader.link != nil
 	if f.phase == introducing && late && f.clock.Awake-f.began < bindWait {
 		f.link = nil
@@ -253,10 +257,11 @@ func (f *follower) promise(pk *packet) error {
 	return nil
 }
 
-// epochReport returns the current epoch and the last zxid to send in ACKEPOCH. An epoch of -1
-// tells a leader that reads no profiles not to count this promise toward its quorum. Together
-// with a zxid of 0, that epoch also asks for the leader's whole history. The parameter `fresh`
-// is true if this server had not accepted the leader's epoch before.
+// epochReport returns the current epoch and the last zxid to send in ACKEPOCH. Some leaders,
+// such as Apache, do not read profiles (zooid's summaries of a history). An epoch of -1 tells
+// such a leader to leave this promise out of its quorum. Together with a zxid of 0, that epoch
+// also asks for the leader's whole history. The parameter `fresh` is true if this server had
+// not accepted the leader's epoch before.
 func (f *follower) epochReport(fresh, leaderReadsProfiles bool) (epoch int64, last txn.Zxid) {
 	epoch, last = f.epochs.Current(), f.log.Last()
 	if f.integrity.Lost() {
@@ -268,8 +273,9 @@ func (f *follower) epochReport(fresh, leaderReadsProfiles bool) (epoch int64, la
 	if leaderReadsProfiles {
 		counts = counts && !f.integrity.Lost()
 	} else if f.integrity.Trust() != profile.Trusted {
-		// This leader cannot tell that the history here is not trusted. So let the promise count
-		// only if this server voted for the leader. It casts such a vote only when that is safe.
+		// This server's history may lack txns, and this leader has no way to know that. So let the
+		// promise count only if this server voted for the leader. This server casts such a vote
+		// only when that is safe.
 		counts = counts && f.votedForLeader
 	}
 	switch {
@@ -281,8 +287,8 @@ func (f *follower) epochReport(fresh, leaderReadsProfiles bool) (epoch int64, la
 	return -1, last
 }
 
-// propose checks a txn from the leader, and adds it to the log, or to the incoming history
-// during a SNAP.
+// propose checks a txn from the leader, and adds it to the log, or, during a SNAP, to the new
+// history that is being built from the leader's snapshot.
 func (f *follower) propose(z txn.Zxid, payload []byte) error {
 	if err := f.decoded.Decode(payload); err != nil || f.decoded.Zxid != z || z.Epoch() > f.epoch {
 		return fmt.Errorf("its txn %v is malformed", z)
@@ -344,9 +350,9 @@ func (f *follower) commit(z txn.Zxid) error {
 }
 
 // applyCommitted applies the txns that the leader has committed so far, and begins to serve
-// once it may. COMMITs are normally applied in one batch at the end of a turn. If a packet
-// must take effect after the COMMITs that came before it, its handler must call
-// applyCommitted first.
+// once it may. COMMITs are normally applied in one batch at the end of a turn of the event
+// loop. If a packet must take effect after the COMMITs that came before it, its handler must
+// call applyCommitted first.
 func (f *follower) applyCommitted() {
 	if f.phase != broadcasting {
 		return
@@ -406,7 +412,8 @@ func (f *follower) flush() {
 }
 
 // answerHeartbeat answers a PING with the sessions that are alive here. A zooid leader also
-// gets this server's clock, for the serving lease, and the digest of its tree.
+// gets the digest of this server's tree, and its clock reading, from which the leader counts
+// how long this server may answer clients.
 func (f *follower) answerHeartbeat(round txn.Zxid) {
 	f.applyCommitted()
 	data := []byte{} // The data must not be null, or Apache drops the follower.
@@ -441,8 +448,8 @@ func (f *follower) revalidate(session int64, timeoutMs int32, done func(alive bo
 	f.resumes = append(f.resumes, r)
 	if !f.extended {
 		// An Apache leader answers at once, even while writes from the session's old connection
-		// are still uncommitted. So follow the question with a sync, and hold the answer until
-		// that returns.
+		// are still uncommitted. So follow the question with a sync request, and hold the answer
+		// until that request returns.
 		var alive bool
 		r.done = func(answer bool) { alive = answer }
 		f.sync(&wire.Request{Session: session, Op: wire.OpSync, Body: wire.AppendString(nil, "/")}, func() { done(alive) })

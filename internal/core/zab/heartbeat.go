@@ -16,13 +16,13 @@ type heartbeats struct {
 	lastHeartbeat int64
 	// confirmed is the number of the latest heartbeat that a quorum has answered.
 	confirmed int64
-	// heartbeatWanted means that something waits for a new heartbeat, so one is sent as soon
-	// as the last one is confirmed.
+	// heartbeatWanted means that something waits for a new heartbeat, so one is sent as soon as
+	// a quorum has answered the last one.
 	heartbeatWanted bool
 	nextPing        time.Duration
 	// recent holds the heartbeats that a learner may still answer, oldest first.
 	recent []*heartbeat
-	// leaseEnd is when the leader's own serving lease ends.
+	// leaseEnd is when the leader's own serving lease, its right to answer clients, ends.
 	leaseEnd time.Duration
 }
 
@@ -46,10 +46,12 @@ type heartbeatReply struct {
 	// reportedUpTo is when the leader sent the heartbeat that the learner last answered.
 	// The reply listed every session that the learner had heard from until at least then.
 	reportedUpTo time.Duration
-	// stamp is the learner's own clock reading when it answered. Its serving lease is counted
-	// from there, so a delay in the network cannot make the lease last longer.
+	// stamp is the learner's own clock reading when it answered. Its serving lease, the time for
+	// which it may answer clients, is counted from there, so a delay in the network cannot make
+	// the lease last longer.
 	stamp int64
-	// leaseOwed means that the learner has not been granted a lease for this reply yet.
+	// leaseOwed means that the learner has not yet been granted more time to answer clients in
+	// return for this reply.
 	leaseOwed bool
 }
 
@@ -94,8 +96,8 @@ func (l *leader) recentHeartbeat(number int64) *heartbeat {
 }
 
 // readHeartbeatReply handles a learner's PING. It renews the sessions that the PING lists,
-// compares the learner's tree with the leader's, and counts the reply toward confirming the
-// heartbeat.
+// compares the learner's tree with the leader's, and counts the reply toward the quorum that
+// must answer the heartbeat.
 func (l *leader) readHeartbeatReply(p *learner, pk *packet) error {
 	r := wire.NewReader(pk.data)
 	var (
@@ -134,7 +136,7 @@ func (l *leader) readHeartbeatReply(p *learner, pk *packet) error {
 }
 
 // confirm finds the latest heartbeat that a quorum has answered, and extends the serving
-// leases from it.
+// leases (the time for which servers may answer clients) from when that heartbeat was sent.
 func (l *leader) confirm() {
 	confirmed := quorumReached(&l.memberships, l.confirmed, func(id int64) int64 {
 		if id == l.opts.ID {
@@ -152,13 +154,14 @@ func (l *leader) confirm() {
 	l.renewLeases()
 }
 
-// renewLeases extends the leader's serving lease, and grants the remaining time to
-// each learner that is owed a lease.
+// renewLeases extends the leader's serving lease, the time for which it may answer clients. It
+// grants the remaining time to each learner that is owed a lease for its latest heartbeat
+// reply.
 //
 // Invariant: every zooid server stops answering clients, except in read-only mode, within
-// Options.Lease of the last confirmed heartbeat. The next leader gives each session a full
-// timeout from a later moment. So a client always notices the silence before its session can
-// expire.
+// Options.Lease of the sending of the last heartbeat that a quorum has answered. The next
+// leader gives each session a full timeout from a later moment. So a client always notices the
+// silence before its session can expire.
 func (l *leader) renewLeases() {
 	left := l.leaseEnd - l.clock.Now
 	if l.needsOwnCommit || left <= 0 {
@@ -174,7 +177,8 @@ func (l *leader) renewLeases() {
 }
 
 // dropDiverged looks for a digest that a quorum agrees on. If there is one, each server with a
-// different digest must discard its tree and be synced again. That may be the leader itself.
+// different digest must discard its tree and get a new one from a leader. That may be the
+// leader itself.
 func (l *leader) dropDiverged(beat *heartbeat) {
 	for _, m := range l.members.Members {
 		want, ok := beat.digests[m.ID]

@@ -42,16 +42,16 @@ type learner struct {
 	admission
 	// catchup is the latest stream from the leader's files to this learner, or nil.
 	catchup *catchup
-	// snapped means that the learner's sync began with a snapshot.
+	// snapped means that the learner's synchronization began with a snapshot.
 	snapped bool
 
 	// acked is the zxid in the learner's latest ACK. Before the first ACK, it is the last
-	// committed txn of the learner's sync.
+	// committed txn that the learner had once it was synchronized.
 	acked txn.Zxid
 	// ackedAt is when the learner last acknowledged something new, or had nothing left to acknowledge.
 	ackedAt time.Duration
 	heartbeatReply
-	// differs means that the learner's tree had another digest than the leader's when they
+	// differs means that the learner's tree had a different digest from the leader's when they
 	// were last compared.
 	differs bool
 }
@@ -89,10 +89,10 @@ type leader struct {
 	// committed is the last txn that has committed. Until the broadcast begins, it is the end
 	// of the inherited history, all of which commits once a quorum has adopted it.
 	committed txn.Zxid
-	// needsOwnCommit means that no serving lease may be granted until a txn of this epoch has
-	// committed. It is set if an Apache learner gets txns or a TRUNC before the broadcast
-	// begins. Apache 3.8.0 acknowledges NEWLEADER before those changes are durable, and only its
-	// ACK of a later txn proves that they are.
+	// needsOwnCommit means that no server may be granted a serving lease (the right to answer
+	// clients) until a txn of this epoch has committed. It is set if an Apache learner gets txns
+	// or a TRUNC before the broadcast begins. Apache 3.8.0 acknowledges NEWLEADER before those
+	// changes are durable, and only its ACK of a later txn proves that they are.
 	needsOwnCommit bool
 	// activatedAt is the last txn that had been proposed when the membership last changed.
 	activatedAt txn.Zxid
@@ -239,10 +239,10 @@ func (l *leader) lose(p *learner, reason error) {
 		l.opts.Logger.Info("lost a learner", "server", p.id, "because", reason)
 	}
 	if p.catchup != nil && p.catchup.failure.Load() != nil {
-		// The sync failed because this leader could not read its own files. A new snapshot would
-		// make those files needless, but none is written before a quorum has adopted the history.
-		// So a leader whose broadcast has not begun gives up its damaged data. Otherwise it would
-		// win every election and fail every time.
+		// The learner's synchronization failed because this leader could not read its own files. A
+		// new snapshot would make those files needless, but none is written before a quorum has
+		// adopted the history. So a leader whose broadcast has not begun gives up its damaged
+		// data. Otherwise it would win every election and fail every time.
 		failure := *p.catchup.failure.Load()
 		if l.opts.Transfer.IsDamage(failure) && l.phase != broadcasting {
 			l.diverged(failure)
@@ -251,8 +251,8 @@ func (l *leader) lose(p *learner, reason error) {
 		l.opts.Transfer.RequestSnapshot()
 	}
 	if p.phase == broadcasting {
-		// An Apache learner has no serving lease. Unless it closed the connection itself, it may
-		// go on answering its clients for up to syncLimit.
+		// An Apache learner does not need a lease from the leader to answer clients. Unless it
+		// closed the connection itself, it may go on answering its clients for up to syncLimit.
 		until := l.clock.Awake
 		if !p.extended() && !errors.Is(reason, io.EOF) {
 			until += l.opts.SyncLimit
@@ -326,9 +326,9 @@ func (l *leader) promise(p *learner, pk *packet) error {
 	// Invariant: the leader's history is at least as recent as that of each server in a quorum.
 	// Every committed txn is on one of those servers, and would otherwise be lost.
 	//
-	// If a learner sends profiles, its promise is checked even after the quorum was reached,
-	// until the broadcast begins. One of the servers in that quorum may have been wiped since,
-	// and may then have helped another leader to commit.
+	// A server in that quorum may have been wiped since it promised, and may then have helped
+	// another leader to commit. So until the broadcast begins, a later promise is checked too,
+	// if its learner sends profiles (zooid's summaries of a history).
 	inTime := l.phase <= promising || l.phase != broadcasting && p.profile != nil
 	// Ignore a newer history on a server that cannot lead: whatever was committed is also on a
 	// quorum of the others. That does not hold for an observer in a membership of version 0,
@@ -394,7 +394,7 @@ func (l *leader) advanceLearner(p *learner) {
 }
 
 // establish begins the broadcast, once a quorum has acknowledged NEWLEADER. That commits the
-// whole inherited history.
+// whole history that this leader had when it was elected.
 func (l *leader) establish() {
 	l.phase, l.phaseBegan, l.diskMovedAt = broadcasting, l.clock.Awake, l.clock.Awake
 	l.integrity.Confirm()

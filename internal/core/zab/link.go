@@ -23,9 +23,9 @@ const (
 // A Network makes connections to other servers.
 type Network interface {
 	// Dial connects to any one of addrs. It returns at once, with a Socket that queues its
-	// output until it is connected. The driver passes input to link.Receive, and a failure or
-	// the end of the connection to link.Fail. The greeting is sent first, even before the two
-	// sides authenticate.
+	// output until it is connected. The Network's implementation passes input to link.Receive,
+	// and a failure or the end of the connection to link.Fail. The greeting is sent first, even
+	// before the two sides authenticate.
 	Dial(port Port, addrs []string, greeting []byte, link *Link) Socket
 }
 
@@ -37,7 +37,7 @@ type Socket interface {
 	// Stream queues all of the source's output, in order with Send. An error from the source
 	// ends the connection.
 	Stream(source Source)
-	// WhileBusy sets a message that the driver sends repeatedly while a turn of the event loop
+	// WhileBusy sets a message that the Socket sends repeatedly while a turn of the event loop
 	// is taking long, to show that the server is alive.
 	WhileBusy(message []byte)
 	// Backlog returns how many bytes given to Send are still queued.
@@ -115,7 +115,7 @@ func (n *Node) Accept(port Port, socket Socket) *Link {
 	return l
 }
 
-// Receive handles bytes that the driver has read from the socket. It keeps no reference to p.
+// Receive handles bytes that have been read from the socket. It keeps no reference to p.
 func (l *Link) Receive(p []byte) {
 	if l.closed {
 		return
@@ -197,8 +197,8 @@ func (l *Link) release() {
 	}
 }
 
-// Fail closes the link, and tells its owner why. The driver calls it when the socket has
-// ended.
+// Fail closes the link, and tells its owner why. The code that runs the socket calls it when
+// the socket has ended.
 func (l *Link) Fail(reason error) {
 	if !l.closed {
 		l.close()

@@ -25,7 +25,8 @@ type memberships struct {
 	text []byte
 	// pendingVoter means that this server is an observer, and has heard in an election that a
 	// proposed membership makes it a voter. Observers get no proposals, so it cannot know
-	// whether that change will commit. It acts as a voter until a leader has synced it.
+	// whether that change will commit. It acts as a voter until it has synchronized with a
+	// leader.
 	pendingVoter bool
 	// saving counts the disk writes of the two memberships that are not durable yet.
 	saving int
@@ -73,8 +74,8 @@ func quorumReached[T ~int64](r *memberships, floor T, progress func(id int64) T)
 // Membership returns the committed membership, and whether a change of it is under way.
 func (n *Node) Membership() (m *quorum.Membership, changing bool) { return n.members, n.next != nil }
 
-// updateContacts updates the contacts from the memberships, and also this server's own
-// server.N line and its role.
+// updateContacts brings the list of other servers (the contacts) up to date with the
+// memberships. It does the same for this server's own server.N line and its role.
 func (n *Node) updateContacts() {
 	if own, listed := n.find(n.opts.ID); listed {
 		n.self = own

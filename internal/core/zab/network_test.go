@@ -139,8 +139,8 @@ func (n *network) deliverBetween(from, to *server) {
 }
 
 // deliverOne finds the oldest segment that can arrive at a socket for which the callback
-// `wanted` returns true. All the bytes that wait for that socket then arrive in one turn, as
-// they would in one read.
+// `wanted` returns true. All the bytes that wait for that socket then arrive together, as they
+// would in one read.
 func (n *network) deliverOne(wanted func(*socket) bool) bool {
 	n.inFlight = slices.DeleteFunc(n.inFlight, func(g segment) bool { return g.to.closed })
 	i := slices.IndexFunc(n.inFlight, func(g segment) bool {

@@ -38,7 +38,8 @@ type Options struct {
 	InitLimit time.Duration
 	// SyncLimit is how long a peer may be silent, or fall behind, during the broadcast.
 	SyncLimit time.Duration
-	// SilenceLimit is the much shorter limit on silence between two zooid servers.
+	// SilenceLimit is how long a peer that runs zooid may be silent. It is much shorter than
+	// SyncLimit.
 	SilenceLimit time.Duration
 	// DialLimit is how long a connection to a peer may take to be made.
 	DialLimit time.Duration
@@ -57,7 +58,8 @@ type Options struct {
 
 // A role is the state that a Node is in: resting, election, follower or leader.
 type role interface {
-	// heard is called when a contact has sent a notification, or its election link has ended.
+	// heard is called when another server has sent an election notification, or the election
+	// connection to it has ended.
 	heard(*contact)
 	tick()
 	flush()
@@ -89,13 +91,15 @@ type Node struct {
 
 	// serving is true between Service.Serve and Service.Halt.
 	serving bool
-	// failures counts the roles that have ended since this server last began to serve.
+	// failures counts how often this server has given up its role, such as leader or follower,
+	// since it last began to serve.
 	failures int
 	// slowStarts counts how often, since it last served, this server was elected and then
 	// took too long to begin its epoch.
 	slowStarts int
 	conflict   conflict
-	// wantSnap means that a DIFF or a TRUNC has failed, so the next sync must be a SNAP.
+	// wantSnap means that a DIFF or a TRUNC has failed, so the next synchronization with a
+	// leader must be a SNAP.
 	wantSnap bool
 	// epochFloor is the highest epoch that a member is known to have accepted. The next
 	// epoch that this server begins must be above it.
@@ -185,7 +189,8 @@ func (*resting) end()           {}
 // for the log.
 func (n *Node) leave(reason error) {
 	// The first retries are immediate, for a fast failover. Later ones back off, so that a
-	// server that cannot join does not keep its leader busy with one sync after another.
+	// server that cannot join does not keep its leader busy with one synchronization after
+	// another.
 	var pause time.Duration
 	if n.failures > 1 {
 		pause = min(10*time.Millisecond<<min(n.failures, 8), maxResend, n.opts.SilenceLimit)
@@ -274,8 +279,8 @@ func (n *Node) Flush() {
 }
 
 // Forward sends a write to the leader, which may be this server. Calls of Forward, Sync and
-// Revalidate are answered in the order in which they were made. If the term ends first, they
-// are not answered at all.
+// Revalidate are answered in the order in which they were made. If this server stops serving
+// under that leader first, they are not answered at all.
 func (n *Node) Forward(req *wire.Request) {
 	switch r := n.role.(type) {
 	case *leader:
@@ -285,9 +290,9 @@ func (n *Node) Forward(req *wire.Request) {
 	}
 }
 
-// Sync calls done once this server has applied every txn that the leader had proposed when it
-// received req. A zooid leader first checks with a quorum that it still leads, so the answer
-// is never stale.
+// Sync carries out a client's sync request. It calls done once this server has applied every
+// txn that the leader had proposed when it received req. A zooid leader first checks with a
+// quorum that it still leads, so the answer is never stale.
 func (n *Node) Sync(req *wire.Request, done func()) {
 	switch r := n.role.(type) {
 	case *leader:
@@ -322,10 +327,10 @@ func (n *Node) NextZxid() (txn.Zxid, bool) {
 // returned. The Node keeps payload.
 func (n *Node) Propose(payload []byte) { n.role.(*leader).propose(payload) }
 
-// Reported returns the time, on the leader's Awake clock, up to which a server has reported
-// which of its clients are alive. A session whose deadline is later than that time must not
-// expire yet. For a server that is not following, it returns the present time, since no
-// more reports will come.
+// Reported returns the time up to which a server has reported which of its clients are alive.
+// The time is on the leader's Clock.Awake, which leaves out pauses of the process. A session
+// whose deadline is later than that time must not expire yet. For a server that is not
+// following, it returns the present time, since no more reports will come.
 func (n *Node) Reported(server int64) time.Duration {
 	if l, ok := n.role.(*leader); ok {
 		if p := l.learner(server); p != nil && p.phase == broadcasting {

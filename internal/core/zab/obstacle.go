@@ -102,7 +102,7 @@ func (c *contact) whyUnheard() error {
 	return c.failure
 }
 
-// An origin is where a hello on the election port came from.
+// An origin is where a hello, the first message on an election connection, came from.
 type origin struct {
 	host    string // The remote host of the connection.
 	address string // The election address that the hello gave as its sender's.
@@ -110,9 +110,9 @@ type origin struct {
 
 func (o origin) String() string { return o.address + " from " + o.host }
 
-// noteHello warns if hellos with one id alternate between two places, which means that two
-// servers have the same myid. A single change is not enough, since the server may simply have
-// moved.
+// noteHello warns if election connections that give one server id come from two places by
+// turns. That means that two servers have the same myid. A single change is not enough, since
+// the server may simply have moved.
 func (n *Node) noteHello(c *contact, from origin) {
 	if from == c.origins[0] {
 		return

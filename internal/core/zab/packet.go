@@ -32,9 +32,9 @@ const (
 
 	// The types below are zooid's own, and are only sent between zooid servers.
 
-	// leaseGrant gives a learner a serving lease. Its zxid field holds the learner's own clock
-	// reading from its last heartbeat reply. Its data is how many nanoseconds after that reading
-	// the lease ends.
+	// leaseGrant gives a learner a serving lease, the time for which it may answer clients. Its
+	// zxid field holds the learner's own clock reading from its last heartbeat reply. Its data
+	// is how many nanoseconds after that reading the lease ends.
 	leaseGrant packetType = 0x7a01
 	// resync tells a learner that its tree differs from a quorum's, so it must take a snapshot
 	// from the leader.
@@ -46,10 +46,10 @@ const (
 	// leader cannot tell such writes from the writes of an expired session.
 	localRequest packetType = 0x7a04
 	// refuse tells a learner that its history conflicts with the leader's. Its data is the
-	// leader's profile.
+	// leader's profile, a summary of the leader's history.
 	refuse packetType = 0x7a05
-	// leaderProfile carries the leader's profile, just before NEWLEADER. A learner that got a
-	// snapshot takes its new lineage from this profile.
+	// leaderProfile carries a summary of the leader's history, just before NEWLEADER. A learner
+	// that got a snapshot learns from this summary which txns its new history holds.
 	leaderProfile packetType = 0x7a06
 )
 
@@ -84,8 +84,8 @@ func appendPacket(b []byte, kind packetType, zxid txn.Zxid, data []byte) []byte 
 	return wire.AppendInt(b, int32(-1))
 }
 
-// appendPair appends a committed txn in the form that a sync uses: a PROPOSAL and then its
-// COMMIT.
+// appendPair appends a committed txn in the form that is used to synchronize a learner: a
+// PROPOSAL and then its COMMIT.
 func appendPair(b, payload []byte) []byte {
 	z := txn.ZxidOf(payload)
 	return appendPacket(appendPacket(b, proposal, z, payload), commit, z, nil)
@@ -115,16 +115,17 @@ func appendRequest(b []byte, req *wire.Request, toZooid bool) []byte {
 type features int32
 
 const (
-	// extended turns on zooid's extensions of the protocol. The leader grants serving leases,
-	// and logs a txn when a session moves to another server. Heartbeat replies carry the
-	// digest of the learner's tree. A silent peer is dropped after the short silence limit.
-	// One ACK or COMMIT also covers all earlier txns.
+	// extended turns on zooid's extensions of the protocol. The leader grants each learner a
+	// limited time in which it may answer clients, and logs a txn when a session moves to
+	// another server. Heartbeat replies carry the digest of the learner's tree. A silent peer is
+	// dropped after the short Options.SilenceLimit. One ACK or COMMIT also covers all earlier
+	// txns.
 	extended features = 1 << iota
 	// wantsSnap is a learner's request for a SNAP, whatever its zxid.
 	wantsSnap
-	// profiled means that the sender sends profiles of its history, and reads those of others.
-	// It also promises to repeat its notification often during an election or a sync, so that
-	// its silence can be taken for a failure.
+	// profiled means that the sender sends profiles (summaries of its history), and reads those
+	// of others. It also promises to repeat its notification often during an election or a
+	// learner's synchronization, so that its silence can be taken for a failure.
 	profiled
 )
 

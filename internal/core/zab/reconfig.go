@@ -22,17 +22,18 @@ func (n *Node) CanActivate(m *quorum.Membership) bool {
 	})
 }
 
-// assignFirstVersion gives a version to a membership that an operator wrote, which has version
-// 0. The new version is the first zxid of this epoch. Apache's leaders do the same.
+// assignFirstVersion replaces version 0, which marks a membership that an operator wrote. The
+// new version is the first zxid of this epoch. Apache's leaders do the same.
 func (l *leader) assignFirstVersion() {
 	if l.opts.Memberships != nil && l.newest().Version == 0 {
 		l.noteProposed(&quorum.Membership{Members: l.members.Members, Version: int64(txn.MakeZxid(l.epoch, 0))})
 	}
 }
 
-// versionEpoch returns the epoch of the membership's version, which the new epoch must exceed.
-// A reconfig's zxid becomes the next version, and versions must rise even if the data is older
-// than the membership file.
+// versionEpoch returns an epoch that the leader's new epoch must exceed. A membership's
+// version is a zxid, normally that of the reconfig that made it, and each version must be
+// above the last. So the new epoch must be above the epoch in the newest version, even if this
+// server's data is older than its membership file.
 func (l *leader) versionEpoch() int64 {
 	if l.opts.Memberships == nil {
 		return 0
@@ -107,7 +108,8 @@ func (n *Node) appoint(successor int64, z txn.Zxid) {
 	}
 }
 
-// takeAppointment makes this server the appointed leader, or that leader's follower.
+// takeAppointment skips the election after a reconfig in which the old leader named its
+// successor. This server leads if it is that successor, and otherwise follows it.
 func (n *Node) takeAppointment() {
 	n.ownVote.vote, n.appointed = *n.appointed, nil
 	if n.ownVote.leader == n.opts.ID {

@@ -34,7 +34,8 @@ type process struct {
 	// history up to that zxid.
 	applied  txn.Zxid
 	leaseEnd time.Duration
-	// stopped means that an orderly stop has finished, so the process ends after this turn.
+	// stopped means that an orderly stop has finished, so the process ends after this turn of
+	// its event loop.
 	stopped bool
 }
 

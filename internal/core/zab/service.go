@@ -11,9 +11,9 @@ import (
 type StateMachine interface {
 	// Commit applies the txns up to z, which have committed.
 	Commit(z txn.Zxid)
-	// ApplyEarly is called during a sync, with txns that the leader may yet fail to commit.
-	// The state machine may apply those up to z if they take too much memory, but must not
-	// show them to clients.
+	// ApplyEarly is called while this server synchronizes with a leader, with txns that the
+	// leader may yet fail to commit. The state machine may apply those up to z if they take too
+	// much memory, but must not show them to clients.
 	ApplyEarly(z txn.Zxid)
 	// Applied returns the zxid of the last txn that has been applied.
 	Applied() txn.Zxid
@@ -32,7 +32,8 @@ type Service interface {
 	// Serve is called when the server may begin to serve clients. By then the state machine
 	// has applied every committed txn of earlier epochs, and no uncommitted one.
 	Serve(Term)
-	// Halt is called when the term that Serve began has ended.
+	// Halt is called when the server must stop serving clients under the leader that it had at
+	// Serve.
 	Halt()
 	// Lease sets the serving lease: the server may answer clients until Clock.Now
 	// reaches the given time.

@@ -11,7 +11,8 @@ import (
 // Stats are a Node's counters.
 type Stats struct {
 	Elections int64
-	// Diffs, Truncs and Snaps count the syncs of each kind that this server has begun as a learner.
+	// Diffs, Truncs and Snaps count how often this server, as a learner, has begun each kind of
+	// synchronization with a leader.
 	Diffs, Truncs, Snaps int64
 	// Proposals, DiffsSent and SnapsSent count what this server has sent as a leader.
 	Proposals, DiffsSent, SnapsSent int64

@@ -58,7 +58,7 @@ type Epochs interface {
 type Integrity interface {
 	// Profile returns the summary of the history that is sent to peers.
 	Profile() profile.Profile
-	// Trust returns the trust level in that profile.
+	// Trust returns how far the history can be relied on, such as Trusted, Empty or Damaged.
 	Trust() profile.Trust
 	// Committed returns the latest txn that is known to have committed, or 0.
 	Committed() txn.Zxid
@@ -71,7 +71,7 @@ type Integrity interface {
 	Distrust(cause error)
 	// MarkConflict records that the ensemble has a different history.
 	MarkConflict()
-	// Confirm records that the ensemble shares this history.
+	// Confirm records that the ensemble has the same history as this server.
 	Confirm()
 }
 
@@ -85,7 +85,8 @@ type Transfer interface {
 	ReadSince(from, to txn.Zxid, wantSnapshot bool) (*StoredHistory, error)
 	// IsDamage reports whether an error from reading those files means that they are damaged.
 	IsDamage(err error) bool
-	// RequestSnapshot asks for a new snapshot, so that later syncs need no older file.
+	// RequestSnapshot asks for a new snapshot, so that learners can later be synchronized
+	// without the older files.
 	RequestSnapshot()
 
 	// ReceiveSnapshot returns a new state, into which the caller loads the leader's snapshot at
@@ -109,8 +110,9 @@ type StoredHistory struct {
 	}
 }
 
-// An IncomingState is a copy of a leader's state that a learner builds during a sync. It is
-// kept apart from the learner's own state, so a sync that breaks off changes nothing.
+// An IncomingState is a copy of a leader's state that a learner builds while it synchronizes
+// with that leader. It is kept apart from the learner's own state, so a synchronization that
+// breaks off changes nothing.
 type IncomingState interface {
 	// Load parses p, the next bytes of the snapshot, and returns how many it consumed. The
 	// result `done` is true once the snapshot has ended.
@@ -118,7 +120,7 @@ type IncomingState interface {
 	// Apply applies a committed txn that follows the snapshot.
 	Apply(payload []byte)
 	// Install makes this the server's state and its whole history. The parameter `source`
-	// is the lineage of the leader's history, if that is known.
+	// summarizes which txns the leader's history holds, if that is known.
 	Install(source txn.Lineage, done func())
 	// Discard frees a state that will not be installed.
 	Discard()

@@ -20,7 +20,8 @@ type files struct {
 	accepted, current int64
 	// committed is the latest txn that is recorded as committed. It is updated with each write.
 	committed txn.Zxid
-	// distrusted is the distrust marker.
+	// distrusted stands for the distrust marker, the file that says that a server's data must
+	// not be used.
 	distrusted  bool
 	conflicting bool
 	// members and proposed are nil until a membership has been saved.
@@ -45,9 +46,8 @@ type storage struct {
 	writing bool
 }
 
-// A write is a batch of txns, or else a change that the function in its field `apply`
-// makes to the files. A write with neither is a barrier, which needs no disk and only
-// waits for the writes before it.
+// A write is a batch of txns, or else a change that the function in its field `apply` makes to
+// the files. A write with neither needs no disk, and only waits for the writes before it.
 type write struct {
 	batch history
 	// apply changes the files, and returns a description of the change for the script's output.

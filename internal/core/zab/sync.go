@@ -11,13 +11,14 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// beginSync handles the first packet of a sync. That is a DIFF if this server only lacks txns,
-// a TRUNC if it must drop some first, or a SNAP if it gets the leader's whole state.
+// beginSync handles the first packet of this server's synchronization with its leader. That is
+// a DIFF if this server only lacks txns, a TRUNC if it must drop some first, or a SNAP if it
+// gets the leader's whole state.
 func (f *follower) beginSync(pk *packet) error {
 	last := f.log.Last()
 	f.phase = syncing
 	// Forget any proposed membership, because the leader sends it again if it still stands. If
-	// the sync breaks off, recoverPendingChange finds it in the log.
+	// the synchronization breaks off, recoverPendingChange finds it in the log.
 	f.setMemberships(f.members, nil)
 	if compared, differs := f.state.DigestChecks(); !f.extended && !differs {
 		f.digestsBeforeSync = &compared
@@ -60,9 +61,9 @@ func (f *follower) beginSync(pk *packet) error {
 	return nil
 }
 
-// firstDigestDiffers reports whether the first digests after a sync from an Apache leader have
-// failed to match. This server's history was then not a prefix of the leader's, although the
-// zxids suggested that it was.
+// firstDigestDiffers reports whether this server's tree failed the first check against the
+// leader's digest after an Apache leader synchronized it. This server's history was then not a
+// prefix of the leader's, although the zxids suggested that it was.
 func (f *follower) firstDigestDiffers() bool {
 	compared, differs := f.state.DigestChecks()
 	if f.digestsBeforeSync == nil || compared == *f.digestsBeforeSync {

@@ -63,8 +63,9 @@ func (l *leader) checkLearner(p *learner) error {
 		if l.canRepair(p) {
 			return errors.New("it may not have truncated its log, and gets a snapshot")
 		}
-		// The short limit starts only after the learner's first heartbeat reply. Before it
-		// can reply, the learner has to apply its whole sync.
+		// A learner has to apply all the history that it was sent before it can answer a
+		// heartbeat. So the short timeout between zooid servers (SilenceLimit) applies only after
+		// its first answer.
 		if p.extended() && p.answered > 0 {
 			limit = l.opts.SilenceLimit
 		}

@@ -68,8 +68,9 @@ func (in *incomingState) Load(p []byte) (n int, done bool, err error) {
 func (in *incomingState) Apply(payload []byte) { in.txns = append(in.txns, payload) }
 func (*incomingState) Discard()                {}
 
-// Install behaves like history.History.Install: a server that had no usable data stays
-// distrusted until it has adopted the leader's epoch too.
+// Install makes the received state the server's whole history. As in history.History.Install,
+// a server that had no usable data counts as trusted only once it has adopted the leader's
+// epoch too.
 func (in *incomingState) Install(_ txn.Lineage, done func()) {
 	p := in.process
 	untrusted := p.lost || p.Trust() == profile.Empty
