@@ -29,7 +29,8 @@ func testCredentials(t *testing.T, kind cluster.Kind) {
 	cert, key, both := harness.TempFile(t, "cert.pem", certPEM), harness.TempFile(t, "key.pem", keyPEM), harness.TempFile(t, "both.pem", keyPEM+certPEM)
 	jaas := harness.TempFile(t, "jaas.conf", `Server { org.apache.zookeeper.server.auth.DigestLoginModule required user_bob="s3cret"; };`)
 	opts := cluster.Options{
-		Voters: kind.Times(1), Switches: []string{"-Djava.security.auth.login.config=" + jaas},
+		// Since 3.9.4, Apache refuses DIGEST-MD5 unless fips-mode is false.
+		Voters: kind.Times(1), Switches: []string{"-Djava.security.auth.login.config=" + jaas, "-Dzookeeper.fips-mode=false"},
 		Settings: map[string]string{"authProvider.1": "org.apache.zookeeper.server.auth.SASLAuthenticationProvider"},
 	}
 	if kind == cluster.Zooid { // TLS is tested only on zooid here; Apache would need Netty for it.

@@ -123,10 +123,12 @@ func (f *framer) acceptPiece(piece []byte, last bool, now time.Duration) bool {
 	return f.conn.acceptRequest(&req, len(piece), len(piece), now)
 }
 
-// cut builds a setWatches request from the complete paths at the start of p. It also returns
-// the position after those paths, and how many bytes of p they took. It does not change l,
-// because the clients' memory budget may have no room for the new request. If p is malformed,
-// after.paths is below -1.
+// cut builds a setWatches request from the complete paths at the start of p. The result `used`
+// is how many bytes of p those paths took, and `after` is the parser's state once they are
+// consumed. If p is malformed, after.paths is below -1.
+//
+// cut leaves l unchanged. If there is no memory for the request yet, the caller drops it and
+// calls cut again later.
 func (l *longSetWatches) cut(p []byte) (piece []byte, after longSetWatches, used int) {
 	const malformed = -2
 	piece, after = slices.Clone(l.header), *l

@@ -130,9 +130,10 @@ type contact struct {
 	// lostAsLeader means that the other server was this one's leader until this one lost it, and
 	// has not been heard from since. An election does not wait for its vote.
 	lostAsLeader bool
-	// divergedAt is the zxid at which an Apache peer's log ended, or 0. A leader sets it if that
-	// peer had txns to discard, and the leader could not yet send it a snapshot with a zxid
-	// above those txns.
+	// divergedAt is where the log of an Apache peer ended when it had txns to discard, or 0.
+	// Apache may fail to truncate its log, and only a snapshot with a higher zxid makes it
+	// ignore those txns for certain. The leader sends that snapshot once it has committed past
+	// divergedAt.
 	divergedAt txn.Zxid
 	dialledAt  time.Duration
 	// wantsCallBack means that the other server asked for a connection just after this server

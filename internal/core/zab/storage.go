@@ -17,7 +17,7 @@ import (
 type Log interface {
 	// Append adds a txn whose zxid follows the one that Last returns. The Log keeps payload.
 	Append(payload []byte)
-	// Flush starts to write what has been queued, if the disk is free.
+	// Flush starts to write what has been queued, unless a write is still running.
 	Flush()
 	// Truncate drops the txns above z. ok is false if the log could not be made to end at z.
 	Truncate(z txn.Zxid, done func(ok bool))
