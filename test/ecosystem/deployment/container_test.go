@@ -90,8 +90,9 @@ func (c *container) await(want, line string) {
 // ownControlGroups creates a control group in each hierarchy that systemd uses, and
 // returns their paths. The groups are removed when the test ends.
 func ownControlGroups(t *testing.T) (groups []string) {
-	// Use the same name in every hierarchy. Otherwise nspawn would copy the name from one
-	// hierarchy to the other.
+	// Use the same name in every hierarchy. nspawn takes the group's name from one hierarchy,
+	// and uses it in the others too. With different names it would create groups that this test
+	// does not remove.
 	name := "zooid-test-" + rand.Text()
 	for _, hierarchy := range []string{"/sys/fs/cgroup", "/sys/fs/cgroup/unified", "/sys/fs/cgroup/systemd"} {
 		if _, err := os.Stat(hierarchy + "/cgroup.procs"); err != nil {
