@@ -112,7 +112,7 @@ func coreMayUse() map[string][]string {
 		module + "internal/storage/vfs": {"FS", "IsNoSpace"},
 	}
 	for _, harmless := range []string{
-		"bytes", "cmp", "errors", "io", "io/fs", "iter", "maps", "math", "math/bits", "net/netip", "slices", "sort",
+		"bytes", "cmp", "container/heap", "errors", "io", "io/fs", "iter", "maps", "math", "math/bits", "net/netip", "slices", "sort",
 		"strconv", "strings", "sync/atomic", "unicode/utf8", "unsafe", "encoding/base64", "encoding/binary",
 		"hash", "hash/crc32", "hash/maphash",
 		"crypto/hmac", "crypto/sha1", "crypto/sha256", "crypto/sha3", "crypto/sha512", "crypto/subtle",

@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"sync/atomic"
 	"time"
 
 	"github.com/zooid/zooid/internal/pace"
@@ -37,12 +38,10 @@ func manageHeap(ctx context.Context) {
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}
-	// The ballast is an allocation that is never used. The collector counts it as live heap,
-	// which delays each collection by gcHeadroom bytes. Its pages are never touched, so it
-	// takes no physical memory.
-	ballast := make([]byte, gcHeadroom*100/gcPercent)
-	defer runtime.KeepAlive(ballast)
 	defer debug.SetGCPercent(debug.SetGCPercent(gcPercent))
+	var ended atomic.Bool
+	defer ended.Store(true)
+	adjustGCPercent(gcPercent, &ended)
 
 	samples := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/scan/heap:bytes"}}
 	read := func() (allocated, toScan uint64) {
@@ -60,4 +59,29 @@ func manageHeap(ctx context.Context) {
 		}
 		last = allocated
 	}
+}
+
+// adjustGCPercent sets GOGC to wantedGCPercent, now and after each collection until `ended` is true.
+func adjustGCPercent(percent int, ended *atomic.Bool) {
+	if ended.Load() {
+		return
+	}
+	// Setting the percentage stops the world for a moment, so leave out small changes.
+	if wanted := wantedGCPercent(); wanted > percent+percent/8 || wanted < percent-percent/8 {
+		percent = wanted
+		debug.SetGCPercent(percent)
+	}
+	// An object that nothing refers to is cleaned up after the next collection.
+	runtime.AddCleanup(new(*byte), func(percent int) { adjustGCPercent(percent, ended) }, percent)
+}
+
+// wantedGCPercent returns the value of GOGC that gives the heap, at its present size, gcHeadroom
+// on top of gcPercent. An unused allocation would do the same without any adjusting, but it would
+// count against the limits of ulimit -d and -v.
+func wantedGCPercent() int {
+	// The collector never sets its goal below 4 MiB times the percentage.
+	const leastBase = 4 << 20
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}}
+	metrics.Read(samples)
+	return gcPercent + int(100*gcHeadroom/max(samples[0].Value.Uint64()+samples[1].Value.Uint64(), leastBase))
 }

@@ -42,12 +42,29 @@ func TestEnvironmentOverridesHeapTuning(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Setenv(name, value)
 			synctest.Test(t, func(t *testing.T) {
+				before := runtimeMetric("/gc/gogc:percent")
 				go manageHeap(t.Context())
 				synctest.Wait()
-				if got := runtimeMetric("/gc/gogc:percent"); got == gcPercent {
+				if got := runtimeMetric("/gc/gogc:percent"); got != before {
 					t.Errorf("the collector was set to %d%%", got)
 				}
 			})
 		})
 	}
+}
+
+func TestHeadroomTakesNoMemory(t *testing.T) {
+	t.Setenv("GOGC", "")
+	t.Setenv("GOMEMLIMIT", "")
+	synctest.Test(t, func(t *testing.T) {
+		runtime.GC()
+		before := runtimeMetric("/gc/heap/live:bytes")
+		go manageHeap(t.Context())
+		synctest.Wait()
+		runtime.GC()
+		live, goal := runtimeMetric("/gc/heap/live:bytes"), runtimeMetric("/gc/heap/goal:bytes")
+		if live > before+gcHeadroom/8 || goal < live+gcHeadroom/2 {
+			t.Errorf("the heap went from %d to %d bytes, and its goal is %d", before, live, goal)
+		}
+	})
 }

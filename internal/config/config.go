@@ -37,6 +37,8 @@ type Config struct {
 	// SilenceLimit is how long a zooid server waits for a silent zooid peer before giving up on
 	// that peer.
 	SilenceLimit time.Duration
+	// MemoryLimit is the tree's size in memory, in bytes, from which it may not grow. 0 means no limit.
+	MemoryLimit int64
 	// CnxTimeout is the time allowed for connecting to a peer.
 	CnxTimeout                           time.Duration
 	MinSessionTimeout, MaxSessionTimeout time.Duration

@@ -31,6 +31,9 @@ func (r *Report) Defaults() []Setting {
 	add("digest.enabled", c.TreeDigest)
 	add("autopurge.purgeInterval", int(c.PurgeInterval.Hours()))
 	add("autopurge.snapRetainCount", c.SnapRetainCount)
+	if c.MemoryLimit > 0 {
+		add("zooid.memoryLimit", fmt.Sprint(c.MemoryLimit>>10, "k"))
+	}
 	if len(c.Members) > 0 {
 		add("leaderServes", yes[c.LeaderServes])
 		add("cnxTimeout", c.CnxTimeout.Milliseconds())

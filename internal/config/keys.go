@@ -112,6 +112,7 @@ func switchKeys() []key {
 	bare := func(name string, apply action) key { return key{name: name, place: bareSwitch, apply: apply} }
 	return []key{
 		row("zooid.silenceLimit", number(0, maxInt, func(l *loader, n int64) { l.Config.SilenceLimit = millis(n) })),
+		row("zooid.memoryLimit", size(func(c *Config, bytes int64) { c.MemoryLimit = bytes })),
 		row("4lw.commands.whitelist", setWhitelist),
 		row("multiAddress.enabled", boolean(func(l *loader, on bool) { l.Config.MultiAddress = on })),
 		row("leaderServes", yesOrNo(func(c *Config) *bool { return &c.LeaderServes })),

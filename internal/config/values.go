@@ -32,6 +32,23 @@ func number(least, most int64, set func(*loader, int64)) action {
 	}
 }
 
+// size parses a number of bytes with a unit, such as 512m or 4GiB. Each unit is 1,024 times the one
+// before, as in Java's -Xmx. Only 0 may have no unit, because a bare number could be meant as any.
+func size(set func(*Config, int64)) action {
+	return func(l *loader, s *Setting) {
+		digits := strings.TrimRightFunc(s.value, unicode.IsLetter)
+		unit := strings.ToLower(s.value[len(digits):])
+		power := slices.IndexFunc([]string{"k", "m", "g", "t"}, func(u string) bool { return unit == u || unit == u+"b" || unit == u+"ib" })
+		n, err := strconv.ParseUint(trim(digits), 10, 63)
+		shift := 10 * (power + 1)
+		if err != nil || power < 0 && s.value != "0" || n > math.MaxInt64>>shift {
+			l.fail(s.Origin, "%s is %s; write a whole number with k, m, g or t after it, such as 512m, or 0 for no limit", s.Key, s.Shown())
+			return
+		}
+		set(l.Config, int64(n)<<shift)
+	}
+}
+
 // laxNumber parses a number as Java's Integer.getInteger does: 0x means hex, a leading 0 means
 // octal, and a value that cannot be parsed leaves the default.
 func laxNumber(least, most int64, set func(*Config, int64)) action {

@@ -23,3 +23,20 @@ func TestPurgeIntervalTakesAUnit(t *testing.T) {
 		})
 	}
 }
+
+func TestMemoryLimitNeedsAUnit(t *testing.T) {
+	const refused = -1
+	for text, want := range map[string]int64{
+		"0": 0, "512m": 512 << 20, "4G": 4 << 30, "2 GiB": 2 << 30, "64KB": 64 << 10, "1t": 1 << 40,
+		"512": refused, "1.5g": refused, "-1m": refused, "m": refused, "": refused, "4x": refused, "9999999999t": refused,
+	} {
+		t.Run(text, func(t *testing.T) {
+			r := loadText(t, ensemble+"zooid.memoryLimit="+text)
+			if want == refused {
+				wantProblems(t, r.Errors, "such as 512m")
+			} else if r.Config.MemoryLimit != want {
+				t.Errorf("it is %d bytes, want %d", r.Config.MemoryLimit, want)
+			}
+		})
+	}
+}

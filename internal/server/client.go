@@ -19,6 +19,9 @@ import (
 const (
 	maxRead  = 64 << 10
 	maxWrite = 256 << 10
+	// A connection counts as heavy after a Feed that took more than lightWork, unless its next
+	// input has at most lightInput bytes.
+	lightWork, lightInput = 200 * time.Microsecond, 512
 	// linger is how long the server, when it ends a connection, waits for the client to close
 	// its side. Closing a socket that has unread input resets the connection, and the client
 	// could then lose its last reply.
@@ -86,25 +89,45 @@ func (c *client) read(p []byte) {
 	s := c.server
 	in := readbuf.New(c.stream, maxRead)
 	forward := func() { s.replica.Forward(c.conn) }
-	for err := error(nil); err == nil && !c.closed.Load(); {
-		fed := c.conn.Feed(p, s.now())
+	for err, heavy := error(nil), false; err == nil && !c.closed.Load(); {
+		fed := c.feed(p, heavy)
 		if fed.Forward {
 			s.turn(forward)
 		}
-		// The reader writes only once, and leaves any further output to another goroutine.
-		// Otherwise a steady stream of watch events could keep the reader from reading the
-		// client's pings.
-		if c.claimWriter() {
-			c.writeOnce()
-			if !c.writer.CompareAndSwap(writing, idle) {
-				go c.write()
-			}
-		}
-		p = p[fed.Used:]
-		if fed.Full {
+		c.writeReplies(fed.Full || fed.More)
+		p, heavy = p[fed.Used:], fed.Work > lightWork
+		switch {
+		case fed.Full:
 			<-c.room
-		} else {
+		case !fed.More:
 			p, err = in.Next()
+			heavy = heavy && len(p) > lightInput
+		}
+	}
+}
+
+// feed calls Conn.Feed. A connection that has been giving the server much work first waits for its turn.
+func (c *client) feed(p []byte, heavy bool) conn.Fed {
+	if heavy {
+		c.server.heavyWork.enter()
+		defer c.server.heavyWork.leave()
+	}
+	return c.conn.Feed(p, c.server.now())
+}
+
+// writeReplies is how the reader goroutine writes. It writes only once, and leaves any further
+// output to another goroutine. Otherwise a steady stream of watch events could keep it from reading
+// the client's pings. If it has work pending, it does not wait for the socket at all, because other
+// clients may be waiting for that work to end.
+func (c *client) writeReplies(workPending bool) {
+	switch {
+	case !c.claimWriter():
+	case workPending:
+		c.writeWithoutWaiting()
+	default:
+		c.writeOnce()
+		if !c.writer.CompareAndSwap(writing, idle) {
+			go c.write()
 		}
 	}
 }
@@ -122,7 +145,7 @@ func (c *client) write() {
 	}
 }
 
-// writeOnce sends all the output that is ready. If more is added meanwhile, c.writer becomes
+// writeOnce sends the next output, if any is ready. If there is more afterwards, c.writer becomes
 // writingAndWoken, which tells the caller to write again.
 func (c *client) writeOnce() {
 	c.writer.Store(writing)
@@ -136,8 +159,10 @@ func (c *client) finish(out []byte, sent int) {
 	if sent < len(out) {
 		c.send(out[sent:])
 	}
-	c.conn.Written(out)
-	c.signalRoom()
+	if c.conn.Written(out) {
+		c.writer.Store(writingAndWoken)
+	}
+	c.Resume()
 }
 
 // writeWithoutWaiting sends as much output as the socket accepts at once, and starts a goroutine
@@ -189,7 +214,8 @@ func (c *client) send(out []byte) {
 	}
 }
 
-func (c *client) signalRoom() {
+// Resume implements conn.Transport.
+func (c *client) Resume() {
 	select {
 	case c.room <- struct{}{}:
 	default:
@@ -202,7 +228,7 @@ func (c *client) Wake() {
 	if c.claimWriter() {
 		c.server.woken = append(c.server.woken, c)
 	}
-	c.signalRoom()
+	c.Resume()
 }
 
 // Close implements conn.Transport. It only interrupts the reader goroutine, which then tells the
@@ -210,6 +236,6 @@ func (c *client) Wake() {
 func (c *client) Close() {
 	if !c.closed.Swap(true) {
 		_ = c.socket.SetDeadline(time.Unix(1, 0))
-		c.signalRoom()
+		c.Resume()
 	}
 }

@@ -200,6 +200,7 @@ func (s *server) listen(ctx context.Context, b binding, listener net.Listener, s
 func (s *server) dispatch(ctx context.Context, u portUse, conn net.Conn) {
 	conn = tcp.Wrap(conn)
 	if u <= forSecureClients {
+		tcp.LimitUnsent(conn)
 		s.admit(conn, u == forSecureClients)
 		return
 	}

@@ -78,12 +78,15 @@ type server struct {
 	// woken lists the clients whose output is to be written as soon as the mutex `loop` is
 	// released. It is guarded by that mutex.
 	woken []*client
-	// stats holds the time that loading the data directory took, and the count of fatal errors.
+	// stats holds the time spent in loading the data and in the event loop, and the count of fatal errors.
 	// It is guarded by the mutex `loop`.
 	stats admin.ProcessStats
 	// turnBegan is the result of s.now when the event loop began to handle its current input, or 0
 	// while the loop is idle.
 	turnBegan atomic.Int64
+
+	// heavyWork admits the connections that have more than a little work for the processor.
+	heavyWork gate
 
 	network peer.Network
 	disk    *disk
@@ -127,7 +130,7 @@ func Run(ctx context.Context, cfg *config.Config, log *slog.Logger, logLinesLost
 // Run runs one server on h's network and file system, until ctx is cancelled or the disk fails.
 func (h Host) Run(ctx context.Context, cfg *config.Config, log *slog.Logger) error {
 	s := &server{cfg: cfg, host: h, log: log, started: time.Now(), failed: make(chan error, 1), newSelf: make(chan quorum.Member, 1)}
-	s.refusals.log = log
+	s.refusals.log, s.heavyWork = log, newGate()
 	s.network = peer.Network{Turn: s.turn, Connect: s.dialPeer, DialLimit: cfg.CnxTimeout, Refused: s.refused}
 	if err := s.loadCredentials(); err != nil {
 		return err
@@ -224,6 +227,7 @@ func (s *server) lockedTurn(f func()) (one *client, more []*client) {
 		f()
 		s.replica.Flush()
 		s.turnBegan.Store(0)
+		s.stats.Serial += time.Since(now)
 	}
 	if len(s.woken) == 1 {
 		one, s.woken[0], s.woken = s.woken[0], nil, s.woken[:0]

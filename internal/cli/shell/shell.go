@@ -4,7 +4,6 @@
 package shell
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -13,10 +12,8 @@ import (
 	"strings"
 	"sync"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/zooid/zooid/client"
+	"github.com/zooid/zooid/internal/tools/lines"
 )
 
 const (
@@ -95,12 +92,11 @@ func (s *Shell) ExitCode() int { return s.code }
 
 // Script runs each line of its input as a command. It carries on after a command fails.
 func (s *Shell) Script(ctx context.Context, from io.Reader) error {
-	lines := bufio.NewScanner(transform.NewReader(from, unicode.BOMOverride(transform.Nop)))
-	lines.Buffer(nil, maxLine)
-	for !s.quit && lines.Scan() {
-		s.runLine(ctx, lines.Text())
+	scanner := lines.NewScanner(from, maxLine)
+	for !s.quit && scanner.Scan() {
+		s.runLine(ctx, scanner.Text())
 	}
-	if err := lines.Err(); err != nil {
+	if err := scanner.Err(); err != nil {
 		return fmt.Errorf("read commands of at most %d MiB: %w", maxLine>>20, err)
 	}
 	return nil

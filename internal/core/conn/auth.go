@@ -64,8 +64,10 @@ func (c *Conn) Certified(subject string) {
 func (a *authenticator) check(req *request) {
 	switch {
 	case req.op == wire.OpAuth:
+		a.conn.reader.spent += authWork
 		a.addAuth(req)
 	case req.op == wire.OpSASL:
+		a.conn.reader.spent += authWork
 		a.stepSASL(req)
 	case a.required():
 		req.route, req.body, req.code, req.last = decided, nil, wire.AuthRequired, true
@@ -151,11 +153,14 @@ func (a *authenticator) add(ids []wire.Identity) {
 			a.identities = append(a.identities, id)
 		}
 	}
-	size := 0
-	for _, id := range a.identities {
-		size += len(id.Scheme) + len(id.ID)
-	}
-	if size > maxIdentityBytes {
+	if identityBytes(a.identities) > maxIdentityBytes {
 		a.conn.refuse(refusal.TooLarge, "more than 64 KiB of identities")
 	}
+}
+
+func identityBytes(ids []wire.Identity) (size int) {
+	for _, id := range ids {
+		size += len(id.Scheme) + len(id.ID)
+	}
+	return size
 }

@@ -1,51 +1,60 @@
 package conn
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
-
-	"github.com/zooid/zooid/internal/core/refusal"
 )
 
-// These limits bound the memory that clients hold in requests, replies and events, in bytes.
-const (
-	// totalBudget is what all connections together may hold. Above it, the server
-	// stops reading requests.
-	totalBudget = 64 << 20
-	// hardBudget is a second limit on all connections together. Above it, the server
-	// closes the clients that let events pile up. Events keep coming even when no
-	// requests are read.
-	hardBudget = totalBudget * 5 / 4
-	// connBudget is what one connection may hold before the server stops reading from it.
-	// A single request or reply may be larger.
-	connBudget = 2 << 20
-	// allowance is what each connection may hold even when totalBudget is used up, so
-	// that greedy clients cannot starve a modest one.
-	allowance = 16 << 10
-	// maxBacklog is the most output that may pile up for one connection, from events or
-	// from replies that came out larger than expected. It also limits a multiRead's reply.
-	maxBacklog     = 64 << 20
-	multiReadLimit = "a multiRead of more than 64 MiB"
-	// maxPooled is the largest output buffer that is kept for reuse.
-	maxPooled = 256 << 10
-)
-
-// A budget counts the memory that all connections hold, and keeps their spare output
-// buffers. It is safe to use from any goroutine.
+// A budget shares out the memory for requests, replies and events among the connections, and
+// keeps their spare output buffers. It is safe to use from any goroutine.
+//
+// The less memory is free, the less a connection may take. So some is always left for the
+// clients that need less than those who have filled it:
+//
+//   - Every connection may hold Limits.Allowance.
+//   - A connection that holds more gets further requests read only while it holds less than an
+//     eighth of what is free in the first half of the budget.
+//   - One request may take an eighth of what is free in the whole budget.
+//   - A request that needs more waits in a line. The first in line may fill three quarters of
+//     the budget. If even that is too little, one such request at a time is let through.
 type budget struct {
-	used atomic.Int64
-	// hasWaiters means that a connection was denied room because totalBudget was used up.
-	hasWaiters atomic.Bool
-	pooled     bool
-	pool       sync.Pool
+	limits *Limits
+	used   atomic.Int64
+	// waiting is the length of the line, which can be read without the lock.
+	waiting atomic.Int32
+
+	// mu guards the line and the field `need` of the accounts in it. It is taken after a Conn's lock.
+	mu   sync.Mutex
+	line []*account
+	// excess is the account that was last let through although its request did not fit. It is
+	// nil once that connection is back within its allowance.
+	excess atomic.Pointer[account]
+
+	pooled bool
+	pool   sync.Pool
 }
 
-func (b *budget) usedUp() bool { return b.used.Load() >= totalBudget }
+// An account is one connection's part of the budget. The Conn's lock guards it.
+type account struct {
+	budget    *budget
+	transport Transport
+	// charged is how many bytes this connection has added to the budget.
+	charged int
+	inLine  bool
+	// need is the size of the request for which the connection is in line.
+	need int
+}
 
-// buffer returns an empty output buffer, which may be nil. Once the memory budget is used up,
-// the result is always nil, so that a small reply does not hold on to a large buffer.
+func (b *budget) free() int { return b.limits.Total - int(b.used.Load()) }
+
+// isTight reports whether half of the budget is in use.
+func (b *budget) isTight() bool { return b.free() < b.limits.Total/2 }
+
+// buffer returns an empty output buffer, which may be nil. While memory is tight the result is
+// always nil, so that a small reply does not hold on to a large buffer.
 func (b *budget) buffer() []byte {
-	if b.pooled && !b.usedUp() {
+	if b.pooled && !b.isTight() {
 		if buf, ok := b.pool.Get().(*[]byte); ok {
 			return *buf
 		}
@@ -53,65 +62,124 @@ func (b *budget) buffer() []byte {
 	return nil
 }
 
-// recycle keeps an output buffer for reuse. It keeps none while the budget is used up:
-// nothing is taken from the pool then, so the pool would grow with every write.
+// recycle keeps an output buffer for reuse. It keeps none while memory is tight: nothing is
+// taken from the pool then, so the pool would grow with every write.
 func (b *budget) recycle(buf []byte) {
-	if b.pooled && cap(buf) <= maxPooled && !b.usedUp() {
+	if b.pooled && cap(buf) > 0 && cap(buf) <= 2*maxBuffer && !b.isTight() {
 		buf = buf[:0]
 		b.pool.Put(&buf)
 	}
 }
 
-// An account is one connection's part of the memory budget that all connections share.
-type account struct {
-	budget *budget
-	// charged is how many bytes this connection has added to the budget.
-	charged int
-	// waiting means that the connection was denied room, and must be woken to try again.
-	waiting bool
-}
-
 // charge sets the connection's part of the budget to total bytes.
 func (a *account) charge(total int) {
-	if total != a.charged {
-		a.budget.used.Add(int64(total - a.charged))
-		a.charged = total
+	b, change := a.budget, total-a.charged
+	if change == 0 {
+		return
+	}
+	b.used.Add(int64(change))
+	a.charged = total
+	if change > 0 {
+		return
+	}
+	if total <= b.limits.Allowance && b.excess.Load() == a {
+		b.excess.CompareAndSwap(a, nil)
+	}
+	if b.waiting.Load() > 0 {
+		b.resume(1)
 	}
 }
 
-// reserve reports whether the connection may take on `need` more bytes. The connection
-// already has `held` bytes in requests and output, and `partial` bytes in an
-// unfinished frame.
+// reserve reports whether a connection that has `held` bytes of requests and output may take on
+// `need` more. If not, the Transport is told when to try again.
 //
 // Large amounts are charged here, before they are allocated. The garbage collector can
 // suspend any number of goroutines inside an allocation, and if they charged afterwards,
 // each of them would have found the budget still free.
-func (a *account) reserve(held, partial, need int) bool {
-	if held < connBudget && !a.budget.usedUp() || held+need <= allowance {
-		if total := held + partial + need; total > a.charged+allowance {
-			a.charge(total)
+func (a *account) reserve(held, need int) bool {
+	b, allowance := a.budget, a.budget.limits.Allowance
+	free := b.free()
+	switch {
+	case held+need <= allowance:
+	case held > allowance && held >= min(connBudget, (free-b.limits.Total/2)/8):
+		// The connection waits for its own requests and output to go.
+		a.leaveLine()
+		return false
+	case need <= free/8 && b.waiting.Load() == 0:
+	case held <= allowance && b.excess.Load() == a:
+		// The request was let through when its frame began, and now needs room for its reply.
+	case !a.takeTurn(need):
+		return false
+	}
+	if need > allowance {
+		a.charge(a.charged + need)
+	}
+	a.leaveLine()
+	return true
+}
+
+// takeTurn reports whether a request may have its memory now. If not, it joins the line.
+func (a *account) takeTurn(need int) bool {
+	b := a.budget
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	a.need = need
+	admitted, inExcess := b.admits(a)
+	if inExcess {
+		b.excess.Store(a)
+	}
+	if !admitted && !a.inLine {
+		a.inLine, b.line = true, append(b.line, a)
+		b.waiting.Add(1)
+	}
+	return admitted
+}
+
+func (b *budget) admits(a *account) (admitted, inExcess bool) {
+	free, total := b.free(), b.limits.Total
+	if len(b.line) > 0 && b.line[0] != a {
+		// Only a much smaller request may pass the line, so that equals take turns.
+		return a.need <= free/8 && a.need <= b.line[0].need/2, false
+	}
+	if a.need <= max(free/8, free-total/4) {
+		return true, false
+	}
+	inExcess = b.excess.Load() == nil || free >= total-total/4
+	return inExcess, inExcess
+}
+
+func (a *account) leaveLine() {
+	if !a.inLine {
+		return
+	}
+	b := a.budget
+	b.mu.Lock()
+	a.inLine, b.line = false, slices.DeleteFunc(b.line, func(other *account) bool { return other == a })
+	b.waiting.Add(-1)
+	b.mu.Unlock()
+	b.resume(1)
+}
+
+// resume looks at the given number of connections at the front of the line, and tells those that
+// would now be admitted to try again.
+func (b *budget) resume(count int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, a := range b.line[:min(count, len(b.line))] {
+		if admitted, _ := b.admits(a); admitted {
+			a.transport.Resume()
 		}
-		return true
 	}
-	a.waiting = true
-	if a.budget.usedUp() {
-		a.budget.hasWaiters.Store(true)
-	}
-	return false
 }
 
-// reserve reports whether the clients' memory budget lets the connection take on `need` more
-// bytes.
-func (c *Conn) reserve(need int) bool {
-	return c.account.reserve(c.held(), cap(c.framer.partial), need)
-}
-
-// checkBacklog closes the connection if too much output has piled up, and reports whether
-// it is still open. Call it before adding an event, or the reply to a read that is
-// already queued. Pausing the input cannot hold back such output.
-func (c *Conn) checkBacklog() bool {
-	if len(c.out) > maxBacklog || len(c.out) > allowance && c.writing > 0 && c.hub.budget.used.Load() > hardBudget {
-		c.refuse(refusal.SlowClient, "it does not read its events and replies")
+// overdrawn reports whether the hard limit is exceeded. The request that was let through in
+// excess of the budget does not count, so that no other client is closed because of it.
+func (b *budget) overdrawn() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	used := int(b.used.Load())
+	if a := b.excess.Load(); a != nil {
+		used -= a.need
 	}
-	return c.state != closed
+	return used > b.limits.hardLimit()
 }

@@ -23,6 +23,7 @@ func (s *server) wantExceeded(limit string) {
 
 func (s *server) advance(d time.Duration) {
 	s.now += d
+	s.clock.Set(s.now, 0)
 	s.Sweep(s.now)
 	s.Flush()
 }
@@ -47,10 +48,10 @@ func TestOversizedLengthWithNoOpcodeIsRefusedSoon(t *testing.T) {
 	oversized, slow := s.connect(), s.connect()
 	oversized.send(encode(maxFrame + 1))
 	slow.send(encode(maxFrame))
-	s.Stalled(s.now + 2*stallLimit)
-	s.advance(2 * stallLimit)
+	s.Stalled(s.now + 2*opcodeLimit)
+	s.advance(2 * opcodeLimit)
 	oversized.wantClosed(false)
-	s.advance(2 * stallLimit)
+	s.advance(2 * opcodeLimit)
 	oversized.wantClosed(true)
 	s.wantExceeded("too_large: a frame of")
 	slow.wantClosed(false)
@@ -87,35 +88,6 @@ func TestServerWithoutALeaseFallsSilent(t *testing.T) {
 	c.wantClosed(true)
 }
 
-func TestClientsThatNeverReadCannotStarveAHealthyOne(t *testing.T) {
-	s := newServer(t)
-	healthy := s.connect()
-	healthy.send(setData(1, "/", strings.Repeat("x", 100<<10)))
-	healthy.want("1@2 0")
-	var greedy []*client
-	for range 100 {
-		greedy = append(greedy, s.connect())
-	}
-	reads := bytes.Repeat(frame(1, wire.OpGetData, "/", false), 1000)
-	for _, c := range greedy {
-		if !c.feed(reads).Full {
-			t.Fatal("100 MB of replies were made for one client")
-		}
-		c.Take(s.now)
-	}
-	if used := s.budget.used.Load(); used < totalBudget || used > totalBudget+2*connBudget {
-		t.Errorf("clients hold %d bytes of a budget of %d", used, totalBudget)
-	}
-	healthy.send(create(2, "/a", 0), ping())
-	healthy.want("2@103 0", "-2@103 0")
-
-	s.advance(stallLimit + 1)
-	healthy.wantClosed(false)
-	if used := s.budget.used.Load(); used >= totalBudget {
-		t.Errorf("stalled clients still hold %d bytes", used)
-	}
-}
-
 // A goroutine can be suspended anywhere in Feed, so memory must be charged before it is
 // allocated. The malformed frame lets the test look at the budget in the middle of a Feed.
 func TestBudgetIsChargedBeforeFeedReturns(t *testing.T) {
@@ -123,7 +95,6 @@ func TestBudgetIsChargedBeforeFeedReturns(t *testing.T) {
 	write := setData(1, "/", strings.Repeat("x", size))
 	for name, request := range map[string][]byte{
 		"a write":     write,
-		"a read":      frame(1, wire.OpGetData, "/", false),
 		"a multiRead": frame(1, wire.OpMultiRead, entry(wire.OpGetData, "/", false), multiEnd()),
 	} {
 		s := newServer(t)
@@ -164,10 +135,10 @@ func TestIdentitiesAreBounded(t *testing.T) {
 }
 
 func TestPoolDoesNotGrowWhileTheBudgetIsSpent(t *testing.T) {
-	h := NewHub(Options{Pool: true}, nil)
-	h.budget.used.Store(totalBudget)
+	h := NewHub(Options{Pool: true, Limits: DefaultLimits()}, nil)
+	h.budget.used.Store(int64(h.opts.Limits.Total))
 	for range 10 {
-		h.budget.recycle(make([]byte, allowance))
+		h.budget.recycle(make([]byte, 100))
 	}
 	if h.budget.pool.Get() != nil {
 		t.Error("the pool kept a buffer that nothing would take")
@@ -184,8 +155,7 @@ func (s *server) heardFrom() (sessions []int64) {
 func TestClientThatIsNotReadLivesWhileItReads(t *testing.T) {
 	s := newServer(t)
 	c := s.connect()
-	c.out = make([]byte, connBudget)
-	c.requests.weight = allowance
+	c.out.tail = make([]byte, connBudget)
 	s.heardFrom()
 	if !c.feed(wire.EndFrame(wire.BeginRequest(nil, wire.XidPing, wire.OpPing))).Full {
 		t.Fatal("its ping was read")
@@ -198,12 +168,12 @@ func TestClientThatIsNotReadLivesWhileItReads(t *testing.T) {
 
 func TestOnlyASessionsOwnConnectionRenewsIt(t *testing.T) {
 	s := newServer(t)
-	c := s.connect()
+	s.connect()
 	s.heardFrom()
 	whole := (&wire.Hello{Session: s.session, Timeout: 1 << 30, Password: make([]byte, 16)}).AppendClient(nil)
 	b, mark := wire.BeginFrame(nil)
 	s.dial().feed(wire.EndFrame(append(b, whole[4:len(whole)-8]...), mark))
-	c.Rewind()
+	s.Rewind()
 	s.CloseSession(s.session)
 	if heard := s.heardFrom(); len(heard) > 0 {
 		t.Errorf("heard from %x", heard)

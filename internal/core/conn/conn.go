@@ -1,13 +1,17 @@
 // Package conn is the server's side of client connections. It decodes requests, answers reads,
-// keeps each connection's replies in order, delivers watch events, and bounds the memory that
-// clients hold. It does no I/O, and never changes the tree.
+// keeps each connection's replies in order, and delivers watch events. It does no I/O, and never
+// changes the tree.
+//
+// It also keeps one client from hurting another. A connection holds the tree's lock for one slice
+// of work at a time (input.go), takes turns with the others to send writes (turns.go), and gets
+// only a share of the memory (budget.go).
 //
 // The driver, which is the real server or the simulator, owns the sockets. It calls Feed with
 // the bytes that it reads, and Take, Progress and Written for the bytes to write. It may call
 // those four methods, and also Certified and MarkSecure, from any goroutine. Unless a comment
 // says otherwise, every other method must be called in the replica's event loop. Locks are
-// taken in this order: the event loop, the tree, a Conn, the watch table. FireWatches takes
-// the last two in reverse. That is safe because it holds the tree's lock for writing, and a
+// taken in this order: the event loop, the tree, a Conn, the watch table. Events are delivered
+// with the last two in reverse. That is safe because the tree is then locked for writing, and a
 // Conn uses the watch table only with the tree locked.
 //
 // Replies and events enter a connection's output while the tree is locked. That one rule gives
@@ -31,6 +35,9 @@ type Transport interface {
 	// Wake tells the code that runs the socket to try again: Take may have output, or a Conn
 	// that was full may have room for more input.
 	Wake()
+	// Resume says only that a Conn that was full may have room. Unlike Wake, it may be called
+	// outside the event loop.
+	Resume()
 	// Close closes the socket. The implementation must later tell the replica that the socket
 	// has ended.
 	Close()
@@ -58,12 +65,13 @@ type Conn struct {
 	// touched is true while the connection is in the hub's list of sessions to report as alive.
 	touched atomic.Bool
 
-	// Only the event loop uses the next three fields, so they need no lock.
+	// Only the event loop uses the next four fields, so they need no lock.
 
 	index     int  // The connection's position in Hub.conns.
 	needsWake bool // The connection is in Hub.toWake.
 	// superseded means that the session has moved to another connection, or has ended.
 	superseded bool
+	turn       turn
 
 	// mu guards the fields below it, with two exceptions. The watch table's lock guards
 	// reader.watcher. The event loop may read hello without the lock, because nothing else
@@ -84,9 +92,12 @@ type Conn struct {
 	stats    connStats
 
 	// out holds the replies and events that Take has not yet handed out for writing.
-	out []byte
-	// writing is the capacity of the buffer from Take that is still being written to the socket.
-	writing int
+	out output
+	// long is the long read that is under way, or nil.
+	long *longRead
+	// writing and unwritten are the capacity and the length of the buffer from Take that is still
+	// being written to the socket.
+	writing, unwritten int
 	// inputPaused means that the last Feed ran out of room, so the socket is not being read.
 	inputPaused bool
 	// lastWritten is when the socket last accepted output.
@@ -108,12 +119,15 @@ func (c *Conn) Session() int64 {
 // unlock releases the lock. It first charges the clients' shared memory budget for what the
 // connection now holds, so that no code path can forget to.
 func (c *Conn) unlock() {
-	c.account.charge(c.held() + cap(c.framer.partial))
+	c.account.charge(cap(c.framer.partial) + c.requests.weight + c.longReadExcess() + c.out.memory + cap(c.out.tail) + c.writing)
 	c.mu.Unlock()
 }
 
-// held returns the bytes that the connection holds in queued requests and in output.
-func (c *Conn) held() int { return c.requests.weight + cap(c.out) + c.writing }
+// reserve reports whether the clients' memory budget lets the connection take on `need` more
+// bytes. Output counts in full here even if it is shared, or a client could pin any amount.
+func (c *Conn) reserve(need int) bool {
+	return c.account.reserve(c.requests.weight+c.out.pending()+c.unwritten, need)
+}
 
 // Close ends the connection at once, and drops the replies that have not been written.
 // It is safe to call from any goroutine.
@@ -129,9 +143,16 @@ func (c *Conn) abort() {
 		return
 	}
 	c.state = closed
-	c.framer.partial, c.out, c.writing = nil, nil, 0
-	c.requests = requestQueue{}
+	c.dropRequests()
+	c.out.discard()
+	c.framer.partial, c.writing, c.unwritten = nil, 0, 0
 	c.transport.Close()
+}
+
+func (c *Conn) dropRequests() {
+	c.dropLongRead()
+	c.account.leaveLine()
+	c.requests = requestQueue{}
 }
 
 // drain drops the unanswered requests, and closes the connection once the replies that
@@ -141,8 +162,8 @@ func (c *Conn) drain() {
 		return
 	}
 	c.state = draining
-	c.requests = requestQueue{}
-	if len(c.out) == 0 && c.writing == 0 {
+	c.dropRequests()
+	if c.out.empty() && c.writing == 0 {
 		c.abort()
 	}
 }

@@ -1,36 +1,57 @@
 package conn
 
-import "github.com/zooid/zooid/internal/protocol/wire"
+import (
+	"time"
 
-// Unsent appends the requests that must be sent to the leader to the given list, and counts
-// them as sent.
-//
-// If syncByTxn is true, each sync request is sent as an empty multi. That is for an Apache
-// leader, which answers a sync even after it has been deposed. A commit proves that it still
-// leads.
-func (c *Conn) Unsent(list []wire.Request, syncByTxn bool) []wire.Request {
+	"github.com/zooid/zooid/internal/protocol/wire"
+)
+
+// takeUnsent appends requests that must be sent to the leader to the given list, and counts them
+// as sent. In the connection's turn it takes two slices of work, and at least one request.
+// Otherwise it takes only what keeps the connection modest. The result `next` is the work of the
+// first request that it has left, or 0.
+func (c *Conn) takeUnsent(list []wire.Request, inTurn, syncByTxn bool) (_ []wire.Request, next time.Duration) {
 	c.mu.Lock()
 	defer c.unlock()
-	for q := &c.requests; q.sent < len(q.list); q.sent++ {
+	q, slice := &c.requests, c.hub.opts.Limits.Slice
+	for taken := time.Duration(0); q.sent < len(q.list); q.sent++ {
 		req := &q.list[q.sent]
 		if !req.route.needsLeader() {
 			continue
 		}
+		// The reads behind a write are answered in the event loop, so they count as its work.
+		work := req.work
+		for i := q.sent + 1; i < len(q.list) && !q.list[i].route.needsLeader() && !q.list[i].long; i++ {
+			work += q.list[i].work
+		}
+		if inTurn && taken > 0 && taken+work > 2*slice || !inTurn && q.sentWork+work > slice/5 {
+			return list, work
+		}
+		if taken > 0 && inTurn {
+			c.turn.due += work // The first request of a turn was counted when the connection began to wait.
+		}
+		taken, q.sentWork = taken+work, q.sentWork+req.work
+		if !inTurn {
+			// A modest connection's writes take next to no room. Otherwise many such connections
+			// could keep the window full, and the others would never get a turn.
+			work = 1
+		}
+		req.mark = c.hub.turns.window.add(work)
+		c.turn.mark = req.mark
 		out := wire.Request{Session: c.hello.Session, Cxid: req.xid, Op: req.op, Body: req.body, Identities: req.identities, Local: req.local}
 		if req.op == wire.OpSync && syncByTxn {
 			req.route, out.Op, out.Body = byTxn, wire.OpMulti, wire.AppendMultiEnd(nil)
 		}
 		list = append(list, out)
 	}
-	return list
+	return list, 0
 }
 
-// Rewind makes Unsent return every unanswered request again, for a new leader. The caller
-// must know that the copies sent to the old leader can never commit.
-func (c *Conn) Rewind() {
+// rewind makes takeUnsent return every unanswered request again.
+func (c *Conn) rewind() {
 	c.mu.Lock()
 	defer c.unlock()
-	c.requests.sent = 0
+	c.requests.sent, c.requests.sentWork = 0, 0
 	// The new leader does not know which server has this session. It learns that from
 	// this server's next report of live sessions, so add the session to that report.
 	c.touch(c.lastHeard)
@@ -40,7 +61,7 @@ func (c *Conn) Rewind() {
 func (c *Conn) InFlight() bool {
 	c.mu.Lock()
 	defer c.unlock()
-	return c.requests.sent > 0
+	return c.requests.sentWork > 0
 }
 
 // OldestInFlight returns the oldest request that has been sent to the leader and is still

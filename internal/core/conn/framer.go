@@ -35,7 +35,7 @@ func (f *framer) feed(p []byte, now time.Duration) (rest []byte, full bool) {
 		if !ok {
 			return nil, false
 		}
-		if size <= len(p) && !f.isLong(size) {
+		if size <= len(p) && !f.isLong(size) && !f.isCut(p, size) {
 			if !f.conn.accept(p[4:size], size, now) {
 				return p, true
 			}
@@ -50,13 +50,18 @@ func (f *framer) feed(p []byte, now time.Duration) (rest []byte, full bool) {
 	if !ok {
 		return nil, false
 	}
-	if f.isLong(size) {
+	if size > cutAbove {
+		if p = f.collect(p, opcodeEnd); len(f.partial) < opcodeEnd {
+			return p, false
+		}
+	}
+	if f.isLong(size) || f.isCut(f.partial, size) {
 		return f.beginLong(p, size), false
 	}
 	// Reserve the whole buffer of a large frame in one step. If buffers grew bit by bit, many
 	// half-received frames could use up the clients' memory budget, and none of them could
 	// finish.
-	if cap(f.partial) < size && len(f.partial)+len(p) > allowance/2 {
+	if cap(f.partial) < size && len(f.partial)+len(p) > f.conn.hub.opts.Limits.Allowance/2 {
 		if !f.conn.reserve(size) {
 			return p, true
 		}

@@ -41,7 +41,7 @@ func (c *Conn) Create(session int64, password []byte) {
 // That creates a new session, or upgrades a local one.
 func (c *Conn) queueCreateSession(now time.Duration) {
 	c.local = false
-	c.requests.push(request{op: wire.OpCreateSession, route: byTxn, body: wire.AppendInt(nil, c.hello.Timeout), arrived: now})
+	c.requests.push(request{op: wire.OpCreateSession, route: byTxn, work: txnWork, body: wire.AppendInt(nil, c.hello.Timeout), arrived: now})
 }
 
 // Resume answers the handshake by attaching the connection to the session that it named.
@@ -74,7 +74,7 @@ func (c *Conn) Expire() {
 	defer c.unlock()
 	if c.state == joining {
 		expired := wire.Hello{Password: make([]byte, 16), HasReadOnly: c.hello.HasReadOnly}
-		c.out = expired.AppendServer(c.beginFrame())
+		c.out.tail = expired.AppendServer(c.beginFrame())
 		c.hub.wake(c)
 		c.drain()
 	}
@@ -82,6 +82,6 @@ func (c *Conn) Expire() {
 
 func (c *Conn) answerHello() {
 	c.state = open
-	c.out = c.hello.AppendServer(c.beginFrame())
+	c.out.tail = c.hello.AppendServer(c.beginFrame())
 	c.hub.wake(c)
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/zooid/zooid/internal/core/acl"
+	"github.com/zooid/zooid/internal/core/clock"
 	"github.com/zooid/zooid/internal/core/refusal"
 	"github.com/zooid/zooid/internal/core/tree"
 	"github.com/zooid/zooid/internal/core/watch"
@@ -22,7 +23,10 @@ const Forever time.Duration = math.MaxInt64
 // Options configure a Hub.
 type Options struct {
 	Policy *acl.Policy
-	Auth   Auth
+	Limits Limits
+	// Clock is the time of the present turn of the event loop.
+	Clock *clock.Clock
+	Auth  Auth
 	// MaxFrame is the longest request in bytes, which zoo.cfg calls jute.maxbuffer.
 	MaxFrame int
 	// Tick is tickTime. A silent connection is closed this long after its session timeout.
@@ -47,6 +51,9 @@ type Hub struct {
 	// leaseEnd is when the serving lease, the right to answer clients, runs out. It is a
 	// time.Duration on the server's monotonic clock.
 	leaseEnd atomic.Int64
+	// applied is the zxid of the last txn whose events are in the output. A ping is answered with
+	// it, and so needs no lock on the tree.
+	applied atomic.Int64
 
 	// touched lists the connections that have been heard from since the last call of Touched.
 	touchedMu sync.Mutex
@@ -59,7 +66,8 @@ type Hub struct {
 	// toWake lists the connections that the next Flush wakes.
 	toWake    []*Conn
 	nextSweep time.Duration
-	sweeps    int
+	turns     turns
+	events    eventBatch
 	// stalledUntil is when this process last came back from a pause.
 	stalledUntil time.Duration
 }
@@ -68,7 +76,8 @@ type Hub struct {
 // Connections hold treeLock for reading while they answer reads.
 func NewHub(opts Options, treeLock *sync.RWMutex) *Hub {
 	h := &Hub{opts: opts, treeLock: treeLock, sessions: map[int64]*Conn{}}
-	h.budget.pooled = opts.Pool
+	h.budget.limits, h.budget.pooled = &h.opts.Limits, opts.Pool
+	h.turns.window = newWindow(&h.opts)
 	return h
 }
 
@@ -78,6 +87,7 @@ func NewHub(opts Options, treeLock *sync.RWMutex) *Hub {
 func (h *Hub) SetTree(t *tree.Tree) {
 	h.CloseAll()
 	h.tree = t
+	h.applied.Store(int64(t.Zxid()))
 }
 
 // Open adds a connection that a client has just made.
@@ -86,7 +96,7 @@ func (h *Hub) Open(addr netip.AddrPort, transport Transport, now time.Duration) 
 	c.framer.conn = c
 	c.auth = authenticator{conn: c, identities: []wire.Identity{acl.AddressIdentity(addr.Addr())}}
 	c.reader.conn, c.reader.watcher.Owner = c, c
-	c.account.budget = &h.budget
+	c.account, c.out.budget = account{budget: &h.budget, transport: transport}, &h.budget
 	c.stats.opened = now
 	h.conns = append(h.conns, c)
 	return c
@@ -96,6 +106,7 @@ func (h *Hub) Open(addr netip.AddrPort, transport Transport, now time.Duration) 
 func (h *Hub) Remove(c *Conn) {
 	c.Close()
 	h.watches.Clear(&c.reader.watcher)
+	h.turns.window.abandon(c.turn.mark)
 	if h.sessions[c.hello.Session] == c {
 		delete(h.sessions, c.hello.Session)
 	}

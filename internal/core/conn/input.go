@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/zooid/zooid/internal/core/refusal"
+	"github.com/zooid/zooid/internal/protocol/txn"
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
@@ -13,34 +14,48 @@ type Fed struct {
 	// Used is how many bytes of the input were consumed.
 	Used int
 	// Full means that the Conn has no room for more input for now. The caller must write the
-	// Conn's output, or wait for Transport.Wake if there is none. Then it must call Feed again
-	// with the unused input, even if that is empty.
+	// Conn's output without waiting for the socket, and wait for Transport.Wake or Resume if there
+	// is none. Then it must call Feed again with the unused input, even if that is empty.
 	Full bool
+	// More means that the Conn has used up its slice of work, and has more to do. The caller must
+	// let other connections have their turn, and then call Feed again in the same way.
+	More bool
 	// Forward means that a handshake or a write is waiting for the replica's event loop.
 	Forward bool
+	// Work is an estimate of the processor time that the call has taken.
+	Work time.Duration
 }
 
 // Feed takes bytes from the client. It answers reads at once unless a write is ahead of
 // them, and queues everything else. It keeps no reference to p.
 func (c *Conn) Feed(p []byte, now time.Duration) Fed {
+	if c.answerLonePing(p, now) {
+		return Fed{Used: len(p)}
+	}
 	c.hub.treeLock.RLock()
 	defer c.hub.treeLock.RUnlock()
 	c.mu.Lock()
 	defer c.unlock()
 
-	rest, full := p, false
-	for !full && (len(rest) > 0 || len(c.framer.partial) > 0) {
-		before := len(rest)
-		switch c.state {
-		case awaitingHello, open:
-			rest, full = c.framer.feed(rest, now)
-		case helloReceived, joining:
-			full = true
+	c.reader.spent = 0
+	var fed Fed
+	rest, offered := p, false
+	for !fed.Full && (len(rest) > 0 || c.requests.endsInLongRead() || len(c.framer.partial) > 0 && !offered) {
+		if fed.More = c.mustYield(); fed.More {
+			break
+		}
+		switch {
+		case c.requests.endsInLongRead() && c.requests.front().long:
+			c.continueLongRead(now)
+		case c.requests.endsInLongRead(), c.state == helloReceived, c.state == joining:
+			fed.Full = true
+		case c.state == awaitingHello, c.state == open:
+			// A frame that has been refused for lack of room is offered again, even with no new input.
+			offered = len(rest) == 0
+			rest, fed.Full = c.framer.feed(rest, now)
+			offered = offered && !c.mustYield()
 		default:
 			rest, c.framer.partial = nil, nil
-		}
-		if len(rest) == 0 && before == 0 {
-			break
 		}
 	}
 	// Part of a handshake does not count as a sign of life. Otherwise a client could put
@@ -48,10 +63,37 @@ func (c *Conn) Feed(p []byte, now time.Duration) Fed {
 	if len(rest) < len(p) && c.state != awaitingHello {
 		c.touch(now)
 	}
-	c.inputPaused = full
-	c.stats.traffic.BytesReceived += int64(len(p) - len(rest))
-	forward := c.state == helloReceived || c.requests.sent < len(c.requests.list)
-	return Fed{Used: len(p) - len(rest), Full: full, Forward: forward}
+	c.inputPaused = fed.Full || fed.More
+	fed.Used, fed.Work = len(p)-len(rest), c.reader.spent
+	fed.Forward = c.state == helloReceived || c.requests.sent < len(c.requests.list)
+	c.stats.traffic.BytesReceived += int64(fed.Used)
+	return fed
+}
+
+// mustYield reports whether the present Feed has used up its slice of work.
+func (c *Conn) mustYield() bool { return c.reader.spent >= c.hub.opts.Limits.Slice }
+
+// answerLonePing answers p if it is one ping that has no request ahead of it. It does not lock the
+// tree, so a client hears from the server even while a huge txn is being applied.
+func (c *Conn) answerLonePing(p []byte, now time.Duration) bool {
+	if r := wire.NewReader(p); len(p) != opcodeEnd || r.Int() != opcodeEnd-4 || r.Int() != wire.XidPing || wire.Op(r.Int()) != wire.OpPing {
+		return false
+	}
+	c.mu.Lock()
+	defer c.unlock()
+	betweenFrames := len(c.framer.partial) == 0 && c.framer.long == nil
+	if c.state != open || !betweenFrames || !c.requests.empty() || c.auth.required() || !c.reserve(requestOverhead) {
+		return false
+	}
+	zxid := c.hub.applied.Load()
+	c.out.tail = wire.EndFrame(wire.BeginReply(c.beginFrame(), wire.XidPing, zxid, wire.OK))
+	c.stats.answered(&request{op: wire.OpPing, xid: wire.XidPing}, txn.Zxid(zxid))
+	c.stats.answeredAtOnce(now)
+	c.stats.traffic.Received++
+	c.stats.traffic.BytesReceived += opcodeEnd
+	c.inputPaused = false
+	c.touch(now)
+	return true
 }
 
 // accept answers or queues one whole frame. It returns false if the clients' memory budget has
@@ -79,15 +121,9 @@ func (c *Conn) accept(frame []byte, uncharged int, now time.Duration) bool {
 // acceptRequest does the work of accept for a decoded request that is `size` bytes long.
 func (c *Conn) acceptRequest(req *request, size, uncharged int, now time.Duration) bool {
 	c.route(req)
-	expected := estimateReply(c.hub.tree, req)
-	if req.op == wire.OpMultiRead && expected > maxBacklog {
-		c.refuse(refusal.TooLarge, multiReadLimit)
-		return true
+	if !c.makeRoom(req, size, uncharged) {
+		return c.state == closed
 	}
-	if !c.reserve(uncharged + expected) {
-		return false
-	}
-	req.weight = size + expected
 	c.stats.traffic.Received++
 	// This may change how the request is answered. If the client still has to authenticate, its
 	// write is refused here and does not go to the leader.
@@ -95,13 +131,13 @@ func (c *Conn) acceptRequest(req *request, size, uncharged int, now time.Duratio
 	if c.state == closed {
 		return true
 	}
-	req.identities = c.auth.identities
+	req.identities, req.long = c.auth.identities, req.long && req.route == fromTree
 	if req.last {
 		c.state = finishing
 	}
-	if c.requests.empty() && !req.route.needsLeader() {
+	if c.requests.empty() && !req.route.needsLeader() && !req.long {
 		c.stats.answeredAtOnce(req.arrived)
-		c.answerAndCount(req)
+		c.answer(req)
 		return true
 	}
 	req.body = bytes.Clone(req.body)
@@ -112,11 +148,49 @@ func (c *Conn) acceptRequest(req *request, size, uncharged int, now time.Duratio
 	return true
 }
 
+// makeRoom estimates the cost of a request, and reports whether the connection may take it on now.
+func (c *Conn) makeRoom(req *request, size, uncharged int) bool {
+	q, limits := &c.requests, &c.hub.opts.Limits
+	expected := cost{reply: requestOverhead}
+	// The usual read is answered at once, and its reply is small or pinned. Estimating it would
+	// look its path up twice, which is worth it only when memory is tight.
+	if usual := req.op == wire.OpGetData || req.op == wire.OpExists; !usual || !q.empty() || c.hub.budget.isTight() {
+		expected = c.estimate(req)
+	}
+	if req.op == wire.OpMultiRead && expected.reply > maxBacklog {
+		c.refuse(refusal.TooLarge, multiReadLimit)
+		return false
+	}
+	req.long = isListing(req.op) && expected.work > limits.Slice
+	if !q.empty() && !req.route.needsLeader() {
+		// Queued reads are answered in the event loop, so their work is limited.
+		if q.readWork > 2*limits.Slice {
+			c.account.leaveLine()
+			return false
+		}
+		expected.reply += c.growth(req)
+		if isListing(req.op) {
+			expected.work = max(expected.work, queuedListWork)
+		}
+	}
+	if !c.reserve(uncharged + expected.reply) {
+		return false
+	}
+	req.weight, req.work = size+expected.reply, expected.work
+	c.reader.spent += readWork + copyWork(size)
+	return true
+}
+
 // route decides how the request will be answered.
 func (c *Conn) route(req *request) {
 	switch req.op {
+	case wire.OpMultiRead:
+		if !wellFormedMultiRead(req.body) {
+			req.route, req.code = decided, wire.MarshallingError
+		}
+		return
 	case wire.OpGetData, wire.OpExists, wire.OpGetChildren, wire.OpGetChildren2, wire.OpGetACL,
-		wire.OpGetAllChildrenNumber, wire.OpGetEphemerals, wire.OpMultiRead, wire.OpPing, wire.OpWhoAmI,
+		wire.OpGetAllChildrenNumber, wire.OpGetEphemerals, wire.OpPing, wire.OpWhoAmI,
 		wire.OpAddWatch, wire.OpCheckWatches, wire.OpRemoveWatches, wire.OpSetWatches, wire.OpSetWatches2,
 		wire.OpAuth, wire.OpSASL:
 		return

@@ -12,7 +12,8 @@ import (
 // After a reconnect, some clients restore all their watches in a single setWatches
 // request, however long that gets. If the server refused it for exceeding jute.maxbuffer,
 // such a client could never reconnect. So the request is cut into small setWatches
-// requests as it arrives, and only the last of them gets a reply.
+// requests as it arrives, and only the last of them gets a reply. The same is done to
+// a setWatches that is allowed, but is too long to answer in one slice of work.
 
 const (
 	// opcodeEnd is the offset in a frame after its length, its xid and its opcode.
@@ -22,12 +23,14 @@ const (
 	watchesStart = opcodeEnd + 8
 	// pieceSize is the usual size of the pieces into which a long setWatches is cut. A piece and
 	// the events that it causes fit in the memory that each connection is guaranteed
-	// (allowance). So the request gets through even when the memory budget for all clients is
+	// (Limits.Allowance). So the request gets through even when the memory budget for all clients is
 	// used up.
-	pieceSize = allowance / 4
+	pieceSize = 4 << 10
+	// cutAbove is the size of the longest setWatches that is answered in one piece.
+	cutAbove = 32 << 10
 )
 
-// A longSetWatches is the framer's position in a setWatches that exceeds jute.maxbuffer.
+// A longSetWatches is the framer's position in a setWatches that is being cut into pieces.
 // The request is a fixed number of lists, each a count followed by that many paths.
 type longSetWatches struct {
 	// header is the request's xid, opcode and zxid. Every piece begins with a copy.
@@ -41,14 +44,30 @@ type longSetWatches struct {
 	paths int32
 }
 
-// beginLong reads the header of a frame that exceeds jute.maxbuffer. It closes the
+// listsIn returns how many lists of paths the frame that p begins with has, or 0 if it is no setWatches.
+func listsIn(p []byte) int {
+	switch wire.Op(binary.BigEndian.Uint32(p[opcodeEnd-4:])) {
+	case wire.OpSetWatches:
+		return 3
+	case wire.OpSetWatches2:
+		return 5
+	}
+	return 0
+}
+
+// isCut reports whether the frame that p begins with is a setWatches of more than cutAbove bytes.
+func (f *framer) isCut(p []byte, size int) bool {
+	return size > cutAbove && f.conn.state == open && listsIn(p) > 0
+}
+
+// beginLong reads the header of a frame that cannot be accepted in one piece. It closes the
 // connection unless the frame is a setWatches.
 func (f *framer) beginLong(p []byte, size int) (rest []byte) {
 	p = f.collect(p, opcodeEnd)
 	if len(f.partial) < opcodeEnd {
 		return p
 	}
-	lists := map[wire.Op]int{wire.OpSetWatches: 3, wire.OpSetWatches2: 5}[wire.Op(binary.BigEndian.Uint32(f.partial[opcodeEnd-4:]))]
+	lists := listsIn(f.partial)
 	if lists == 0 || size < watchesStart {
 		f.refuseLong()
 		return nil
@@ -75,10 +94,10 @@ func (f *framer) refuseLong() {
 	f.refuse(refusal.TooLarge, f.announced(), "jute.maxbuffer", f.conn.hub.opts.MaxFrame)
 }
 
-// feedLong cuts pieces from a long setWatches and accepts them, until it needs more input or
-// the clients' memory budget has no room.
+// feedLong cuts pieces from a long setWatches and accepts them, until it needs more input, its
+// slice of work is used up, or the clients' memory budget has no room.
 func (f *framer) feedLong(p []byte, now time.Duration) (rest []byte, full bool) {
-	for f.long != nil && f.conn.state == open {
+	for f.long != nil && f.conn.state == open && !f.conn.mustYield() {
 		// A path is never split, so the piece grows if its first path is longer than pieceSize.
 		size := pieceSize
 		if f.long.paths > 0 && len(f.partial) >= 4 {

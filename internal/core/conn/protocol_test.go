@@ -137,7 +137,7 @@ func TestMovedSessionIsClosedWithoutAReply(t *testing.T) {
 	s := newServer(t)
 	c := s.connect()
 	c.feed(create(1, "/a", 0), ping())
-	s.commit(s.preparer.Request(s.stamp(), &c.Unsent(nil, false)[0], wire.SessionMoved))
+	s.commit(s.preparer.Request(s.stamp(), &c.unsent(false)[0], wire.SessionMoved))
 	c.want()
 	c.wantClosed(true)
 }
@@ -146,7 +146,7 @@ func TestResumeAnswersNoWrite(t *testing.T) {
 	s := newServer(t)
 	c := s.connect()
 	c.feed(setData(math.MinInt32, "/", "")) // This is the xid in the txn that logs a session's move.
-	c.Unsent(nil, false)
+	c.unsent(false)
 	s.commit(s.preparer.Resume(s.stamp(), s.session))
 	c.want()
 }
@@ -155,11 +155,11 @@ func TestRewoundRequestsGoToTheNextLeader(t *testing.T) {
 	s := newServer(t)
 	c := s.connect()
 	c.feed(frame(1, wire.OpSync, "/"), ping(), create(2, "/a", 0))
-	if lost := c.Unsent(nil, false); len(lost) != 2 || !c.InFlight() || len(c.Unsent(nil, false)) != 0 {
+	if lost := c.unsent(false); len(lost) != 2 || !c.InFlight() || len(c.unsent(false)) != 0 {
 		t.Fatalf("forwarded %+v, or did so twice", lost)
 	}
-	c.Rewind()
-	for _, req := range c.Unsent(nil, true) {
+	s.Rewind()
+	for _, req := range c.unsent(true) {
 		s.commit(s.preparer.Request(s.stamp(), &req, wire.OK))
 	}
 	wantBody(t, c.want("1@2 0", "-2@2 0", "2@3 0")[0], "/")

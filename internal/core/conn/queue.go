@@ -30,19 +30,25 @@ type request struct {
 	noReply bool
 	// local means that the session was a local session when the request arrived.
 	local bool
-	body  []byte
+	// long marks a listing that is expected to take more than one slice of work.
+	long bool
+	body []byte
 	// identities are those that the client had proved when the request arrived.
 	identities []wire.Identity
 	// weight is the size of the request plus the expected size of its reply.
-	weight  int
+	weight int
+	// work is what the request is expected to take.
+	work time.Duration
+	// mark is what the window of writes returned when the request was sent to the leader.
+	mark    time.Duration
 	arrived time.Duration
 }
 
 // A requestQueue holds a connection's unanswered requests, in order of arrival.
 // Replies must leave in that order, so a read waits here if a write is ahead of it.
 //
-// Invariant: the first request in the queue needs the leader. A read that reaches the
-// front is answered and removed at once.
+// Invariant: the first request in the queue needs the leader, or is a long read. Any other read
+// that reaches the front is answered and removed at once. No request follows a long read.
 type requestQueue struct {
 	// list holds the queued requests. It is a window that slides through the backing
 	// slice `array`, so that a steady stream of requests allocates nothing.
@@ -52,6 +58,10 @@ type requestQueue struct {
 	sent int
 	// weight is the sum of the requests' weights.
 	weight int
+	// readWork is the work of the reads, and sentWork that of the writes that have been sent.
+	readWork, sentWork time.Duration
+	// writeBytes is the size of all writes. largestWrite is at least the size of the largest one.
+	writeBytes, largestWrite int
 }
 
 func (q *requestQueue) push(req request) {
@@ -68,6 +78,11 @@ func (q *requestQueue) push(req request) {
 	}
 	q.list = append(q.list, req)
 	q.weight += req.weight
+	if req.route.needsLeader() {
+		q.writeBytes, q.largestWrite = q.writeBytes+len(req.body), max(q.largestWrite, len(req.body))
+	} else {
+		q.readWork += req.work
+	}
 }
 
 func (q *requestQueue) empty() bool { return len(q.list) == 0 }
@@ -75,13 +90,24 @@ func (q *requestQueue) empty() bool { return len(q.list) == 0 }
 func (q *requestQueue) front() *request { return &q.list[0] }
 
 func (q *requestQueue) pop() {
-	q.weight -= q.front().weight
-	*q.front() = request{}
+	req := q.front()
+	q.weight -= req.weight
+	if req.route.needsLeader() {
+		q.writeBytes, q.sentWork = q.writeBytes-len(req.body), q.sentWork-req.work
+	} else {
+		q.readWork -= req.work
+	}
+	*req = request{}
 	q.list, q.sent = q.list[1:], max(0, q.sent-1)
 	if q.empty() {
 		q.list = q.array[:0]
 	}
+	// No write that is left can be larger than all of them together.
+	q.largestWrite = min(q.largestWrite, q.writeBytes)
 }
+
+// endsInLongRead reports whether the newest request is a long read.
+func (q *requestQueue) endsInLongRead() bool { return !q.empty() && q.list[len(q.list)-1].long }
 
 // awaitsSync reports whether the oldest request is a sync request that has been sent to the
 // leader.

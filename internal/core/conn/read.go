@@ -3,6 +3,7 @@ package conn
 import (
 	"bytes"
 	"encoding/binary"
+	"time"
 
 	"github.com/zooid/zooid/internal/core/acl"
 	"github.com/zooid/zooid/internal/core/refusal"
@@ -16,192 +17,145 @@ import (
 type reader struct {
 	conn    *Conn
 	watcher watch.Watcher[*Conn]
+	// spent is the work that has been done since the present Feed began.
+	spent time.Duration
 }
 
-// read appends the body of the reply to b. If the code is not OK, the caller drops
-// whatever was appended.
-func (rd *reader) read(b []byte, req *request) ([]byte, wire.Code) {
-	r := wire.NewReader(req.body)
+// reply completes the reply that begins at b[start:] with its header, and adds it to the output.
+func (rd *reader) reply(b []byte, start int, req *request) wire.Code {
+	c := rd.conn
+	var large tree.Node
+	var code wire.Code
+	if isListing(req.op) {
+		b, code = rd.list(b, start, req)
+	} else {
+		b, large, code = rd.read(b, req)
+	}
+	if c.state == closed {
+		return code
+	}
+	if code != wire.OK {
+		b = b[:start+replyHeaderSize]
+		binary.BigEndian.PutUint32(b[len(b)-4:], uint32(code))
+	}
+	c.out.tail = wire.EndFrame(b, start)
+	rd.spent += copyWork(len(b) - start)
+	if large != 0 {
+		size := len(c.hub.tree.Data(large))
+		binary.BigEndian.PutUint32(b[start:], uint32(len(b)-start-4+size))
+		c.out.insertPinned(start+replyHeaderSize+4, c.hub.tree.Pin(large, &c.hub.budget.used), size)
+		rd.spent += copyWork(size)
+	}
+	return code
+}
+
+// list appends the whole body of a listing to b, without a pause.
+func (rd *reader) list(b []byte, start int, req *request) ([]byte, wire.Code) {
+	var l listing
+	b, code := l.begin(b, rd, req)
+	if code != wire.OK {
+		return b, code
+	}
+	for !l.done {
+		if b = l.step(b); l.exceedsLimit(len(b) - start) {
+			rd.conn.refuse(refusal.TooLarge, multiReadLimit)
+			return b, code
+		}
+	}
+	l.finish(b[start:], len(b)-start)
+	return b, code
+}
+
+// read appends the body of a reply that is no listing to b. If the result `large` is not 0, the
+// body lacks that node's data, which belongs after the first four bytes.
+func (rd *reader) read(b []byte, req *request) (_ []byte, large tree.Node, _ wire.Code) {
 	switch req.op {
 	case wire.OpPing, wire.OpSetWatches, wire.OpSetWatches2:
-		return b, wire.OK
+		return b, 0, wire.OK
 	case wire.OpWhoAmI:
-		b = wire.AppendInt(b, int32(len(req.identities)))
-		for _, id := range req.identities {
-			var user string
-			if rd.conn.hub.opts.Policy.Provides(id.Scheme) {
-				user = acl.UserName(id)
-			}
-			b = wire.AppendString(wire.AppendString(b, id.Scheme), user)
-		}
-		return b, wire.OK
-	case wire.OpMultiRead:
-		return rd.multiRead(b, &r, req.identities)
-	case wire.OpGetEphemerals:
-		return rd.ephemerals(b, &r)
+		return rd.appendIdentities(b, req.identities), 0, wire.OK
 	}
-
+	r := wire.NewReader(req.body)
 	path := r.Buf()
 	var watching bool
 	var kind int32
 	switch req.op {
-	case wire.OpGetData, wire.OpExists, wire.OpGetChildren, wire.OpGetChildren2:
+	case wire.OpGetData, wire.OpExists:
 		watching = r.Bool()
 	case wire.OpAddWatch, wire.OpCheckWatches, wire.OpRemoveWatches:
 		kind = r.Int()
 	}
 	if r.Err() != nil || path == nil {
-		return b, wire.MarshallingError
+		return b, 0, wire.MarshallingError
 	}
 	switch req.op {
 	case wire.OpAddWatch:
-		return wire.AppendInt(b, wire.OK), rd.addWatch(path, kind)
+		return wire.AppendInt(b, wire.OK), 0, rd.addWatch(path, kind)
 	case wire.OpCheckWatches, wire.OpRemoveWatches:
-		return b, rd.findWatches(path, kind, req.op == wire.OpRemoveWatches)
+		return b, 0, rd.findWatches(path, kind, req.op == wire.OpRemoveWatches)
 	}
 	return rd.readNode(b, req.op, path, watching, req.identities)
 }
 
-func (rd *reader) readNode(b []byte, op wire.Op, path []byte, watching bool, ids []wire.Identity) ([]byte, wire.Code) {
-	t, policy := rd.conn.hub.tree, rd.conn.hub.opts.Policy
-	if op == wire.OpExists && bytes.IndexByte(path, 0) >= 0 {
-		return b, wire.BadArguments
-	}
-	n := t.Lookup(path)
-	if n == 0 {
-		if op == wire.OpExists && watching {
-			rd.watch(path, watch.Data)
+func (rd *reader) appendIdentities(b []byte, ids []wire.Identity) []byte {
+	b = wire.AppendInt(b, int32(len(ids)))
+	for _, id := range ids {
+		var user string
+		if rd.conn.hub.opts.Policy.Provides(id.Scheme) {
+			user = acl.UserName(id)
 		}
-		return b, wire.NoNode
+		b = wire.AppendString(wire.AppendString(b, id.Scheme), user)
+	}
+	return b
+}
+
+// find returns the node at path, if it exists and the client has one of the permissions on it.
+func (rd *reader) find(at *tree.Moment, path []byte, perms wire.Perm, ids []wire.Identity) (tree.Node, wire.Code) {
+	n := at.Lookup(path)
+	if n == 0 {
+		return 0, wire.NoNode
+	}
+	list := at.ACL(n)
+	rd.spent += aclByteWork * time.Duration(len(list)*len(ids))
+	if !rd.conn.hub.opts.Policy.Allows(list, perms, ids) {
+		return 0, wire.NoAuth
+	}
+	return n, wire.OK
+}
+
+func (rd *reader) readNode(b []byte, op wire.Op, path []byte, watching bool, ids []wire.Identity) (_ []byte, large tree.Node, _ wire.Code) {
+	hub := rd.conn.hub
+	if op == wire.OpExists && bytes.IndexByte(path, 0) >= 0 {
+		return b, 0, wire.BadArguments
 	}
 	perms := wire.PermRead
 	if op == wire.OpGetACL {
 		perms |= wire.PermAdmin
 	}
-	list := t.ACL(n)
-	if !policy.Allows(list, perms, ids) {
-		return b, wire.NoAuth
+	now := hub.tree.Now()
+	n, code := rd.find(&now, path, perms, ids)
+	if watching && (code == wire.OK || code == wire.NoNode && op == wire.OpExists) {
+		rd.watch(path, watch.Data)
 	}
-
-	kind := watch.Data
+	if code != wire.OK {
+		return b, 0, code
+	}
 	switch op {
 	case wire.OpGetData:
-		b = wire.AppendBuf(b, t.Data(n))
-	case wire.OpGetChildren, wire.OpGetChildren2:
-		b, kind = appendChildren(b, t, n), watch.Child
+		if data := hub.tree.Data(n); len(data) < hub.opts.Limits.Share {
+			b = wire.AppendBuf(b, data)
+		} else {
+			b, large = wire.AppendInt(b, int32(len(data))), n
+		}
 	case wire.OpGetACL:
-		if !policy.Allows(list, wire.PermAdmin, ids) {
+		list := hub.tree.ACL(n)
+		if !hub.opts.Policy.Allows(list, wire.PermAdmin, ids) {
 			list = acl.Masked(list)
 		}
 		b = append(b, list...)
 	case wire.OpGetAllChildrenNumber:
-		return wire.AppendInt(b, int32(t.Descendants(n))), wire.OK
+		return wire.AppendInt(b, int32(hub.tree.Descendants(n))), 0, wire.OK
 	}
-	if watching {
-		rd.watch(path, kind)
-	}
-	if op != wire.OpGetChildren {
-		stat := t.Stat(n)
-		b = stat.Append(b)
-	}
-	return b, wire.OK
-}
-
-func appendChildren(b []byte, t *tree.Tree, n tree.Node) []byte {
-	b = wire.AppendInt(b, t.Meta(n).Children)
-	for name := range t.Children(n) {
-		b = append(wire.AppendInt(b, int32(len(name))), name...)
-	}
-	return b
-}
-
-func (rd *reader) multiRead(b []byte, r *wire.Reader, ids []wire.Identity) ([]byte, wire.Code) {
-	limit := len(b) + maxBacklog
-	for op, more := r.MultiHeader(); more; op, more = r.MultiHeader() {
-		path := r.Buf()
-		r.Bool()
-		if op != wire.OpGetData && op != wire.OpGetChildren || path == nil {
-			return b, wire.MarshallingError
-		}
-		start := len(b)
-		var code wire.Code
-		b, code = rd.readNode(wire.AppendMultiHeader(b, op, wire.OK), op, path, false, ids)
-		if code != wire.OK {
-			b = appendMultiError(b[:start], code)
-		}
-		// The estimate was checked on arrival, but the real reply can be larger: child
-		// names may be long, and a node may have grown while the request was queued.
-		if len(b) > limit {
-			rd.conn.refuse(refusal.TooLarge, multiReadLimit)
-			break
-		}
-	}
-	if r.Err() != nil {
-		return b, wire.MarshallingError
-	}
-	return wire.AppendMultiEnd(b), wire.OK
-}
-
-func appendMultiError(b []byte, code wire.Code) []byte {
-	return wire.AppendInt(wire.AppendMultiHeader(b, wire.OpError, code), code)
-}
-
-func (rd *reader) ephemerals(b []byte, r *wire.Reader) ([]byte, wire.Code) {
-	prefix := r.Buf()
-	if r.Err() != nil {
-		return b, wire.MarshallingError
-	}
-	if trimmed := bytes.TrimSpace(prefix); len(trimmed) == 0 || string(trimmed) == "/" {
-		prefix = nil
-	}
-	t := rd.conn.hub.tree
-	b, countAt := wire.BeginFrame(b)
-	var count uint32
-	var path []byte
-	for n := range t.Ephemerals(rd.conn.hello.Session) {
-		path = t.AppendPath(path[:0], n)
-		if bytes.HasPrefix(path, prefix) {
-			b = wire.AppendBuf(b, path)
-			count++
-		}
-	}
-	binary.BigEndian.PutUint32(b[countAt:], count)
-	return b, wire.OK
-}
-
-// requestOverhead is roughly the memory that a queued request and a small reply take.
-const requestOverhead = 192
-
-// estimateReply predicts the size of a reply, so that room in the clients' memory budget can
-// be reserved when the request arrives. Later is too late: a queued read must be answered as
-// soon as the writes ahead of it have been applied, whatever its size.
-func estimateReply(t *tree.Tree, req *request) int {
-	r := wire.NewReader(req.body)
-	size := requestOverhead
-	switch req.op {
-	case wire.OpGetData, wire.OpGetChildren, wire.OpGetChildren2, wire.OpGetACL:
-		size += estimateNode(t, req.op, r.Buf())
-	case wire.OpMultiRead:
-		for op, more := r.MultiHeader(); more; op, more = r.MultiHeader() {
-			size += requestOverhead + estimateNode(t, op, r.Buf())
-			r.Bool()
-		}
-	case wire.OpSetWatches, wire.OpSetWatches2:
-		size += 2 * len(req.body)
-	}
-	return size
-}
-
-func estimateNode(t *tree.Tree, op wire.Op, path []byte) int {
-	const typicalName = 48
-	n := t.Guess(path)
-	switch {
-	case n == 0:
-		return 0
-	case op == wire.OpGetData:
-		return int(t.Meta(n).DataLength)
-	case op == wire.OpGetACL:
-		return len(t.ACL(n))
-	}
-	return int(t.Meta(n).Children) * typicalName
+	stat := hub.tree.Stat(n)
+	return stat.Append(b), large, wire.OK
 }

@@ -1,9 +1,9 @@
 package conn
 
 import (
-	"encoding/binary"
 	"time"
 
+	"github.com/zooid/zooid/internal/core/refusal"
 	"github.com/zooid/zooid/internal/protocol/txn"
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
@@ -93,7 +93,7 @@ func (c *Conn) Committed(x *txn.Txn, stats []wire.Stat, now time.Duration) {
 		if code == wire.OK {
 			b = appendResult(b, req, x, stats)
 		}
-		c.out = wire.EndFrame(b, start)
+		c.out.tail = wire.EndFrame(b, start)
 	}
 	c.advance(now)
 }
@@ -114,43 +114,39 @@ func (c *Conn) answerSync(now time.Duration) {
 	req := c.requests.front()
 	r := wire.NewReader(req.body)
 	b, start := wire.BeginReply(c.beginFrame(), req.xid, int64(c.hub.tree.Zxid()), wire.OK)
-	c.out = wire.EndFrame(wire.AppendBuf(b, r.Buf()), start)
+	c.out.tail = wire.EndFrame(wire.AppendBuf(b, r.Buf()), start)
 	c.advance(now)
 }
 
 // advance removes the request that was just answered from the queue. It then answers the
-// reads behind it, up to the next request that needs the leader.
+// reads behind it, up to the next request that needs the leader. A long read is left to Feed.
 func (c *Conn) advance(now time.Duration) {
 	c.hub.wake(c)
 	c.touch(now)
-	for q := &c.requests; ; {
+	q := &c.requests
+	c.hub.turns.window.confirm(q.front().mark)
+	for {
 		c.hub.stats.dequeued(&c.stats, q.front(), c.hub.tree.Zxid(), now)
 		q.pop()
-		if q.empty() || q.front().route.needsLeader() || !c.checkBacklog() {
+		if q.empty() || q.front().route.needsLeader() || q.front().long {
 			return
 		}
-		c.answerAndCount(q.front())
+		// Pausing the input cannot hold back these replies, however much they have grown.
+		if c.out.memory > maxBacklog {
+			c.refuse(refusal.SlowClient, "it is more than 64 MiB behind with its replies")
+			return
+		}
+		c.answer(q.front())
 		if c.state >= draining {
 			return
 		}
 	}
 }
 
-// answerAndCount answers a request that needs no leader, and records it in the stats.
-func (c *Conn) answerAndCount(req *request) {
-	// A reply's error code follows its length, its xid and its zxid.
-	const codeAt = 4 + 4 + 8
-	start := len(c.out)
-	c.stats.answered(req, c.hub.tree.Zxid())
-	c.answer(req)
-	if len(c.out) >= start+codeAt+4 {
-		c.hub.stats.countRefusal(wire.Code(binary.BigEndian.Uint32(c.out[start+codeAt:])))
-	}
-}
-
 // answer appends the reply to a request that needs no leader. The special xids and zxids
 // in its header are those that Apache sends.
 func (c *Conn) answer(req *request) {
+	c.stats.answered(req, c.hub.tree.Zxid())
 	xid, zxid, code := req.xid, int64(c.hub.tree.Zxid()), req.code
 	switch {
 	case code == wire.AuthRequired:
@@ -168,19 +164,19 @@ func (c *Conn) answer(req *request) {
 			return
 		}
 	}
+	if c.state == closed {
+		return
+	}
 	b, start := wire.BeginReply(c.beginFrame(), xid, zxid, code)
-	if header := len(b); req.op == wire.OpSASL {
-		b = wire.AppendBuf(b, req.body) // A SASL reply has a token even if it reports a failure.
-	} else if req.route == fromTree && code == wire.OK {
-		b, code = c.reader.read(b, req)
-		if code != wire.OK {
-			b = b[:header]
-			binary.BigEndian.PutUint32(b[header-4:], uint32(code))
-		}
+	switch {
+	case req.op == wire.OpSASL:
+		c.out.tail = wire.EndFrame(wire.AppendBuf(b, req.body), start) // A SASL reply has a token even if it reports a failure.
+	case req.route == fromTree && code == wire.OK:
+		code = c.reader.reply(b, start, req)
+	default:
+		c.out.tail = wire.EndFrame(b, start)
 	}
-	if c.state != closed {
-		c.out = wire.EndFrame(b, start)
-	}
+	c.hub.stats.countRefusal(code)
 	if req.last {
 		c.drain()
 	}

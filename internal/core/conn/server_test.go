@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/zooid/zooid/internal/core/acl"
+	"github.com/zooid/zooid/internal/core/clock"
 	"github.com/zooid/zooid/internal/core/prepare"
 	"github.com/zooid/zooid/internal/core/refusal"
 	"github.com/zooid/zooid/internal/core/tree"
@@ -28,9 +29,12 @@ type server struct {
 	t        *testing.T
 	preparer *prepare.Preparer
 	now      time.Duration
+	clock    clock.Clock
 	zxid     txn.Zxid
 	session  int64
 	exceeded []string
+	// proposed holds the requests that have been sent and not yet answered, oldest first.
+	proposed []proposal
 }
 
 func newServer(t *testing.T) *server {
@@ -42,7 +46,7 @@ func newServer(t *testing.T) *server {
 	t.Cleanup(nodes.Close)
 	s := &server{t: t, preparer: prepare.New(nodes, prepare.Options{Policy: policy, ExtendedTypes: true, Digests: true, MaxTxn: 2 * maxFrame})}
 	s.Hub = NewHub(Options{
-		Policy: policy, MaxFrame: maxFrame, Tick: time.Second, Pool: true,
+		Policy: policy, Limits: DefaultLimits(), Clock: &s.clock, MaxFrame: maxFrame, Tick: time.Second, Pool: true,
 		Refused: func(_ netip.AddrPort, reason refusal.Reason, detail string) {
 			s.exceeded = append(s.exceeded, reason.String()+": "+detail)
 		},
@@ -71,6 +75,7 @@ func (s *server) commit(payload []byte) {
 			stats = append(stats, e.Stat)
 		}
 	})
+	s.Applied(x.Zxid)
 	if waiting != nil {
 		waiting.Committed(&x, stats, s.now)
 	}
@@ -83,39 +88,62 @@ func (s *server) commit(payload []byte) {
 	}
 }
 
-// serve turns all of c's queued writes into txns first, and then commits them in order.
-func (s *server) serve(c *client) {
-	s.t.Helper()
+// A proposal is a request that a connection has sent. A nil payload stands for a sync request.
+type proposal struct {
+	from    *Conn
+	payload []byte
+}
+
+func (s *server) propose(c *Conn, req *wire.Request) {
+	p := proposal{from: c}
+	if req.Op != wire.OpSync {
+		p.payload = s.preparer.Request(s.stamp(), req, wire.OK)
+	}
+	s.proposed = append(s.proposed, p)
+}
+
+// forward turns those of c's queued writes into txns that may be sent now.
+func (s *server) forward(c *client) {
 	if _, ok := c.Hello(time.Second, sessionTimeout); ok {
 		s.session++
 		c.Create(s.session, make([]byte, 16))
 	}
-	var proposed [][]byte // A nil element stands for a sync request.
-	for _, req := range c.Unsent(nil, false) {
-		var payload []byte
-		if req.Op != wire.OpSync {
-			payload = s.preparer.Request(s.stamp(), &req, wire.OK)
-		}
-		proposed = append(proposed, payload)
+	s.Submit(c.Conn, false, s.propose)
+	s.Dispatch(false, s.propose)
+}
+
+// commitNext answers the oldest proposal, and returns the connection that sent it.
+func (s *server) commitNext() *Conn {
+	s.t.Helper()
+	p := s.proposed[0]
+	s.proposed = s.proposed[1:]
+	if p.payload == nil {
+		p.from.Synced(s.now)
+	} else {
+		s.commit(p.payload)
 	}
-	for _, payload := range proposed {
-		if payload == nil {
-			c.Synced(s.now)
-		} else {
-			s.commit(payload)
-		}
+	s.Dispatch(false, s.propose)
+	return p.from
+}
+
+// serve forwards c's queued writes, and commits until none is left.
+func (s *server) serve(c *client) {
+	s.t.Helper()
+	for s.forward(c); len(s.proposed) > 0; {
+		s.commitNext()
 	}
 	s.Flush()
 }
 
 // A socket is the Transport of a client.
 type socket struct {
-	wakes  int
-	closed bool
+	wakes, resumes int
+	closed         bool
 }
 
-func (s *socket) Wake()  { s.wakes++ }
-func (s *socket) Close() { s.closed = true }
+func (s *socket) Wake()   { s.wakes++ }
+func (s *socket) Resume() { s.resumes++ }
+func (s *socket) Close()  { s.closed = true }
 
 type client struct {
 	*Conn
@@ -160,21 +188,26 @@ func (c *client) send(frames ...[]byte) {
 		if fed.Forward {
 			c.server.serve(c)
 		}
-		if wrote := c.collect(); !fed.Full {
+		if wrote := c.collect(); !fed.Full && !fed.More {
 			return
-		} else if !wrote && !fed.Forward && fed.Used == 0 {
+		} else if !wrote && !fed.Forward && fed.Work == 0 && fed.Used == 0 {
 			c.server.t.Fatal("the connection is full, and nothing will empty it")
 		}
 	}
 }
 
-func (c *client) collect() bool {
-	out := c.Take(c.server.now)
-	if out != nil {
-		c.unread = append(c.unread, out...)
+// unsent returns the requests that c may send to the leader now.
+func (c *client) unsent(syncByTxn bool) (sent []wire.Request) {
+	c.server.Submit(c.Conn, syncByTxn, func(_ *Conn, req *wire.Request) { sent = append(sent, *req) })
+	return sent
+}
+
+func (c *client) collect() (wrote bool) {
+	for out := c.Take(c.server.now); out != nil; out = c.Take(c.server.now) {
+		c.unread, wrote = append(c.unread, out...), true
 		c.Written(out)
 	}
-	return out != nil
+	return wrote
 }
 
 // frames returns what has been sent to the client since the last call.

@@ -53,8 +53,10 @@ type Client struct {
 // Status describes all of a Hub's connections at one moment.
 type Status struct {
 	Traffic
-	Clients    []Client
-	Watches    int
+	Clients []Client
+	Watches int
+	// Memory is the bytes of requests, replies and events that all connections hold.
+	Memory     int64
 	Handshakes int64
 	// AuthFailures counts the clients that failed to authenticate, or lacked a required identity.
 	AuthFailures int64
@@ -70,7 +72,7 @@ func (h *Hub) Status() Status {
 	totals := &h.stats
 	s := Status{
 		Traffic: totals.closed, Clients: make([]Client, 0, len(h.conns)), Watches: h.watches.Len(),
-		Handshakes: totals.handshakes, AuthFailures: totals.authFailures.Load(),
+		Memory: h.budget.used.Load(), Handshakes: totals.handshakes, AuthFailures: totals.authFailures.Load(),
 	}
 	for _, c := range h.conns {
 		c.mu.Lock()

@@ -1,6 +1,7 @@
 package conn
 
 import (
+	"slices"
 	"time"
 
 	"github.com/zooid/zooid/internal/core/refusal"
@@ -10,28 +11,57 @@ const (
 	sweepInterval = 250 * time.Millisecond
 	// helloTimeout is how long a new connection has to send its handshake.
 	helloTimeout = 10 * time.Second
-	// stallLimit is how long a connection may go without transferring a byte. It applies in two
-	// situations. In the first, the connection holds more memory than each one is guaranteed
-	// (allowance), and the memory budget for all clients is used up. In the second, the length
-	// of a frame that exceeds jute.maxbuffer has arrived, and its opcode has not.
-	stallLimit = time.Second
+	// stallLimit is how long a connection may go without transferring a byte, while it holds more
+	// than its allowance of memory and others are waiting for memory. TCP shows the progress of a
+	// slow reader only in steps of up to a few hundred KB, so the limit cannot be much shorter.
+	stallLimit = 5 * time.Second
+	// opcodeLimit is how long the opcode may take to follow the length of a frame that exceeds
+	// jute.maxbuffer.
+	opcodeLimit = time.Second
+	// sweptWatches is how many watches of ended connections one Sweep frees.
+	sweptWatches = 4096
 )
 
-// Sweep closes the connections that have timed out, and wakes those that wait for room in the
-// clients' shared memory budget. The replica calls it at every tick. It normally visits the
-// connections once in each sweepInterval. It visits them at every call while a connection
-// waits because totalBudget is used up, or while the server has no serving lease and so may
-// not answer clients.
+// Sweep closes the connections that have timed out or hold too many events, and frees the watches
+// of those that have ended. The replica calls it at every tick. It normally visits the connections
+// once in each sweepInterval. It visits them at every call while the server has no serving lease,
+// and so may not answer clients.
 func (h *Hub) Sweep(now time.Duration) {
-	if !h.budget.hasWaiters.Swap(false) && h.Leased(now) && now < h.nextSweep {
+	h.watches.Sweep(sweptWatches)
+	h.budget.resume(len(h.conns))
+	if h.budget.overdrawn() {
+		h.shedEvents()
+	}
+	if h.Leased(now) && now < h.nextSweep {
 		return
 	}
 	h.nextSweep = now + sweepInterval
-	// Start at a different connection each time. The first ones to be woken get the free room in
-	// the memory budget, so a fixed order would starve those at the end.
-	h.sweeps++
-	for i := range h.conns {
-		h.sweep(h.conns[(i+h.sweeps*61)%len(h.conns)], now)
+	for _, c := range h.conns {
+		h.sweep(c, now)
+	}
+}
+
+// shedEvents closes the connections that are furthest behind with their events, until the memory
+// is within the hard limit again.
+func (h *Hub) shedEvents() {
+	type laggard struct {
+		conn    *Conn
+		backlog int
+	}
+	var laggards []laggard
+	for _, c := range h.conns {
+		c.mu.Lock()
+		if backlog := c.out.eventBacklog(); backlog > h.opts.Limits.Allowance {
+			laggards = append(laggards, laggard{c, backlog})
+		}
+		c.unlock()
+	}
+	slices.SortStableFunc(laggards, func(a, b laggard) int { return b.backlog - a.backlog })
+	for i := 0; i < len(laggards) && h.budget.overdrawn(); i++ {
+		c := laggards[i].conn
+		c.mu.Lock()
+		c.refuse(refusal.SlowClient, "it was furthest behind with its events when the memory for clients was spent")
+		c.unlock()
 	}
 }
 
@@ -40,9 +70,9 @@ func (h *Hub) sweep(c *Conn, now time.Duration) {
 	defer c.unlock()
 	h.stats.collectReads(&c.stats)
 	c.requests.shrink()
-	timeout := c.timeout()
+	timeout, allowance := c.timeout(), h.opts.Limits.Allowance
 	stalled := c.writing > 0 && now-c.lastWritten > stallLimit ||
-		cap(c.framer.partial) > allowance && now-c.lastHeard > stallLimit
+		cap(c.framer.partial) > allowance && !c.inputPaused && now-c.lastHeard > stallLimit
 	switch {
 	case c.state == awaitingHello:
 		if now-c.lastHeard > helloTimeout {
@@ -55,13 +85,10 @@ func (h *Hub) sweep(c *Conn, now time.Duration) {
 		c.abort()
 	case now-c.lastHeard > timeout+h.opts.Tick && h.stalledUntil < now-timeout:
 		c.abort()
-	case c.framer.awaitsOpcode() && now-max(c.lastHeard, c.lastWritten, h.stalledUntil) > stallLimit && c.writing == 0:
+	case c.framer.awaitsOpcode() && now-max(c.lastHeard, c.lastWritten, h.stalledUntil) > opcodeLimit && c.writing == 0:
 		// The wait is not the client's fault while this server is paused, or busy writing to it.
 		c.framer.refuseLong()
-	case stalled && c.account.charged > allowance && h.budget.usedUp():
-		c.refuse(refusal.SlowClient, "it stalled while the memory for clients (64 MiB) was spent")
-	case c.account.waiting:
-		c.account.waiting = false
-		h.wake(c)
+	case stalled && c.account.charged+c.out.size > allowance && h.budget.waiting.Load() > 0:
+		c.refuse(refusal.SlowClient, "it stalled while other clients were waiting for memory")
 	}
 }

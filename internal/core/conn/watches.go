@@ -11,6 +11,7 @@ import (
 const maxWatchBytes = 2 << 30
 
 func (rd *reader) watch(path []byte, kind watch.Kind) {
+	rd.spent += watchWork
 	if rd.conn.state != closed && rd.conn.hub.watches.Add(&rd.watcher, path, kind) > maxWatchBytes {
 		rd.conn.refuse(refusal.TooLarge, "more than 2 GiB of watches")
 	}
@@ -56,13 +57,15 @@ func (rd *reader) setWatches(req *request) wire.Code {
 	}
 
 	t := rd.conn.hub.tree
+	now := t.Now()
 	restore := func(paths [][]byte, kind watch.Kind, missed func(tree.Node) wire.EventType) {
 		for _, path := range paths {
 			n := t.Lookup(path)
+			rd.spent += readWork
 			if event := missed(n); event == 0 {
 				rd.watch(path, kind)
-			} else if rd.conn.state != closed && (n == 0 || rd.conn.hub.opts.Policy.Allows(t.ACL(n), wire.PermRead, req.identities)) {
-				rd.conn.out = wire.AppendEvent(rd.conn.beginFrame(), -1, event, path)
+			} else if _, code := rd.find(&now, path, wire.PermRead, req.identities); code != wire.NoAuth && rd.conn.state != closed {
+				rd.conn.out.tail = wire.AppendEvent(rd.conn.beginFrame(), -1, event, path)
 			}
 		}
 	}

@@ -13,6 +13,15 @@ type node struct {
 	exists bool
 }
 
+// size returns about how many bytes the node takes at the given path.
+func (n *node) size(path []byte) int64 {
+	const overhead = 100
+	if !n.exists {
+		return 0
+	}
+	return int64(overhead+len(path)+len(n.acl)) + int64(n.DataLength)
+}
+
 // edit is one node's state after a txn that has not been applied.
 type edit struct {
 	path     string
@@ -44,6 +53,8 @@ type pending struct {
 	// charged caches, by quota path, the usage that the pending edits add. It has
 	// an entry only for the quotas for which the method inFlight has been called.
 	charged map[string]tree.Usage
+	// grown is about how many bytes the edits of the newest txn add to the tree.
+	grown int64
 }
 
 func (p *pending) get(path []byte) node {
@@ -69,6 +80,7 @@ func (p *pending) put(path []byte, zxid txn.Zxid, old, now node) *edit {
 		p.digest += now.Digest(path)
 	}
 	e := &edit{path: string(path), zxid: zxid, node: now, change: growth(old, now), previous: p.newest[string(path)]}
+	p.grown += now.size(path) - old.size(path)
 	p.newest[e.path] = e
 	p.edits = append(p.edits, e)
 	p.tally(e, 1)
@@ -117,27 +129,5 @@ func (p *pending) setCreated(session int64, list []*edit) {
 	p.created[session] = list
 	if len(list) == 0 {
 		delete(p.created, session)
-	}
-}
-
-// ephemerals calls visit for each node that the session will own once all
-// proposed txns have been applied. The path is valid only during the call.
-func (p *pending) ephemerals(session int64, visit func(path []byte, n node)) {
-	var path []byte
-	for at := range p.tree.Ephemerals(session) {
-		path = p.tree.AppendPath(path[:0], at)
-		if n := p.get(path); n.exists && n.Czxid == p.tree.Meta(at).Czxid {
-			visit(path, n)
-		}
-	}
-	// Visit each path only once. A path can be created, deleted and created
-	// again, even within one multi.
-	seen := map[string]bool{}
-	for _, e := range p.created[session] {
-		path = append(path[:0], e.path...)
-		if n := p.get(path); n.exists && n.Owner == session && !seen[e.path] {
-			seen[e.path] = true
-			visit(path, n)
-		}
 	}
 }

@@ -9,7 +9,6 @@ package prepare
 import (
 	"bytes"
 	"math"
-	"slices"
 
 	"github.com/zooid/zooid/internal/core/acl"
 	"github.com/zooid/zooid/internal/core/tree"
@@ -30,6 +29,11 @@ type Options struct {
 	// OverQuota, if not nil, is called with the quota's path whenever a quota
 	// refuses a write.
 	OverQuota func(limited string)
+	// MemoryLimit is the size of the tree in memory, in bytes, from which writes that would grow it
+	// are refused. 0 means no limit.
+	MemoryLimit int64
+	// OverMemory, if not nil, is called whenever MemoryLimit refuses a write.
+	OverMemory func()
 	// MaxTxn is the largest txn that an Apache server with the same settings can read.
 	MaxTxn int
 }
@@ -69,7 +73,7 @@ func (p *Preparer) begin(at Stamp, session int64, cxid int32) {
 		Header:  txn.Header{Session: session, Cxid: cxid, Zxid: at.Zxid, Time: at.Time},
 		Changes: p.txn.Changes[:0],
 	}
-	p.before = p.digest
+	p.before, p.grown = p.digest, 0
 }
 
 // finish encodes the txn being built, which is a multi or has exactly one
@@ -191,40 +195,6 @@ func multiCreateOp(w *wire.Write) wire.Op {
 		return wire.OpCreate
 	}
 	return w.Op
-}
-
-// closeSession returns the change that closes the txn's session. It lists only
-// as many of the session's ephemerals as fit in a txn that Apache can read.
-// Both Apache and zooid delete all of the session's ephemerals, listed or not,
-// so the close is still atomic.
-func (p *Preparer) closeSession() txn.Change {
-	session, zxid := p.txn.Session, p.txn.Zxid
-	c := txn.Change{Type: wire.OpCloseSession}
-	if p.closing[session] || !p.tree.IsSession(session) {
-		return c
-	}
-	size := txn.HeaderSize + 16
-	orphaned := map[string]int32{}
-	var parents [][]byte
-	p.ephemerals(session, func(path []byte, n node) {
-		size += 4 + len(path)
-		if size <= p.opts.MaxTxn {
-			c.Paths = append(c.Paths, bytes.Clone(path))
-		}
-		p.digest -= n.Digest(path)
-		parent, _ := wire.SplitPath(path)
-		orphaned[string(parent)]++
-		if orphaned[string(parent)] == 1 {
-			parents = append(parents, bytes.Clone(parent))
-		}
-	})
-	for _, parent := range parents {
-		p.removeChildren(parent, p.get(parent), orphaned[string(parent)])
-	}
-	p.closing[session] = true
-	p.closes = append(p.closes, closing{session, zxid})
-	slices.SortFunc(c.Paths, bytes.Compare)
-	return c
 }
 
 // resumeCxid is the cxid of the error txn that records a session's move to a

@@ -185,7 +185,11 @@ func TestAbandoned(t *testing.T) {
 		{23, 0, 1, "[/ttl]"},
 		{23, 21 * time.Millisecond, 9, "[/unused /ttl /emptied]"},
 	} {
-		if got := fmt.Sprintf("%s", l.DueForDeletion(tc.now, tc.neverUsed, tc.limit)); got != tc.want {
+		all := l.tree.ReapableCount()
+		due, seen := l.DueForDeletion(tc.now, tc.neverUsed, all, tc.limit)
+		// Finish the round, so that the next case starts at the same node.
+		l.DueForDeletion(tc.now, tc.neverUsed, all-seen, all)
+		if got := fmt.Sprintf("%s", due); got != tc.want {
 			t.Errorf("%+v: got %s", tc, got)
 		}
 	}
@@ -198,4 +202,26 @@ func TestResumeIsToldFromARefusal(t *testing.T) {
 	if !IsResume(resume) || IsResume(refusal) {
 		t.Errorf("IsResume confuses %+v and %+v", resume, refusal)
 	}
+}
+
+func TestMemoryLimitRefusesOnlyGrowth(t *testing.T) {
+	set := func(path string, size int) wire.Write {
+		return wire.Write{Op: wire.OpSetData, Path: []byte(path), Data: make([]byte, size), Version: -1}
+	}
+	l := newLeader(t)
+	l.must(create("/a", 0), set("/a", 1000), create("/b", 0), set("/b", 1000), create("/c", 0))
+	l.commit(0)
+	l.opts.MemoryLimit = l.tree.Memory()
+	for _, w := range []wire.Write{create("/new", 0), create("/new", wire.Ephemeral), set("/a", 1001)} {
+		if got := l.do(w).Code; got != wire.QuotaExceeded {
+			t.Errorf("op %d on %s gets %d at the limit", w.Op, w.Path, got)
+		}
+	}
+	l.must(set("/a", 1000), set("/a", 999))
+	if x := l.request(1, wire.OpMulti, multi(change(wire.OpDelete, "/c", -1), create("/d", 0)), wire.OK); x.Failed() {
+		t.Errorf("a multi that replaces a node gets %v", codes(x))
+	}
+	l.must(change(wire.OpDelete, "/b", -1))
+	l.commit(0)
+	l.must(create("/new", 0))
 }

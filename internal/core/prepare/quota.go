@@ -35,6 +35,20 @@ func (p *Preparer) checkQuota(path []byte, change tree.Usage) wire.Code {
 	return wire.OK
 }
 
+// checkMemory checks a change that adds this many bytes against the limit on the tree's memory. A
+// multi may use the room that its own earlier changes have freed.
+func (p *Preparer) checkMemory(growth int64) wire.Code {
+	limit := p.opts.MemoryLimit
+	if limit == 0 || growth <= 0 || p.grown+growth <= 0 || p.tree.Memory() < limit {
+		return wire.OK
+	}
+	p.warn("refused a write, because the tree has reached zooid.memoryLimit; delete nodes, or raise the limit", "bytes", p.tree.Memory(), "limit", limit)
+	if p.opts.OverMemory != nil {
+		p.opts.OverMemory()
+	}
+	return wire.QuotaExceeded
+}
+
 // inFlight returns the usage that the edits of proposed but unapplied txns add to the quota on
 // the path `limited`. The first call sums the edits, and p.tally then keeps the cached sum up
 // to date.

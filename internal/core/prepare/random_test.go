@@ -42,7 +42,8 @@ func randomStep(rng *rand.Rand, sessions []int64, leaders ...*leader) {
 	case n == 1:
 		// Only the first leader has unapplied txns, so any node that it finds due
 		// for deletion is also due on the others.
-		for _, path := range leaders[0].DueForDeletion(leaders[0].at.Time, 0, 2) {
+		due, _ := leaders[0].DueForDeletion(leaders[0].at.Time, 0, 5, 2)
+		for _, path := range due {
 			for _, l := range leaders {
 				l.propose(l.Reap(l.next(), path))
 			}

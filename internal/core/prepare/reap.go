@@ -8,11 +8,12 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// DueForDeletion returns the paths of the containers and TTL nodes that are due for
-// deletion, but at most `limit` paths. A container that never had a child is due
-// once it has been idle for the duration neverUsed. If neverUsed is 0, such a
-// container is never due.
-func (p *Preparer) DueForDeletion(nowMs int64, neverUsed time.Duration, limit int) [][]byte {
+// DueForDeletion looks at the next containers and TTL nodes, going round all of them from one call
+// to the next. It returns the paths of those that are due for deletion, and how many it looked at.
+// It stops after `most` nodes, or when it has `limit` paths. A container that never had a child is
+// due once it has been idle for the duration neverUsed. If neverUsed is 0, such a container is
+// never due.
+func (p *Preparer) DueForDeletion(nowMs int64, neverUsed time.Duration, most, limit int) (paths [][]byte, seen int) {
 	due := func(m tree.Meta) bool {
 		idle := nowMs - m.Mtime
 		if ttl, ok := p.tree.TTL(m.Owner); ok {
@@ -21,11 +22,8 @@ func (p *Preparer) DueForDeletion(nowMs int64, neverUsed time.Duration, limit in
 		return m.Children == 0 && m.Owner == tree.ContainerOwner &&
 			(m.Cversion > 0 || neverUsed > 0 && idle > neverUsed.Milliseconds())
 	}
-	var paths [][]byte
-	for at := range p.tree.Reapable() {
-		if len(paths) == limit {
-			break
-		}
+	for ; seen < min(most, p.tree.ReapableCount()) && len(paths) < limit; seen++ {
+		at := p.tree.NextReapable()
 		if !due(p.tree.Meta(at)) {
 			continue
 		}
@@ -33,7 +31,7 @@ func (p *Preparer) DueForDeletion(nowMs int64, neverUsed time.Duration, limit in
 			paths = append(paths, path)
 		}
 	}
-	return paths
+	return paths, seen
 }
 
 // Reap returns the txn that deletes the node at path, which the latest call of

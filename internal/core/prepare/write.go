@@ -132,6 +132,9 @@ func (p *Preparer) create(w *wire.Write, ids []wire.Identity) txn.Change {
 	case w.Mode.IsEphemeral():
 		n.Owner, c.Ephemeral = p.txn.Session, true
 	}
+	if code := p.checkMemory(n.size(path)); code != wire.OK {
+		return refusal(code)
+	}
 	changed := parent
 	changed.Children++
 	// Replicas never lower a cversion, so do the same here: at the maximum int32,
@@ -186,6 +189,9 @@ func (p *Preparer) setData(w *wire.Write, ids []wire.Identity) txn.Change {
 		code = p.checkQuota(w.Path, tree.Usage{Bytes: int64(len(w.Data)) - int64(old.DataLength)})
 	}
 	code = orBadVersion(code, w.Version, old.Version)
+	if code == wire.OK {
+		code = p.checkMemory(int64(len(w.Data)) - int64(old.DataLength))
+	}
 	if code != wire.OK {
 		return refusal(code)
 	}
@@ -203,6 +209,9 @@ func (p *Preparer) setACL(w *wire.Write, ids []wire.Identity) txn.Change {
 	}
 	old, code := p.access(w.Path, wire.PermAdmin, ids)
 	code = orBadVersion(code, w.Version, old.Aversion)
+	if code == wire.OK {
+		code = p.checkMemory(int64(len(list) - len(old.acl)))
+	}
 	if code != wire.OK {
 		return refusal(code)
 	}

@@ -2,8 +2,8 @@ package replica
 
 import (
 	"fmt"
-	"slices"
 
+	"github.com/zooid/zooid/internal/core/conn"
 	"github.com/zooid/zooid/internal/core/prepare"
 	"github.com/zooid/zooid/internal/core/tree"
 	"github.com/zooid/zooid/internal/protocol/txn"
@@ -17,6 +17,8 @@ type applier struct {
 	// current is the txn being applied. This field and the field stats are reused, so that
 	// applying a txn allocates nothing.
 	current txn.Txn
+	// writer is the connection that waits for the current txn, or nil.
+	writer *conn.Conn
 	// stats collects the Stat of each node that the current txn creates or changes, for its reply.
 	stats []wire.Stat
 	// onEffect is the method value a.noteEffect, made once to save an allocation for each txn.
@@ -44,12 +46,13 @@ func (a *applier) ApplyEarly(z txn.Zxid) {
 // applyThrough applies the txns up to z. It releases the tree's lock after each batch, so
 // that a long run of txns does not hold up reads.
 func (a *applier) applyThrough(z txn.Zxid) {
-	const batchSize = 256
+	const batchTxns, batchBytes = 256, 256 << 10
 	r := a.r
-	for batch := range slices.Chunk(r.history.Log.Unapplied(z), batchSize) {
+	for txns := r.history.Log.Unapplied(z); len(txns) > 0; {
 		r.treeLock.Lock()
-		for _, payload := range batch {
-			mustDecode(&a.current, payload)
+		for count, size := 0, 0; len(txns) > 0 && count < batchTxns && size < batchBytes; count, txns = count+1, txns[1:] {
+			size += len(txns[0])
+			mustDecode(&a.current, txns[0])
 			a.apply(&a.current)
 			r.history.NoteApplied(&a.current)
 		}
@@ -74,15 +77,17 @@ func (a *applier) apply(x *txn.Txn) {
 	if prepare.IsResume(x) {
 		r.hub.CloseSession(x.Session) // The session is moving, so its old connection must end.
 	}
-	writer := r.hub.Awaiting(x, r.clock.Now)
+	a.writer = r.hub.Awaiting(x, r.clock.Now)
 	a.auditSessionEnd(x)
 
 	a.stats = a.stats[:0]
 	r.history.Tree().Apply(x, a.onEffect)
+	r.hub.Applied(x.Zxid)
 
-	if writer != nil {
-		a.auditWrite(writer, x)
-		writer.Committed(x, a.stats, r.clock.Now)
+	if a.writer != nil {
+		a.auditWrite(a.writer, x)
+		a.writer.Committed(x, a.stats, r.clock.Now)
+		a.writer = nil
 	}
 	if x.Type == wire.OpCloseSession {
 		r.hub.CloseSession(x.Session)
@@ -96,7 +101,7 @@ func (a *applier) apply(x *txn.Txn) {
 // noteEffect is called by the tree for each node that the current txn changes.
 func (a *applier) noteEffect(e *tree.Effect) {
 	a.r.hub.FireWatches(a.current.Zxid, e)
-	if e.Op != wire.OpDelete {
+	if e.Op != wire.OpDelete && a.writer != nil {
 		a.stats = append(a.stats, e.Stat)
 	}
 }

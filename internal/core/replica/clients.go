@@ -25,24 +25,29 @@ func (r *Replica) Disconnect(c *conn.Conn) {
 }
 
 // Forward answers the connection's handshake, and sends its queued writes and sync requests to
-// the leader. Call it when Conn.Feed says that there is such work. Without a leader the
-// requests stay queued.
+// the leader, now or when it is their turn. Call it when Conn.Feed says that there is such work.
+// Without a leader the requests stay queued.
 func (r *Replica) Forward(c *conn.Conn) {
 	if hello, ok := c.Hello(r.cfg.MinSessionTimeout, r.cfg.MaxSessionTimeout); ok {
 		r.greet(c, hello)
 	}
-	if !r.serving || r.stopping {
-		return
+	if r.forwards() {
+		r.hub.Submit(c, !r.term.Extended, r.sender)
+		r.dispatch()
 	}
-	r.unsent = c.Unsent(r.unsent[:0], !r.term.Extended)
-	for i := range r.unsent {
-		if req := &r.unsent[i]; req.Op == wire.OpSync {
-			r.node.Sync(req, func() { c.Synced(r.clock.Now) })
-		} else {
-			r.node.Forward(req)
-		}
+}
+
+func (r *Replica) forwards() bool { return r.serving && !r.stopping }
+
+// dispatch sends the writes whose turn has come, and reports whether there were any.
+func (r *Replica) dispatch() bool { return r.forwards() && r.hub.Dispatch(!r.term.Extended, r.sender) }
+
+func (r *Replica) send(c *conn.Conn, req *wire.Request) {
+	if req.Op == wire.OpSync {
+		r.node.Sync(req, func() { c.Synced(r.clock.Now) })
+	} else {
+		r.node.Forward(req)
 	}
-	clear(r.unsent)
 }
 
 func (r *Replica) takesClients() bool {

@@ -3,6 +3,7 @@ package replica
 import (
 	"time"
 
+	"github.com/zooid/zooid/internal/core/conn"
 	"github.com/zooid/zooid/internal/core/prepare"
 	"github.com/zooid/zooid/internal/core/session"
 	"github.com/zooid/zooid/internal/protocol/wire"
@@ -15,7 +16,12 @@ type leadership struct {
 	*Replica
 	preparer *prepare.Preparer
 	sessions *session.Tracker
-	nextReap time.Duration
+	// nextExpiry is when sessions may expire again, after the last ones have had time to close.
+	nextExpiry time.Duration
+	// nextReap is when the next search for containers and TTL nodes to delete begins. The present
+	// search has toSearch nodes left to look at, and may still delete toReap of them.
+	nextReap         time.Duration
+	toSearch, toReap int
 }
 
 func newLeadership(r *Replica) *leadership {
@@ -25,6 +31,7 @@ func newLeadership(r *Replica) *leadership {
 		preparer: prepare.New(t, prepare.Options{
 			Policy: &r.policy, ExtendedTypes: r.cfg.ExtendedTypes, Digests: r.cfg.TreeDigest, MaxTxn: r.maxTxn(),
 			EnforceQuota: r.cfg.EnforceQuota, Warn: r.warn, OverQuota: r.noteOverQuota,
+			MemoryLimit: r.cfg.MemoryLimit, OverMemory: func() { r.stats.OverMemory++ },
 		}),
 		sessions: session.NewTracker(r.cfg.TickTime),
 		nextReap: r.clock.Awake + r.cfg.ContainerCheckInterval,
@@ -101,17 +108,39 @@ func (l *leadership) tick() {
 	if !l.hub.Leased(l.clock.Now) {
 		return
 	}
+	l.expire(now)
+	l.reap(now)
+}
+
+// expire closes the sessions that have timed out. If that is much work, it closes only some of them
+// now, and leaves the clients' writes as much time again before it goes on.
+func (l *leadership) expire(now time.Duration) {
+	if now < l.nextExpiry {
+		return
+	}
+	var work time.Duration
 	for _, id := range l.sessions.Expired(now, l.node.Reported) {
+		if work > 10*l.env.Limits.Clients.Slice {
+			l.sessions.ScanAgain()
+			l.nextExpiry = now + 2*work
+			return
+		}
+		work += conn.CloseWork(l.history.Tree(), id)
 		l.stats.ExpiredSessions++
 		l.prepare(l.cfg.ID, &wire.Request{Session: id, Op: wire.OpCloseSession})
 	}
-	if now < l.nextReap {
-		return
+}
+
+// reap takes one step in the search for containers and TTL nodes that are due, and deletes them.
+func (l *leadership) reap(now time.Duration) {
+	const searchedAtOnce, reapedAtOnce = 4096, 256
+	if interval := l.cfg.ContainerCheckInterval; now >= l.nextReap {
+		l.nextReap, l.toSearch = now+interval, l.history.Tree().ReapableCount()
+		l.toReap = max(1, int(float64(l.cfg.ContainerMaxPerMinute)*interval.Minutes()))
 	}
-	interval := l.cfg.ContainerCheckInterval
-	l.nextReap = now + interval
-	limit := max(1, int(float64(l.cfg.ContainerMaxPerMinute)*interval.Minutes()))
-	for _, path := range l.preparer.DueForDeletion(l.clock.UnixMs, l.cfg.ContainerMaxNeverUsed, limit) {
+	paths, seen := l.preparer.DueForDeletion(l.clock.UnixMs, l.cfg.ContainerMaxNeverUsed, min(l.toSearch, searchedAtOnce), min(l.toReap, reapedAtOnce))
+	l.toSearch, l.toReap = l.toSearch-seen, l.toReap-len(paths)
+	for _, path := range paths {
 		l.propose(func(at prepare.Stamp) []byte { return l.preparer.Reap(at, path) })
 	}
 }

@@ -10,7 +10,8 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-func (deafSocket) Wake() {}
+func (deafSocket) Wake()   {}
+func (deafSocket) Resume() {}
 
 func (b *bench) hello(h wire.Hello) (c *conn.Conn) {
 	b.turn(func() {

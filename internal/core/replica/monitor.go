@@ -15,6 +15,8 @@ import (
 // Stats are a Replica's own counters.
 type Stats struct {
 	ExpiredSessions int64
+	// OverMemory counts the writes that this server, as leader, has refused because of zooid.memoryLimit.
+	OverMemory int64
 	// Propagation is the time from a txn's proposal until it is applied here. It compares the
 	// leader's wall clock with this server's.
 	Propagation metrics.Distribution

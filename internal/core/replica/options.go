@@ -30,7 +30,7 @@ func MarkerDir(cfg *config.Config) string { return filepath.Join(cfg.DataDir, "v
 
 func (r *Replica) connOptions() conn.Options {
 	return conn.Options{
-		Policy: &r.policy, Auth: r.env.Auth, MaxFrame: r.cfg.MaxBuffer, Tick: r.cfg.TickTime,
+		Policy: &r.policy, Limits: r.env.Limits.Clients, Clock: &r.clock, Auth: r.env.Auth, MaxFrame: r.cfg.MaxBuffer, Tick: r.cfg.TickTime,
 		Upgrade: r.cfg.Sessions.Upgrade, Pool: r.env.Pool, Refused: r.env.Refused,
 	}
 }
@@ -42,8 +42,12 @@ func (r *Replica) historyOptions() history.Options {
 	// stagger lowers a snapshot threshold by up to half, by an amount that depends on the
 	// server's id. So the members do not all write their snapshots at the same time.
 	stagger := func(n int64) int64 { return n - n/2*(cfg.ID*5&7)/8 }
+	limits := r.env.Limits.History
+	if len(cfg.Members) == 0 {
+		limits.Recent = 0 // Recent txns are kept for learners, and a standalone server has none.
+	}
 	return history.Options{
-		Store: r.store, Disk: r.env.Disk, Clock: &r.clock, Logger: r.env.Log, Limits: r.env.Limits.History,
+		Store: r.store, Disk: r.env.Disk, Clock: &r.clock, Logger: r.env.Log, Limits: limits,
 		Tree: r.treeOptions(), TreeLock: &r.treeLock,
 		FS: r.env.FS, MarkerDir: MarkerDir(cfg),
 		Member: len(cfg.Members) > 0, AutoCreate: cfg.AutoCreateDB,

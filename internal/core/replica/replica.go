@@ -23,7 +23,6 @@ import (
 	"github.com/zooid/zooid/internal/core/session"
 	"github.com/zooid/zooid/internal/core/zab"
 	"github.com/zooid/zooid/internal/protocol/txn"
-	"github.com/zooid/zooid/internal/protocol/wire"
 	"github.com/zooid/zooid/internal/storage/store"
 	"github.com/zooid/zooid/internal/storage/vfs"
 )
@@ -32,6 +31,9 @@ import (
 // runs reach them.
 type Limits struct {
 	History history.Limits
+	Clients conn.Limits
+	// Reclaim is the least number of bytes that is worth compacting the tree for.
+	Reclaim int64
 	// Backlog is how many bytes may be queued for a learner before the leader drops it.
 	Backlog int
 	// LastCounter is the zxid counter at which a leader steps down to begin a new epoch.
@@ -40,7 +42,7 @@ type Limits struct {
 
 // DefaultLimits returns the limits of a real server.
 func DefaultLimits() Limits {
-	return Limits{History: history.DefaultLimits(), Backlog: 256 << 20, LastCounter: 0xffff0000}
+	return Limits{History: history.DefaultLimits(), Clients: conn.DefaultLimits(), Reclaim: 4 << 20, Backlog: 256 << 20, LastCounter: 0xffff0000}
 }
 
 // An Env is everything that the driver, which is the real server or the simulator, provides. A
@@ -103,8 +105,8 @@ type Replica struct {
 	locals      session.Locals
 	// nextPrune is when expired local sessions are next removed.
 	nextPrune time.Duration
-	// unsent is scratch space that Forward reuses.
-	unsent []wire.Request
+	// sender is the method value r.send, made once to save an allocation for each write.
+	sender conn.Sender
 
 	stats Stats
 	// overQuota counts, by namespace, the writes that this server, as leader, has refused for
@@ -121,6 +123,7 @@ func Open(cfg *config.Config, env Env) (*Replica, error) {
 		Secret: cfg.Sessions.Secret, IssueApache: cfg.Sessions.IssueApache, AcceptApache: cfg.Sessions.AcceptApache,
 	}}
 	r.applier.init(r)
+	r.sender = r.send
 	var err error
 	if r.policy, err = acl.NewPolicy(cfg); err != nil {
 		return nil, err
@@ -150,6 +153,10 @@ func (r *Replica) Begin(now time.Duration, unixMs int64) {
 // to the disk, the peers and the clients, in one batch for each.
 func (r *Replica) Flush() {
 	r.node.Flush()
+	// The commits of this turn may have made room for writes that were waiting.
+	for r.dispatch() {
+		r.node.Flush()
+	}
 	r.hub.Flush()
 }
 
@@ -168,6 +175,11 @@ func (r *Replica) Tick() {
 	r.hub.Sweep(r.clock.Now)
 	if r.leadership != nil {
 		r.leadership.tick()
+	}
+	if t := r.history.Tree(); t.Untidy(r.env.Limits.Reclaim) {
+		r.treeLock.Lock()
+		t.Tidy(r.env.Limits.Reclaim)
+		r.treeLock.Unlock()
 	}
 }
 

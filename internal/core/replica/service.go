@@ -32,18 +32,16 @@ func (s service) Serve(term zab.Term) {
 	// moved to another server. Sending its old writes again would then reorder that
 	// client's requests.
 	apacheBetween := term.ApacheVoters && term.Epoch > before.Epoch+1
-	if !term.Extended || apacheBetween || !s.takesClients() {
-		s.hub.CloseAll()
-		return
-	}
+	closeAll := !term.Extended || apacheBetween || !s.takesClients()
 	for _, c := range s.hub.Conns() {
 		// In a later epoch, a write that is still unanswered can never commit, so it is safe
 		// to send again. In the same epoch, the first copy may yet commit.
-		if term.Epoch == before.Epoch && c.InFlight() {
+		if closeAll || term.Epoch == before.Epoch && c.InFlight() {
 			c.Close()
-			continue
 		}
-		c.Rewind()
+	}
+	s.hub.Rewind()
+	for _, c := range s.hub.Conns() {
 		s.Forward(c)
 	}
 }

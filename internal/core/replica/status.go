@@ -14,7 +14,9 @@ type Status struct {
 	Zab     zab.Status
 	Clients conn.Status
 	Tree    tree.Stats
-	History history.Stats
+	// TreeMemory is the bytes that count against zooid.memoryLimit.
+	TreeMemory int64
+	History    history.Stats
 	// Zxid is how recent the server's data is.
 	Zxid txn.Zxid
 	// Digest is the checksum of the tree.
@@ -33,7 +35,7 @@ type Status struct {
 func (r *Replica) Status() Status {
 	t := r.history.Tree()
 	return Status{
-		Stats: r.stats, Zab: r.node.Status(), Clients: r.hub.Status(), Tree: t.Stats(), History: r.history.Stats(),
+		Stats: r.stats, Zab: r.node.Status(), Clients: r.hub.Status(), Tree: t.Stats(), TreeMemory: t.Memory(), History: r.history.Stats(),
 		Zxid: r.zxid(), Digest: t.Digest(), Lost: r.history.Integrity.Lost(), DiskFull: r.history.Log.DiskFull(),
 		Damaged: r.history.Integrity.Damage() != nil, ReadOnly: r.readOnly, LocalSessions: len(r.locals),
 	}

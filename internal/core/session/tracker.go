@@ -115,3 +115,7 @@ func (t *Tracker) Expired(now time.Duration, reported func(server int64) time.Du
 	slices.Sort(ids)
 	return ids
 }
+
+// ScanAgain makes the next call of Expired look at the sessions, even within the same tick. The
+// caller uses it if it has not closed all those that Expired returned.
+func (t *Tracker) ScanAgain() { t.nextScan = 0 }

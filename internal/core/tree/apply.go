@@ -26,6 +26,7 @@ type Effect struct {
 // them all must still end in the right tree.
 func (t *Tree) Apply(x *txn.Txn, observe func(*Effect)) {
 	t.zxid = x.Zxid
+	t.past.prune()
 	if x.Failed() {
 		return
 	}
@@ -164,7 +165,7 @@ func (a *applier) setData(c *txn.Change) {
 	var growth int64
 	a.update(n, c.Path, func(r *record) {
 		r.Version, r.Mzxid, r.Mtime = c.Version, int64(a.header.Zxid), a.header.Time
-		growth = a.replaceData(r, c.Path, c.Data)
+		growth = a.replaceData(n, c.Path, c.Data)
 	})
 	a.report(wire.OpSetData, n, c.Path)
 	a.charge(c.Path, Usage{0, growth})

@@ -7,8 +7,9 @@ package tree
 // edit returns n's record so that the caller can change it. Every change to a field that a
 // snapshot holds, or to the links record.first and record.next, must go through this method.
 // If a snapshot is being written, this method lets its View copy the node first. Otherwise the
-// snapshot could show a change made after it began.
+// snapshot could show a change made after it began. The same goes for a held Moment.
 func (t *Tree) edit(n Node) *record {
+	t.saveForMoments(n)
 	r := t.nodes.at(n)
 	if t.view != nil && r.doneForView != t.viewID {
 		t.view.save(n, r)
@@ -22,6 +23,7 @@ func (t *Tree) edit(n Node) *record {
 func (t *Tree) insert(parent Node, path, data []byte, m Meta, acl aclID) Node {
 	n := t.attach(parent, path, data, m, acl)
 	if parent != 0 {
+		t.past.savePath(path, 0)
 		t.index.insert(t.hash(path), n)
 	}
 	return n
@@ -32,18 +34,19 @@ func (t *Tree) insert(parent Node, path, data []byte, m Meta, acl aclID) Node {
 func (t *Tree) attach(parent Node, path, data []byte, m Meta, acl aclID) Node {
 	_, name, _ := split(path)
 	m.Sum = Sum(path, data)
-	n, r := t.nodes.add(&record{Meta: m, parent: parent, acl: acl, doneForView: t.viewID}, name, data)
+	n, r := t.nodes.add(&m, name, data)
+	r.parent, r.acl, r.doneForView = parent, acl, t.viewID
 	t.count++
 	t.extremes.noteCversion(n, m.Cversion)
 	t.dataSize += int64(max(len(path), len("/")) + len(data))
-	t.digest += r.Digest(path)
+	t.digest += m.Digest(path)
 	if parent == 0 {
 		t.root = n
 		return n
 	}
 	t.link(n, r)
-	if r.Owner != 0 {
-		t.joinRing(n, r.Owner)
+	if m.Owner != 0 {
+		t.joinRing(n, m.Owner)
 	}
 	t.quotas.nodeAdded(path)
 	return n
@@ -52,13 +55,15 @@ func (t *Tree) attach(parent Node, path, data []byte, m Meta, acl aclID) Node {
 // remove takes out a node that has no children and is not the root.
 func (t *Tree) remove(n Node, path []byte) {
 	r := t.edit(n)
+	t.past.savePath(path, n)
+	t.pins.copyOut(n)
 	t.quotas.nodeRemoved(path)
-	if r.Owner != 0 {
-		t.leaveRing(n, r.Owner)
+	if r.isOwned() {
+		t.leaveRing(n, t.nodes.owner(r))
 	}
 	t.unlink(n, r)
 	t.index.remove(t.hash(path), n)
-	t.digest -= r.Digest(path)
+	t.digest -= t.digestOf(r, path)
 	t.dataSize -= int64(len(path) + r.dataLen())
 	t.count--
 	delete(t.extremes.churned, n)
@@ -69,6 +74,7 @@ func (t *Tree) remove(n Node, path []byte) {
 func (t *Tree) link(n Node, r *record) {
 	parent := t.edit(r.parent)
 	parent.Children++
+	t.countBelow(parent.parent, 1)
 	t.extremes.noteChildCount(r.parent, parent.Children-1, parent.Children)
 	if parent.first == 0 {
 		parent.first, r.prev = n, n
@@ -82,6 +88,7 @@ func (t *Tree) link(n Node, r *record) {
 func (t *Tree) unlink(n Node, r *record) {
 	parent := t.edit(r.parent)
 	parent.Children--
+	t.countBelow(parent.parent, -1)
 	t.extremes.noteChildCount(r.parent, parent.Children+1, parent.Children)
 	if r.next != 0 {
 		t.nodes.at(r.next).prev = r.prev
@@ -95,18 +102,35 @@ func (t *Tree) unlink(n Node, r *record) {
 	}
 }
 
+// countBelow adds to Tree.belowChildren, for the node n and each of its ancestors.
+func (t *Tree) countBelow(n Node, change int32) {
+	for ; n != 0 && n != t.root; n = t.nodes.at(n).parent {
+		t.belowChildren[n] += change
+		if change < 0 && t.belowChildren[n] == 0 {
+			delete(t.belowChildren, n)
+		}
+	}
+}
+
 // update runs the callback `change` on a node's record, and adjusts the tree's
 // digest to match.
 func (t *Tree) update(n Node, path []byte, change func(*record)) {
 	r := t.edit(n)
-	t.digest -= r.Digest(path)
+	t.digest -= t.digestOf(r, path)
 	change(r)
-	t.digest += r.Digest(path)
+	t.digest += t.digestOf(r, path)
+}
+
+func (t *Tree) digestOf(r *record, path []byte) uint64 {
+	m := t.nodes.meta(r)
+	return m.Digest(path)
 }
 
 // replaceData sets a node's data, and returns how much the data grew. Call it
 // only from a callback of Tree.update, which adjusts the digest.
-func (t *Tree) replaceData(r *record, path, data []byte) (growth int64) {
+func (t *Tree) replaceData(n Node, path, data []byte) (growth int64) {
+	t.pins.copyOut(n)
+	r := t.nodes.at(n)
 	growth = int64(len(data) - r.dataLen())
 	t.dataSize += growth
 	r.Sum = Sum(path, data)

@@ -66,6 +66,16 @@ func (x *index) remove(hash uint32, n Node) {
 	x.resize()
 }
 
+// replace gives a node that has moved its new handle.
+func (x *index) replace(hash uint32, from, to Node) {
+	matches := func(other Node) bool { return other == from }
+	if i := x.table.find(hash, matches); i >= 0 {
+		x.table[i].node = to
+	} else {
+		x.old[x.old.find(hash, matches)].node = to
+	}
+}
+
 // resize takes one step toward a table that is between 1/8 and 3/4 full.
 func (x *index) resize() {
 	size := len(x.table)

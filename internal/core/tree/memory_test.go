@@ -35,7 +35,7 @@ func TestMemoryIsSmallAndGoesBack(t *testing.T) {
 	const count = 100_000
 	tr := newTree(t)
 	fill(tr, count, make([]byte, 100))
-	if perNode := footprint(tr) / count; perNode > 240 {
+	if perNode := footprint(tr) / count; perNode > 228 {
 		t.Errorf("a node takes %d bytes", perNode)
 	}
 	tr.Apply(&txn.Txn{Changes: []txn.Change{remove("/bench")}}, nil)

@@ -184,7 +184,7 @@ func (m *model) check(t *testing.T, tr *Tree) {
 	for session := int64(1); session <= modelSessions; session++ {
 		equal(t, "ephemerals", slices.Sorted(slices.Values(paths(tr, tr.Ephemerals(session)))), owned[session])
 	}
-	equal(t, "reapable", slices.Sorted(slices.Values(paths(tr, tr.Reapable()))), owned[-1])
+	equal(t, "reapable", slices.Sorted(slices.Values(reapable(tr))), owned[-1])
 	equal(t, "sessions", maps.Collect(tr.Sessions()), m.sessions)
 	equal(t, "digest", tr.Digest(), m.digest())
 	totals.SnapshotSize = tr.Stats().SnapshotSize
@@ -286,6 +286,9 @@ func runModel(t *testing.T, seed uint64) (trace []byte) {
 		equal(t, "view's zxid", v.Zxid(), zxid)
 		equal(t, "view's digest", v.Digest(), frozen.digest())
 		v.Release()
+		for tr.Untidy(0) && g.IntN(8) > 0 {
+			tr.Tidy(0)
+		}
 		m.check(t, tr)
 		if abandon {
 			continue

@@ -9,19 +9,26 @@ import (
 // A record is the fixed-size part of a node. It holds no pointers, because it
 // lives outside the Go heap.
 //
-// The variable-size part is the node's blob: its ringLinks if it has an owner,
+// The variable-size part is the node's blob: its ownership if it has an owner,
 // then its name, then its data.
 type record struct {
-	Meta // with a DataLength of -1 for null data
+	// These are the fields of Meta, except for the owner, which most nodes do not have.
+	// DataLength is -1 for null data.
+
+	Czxid, Mzxid, Pzxid, Ctime, Mtime int64
+	Version, Cversion, Aversion       int32
+	Children, DataLength              int32
+	Sum                               uint32
 
 	parent Node
 	first  Node // the oldest child
 	next   Node // the next sibling; 0 after the last
 	prev   Node // the previous sibling; for the first child, the last child
 
-	acl     aclID
-	nameLen uint32
-	blob    slot // the blob's place in the slab whose size class fits blobSize()
+	acl aclID
+	// nameLenAndOwned is the length of the name, plus ownedBit if the node has an owner.
+	nameLenAndOwned uint32
+	blob            slot // the blob's place in the slab whose size class fits blobSize()
 
 	// doneForView equals Tree.viewID once the current View, the snapshot being written, no
 	// longer needs this record: the View has written or copied the node, or the node was created
@@ -30,16 +37,20 @@ type record struct {
 	doneForView uint32
 }
 
-func (r *record) dataLen() int { return int(max(r.DataLength, 0)) }
+const ownedBit = 1 << 31
+
+func (r *record) isOwned() bool { return r.nameLenAndOwned&ownedBit != 0 }
+func (r *record) nameLen() int  { return int(r.nameLenAndOwned &^ ownedBit) }
+func (r *record) dataLen() int  { return int(max(r.DataLength, 0)) }
 
 func (r *record) nameStart() int {
-	if r.Owner == 0 {
+	if !r.isOwned() {
 		return 0
 	}
-	return pages.Size[ringLinks]()
+	return pages.Size[ownership]()
 }
 
-func (r *record) dataStart() int { return r.nameStart() + int(r.nameLen) }
+func (r *record) dataStart() int { return r.nameStart() + r.nameLen() }
 func (r *record) blobSize() int  { return r.dataStart() + r.dataLen() }
 
 func (r *record) setDataLength(data []byte) {
@@ -97,17 +108,53 @@ func (s *nodeStore) data(r *record) []byte {
 	return s.blob(r)[r.dataStart():]
 }
 
-// add stores a copy of the record `from`, with this name and data.
-func (s *nodeStore) add(from *record, name, data []byte) (Node, *record) {
+// ownership returns the start of the blob of a node that has an owner.
+func (s *nodeStore) ownership(r *record) *ownership { return pages.As[ownership](s.blob(r)) }
+
+func (s *nodeStore) owner(r *record) int64 {
+	if !r.isOwned() {
+		return 0
+	}
+	return s.ownership(r).owner
+}
+
+func (s *nodeStore) meta(r *record) Meta {
+	return Meta{
+		Czxid: r.Czxid, Mzxid: r.Mzxid, Pzxid: r.Pzxid, Ctime: r.Ctime, Mtime: r.Mtime, Owner: s.owner(r),
+		Version: r.Version, Cversion: r.Cversion, Aversion: r.Aversion,
+		Children: r.Children, DataLength: int32(r.dataLen()), Sum: r.Sum,
+	}
+}
+
+// add stores a node that has no children, and is not linked to any other.
+func (s *nodeStore) add(m *Meta, name, data []byte) (Node, *record) {
 	n := Node(s.records.alloc())
 	r := s.at(n)
-	*r = *from
-	r.nameLen = uint32(len(name))
+	*r = record{
+		Czxid: m.Czxid, Mzxid: m.Mzxid, Pzxid: m.Pzxid, Ctime: m.Ctime, Mtime: m.Mtime,
+		Version: m.Version, Cversion: m.Cversion, Aversion: m.Aversion, Sum: m.Sum,
+		nameLenAndOwned: uint32(len(name)),
+	}
+	if m.Owner != 0 {
+		r.nameLenAndOwned |= ownedBit
+	}
 	r.setDataLength(data)
 	blob := s.allocBlob(r)
+	if m.Owner != 0 {
+		*pages.As[ownership](blob) = ownership{owner: m.Owner}
+	}
 	copy(blob[r.nameStart():], name)
 	copy(blob[r.dataStart():], data)
 	return n, r
+}
+
+// addCopy stores a copy of another store's node.
+func (s *nodeStore) addCopy(from *nodeStore, original *record) Node {
+	n := Node(s.records.alloc())
+	r := s.at(n)
+	*r = *original
+	copy(s.allocBlob(r), from.blob(original))
+	return n
 }
 
 func (s *nodeStore) allocBlob(r *record) []byte {
@@ -138,9 +185,25 @@ func (s *nodeStore) remove(n Node) {
 	s.records.free(slot(n))
 }
 
+// slabs yields the slab of the records, and then those of the blobs.
+func (s *nodeStore) slabs(yield func(*slab) bool) {
+	more := yield(&s.records)
+	for i := 0; more && i < len(s.blobs); i++ {
+		more = yield(&s.blobs[i])
+	}
+}
+
+// size returns the bytes in the slots that hold nodes, and in the free slots beside them.
+func (s *nodeStore) size() (used, free int64) {
+	for slab := range s.slabs {
+		used += int64(slab.live) * int64(slab.width)
+		free += int64(slab.slots-slab.live) * int64(slab.width)
+	}
+	return used, free
+}
+
 func (s *nodeStore) close() {
-	s.records.close()
-	for i := range s.blobs {
-		s.blobs[i].close()
+	for slab := range s.slabs {
+		slab.close()
 	}
 }

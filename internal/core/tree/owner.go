@@ -5,8 +5,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-
-	"github.com/zooid/zooid/internal/core/tree/pages"
 )
 
 // ContainerOwner is the stored owner of a container.
@@ -54,74 +52,102 @@ func (t *Tree) Sessions() iter.Seq2[int64, int32] {
 
 // Ephemerals yields the nodes whose owner is session, even if that session does
 // not exist.
-func (t *Tree) Ephemerals(session int64) iter.Seq[Node] { return t.ring(t.firstEphemeral(session)) }
-
-// Reapable yields all containers and TTL nodes.
-func (t *Tree) Reapable() iter.Seq[Node] { return t.ring(t.owned[reapableRing]) }
-
-func (t *Tree) firstEphemeral(session int64) Node {
-	if session == reapableRing {
-		return 0
+func (t *Tree) Ephemerals(session int64) iter.Seq[Node] {
+	return func(yield func(Node) bool) {
+		n := t.firstEphemeral(session)
+		for left := t.EphemeralCount(session); left > 0 && yield(n); left-- {
+			n = t.links(n).next
+		}
 	}
-	return t.owned[session]
 }
 
-// ringLinks join the ephemeral nodes of one session in a circular list, called a ring. They
-// are stored in the node's variable-size part (its blob), not in its fixed-size record, so
-// that nodes without an owner need no space for them.
-type ringLinks struct{ next, prev Node }
+// EphemeralCount returns the number of nodes whose owner is session, in constant time.
+func (t *Tree) EphemeralCount(session int64) int { return t.sessionRing(session).count }
 
-// reapableRing is the key in Tree.owned of the one circular list that holds all containers and
-// TTL nodes.
+func (t *Tree) firstEphemeral(session int64) Node { return t.sessionRing(session).first }
+
+func (t *Tree) sessionRing(session int64) ring {
+	if r := t.rings[session]; r != nil && session != reapableRing {
+		return *r
+	}
+	return ring{}
+}
+
+// ReapableCount returns the number of containers and TTL nodes.
+func (t *Tree) ReapableCount() int {
+	if r := t.rings[reapableRing]; r != nil {
+		return r.count
+	}
+	return 0
+}
+
+// NextReapable returns the container or TTL node that it has not returned for longest. There
+// must be one. So a caller can go through them all, a few at a time, while the tree changes.
+// It may run beside reads, but only one goroutine may call it.
+func (t *Tree) NextReapable() Node {
+	r := t.rings[reapableRing]
+	n := r.first
+	r.first = t.links(n).next
+	return n
+}
+
+// A ring is a circular list of nodes: the ephemeral nodes of one session, or all containers
+// and TTL nodes. It is never empty.
+type ring struct {
+	first Node
+	count int
+}
+
+// An ownership is a node's owner, and its neighbours in that owner's ring. It is stored in the
+// node's variable-size part (its blob), not in its fixed-size record, so that nodes without an
+// owner need no space for it.
+type ownership struct {
+	owner      int64
+	next, prev Node
+}
+
+// reapableRing is the key in Tree.rings of the ring that holds all containers and TTL nodes.
 const reapableRing = ContainerOwner
 
-func (t *Tree) ringOf(owner int64) int64 {
+func (t *Tree) ringKey(owner int64) int64 {
 	if t.IsSession(owner) {
 		return owner
 	}
 	return reapableRing
 }
 
-func (t *Tree) links(n Node) *ringLinks { return pages.As[ringLinks](t.nodes.blob(t.nodes.at(n))) }
-
-func (t *Tree) ring(first Node) iter.Seq[Node] {
-	return func(yield func(Node) bool) {
-		for n := first; n != 0 && yield(n); {
-			n = t.links(n).next
-			if n == first {
-				return
-			}
-		}
-	}
-}
+func (t *Tree) links(n Node) *ownership { return t.nodes.ownership(t.nodes.at(n)) }
 
 func (t *Tree) joinRing(n Node, owner int64) {
-	key := t.ringOf(owner)
+	key := t.ringKey(owner)
 	if key != reapableRing {
 		t.ephemerals++
 	}
-	first := t.owned[key]
-	if first == 0 {
-		t.owned[key], *t.links(n) = n, ringLinks{n, n}
+	r, own := t.rings[key], t.links(n)
+	if r == nil {
+		t.rings[key], own.next, own.prev = &ring{first: n, count: 1}, n, n
 		return
 	}
-	last := t.links(first).prev
-	*t.links(n) = ringLinks{next: first, prev: last}
-	t.links(last).next, t.links(first).prev = n, n
+	r.count++
+	own.next, own.prev = r.first, t.links(r.first).prev
+	t.saveForMoments(own.prev)
+	t.links(own.prev).next, t.links(own.next).prev = n, n
 }
 
 func (t *Tree) leaveRing(n Node, owner int64) {
-	key := t.ringOf(owner)
+	key := t.ringKey(owner)
 	if key != reapableRing {
 		t.ephemerals--
 	}
-	l := *t.links(n)
-	if l.next == n {
-		delete(t.owned, key)
+	r, own := t.rings[key], t.links(n)
+	r.count--
+	if r.count == 0 {
+		delete(t.rings, key)
 		return
 	}
-	t.links(l.prev).next, t.links(l.next).prev = l.next, l.prev
-	if t.owned[key] == n {
-		t.owned[key] = l.next
+	t.saveForMoments(own.prev)
+	t.links(own.prev).next, t.links(own.next).prev = own.next, own.prev
+	if r.first == n {
+		r.first = own.next
 	}
 }

@@ -54,7 +54,7 @@ func (t *Tree) parentOf(path []byte) Node {
 func (t *Tree) isAt(n Node, path []byte) bool {
 	for n != t.root {
 		r := t.nodes.at(n)
-		slash := len(path) - int(r.nameLen) - 1
+		slash := len(path) - r.nameLen() - 1
 		if slash < 0 || path[slash] != '/' || !bytes.Equal(path[slash+1:], t.nodes.name(r)) {
 			return false
 		}

@@ -157,7 +157,7 @@ func (t *Tree) writeUsage(stats Node, u Usage) {
 	q.path = t.AppendPath(q.path[:0], stats)
 	q.text = strconv.AppendInt(append(q.text[:0], "count="...), u.Count, 10)
 	q.text = strconv.AppendInt(append(q.text, ",bytes="...), u.Bytes, 10)
-	t.update(stats, q.path, func(r *record) { t.replaceData(r, q.path, q.text) })
+	t.update(stats, q.path, func(*record) { t.replaceData(stats, q.path, q.text) })
 }
 
 // parseUsage parses text such as "count=2,bytes=4". A client may have written

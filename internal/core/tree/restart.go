@@ -21,7 +21,7 @@ func (t *Tree) NewestZxid() txn.Zxid {
 // sessions and ephemeral nodes, and empties the membership in
 // /zookeeper/config.
 func (t *Tree) Restart(z txn.Zxid) {
-	for _, owner := range slices.Sorted(maps.Keys(t.owned)) {
+	for _, owner := range slices.Sorted(maps.Keys(t.rings)) {
 		// Keep TTL nodes. With extended types off, they look like ephemerals whose
 		// session does not exist.
 		if _, known := t.sessions[owner]; !known && owner&ttlTag == ttlTag {

@@ -29,7 +29,8 @@ func (s slot) page() int     { return int(s>>slotBits) - 1 }
 func (s slot) position() int { return int(s % maxSlots) }
 
 // A slab allocates pieces of memory that all have the same size, given in the
-// field `width`. A piece never moves.
+// field `width`. It never moves a piece, but can mark its sparse pages so that
+// the owner of the pieces moves them; see compact.go.
 //
 // A page that becomes empty is returned to the operating system. One empty page
 // is kept as a spare, so that alternating creates and deletes do not map and
@@ -39,10 +40,11 @@ func (s slot) position() int { return int(s % maxSlots) }
 type slab struct {
 	width    int
 	pages    []page
-	open     []int // the numbers of the pages that have a free slot
+	open     []int // the numbers of the pages that have a free slot, and are not draining
 	vacant   []int // the numbers of freed pages, which can be reused
 	hasSpare bool
 	live     int
+	slots    int // the number of slots in all pages, live or free
 }
 
 type page struct {
@@ -51,7 +53,9 @@ type page struct {
 	taken  []uint64 // a bit for each position
 	search int      // every word in taken[:search] is full
 	trimAt int      // when page.live falls to this value, page.trim releases the unused memory
-	openAt int      // this page's index in slab.open, if it has a free slot
+	openAt int      // this page's index in slab.open, if it is listed there
+	// draining means that the page gets no new pieces, and is freed with its last one.
+	draining bool
 }
 
 // take marks the first free position, and returns it.
@@ -119,7 +123,7 @@ func (s *slab) free(at slot) {
 	case p.live > p.trimAt:
 	case p.live > 0:
 		p.trim(s.width)
-	case s.hasSpare || len(p.mem) > maxSpareSize:
+	case p.draining || s.hasSpare || len(p.mem) > maxSpareSize:
 		s.release(at.page())
 	default:
 		s.hasSpare = true
@@ -146,14 +150,65 @@ func (s *slab) grow() {
 	size := min(max(s.live*s.width, minPageSize), maxPageSize)
 	slots := min(max(size/s.width, 1), maxSlots)
 	s.pages[number] = page{mem: pages.Alloc[byte](slots * s.width), taken: make([]uint64, (slots+63)/64)}
+	s.slots += slots
 	s.reopen(number)
+}
+
+// withdraw takes a page out of slab.open.
+func (s *slab) withdraw(number int) {
+	last, at := s.open[len(s.open)-1], s.pages[number].openAt
+	s.open[at], s.pages[last].openAt = last, at
+	s.open = s.open[:len(s.open)-1]
+}
+
+// drainSparsePages marks each page that is less than three quarters full as draining, if that
+// is true of the slab as a whole too.
+func (s *slab) drainSparsePages() {
+	if 4*s.live >= 3*s.slots {
+		return
+	}
+	for number := range s.pages {
+		if p := &s.pages[number]; p.live > 0 && 4*p.live*s.width < 3*len(p.mem) {
+			s.withdraw(number)
+			p.draining = true
+		}
+	}
+}
+
+func (s *slab) isDraining(at slot) bool { return s.pages[at.page()].draining }
+
+// stopDraining lets the pages that could not be emptied take new pieces again.
+func (s *slab) stopDraining() {
+	for number := range s.pages {
+		if p := &s.pages[number]; p.draining {
+			p.draining = false
+			s.reopen(number)
+		}
+	}
+}
+
+// liveAfter returns the first live slot above the given one, or 0 if there is none. The
+// argument 0 asks for the first of all.
+func (s *slab) liveAfter(at slot) slot {
+	for at = max(at+1, maxSlots); at.page() < len(s.pages); {
+		taken, position := s.pages[at.page()].taken, at.position()
+		if position/64 >= len(taken) {
+			at += slot(maxSlots - position)
+		} else if word := taken[position/64] >> (position % 64); word == 0 {
+			at += slot(64 - position%64)
+		} else {
+			return at + slot(bits.TrailingZeros64(word))
+		}
+	}
+	return 0
 }
 
 func (s *slab) release(number int) {
 	p := &s.pages[number]
-	last := s.open[len(s.open)-1]
-	s.open[p.openAt], s.pages[last].openAt = last, p.openAt
-	s.open = s.open[:len(s.open)-1]
+	if !p.draining {
+		s.withdraw(number)
+	}
+	s.slots -= len(p.mem) / s.width
 	pages.Free(p.mem)
 	*p = page{}
 	s.vacant = append(s.vacant, number)

@@ -2,9 +2,10 @@
 // reads, maintains the digest, and writes and loads the body of a snapshot.
 //
 // A Tree has no lock, so the caller must allow either one writer or many
-// readers. Apply, SetConfig, Restart, ForgetMembers, Freeze, View.Release and
-// Close are writes. A Node, and any name or data that a read returned, is valid
-// only until the next write, which may unmap its memory.
+// readers. Apply, SetConfig, Restart, ForgetMembers, Tidy, Freeze, View.Release
+// and Close are writes. A Node, and any name or data that a read returned, is
+// valid only until the next write, which may move or unmap its memory. A reader
+// that needs more time takes a Moment or a Pin.
 //
 // Except in Quotas, the order of iteration depends only on the operations
 // applied, which keeps the simulator deterministic. Nodes live outside the Go
@@ -48,9 +49,12 @@ type Tree struct {
 	index    index        // every node but the root, by the hash of its path
 	acls     aclTable
 	sessions map[int64]int32
-	owned    map[int64]Node // the first node in each owner's list; see ringLinks
+	rings    map[int64]*ring // the nodes that have an owner, by the key that ringKey gives
 	quotas   quotas
 	extremes extremes
+	// belowChildren counts each node's descendants other than its children, so that nobody has
+	// to walk a subtree to count it. It leaves out the root, and the nodes whose count is 0.
+	belowChildren map[Node]int32
 
 	zxid       txn.Zxid
 	digest     uint64
@@ -60,6 +64,10 @@ type Tree struct {
 
 	view   *View
 	viewID uint32 // incremented by each Freeze; see record.doneForView
+
+	past       past
+	pins       pins
+	compaction compaction
 
 	// Scratch space, kept here so that Apply does not allocate.
 	effect Effect
@@ -76,13 +84,14 @@ func New(o Options) *Tree {
 
 func newEmpty(o Options) *Tree {
 	return &Tree{
-		options:  o,
-		nodes:    newNodeStore(),
-		seed:     maphash.MakeSeed(),
-		acls:     newACLTable(),
-		sessions: map[int64]int32{},
-		owned:    map[int64]Node{},
-		extremes: extremes{large: map[Node]struct{}{}, churned: map[Node]struct{}{}},
+		options:       o,
+		nodes:         newNodeStore(),
+		seed:          maphash.MakeSeed(),
+		acls:          newACLTable(),
+		sessions:      map[int64]int32{},
+		rings:         map[int64]*ring{},
+		belowChildren: map[Node]int32{},
+		extremes:      extremes{large: map[Node]struct{}{}, churned: map[Node]struct{}{}},
 	}
 }
 
@@ -105,6 +114,7 @@ func (t *Tree) Close() {
 	if t.view != nil {
 		t.view.Release()
 	}
+	t.pins.copyOutAll()
 	t.nodes.close()
 	t.index.close()
 }
@@ -130,11 +140,13 @@ func (t *Tree) Data(n Node) []byte { return t.nodes.data(t.nodes.at(n)) }
 func (t *Tree) ACL(n Node) wire.ACL { return t.acls.entries[t.nodes.at(n).acl].acl }
 
 // Meta returns n's metadata as it is stored.
-func (t *Tree) Meta(n Node) Meta {
-	m := t.nodes.at(n).Meta
-	m.DataLength = max(m.DataLength, 0)
-	return m
-}
+func (t *Tree) Meta(n Node) Meta { return t.nodes.meta(t.nodes.at(n)) }
+
+// Parent returns n's parent, or 0 for the root.
+func (t *Tree) Parent(n Node) Node { return t.nodes.at(n).parent }
+
+// Name returns the last element of n's path.
+func (t *Tree) Name(n Node) []byte { return t.nodes.name(t.nodes.at(n)) }
 
 // Stat returns n's metadata as clients see it.
 func (t *Tree) Stat(n Node) wire.Stat {
@@ -146,8 +158,8 @@ func (t *Tree) Stat(n Node) wire.Stat {
 		Cversion:   2*r.Cversion - r.Children,
 		DataLength: int32(r.dataLen()), NumChildren: r.Children,
 	}
-	if t.IsSession(r.Owner) {
-		s.EphemeralOwner = r.Owner
+	if owner := t.nodes.owner(r); t.IsSession(owner) {
+		s.EphemeralOwner = owner
 	}
 	return s
 }
@@ -165,17 +177,12 @@ func (t *Tree) Children(n Node) iter.Seq[[]byte] {
 	}
 }
 
-// Descendants counts the nodes below n. It visits them all, unless n is the
-// root.
+// Descendants returns the number of nodes below n, in constant time.
 func (t *Tree) Descendants(n Node) int {
 	if n == t.root {
 		return t.count - 1
 	}
-	count := -1
-	for range t.subtree(n) {
-		count++
-	}
-	return count
+	return int(t.nodes.at(n).Children) + int(t.belowChildren[n])
 }
 
 // subtree yields the node `top` and all its descendants. It does not recurse,
@@ -221,12 +228,12 @@ func (t *Tree) AppendPath(dst []byte, n Node) []byte {
 	}
 	size := 0
 	for r := t.nodes.at(n); r.parent != 0; r = t.nodes.at(r.parent) {
-		size += 1 + int(r.nameLen)
+		size += 1 + r.nameLen()
 	}
 	end := len(dst) + size
 	dst = slices.Grow(dst, size)[:end]
 	for r := t.nodes.at(n); r.parent != 0; r = t.nodes.at(r.parent) {
-		end -= 1 + int(r.nameLen)
+		end -= 1 + r.nameLen()
 		dst[end] = '/'
 		copy(dst[end+1:], t.nodes.name(r))
 	}
@@ -239,6 +246,15 @@ func (t *Tree) Zxid() txn.Zxid { return t.zxid }
 // Digest returns the tree's digest: the sum of every node's Meta.Digest, modulo
 // 2^64.
 func (t *Tree) Digest() uint64 { return t.digest }
+
+// Memory returns about how many bytes the nodes and their ACLs take. It leaves out the gaps
+// that deleted nodes have left, so it falls with each delete.
+func (t *Tree) Memory() int64 {
+	// The index is half full on average, and each ACL is kept both as a value and as a key.
+	const indexPerNode, perACL = 16, 96
+	used, _ := t.nodes.size()
+	return used + indexPerNode*int64(t.count) + 2*t.acls.size + perACL*int64(len(t.acls.ids))
+}
 
 // Stats are a tree's totals.
 type Stats struct {

@@ -65,6 +65,13 @@ func paths(tr *Tree, nodes iter.Seq[Node]) (list []string) {
 	return list
 }
 
+func reapable(tr *Tree) (list []string) {
+	for range tr.ReapableCount() {
+		list = append(list, string(tr.AppendPath(nil, tr.NextReapable())))
+	}
+	return list
+}
+
 func equal[T any](t testing.TB, what string, got, want T) {
 	t.Helper()
 	if !reflect.DeepEqual(got, want) {
@@ -118,7 +125,7 @@ func TestKindsOfOwner(t *testing.T) {
 		equal(t, "stored owner", uint64(owner), 0xff0000ffffffffff)
 		ms, isTTL := tr.TTL(owner)
 		equal(t, "is a TTL", isTTL && ms == ttl.TTL, extended)
-		equal(t, "is reapable", slices.Contains(paths(tr, tr.Reapable()), "/ttl"), extended)
+		equal(t, "is reapable", slices.Contains(reapable(tr), "/ttl"), extended)
 		equal(t, "owner is hidden", tr.Stat(at(tr, "/ttl")).EphemeralOwner == 0, extended)
 		equal(t, "container's owner", tr.Stat(at(tr, "/container")).EphemeralOwner, 0)
 		equal(t, "ephemeral's owner", tr.Stat(at(tr, "/ephemeral")).EphemeralOwner, testSession)

@@ -94,8 +94,7 @@ func (v *View) Release() {
 }
 
 func (v *View) save(n Node, r *record) {
-	live := &v.tree.nodes
-	v.copyOf[n], _ = v.copies.add(r, live.name(r), live.data(r))
+	v.copyOf[n] = v.copies.addCopy(&v.tree.nodes, r)
 }
 
 // Next appends the next part of the snapshot's body to dst, and reports whether more follows.
@@ -176,5 +175,6 @@ func (v *View) appendRecord(dst []byte, from *nodeStore, r *record, parentLen in
 	}
 	dst = append(wire.AppendInt(dst, int32(len(v.path))), v.path...)
 	dst = wire.AppendLong(wire.AppendBuf(dst, from.data(r)), r.acl.key())
-	return appendStat(dst, &r.Meta)
+	m := from.meta(r)
+	return appendStat(dst, &m)
 }

@@ -14,22 +14,35 @@ func (t *Table[T]) Each(kinds Kind, visit func(path string, owners []T) bool) {
 	defer t.mu.Unlock()
 	var owners []T
 	steps := 0
-	for path, at := range t.paths {
-		owners = owners[:0]
-		for _, h := range at.holders {
-			if h.kinds&kinds != 0 {
+	for i := range t.paths.shards {
+		for path, first := range t.paths.shards[i].groups {
+			owners = first.appendOwners(owners[:0], kinds)
+			if len(owners) > 0 && !visit(path, owners) {
+				return
+			}
+			steps += 1 + len(owners)
+			if steps >= stride {
+				steps = 0
+				t.mu.Unlock()
+				runtime.Gosched()
+				t.mu.Lock()
+			}
+		}
+	}
+}
+
+// appendOwners appends each owner of a watch of these kinds in g or the groups after it, once.
+func (g *group[T]) appendOwners(owners []T, kinds Kind) []T {
+	for ; g != nil; g = g.next {
+		for _, h := range g.holders {
+			isLast := g.kind&kinds != 0 && !h.watcher.gone
+			for later := g.next; later != nil && isLast; later = later.next {
+				isLast = later.kind&kinds == 0 || later.find(h.watcher) < 0
+			}
+			if isLast {
 				owners = append(owners, h.watcher.Owner)
 			}
 		}
-		if len(owners) > 0 && !visit(path, owners) {
-			return
-		}
-		steps += len(at.holders)
-		if steps >= stride {
-			steps = 0
-			t.mu.Unlock()
-			runtime.Gosched()
-			t.mu.Lock()
-		}
 	}
+	return owners
 }

@@ -2,14 +2,13 @@
 // watchers that an event triggers. The caller checks ACLs and sends the events.
 //
 // A Table has its own lock, because reads set watches while they hold only the
-// tree's shared lock.
+// tree's shared lock. No method holds that lock for a time that depends on how
+// many watches one connection has, and the memory of watches that end is freed.
 package watch
 
 import (
-	"math/bits"
+	"slices"
 	"sync"
-
-	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
 // Kind is a set of kinds of watch. All four can coexist on one path.
@@ -24,36 +23,59 @@ const (
 	Any = Data | Child | Persistent | Recursive
 )
 
-// pathOverhead estimates the bytes of memory that one watcher's entry for a
-// path takes, in addition to the path itself.
+// pathOverhead estimates the bytes of memory that one watch takes, in addition
+// to its path.
 const pathOverhead = 128
 
 // A Watcher holds one connection's watches in a Table. The caller sets Owner,
 // and the Table manages the other fields.
 type Watcher[T any] struct {
 	Owner T
-	slots map[*watched[T]]int32 // for each watched path, this watcher's index in holders
+	held  []held[T]
 	bytes int
-	fired uint64 // the value of Table.events when this watcher was last notified
+	// gone means that Clear has been called. The watches no longer count or fire, though Sweep
+	// may not have removed them yet.
+	gone bool
+	// events are the events for this watcher that Collect is gathering.
+	events Events
 }
 
-type watched[T any] struct {
+// A group is all watches of one kind on one path.
+//
+// A watch is an element of its group's list `holders`, and one of its Watcher's list `held`. Each
+// of the two has the other's index, so a watch can be removed from either side in constant time.
+type group[T any] struct {
 	path    string
 	holders []holder[T]
+	// next is the group of another kind on the same path, or nil.
+	next *group[T]
+	// events are the events that have triggered this group since the last Collect.
+	events Events
+	kind   Kind
 }
 
 type holder[T any] struct {
 	watcher *Watcher[T]
-	kinds   Kind
+	heldAt  int
+}
+
+type held[T any] struct {
+	group    *group[T]
+	holderAt int
 }
 
 // A Table holds all of a server's watches. The zero Table is ready to use.
 type Table[T any] struct {
-	mu        sync.Mutex
-	paths     map[string]*watched[T]
-	count     int
-	recursive int
-	events    uint64
+	mu    sync.Mutex
+	paths pathIndex[T]
+	// count is the number of watches, and recursive the number of groups of recursive ones.
+	count, recursive int
+	// gone lists the watchers whose watches Sweep has yet to remove.
+	gone []*Watcher[T]
+
+	// triggered lists the groups that have events, and notified is scratch space for Collect.
+	triggered []*group[T]
+	notified  []*Watcher[T]
 }
 
 // Len returns the number of watches.
@@ -63,122 +85,132 @@ func (t *Table[T]) Len() int {
 	return t.count
 }
 
-// Add sets a watch, and returns about how many bytes w's watches now take.
+// Add sets a watch of one kind, and returns about how many bytes w's watches now take.
 func (t *Table[T]) Add(w *Watcher[T], path []byte, kind Kind) int {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	at := t.paths[string(path)]
-	if at == nil {
-		if t.paths == nil {
-			t.paths = map[string]*watched[T]{}
-		}
-		at = &watched[T]{path: string(path)}
-		t.paths[at.path] = at
+	first := t.paths.get(path)
+	g := first
+	for g != nil && g.kind != kind {
+		g = g.next
 	}
-	i, ok := w.slots[at]
-	if !ok {
-		if w.slots == nil {
-			w.slots = map[*watched[T]]int32{}
-		}
-		i = int32(len(at.holders))
-		at.holders = append(at.holders, holder[T]{watcher: w})
-		w.slots[at] = i
+	if g == nil {
+		g = t.addGroup(first, path, kind)
+	}
+	if g.find(w) < 0 {
+		g.holders = append(g.holders, holder[T]{w, len(w.held)})
+		w.held = append(w.held, held[T]{g, len(g.holders) - 1})
 		w.bytes += len(path) + pathOverhead
+		t.count++
 	}
-	t.set(at, i, at.holders[i].kinds|kind)
 	return w.bytes
+}
+
+// addGroup adds an empty group to a path whose first group is the given one, or nil.
+func (t *Table[T]) addGroup(first *group[T], path []byte, kind Kind) *group[T] {
+	g := &group[T]{kind: kind}
+	if first == nil {
+		g.path = string(path)
+		t.paths.put(g)
+	} else {
+		g.path, g.next, first.next = first.path, first.next, g
+	}
+	if kind == Recursive {
+		t.recursive++
+	}
+	return g
+}
+
+// find returns w's index in g.holders, or -1. It searches the shorter of the two lists, whose
+// length is small unless very many connections each have very many watches.
+func (g *group[T]) find(w *Watcher[T]) int {
+	if len(g.holders) <= len(w.held) {
+		return slices.IndexFunc(g.holders, func(h holder[T]) bool { return h.watcher == w })
+	}
+	if i := slices.IndexFunc(w.held, func(h held[T]) bool { return h.group == g }); i >= 0 {
+		return w.held[i].holderAt
+	}
+	return -1
 }
 
 // Has reports whether w has a watch of one of these kinds on path.
 func (t *Table[T]) Has(w *Watcher[T], path []byte, kinds Kind) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	at := t.paths[string(path)]
-	i, ok := w.slots[at]
-	return ok && at.holders[i].kinds&kinds != 0
+	for g := t.paths.get(path); g != nil; g = g.next {
+		if g.kind&kinds != 0 && g.find(w) >= 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // Remove ends w's watches of these kinds on path.
 func (t *Table[T]) Remove(w *Watcher[T], path []byte, kinds Kind) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	at := t.paths[string(path)]
-	if i, ok := w.slots[at]; ok {
-		t.set(at, i, at.holders[i].kinds&^kinds)
+	for g := t.paths.get(path); g != nil; g = g.next {
+		if i := g.find(w); i >= 0 && g.kind&kinds != 0 {
+			t.remove(g, i)
+		}
 	}
 }
 
-// Clear ends all of w's watches.
+// Clear ends all of w's watches, in constant time. Their memory is freed by later calls of
+// Sweep. The Watcher must not be used again.
 func (t *Table[T]) Clear(w *Watcher[T]) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for at, i := range w.slots {
-		t.set(at, i, 0)
+	w.gone = true
+	if len(w.held) > 0 {
+		t.count -= len(w.held)
+		t.gone = append(t.gone, w)
 	}
 }
 
-// set changes the kinds of watch of at.holders[i]. If no kind is left, it
-// removes that holder by moving the last holder into its place.
-func (t *Table[T]) set(at *watched[T], i int32, kinds Kind) {
-	h := &at.holders[i]
-	t.count += bits.OnesCount8(uint8(kinds)) - bits.OnesCount8(uint8(h.kinds))
-	t.recursive += bits.OnesCount8(uint8(kinds&Recursive)) - bits.OnesCount8(uint8(h.kinds&Recursive))
-	h.kinds = kinds
-	if kinds != 0 {
-		return
-	}
-	w, last := h.watcher, len(at.holders)-1
-	*h = at.holders[last]
-	h.watcher.slots[at] = i
-	at.holders[last] = holder[T]{}
-	at.holders = at.holders[:last]
-	delete(w.slots, at)
-	w.bytes -= len(at.path) + pathOverhead
-	if last == 0 {
-		delete(t.paths, at.path)
-	}
-}
-
-// Fire calls notify once for each watcher that the event triggers, and removes
-// the one-time watches that fired. The callback must not use the Table.
-func (t *Table[T]) Fire(path []byte, event wire.EventType, notify func(T)) {
+// Sweep frees at most the given number of the watches that Clear has ended.
+func (t *Table[T]) Sweep(most int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.count == 0 {
-		return
-	}
-	t.events++
-	if event == wire.NodeChildrenChanged {
-		t.fire(path, Child|Persistent, notify)
-		return
-	}
-	kinds := Data | Persistent | Recursive
-	if event == wire.NodeDeleted {
-		kinds = Any
-	}
-	t.fire(path, kinds, notify)
-	for t.recursive > 0 && len(path) > 1 {
-		path, _ = wire.SplitPath(path)
-		t.fire(path, Recursive, notify)
+	for ; most > 0 && len(t.gone) > 0; most-- {
+		w := t.gone[0]
+		if last := len(w.held) - 1; last >= 0 {
+			t.remove(w.held[last].group, w.held[last].holderAt)
+		} else {
+			t.gone[0], t.gone = nil, t.gone[1:]
+		}
 	}
 }
 
-func (t *Table[T]) fire(path []byte, kinds Kind, notify func(T)) {
-	at := t.paths[string(path)]
-	if at == nil {
+// remove ends the watch g.holders[i]. In each of the two lists, the last element takes its place.
+func (t *Table[T]) remove(g *group[T], i int) {
+	w, at := g.holders[i].watcher, g.holders[i].heldAt
+	lastHolder, lastHeld := g.holders[len(g.holders)-1], w.held[len(w.held)-1]
+	lastHolder.watcher.held[lastHolder.heldAt].holderAt = i
+	lastHeld.group.holders[lastHeld.holderAt].heldAt = at
+	g.holders[i], w.held[at] = lastHolder, lastHeld
+	g.holders, w.held = dropLast(g.holders), dropLast(w.held)
+	w.bytes -= len(g.path) + pathOverhead
+	if !w.gone {
+		t.count--
+	}
+	if len(g.holders) > 0 {
 		return
 	}
-	// Iterate backwards, because t.set replaces a removed holder by the last one,
-	// which has then already been visited.
-	for i := len(at.holders) - 1; i >= 0; i-- {
-		h := at.holders[i]
-		if h.kinds&kinds == 0 {
-			continue
-		}
-		if h.watcher.fired != t.events {
-			h.watcher.fired = t.events
-			notify(h.watcher.Owner)
-		}
-		t.set(at, int32(i), h.kinds&^(kinds&(Data|Child)))
+	t.paths.remove(g)
+	if g.kind == Recursive {
+		t.recursive--
 	}
+}
+
+// dropLast removes the last element, and moves the others to a smaller array if they fill little
+// of theirs.
+func dropLast[E any](list []E) []E {
+	const small = 8
+	last := len(list) - 1
+	clear(list[last:])
+	if cap(list) > small && last < cap(list)/8 {
+		return append([]E(nil), list[:last]...)
+	}
+	return list[:last]
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/zooid/zooid/internal/core/conn"
 	"github.com/zooid/zooid/internal/core/history"
+	"github.com/zooid/zooid/internal/core/tree"
 )
 
 const (
@@ -136,40 +137,63 @@ func (m *Monitor) sessions() sessions {
 			}
 		}
 	})
-	room := maxListing
-	for ids := range slices.Chunk(slices.Collect(maps.Keys(list.timeouts)), turnEntries) {
-		for ran := true; ran && len(ids) > 0 && room >= 0; {
-			ran = false
-			m.Turn(func() { ids, ran = m.listEphemerals(list.ephemerals, ids, &room), true })
-		}
+	lister := ephemeralLister{into: list.ephemerals, ids: slices.Collect(maps.Keys(list.timeouts)), room: maxListing}
+	defer lister.moment.Release()
+	for ran := true; ran && !lister.done(); {
+		ran = false
+		m.Turn(func() {
+			t, _ := m.Replica.Tree()
+			lister.step(t)
+			ran = true
+		})
 	}
-	list.complete = room >= 0
+	list.complete = lister.room >= 0
 	return list
 }
 
-// listEphemerals goes through the sessions in ids, and adds the paths of their ephemeral znodes
-// to the map `into`. It stops after about turnEntries paths, or when it has used up the byte
-// budget in *room. It returns the sessions that it did not reach. It must be called in the event
-// loop.
-func (m *Monitor) listEphemerals(into map[int64][]string, ids []int64, room *int) []int64 {
-	t, _ := m.Replica.Tree()
+// An ephemeralLister collects the paths of the ephemeral znodes of sessions, in steps. Each
+// session's list is from one instant.
+type ephemeralLister struct {
+	into map[int64][]string
+	// ids are the sessions that have not been begun.
+	ids []int64
+	// room is the bytes that the lists may still take.
+	room int
+
+	// These describe the session that is being listed.
+	id     int64
+	tree   *tree.Tree
+	moment tree.Moment
+	next   tree.Node
+	left   int
+}
+
+func (l *ephemeralLister) done() bool { return l.room < 0 || len(l.ids) == 0 && l.left == 0 }
+
+// step lists about turnEntries paths. It must be called in the event loop.
+func (l *ephemeralLister) step(t *tree.Tree) {
+	if l.left > 0 && t != l.tree {
+		// A leader has replaced the tree, so begin the session again.
+		delete(l.into, l.id)
+		l.ids, l.left = append(l.ids, l.id), 0
+	}
 	var path []byte
-	for listed := 0; len(ids) > 0 && listed < turnEntries && *room >= 0; ids = ids[1:] {
-		var paths []string
-		for n := range t.Ephemerals(ids[0]) {
-			path = t.AppendPath(path[:0], n)
-			*room -= len(path) + entryCost
-			if *room < 0 {
-				break
-			}
-			paths = append(paths, string(path))
+	for steps := 0; steps < turnEntries && !l.done(); steps++ {
+		if l.left == 0 {
+			l.moment.Release()
+			l.id, l.ids, l.tree, l.moment = l.ids[0], l.ids[1:], t, t.Now()
+			l.next, l.left = l.moment.Ephemerals(l.id)
+			continue
 		}
-		listed += len(paths)
-		if len(paths) > 0 {
-			into[ids[0]] = paths
+		path = l.moment.AppendPath(path[:0], l.next)
+		l.next, l.left = l.moment.NextEphemeral(l.next), l.left-1
+		if l.room -= len(path) + entryCost; l.room >= 0 {
+			l.into[l.id] = append(l.into[l.id], string(path))
 		}
 	}
-	return ids
+	if l.left > 0 {
+		l.moment.Hold(false)
+	}
 }
 
 func (m *Monitor) dump(s *status) []byte {

@@ -126,6 +126,11 @@ func (m *Monitor) reportOwn(s *status, out statsSink) {
 	out.gauge("zooid_zxid_room", max(0, int64(replica.DefaultLimits().LastCounter)-int64(s.Zxid.Counter())))
 	out.gauge("zooid_sequence_room", s.extremes.SequenceRoom)
 	out.gauge("zooid_largest_child_list", s.extremes.Children)
+	out.gauge("zooid_tree_memory_bytes", s.TreeMemory)
+	out.gauge("zooid_memory_limit_bytes", m.Config.MemoryLimit)
+	out.counter("zooid_memory_limit_refusals", s.OverMemory)
+	out.gauge("zooid_client_memory_bytes", s.Clients.Memory)
+	reportSerialShare(s.process.Serial, out)
 	out.counter("zooid_snapshots", s.History.Snapshots)
 	out.counter("zooid_diffs_received", s.Zab.Diffs)
 	out.counter("zooid_truncs_received", s.Zab.Truncs)
@@ -140,6 +145,15 @@ func (m *Monitor) reportOwn(s *status, out statsSink) {
 	}
 	out.reasons("zooid_refused_requests", requests)
 	out.reasons("zooid_refused_connections", s.process.Closed)
+}
+
+// reportSerialShare reports how much of the server's work only one core at a time can do.
+func reportSerialShare(serial time.Duration, out statsSink) {
+	out.counter("zooid_serial_microseconds", serial.Microseconds())
+	if used, known := processorTime(); known {
+		out.counter("zooid_processor_microseconds", used.Microseconds())
+		out.gauge("zooid_serial_share_percent", int64(100*serial/max(used, 1)))
+	}
 }
 
 func reportFiles(out statsSink) {

@@ -51,6 +51,9 @@ type ProcessStats struct {
 	Fsync metrics.Distribution
 	// Load holds the time that loading the data directory took at startup.
 	Load metrics.Distribution
+	// Serial is the time for which the event loop has been held. That includes every exclusive
+	// hold of the tree's lock.
+	Serial time.Duration
 	// Rejected counts the connections refused because of a connection or file descriptor limit.
 	Rejected int64
 	// Failures counts the errors that end the process.

@@ -14,3 +14,6 @@ func result(n int, err error) (int, syscall.Errno) {
 	errno, _ := errors.AsType[syscall.Errno](err)
 	return n, errno
 }
+
+// limitUnsent does nothing, because the send buffers of other systems are small already.
+func limitUnsent(uintptr) {}

@@ -105,3 +105,11 @@ func TryWrite(conn net.Conn, p []byte) int {
 	c.out.once = false
 	return n
 }
+
+// LimitUnsent makes the kernel hold little more output than the network has room for. Otherwise it
+// takes megabytes at once and then nothing for seconds, so that a slow reader looks like a dead one.
+func LimitUnsent(conn net.Conn) {
+	if c, ok := conn.(*Conn); ok {
+		_ = c.raw.Control(limitUnsent) // If this fails, the connection is closed already.
+	}
+}

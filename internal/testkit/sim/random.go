@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/zooid/zooid/internal/config"
+	"github.com/zooid/zooid/internal/core/conn"
 	"github.com/zooid/zooid/internal/core/history"
 	"github.com/zooid/zooid/internal/core/replica"
 	"github.com/zooid/zooid/internal/protocol/txn"
@@ -84,6 +85,14 @@ func randomOptions(seed uint64, trace io.Writer) Options {
 	silence := SilenceLimit * time.Duration(pick(1, 1, 1, 3))
 	opts.Reconfig = opts.Voters+opts.Observers > 1 && pick(0, 0, 1) == 1
 	opts.LogDir = []string{"", "/log"}[pick(0, 1)]
+	// Most runs make clients take turns at every request, cut lists into slices of one or two
+	// names, share all data and events, and compact the tree whenever it has a gap.
+	limits.Clients, limits.Reclaim = conn.DefaultLimits(), int64(pick(0, plenty))
+	limits.Clients.Slice = time.Duration(pick(1, 700, 5000, int(limits.Clients.Slice)))
+	limits.Clients.Share = pick(1, 60, limits.Clients.Share)
+	if pick(0, 0, 1) == 1 {
+		limits.Clients.Total, limits.Clients.Allowance = pick(2000, 8000), 100
+	}
 	opts.Configure = func(cfg *config.Config, l *replica.Limits) {
 		cfg.SilenceLimit = silence
 		*l, cfg.PurgeInterval, cfg.SnapshotCompression = limits, purge, []string{"", "snappy"}[compression]

@@ -13,8 +13,8 @@ type socket struct {
 	conn *conn.Conn
 	// unfed is the input that the conn.Conn has not consumed yet.
 	unfed []byte
-	// stalled means that the conn.Conn had no room for more input at the last call of its Feed
-	// method.
+	// stalled means that the conn.Conn had no room or no time for more input at the last call of
+	// its Feed method.
 	stalled bool
 	// woken means that Wake has been called, and that the work it scheduled has not run yet.
 	woken   bool
@@ -34,13 +34,13 @@ func (s *socket) feed(data []byte) {
 	p := s.process
 	s.unfed = append(s.unfed, data...)
 	fed := s.conn.Feed(s.unfed, p.now())
-	s.unfed, s.stalled = s.unfed[fed.Used:], fed.Full
-	s.Hold(fed.Full)
+	s.unfed, s.stalled = s.unfed[fed.Used:], fed.Full || fed.More
+	s.Hold(s.stalled)
 	if fed.Forward {
 		p.turn(func() { p.replica.Forward(s.conn) })
 	}
 	wrote := s.write()
-	if wrote && s.stalled {
+	if wrote && s.stalled || fed.More {
 		s.Wake()
 	}
 }
@@ -51,7 +51,9 @@ func (s *socket) write() bool {
 	if out != nil {
 		s.checkLease()
 		s.Send(bytes.Clone(out))
-		s.conn.Written(out)
+		if s.conn.Written(out) {
+			s.Wake()
+		}
 	}
 	return out != nil
 }
@@ -95,6 +97,8 @@ func (s *socket) Wake() {
 		}
 	})
 }
+
+func (s *socket) Resume() { s.Wake() }
 
 func (s *socket) Close() {
 	if s.closing {

@@ -10,10 +10,8 @@ import (
 	"path"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/zooid/zooid/internal/protocol/wire"
+	"github.com/zooid/zooid/internal/tools/lines"
 )
 
 const maxLine = 256 << 20
@@ -28,11 +26,10 @@ type reader struct {
 // nil. An error about a line includes the line's number.
 func Read(from io.Reader, visit func(Node) error) error {
 	r := reader{seen: map[string]struct{}{}}
-	lines := bufio.NewScanner(transform.NewReader(from, unicode.BOMOverride(transform.Nop)))
-	lines.Buffer(make([]byte, 64<<10), maxLine)
+	scanner := lines.NewScanner(from, maxLine)
 	number := 1
-	for ; lines.Scan(); number++ {
-		node, err := r.take(bytes.TrimSpace(lines.Bytes()))
+	for ; scanner.Scan(); number++ {
+		node, err := r.take(bytes.TrimSpace(scanner.Bytes()))
 		if err != nil {
 			// Do not wrap err. It may match client.ErrInvalidACL, and a damaged file would
 			// then get the exit code for a bad command line.
@@ -44,7 +41,7 @@ func Read(from io.Reader, visit func(Node) error) error {
 			}
 		}
 	}
-	switch err := lines.Err(); {
+	switch err := scanner.Err(); {
 	case errors.Is(err, bufio.ErrTooLong):
 		return fmt.Errorf("line %d of the export is longer than %d MiB", number, maxLine>>20)
 	case err != nil:

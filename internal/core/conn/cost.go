@@ -1,0 +1,145 @@
+package conn
+
+import (
+	"bytes"
+	"time"
+
+	"github.com/zooid/zooid/internal/core/tree"
+	"github.com/zooid/zooid/internal/protocol/wire"
+)
+
+// Work is the processor time that a request takes. It is estimated from these figures and never
+// measured, so that the core stays deterministic. Only their rough proportions matter.
+const (
+	readWork      time.Duration = 500 // a request that this server answers, or one entry of a multiRead
+	watchWork     time.Duration = 500 // one path of a setWatches
+	nameWork      time.Duration = 60  // one name in a list of children
+	pathWork      time.Duration = 150 // one path in a list of ephemeral nodes
+	aclByteWork   time.Duration = 4   // checking one byte of an ACL
+	txnWork       time.Duration = 4000
+	changeWork    time.Duration = 1200 // one change in a txn
+	txnByteWork   time.Duration = 5    // logging and replicating one byte
+	ephemeralWork time.Duration = 500  // deleting one ephemeral node at the end of its session
+	// authWork is for an auth or SASL request, which hashes and compares credentials.
+	authWork = 20 * time.Microsecond
+	// recountWork is for setting a quota, which counts the nodes of a subtree of any size.
+	recountWork = 20 * time.Millisecond
+	// queuedListWork is the least that a list counts for while it waits behind a write. The list
+	// may grow meanwhile, so this keeps the number of such lists low.
+	queuedListWork = 8 * time.Microsecond
+)
+
+func copyWork(size int) time.Duration { return time.Duration(size / 2) }
+
+// CloseWork returns the work of ending a session.
+func CloseWork(t *tree.Tree, session int64) time.Duration {
+	return txnWork + ephemeralWork*time.Duration(t.EphemeralCount(session))
+}
+
+// requestOverhead is roughly the memory that a queued request and a small reply take.
+const requestOverhead = 192
+
+// A cost is what a request is expected to take.
+type cost struct {
+	// reply is the bytes of its reply.
+	reply int
+	work  time.Duration
+}
+
+func (c *cost) add(other cost) { c.reply, c.work = c.reply+other.reply, c.work+other.work }
+
+// estimate predicts a request's cost when it arrives. Later is too late: a queued read must be
+// answered before the next write of its connection is applied, whatever its size.
+func (c *Conn) estimate(req *request) cost {
+	r := wire.NewReader(req.body)
+	sum := cost{requestOverhead, readWork}
+	if req.route.needsLeader() {
+		sum.work = c.estimateWrite(req)
+		return sum
+	}
+	switch req.op {
+	case wire.OpGetData, wire.OpExists, wire.OpGetChildren, wire.OpGetChildren2, wire.OpGetACL, wire.OpGetAllChildrenNumber:
+		sum.add(c.estimateNode(req.op, r.Buf()))
+	case wire.OpMultiRead:
+		for op, more := r.MultiHeader(); more; op, more = r.MultiHeader() {
+			node := c.estimateNode(op, r.Buf())
+			r.Bool()
+			sum.add(cost{requestOverhead + node.reply, readWork + node.work + copyWork(node.reply)})
+		}
+	case wire.OpGetEphemerals:
+		now := c.hub.tree.Now()
+		if first, count := now.Ephemerals(c.hello.Session); count > 0 {
+			sum.add(listCost(count, len(now.AppendPath(nil, first)), pathWork))
+		}
+	case wire.OpSetWatches, wire.OpSetWatches2:
+		const shortPath = 24
+		sum.add(cost{2 * len(req.body), watchWork * time.Duration(len(req.body)/shortPath)})
+	case wire.OpWhoAmI:
+		size := identityBytes(c.auth.identities)
+		sum.add(cost{size, aclByteWork * time.Duration(size)})
+	}
+	return sum
+}
+
+func (c *Conn) estimateNode(op wire.Op, path []byte) cost {
+	t := c.hub.tree
+	n := t.Guess(path)
+	if n == 0 {
+		return cost{}
+	}
+	sum := cost{work: aclByteWork * time.Duration(len(t.ACL(n)))}
+	switch op {
+	case wire.OpGetData:
+		sum.reply = len(t.Data(n))
+		sum.work += copyWork(min(sum.reply, c.hub.opts.Limits.Share))
+	case wire.OpGetACL:
+		sum.reply = len(t.ACL(n))
+	case wire.OpGetChildren, wire.OpGetChildren2:
+		now := t.Now()
+		if first := now.FirstChild(n); first != 0 {
+			sum.add(listCost(int(t.Meta(n).Children), len(t.Name(first)), nameWork))
+		}
+	}
+	return sum
+}
+
+// listCost returns the cost of a list, given the length of its first entry.
+func listCost(count, firstLength int, each time.Duration) cost {
+	const shortName = 16
+	size := count * (4 + max(firstLength, shortName))
+	return cost{size, each*time.Duration(count) + copyWork(size)}
+}
+
+// growth returns how much the writes that are ahead in the connection's queue could add to the
+// reply to a read.
+func (c *Conn) growth(req *request) int {
+	switch req.op {
+	case wire.OpGetData, wire.OpGetACL:
+		return c.requests.largestWrite
+	case wire.OpGetChildren, wire.OpGetChildren2, wire.OpGetEphemerals, wire.OpMultiRead:
+		return c.requests.writeBytes
+	}
+	return 0
+}
+
+func (c *Conn) estimateWrite(req *request) time.Duration {
+	r := wire.NewReader(req.body)
+	work := txnWork + txnByteWork*time.Duration(len(req.body))
+	switch {
+	case req.op == wire.OpCloseSession:
+		return CloseWork(c.hub.tree, c.hello.Session)
+	case req.op == wire.OpMulti:
+		for w, more := r.MultiWrite(); more; w, more = r.MultiWrite() {
+			work += workOfChange(w.Op, w.Path)
+		}
+		return work
+	}
+	return work + workOfChange(req.op, r.Buf())
+}
+
+func workOfChange(op wire.Op, path []byte) time.Duration {
+	if op.IsCreate() && bytes.HasSuffix(path, []byte("/zookeeper_stats")) {
+		return recountWork
+	}
+	return changeWork
+}
