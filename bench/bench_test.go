@@ -11,6 +11,28 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
+func TestMain(m *testing.M) {
+	actAsQuietClients()
+	m.Run()
+}
+
+func TestEveryUnfriendlyLoadRuns(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it starts a server for each load")
+	}
+	opts, err := parseOptions([]string{"-servers=zooid", "-duration=150ms", "-shrink=100", "-cases=neighbours", "-loads=* on 1"}, io.Discard)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var out strings.Builder
+	if err := run(opts, &out, io.Discard); err != nil {
+		t.Fatal(err)
+	}
+	if got := len(regexp.MustCompile(`disconnects and elections +0 `).FindAllString(out.String(), -1)); got != len(unfriendlyLoads()) {
+		t.Errorf("%d loads left the quiet clients connected:\n%s", got, &out)
+	}
+}
+
 func TestCasesGiveMeasurementsAndPlots(t *testing.T) {
 	// Reading the directory makes "go test" discard its cached result when the plot program changes.
 	if _, err := os.ReadDir("plot"); err != nil {

@@ -37,6 +37,7 @@ func allCases() []benchCase {
 		{"idle", "one server's start and its memory", asShipped, idle, false, nil},
 		{"million", "one server with a million nodes of 100 bytes", asShipped, million, false, nil},
 		{"watchers", "one server with 5,000 sessions that watch one node", asShipped, watchers(5000), false, nil},
+		{"neighbours", "two quiet clients beside each of many unfriendly loads, on 1 and 3 servers", atBest, neighbours, true, nil},
 		{"failover-kill", "kill -9 of the leader, 1,000 nodes", asShipped, failover(small, kill), true, nil},
 		{"failover-kill-large", "kill -9 of the leader, 500,000 nodes", asShipped, failover(large, kill), true, nil},
 		{"failover-stop", "SIGSTOP to the leader", asShipped, failover(small, (*cluster.Server).Pause), true, nil},

@@ -13,7 +13,7 @@ import (
 // settledMemory waits for a moment, and then returns the server's resident memory in
 // megabytes.
 func (t *trial) settledMemory(s *cluster.Server) (float64, error) {
-	time.Sleep(t.duration * 2 / 3)
+	time.Sleep(min(t.duration/3, 2*time.Second))
 	bytes, err := s.Memory()
 	return mb(bytes), err
 }
@@ -104,7 +104,7 @@ func openSessions(addr string, n int) (conns []*rawclient.Conn, closeAll func(),
 }
 
 func watchers(sessions int) func(*trial) ([]measurement, error) {
-	const rounds = 9
+	const rounds = 30
 	return func(t *trial) ([]measurement, error) {
 		c, err := t.start(layout{voters: 1}, dataset{1, 100})
 		if err != nil {

@@ -21,6 +21,7 @@ import (
 )
 
 func main() {
+	actAsQuietClients()
 	opts, err := parseOptions(os.Args[1:], os.Stderr)
 	if errors.Is(err, flag.ErrHelp) {
 		return

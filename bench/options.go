@@ -18,7 +18,7 @@ type options struct {
 	contenders []contender
 
 	warmup, duration, churn time.Duration
-	runs, divisor           int
+	runs, divisor, crowd    int
 	loads                   string
 
 	release       cluster.ApacheRelease
@@ -32,12 +32,13 @@ func parseOptions(args []string, usage io.Writer) (options, error) {
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	cases := flags.String("cases", "*", "the cases to run: `names` or patterns, with commas between")
 	servers := flags.String("servers", "zooid,apache,tuned", "the `servers` to measure; tuned is Apache with its best flags")
-	flags.StringVar(&o.loads, "loads", "*", "a `pattern` for the loads of the case throughput")
+	flags.StringVar(&o.loads, "loads", "*", "a `pattern` for the loads of the cases throughput and neighbours")
 	flags.DurationVar(&o.warmup, "warmup", 75*time.Second, "the most time for Apache's JVMs to compile their code under load")
-	flags.DurationVar(&o.duration, "duration", 2*time.Second, "how long each load is measured")
+	flags.DurationVar(&o.duration, "duration", 6*time.Second, "how long each load is measured")
 	flags.DurationVar(&o.churn, "churn", 20*time.Second, "how long the case churn runs")
 	flags.IntVar(&o.runs, "runs", 3, "runs of a case, of which the median counts")
 	flags.IntVar(&o.divisor, "shrink", 1, "divide the numbers of nodes, watches and sessions by this, for a quick try")
+	flags.IntVar(&o.crowd, "crowd", 1, "multiply the number of unfriendly clients in the case neighbours by this")
 	flags.StringVar(&o.binary, "binary", "", "`path` of a zooid to use, in place of building one")
 	flags.StringVar((*string)(&o.release), "apache", string(cluster.NewestApache), "the `release` of Apache ZooKeeper, which Maven fetches")
 	flags.StringVar(&o.plots, "plots", "", "the `directory` for SVG plots; the published ones are in docs")
@@ -57,8 +58,8 @@ func parseOptions(args []string, usage io.Writer) (options, error) {
 		return o, err
 	case flags.NArg() > 0:
 		return o, fmt.Errorf("unexpected argument %q; choose cases with -cases", flags.Arg(0))
-	case min(o.runs, o.divisor) < 1 || min(o.duration, o.churn) <= 0:
-		return o, errors.New("-runs, -shrink, -duration and -churn must be positive")
+	case min(o.runs, o.divisor, o.crowd) < 1 || min(o.duration, o.churn) <= 0:
+		return o, errors.New("-runs, -shrink, -crowd, -duration and -churn must be positive")
 	}
 	for name := range strings.SplitSeq(*servers, ",") {
 		if !slices.Contains(everyone(), contender(name)) {

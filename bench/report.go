@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-const rowFormat = "%-19s %-44s %9s %9s %9s %8s %8s\n"
+const rowFormat = "%-19s %-54s %9s %9s %9s %8s %8s\n"
 
 func printHeading(w io.Writer, o options) {
 	fmt.Fprintf(w, "%s/%s, %d cores; the median of %d runs; each load for %v, Apache %s after a warm-up of at most %v\n\n",
@@ -24,13 +24,13 @@ func printRows(w io.Writer, name string, r results) {
 	}
 	for i, row := range rows {
 		cell := func(who contender) string {
-			if r[who] == nil {
+			if r[who] == nil || math.IsNaN(r[who][i].value) {
 				return "-"
 			}
 			return rounded(r[who][i].value)
 		}
 		ratio := func(who contender) string {
-			if r[zooid] == nil || r[who] == nil || r[who][i].value == 0 {
+			if r[zooid] == nil || r[who] == nil || r[who][i].value == 0 || math.IsNaN(r[who][i].value) {
 				return "-"
 			}
 			return rounded(r[zooid][i].value / r[who][i].value)

@@ -57,7 +57,7 @@ func snapshots(t *trial) ([]measurement, error) {
 		<-ctx.Done()
 		return result, 100 * float64(peak-before) / float64(before), errors.Join(err, failed, <-worked)
 	}
-	rest := func() error { time.Sleep(2 * t.duration); return nil }
+	rest := func() error { time.Sleep(t.duration * 2 / 3); return nil }
 	most, _, err := during(rest)
 	if err != nil {
 		return nil, err

@@ -53,16 +53,44 @@ func (t *trial) eachLoad(c *cluster.Cluster, d dataset) ([]measurement, error) {
 		}
 		// The leader's address comes last, so a load with a single client always uses a
 		// follower.
-		result, err := t.run(append(addrsOf(c.VotersBut(leader)), leader.Addr()), d, l.shape)
-		if err != nil {
+		servers := append(c.VotersBut(leader), leader)
+		serialShares, err1 := t.measureSerialShares(servers[0], leader)
+		result, err2 := t.run(addrsOf(servers), d, l.shape)
+		shares, err3 := serialShares()
+		if err := errors.Join(err1, err2, err3); err != nil {
 			return nil, err
 		}
 		measurements = append(measurements, measurement{l.name + perSecond, result.perSecond})
-		if l.shape == pipelined(90) {
+		if l.readPercent == 90 {
 			measurements = append(measurements, measurement{l.name + ", 99th percentile, ms", ms(result.p99)})
+		}
+		if l.shape == pipelined(90) {
+			measurements = append(measurements,
+				measurement{l.name + ", a follower's serial share, %", shares[0]}, measurement{l.name + ", the leader's serial share, %", shares[1]})
 		}
 	}
 	return measurements, nil
+}
+
+// measureSerialShares returns a function that gives, for each server, the percentage of its
+// processor time since this call for which it held its event loop. For Apache that is NaN.
+func (t *trial) measureSerialShares(servers ...*cluster.Server) (func() ([]float64, error), error) {
+	serial, total := make([]float64, len(servers)), make([]float64, len(servers))
+	add := func(sign float64) (err error) {
+		for i := 0; i < len(servers) && t.contender == zooid; i++ {
+			held, err1 := servers[i].Metric("zk_zooid_serial_microseconds")
+			used, err2 := servers[i].Metric("zk_zooid_processor_microseconds")
+			serial[i], total[i], err = serial[i]+sign*float64(held), total[i]+sign*float64(used), errors.Join(err, err1, err2)
+		}
+		return err
+	}
+	return func() ([]float64, error) {
+		err := add(1)
+		for i := range serial {
+			serial[i] *= 100 / total[i]
+		}
+		return serial, err
+	}, add(-1)
 }
 
 const perSecond = ", requests/s"
@@ -86,7 +114,7 @@ func sweep(t *trial) ([]measurement, error) {
 		for _, share := range sweepShares() {
 			var result loadResult
 			if err == nil {
-				result, err = t.load(addrs, d, pipelined(share), t.duration/6, t.duration*2/3)
+				result, err = t.load(addrs, d, pipelined(share), t.duration/12, t.duration/3)
 			}
 			measurements = append(measurements, measurement{fmt.Sprintf("%d servers, %d%% reads%s", voters, share, perSecond), result.perSecond})
 		}

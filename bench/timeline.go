@@ -45,7 +45,7 @@ func timeline(t *trial) ([]measurement, error) {
 		_, err := work.Run(ctx, clients, 0)
 		loaded <- err
 	}()
-	step := t.duration / 8
+	step := t.duration / 24
 	rates, err := runFailures(c, work, step)
 	end()
 	if err := errors.Join(err, <-loaded); err != nil {

@@ -82,6 +82,7 @@ func (t *trial) scaled(n int) int         { return max(1, n/t.divisor) }
 type layout struct {
 	voters, observers int
 	settings          map[string]string
+	admin             bool
 	each              func(*cluster.Server, map[string]string)
 }
 
@@ -97,7 +98,7 @@ func (t *trial) launch(l layout) (*cluster.Cluster, error) {
 		kind = cluster.Zooid
 	}
 	c, err := cluster.Start(cluster.Options{
-		Voters: kind.Times(l.voters), Observers: kind.Times(l.observers), Settings: settings, Each: l.each,
+		Voters: kind.Times(l.voters), Observers: kind.Times(l.observers), Settings: settings, Each: l.each, Admin: l.admin,
 		Switches: t.switches, JVMFlags: t.contender.jvmFlags(), Binary: t.binary, Apache: t.release,
 	})
 	t.cluster = c
