@@ -35,8 +35,8 @@ func unfriendlyLoads() []unfriendlyLoad {
 
 		{"small reads", few, send(100, 2000, get, rawclient.Exists(first, true), rawclient.GetACL(first))},
 		{"large reads", large, readLargeValues(0)},
-		{"readers at 2 MB/s", large, readLargeValues(2_000_000)},
-		{"readers at 500 KB/s", large, readLargeValues(500_000)},
+		{"slow readers", large, readLargeValues(2_000_000)},
+		{"slower readers", large, readLargeValues(500_000)},
 		{"deaf readers", few, func(cr *crowd) error { return cr.add(100, habit{depth: 10_000, rate: -1}, get, list) }},
 		{"counts of a million", many, send(1, 500, rawclient.OnPath(wire.OpGetAllChildrenNumber, root))},
 		{"lists of a million", many, send(10, 10, list)},

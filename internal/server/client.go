@@ -22,6 +22,7 @@ const (
 	// A connection counts as heavy after a Feed that took more than lightWork, unless its next
 	// input has at most lightInput bytes.
 	lightWork, lightInput = 200 * time.Microsecond, 512
+	lightOutput           = 4 << 10
 	// linger is how long the server, when it ends a connection, waits for the client to close
 	// its side. Closing a socket that has unread input resets the connection, and the client
 	// could then lose its last reply.
@@ -54,7 +55,10 @@ type client struct {
 	secure bool
 	conn   *conn.Conn
 	writer atomic.Int32 // idle, writing or writingAndWoken
-	closed atomic.Bool
+	// backlogged means that the last write was large, and more output was ready after it. Only the
+	// goroutine that is writing uses the field.
+	backlogged bool
+	closed     atomic.Bool
 	// room is the channel on which the reader goroutine waits while c.conn is too full to accept
 	// input. A signal makes the reader offer its input again.
 	room chan struct{}
@@ -90,11 +94,17 @@ func (c *client) read(p []byte) {
 	in := readbuf.New(c.stream, maxRead)
 	forward := func() { s.replica.Forward(c.conn) }
 	for err, heavy := error(nil), false; err == nil && !c.closed.Load(); {
-		fed := c.feed(p, heavy)
+		if heavy {
+			s.heavyWork.enter()
+		}
+		fed := c.conn.Feed(p, s.now())
+		c.writeReplies(!heavy && !fed.Full && !fed.More && !fed.Forward)
+		if heavy {
+			s.heavyWork.leave()
+		}
 		if fed.Forward {
 			s.turn(forward)
 		}
-		c.writeReplies(fed.Full || fed.More)
 		p, heavy = p[fed.Used:], fed.Work > lightWork
 		switch {
 		case fed.Full:
@@ -106,29 +116,13 @@ func (c *client) read(p []byte) {
 	}
 }
 
-// feed calls Conn.Feed. A connection that has been giving the server much work first waits for its turn.
-func (c *client) feed(p []byte, heavy bool) conn.Fed {
-	if heavy {
-		c.server.heavyWork.enter()
-		defer c.server.heavyWork.leave()
-	}
-	return c.conn.Feed(p, c.server.now())
-}
-
 // writeReplies is how the reader goroutine writes. It writes only once, and leaves any further
 // output to another goroutine. Otherwise a steady stream of watch events could keep it from reading
-// the client's pings. If it has work pending, it does not wait for the socket at all, because other
-// clients may be waiting for that work to end.
-func (c *client) writeReplies(workPending bool) {
-	switch {
-	case !c.claimWriter():
-	case workPending:
-		c.writeWithoutWaiting()
-	default:
-		c.writeOnce()
-		if !c.writer.CompareAndSwap(writing, idle) {
-			go c.write()
-		}
+// the client's pings. It must not wait for the socket while it has work to finish, because other
+// clients may be waiting for that.
+func (c *client) writeReplies(mayWait bool) {
+	if c.claimWriter() {
+		c.writeFirst(mayWait)
 	}
 }
 
@@ -136,53 +130,53 @@ func (c *client) writeReplies(workPending bool) {
 // already writing, claimWriter returns false and makes that goroutine check for output again.
 func (c *client) claimWriter() bool { return c.writer.Swap(writingAndWoken) == idle }
 
-// write sends output until there is none left. The caller must have become the client's only
-// writer, through claimWriter.
-func (c *client) write() {
-	c.writeOnce()
-	for !c.writer.CompareAndSwap(writing, idle) {
-		c.writeOnce()
+// writeFirst sends the next output, and starts a goroutine for anything that is left. The caller
+// must have become the client's only writer, through claimWriter.
+func (c *client) writeFirst(mayWait bool) {
+	out, sent := c.tryWrite()
+	if sent < len(out) && !mayWait {
+		go c.writeRest(out, sent)
+		return
+	}
+	if c.finish(out, sent) {
+		go c.writeRest(nil, 0)
 	}
 }
 
-// writeOnce sends the next output, if any is ready. If there is more afterwards, c.writer becomes
-// writingAndWoken, which tells the caller to write again.
-func (c *client) writeOnce() {
+// writeRest sends out[sent:], and then all further output. A connection with a backlog waits for
+// its turn before each piece, because copying a large reply is work too.
+func (c *client) writeRest(out []byte, sent int) {
+	for more := out == nil || c.finish(out, sent); more; more = c.finish(out, sent) {
+		heavy := c.backlogged
+		if heavy {
+			c.server.heavyWork.enter()
+		}
+		out, sent = c.tryWrite()
+		if heavy {
+			c.server.heavyWork.leave()
+		}
+	}
+}
+
+// tryWrite takes the next output, and sends as much of it as the socket accepts at once.
+func (c *client) tryWrite() (out []byte, sent int) {
 	c.writer.Store(writing)
-	if out := c.conn.Take(c.server.now()); out != nil {
-		c.finish(out, 0)
-	}
+	out = c.conn.Take(c.server.now())
+	return out, tcp.TryWrite(c.stream, out)
 }
 
-// finish sends out[sent:], and then tells c.conn that the whole buffer has been written.
-func (c *client) finish(out []byte, sent int) {
+// finish sends out[sent:], and gives the buffer back to c.conn. It reports whether there may be
+// more to send. If not, the caller is no longer the client's writer.
+func (c *client) finish(out []byte, sent int) (more bool) {
 	if sent < len(out) {
 		c.send(out[sent:])
 	}
-	if c.conn.Written(out) {
-		c.writer.Store(writingAndWoken)
+	if out != nil {
+		more = c.conn.Written(out)
+		c.Resume()
 	}
-	c.Resume()
-}
-
-// writeWithoutWaiting sends as much output as the socket accepts at once, and starts a goroutine
-// for any remainder. The caller must have become the client's only writer, through claimWriter.
-func (c *client) writeWithoutWaiting() {
-	c.writer.Store(writing)
-	if out := c.conn.Take(c.server.now()); out != nil {
-		sent := tcp.TryWrite(c.stream, out)
-		if sent < len(out) {
-			go func() {
-				c.finish(out, sent)
-				c.write()
-			}()
-			return
-		}
-		c.finish(out, sent)
-	}
-	if !c.writer.CompareAndSwap(writing, idle) {
-		go c.write()
-	}
+	c.backlogged = more && len(out) > lightOutput
+	return more || !c.writer.CompareAndSwap(writing, idle)
 }
 
 // writeAll sends the output of many clients, using at most one goroutine for each core. Starting
@@ -194,7 +188,7 @@ func writeAll(clients []*client) {
 	for share := range slices.Chunk(clients, 1+(len(clients)-1)/runtime.GOMAXPROCS(0)) {
 		go func() {
 			for _, c := range share {
-				c.writeWithoutWaiting()
+				c.writeFirst(false)
 			}
 		}()
 	}

@@ -14,10 +14,4 @@ func newGate() gate { return make(gate, max(1, runtime.GOMAXPROCS(0)-1)) }
 
 func (g gate) enter() { g <- struct{}{} }
 
-func (g gate) leave() {
-	<-g
-	// With one core there is none to leave free, so at least let the others run.
-	if cap(g) == 1 {
-		runtime.Gosched()
-	}
-}
+func (g gate) leave() { <-g }

@@ -209,7 +209,7 @@ func (s *server) now() time.Duration { return time.Since(s.started) }
 func (s *server) turn(f func()) {
 	one, more := s.lockedTurn(f)
 	if one != nil {
-		one.writeWithoutWaiting()
+		one.writeFirst(false)
 	}
 	writeAll(more)
 }

@@ -15,7 +15,7 @@ const (
 	watchWork     time.Duration = 500 // one path of a setWatches
 	nameWork      time.Duration = 60  // one name in a list of children
 	pathWork      time.Duration = 150 // one path in a list of ephemeral nodes
-	aclByteWork   time.Duration = 4   // checking one byte of an ACL
+	aclByteWork   time.Duration = 10  // checking one identity against one byte of an ACL
 	txnWork       time.Duration = 4000
 	changeWork    time.Duration = 1200 // one change in a txn
 	txnByteWork   time.Duration = 5    // logging and replicating one byte
@@ -30,6 +30,11 @@ const (
 )
 
 func copyWork(size int) time.Duration { return time.Duration(size / 2) }
+
+// aclWork returns the work of checking a client's identities against an ACL.
+func aclWork(list wire.ACL, ids []wire.Identity) time.Duration {
+	return aclByteWork * time.Duration(len(list)*len(ids))
+}
 
 // CloseWork returns the work of ending a session.
 func CloseWork(t *tree.Tree, session int64) time.Duration {
@@ -87,7 +92,7 @@ func (c *Conn) estimateNode(op wire.Op, path []byte) cost {
 	if n == 0 {
 		return cost{}
 	}
-	sum := cost{work: aclByteWork * time.Duration(len(t.ACL(n)))}
+	sum := cost{work: aclWork(t.ACL(n), c.auth.identities)}
 	switch op {
 	case wire.OpGetData:
 		sum.reply = len(t.Data(n))
@@ -130,16 +135,26 @@ func (c *Conn) estimateWrite(req *request) time.Duration {
 		return CloseWork(c.hub.tree, c.hello.Session)
 	case req.op == wire.OpMulti:
 		for w, more := r.MultiWrite(); more; w, more = r.MultiWrite() {
-			work += workOfChange(w.Op, w.Path)
+			work += c.estimateChange(w.Op, w.Path)
 		}
 		return work
 	}
-	return work + workOfChange(req.op, r.Buf())
+	return work + c.estimateChange(req.op, r.Buf())
 }
 
-func workOfChange(op wire.Op, path []byte) time.Duration {
-	if op.IsCreate() && bytes.HasSuffix(path, []byte("/zookeeper_stats")) {
+func (c *Conn) estimateChange(op wire.Op, path []byte) time.Duration {
+	const shortACL = 512
+	t := c.hub.tree
+	switch {
+	case op.IsCreate() && bytes.HasSuffix(path, []byte("/zookeeper_stats")):
 		return recountWork
+	case t.LongestACL()*len(c.auth.identities) <= shortACL:
+		return changeWork
+	case op.IsCreate() || op == wire.OpDelete:
+		path, _ = wire.SplitPath(path)
+	}
+	if n := t.Guess(path); n != 0 {
+		return changeWork + aclWork(t.ACL(n), c.auth.identities)
 	}
 	return changeWork
 }

@@ -25,18 +25,18 @@ func (c *Conn) takeUnsent(list []wire.Request, inTurn, syncByTxn bool) (_ []wire
 			work += q.list[i].work
 		}
 		if inTurn && taken > 0 && taken+work > 2*slice || !inTurn && q.sentWork+work > slice/5 {
+			q.awaitsTurn = true
 			return list, work
 		}
 		if taken > 0 && inTurn {
 			c.turn.due += work // The first request of a turn was counted when the connection began to wait.
 		}
 		taken, q.sentWork = taken+work, q.sentWork+req.work
-		if !inTurn {
-			// A modest connection's writes take next to no room. Otherwise many such connections
-			// could keep the window full, and the others would never get a turn.
-			work = 1
+		if inTurn {
+			req.mark = c.hub.turns.window.add(work)
+		} else {
+			req.mark = c.hub.turns.window.addModest()
 		}
-		req.mark = c.hub.turns.window.add(work)
 		c.turn.mark = req.mark
 		out := wire.Request{Session: c.hello.Session, Cxid: req.xid, Op: req.op, Body: req.body, Identities: req.identities, Local: req.local}
 		if req.op == wire.OpSync && syncByTxn {
@@ -44,6 +44,7 @@ func (c *Conn) takeUnsent(list []wire.Request, inTurn, syncByTxn bool) (_ []wire
 		}
 		list = append(list, out)
 	}
+	q.awaitsTurn = false
 	return list, 0
 }
 
@@ -51,7 +52,7 @@ func (c *Conn) takeUnsent(list []wire.Request, inTurn, syncByTxn bool) (_ []wire
 func (c *Conn) rewind() {
 	c.mu.Lock()
 	defer c.unlock()
-	c.requests.sent, c.requests.sentWork = 0, 0
+	c.requests.sent, c.requests.sentWork, c.requests.awaitsTurn = 0, 0, false
 	// The new leader does not know which server has this session. It learns that from
 	// this server's next report of live sessions, so add the session to that report.
 	c.touch(c.lastHeard)

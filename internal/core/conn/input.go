@@ -22,7 +22,8 @@ type Fed struct {
 	More bool
 	// Forward means that a handshake or a write is waiting for the replica's event loop.
 	Forward bool
-	// Work is an estimate of the processor time that the call has taken.
+	// Work is an estimate of the processor time that the call has taken, plus that which the
+	// unfinished frame will take.
 	Work time.Duration
 }
 
@@ -64,8 +65,8 @@ func (c *Conn) Feed(p []byte, now time.Duration) Fed {
 		c.touch(now)
 	}
 	c.inputPaused = fed.Full || fed.More
-	fed.Used, fed.Work = len(p)-len(rest), c.reader.spent
-	fed.Forward = c.state == helloReceived || c.requests.sent < len(c.requests.list)
+	fed.Used, fed.Work = len(p)-len(rest), c.reader.spent+copyWork(len(c.framer.partial))
+	fed.Forward = c.state == helloReceived || c.requests.sent < len(c.requests.list) && !c.requests.awaitsTurn
 	c.stats.traffic.BytesReceived += int64(fed.Used)
 	return fed
 }

@@ -345,8 +345,11 @@ func TestWritersTakeTurnsByWork(t *testing.T) {
 	s.forward(quiet)
 	var multis []*Conn
 	lastOf := map[*Conn]int{}
-	for len(s.proposed) > 0 {
+	for len(s.proposed) > 0 || len(s.turns.waiting) > 0 {
 		s.advance(20 * time.Millisecond)
+		if s.Dispatch(false, s.propose); len(s.proposed) == 0 {
+			continue
+		}
 		c := s.commitNext()
 		if c != medium.Conn && c != quiet.Conn {
 			multis = append(multis, c)
@@ -375,7 +378,9 @@ func TestWritesOfAnEndedConnectionFillTheWindowOnlyBriefly(t *testing.T) {
 		t.Fatal("closing the connection made room at once")
 	}
 	s.advance(forgiveAfter)
-	if !s.Dispatch(false, s.propose) {
+	s.Dispatch(false, s.propose)
+	s.advance(forgiveAfter)
+	if s.Dispatch(false, s.propose); len(s.proposed) == 0 {
 		t.Error("the window stays full")
 	}
 }
@@ -385,10 +390,10 @@ func TestWindowFitsTheLatency(t *testing.T) {
 		s := newServer(t)
 		w := &s.turns.window
 		var took time.Duration
-		for range 40 {
+		w.unloaded = time.Millisecond
+		for range 60 {
 			// The ensemble needs the window's work plus the distance for each round.
 			first := w.add(w.size)
-			w.hasRoom()
 			took = distance + w.size
 			s.advance(took)
 			w.confirm(first)

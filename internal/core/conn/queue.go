@@ -56,6 +56,8 @@ type requestQueue struct {
 	// sent counts the requests at the front that need no more forwarding. Each has either been
 	// sent to the leader, or does not need the leader.
 	sent int
+	// awaitsTurn means that the next write is in line for its turn, and the later ones with it.
+	awaitsTurn bool
 	// weight is the sum of the requests' weights.
 	weight int
 	// readWork is the work of the reads, and sentWork that of the writes that have been sent.

@@ -116,7 +116,7 @@ func (rd *reader) find(at *tree.Moment, path []byte, perms wire.Perm, ids []wire
 		return 0, wire.NoNode
 	}
 	list := at.ACL(n)
-	rd.spent += aclByteWork * time.Duration(len(list)*len(ids))
+	rd.spent += aclWork(list, ids)
 	if !rd.conn.hub.opts.Policy.Allows(list, perms, ids) {
 		return 0, wire.NoAuth
 	}

@@ -30,6 +30,8 @@ type turn struct {
 	// due is the virtual time at which the connection's next write will be done if it is waiting,
 	// and otherwise the time at which its last one was.
 	due time.Duration
+	// next is the work of the write that is waiting.
+	next time.Duration
 	// mark is the window's mark for the last write that the connection has sent.
 	mark time.Duration
 }
@@ -52,7 +54,7 @@ func (h *Hub) Submit(c *Conn, syncByTxn bool, send Sender) {
 // Dispatch sends waiting writes while the window has room, and reports whether it sent any.
 func (h *Hub) Dispatch(syncByTxn bool, send Sender) (sent bool) {
 	t := &h.turns
-	for len(t.waiting) > 0 && t.window.hasRoom() {
+	for len(t.waiting) > 0 && t.window.hasRoom(t.waiting[0].turn.next) {
 		c := heap.Pop(&t.waiting).(*Conn)
 		c.turn.waiting, t.served, sent = false, c.turn.due, true
 		h.sendSome(c, true, syncByTxn, send)
@@ -71,7 +73,7 @@ func (h *Hub) sendSome(c *Conn, inTurn, syncByTxn bool, send Sender) {
 	}
 	clear(t.unsent)
 	if next > 0 {
-		c.turn.waiting, c.turn.due = true, max(c.turn.due, t.served)+next
+		c.turn.waiting, c.turn.next, c.turn.due = true, next, max(c.turn.due, t.served)+next
 		heap.Push(&t.waiting, c)
 	}
 }

@@ -1,6 +1,7 @@
 package conn
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/zooid/zooid/internal/core/clock"
@@ -10,7 +11,8 @@ const (
 	maxWindow = 250 * time.Millisecond
 	// queueDelay is how much longer than twice its unloaded time a write may take, before the
 	// window shrinks.
-	queueDelay = 5 * time.Millisecond
+	queueDelay   = 5 * time.Millisecond
+	relearnAfter = 2 * time.Second
 	// forgiveAfter is how long the writes of a connection that has ended go on filling the window.
 	// Nobody notes their commits, and a client must not get past the window by reconnecting.
 	forgiveAfter = 100 * time.Millisecond
@@ -26,16 +28,27 @@ type window struct {
 	// sent is the work of all writes so far. Its value after a write is that write's mark. Writes
 	// commit in order, so the commit of one confirms all marks up to its own.
 	sent, confirmed time.Duration
-	// unloaded is the smoothed time that a write takes when little is ahead of it.
+	// unloaded is the shortest time that a write has taken.
 	unloaded time.Duration
-	// wasFull means that a write has had to wait since the size last changed.
-	wasFull bool
+	// Every write has been too slow since the time slowSince. The fastest of them took fastestSince.
+	slowSince, fastestSince time.Duration
 
-	// One write at a time is timed. These are its mark, or 0 if there is none, the time at which
-	// it was sent, and the work that was in flight then.
-	timedMark, timedAt, timedLoad time.Duration
+	// One write at a time is timed as a sample of the latency.
+	sample timedWrite
+	// A huge write is one that exceeds the window by itself. It cannot be cut into slices, so while
+	// modest clients are writing, each is followed by a rest at least as long as it took. The field `huge`
+	// is the one in flight.
+	huge                   timedWrite
+	restUntil, modestUntil time.Duration
 	// The marks up to forgivenMark count as confirmed from the time forgiveAt.
 	forgivenMark, forgiveAt time.Duration
+}
+
+// A timedWrite is a write in flight, or none if its mark is 0.
+type timedWrite struct {
+	mark, at time.Duration
+	// load is the work that was in flight once it had been sent.
+	load time.Duration
 }
 
 func newWindow(opts *Options) window {
@@ -43,50 +56,71 @@ func newWindow(opts *Options) window {
 	return window{clock: opts.Clock, size: least, least: least}
 }
 
-func (w *window) hasRoom() bool {
-	if w.forgivenMark > w.confirmed && w.clock.Now >= w.forgiveAt {
-		w.confirmed = w.forgivenMark
-		if w.timedMark <= w.confirmed {
-			w.timedMark = 0
-		}
+// hasRoom reports whether a write of this much work may be sent now.
+func (w *window) hasRoom(work time.Duration) bool {
+	now := w.clock.Now
+	if w.forgivenMark > w.confirmed && now >= w.forgiveAt {
+		w.confirm(w.forgivenMark)
 	}
-	full := w.sent-w.confirmed >= w.size
-	w.wasFull = w.wasFull || full
-	return !full
+	if w.isHuge(work) && now < w.modestUntil && (w.huge.mark != 0 || now < w.restUntil) {
+		return false
+	}
+	return w.sent-w.confirmed < w.size
 }
+
+func (w *window) isHuge(work time.Duration) bool { return work > max(w.size, 2*w.least) }
 
 // add counts a write that is being sent, and returns its mark.
 func (w *window) add(work time.Duration) (mark time.Duration) {
 	w.sent += work
-	if w.timedMark == 0 {
-		w.timedMark, w.timedAt, w.timedLoad = w.sent, w.clock.Now, w.sent-w.confirmed
+	sent := timedWrite{mark: w.sent, at: w.clock.Now, load: w.sent - w.confirmed}
+	if w.sample.mark == 0 {
+		w.sample = sent
+	}
+	if w.isHuge(work) {
+		w.huge = sent
 	}
 	return w.sent
 }
 
-// confirm records that the write with this mark has been answered.
-func (w *window) confirm(mark time.Duration) {
-	w.confirmed = max(w.confirmed, mark)
-	if w.timedMark != 0 && mark >= w.timedMark {
-		if mark == w.timedMark {
-			w.resize(max(w.clock.Now-w.timedAt, time.Microsecond))
-		}
-		w.timedMark = 0
-	}
+// addModest is add for the write of a modest connection. Such a write takes next to no room.
+// Otherwise many of them could keep the window full, and the others would never get a turn.
+func (w *window) addModest() (mark time.Duration) {
+	w.modestUntil = w.clock.Now + time.Second
+	return w.add(1)
 }
 
-func (w *window) resize(took time.Duration) {
-	switch {
-	case w.unloaded == 0:
+// confirm records that the writes up to this mark have been answered.
+func (w *window) confirm(mark time.Duration) {
+	now := w.clock.Now
+	if w.sample.mark != 0 && mark >= w.sample.mark {
+		// The writes that were sent after it have shared its batches, so they count as load too.
+		w.resize(max(now-w.sample.at, time.Microsecond), w.sample.load+w.sent-w.sample.mark)
+		w.sample.mark = 0
+	}
+	if w.huge.mark != 0 && mark >= w.huge.mark {
+		w.huge.mark, w.restUntil = 0, now+min(now-w.huge.at+w.huge.load, maxWindow)
+	}
+	w.confirmed = max(w.confirmed, mark)
+}
+
+func (w *window) resize(took, load time.Duration) {
+	if w.unloaded == 0 || took < w.unloaded {
 		w.unloaded = took
-	case took < w.unloaded || w.timedLoad <= 2*w.least:
-		w.unloaded += (took - w.unloaded) / 4
+	}
+	// If even the smallest window has been too slow for a while, the ensemble has become slower.
+	switch now := w.clock.Now; {
+	case took <= 2*w.unloaded+queueDelay || w.size > w.least:
+		w.slowSince, w.fastestSince = now, 0
+	case now-w.slowSince > relearnAfter:
+		w.unloaded, w.slowSince, w.fastestSince = min(took, cmp.Or(w.fastestSince, took)), now, 0
+	default:
+		w.fastestSince = min(took, cmp.Or(w.fastestSince, took))
 	}
 	factor := min(max(float64(2*w.unloaded+queueDelay)/float64(took), 0.75), 2)
-	if factor < 1 || w.wasFull {
+	if factor < 1 || load >= w.size {
 		w.size = min(max(time.Duration(float64(w.size)*factor), w.least), maxWindow)
 	}
-	w.wasFull = false
 }
 
 // abandon is called for a connection that has ended, with the mark of its last write.

@@ -32,6 +32,7 @@ type aclTable struct {
 	ids     map[string]aclID // every ACL in use except the open ACL
 	vacant  []aclID
 	size    int64 // the bytes that the table takes in a snapshot
+	longest int   // the bytes of the longest ACL that the table has ever had
 }
 
 type aclEntry struct {
@@ -61,6 +62,7 @@ func (a *aclTable) intern(acl wire.ACL) aclID {
 		}
 		a.entries[id].acl = slices.Clip(slices.Clone(acl))
 		a.ids[string(acl)] = id
+		a.longest = max(a.longest, len(acl))
 		a.size += int64(aclKeySize + len(acl))
 	}
 	a.entries[id].users++

@@ -139,6 +139,9 @@ func (t *Tree) Data(n Node) []byte { return t.nodes.data(t.nodes.at(n)) }
 // ACL returns n's ACL. The caller may keep it, but not change it.
 func (t *Tree) ACL(n Node) wire.ACL { return t.acls.entries[t.nodes.at(n).acl].acl }
 
+// LongestACL returns an upper bound on the bytes of any ACL but the open one.
+func (t *Tree) LongestACL() int { return t.acls.longest }
+
 // Meta returns n's metadata as it is stored.
 func (t *Tree) Meta(n Node) Meta { return t.nodes.meta(t.nodes.at(n)) }
 
