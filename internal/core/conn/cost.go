@@ -11,15 +11,16 @@ import (
 // Work is the processor time that a request takes. It is estimated from these figures and never
 // measured, so that the core stays deterministic. Only their rough proportions matter.
 const (
-	readWork      time.Duration = 500 // a request that this server answers, or one entry of a multiRead
-	watchWork     time.Duration = 500 // one path of a setWatches
-	nameWork      time.Duration = 60  // one name in a list of children
-	pathWork      time.Duration = 150 // one path in a list of ephemeral nodes
-	aclByteWork   time.Duration = 10  // checking one identity against one byte of an ACL
-	txnWork       time.Duration = 4000
-	changeWork    time.Duration = 1200 // one change in a txn
-	txnByteWork   time.Duration = 5    // logging and replicating one byte
-	ephemeralWork time.Duration = 500  // deleting one ephemeral node at the end of its session
+	readWork       time.Duration = 500 // a request that this server answers, or one entry of a multiRead
+	watchWork      time.Duration = 500 // one path of a setWatches
+	nameWork       time.Duration = 60  // one name in a list of children
+	pathWork       time.Duration = 150 // one path in a list of ephemeral nodes
+	aclByteWork    time.Duration = 10  // checking one identity against one byte of an ACL
+	bufferByteWork time.Duration = 1   // allocating one byte for a large request
+	txnWork        time.Duration = 4000
+	changeWork     time.Duration = 1200 // one change in a txn
+	txnByteWork    time.Duration = 5    // logging and replicating one byte
+	ephemeralWork  time.Duration = 500  // deleting one ephemeral node at the end of its session
 	// authWork is for an auth or SASL request, which hashes and compares credentials.
 	authWork = 20 * time.Microsecond
 	// recountWork is for setting a quota, which counts the nodes of a subtree of any size.

@@ -46,9 +46,10 @@ func (h *Hub) FireWatches(zxid txn.Zxid, e *tree.Effect) {
 
 // Applied adds the remaining events of the txn that has just been applied to their watchers'
 // output. The caller still holds the tree's lock, and has not yet answered the txn's request.
-func (h *Hub) Applied(zxid txn.Zxid) {
+func (h *Hub) Applied(x *txn.Txn) {
 	h.deliver()
-	h.applied.Store(int64(zxid))
+	h.applied.Store(int64(x.Zxid))
+	h.turns.window.noteTxn(x)
 }
 
 // fire adds an event to the batch, if a connection watches path.

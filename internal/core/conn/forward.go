@@ -32,11 +32,12 @@ func (c *Conn) takeUnsent(list []wire.Request, inTurn, syncByTxn bool) (_ []wire
 			c.turn.due += work // The first request of a turn was counted when the connection began to wait.
 		}
 		taken, q.sentWork = taken+work, q.sentWork+req.work
-		if inTurn {
-			req.mark = c.hub.turns.window.add(work)
-		} else {
-			req.mark = c.hub.turns.window.addModest()
+		if !inTurn {
+			// A modest connection's writes take next to no room. Otherwise many such connections
+			// could keep the window full, and the others would never get a turn.
+			work = 1
 		}
+		req.mark = c.hub.turns.window.add(work)
 		c.turn.mark = req.mark
 		out := wire.Request{Session: c.hello.Session, Cxid: req.xid, Op: req.op, Body: req.body, Identities: req.identities, Local: req.local}
 		if req.op == wire.OpSync && syncByTxn {

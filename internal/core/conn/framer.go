@@ -50,10 +50,13 @@ func (f *framer) feed(p []byte, now time.Duration) (rest []byte, full bool) {
 	if !ok {
 		return nil, false
 	}
-	if size > cutAbove {
-		if p = f.collect(p, opcodeEnd); len(f.partial) < opcodeEnd {
-			return p, false
+	if size > cutAbove && len(f.partial) < opcodeEnd {
+		// The next step allocates the frame's buffer. End the slice here if that is much work, so
+		// that the connection has to wait for its turn first.
+		if p = f.collect(p, opcodeEnd); len(f.partial) == opcodeEnd {
+			f.conn.reader.spent += time.Duration(size) * bufferByteWork
 		}
+		return p, false
 	}
 	if f.isLong(size) || f.isCut(f.partial, size) {
 		return f.beginLong(p, size), false

@@ -54,7 +54,8 @@ func (c *Conn) Feed(p []byte, now time.Duration) Fed {
 			// A frame that has been refused for lack of room is offered again, even with no new input.
 			offered = len(rest) == 0
 			rest, fed.Full = c.framer.feed(rest, now)
-			offered = offered && !c.mustYield()
+			// A long setWatches may have stopped at the end of the slice, with whole paths left.
+			offered = offered && (c.framer.long == nil || !c.mustYield())
 		default:
 			rest, c.framer.partial = nil, nil
 		}

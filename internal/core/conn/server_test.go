@@ -75,7 +75,7 @@ func (s *server) commit(payload []byte) {
 			stats = append(stats, e.Stat)
 		}
 	})
-	s.Applied(x.Zxid)
+	s.Applied(&x)
 	if waiting != nil {
 		waiting.Committed(&x, stats, s.now)
 	}

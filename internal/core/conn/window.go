@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/zooid/zooid/internal/core/clock"
+	"github.com/zooid/zooid/internal/protocol/txn"
 )
 
 const (
@@ -36,10 +37,10 @@ type window struct {
 	// One write at a time is timed as a sample of the latency.
 	sample timedWrite
 	// A huge write is one that exceeds the window by itself. It cannot be cut into slices, so while
-	// modest clients are writing, each is followed by a rest at least as long as it took. The field `huge`
-	// is the one in flight.
+	// the ensemble is shared with clients that make small writes, each is followed by a rest. The
+	// field `huge` is the one in flight.
 	huge                   timedWrite
-	restUntil, modestUntil time.Duration
+	restUntil, sharedUntil time.Duration
 	// The marks up to forgivenMark count as confirmed from the time forgiveAt.
 	forgivenMark, forgiveAt time.Duration
 }
@@ -62,7 +63,7 @@ func (w *window) hasRoom(work time.Duration) bool {
 	if w.forgivenMark > w.confirmed && now >= w.forgiveAt {
 		w.confirm(w.forgivenMark)
 	}
-	if w.isHuge(work) && now < w.modestUntil && (w.huge.mark != 0 || now < w.restUntil) {
+	if w.isHuge(work) && now < w.sharedUntil && (w.huge.mark != 0 || now < w.restUntil) {
 		return false
 	}
 	return w.sent-w.confirmed < w.size
@@ -83,13 +84,6 @@ func (w *window) add(work time.Duration) (mark time.Duration) {
 	return w.sent
 }
 
-// addModest is add for the write of a modest connection. Such a write takes next to no room.
-// Otherwise many of them could keep the window full, and the others would never get a turn.
-func (w *window) addModest() (mark time.Duration) {
-	w.modestUntil = w.clock.Now + time.Second
-	return w.add(1)
-}
-
 // confirm records that the writes up to this mark have been answered.
 func (w *window) confirm(mark time.Duration) {
 	now := w.clock.Now
@@ -99,7 +93,7 @@ func (w *window) confirm(mark time.Duration) {
 		w.sample.mark = 0
 	}
 	if w.huge.mark != 0 && mark >= w.huge.mark {
-		w.huge.mark, w.restUntil = 0, now+min(now-w.huge.at+w.huge.load, maxWindow)
+		w.huge.mark, w.restUntil = 0, now+min(2*(now-w.huge.at)+w.huge.load, time.Second)
 	}
 	w.confirmed = max(w.confirmed, mark)
 }
@@ -120,6 +114,14 @@ func (w *window) resize(took, load time.Duration) {
 	factor := min(max(float64(2*w.unloaded+queueDelay)/float64(took), 0.75), 2)
 	if factor < 1 || load >= w.size {
 		w.size = min(max(time.Duration(float64(w.size)*factor), w.least), maxWindow)
+	}
+}
+
+// noteTxn is called for every txn that is applied, whichever server it came from.
+func (w *window) noteTxn(x *txn.Txn) {
+	const small = 4 << 10
+	if len(x.Changes) == 1 && x.Changes[0].Path != nil && len(x.Changes[0].Data) < small {
+		w.sharedUntil = w.clock.Now + time.Second
 	}
 }
 

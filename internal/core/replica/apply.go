@@ -82,7 +82,7 @@ func (a *applier) apply(x *txn.Txn) {
 
 	a.stats = a.stats[:0]
 	r.history.Tree().Apply(x, a.onEffect)
-	r.hub.Applied(x.Zxid)
+	r.hub.Applied(x)
 
 	if a.writer != nil {
 		a.auditWrite(a.writer, x)
