@@ -22,7 +22,8 @@ const (
 	// A connection counts as heavy after a Feed that took more than lightWork, unless its next
 	// input has at most lightInput bytes.
 	lightWork, lightInput = 200 * time.Microsecond, 512
-	lightOutput           = 4 << 10
+	// A writer waits for its turn each time that it has sent lightOutput bytes and has more.
+	lightOutput = 96 << 10
 	// linger is how long the server, when it ends a connection, waits for the client to close
 	// its side. Closing a socket that has unread input resets the connection, and the client
 	// could then lose its last reply.
@@ -55,10 +56,10 @@ type client struct {
 	secure bool
 	conn   *conn.Conn
 	writer atomic.Int32 // idle, writing or writingAndWoken
-	// backlogged means that the last write was large, and more output was ready after it. Only the
-	// goroutine that is writing uses the field.
-	backlogged bool
-	closed     atomic.Bool
+	// burst is the bytes that have been written since the output was last empty, or the writer last
+	// waited for its turn. Only the goroutine that is writing uses the field.
+	burst  int
+	closed atomic.Bool
 	// room is the channel on which the reader goroutine waits while c.conn is too full to accept
 	// input. A signal makes the reader offer its input again.
 	room chan struct{}
@@ -99,11 +100,11 @@ func (c *client) read(p []byte) {
 		}
 		fed := c.conn.Feed(p, s.now())
 		c.writeReplies(!heavy && !fed.Full && !fed.More && !fed.Forward)
-		if heavy {
-			s.heavyWork.leave()
-		}
 		if fed.Forward {
 			s.turn(forward)
+		}
+		if heavy {
+			s.heavyWork.leave()
 		}
 		p, heavy = p[fed.Used:], fed.Work > lightWork
 		switch {
@@ -143,12 +144,13 @@ func (c *client) writeFirst(mayWait bool) {
 	}
 }
 
-// writeRest sends out[sent:], and then all further output. A connection with a backlog waits for
-// its turn before each piece, because copying a large reply is work too.
+// writeRest sends out[sent:], and then all further output. A connection with a backlog takes
+// turns with the others, because copying a large reply is work too.
 func (c *client) writeRest(out []byte, sent int) {
 	for more := out == nil || c.finish(out, sent); more; more = c.finish(out, sent) {
-		heavy := c.backlogged
+		heavy := c.burst >= lightOutput
 		if heavy {
+			c.burst = 0
 			c.server.heavyWork.enter()
 		}
 		out, sent = c.tryWrite()
@@ -175,7 +177,9 @@ func (c *client) finish(out []byte, sent int) (more bool) {
 		more = c.conn.Written(out)
 		c.Resume()
 	}
-	c.backlogged = more && len(out) > lightOutput
+	if c.burst += len(out); !more {
+		c.burst = 0
+	}
 	return more || !c.writer.CompareAndSwap(writing, idle)
 }
 

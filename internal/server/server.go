@@ -158,13 +158,15 @@ func (h Host) Run(ctx context.Context, cfg *config.Config, log *slog.Logger) err
 	// the load, such a wait ends only once the server has handed over any leadership and left
 	// the ensemble.
 	opened := context.AfterFunc(ctx, giveUp)
+	supply, endSupply := supplyMemory()
 	s.replica, err = replica.Open(cfg, replica.Env{
-		FS: s.files, Disk: s.disk, Network: &s.network, Log: log, Limits: replica.DefaultLimits(), Pool: true,
+		FS: s.files, Disk: s.disk, Network: &s.network, Log: log, Limits: replica.DefaultLimits(), Pool: true, Supply: supply,
 		Reconfigured:   s.reconfigured,
 		SaveMembership: s.saveMembership,
 		Auth:           s.auth, Refused: s.refused, Fail: s.fail,
 	})
 	opened()
+	endSupply()
 	if lacksDescriptor(err) {
 		return fmt.Errorf("%w: %w", errNoDescriptor, err)
 	} else if err != nil {

@@ -30,6 +30,8 @@ type budget struct {
 	// excess is the account that was last let through although its request did not fit. It is
 	// nil once that connection is back within its allowance.
 	excess atomic.Pointer[account]
+	// excessCharged is what that account has been charged. It does not count against the others.
+	excessCharged atomic.Int64
 
 	pooled bool
 	pool   sync.Pool
@@ -46,7 +48,7 @@ type account struct {
 	need int
 }
 
-func (b *budget) free() int { return b.limits.Total - int(b.used.Load()) }
+func (b *budget) free() int { return b.limits.Total - int(b.used.Load()-b.excessCharged.Load()) }
 
 // isTight reports whether half of the budget is in use.
 func (b *budget) isTight() bool { return b.free() < b.limits.Total/2 }
@@ -79,14 +81,25 @@ func (a *account) charge(total int) {
 	}
 	b.used.Add(int64(change))
 	a.charged = total
-	if change > 0 {
-		return
+	if b.excess.Load() == a {
+		a.chargeExcess(change < 0 && total <= b.limits.Allowance)
 	}
-	if total <= b.limits.Allowance && b.excess.Load() == a {
-		b.excess.CompareAndSwap(a, nil)
-	}
-	if b.waiting.Load() > 0 {
+	if change < 0 && b.waiting.Load() > 0 {
 		b.resume(1)
+	}
+}
+
+func (a *account) chargeExcess(ended bool) {
+	b := a.budget
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	switch {
+	case b.excess.Load() != a:
+	case ended:
+		b.excess.Store(nil)
+		b.excessCharged.Store(0)
+	default:
+		b.excessCharged.Store(int64(a.charged))
 	}
 }
 
@@ -127,6 +140,7 @@ func (a *account) takeTurn(need int) bool {
 	admitted, inExcess := b.admits(a)
 	if inExcess {
 		b.excess.Store(a)
+		b.excessCharged.Store(int64(a.charged))
 	}
 	if !admitted && !a.inLine {
 		a.inLine, b.line = true, append(b.line, a)
@@ -141,10 +155,10 @@ func (b *budget) admits(a *account) (admitted, inExcess bool) {
 		// Only a much smaller request may pass the line, so that equals take turns.
 		return a.need <= free/8 && a.need <= b.line[0].need/2, false
 	}
-	if a.need <= max(free/8, free-total/4) {
+	if a.need <= max(free/8, total-total/4-int(b.used.Load())) {
 		return true, false
 	}
-	inExcess = b.excess.Load() == nil || free >= total-total/4
+	inExcess = b.excess.Load() == nil || b.used.Load() <= int64(total/4)
 	return inExcess, inExcess
 }
 
@@ -172,14 +186,6 @@ func (b *budget) resume(count int) {
 	}
 }
 
-// overdrawn reports whether the hard limit is exceeded. The request that was let through in
-// excess of the budget does not count, so that no other client is closed because of it.
-func (b *budget) overdrawn() bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	used := int(b.used.Load())
-	if a := b.excess.Load(); a != nil {
-		used -= a.need
-	}
-	return used > b.limits.hardLimit()
-}
+// overdrawn reports whether the budget is exceeded by more than a quarter. Only events can do
+// that, because they keep coming even when no requests are read.
+func (b *budget) overdrawn() bool { return b.free() < -b.limits.Total/4 }

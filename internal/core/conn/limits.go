@@ -23,10 +23,6 @@ func DefaultLimits() Limits {
 	return Limits{Total: 64 << 20, Allowance: 16 << 10, Share: 8 << 10, Slice: 500 * time.Microsecond}
 }
 
-// hardLimit is the memory at which the server closes the clients that let events pile up. It is
-// needed because events keep coming even when no requests are read.
-func (l *Limits) hardLimit() int { return l.Total + l.Total/4 }
-
 const (
 	// connBudget is the most that one connection may hold before the server stops reading from
 	// it. A single request or reply may be larger.

@@ -53,8 +53,7 @@ type Client struct {
 // Status describes all of a Hub's connections at one moment.
 type Status struct {
 	Traffic
-	Clients []Client
-	Watches int
+	Connections, Watches int
 	// Memory is the bytes of requests, replies and events that all connections hold.
 	Memory     int64
 	Handshakes int64
@@ -67,11 +66,11 @@ type Status struct {
 	Refusals [len(refusalCodes)]int64
 }
 
-// Status returns the Hub's totals, and a description of each connection.
+// Status returns the Hub's totals.
 func (h *Hub) Status() Status {
 	totals := &h.stats
 	s := Status{
-		Traffic: totals.closed, Clients: make([]Client, 0, len(h.conns)), Watches: h.watches.Len(),
+		Traffic: totals.closed, Connections: len(h.conns), Watches: h.watches.Len(),
 		Memory: h.budget.used.Load(), Handshakes: totals.handshakes, AuthFailures: totals.authFailures.Load(),
 	}
 	for _, c := range h.conns {
@@ -79,7 +78,6 @@ func (h *Hub) Status() Status {
 		totals.collectReads(&c.stats)
 		s.add(c.stats.traffic, 1)
 		s.Queued += len(c.requests.list)
-		s.Clients = append(s.Clients, describe(c))
 		c.unlock()
 	}
 	s.Reads, s.Updates = totals.reads, totals.updates
@@ -89,7 +87,10 @@ func (h *Hub) Status() Status {
 	return s
 }
 
-func describe(c *Conn) Client {
+// Describe returns a description of the connection. It is safe to call from any goroutine.
+func (c *Conn) Describe() Client {
+	c.mu.Lock()
+	defer c.unlock()
 	s := &c.stats
 	client := Client{
 		Addr: c.addr, Secure: s.secure, Traffic: s.traffic, Opened: s.opened, Deadline: c.lastHeard + helloTimeout,

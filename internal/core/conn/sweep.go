@@ -41,8 +41,8 @@ func (h *Hub) Sweep(now time.Duration) {
 	}
 }
 
-// shedEvents closes the connections that are furthest behind with their events, until the memory
-// is within the hard limit again.
+// shedEvents closes the connections that are furthest behind with their events, until the
+// memory budget is no longer overdrawn.
 func (h *Hub) shedEvents() {
 	type laggard struct {
 		conn    *Conn

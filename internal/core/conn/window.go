@@ -89,7 +89,9 @@ func (w *window) confirm(mark time.Duration) {
 	now := w.clock.Now
 	if w.sample.mark != 0 && mark >= w.sample.mark {
 		// The writes that were sent after it have shared its batches, so they count as load too.
-		w.resize(max(now-w.sample.at, time.Microsecond), w.sample.load+w.sent-w.sample.mark)
+		load := w.sample.load + w.sent - w.sample.mark
+		// The clock stands still during a turn, so add an estimate for applying and answering them.
+		w.resize(now-w.sample.at+load/4+1, load)
 		w.sample.mark = 0
 	}
 	if w.huge.mark != 0 && mark >= w.huge.mark {

@@ -20,7 +20,10 @@ func (p *Preparer) closeSession() txn.Change {
 		return c
 	}
 	size := txn.HeaderSize + 16
-	var listed []byte
+	const shortPath = 24
+	expected := min(p.tree.EphemeralCount(session), p.opts.MaxTxn/shortPath)
+	listed := make([]byte, 0, expected*shortPath)
+	c.Paths = slices.Grow(c.Paths, expected)
 	var parents families
 	p.ephemerals(session, func(path []byte, m *tree.Meta) {
 		size += 4 + len(path)

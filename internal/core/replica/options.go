@@ -35,7 +35,9 @@ func (r *Replica) connOptions() conn.Options {
 	}
 }
 
-func (r *Replica) treeOptions() tree.Options { return tree.Options{ExtendedTypes: r.cfg.ExtendedTypes} }
+func (r *Replica) treeOptions() tree.Options {
+	return tree.Options{ExtendedTypes: r.cfg.ExtendedTypes, Supply: r.env.Supply}
+}
 
 func (r *Replica) historyOptions() history.Options {
 	cfg := r.cfg

@@ -21,6 +21,7 @@ import (
 	"github.com/zooid/zooid/internal/core/quorum"
 	"github.com/zooid/zooid/internal/core/refusal"
 	"github.com/zooid/zooid/internal/core/session"
+	"github.com/zooid/zooid/internal/core/tree/pages"
 	"github.com/zooid/zooid/internal/core/zab"
 	"github.com/zooid/zooid/internal/protocol/txn"
 	"github.com/zooid/zooid/internal/storage/store"
@@ -56,6 +57,8 @@ type Env struct {
 	Auth    conn.Auth
 	// Pool turns on the reuse of output buffers, which would make a simulation unrepeatable.
 	Pool bool
+	// Supply, if it is not nil, speeds up the loading of the tree.
+	Supply pages.Supply
 	// Refused is told why a client was turned away.
 	Refused refusal.Func
 	// Fail reports an error after which the process must end.
@@ -153,8 +156,9 @@ func (r *Replica) Begin(now time.Duration, unixMs int64) {
 // to the disk, the peers and the clients, in one batch for each.
 func (r *Replica) Flush() {
 	r.node.Flush()
-	// The commits of this turn may have made room for writes that were waiting.
-	for r.dispatch() {
+	// The commits of this turn may have made room for writes that were waiting. A standalone
+	// server answers sync requests at once, which makes room again, so limit the rounds.
+	for round := 0; round < 8 && r.dispatch(); round++ {
 		r.node.Flush()
 	}
 	r.hub.Flush()

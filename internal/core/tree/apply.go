@@ -1,6 +1,8 @@
 package tree
 
 import (
+	"slices"
+
 	"github.com/zooid/zooid/internal/protocol/txn"
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
@@ -193,12 +195,31 @@ func (a *applier) replaceACL(r *record, acl wire.ACL) (changed bool) {
 func (a *applier) closeSession(listed [][]byte) {
 	session := a.header.Session
 	delete(a.sessions, session)
-	for _, path := range listed {
-		a.delete(path)
+	// Each delete would wait for one cache miss in the index. So the cells are loaded for a batch of
+	// nodes first, which lets those misses overlap.
+	const batchSize = 32
+	cells := make([]cell, 0, batchSize)
+	for batch := range slices.Chunk(listed, batchSize) {
+		for _, path := range batch {
+			cells = append(cells, cell{hash: a.hash(path)})
+		}
+		a.index.prefetch(cells)
+		for cells = cells[:0]; len(batch) > 0; batch = batch[1:] {
+			a.delete(batch[0])
+		}
 	}
-	for n := a.firstEphemeral(session); n != 0; n = a.firstEphemeral(session) {
-		a.path = a.AppendPath(a.path[:0], n)
-		a.deleteSubtree(n)
+	for a.firstEphemeral(session) != 0 {
+		for n := range a.Ephemerals(session) {
+			a.path = a.AppendPath(a.path[:0], n)
+			if cells = append(cells, cell{hash: a.hash(a.path)}); len(cells) == batchSize {
+				break
+			}
+		}
+		a.index.prefetch(cells)
+		for n := a.firstEphemeral(session); n != 0 && len(cells) > 0; n = a.firstEphemeral(session) {
+			a.path, cells = a.AppendPath(a.path[:0], n), cells[:len(cells)-1]
+			a.deleteSubtree(n)
+		}
 	}
 }
 

@@ -66,6 +66,12 @@ func (x *index) remove(hash uint32, n Node) {
 	x.resize()
 }
 
+// prefetch loads the places of these cells into the CPU's cache.
+func (x *index) prefetch(cells []cell) {
+	x.table.prefetch(cells)
+	x.old.prefetch(cells)
+}
+
 // replace gives a node that has moved its new handle.
 func (x *index) replace(hash uint32, from, to Node) {
 	matches := func(other Node) bool { return other == from }

@@ -260,7 +260,7 @@ func (l *Loader) findParent(path []byte) error {
 
 func (l *Loader) index() error {
 	t := l.tree
-	t.index.table.prefetch(l.unindexed)
+	t.index.prefetch(l.unindexed)
 	for _, c := range l.unindexed {
 		twin := func(n Node) bool {
 			a, b := t.nodes.at(n), t.nodes.at(c.node)

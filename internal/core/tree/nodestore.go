@@ -68,7 +68,9 @@ type nodeStore struct {
 	blobs   []slab // by size class
 }
 
-func newNodeStore() nodeStore { return nodeStore{records: slab{width: pages.Size[record]()}} }
+func newNodeStore(supply pages.Supply) nodeStore {
+	return nodeStore{records: slab{width: pages.Size[record](), supply: supply}}
+}
 
 // The size of a blob, the variable-size part of a node, is rounded up to a size class. Every
 // class is a multiple of 8 bytes, which keeps blobs aligned. For larger blobs there are 16
@@ -160,7 +162,7 @@ func (s *nodeStore) addCopy(from *nodeStore, original *record) Node {
 func (s *nodeStore) allocBlob(r *record) []byte {
 	class := sizeClass(r.blobSize())
 	for len(s.blobs) <= class {
-		s.blobs = append(s.blobs, slab{width: classWidth(len(s.blobs))})
+		s.blobs = append(s.blobs, slab{width: classWidth(len(s.blobs)), supply: s.records.supply})
 	}
 	r.blob = s.blobs[class].alloc()
 	return s.blobs[class].bytes(r.blob)

@@ -15,7 +15,7 @@ const (
 	// Pages start small, so that a small tree takes little memory. Later pages
 	// are larger, in proportion to the slab's size.
 	minPageSize = 512
-	maxPageSize = 256 << 10 // unless one slot is larger
+	maxPageSize = pages.BlockSize // unless one slot is larger
 	// maxSpareSize is the size of the largest empty page that a slab keeps for
 	// reuse.
 	maxSpareSize = 1 << 20
@@ -39,6 +39,7 @@ func (s slot) position() int { return int(s % maxSlots) }
 // three quarters.
 type slab struct {
 	width    int
+	supply   pages.Supply
 	pages    []page
 	open     []int // the numbers of the pages that have a free slot, and are not draining
 	vacant   []int // the numbers of freed pages, which can be reused
@@ -149,7 +150,7 @@ func (s *slab) grow() {
 	}
 	size := min(max(s.live*s.width, minPageSize), maxPageSize)
 	slots := min(max(size/s.width, 1), maxSlots)
-	s.pages[number] = page{mem: pages.Alloc[byte](slots * s.width), taken: make([]uint64, (slots+63)/64)}
+	s.pages[number] = page{mem: s.supply.Alloc(slots * s.width), taken: make([]uint64, (slots+63)/64)}
 	s.slots += slots
 	s.reopen(number)
 }

@@ -18,6 +18,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"github.com/zooid/zooid/internal/core/tree/pages"
 	"github.com/zooid/zooid/internal/protocol/txn"
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
@@ -29,11 +30,13 @@ const (
 	ConfigPath = systemPath + "/config"
 )
 
-// Options are the settings that change what stored nodes mean.
+// Options configure a Tree.
 type Options struct {
 	// ExtendedTypes makes a stored owner whose top byte is 0xff mean a TTL, not a
 	// session id.
 	ExtendedTypes bool
+	// Supply, if it is not nil, gives the tree memory that other cores have prepared.
+	Supply pages.Supply
 }
 
 // A Node is a handle to a znode, valid until the next write to the tree. The
@@ -85,7 +88,7 @@ func New(o Options) *Tree {
 func newEmpty(o Options) *Tree {
 	return &Tree{
 		options:       o,
-		nodes:         newNodeStore(),
+		nodes:         newNodeStore(o.Supply),
 		seed:          maphash.MakeSeed(),
 		acls:          newACLTable(),
 		sessions:      map[int64]int32{},

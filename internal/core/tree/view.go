@@ -68,7 +68,7 @@ func (t *Tree) Freeze() *View {
 	t.viewID++
 	t.view = &View{
 		tree: t, zxid: t.zxid, digest: t.digest,
-		copies: newNodeStore(), copyOf: map[Node]Node{},
+		copies: newNodeStore(nil), copyOf: map[Node]Node{},
 		sessions: maps.Clone(t.sessions),
 		acls:     slices.Clone(t.acls.entries), aclCount: len(t.acls.ids), nextACL: openID + 1,
 		stack: []visit{{node: t.root}},

@@ -44,7 +44,7 @@ func commands() []command {
 	return []command{
 		row("configuration conf config", (*Monitor).configuration),
 		row("connection_stat_reset crst", func(m *Monitor, _ *status) object { m.resetClients(); return object{} }),
-		row("connections cons", func(m *Monitor, s *status) object { return m.connections(s, true) }),
+		row("connections cons", func(m *Monitor, _ *status) object { return m.connections(true) }),
 		row("dirs", func(m *Monitor, _ *status) object {
 			data, log := m.dirSizes()
 			return object{"datadir_size": data, "logdir_size": log}
@@ -77,7 +77,7 @@ func commands() []command {
 		row("stat_reset srst", func(m *Monitor, _ *status) object { m.resetServer(); return object{} }),
 		row("stats stat", func(m *Monitor, s *status) object {
 			o := m.serverStats(s)
-			maps.Copy(o, m.connections(s, false))
+			maps.Copy(o, m.connections(false))
 			return o
 		}),
 		anyTime("system_properties sysp", (*Monitor).systemProperties),
@@ -192,7 +192,7 @@ func (m *Monitor) serverStats(s *status) object {
 			"server_state": s.mode(), "last_processed_zxid": int64(s.Zxid), "uptime": time.Since(m.Started).Milliseconds(),
 			"packets_sent": c.Sent, "packets_received": c.Received, "outstanding_requests": c.Queued,
 			"min_latency": latency.Min.Milliseconds(), "avg_latency": json.Number(fractionalMillis(latency.Mean())), "max_latency": ceilMillis(latency.Max),
-			"num_alive_client_connections": len(c.Clients), "auth_failed_count": c.AuthFailures, "data_dir_size": data, "log_dir_size": log,
+			"num_alive_client_connections": c.Connections, "auth_failed_count": c.AuthFailures, "data_dir_size": data, "log_dir_size": log,
 			"fsync_threshold_exceed_count": s.process.SlowFsyncs, "client_response_stats": replies, "provider_null": false,
 		},
 	}

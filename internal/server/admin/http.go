@@ -108,24 +108,40 @@ func (m *Monitor) serveCommand(w http.ResponseWriter, r *http.Request, name stri
 	}
 	if c.transfer != nil {
 		m.serveTransfer(w, r, c)
-	} else if s := m.status(); s.mode() == "" && !c.anyTime {
-		respondJSON(w, http.StatusOK, name, failure(notServing))
-	} else {
-		respondJSON(w, http.StatusOK, c.name(), c.run(m, &s, r))
+		return
 	}
+	var err error
+	text := m.inTurn(slices.ContainsFunc(strings.Fields(c.names), isLong), func() (text []byte) {
+		if s := m.status(); s.mode() == "" && !c.anyTime {
+			text, err = encodeAnswer(name, failure(notServing))
+		} else {
+			text, err = encodeAnswer(c.name(), c.run(m, &s, r))
+		}
+		return text
+	})
+	respondEncoded(w, http.StatusOK, text, err)
 }
 
 func respondJSON(w http.ResponseWriter, code int, name string, o object) {
+	text, err := encodeAnswer(name, o)
+	respondEncoded(w, code, text, err)
+}
+
+func encodeAnswer(name string, o object) ([]byte, error) {
 	if _, failed := o["error"]; !failed {
 		o["error"] = nil
 	}
 	o["command"] = name
 	text, err := json.MarshalIndent(o, "", "  ")
+	return spaceColons(text), err
+}
+
+func respondEncoded(w http.ResponseWriter, code int, text []byte, err error) {
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
 	}
-	respond(w, code, "application/json", spaceColons(text))
+	respond(w, code, "application/json", text)
 }
 
 // spaceColons puts a space before each colon between a JSON key and its value. Apache writes

@@ -196,7 +196,7 @@ func (l *ephemeralLister) step(t *tree.Tree) {
 	}
 }
 
-func (m *Monitor) dump(s *status) []byte {
+func (m *Monitor) dump() []byte {
 	list := m.sessions()
 	b := []byte("SessionTracker dump:\n")
 	if list.tracked {
@@ -211,8 +211,7 @@ func (m *Monitor) dump(s *status) []byte {
 	b = appendCut(appendPaths(b, list.ephemerals, ":"), list.complete)
 
 	deadlines := map[int64][]*conn.Client{}
-	for i := range s.Clients.Clients {
-		c := &s.Clients.Clients[i]
+	for _, c := range m.clients() {
 		at := m.unixMs(c.Deadline.Truncate(time.Second) + time.Second)
 		deadlines[at] = append(deadlines[at], c)
 	}

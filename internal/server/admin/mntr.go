@@ -40,7 +40,7 @@ func (m *Monitor) report(s *status, out statsSink) {
 	out.gauge("max_latency", ceilMillis(latency.Max))
 	out.gauge("packets_received", c.Received)
 	out.gauge("packets_sent", c.Sent)
-	out.gauge("num_alive_connections", len(c.Clients))
+	out.gauge("num_alive_connections", c.Connections)
 	out.gauge("outstanding_requests", c.Queued)
 	out.gauge("znode_count", s.nodeCount())
 	out.gauge("watch_count", c.Watches)

@@ -74,6 +74,10 @@ func (e *prometheusSink) info(name, label, text string) {
 // serveMetrics answers /metrics. It answers even without a quorum, which is when operators need
 // the metrics most.
 func (m *Monitor) serveMetrics(w http.ResponseWriter, _ *http.Request) {
+	respond(w, http.StatusOK, "text/plain; version=0.0.4; charset=utf-8", m.inTurn(true, m.metrics))
+}
+
+func (m *Monitor) metrics() []byte {
 	s := m.status()
 	var e prometheusSink
 	m.report(&s, &e)
@@ -85,5 +89,5 @@ func (m *Monitor) serveMetrics(w http.ResponseWriter, _ *http.Request) {
 		e.counter("zooid_log_lines_lost", m.LogLinesLost())
 	}
 	e.gauge("process_start_time_seconds", m.Started.Unix())
-	respond(w, http.StatusOK, "text/plain; version=0.0.4; charset=utf-8", e)
+	return e
 }

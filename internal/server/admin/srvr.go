@@ -33,7 +33,7 @@ func appendSummary(b []byte, s *status) []byte {
 	latency, z := s.latency(), &s.Zab
 	b = fmt.Appendf(b, "Latency min/avg/max: %d/%s/%d\n", latency.Min.Milliseconds(), fractionalMillis(latency.Mean()), ceilMillis(latency.Max))
 	b = fmt.Appendf(b, "Received: %d\nSent: %d\n", s.Clients.Received, s.Clients.Sent)
-	b = fmt.Appendf(b, "Connections: %d\nOutstanding: %d\n", len(s.Clients.Clients), s.Clients.Queued)
+	b = fmt.Appendf(b, "Connections: %d\nOutstanding: %d\n", s.Clients.Connections, s.Clients.Queued)
 	b = fmt.Appendf(b, "Zxid: 0x%x\nMode: %s\nNode count: %d\n", uint64(s.Zxid), s.mode(), s.nodeCount())
 	if s.isLeader() {
 		b = fmt.Appendf(b, "Proposal sizes last/min/max: %d/%d/%d\n", z.LastProposal, z.MinProposal, z.MaxProposal)
@@ -41,9 +41,8 @@ func appendSummary(b []byte, s *status) []byte {
 	return b
 }
 
-func (m *Monitor) appendClients(b []byte, s *status, sessions bool) []byte {
-	for i := range s.Clients.Clients {
-		c := &s.Clients.Clients[i]
+func (m *Monitor) appendClients(b []byte, sessions bool) []byte {
+	for _, c := range m.clients() {
 		b = fmt.Appendf(b, " /%s[%d](queued=%d,recved=%d,sent=%d", clientAddr(c), interestOps, c.Queued, c.Received, c.Sent)
 		if sessions && c.Session != 0 {
 			d := m.details(c)
@@ -107,10 +106,9 @@ var operationNames = map[wire.Op]string{
 	wire.OpRemoveWatches: "REMW", wire.OpGetAllChildrenNumber: "GETACN", wire.OpGetEphemerals: "GETE", wire.OpWhoAmI: "HOMI",
 }
 
-func (m *Monitor) connections(s *status, sessions bool) object {
+func (m *Monitor) connections(sessions bool) object {
 	lists := map[bool][]connection{false: {}, true: {}}
-	for i := range s.Clients.Clients {
-		c := &s.Clients.Clients[i]
+	for _, c := range m.clients() {
 		entry := connection{clientAddr(c), interestOps, c.Queued, c.Received, c.Sent, nil}
 		if sessions {
 			entry.details = m.details(c)

@@ -9,11 +9,13 @@ package admin
 
 import (
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/zooid/zooid/internal/config"
+	"github.com/zooid/zooid/internal/core/conn"
 	"github.com/zooid/zooid/internal/core/metrics"
 	"github.com/zooid/zooid/internal/core/quorum"
 	"github.com/zooid/zooid/internal/core/replica"
@@ -75,13 +77,19 @@ type Count struct {
 // A Monitor answers operators' requests about one server. Its methods are safe to call from any goroutine.
 type Monitor struct {
 	Options
-	// status returns the server's current state. Tests replace it.
-	status func() status
+	// These return the server's current state, and a description of each connection. Tests replace them.
+	status  func() status
+	clients func() []*conn.Client
 	// traceMask is only stored and reported, for compatibility with Apache. It has no effect.
 	traceMask atomic.Int64
 	// listing is held while a list of watches or sessions is built and sent, so that only one
 	// such list is in memory at a time.
-	listing             sync.Mutex
+	listing sync.Mutex
+	// describing is held while an answer is built whose size depends on the number of connections,
+	// watches or nodes. So a flood of such commands takes at most one core.
+	describing sync.Mutex
+	// reading is held around readStatus, so that only one command at a time queues for the event loop.
+	reading             sync.Mutex
 	snapshots, restores transferLimiter
 	// denied counts the snapshot and restore requests that failed authentication or authorization.
 	denied atomic.Int64
@@ -91,7 +99,7 @@ type Monitor struct {
 func New(opts Options) *Monitor {
 	const apacheTraceMask = 306
 	m := &Monitor{Options: opts, snapshots: transferLimiter{busy: make(chan struct{}, 1)}, restores: transferLimiter{busy: make(chan struct{}, 1)}}
-	m.status = m.readStatus
+	m.status, m.clients = m.readStatus, m.readClients
 	m.traceMask.Store(apacheTraceMask)
 	return m
 }
@@ -105,11 +113,22 @@ type status struct {
 }
 
 func (m *Monitor) readStatus() (s status) {
+	m.reading.Lock()
+	defer m.reading.Unlock()
 	m.Turn(func() {
 		t, _ := m.Replica.Tree()
 		s = status{Status: m.Replica.Status(), process: m.ProcessStats(), extremes: t.Extremes(), ready: m.ready() == nil}
 	})
 	return s
+}
+
+func (m *Monitor) readClients() (clients []*conn.Client) {
+	var conns []*conn.Conn
+	m.Turn(func() { conns = slices.Clone(m.Replica.Hub().Conns()) })
+	for _, c := range conns {
+		clients = append(clients, new(c.Describe()))
+	}
+	return clients
 }
 
 // mode returns the server's role, such as "leader" or "read-only", or "" while it is not serving.

@@ -28,7 +28,20 @@ func (m *Monitor) Answer(word string, client io.ReadWriter) {
 		m.listing.Lock()
 		defer m.listing.Unlock()
 	}
-	_, _ = client.Write(m.reply(word, client))
+	_, _ = client.Write(m.inTurn(isLong(word), func() []byte { return m.reply(word, client) }))
+}
+
+// inTurn builds an answer. A long one first waits for the long ones before it.
+func (m *Monitor) inTurn(long bool, build func() []byte) []byte {
+	if long {
+		m.describing.Lock()
+		defer m.describing.Unlock()
+	}
+	return build()
+}
+
+func isLong(word string) bool {
+	return isListing(word) || word == "stat" || word == "cons" || word == "wchs" || word == "mntr"
 }
 
 func isListing(word string) bool { return word == "dump" || word == "wchc" || word == "wchp" }
@@ -81,9 +94,9 @@ func (m *Monitor) answerServing(word string, s *status) (b []byte) {
 	case "srvr":
 		return appendSummary(heading(s), s)
 	case "stat":
-		return appendSummary(m.appendClients(append(heading(s), "Clients:\n"...), s, false), s)
+		return appendSummary(m.appendClients(append(heading(s), "Clients:\n"...), false), s)
 	case "cons":
-		return m.appendClients(nil, s, true)
+		return m.appendClients(nil, true)
 	case "mntr":
 		return m.mntr(s)
 	case "conf":
@@ -106,7 +119,7 @@ func (m *Monitor) answerServing(word string, s *status) (b []byte) {
 		conns, paths, total := m.countWatches()
 		return fmt.Appendf(nil, "%d connections watching %d paths\nTotal watches:%d\n", conns, paths, total)
 	case "dump":
-		return m.dump(s)
+		return m.dump()
 	}
 	return m.listWatches(word == "wchp")
 }

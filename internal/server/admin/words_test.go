@@ -35,10 +35,7 @@ func leader() (s status) {
 	s = follower()
 	s.Zab.Mode, s.Zxid, s.Tree.Nodes, s.Clients.Received, s.Clients.Sent = "leader", 0x1000000a4, 4, 252, 264
 	s.Clients.Updates.Summary = metrics.Summary{Max: 53500 * time.Microsecond, Total: 321030 * time.Microsecond, Count: 100}
-	s.Clients.Clients = []conn.Client{
-		{Addr: netip.MustParseAddrPort("127.0.0.1:58246"), Traffic: conn.Traffic{Received: 4, Sent: 4}},
-		{Addr: netip.MustParseAddrPort("[::1]:9"), Traffic: conn.Traffic{Queued: 1, Received: 2, Sent: 3}},
-	}
+	s.Clients.Connections = 2
 	s.Zab.SyncedFollowers, s.Zab.LastProposal, s.Zab.MinProposal, s.Zab.MaxProposal, s.Zab.Proposals = 2, -1, -1, -1, 7
 	return s
 }
@@ -59,6 +56,12 @@ func electing() status { return status{} }
 func answer(word string, cfg *config.Config, status func() status) []byte {
 	m := New(Options{Config: cfg, Started: time.Now(), Turn: func(func()) {}, FreeSpace: func() (int64, error) { return 1, nil }})
 	m.status = status
+	m.clients = func() []*conn.Client {
+		return []*conn.Client{
+			{Addr: netip.MustParseAddrPort("127.0.0.1:58246"), Traffic: conn.Traffic{Received: 4, Sent: 4}},
+			{Addr: netip.MustParseAddrPort("[::1]:9"), Traffic: conn.Traffic{Queued: 1, Received: 2, Sent: 3}},
+		}[:status().Clients.Connections]
+	}
 	return m.reply(word, strings.NewReader("\x00\x00\x00\x00\x00\x00\x01\x00"))
 }
 

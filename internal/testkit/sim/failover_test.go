@@ -124,11 +124,11 @@ func TestWritesOfAHalfOpenConnectionDoNotComeBack(t *testing.T) {
 		leader.Kill()
 		leader.Start()
 		s.Run(time.Second)
-		s.require(len(a.Status().Clients.Clients) == 1, "the old connection was not kept")
+		s.require(a.Status().Clients.Connections == 1, "the old connection was not kept")
 		s.Heal()
 		s.settle()
 		s.Run(time.Second)
-		s.require(a.Status().Zab.Snaps == 0 && len(a.Status().Clients.Clients) == 0, "the resume did not close it")
+		s.require(a.Status().Zab.Snaps == 0 && a.Status().Clients.Connections == 0, "the resume did not close it")
 		s.require(stale.committed == 0, "the old write came back")
 	})
 }

@@ -11,7 +11,10 @@
 // memory after Free.
 package pages
 
-import "unsafe"
+import (
+	"os"
+	"unsafe"
+)
 
 // As views the start of b as a T. The offset of b in its allocation must be a
 // multiple of T's alignment.
@@ -23,3 +26,22 @@ func As[T any](b []byte) *T {
 func Size[T any]() int { return int(sizeOf[T](1)) }
 
 func sizeOf[T any](n int) uintptr { return unsafe.Sizeof(*new(T)) * uintptr(n) }
+
+// BlockSize is the size of the blocks that a Supply gives.
+const BlockSize = 256 << 10
+
+// A Supply returns a result of Alloc[byte](BlockSize) that is already in physical memory, or nil
+// if it has none ready. Getting memory from the system is a third of the work of loading a large
+// tree, and with a Supply other cores can do it.
+type Supply func() []byte
+
+// Alloc is Alloc[byte], but uses a block from the Supply if that fits. The Supply may be nil.
+func (s Supply) Alloc(n int) []byte {
+	// Free rounds up to whole pages, so it frees the whole block only if less than a page is cut off.
+	if s != nil && n <= BlockSize && n > BlockSize-os.Getpagesize() {
+		if block := s(); block != nil {
+			return block[:n:n]
+		}
+	}
+	return Alloc[byte](n)
+}
