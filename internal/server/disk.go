@@ -18,7 +18,7 @@ type diskJob struct {
 	untimed bool
 }
 
-// disk implements history.Disk. It has two job queues, called lanes, with one goroutine each.
+// disk implements history.Disk. It has two job queues, called lanes.
 // The ordered lane writes the log and the epochs, and the background lane writes snapshots and
 // purges.
 type disk struct {
@@ -43,7 +43,7 @@ type disk struct {
 func newDisk(turn func(func()), slow time.Duration, waits func() int64, log *slog.Logger) *disk {
 	d := &disk{ordered: make(chan diskJob, 1), background: make(chan diskJob, 1)}
 	var lanes sync.WaitGroup
-	lanes.Go(func() {
+	runOrdered := func() {
 		for job := range d.ordered {
 			if job.untimed {
 				job.work()
@@ -66,7 +66,12 @@ func newDisk(turn func(func()), slow time.Duration, waits func() int64, log *slo
 				job.done()
 			})
 		}
-	})
+	}
+	// The turn that ends one job starts the next, and then goes on to apply what has committed. With
+	// a second goroutine, the disk does not sit idle for the rest of that turn. The History starts no
+	// job before the previous one has ended, so the order is kept.
+	lanes.Go(runOrdered)
+	lanes.Go(runOrdered)
 	lanes.Go(func() {
 		for job := range d.background {
 			job.work()

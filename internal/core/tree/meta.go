@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"encoding/binary"
 	"hash/crc32"
 	"math/bits"
 )
@@ -24,7 +25,28 @@ type Meta struct {
 // Sum returns the CRC-32 of a node's path and data. The root's path is hashed
 // as the empty one.
 func Sum(path, data []byte) uint32 {
-	return crc32.Update(crc32.ChecksumIEEE(storedPath(path)), crc32.IEEETable, data)
+	return crcBytes(crcBytes(0, storedPath(path)), data)
+}
+
+// crcBytes is crc32.Update. That is fast for whole blocks of a long input, but takes the rest one
+// byte at a time, and most paths and values are short.
+func crcBytes(sum uint32, p []byte) uint32 {
+	const long, block = 64, 16
+	if len(p) >= long {
+		whole := len(p) &^ (block - 1)
+		sum, p = crc32.Update(sum, crc32.IEEETable, p[:whole]), p[whole:]
+	}
+	crc := ^sum
+	for ; len(p) >= 8; p = p[8:] {
+		crc = crcLong(crc, int64(binary.BigEndian.Uint64(p)))
+	}
+	if len(p) >= 4 {
+		crc, p = crcInt(crc, int32(binary.BigEndian.Uint32(p))), p[4:]
+	}
+	for _, b := range p {
+		crc = crcTables[0][byte(crc)^b] ^ crc>>8
+	}
+	return ^crc
 }
 
 // Digest returns the node's contribution to the tree's digest. Nodes below
