@@ -16,7 +16,8 @@ type leadership struct {
 	*Replica
 	preparer *prepare.Preparer
 	sessions *session.Tracker
-	// nextExpiry is when sessions may expire again, after the last ones have had time to close.
+	// expired lists the sessions that have timed out, and are to be closed from the time nextExpiry.
+	expired    []int64
 	nextExpiry time.Duration
 	// nextReap is when the next search for containers and TTL nodes to delete begins. The present
 	// search has toSearch nodes left to look at, and may still delete toReap of them.
@@ -113,19 +114,22 @@ func (l *leadership) tick() {
 }
 
 // expire closes the sessions that have timed out. If that is much work, it closes only some of them
-// now, and leaves the clients' writes as much time again before it goes on.
+// now, and then pauses, so that the clients' writes get at least half of the time.
 func (l *leadership) expire(now time.Duration) {
 	if now < l.nextExpiry {
 		return
 	}
-	var work time.Duration
-	for _, id := range l.sessions.Expired(now, l.node.Reported) {
-		if work > 10*l.env.Limits.Clients.Slice {
-			l.sessions.ScanAgain()
-			l.nextExpiry = now + 2*work
-			return
+	if len(l.expired) == 0 {
+		l.expired = l.sessions.Expired(now, l.node.Reported)
+	}
+	for work := time.Duration(0); len(l.expired) > 0 && now >= l.nextExpiry; l.expired = l.expired[1:] {
+		id := l.expired[0]
+		if !l.sessions.StillExpired(id, now, l.node.Reported) {
+			continue
 		}
-		work += conn.CloseWork(l.history.Tree(), id)
+		if work += conn.CloseWork(l.history.Tree(), id); work > 10*l.env.Limits.Clients.Slice {
+			l.nextExpiry = now + 2*work
+		}
 		l.stats.ExpiredSessions++
 		l.prepare(l.cfg.ID, &wire.Request{Session: id, Op: wire.OpCloseSession})
 	}

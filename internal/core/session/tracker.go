@@ -116,6 +116,9 @@ func (t *Tracker) Expired(now time.Duration, reported func(server int64) time.Du
 	return ids
 }
 
-// ScanAgain makes the next call of Expired look at the sessions, even within the same tick. The
-// caller uses it if it has not closed all those that Expired returned.
-func (t *Tracker) ScanAgain() { t.nextScan = 0 }
+// StillExpired reports whether a session that Expired has returned is still due to be closed. It is
+// not if it has been closed, renewed or resumed since.
+func (t *Tracker) StillExpired(id int64, now time.Duration, reported func(server int64) time.Duration) bool {
+	s := t.sessions[id]
+	return s != nil && s.deadline < now.Truncate(t.tick) && reported(s.owner) >= s.deadline
+}

@@ -19,14 +19,14 @@ type compaction struct {
 	running bool
 	// visited is the last record that the pass has looked at.
 	visited slot
-	// usedBefore is the size of the nodes when the last pass began, and freeAfter is the size of
-	// the gaps that it left. The next pass waits until one of them has changed, so that a pass
-	// that achieves nothing is not repeated.
-	usedBefore, freeAfter int64
+	// freed is the bytes that deletes and new values have freed since the last pass began. The
+	// next pass waits for that to grow, so that a pass that achieves nothing is not repeated.
+	freed int64
 }
 
 // Untidy reports whether Tidy has work to do. The parameter `worthwhile` is the least number
-// of bytes that are worth moving nodes for.
+// of bytes that are worth moving nodes for. The goroutine that writes to the tree may call it
+// without a lock.
 func (t *Tree) Untidy(worthwhile int64) bool {
 	return t.past.isStale() || t.index.old != nil || t.mayMove() && (t.compaction.running || t.isSparse(worthwhile))
 }
@@ -44,8 +44,7 @@ func (t *Tree) Tidy(worthwhile int64) {
 		return
 	}
 	if !c.running {
-		c.running, c.visited = true, 0
-		c.usedBefore, _ = t.nodes.size()
+		*c = compaction{running: true}
 		for slab := range t.nodes.slabs {
 			slab.drainSparsePages()
 		}
@@ -66,8 +65,7 @@ func (t *Tree) mayMove() bool { return t.view == nil && !t.past.isHeld() }
 // isSparse reports whether a compaction is due.
 func (t *Tree) isSparse(worthwhile int64) bool {
 	used, free := t.nodes.size()
-	changed := max(free-t.compaction.freeAfter, t.compaction.usedBefore-used)
-	return free > max(used/2, worthwhile) && changed > worthwhile/4
+	return free > max(used/2, worthwhile) && t.compaction.freed > worthwhile/4
 }
 
 func (t *Tree) endCompaction() {
@@ -75,7 +73,6 @@ func (t *Tree) endCompaction() {
 		slab.stopDraining()
 	}
 	t.compaction.running = false
-	_, t.compaction.freeAfter = t.nodes.size()
 }
 
 // moveIfDraining moves each part of a node that lies in a draining page, and returns how much
@@ -118,7 +115,7 @@ func (t *Tree) moveRecord(from Node) {
 		t.index.replace(t.hash(t.path), from, to)
 		t.relinkSiblings(r, from, to)
 	}
-	if r.isOwned() {
+	if r.isOwned() && r.parent != 0 { // The root is in no ring, whatever a snapshot says of its owner.
 		t.relinkRing(t.nodes.ownership(r), from, to)
 	}
 	rekey(t.belowChildren, from, to)

@@ -50,3 +50,39 @@ func TestMemoryComesBackWhateverSurvives(t *testing.T) {
 		}
 	}
 }
+
+func TestGapsThatAppearDuringAPassGetAPassOfTheirOwn(t *testing.T) {
+	const worthwhile = 64 << 10
+	tr := newTree(t)
+	thinOut := func(parent string, count int) {
+		apply(tr, create(parent, ""))
+		for i := range count {
+			apply(tr, create(fmt.Sprint(parent, "/", i), "data"))
+		}
+		for i := range count {
+			if i%10 > 0 {
+				apply(tr, remove(fmt.Sprint(parent, "/", i)))
+			}
+		}
+	}
+	thinOut("/before", 20_000)
+	tr.Tidy(worthwhile)
+	equal(t, "a pass is under way", tr.compaction.running, true)
+	thinOut("/during", 40_000)
+	for tr.Untidy(worthwhile) {
+		tr.Tidy(worthwhile)
+	}
+	if used, free := tr.nodes.size(); free > used {
+		t.Errorf("%d bytes are free beside %d", free, used)
+	}
+}
+
+func TestRootWithAnOwnerCanMove(t *testing.T) {
+	tr := newEmpty(Options{})
+	defer tr.Close()
+	tr.insert(0, nil, nil, Meta{Owner: testSession}, openID)
+	tr.addSystemNodes()
+	want := snapshot(tr)
+	tr.moveRecord(tr.root)
+	equal(t, "snapshot", snapshot(tr), want)
+}

@@ -1,5 +1,7 @@
 package tree
 
+import "github.com/zooid/zooid/internal/core/tree/pages"
+
 // This file has the primitive changes that Apply and the Loader are built from. They keep the
 // index, the digest, the totals and the View of any snapshot that is being written up to date.
 // All paths are in the form that storedPath returns.
@@ -7,7 +9,8 @@ package tree
 // edit returns n's record so that the caller can change it. Every change to a field that a
 // snapshot holds, or to the links record.first and record.next, must go through this method.
 // If a snapshot is being written, this method lets its View copy the node first. Otherwise the
-// snapshot could show a change made after it began. The same goes for a held Moment.
+// snapshot could show a change made after it began. A held Moment needs the same, and also sees
+// ownership.next, so the code that changes that link calls saveForMoments itself.
 func (t *Tree) edit(n Node) *record {
 	t.saveForMoments(n)
 	r := t.nodes.at(n)
@@ -66,6 +69,7 @@ func (t *Tree) remove(n Node, path []byte) {
 	t.digest -= t.digestOf(r, path)
 	t.dataSize -= int64(len(path) + r.dataLen())
 	t.count--
+	t.compaction.freed += int64(pages.Size[record]() + r.blobSize())
 	delete(t.extremes.churned, n)
 	t.acls.release(r.acl)
 	t.nodes.remove(n)
@@ -134,6 +138,9 @@ func (t *Tree) replaceData(n Node, path, data []byte) (growth int64) {
 	growth = int64(len(data) - r.dataLen())
 	t.dataSize += growth
 	r.Sum = Sum(path, data)
+	if oldSize := r.blobSize(); sizeClass(oldSize) != sizeClass(r.dataStart()+len(data)) {
+		t.compaction.freed += int64(oldSize)
+	}
 	t.nodes.setData(r, data)
 	return growth
 }

@@ -17,7 +17,8 @@ type Moment struct {
 // Now returns a Moment that is not held.
 func (t *Tree) Now() Moment { return Moment{tree: t} }
 
-// Hold fixes the Moment at the tree's present state, unless it is held already. Until Release,
+// Hold fixes the Moment at the tree's present state, unless it is held already. It must be called
+// before the first write that follows any use of the Moment. Until Release,
 // each write first saves the nodes that it changes. That is cheaper if the parameter `whole` is
 // false, and the caller must then use neither Lookup nor Data.
 func (m *Moment) Hold(whole bool) {
@@ -25,9 +26,6 @@ func (m *Moment) Hold(whole bool) {
 		m.hold = m.tree.past.addHold(whole)
 	}
 }
-
-// Held reports whether Hold has been called.
-func (m *Moment) Held() bool { return m.hold != nil }
 
 // Release ends the use of the Moment. It needs no lock on the tree.
 func (m *Moment) Release() {

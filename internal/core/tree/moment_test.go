@@ -115,3 +115,21 @@ func TestPinKeepsTheDataAndCopiesItOnce(t *testing.T) {
 		equal(t, name+": copied at the end", copies.Load(), 0)
 	}
 }
+
+func TestDataIsSavedOnlyForTheHoldsThatNeedIt(t *testing.T) {
+	tr := newTree(t)
+	apply(tr, create("/a", "data"))
+	whole := tr.Now()
+	whole.Hold(true)
+	for i := range 10 {
+		brief := tr.Now()
+		brief.Hold(false)
+		apply(tr, create(fmt.Sprint("/a/", i), ""))
+		brief.Release()
+	}
+	copies := 0
+	for _, v := range tr.past.nodes.byKey[at(tr, "/a")] {
+		copies += len(v.value.data) / len("data")
+	}
+	equal(t, "copies", copies, 1)
+}

@@ -62,7 +62,7 @@ func (r *record) setDataLength(data []byte) {
 
 // A nodeStore allocates the two parts of each node: the fixed-size record and the
 // variable-size blob. It knows nothing about how nodes are linked. A *record stays valid until
-// its node is removed.
+// its node is removed or moved.
 type nodeStore struct {
 	records slab
 	blobs   []slab // by size class

@@ -81,8 +81,8 @@ func (t *Tree) ReapableCount() int {
 	return 0
 }
 
-// NextReapable returns the container or TTL node that it has not returned for longest. There
-// must be one. So a caller can go through them all, a few at a time, while the tree changes.
+// NextReapable returns the next container or TTL node in turn, going round and round their ring,
+// which must not be empty. So a caller can go through them all, a few at a time, while the tree changes.
 // It may run beside reads, but only one goroutine may call it.
 func (t *Tree) NextReapable() Node {
 	r := t.rings[reapableRing]

@@ -2,6 +2,7 @@ package tree
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -17,9 +18,8 @@ type past struct {
 	holds      []*hold // oldest first
 	lastSerial uint64
 	// These sum up the field `holds`, so that a write needs no lock. They are the serials of the
-	// first and the last hold, or 0 if there is none, and the number of holds that are whole.
-	oldest, newest atomic.Uint64
-	whole          atomic.Int32
+	// first hold, the last one, and the last one that is whole. Each is 0 if there is no such hold.
+	oldest, newest, newestWhole atomic.Uint64
 
 	nodes versions[Node, *savedNode]
 	// paths has the node that each path named, or 0, before a create or a delete changed that.
@@ -49,11 +49,7 @@ func (p *past) addHold(whole bool) *hold {
 	p.lastSerial++
 	h := &hold{serial: p.lastSerial, whole: whole}
 	p.holds = append(p.holds, h)
-	if whole {
-		p.whole.Add(1)
-	}
-	p.oldest.Store(p.holds[0].serial)
-	p.newest.Store(h.serial)
+	p.sumUp()
 	return h
 }
 
@@ -61,15 +57,20 @@ func (p *past) removeHold(h *hold) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.holds = slices.DeleteFunc(p.holds, func(other *hold) bool { return other == h })
-	if h.whole {
-		p.whole.Add(-1)
-	}
-	var oldest, newest uint64
-	if len(p.holds) > 0 {
-		oldest, newest = p.holds[0].serial, p.holds[len(p.holds)-1].serial
+	p.sumUp()
+}
+
+func (p *past) sumUp() {
+	var oldest, newest, newestWhole uint64
+	for _, h := range p.holds {
+		oldest, newest = cmp.Or(oldest, h.serial), h.serial
+		if h.whole {
+			newestWhole = h.serial
+		}
 	}
 	p.oldest.Store(oldest)
 	p.newest.Store(newest)
+	p.newestWhole.Store(newestWhole)
 }
 
 // saveForMoments must be called before any change to n that a Moment could see.
@@ -83,7 +84,7 @@ func (t *Tree) saveForMoments(n Node) {
 	if r.isOwned() {
 		old.nextOwned = t.nodes.ownership(r).next
 	}
-	if t.past.whole.Load() > 0 {
+	if whole := t.past.newestWhole.Load(); whole != 0 && !t.past.nodes.covers(n, whole) {
 		old.data = bytes.Clone(t.nodes.data(r))
 	}
 	t.past.nodes.add(n, newest, old)
@@ -91,10 +92,7 @@ func (t *Tree) saveForMoments(n Node) {
 
 // savePath must be called before the node at path is created or deleted.
 func (p *past) savePath(path []byte, old Node) {
-	if p.whole.Load() == 0 {
-		return
-	}
-	if newest := p.newest.Load(); newest != 0 && !p.paths.covers(string(path), newest) {
+	if newest := p.newestWhole.Load(); newest != 0 && !p.paths.covers(string(path), newest) {
 		p.paths.add(string(path), newest, old)
 	}
 }

@@ -39,8 +39,8 @@ type Options struct {
 	Supply pages.Supply
 }
 
-// A Node is a handle to a znode, valid until the next write to the tree. The
-// zero Node means no znode.
+// A Node is a handle to a znode, valid until the next write to the tree, unless it comes
+// from a held Moment. The zero Node means no znode.
 type Node uint32
 
 // A Tree is the replicated state: znodes and sessions.

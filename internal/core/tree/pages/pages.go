@@ -30,7 +30,7 @@ func sizeOf[T any](n int) uintptr { return unsafe.Sizeof(*new(T)) * uintptr(n) }
 // BlockSize is the size of the blocks that a Supply gives.
 const BlockSize = 256 << 10
 
-// A Supply returns a result of Alloc[byte](BlockSize) that is already in physical memory, or nil
+// A Supply returns a result of Alloc[byte](BlockSize) that was made ahead of time, or nil
 // if it has none ready. Getting memory from the system is a third of the work of loading a large
 // tree, and with a Supply other cores can do it.
 type Supply func() []byte
