@@ -40,7 +40,7 @@ func TestCasesGiveMeasurementsAndPlots(t *testing.T) {
 	}
 	dir := t.TempDir()
 	opts, err := parseOptions(strings.Fields("-servers zooid -duration 150ms -churn 400ms -runs 1 -shrink 500 -plots "+dir+
-		" -cases throughput,idle,million,watchers,failover-kill,cores,client,nodes-1m,watches-1m,snapshot,churn"), io.Discard)
+		" -cases throughput,idle,million,watchers,failover-kill,cores,client,nodes-1m,thinning,watches-1m,snapshot,churn"), io.Discard)
 	if err != nil {
 		t.Fatal(err)
 	}

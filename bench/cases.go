@@ -51,6 +51,7 @@ func allCases() []benchCase {
 		{"nodes-10m", "ten times that", alone, nodes(10_000_000, 1000), true, nil},
 		{"children-1m", "one parent with a million children", alone, nodes(1_000_000, 1_000_000), true, nil},
 		{"children-10m", "ten times that", alone, nodes(10_000_000, 10_000_000), true, nil},
+		{"thinning", "memory after deleting 99 of every 100 of a million nodes", alone, thinning, true, nil},
 		{"watches-1m", "a million watches", alone, watches(1_000_000), true, nil},
 		{"watches-10m", "ten times that", alone, watches(10_000_000), true, nil},
 		{"sessions-1k", "a thousand sessions that watch one node", alone, watchers(1000), true, nil},

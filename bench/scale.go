@@ -81,6 +81,21 @@ func nodes(count, fanOut int) func(*trial) ([]measurement, error) {
 	}
 }
 
+// thinning deletes all but every hundredth node, which leaves survivors in every page of memory.
+func thinning(t *trial) ([]measurement, error) {
+	d := t.shrink(dataset{1_000_000, 100})
+	c, err := t.start(layout{voters: 1}, d)
+	if err != nil {
+		return nil, err
+	}
+	s := c.Servers[0]
+	full, err1 := t.settledMemory(s)
+	_, err2 := pipeline(s.Addr(), d.nodes/100*99, func(i int) rawclient.Request { return rawclient.Delete(nodePath(i+i/99+1), rawclient.AnyVersion) })
+	_, err3 := awaitSnapshot(s)
+	left, err4 := t.settledMemory(s)
+	return []measurement{{"resident before, MB", full}, {"resident after, MB", left}}, errors.Join(err1, err2, err3, err4)
+}
+
 // awaitSnapshot waits until zooid has finished any snapshot that it is writing, and
 // returns the time waited. Until then, the snapshot keeps in memory the deleted znodes
 // that it has not written yet.

@@ -19,8 +19,8 @@ import (
 const (
 	maxRead  = 64 << 10
 	maxWrite = 256 << 10
-	// A connection counts as heavy after a Feed that took more than lightWork, unless its next
-	// input has at most lightInput bytes.
+	// After a Feed that took more than lightWork, a connection has to wait for its turn. It need
+	// not if its next input is new, and has at most lightInput bytes.
 	lightWork, lightInput = 200 * time.Microsecond, 512
 	// A writer waits for its turn each time that it has sent lightOutput bytes and has more.
 	lightOutput = 96 << 10
@@ -44,7 +44,7 @@ const (
 //
 // Each client has one permanent goroutine, the reader, which also writes the replies that it can
 // produce without the event loop. Output that the event loop produces is written once the loop's
-// mutex has been released. If that write has to wait, a temporary goroutine finishes it.
+// mutex has been released. A temporary goroutine finishes a write that would hold up other work.
 type client struct {
 	server *server
 	socket net.Conn
@@ -163,8 +163,10 @@ func (c *client) writeRest(out []byte, sent int) {
 // tryWrite takes the next output, and sends as much of it as the socket accepts at once.
 func (c *client) tryWrite() (out []byte, sent int) {
 	c.writer.Store(writing)
-	out = c.conn.Take(c.server.now())
-	return out, tcp.TryWrite(c.stream, out)
+	if out = c.conn.Take(c.server.now()); out != nil {
+		sent = tcp.TryWrite(c.stream, out)
+	}
+	return out, sent
 }
 
 // finish sends out[sent:], and gives the buffer back to c.conn. It reports whether there may be

@@ -21,6 +21,8 @@ import (
 type budget struct {
 	limits *Limits
 	used   atomic.Int64
+	// copies is the bytes of pinned values that the tree has had to copy, because their nodes changed.
+	copies atomic.Int64
 	// waiting is the length of the line, which can be read without the lock.
 	waiting atomic.Int32
 
@@ -48,7 +50,9 @@ type account struct {
 	need int
 }
 
-func (b *budget) free() int { return b.limits.Total - int(b.used.Load()-b.excessCharged.Load()) }
+func (b *budget) size() int { return int(b.used.Load() + b.copies.Load()) }
+
+func (b *budget) free() int { return b.limits.Total - b.size() + int(b.excessCharged.Load()) }
 
 // isTight reports whether half of the budget is in use.
 func (b *budget) isTight() bool { return b.free() < b.limits.Total/2 }
@@ -155,10 +159,10 @@ func (b *budget) admits(a *account) (admitted, inExcess bool) {
 		// Only a much smaller request may pass the line, so that equals take turns.
 		return a.need <= free/8 && a.need <= b.line[0].need/2, false
 	}
-	if a.need <= max(free/8, total-total/4-int(b.used.Load())) {
+	if a.need <= max(free/8, total-total/4-b.size()) {
 		return true, false
 	}
-	inExcess = b.excess.Load() == nil || b.used.Load() <= int64(total/4)
+	inExcess = b.excess.Load() == nil || b.size() <= total/4
 	return inExcess, inExcess
 }
 
@@ -186,6 +190,7 @@ func (b *budget) resume(count int) {
 	}
 }
 
-// overdrawn reports whether the budget is exceeded by more than a quarter. Only events can do
-// that, because they keep coming even when no requests are read.
-func (b *budget) overdrawn() bool { return b.free() < -b.limits.Total/4 }
+// overdrawn reports whether events have taken the memory more than a quarter above the budget. They
+// keep coming even when no requests are read. Copies of pinned values are left out, because closing
+// a watcher would not free them.
+func (b *budget) overdrawn() bool { return b.free()+int(b.copies.Load()) < -b.limits.Total/4 }

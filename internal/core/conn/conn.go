@@ -12,7 +12,8 @@
 // says otherwise, every other method must be called in the replica's event loop. Locks are
 // taken in this order: the event loop, the tree, a Conn, the watch table. Events are delivered
 // with the last two in reverse. That is safe because the tree is then locked for writing, and a
-// Conn uses the watch table only with the tree locked.
+// Conn uses the watch table only with the tree locked. The locks of the budget and of pinned data
+// come last of all.
 //
 // Replies and events enter a connection's output while the tree is locked. That one rule gives
 // both orderings that clients depend on: an event arrives before any reply that shows its
@@ -93,6 +94,8 @@ type Conn struct {
 
 	// out holds the replies and events that Take has not yet handed out for writing.
 	out output
+	// refused is set while a large request waits for room, so that each retry need not decode it again.
+	refused *assessment
 	// long is the long read that is under way, or nil.
 	long *longRead
 	// writing and unwritten are the capacity and the length of the buffer from Take that is still

@@ -72,11 +72,10 @@ func (c *Conn) estimate(req *request) cost {
 			r.Bool()
 			sum.add(cost{requestOverhead + node.reply, readWork + node.work + copyWork(node.reply)})
 		}
+		sum.reply = min(sum.reply, maxBacklog)
 	case wire.OpGetEphemerals:
-		now := c.hub.tree.Now()
-		if first, count := now.Ephemerals(c.hello.Session); count > 0 {
-			sum.add(listCost(count, len(now.AppendPath(nil, first)), pathWork))
-		}
+		t, session := c.hub.tree, c.hello.Session
+		sum.add(listCost(t.EphemeralCount(session), t.EphemeralPathBytes(session), pathWork))
 	case wire.OpSetWatches, wire.OpSetWatches2:
 		const shortPath = 24
 		sum.add(cost{2 * len(req.body), watchWork * time.Duration(len(req.body)/shortPath)})
@@ -101,18 +100,19 @@ func (c *Conn) estimateNode(op wire.Op, path []byte) cost {
 	case wire.OpGetACL:
 		sum.reply = len(t.ACL(n))
 	case wire.OpGetChildren, wire.OpGetChildren2:
-		now := t.Now()
+		now, count := t.Now(), int(t.Meta(n).Children)
 		if first := now.FirstChild(n); first != 0 {
-			sum.add(listCost(int(t.Meta(n).Children), len(t.Name(first)), nameWork))
+			// Take the short names to be about as long as the first.
+			typical := min(max(len(t.Name(first)), tree.ShortName/4), tree.ShortName)
+			sum.add(listCost(count, count*typical+int(t.LongNameBytes(n)), nameWork))
 		}
 	}
 	return sum
 }
 
-// listCost returns the cost of a list, given the length of its first entry.
-func listCost(count, firstLength int, each time.Duration) cost {
-	const shortName = 16
-	size := count * (4 + max(firstLength, shortName))
+// listCost returns the cost of a list of strings, given their number and their total length.
+func listCost(count, length int, each time.Duration) cost {
+	size := 4*count + length
 	return cost{size, each*time.Duration(count) + copyWork(size)}
 }
 
@@ -131,10 +131,10 @@ func (c *Conn) growth(req *request) int {
 func (c *Conn) estimateWrite(req *request) time.Duration {
 	r := wire.NewReader(req.body)
 	work := txnWork + txnByteWork*time.Duration(len(req.body))
-	switch {
-	case req.op == wire.OpCloseSession:
+	switch req.op {
+	case wire.OpCloseSession:
 		return CloseWork(c.hub.tree, c.hello.Session)
-	case req.op == wire.OpMulti:
+	case wire.OpMulti:
 		for w, more := r.MultiWrite(); more; w, more = r.MultiWrite() {
 			work += c.estimateChange(w.Op, w.Path)
 		}

@@ -49,6 +49,14 @@ func (c *Conn) takeUnsent(list []wire.Request, inTurn, syncByTxn bool) (_ []wire
 	return list, 0
 }
 
+// closesNext reports whether the first request that has not been sent is a closeSession.
+func (c *Conn) closesNext() bool {
+	c.mu.Lock()
+	defer c.unlock()
+	q := &c.requests
+	return q.sent < len(q.list) && q.list[q.sent].op == wire.OpCloseSession
+}
+
 // rewind makes takeUnsent return every unanswered request again.
 func (c *Conn) rewind() {
 	c.mu.Lock()

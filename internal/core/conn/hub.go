@@ -107,6 +107,7 @@ func (h *Hub) Remove(c *Conn) {
 	c.Close()
 	h.watches.Clear(&c.reader.watcher)
 	h.turns.window.abandon(c.turn.mark)
+	c.turn.next = 0 // If it is still waiting for a turn, it has nothing left to send.
 	if h.sessions[c.hello.Session] == c {
 		delete(h.sessions, c.hello.Session)
 	}
@@ -143,6 +144,7 @@ func (h *Hub) CloseSession(session int64) {
 	if c := h.sessions[session]; c != nil {
 		delete(h.sessions, session)
 		c.superseded = true
+		h.turns.window.abandon(c.turn.mark)
 		c.mu.Lock()
 		defer c.unlock()
 		c.drain()

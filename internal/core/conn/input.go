@@ -122,10 +122,13 @@ func (c *Conn) accept(frame []byte, uncharged int, now time.Duration) bool {
 
 // acceptRequest does the work of accept for a decoded request that is `size` bytes long.
 func (c *Conn) acceptRequest(req *request, size, uncharged int, now time.Duration) bool {
-	c.route(req)
-	if !c.makeRoom(req, size, uncharged) {
-		return c.state == closed
+	if expected := c.assess(req); !c.makeRoom(req, expected, size, uncharged) {
+		if size > cutAbove && c.framer.long == nil {
+			c.refused = &assessment{request{route: req.route, code: req.code, last: req.last, local: req.local}, expected}
+		}
+		return false
 	}
+	c.refused = nil
 	c.stats.traffic.Received++
 	// This may change how the request is answered. If the client still has to authenticate, its
 	// write is refused here and does not go to the leader.
@@ -150,19 +153,30 @@ func (c *Conn) acceptRequest(req *request, size, uncharged int, now time.Duratio
 	return true
 }
 
-// makeRoom estimates the cost of a request, and reports whether the connection may take it on now.
-func (c *Conn) makeRoom(req *request, size, uncharged int) bool {
-	q, limits := &c.requests, &c.hub.opts.Limits
-	expected := cost{reply: requestOverhead}
+// An assessment is the route and the cost of a request.
+type assessment struct {
+	routed   request
+	expected cost
+}
+
+// assess routes a request and estimates its cost.
+func (c *Conn) assess(req *request) cost {
+	if a := c.refused; a != nil {
+		req.route, req.code, req.last, req.local = a.routed.route, a.routed.code, a.routed.last, a.routed.local
+		return a.expected
+	}
+	c.route(req)
 	// The usual read is answered at once, and its reply is small or pinned. Estimating it would
 	// look its path up twice, which is worth it only when memory is tight.
-	if usual := req.op == wire.OpGetData || req.op == wire.OpExists; !usual || !q.empty() || c.hub.budget.isTight() {
-		expected = c.estimate(req)
+	if (req.op == wire.OpGetData || req.op == wire.OpExists) && c.requests.empty() && !c.hub.budget.isTight() {
+		return cost{reply: requestOverhead}
 	}
-	if req.op == wire.OpMultiRead && expected.reply > maxBacklog {
-		c.refuse(refusal.TooLarge, multiReadLimit)
-		return false
-	}
+	return c.estimate(req)
+}
+
+// makeRoom reports whether the connection may take on a request now.
+func (c *Conn) makeRoom(req *request, expected cost, size, uncharged int) bool {
+	q, limits := &c.requests, &c.hub.opts.Limits
 	req.long = isListing(req.op) && expected.work > limits.Slice
 	if !q.empty() && !req.route.needsLeader() {
 		// Queued reads are answered in the event loop, so their work is limited.

@@ -138,9 +138,7 @@ func (l *listing) finish(start []byte, size int) {
 	l.moment.Release()
 }
 
-// exceedsLimit reports whether a reply of this size is more than the request may have. The
-// estimate was checked on arrival, but the real reply can be larger: child names may be long,
-// and a node may have grown while the request was queued.
+// exceedsLimit reports whether a reply of this size is more than the request may have.
 func (l *listing) exceedsLimit(size int) bool { return l.op == wire.OpMultiRead && size > maxBacklog }
 
 func appendMultiError(b []byte, code wire.Code) []byte {

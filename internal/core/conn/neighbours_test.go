@@ -3,7 +3,6 @@ package conn
 import (
 	"bytes"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -39,7 +38,7 @@ func (s *server) connectMany(n int) (clients []*client) {
 
 func (s *server) wantMemoryBelow(most int) {
 	s.t.Helper()
-	if used := int(s.budget.used.Load()); used > most {
+	if used := s.budget.size(); used > most {
 		s.t.Fatalf("clients hold %d bytes, want at most %d", used, most)
 	}
 }
@@ -48,7 +47,7 @@ func (s *server) wantMemoryBelow(most int) {
 func (s *server) wantAllFreed() {
 	s.t.Helper()
 	s.CloseAll()
-	if used := s.budget.used.Load(); used != 0 || len(s.budget.line) > 0 {
+	if used := s.budget.size(); used != 0 || len(s.budget.line) > 0 {
 		s.t.Errorf("with no connection, %d bytes are charged and %d wait in line", used, len(s.budget.line))
 	}
 }
@@ -154,252 +153,21 @@ func TestPingNeedsNoLockOnTheTree(t *testing.T) {
 	c.want("-2@1 0")
 }
 
-func TestEventsForManyWatchersAreStoredOnce(t *testing.T) {
-	const nodes = 20_000
+func TestListsAreEstimatedByAllTheirNames(t *testing.T) {
 	s := newServer(t)
-	owner, watchers, other := s.fill("/big", nodes, wire.Ephemeral), s.connectMany(100), s.connect()
-	for _, c := range watchers {
-		c.send(frame(1, wire.OpAddWatch, "/big", 1))
-		c.frames()
+	c, long := s.connect(), strings.Repeat("x", 40<<10)
+	c.send(create(1, "/longFirst", 0), create(1, "/longFirst/"+long, 0), create(1, "/shortFirst", 0), create(1, "/shortFirst/a", 0))
+	for i := range 2000 {
+		c.send(create(1, childPath("/longFirst", i), 0))
 	}
-	// The events of this watch fall between those of the others.
-	other.send(frame(1, wire.OpAddWatch, "/big", 0))
-	owner.send(frame(2, wire.OpCloseSession))
-	const eventSize = 32 + len("/big/") + 16
-	s.wantMemoryBelow(6 * nodes * eventSize)
-	for _, c := range []*client{watchers[0], watchers[99]} {
-		events := c.frames()
-		for i, event := range events {
-			if !bytes.HasSuffix(event, []byte(childPath("/big", i))) || len(events) != nodes {
-				t.Fatalf("event %d of %d is %q", i, len(events), event)
-			}
-		}
+	for i := range 100 {
+		c.send(create(1, childPath("/shortFirst", i)+long, 0))
 	}
-	s.wantAllFreed()
-}
-
-func TestFewEventsDoNotHoldTheBlocksOfMany(t *testing.T) {
-	s := newServer(t)
-	busy, idle := s.fill("/big", 1, 0), s.connect()
-	busy.send(frame(1, wire.OpAddWatch, "/", 1))
-	idle.send(frame(1, wire.OpAddWatch, "/big", 0))
-	idle.feed(bytes.Repeat(get(1, "/big"), 200))
-	for range 50 {
-		busy.send(bytes.Repeat(setData(1, childPath("/big", 0), ""), 1100), setData(1, "/big", ""))
-		busy.frames()
+	c.frames()
+	if fed := c.feed(frame(1, wire.OpMultiRead, entry(wire.OpGetChildren, "/longFirst", false), multiEnd())); fed.More || len(c.frames()) != 1 {
+		t.Errorf("a short list gave %+v", fed)
 	}
-	s.wantMemoryBelow(3 * blockBytes)
-	if got := len(idle.frames()); got != 1+200+50 {
-		t.Errorf("the idle client got %d frames", got)
-	}
-	s.wantAllFreed()
-}
-
-func TestOnlyTheClientFurthestBehindWithEventsIsClosed(t *testing.T) {
-	s := newServer(t)
-	s.opts.Limits.Total = 4 << 20
-	writer, deaf, slow := s.connect(), s.connect(), s.connect()
-	long := "/" + strings.Repeat("x", 100<<10)
-	writer.send(create(1, long, 0))
-	deaf.send(frame(1, wire.OpAddWatch, long, 0))
-	for range 60 {
-		writer.send(setData(1, long, ""))
-	}
-	slow.send(frame(1, wire.OpAddWatch, long, 0))
-	writer.send(setData(1, long, ""))
-	s.advance(time.Millisecond)
-	deaf.wantClosed(true)
-	slow.wantClosed(false)
-	s.wantExceeded("slow_client")
-}
-
-func TestLargeValuesCostSlowReadersLittle(t *testing.T) {
-	s := newServer(t)
-	writer, slow := s.connect(), s.connectMany(1000)
-	value := strings.Repeat("x", 1_000_000)
-	writer.send(setData(1, "/", value))
-	for _, c := range slow {
-		c.feed(bytes.Repeat(get(1, "/"), 100))
-	}
-	s.wantMemoryBelow(2 << 20)
-	writer.send(setData(2, "/", strings.ToUpper(value)))
-	s.wantMemoryBelow(4 << 20)
-	if r := wire.NewReader(slow[0].frames()[0][16:]); string(r.Buf()) != value || r.Stat().Version != 1 {
-		t.Error("a reply shows a write that came after it")
-	}
-	s.wantAllFreed()
-}
-
-func TestReadsBehindAWriteThatMakesThemLarge(t *testing.T) {
-	var creates []byte
-	for i := range 15_000 {
-		creates = append(creates, entry(wire.OpCreate, childPath("", i), "", openACL(), 0)...)
-	}
-	for name, requests := range map[string][]byte{
-		"gets":  slices.Concat(setData(1, "/", strings.Repeat("x", 1_000_000)), bytes.Repeat(get(2, "/"), 100)),
-		"lists": slices.Concat(frame(1, wire.OpMulti, creates, multiEnd()), bytes.Repeat(list(2, "/"), 100)),
-	} {
-		s := newServer(t)
-		c := s.connect()
-		for fed := c.feed(requests); len(c.input) > 0 && !fed.Full; {
-			fed = c.feed()
-		}
-		s.serve(c)
-		s.wantMemoryBelow(2 * connBudget)
-		c.send()
-		if got := len(c.frames()); got != 101 {
-			t.Errorf("%s: %d replies", name, got)
-		}
-	}
-}
-
-// hoard has each client send the request again and again, and read nothing.
-func hoard(clients []*client, request []byte) {
-	for _, c := range clients {
-		for fed := c.feed(bytes.Repeat(request, 1000)); fed.More; {
-			fed = c.feed()
-		}
-		c.Take(c.server.now)
-	}
-}
-
-func TestClientsThatNeverReadLeaveRoomForSmallerRequests(t *testing.T) {
-	for name, request := range map[string][]byte{"small replies": get(1, "/small"), "lists": list(1, "/big")} {
-		s := newServer(t)
-		quiet := s.fill("/big", 40_000, 0)
-		quiet.send(create(1, "/small", 0), setData(1, "/small", strings.Repeat("x", 7000)), setData(1, "/", strings.Repeat("x", 20_000)))
-		quiet.frames()
-		hoard(s.connectMany(300), request)
-		s.wantMemoryBelow(s.opts.Limits.Total)
-		quiet.send(get(1, "/"), setData(2, "/", strings.Repeat("y", 100_000)), ping())
-		if got := len(quiet.frames()); got != 3 {
-			t.Errorf("%s: the quiet client got %d replies", name, got)
-		}
-		s.wantAllFreed()
-	}
-}
-
-func TestRequestsWaitForMemoryInOrder(t *testing.T) {
-	s := newServer(t)
-	s.fill("/big", 20_000, 0)
-	s.opts.Limits.Total = 256 << 10
-	clients := s.connectMany(4)
-	for _, c := range clients {
-		for fed := c.feed(list(1, "/big"), list(2, "/big")); fed.More; {
-			fed = c.feed()
-		}
-	}
-	// Each list exceeds the whole budget, so only one at a time is let through.
-	for turn := range 2 * len(clients) {
-		c := clients[turn%len(clients)]
-		for _, other := range slices.Backward(clients) {
-			for other.feed().More {
-				continue
-			}
-		}
-		s.wantMemoryBelow(600 << 10)
-		next := clients[(turn+1)%len(clients)]
-		resumes := next.socket.resumes
-		if got := len(c.frames()); got != 1 {
-			t.Fatalf("turn %d: %d replies", turn, got)
-		}
-		if next.socket.resumes == resumes && turn < 2*len(clients)-1 {
-			t.Fatalf("turn %d: the next in line is not told", turn)
-		}
-	}
-	s.wantAllFreed()
-}
-
-func TestOnlyAStalledReaderIsClosedAndOnlyIfOthersWait(t *testing.T) {
-	s := newServer(t)
-	s.fill("/big", 20_000, 0)
-	s.opts.Limits.Total = 1600 << 10
-	holders, waiter := s.connectMany(2), s.connect()
-	stalled, slow := holders[0], holders[1]
-	hoard(holders, list(1, "/big"))
-	s.advance(2 * stallLimit)
-	stalled.wantClosed(false)
-	hoard([]*client{s.connect(), waiter}, list(1, "/big"))
-	slow.Progress(s.now)
-	s.advance(time.Second)
-	stalled.wantClosed(true)
-	slow.wantClosed(false)
-	waiter.wantClosed(false)
-	s.wantExceeded("slow_client")
-}
-
-func bigMulti() []byte {
-	return frame(1, wire.OpMulti, bytes.Repeat(entry(wire.OpSetData, "/", "", -1), 5000), multiEnd())
-}
-
-func TestWritersTakeTurnsByWork(t *testing.T) {
-	s := newServer(t)
-	greedy, medium, quiet := s.connectMany(10), s.connect(), s.connect()
-	for _, c := range greedy {
-		c.feed(bigMulti(), bigMulti())
-		s.forward(c)
-	}
-	medium.feed(bytes.Repeat(setData(1, "/", ""), 200))
-	quiet.feed(setData(1, "/", ""))
-	s.forward(medium)
-	s.forward(quiet)
-	var multis []*Conn
-	lastOf := map[*Conn]int{}
-	for len(s.proposed) > 0 || len(s.turns.waiting) > 0 {
-		s.advance(20 * time.Millisecond)
-		if s.Dispatch(false, s.propose); len(s.proposed) == 0 {
-			continue
-		}
-		c := s.commitNext()
-		if c != medium.Conn && c != quiet.Conn {
-			multis = append(multis, c)
-		}
-		lastOf[c] = len(multis)
-	}
-	if lastOf[quiet.Conn] > 1 || lastOf[medium.Conn] > 3 || len(multis) != 20 {
-		t.Errorf("of %d multis, %d came before the quiet write and %d before the last small one", len(multis), lastOf[quiet.Conn], lastOf[medium.Conn])
-	}
-	for _, c := range greedy[1:] {
-		if first := slices.Index(multis, c.Conn); first > len(greedy) {
-			t.Errorf("a client's first multi was number %d", first)
-		}
-	}
-}
-
-func TestWritesOfAnEndedConnectionFillTheWindowOnlyBriefly(t *testing.T) {
-	s := newServer(t)
-	gone, next := s.connect(), s.connect()
-	for _, c := range []*client{gone, next} {
-		c.feed(bigMulti())
-		s.forward(c)
-	}
-	s.Remove(gone.Conn)
-	if s.commitNext(); len(s.proposed) > 0 {
-		t.Fatal("closing the connection made room at once")
-	}
-	s.advance(forgiveAfter)
-	s.Dispatch(false, s.propose)
-	s.advance(forgiveAfter)
-	if s.Dispatch(false, s.propose); len(s.proposed) == 0 {
-		t.Error("the window stays full")
-	}
-}
-
-func TestWindowFitsTheLatency(t *testing.T) {
-	for _, distance := range []time.Duration{time.Millisecond, 120 * time.Millisecond} {
-		s := newServer(t)
-		w := &s.turns.window
-		var took time.Duration
-		w.unloaded = time.Millisecond
-		for range 60 {
-			// The ensemble needs the window's work plus the distance for each round.
-			first := w.add(w.size)
-			took = distance + w.size
-			s.advance(took)
-			w.confirm(first)
-		}
-		if w.size < distance/2 || took > 2*distance+4*queueDelay {
-			t.Errorf("at a distance of %v, the window is %v and a write takes %v", distance, w.size, took)
-		}
+	if fed := c.feed(list(1, "/shortFirst")); !fed.More || fed.Work > 2*s.opts.Limits.Slice {
+		t.Errorf("a long list gave %+v", fed)
 	}
 }

@@ -19,7 +19,7 @@ type output struct {
 	tail  []byte
 	// size is the bytes that the parts will put on the wire, and memory is what they take until then.
 	size, memory int
-	// events is the bytes of the events that have been added since the output was last empty.
+	// events is an upper bound on the bytes of events in the output.
 	events int
 }
 
@@ -176,6 +176,7 @@ func (o *output) take() (out []byte) {
 	}
 	switch {
 	case len(o.parts) > 0:
+		o.events = o.eventBacklog()
 		return out
 	case len(out) == 0:
 		out, o.tail = o.tail, nil

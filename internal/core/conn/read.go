@@ -43,7 +43,7 @@ func (rd *reader) reply(b []byte, start int, req *request) wire.Code {
 	if large != 0 {
 		size := len(c.hub.tree.Data(large))
 		binary.BigEndian.PutUint32(b[start:], uint32(len(b)-start-4+size))
-		c.out.insertPinned(start+replyHeaderSize+4, c.hub.tree.Pin(large, &c.hub.budget.used), size)
+		c.out.insertPinned(start+replyHeaderSize+4, c.hub.tree.Pin(large, &c.hub.budget.copies), size)
 		rd.spent += copyWork(size)
 	}
 	return code

@@ -79,6 +79,7 @@ func (c *Conn) Committed(x *txn.Txn, stats []wire.Stat, now time.Duration) {
 	switch {
 	case sessionMoved(x), code != wire.OK && req.op == wire.OpCreateSession, treeDiverged:
 		c.drain()
+		c.hub.turns.window.abandon(c.turn.mark)
 		c.hub.wake(c)
 		return
 	case req.op == wire.OpCreateSession:

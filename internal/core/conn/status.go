@@ -71,7 +71,7 @@ func (h *Hub) Status() Status {
 	totals := &h.stats
 	s := Status{
 		Traffic: totals.closed, Connections: len(h.conns), Watches: h.watches.Len(),
-		Memory: h.budget.used.Load(), Handshakes: totals.handshakes, AuthFailures: totals.authFailures.Load(),
+		Memory: int64(h.budget.size()), Handshakes: totals.handshakes, AuthFailures: totals.authFailures.Load(),
 	}
 	for _, c := range h.conns {
 		c.mu.Lock()

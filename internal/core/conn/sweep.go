@@ -88,7 +88,7 @@ func (h *Hub) sweep(c *Conn, now time.Duration) {
 	case c.framer.awaitsOpcode() && now-max(c.lastHeard, c.lastWritten, h.stalledUntil) > opcodeLimit && c.writing == 0:
 		// The wait is not the client's fault while this server is paused, or busy writing to it.
 		c.framer.refuseLong()
-	case stalled && c.account.charged+c.out.size > allowance && h.budget.waiting.Load() > 0:
+	case stalled && now-h.stalledUntil > stallLimit && c.account.charged+c.out.size > allowance && h.budget.waiting.Load() > 0:
 		c.refuse(refusal.SlowClient, "it stalled while other clients were waiting for memory")
 	}
 }

@@ -12,12 +12,15 @@ import (
 // Txns commit in order, so a write waits for all that were sent before it. To keep that wait
 // short, each server sends only a window of work at a time, and the other writes wait here. The
 // connections take turns by fair queueing: the next is the one that will have had the least
-// work done once its next write is. A modest connection, which has little in flight, never waits.
+// work done once its next write is. A modest connection, which has little in flight and nothing
+// waiting, needs no turn.
 //
 // Only the event loop uses it.
 type turns struct {
 	window  window
 	waiting turnHeap
+	// resting holds the connections whose turn has come, but whose huge write has to wait.
+	resting []*Conn
 	// served is the virtual time of fair queueing: the field `due` of the last turn that was given.
 	served time.Duration
 	// unsent is scratch space.
@@ -54,12 +57,33 @@ func (h *Hub) Submit(c *Conn, syncByTxn bool, send Sender) {
 // Dispatch sends waiting writes while the window has room, and reports whether it sent any.
 func (h *Hub) Dispatch(syncByTxn bool, send Sender) (sent bool) {
 	t := &h.turns
-	for len(t.waiting) > 0 && t.window.hasRoom(t.waiting[0].turn.next) {
+	for len(t.waiting)+len(t.resting) > 0 && t.window.hasRoom() {
+		resting := t.window.isResting()
+		for ; !resting && len(t.resting) > 0; t.resting = t.resting[1:] {
+			heap.Push(&t.waiting, t.resting[0])
+			t.resting[0] = nil
+		}
+		if len(t.waiting) == 0 {
+			break
+		}
 		c := heap.Pop(&t.waiting).(*Conn)
-		c.turn.waiting, t.served, sent = false, c.turn.due, true
+		if resting && t.window.isHuge(c.turn.next) {
+			t.resting = append(t.resting, c)
+			continue
+		}
+		c.turn.waiting, t.served, sent = false, max(t.served, c.turn.due), true
 		h.sendSome(c, true, syncByTxn, send)
 	}
 	return sent
+}
+
+// SubmitClose is called when a connection's socket has ended. If its request to close the session
+// is waiting for a turn, that is sent now. Clients wait only briefly for the reply to it, and
+// their ephemeral nodes would otherwise stay until the session expires.
+func (h *Hub) SubmitClose(c *Conn, syncByTxn bool, send Sender) {
+	if c.turn.waiting && c.closesNext() {
+		h.sendSome(c, true, syncByTxn, send)
+	}
 }
 
 // sendSome sends the writes of one turn, or if it is not the connection's turn, those that a

@@ -57,16 +57,16 @@ func newWindow(opts *Options) window {
 	return window{clock: opts.Clock, size: least, least: least}
 }
 
-// hasRoom reports whether a write of this much work may be sent now.
-func (w *window) hasRoom(work time.Duration) bool {
-	now := w.clock.Now
-	if w.forgivenMark > w.confirmed && now >= w.forgiveAt {
+func (w *window) hasRoom() bool {
+	if w.forgivenMark > w.confirmed && w.clock.Now >= w.forgiveAt {
 		w.confirm(w.forgivenMark)
 	}
-	if w.isHuge(work) && now < w.sharedUntil && (w.huge.mark != 0 || now < w.restUntil) {
-		return false
-	}
 	return w.sent-w.confirmed < w.size
+}
+
+// isResting reports whether huge writes have to wait, even if there is room.
+func (w *window) isResting() bool {
+	return w.clock.Now < w.sharedUntil && (w.huge.mark != 0 || w.clock.Now < w.restUntil)
 }
 
 func (w *window) isHuge(work time.Duration) bool { return work > max(w.size, 2*w.least) }
@@ -127,7 +127,7 @@ func (w *window) noteTxn(x *txn.Txn) {
 	}
 }
 
-// abandon is called for a connection that has ended, with the mark of its last write.
+// abandon is called for a connection that has dropped its requests, with the mark of its last write.
 func (w *window) abandon(mark time.Duration) {
 	if mark > max(w.confirmed, w.forgivenMark) {
 		w.forgivenMark, w.forgiveAt = mark, w.clock.Now+forgiveAfter

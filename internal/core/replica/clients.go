@@ -21,6 +21,9 @@ func (r *Replica) Disconnect(c *conn.Conn) {
 	if id, ends, ok := c.Expiry(); ok {
 		r.locals.Detach(id, ends)
 	}
+	if r.forwards() {
+		r.hub.SubmitClose(c, !r.term.Extended, r.sender)
+	}
 	r.hub.Remove(c)
 }
 

@@ -119,6 +119,7 @@ func (t *Tree) moveRecord(from Node) {
 		t.relinkRing(t.nodes.ownership(r), from, to)
 	}
 	rekey(t.belowChildren, from, to)
+	rekey(t.longNames, from, to)
 	rekey(t.extremes.large, from, to)
 	rekey(t.extremes.churned, from, to)
 	t.nodes.records.free(slot(from))

@@ -49,7 +49,7 @@ func (t *Tree) attach(parent Node, path, data []byte, m Meta, acl aclID) Node {
 	}
 	t.link(n, r)
 	if m.Owner != 0 {
-		t.joinRing(n, m.Owner)
+		t.joinRing(n, m.Owner, path)
 	}
 	t.quotas.nodeAdded(path)
 	return n
@@ -62,7 +62,7 @@ func (t *Tree) remove(n Node, path []byte) {
 	t.pins.copyOut(n)
 	t.quotas.nodeRemoved(path)
 	if r.isOwned() {
-		t.leaveRing(n, t.nodes.owner(r))
+		t.leaveRing(n, t.nodes.owner(r), path)
 	}
 	t.unlink(n, r)
 	t.index.remove(t.hash(path), n)
@@ -79,6 +79,9 @@ func (t *Tree) link(n Node, r *record) {
 	parent := t.edit(r.parent)
 	parent.Children++
 	t.countBelow(parent.parent, 1)
+	if r.nameLen() > ShortName {
+		addTo(t.longNames, r.parent, int64(r.nameLen()))
+	}
 	t.extremes.noteChildCount(r.parent, parent.Children-1, parent.Children)
 	if parent.first == 0 {
 		parent.first, r.prev = n, n
@@ -93,6 +96,9 @@ func (t *Tree) unlink(n Node, r *record) {
 	parent := t.edit(r.parent)
 	parent.Children--
 	t.countBelow(parent.parent, -1)
+	if r.nameLen() > ShortName {
+		addTo(t.longNames, r.parent, -int64(r.nameLen()))
+	}
 	t.extremes.noteChildCount(r.parent, parent.Children+1, parent.Children)
 	if r.next != 0 {
 		t.nodes.at(r.next).prev = r.prev
@@ -109,10 +115,15 @@ func (t *Tree) unlink(n Node, r *record) {
 // countBelow adds to Tree.belowChildren, for the node n and each of its ancestors.
 func (t *Tree) countBelow(n Node, change int32) {
 	for ; n != 0 && n != t.root; n = t.nodes.at(n).parent {
-		t.belowChildren[n] += change
-		if change < 0 && t.belowChildren[n] == 0 {
-			delete(t.belowChildren, n)
-		}
+		addTo(t.belowChildren, n, change)
+	}
+}
+
+// addTo changes a node's total in a map that leaves out the totals of 0.
+func addTo[T int32 | int64](totals map[Node]T, n Node, change T) {
+	totals[n] += change
+	if change < 0 && totals[n] == 0 {
+		delete(totals, n)
 	}
 }
 

@@ -177,12 +177,15 @@ func (m *model) check(t *testing.T, tr *Tree) {
 			!bytes.Equal(data, want.data) || (data == nil) != (want.data == nil) {
 			t.Fatalf("%q is %+v, want %+v", path, modelNode{tr.Meta(n), data, tr.ACL(n)}, want)
 		}
+		long := slices.DeleteFunc(slices.Clone(children[path]), func(name string) bool { return len(name) <= ShortName })
+		equal(t, "long names", tr.LongNameBytes(n), int64(len(strings.Join(long, ""))))
 		if got := slices.Sorted(slices.Values(childNames(tr, n))); !slices.Equal(got, children[path]) || tr.Descendants(n) != below[path] {
 			t.Fatalf("%q has children %q and %d below, want %q and %d", path, got, tr.Descendants(n), children[path], below[path])
 		}
 	}
 	for session := int64(1); session <= modelSessions; session++ {
 		equal(t, "ephemerals", slices.Sorted(slices.Values(paths(tr, tr.Ephemerals(session)))), owned[session])
+		equal(t, "their paths' length", tr.EphemeralPathBytes(session), len(strings.Join(owned[session], "")))
 	}
 	equal(t, "reapable", slices.Sorted(slices.Values(reapable(tr))), owned[-1])
 	equal(t, "sessions", maps.Collect(tr.Sessions()), m.sessions)
@@ -204,7 +207,7 @@ func (g *generator) path() []byte {
 	var path []byte
 	for range 1 + g.IntN(3) {
 		name := g.IntN(6)
-		path = append(append(path, '/'), strings.Repeat(string(rune('a'+name)), 1+name*name)...)
+		path = append(append(path, '/'), strings.Repeat(string(rune('a'+name)), 1+3*name*name)...)
 	}
 	return path
 }

@@ -53,7 +53,7 @@ func TestHeldMomentsShowTheTreeAsItWas(t *testing.T) {
 				r := &reader{moment: tr.Now(), whole: g.IntN(2) == 0}
 				for session := range int64(modelSessions) {
 					first, count := r.moment.Ephemerals(1 + session)
-					r.owned = append(r.owned, ring{first, count})
+					r.owned = append(r.owned, ring{first: first, count: count})
 				}
 				r.want = describe(&r.moment, tr.root, r.owned, r.whole)
 				r.moment.Hold(r.whole)

@@ -64,6 +64,9 @@ func (t *Tree) Ephemerals(session int64) iter.Seq[Node] {
 // EphemeralCount returns the number of nodes whose owner is session, in constant time.
 func (t *Tree) EphemeralCount(session int64) int { return t.sessionRing(session).count }
 
+// EphemeralPathBytes returns the total length of the paths of those nodes, in constant time.
+func (t *Tree) EphemeralPathBytes(session int64) int { return t.sessionRing(session).pathBytes }
+
 func (t *Tree) firstEphemeral(session int64) Node { return t.sessionRing(session).first }
 
 func (t *Tree) sessionRing(session int64) ring {
@@ -94,8 +97,8 @@ func (t *Tree) NextReapable() Node {
 // A ring is a circular list of nodes: the ephemeral nodes of one session, or all containers
 // and TTL nodes. It is never empty.
 type ring struct {
-	first Node
-	count int
+	first            Node
+	count, pathBytes int
 }
 
 // An ownership is a node's owner, and its neighbours in that owner's ring. It is stored in the
@@ -118,29 +121,29 @@ func (t *Tree) ringKey(owner int64) int64 {
 
 func (t *Tree) links(n Node) *ownership { return t.nodes.ownership(t.nodes.at(n)) }
 
-func (t *Tree) joinRing(n Node, owner int64) {
+func (t *Tree) joinRing(n Node, owner int64, path []byte) {
 	key := t.ringKey(owner)
 	if key != reapableRing {
 		t.ephemerals++
 	}
 	r, own := t.rings[key], t.links(n)
 	if r == nil {
-		t.rings[key], own.next, own.prev = &ring{first: n, count: 1}, n, n
+		t.rings[key], own.next, own.prev = &ring{first: n, count: 1, pathBytes: len(path)}, n, n
 		return
 	}
-	r.count++
+	r.count, r.pathBytes = r.count+1, r.pathBytes+len(path)
 	own.next, own.prev = r.first, t.links(r.first).prev
 	t.saveForMoments(own.prev)
 	t.links(own.prev).next, t.links(own.next).prev = n, n
 }
 
-func (t *Tree) leaveRing(n Node, owner int64) {
+func (t *Tree) leaveRing(n Node, owner int64, path []byte) {
 	key := t.ringKey(owner)
 	if key != reapableRing {
 		t.ephemerals--
 	}
 	r, own := t.rings[key], t.links(n)
-	r.count--
+	r.count, r.pathBytes = r.count-1, r.pathBytes-len(path)
 	if r.count == 0 {
 		delete(t.rings, key)
 		return

@@ -58,6 +58,9 @@ type Tree struct {
 	// belowChildren counts each node's descendants other than its children, so that nobody has
 	// to walk a subtree to count it. It leaves out the root, and the nodes whose count is 0.
 	belowChildren map[Node]int32
+	// longNames has, for each node, the total length of its children's names of more than
+	// ShortName bytes. It leaves out the nodes that have none.
+	longNames map[Node]int64
 
 	zxid       txn.Zxid
 	digest     uint64
@@ -94,6 +97,7 @@ func newEmpty(o Options) *Tree {
 		sessions:      map[int64]int32{},
 		rings:         map[int64]*ring{},
 		belowChildren: map[Node]int32{},
+		longNames:     map[Node]int64{},
 		extremes:      extremes{large: map[Node]struct{}{}, churned: map[Node]struct{}{}},
 	}
 }
@@ -182,6 +186,12 @@ func (t *Tree) Children(n Node) iter.Seq[[]byte] {
 		}
 	}
 }
+
+// ShortName is the length of the longest name that LongNameBytes leaves out.
+const ShortName = 64
+
+// LongNameBytes returns the total length of the long names among n's children, in constant time.
+func (t *Tree) LongNameBytes(n Node) int64 { return t.longNames[n] }
 
 // Descendants returns the number of nodes below n, in constant time.
 func (t *Tree) Descendants(n Node) int {

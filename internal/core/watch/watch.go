@@ -89,6 +89,8 @@ func (t *Table[T]) Len() int {
 func (t *Table[T]) Add(w *Watcher[T], path []byte, kind Kind) int {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	// Free more than is added, or a client that keeps reconnecting could outrun Sweep.
+	t.sweep(2)
 	first := t.paths.get(path)
 	g := first
 	for g != nil && g.kind != kind {
@@ -172,6 +174,10 @@ func (t *Table[T]) Clear(w *Watcher[T]) {
 func (t *Table[T]) Sweep(most int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.sweep(most)
+}
+
+func (t *Table[T]) sweep(most int) {
 	for ; most > 0 && len(t.gone) > 0; most-- {
 		w := t.gone[0]
 		if last := len(w.held) - 1; last >= 0 {

@@ -54,7 +54,7 @@ type ProcessStats struct {
 	// Load holds the time that loading the data directory took at startup.
 	Load metrics.Distribution
 	// Serial is the time for which the event loop has been held. That includes every exclusive
-	// hold of the tree's lock.
+	// hold of the tree's lock, and the wait for it.
 	Serial time.Duration
 	// Rejected counts the connections refused because of a connection or file descriptor limit.
 	Rejected int64

@@ -244,3 +244,24 @@ func TestSyncOnADeposedLeaderIsNotAnsweredWithOldState(t *testing.T) {
 		})
 	}
 }
+
+func TestWritesThatWaitForTheirTurnSurviveAnElection(t *testing.T) {
+	oneAtATime := func(_ *config.Config, l *replica.Limits) { l.Clients.Slice = 1 }
+	play(t, Options{Voters: 3, Configure: oneAtATime}, func(s *scene) {
+		leader, a, _ := s.settleThree()
+		clients := []*Client{s.connect(a), s.connect(a), s.connect(a)}
+		s.settle()
+		leader.Pause()
+		var calls []*Call
+		for i, c := range clients {
+			path := fmt.Sprint("/", i)
+			calls = append(calls, c.Write(persistent(path)), c.Write(Set(path, nil, 0)), c.Sync(), c.List(false), c.Write(Set(path, nil, 1)))
+		}
+		for _, call := range calls {
+			s.require(s.awaitAnswer(call).Code == wire.OK, "%v gave %d", call, call.Code)
+		}
+		for _, c := range clients {
+			s.require(c.Disconnects == 0, "a client was disconnected")
+		}
+	})
+}

@@ -49,6 +49,11 @@ var planted = []struct {
 	{"sync trusts a heartbeat in flight", []edit{{"core/zab/broadcast.go", "l.lastHeartbeat+1, true", "l.confirmed+1, true"}}},
 	{"wiped member is synced without a new heartbeat", []edit{{"core/zab/admission.go", "&& l.confirmed >= p.firstHeartbeat", ""}}},
 	{"restored watch misses a change", []edit{{"core/conn/watches.go", "t.Meta(n).Pzxid > seen", "false"}}},
+	{"long read shows later writes", []edit{{"core/conn/long_read.go", "l.moment.Hold(l.op == wire.OpMultiRead)", ""}}},
+	{"write overtakes a long read", []edit{{"core/conn/queue.go", "!q.empty() && q.list[len(q.list)-1].long", "!q.empty() && q.front().long"}}},
+	{"pinned value is overwritten", []edit{{"core/tree/edit.go", "t.pins.copyOut(n)\n\tr := ", "r := "}}},
+	{"event follows the reply", []edit{{"core/conn/events.go", "h.deliver()\n\th.applied", "h.applied"}}},
+	{"moved node keeps its old handle", []edit{{"core/tree/compact.go", "t.relinkSiblings(r, from, to)", ""}}},
 }
 
 // overlay writes edited copies of the source files, and returns the path of a file that makes
@@ -87,7 +92,7 @@ func must(t *testing.T, err error) {
 // With -plant, this test builds the simulator with each planted bug, and requires some seed to
 // catch the bug. Without the flag, it only checks that each edit still matches the source.
 func TestPlantedBugs(t *testing.T) {
-	caught := regexp.MustCompile(`(at \S+: .*|broken invariant .*)\n(?s:.*)replay: .* -seed (\d+)`)
+	caught := regexp.MustCompile(`(at \S+: .*|broken invariant .*|panic: runtime error.*)\n(?s:.*)replay: .* -seed (\d+)`)
 	for _, bug := range planted {
 		t.Run(bug.name, func(t *testing.T) {
 			path := overlay(t, bug.edits)
