@@ -20,10 +20,10 @@ func (p *Preparer) closeSession() txn.Change {
 		return c
 	}
 	size := txn.HeaderSize + 16
-	const shortPath = 24
-	expected := min(p.tree.EphemeralCount(session), p.opts.MaxTxn/shortPath)
-	listed := make([]byte, 0, expected*shortPath)
-	c.Paths = slices.Grow(c.Paths, expected)
+	count, length := p.tree.EphemeralCount(session), p.tree.EphemeralPathBytes(session)
+	listed := make([]byte, 0, min(length, p.opts.MaxTxn))
+	c.Paths = slices.Grow(c.Paths, min(count, cap(listed)/max(1, length/max(1, count))))
+	p.scratch = slices.Grow(p.scratch[:0], cap(listed))
 	var parents families
 	p.ephemerals(session, func(path []byte, m *tree.Meta) {
 		size += 4 + len(path)
@@ -74,10 +74,9 @@ func (f *families) count(path []byte) {
 // ephemerals calls visit for each node that the session will own once all
 // proposed txns have been applied. The arguments are valid only during the call.
 func (p *pending) ephemerals(session int64, visit func(path []byte, m *tree.Meta)) {
-	var path []byte
 	var m tree.Meta
-	for at := range p.tree.Ephemerals(session) {
-		path, m = p.tree.AppendPath(path[:0], at), p.tree.Meta(at)
+	for at, path := range p.tree.EphemeralPaths(session) {
+		m = p.tree.Meta(at)
 		if e := p.newest[string(path)]; e == nil {
 			visit(path, &m)
 		} else if e.node.exists && e.node.Czxid == m.Czxid {
@@ -88,7 +87,7 @@ func (p *pending) ephemerals(session int64, visit func(path []byte, m *tree.Meta
 	// again, even within one multi.
 	seen := map[string]bool{}
 	for _, e := range p.created[session] {
-		path = append(path[:0], e.path...)
+		path := []byte(e.path)
 		if n := p.get(path); n.exists && n.Owner == session && !seen[e.path] {
 			seen[e.path] = true
 			visit(path, &n.Meta)

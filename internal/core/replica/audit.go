@@ -37,10 +37,7 @@ func (a *applier) auditSessionEnd(x *txn.Txn) {
 	if x.Type != wire.OpCloseSession || a.auditor == nil {
 		return
 	}
-	t := a.r.history.Tree()
-	var path []byte
-	for n := range t.Ephemerals(x.Session) {
-		path = t.AppendPath(path[:0], n)
+	for _, path := range a.r.history.Tree().EphemeralPaths(x.Session) {
 		a.auditor.Ended(x.Session, path)
 	}
 }

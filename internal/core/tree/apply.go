@@ -1,8 +1,6 @@
 package tree
 
 import (
-	"slices"
-
 	"github.com/zooid/zooid/internal/protocol/txn"
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
@@ -19,8 +17,7 @@ type Effect struct {
 }
 
 // Apply applies the txn x. A failed txn only advances the tree's zxid. If the
-// callback `observe` is not nil, it is called right after each change, and may
-// read the tree.
+// callback `observe` is not nil, it is called right after each change.
 //
 // Apply does not check versions, ACLs or whether a deleted node has children,
 // and it skips a change whose node or parent is missing. A snapshot that Apache
@@ -49,6 +46,7 @@ func (t *Tree) Apply(x *txn.Txn, observe func(*Effect)) {
 			a.closeSession(c.Paths)
 		}
 	}
+	t.settleCounts()
 }
 
 // SetConfig overwrites /zookeeper/config without a txn, as a member of an ensemble does each
@@ -190,37 +188,6 @@ func (a *applier) replaceACL(r *record, acl wire.ACL) (changed bool) {
 	r.acl = a.acls.intern(acl)
 	a.acls.release(old)
 	return r.acl != old
-}
-
-func (a *applier) closeSession(listed [][]byte) {
-	session := a.header.Session
-	delete(a.sessions, session)
-	// Each delete would wait for one cache miss in the index. So the cells are loaded for a batch of
-	// nodes first, which lets those misses overlap.
-	const batchSize = 32
-	cells := make([]cell, 0, batchSize)
-	for batch := range slices.Chunk(listed, batchSize) {
-		for _, path := range batch {
-			cells = append(cells, cell{hash: a.hash(path)})
-		}
-		a.index.prefetch(cells)
-		for cells = cells[:0]; len(batch) > 0; batch = batch[1:] {
-			a.delete(batch[0])
-		}
-	}
-	for a.firstEphemeral(session) != 0 {
-		for n := range a.Ephemerals(session) {
-			a.path = a.AppendPath(a.path[:0], n)
-			if cells = append(cells, cell{hash: a.hash(a.path)}); len(cells) == batchSize {
-				break
-			}
-		}
-		a.index.prefetch(cells)
-		for n := a.firstEphemeral(session); n != 0 && len(cells) > 0; n = a.firstEphemeral(session) {
-			a.path, cells = a.AppendPath(a.path[:0], n), cells[:len(cells)-1]
-			a.deleteSubtree(n)
-		}
-	}
 }
 
 // report calls the callback a.observe, if there is one, with a change to a node. The node must

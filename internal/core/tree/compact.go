@@ -28,15 +28,14 @@ type compaction struct {
 // of bytes that are worth moving nodes for. The goroutine that writes to the tree may call it
 // without a lock.
 func (t *Tree) Untidy(worthwhile int64) bool {
-	return t.past.isStale() || t.index.old != nil || t.mayMove() && (t.compaction.running || t.isSparse(worthwhile))
+	return t.past.isStale() || t.index.isUntidy() || t.mayMove() && (t.compaction.running || t.isSparse(worthwhile))
 }
 
 // Tidy takes one short step toward returning unused memory. It changes nothing that a client
 // can see, but any Node may get a new handle.
 func (t *Tree) Tidy(worthwhile int64) {
 	t.past.prune()
-	// The index resizes only when it changes, so the last deletes may leave it half done.
-	for done := 0; done < stepWork && t.index.old != nil; done += moveStep {
+	for done := 0; done < stepWork && t.index.isUntidy(); done += moveStep {
 		t.index.resize()
 	}
 	c := &t.compaction

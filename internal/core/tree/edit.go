@@ -61,16 +61,19 @@ func (t *Tree) remove(n Node, path []byte) {
 	t.past.savePath(path, n)
 	t.pins.copyOut(n)
 	t.quotas.nodeRemoved(path)
-	if r.isOwned() {
-		t.leaveRing(n, t.nodes.owner(r), path)
+	m := t.nodes.meta(r)
+	if m.Owner != 0 {
+		t.leaveRing(n, m.Owner, path)
 	}
 	t.unlink(n, r)
 	t.index.remove(t.hash(path), n)
-	t.digest -= t.digestOf(r, path)
+	t.digest -= m.Digest(path)
 	t.dataSize -= int64(len(path) + r.dataLen())
 	t.count--
 	t.compaction.freed += int64(pages.Size[record]() + r.blobSize())
-	delete(t.extremes.churned, n)
+	if len(t.extremes.churned) > 0 {
+		delete(t.extremes.churned, n)
+	}
 	t.acls.release(r.acl)
 	t.nodes.remove(n)
 }
@@ -112,11 +115,20 @@ func (t *Tree) unlink(n Node, r *record) {
 	}
 }
 
-// countBelow adds to Tree.belowChildren, for the node n and each of its ancestors.
+// countBelow adds to Tree.belowChildren, for the node n and each of its ancestors. A run of changes
+// for the same node is added up first, so the caller must call settleCounts when it is done.
 func (t *Tree) countBelow(n Node, change int32) {
-	for ; n != 0 && n != t.root; n = t.nodes.at(n).parent {
-		addTo(t.belowChildren, n, change)
+	if n != t.unsettled {
+		t.settleCounts()
 	}
+	t.unsettled, t.unsettledCount = n, t.unsettledCount+change
+}
+
+func (t *Tree) settleCounts() {
+	for n := t.unsettled; t.unsettledCount != 0 && n != 0 && n != t.root; n = t.nodes.at(n).parent {
+		addTo(t.belowChildren, n, t.unsettledCount)
+	}
+	t.unsettled, t.unsettledCount = 0, 0
 }
 
 // addTo changes a node's total in a map that leaves out the totals of 0.

@@ -4,7 +4,7 @@ import "github.com/zooid/zooid/internal/core/tree/pages"
 
 const (
 	minTableSize = 32
-	// moveStep is how many cells of the old table each insert or remove migrates
+	// moveStep is how many cells of the old table each insert migrates
 	// during a resize. It is enough to finish long before the new table fills up.
 	moveStep = 64
 	// discardStep is how many migrated cells of the old table are returned to the
@@ -13,7 +13,7 @@ const (
 )
 
 // An index is a hash table of nodes. It resizes incrementally, a few cells at
-// each change, so that no write waits for millions of nodes to move. Nothing
+// each insert and in Tree.Tidy, so that no write waits for millions of nodes to move. Nothing
 // iterates over the index, so the hash's random seed never affects any visible
 // order.
 type index struct {
@@ -63,7 +63,11 @@ func (x *index) remove(hash uint32, n Node) {
 		x.old.remove(x.old.find(hash, matches))
 	}
 	x.count--
-	x.resize()
+}
+
+// isUntidy reports whether resize has work to do although nothing has been inserted.
+func (x *index) isUntidy() bool {
+	return x.old != nil || 8*x.count < len(x.table) && len(x.table) > minTableSize
 }
 
 // prefetch loads the places of these cells into the CPU's cache.
@@ -84,10 +88,10 @@ func (x *index) replace(hash uint32, from, to Node) {
 
 // resize takes one step toward a table that is between 1/8 and 3/4 full.
 func (x *index) resize() {
-	size := len(x.table)
-	if x.old == nil && (4*x.count > 3*size || 8*x.count < size && size > minTableSize) {
+	if x.old == nil && (4*x.count > 3*len(x.table) || x.isUntidy()) {
 		x.old, x.moved, x.discarded = x.table, 0, 0
-		x.table = pages.Alloc[cell](max(2*x.count, minTableSize))
+		// The new table must have room for the inserts that come while the old one is migrated.
+		x.table = pages.Alloc[cell](max(2*x.count, 4*len(x.old)/moveStep, minTableSize))
 	}
 	if x.old == nil {
 		return

@@ -44,6 +44,7 @@ func TestScatteredSurvivorsHoldLittleMemory(t *testing.T) {
 					apply(tr, remove(string(benchPath(nil, n))))
 				}
 			}
+			tidy(tr)
 			if left := resident(t, tr); left > full/6 {
 				t.Errorf("one node in %d keeps %d of %d bytes", apart, left, full)
 			}

@@ -21,6 +21,12 @@ func footprint(tr *Tree) int {
 	return size
 }
 
+func tidy(tr *Tree) {
+	for tr.Untidy(maxPageSize) {
+		tr.Tidy(maxPageSize)
+	}
+}
+
 func TestSizeClassesFitTightly(t *testing.T) {
 	for size := 1; size <= 2*maxField; size += 1 + size/1000 {
 		class := sizeClass(size)
@@ -39,6 +45,7 @@ func TestMemoryIsSmallAndGoesBack(t *testing.T) {
 		t.Errorf("a node takes %d bytes", perNode)
 	}
 	tr.Apply(&txn.Txn{Changes: []txn.Change{remove("/bench")}}, nil)
+	tidy(tr)
 	if size := footprint(tr); size > 3*maxPageSize {
 		t.Errorf("an emptied tree keeps %d bytes", size)
 	}
@@ -92,6 +99,9 @@ func TestIndexFindsAllWhileResizing(t *testing.T) {
 				c := cells[i]
 				cells[i], cells = cells[len(cells)-1], cells[:len(cells)-1]
 				x.remove(c.hash, c.node)
+				if random.IntN(20) == 0 {
+					x.resize()
+				}
 				if finds(c) {
 					t.Fatalf("%v is found after its removal", c)
 				}

@@ -111,7 +111,9 @@ func (s *nodeStore) data(r *record) []byte {
 }
 
 // ownership returns the start of the blob of a node that has an owner.
-func (s *nodeStore) ownership(r *record) *ownership { return pages.As[ownership](s.blob(r)) }
+func (s *nodeStore) ownership(r *record) *ownership {
+	return pages.As[ownership](s.blobs[sizeClass(r.blobSize())].bytes(r.blob))
+}
 
 func (s *nodeStore) owner(r *record) int64 {
 	if !r.isOwned() {

@@ -61,6 +61,28 @@ func (t *Tree) Ephemerals(session int64) iter.Seq[Node] {
 	}
 }
 
+// EphemeralPaths is Ephemerals with each node's path, which is valid until the next one.
+func (t *Tree) EphemeralPaths(session int64) iter.Seq2[Node, []byte] {
+	return func(yield func(Node, []byte) bool) {
+		var path []byte
+		var parent Node
+		var parentLen int
+		for n := range t.Ephemerals(session) {
+			// Most nodes have the same parent as the one before.
+			r := t.nodes.at(n)
+			if r.parent == parent {
+				path = append(path[:parentLen], t.nodes.name(r)...)
+			} else {
+				path = t.AppendPath(path[:0], n)
+				parent, parentLen = r.parent, len(path)-r.nameLen()
+			}
+			if !yield(n, path) {
+				return
+			}
+		}
+	}
+}
+
 // EphemeralCount returns the number of nodes whose owner is session, in constant time.
 func (t *Tree) EphemeralCount(session int64) int { return t.sessionRing(session).count }
 

@@ -30,6 +30,7 @@ func (t *Tree) Restart(z txn.Zxid) {
 		a := applier{Tree: t, header: &txn.Header{Session: owner, Zxid: z}}
 		a.closeSession(nil)
 	}
+	t.settleCounts()
 	clear(t.sessions)
 	t.zxid = z
 	t.ForgetMembers()

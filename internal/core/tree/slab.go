@@ -34,9 +34,7 @@ func (s slot) position() int { return int(s % maxSlots) }
 //
 // A page that becomes empty is returned to the operating system. One empty page
 // is kept as a spare, so that alternating creates and deletes do not map and
-// unmap a page each time. In a page that was once full, the memory between the
-// live slots is returned each time that the number of live slots has fallen by
-// three quarters.
+// unmap a page each time.
 type slab struct {
 	width    int
 	supply   pages.Supply
@@ -53,7 +51,6 @@ type page struct {
 	live   int
 	taken  []uint64 // a bit for each position
 	search int      // every word in taken[:search] is full
-	trimAt int      // when page.live falls to this value, page.trim releases the unused memory
 	openAt int      // this page's index in slab.open, if it is listed there
 	// draining means that the page gets no new pieces, and is freed with its last one.
 	draining bool
@@ -72,20 +69,6 @@ func (p *page) take() int {
 func (p *page) vacate(position int) {
 	p.taken[position/64] &^= 1 << (position % 64)
 	p.search = min(p.search, position/64)
-}
-
-// trim returns the memory between the live slots to the operating system.
-func (p *page) trim(width int) {
-	from := 0
-	for i, word := range p.taken {
-		for ; word != 0; word &= word - 1 {
-			to := (i*64 + bits.TrailingZeros64(word)) * width
-			pages.Discard(p.mem, from, to)
-			from = to + width
-		}
-	}
-	pages.Discard(p.mem, from, len(p.mem))
-	p.trimAt = p.live / 4
 }
 
 func (s *slab) bytes(at slot) []byte {
@@ -107,7 +90,7 @@ func (s *slab) alloc() slot {
 	p.live++
 	s.live++
 	if s.isFull(p) {
-		s.open, p.trimAt = s.open[:len(s.open)-1], p.live/4
+		s.open = s.open[:len(s.open)-1]
 	}
 	return slot((number+1)<<slotBits | position)
 }
@@ -121,9 +104,7 @@ func (s *slab) free(at slot) {
 	p.live--
 	s.live--
 	switch {
-	case p.live > p.trimAt:
 	case p.live > 0:
-		p.trim(s.width)
 	case p.draining || s.hasSpare || len(p.mem) > maxSpareSize:
 		s.release(at.page())
 	default:

@@ -58,6 +58,9 @@ type Tree struct {
 	// belowChildren counts each node's descendants other than its children, so that nobody has
 	// to walk a subtree to count it. It leaves out the root, and the nodes whose count is 0.
 	belowChildren map[Node]int32
+	// unsettledCount has yet to be added to belowChildren for the node `unsettled` and its ancestors.
+	unsettled      Node
+	unsettledCount int32
 	// longNames has, for each node, the total length of its children's names of more than
 	// ShortName bytes. It leaves out the nodes that have none.
 	longNames map[Node]int64
@@ -113,6 +116,7 @@ func (t *Tree) addSystemNodes() {
 	add([]byte(systemPath), Meta{}, wire.PermAll)
 	add([]byte(quotaPath), Meta{}, wire.PermAll)
 	add([]byte(ConfigPath), Meta{Aversion: -1}, wire.PermRead)
+	t.settleCounts()
 }
 
 // Close frees the tree's memory, and releases the View that Freeze made for a snapshot, if
