@@ -114,7 +114,7 @@ func sweep(t *trial) ([]measurement, error) {
 		for _, share := range sweepShares() {
 			var result loadResult
 			if err == nil {
-				result, err = t.load(addrs, d, pipelined(share), t.duration/12, t.duration/3)
+				result, err = t.load(addrs, d, pipelined(share), t.duration/16, t.duration/4)
 			}
 			measurements = append(measurements, measurement{fmt.Sprintf("%d servers, %d%% reads%s", voters, share, perSecond), result.perSecond})
 		}
