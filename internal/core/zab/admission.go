@@ -59,9 +59,15 @@ func (l *leader) compareHistory(p *learner) {
 	} else if c := l.contact(p.id); c != nil && established && c.claimedEpoch > l.epoch {
 		p.objection = fmt.Errorf("it claims data of epoch %d, which this ensemble has not reached", c.claimedEpoch)
 	}
-	if _, listed := l.find(p.id); listed && p.objection == nil {
+	if _, listed := l.find(p.id); p.objection == nil && (listed || l.wasMember(p)) {
 		l.epochFloor = max(l.epochFloor, p.accepted)
 	}
+}
+
+// wasMember reports whether the learner provably has txns that this ensemble has committed. A server
+// that has been removed has those, and a stranger does not.
+func (l *leader) wasMember(p *learner) bool {
+	return p.profile != nil && p.profile.Committed.Counter() != 0 && l.integrity.Profile().Lineage.Holds(p.profile.Lineage, p.profile.Committed)
 }
 
 // readPromise works out from a learner's ACKEPOCH how far the learner can be trusted. The

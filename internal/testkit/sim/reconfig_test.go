@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -95,5 +96,23 @@ func TestAChangeTakesEffectThoughTheDataIsOlderThanTheMembership(t *testing.T) {
 		leader, a, _ := s.settleThree()
 		s.awaitAnswer(s.connect(leader).Reconfigure(leader.Line(false), a.Line(false)))
 		s.require(leader.Status().Zab.Membership.Voters() == 2, "three still vote")
+	})
+}
+
+// The server had promised a higher epoch to a candidate that failed, and was then removed. It must be
+// connected before it can be added again, so it needs a new epoch although it is no member.
+func TestARemovedServerThatHasPromisedAHigherEpochCanComeBack(t *testing.T) {
+	play(t, Options{Voters: 3, Reconfig: true}, func(s *scene) {
+		leader, a, removed := s.settleThree()
+		c := s.connect(a)
+		s.create(c, "/a")
+		s.Run(time.Second)
+		removed.shutDown()
+		removed.setEpoch("acceptedEpoch", fmt.Append(nil, leader.epoch()+1))
+		s.awaitAnswer(c.Reconfigure(leader.Line(false), a.Line(false)))
+		s.create(c, "/b")
+		removed.Start()
+		s.await("it has caught up", func() bool { return removed.has("/b") })
+		s.require(c.Disconnects == 0, "a client noticed")
 	})
 }
