@@ -69,7 +69,10 @@ func TestBrowseAndEditByKeyboard(t *testing.T) {
 	p.keys("new\tborn")
 	p.press("Create")
 	p.see("#value", "born")
+	p.see("#children", "new")
+	p.await("!document.querySelector('dialog')")
 	p.press("Delete")
+	p.see("dialog", "cannot be undone")
 	p.press("Delete")
 	p.see("#value", "three")
 	if exists, _, err := c.Exists(t.Context(), "/app/crlf/new"); exists || err != nil {
