@@ -93,6 +93,8 @@ func (a *account) charge(total int) {
 	}
 }
 
+// chargeExcess updates the budget's record of the account that was let through in excess. The
+// parameter `ended` means that the account is back within its allowance.
 func (a *account) chargeExcess(ended bool) {
 	b := a.budget
 	b.mu.Lock()
@@ -153,6 +155,8 @@ func (a *account) takeTurn(need int) bool {
 	return admitted
 }
 
+// admits reports whether the account's request may have its memory now, and whether that makes it
+// the one request that exceeds the budget. The caller holds b.mu.
 func (b *budget) admits(a *account) (admitted, inExcess bool) {
 	free, total := b.free(), b.limits.Total
 	if len(b.line) > 0 && b.line[0] != a {

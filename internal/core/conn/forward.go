@@ -8,7 +8,7 @@ import (
 
 // takeUnsent appends requests that must be sent to the leader to the given list, and counts them
 // as sent. In the connection's turn it takes two slices of work, and at least one request.
-// Otherwise it takes only what keeps the connection modest. The result `next` is the work of the
+// Otherwise it takes only as much as leaves a fifth of a slice in flight. The result `next` is the work of the
 // first request that it has left, or 0.
 func (c *Conn) takeUnsent(list []wire.Request, inTurn, syncByTxn bool) (_ []wire.Request, next time.Duration) {
 	c.mu.Lock()
@@ -24,7 +24,9 @@ func (c *Conn) takeUnsent(list []wire.Request, inTurn, syncByTxn bool) (_ []wire
 		for i := q.sent + 1; i < len(q.list) && !q.list[i].route.needsLeader() && !q.list[i].long; i++ {
 			work += q.list[i].work
 		}
-		if inTurn && taken > 0 && taken+work > 2*slice || !inTurn && q.sentWork+work > slice/5 {
+		turnIsOver := inTurn && taken > 0 && taken+work > 2*slice
+		needsTurn := !inTurn && q.sentWork+work > slice/5
+		if turnIsOver || needsTurn {
 			q.awaitsTurn = true
 			return list, work
 		}

@@ -124,7 +124,7 @@ func (c *Conn) accept(frame []byte, uncharged int, now time.Duration) bool {
 func (c *Conn) acceptRequest(req *request, size, uncharged int, now time.Duration) bool {
 	if expected := c.assess(req); !c.makeRoom(req, expected, size, uncharged) {
 		if size > cutAbove && c.framer.long == nil {
-			c.refused = &assessment{request{route: req.route, code: req.code, last: req.last, local: req.local}, expected}
+			c.refused = &assessment{route: req.route, code: req.code, last: req.last, local: req.local, expected: expected}
 		}
 		return false
 	}
@@ -155,14 +155,16 @@ func (c *Conn) acceptRequest(req *request, size, uncharged int, now time.Duratio
 
 // An assessment is the route and the cost of a request.
 type assessment struct {
-	routed   request
-	expected cost
+	route       route
+	code        wire.Code
+	last, local bool
+	expected    cost
 }
 
 // assess routes a request and estimates its cost.
 func (c *Conn) assess(req *request) cost {
 	if a := c.refused; a != nil {
-		req.route, req.code, req.last, req.local = a.routed.route, a.routed.code, a.routed.last, a.routed.local
+		req.route, req.code, req.last, req.local = a.route, a.code, a.last, a.local
 		return a.expected
 	}
 	c.route(req)

@@ -11,9 +11,9 @@ import (
 //
 // Txns commit in order, so a write waits for all that were sent before it. To keep that wait
 // short, each server sends only a window of work at a time, and the other writes wait here. The
-// connections take turns by fair queueing: the next is the one that will have had the least
-// work done once its next write is. A modest connection, which has little in flight and nothing
-// waiting, needs no turn.
+// connections take turns by fair queueing: each has a virtual clock that advances by the work of
+// its writes, and the one whose next write would end earliest on that clock goes first. A modest
+// connection, which has little in flight and nothing waiting, needs no turn.
 //
 // Only the event loop uses it.
 type turns struct {

@@ -9,10 +9,13 @@ import (
 )
 
 const (
+	// maxWindow is the most work that a server ever has in flight.
 	maxWindow = 250 * time.Millisecond
-	// queueDelay is how much longer than twice its unloaded time a write may take, before the
-	// window shrinks.
-	queueDelay   = 5 * time.Millisecond
+	// The window shrinks when a write takes longer than twice the latency of an idle ensemble,
+	// plus queueDelay.
+	queueDelay = 5 * time.Millisecond
+	// relearnAfter is how long writes must stay too slow, even with the smallest window, before
+	// their latency is accepted as that of an idle ensemble.
 	relearnAfter = 2 * time.Second
 	// forgiveAfter is how long the writes of a connection that has ended go on filling the window.
 	// Nobody notes their commits, and a client must not get past the window by reconnecting.
@@ -100,26 +103,32 @@ func (w *window) confirm(mark time.Duration) {
 	w.confirmed = max(w.confirmed, mark)
 }
 
+// target returns the longest latency at which the window does not shrink.
+func (w *window) target() time.Duration { return 2*w.unloaded + queueDelay }
+
+// resize adapts the window to a write that took the given time, with this much work in flight.
 func (w *window) resize(took, load time.Duration) {
 	if w.unloaded == 0 || took < w.unloaded {
 		w.unloaded = took
 	}
+	fastest := min(took, cmp.Or(w.fastestSince, took))
 	// If even the smallest window has been too slow for a while, the ensemble has become slower.
 	switch now := w.clock.Now; {
-	case took <= 2*w.unloaded+queueDelay || w.size > w.least:
+	case took <= w.target() || w.size > w.least:
 		w.slowSince, w.fastestSince = now, 0
 	case now-w.slowSince > relearnAfter:
-		w.unloaded, w.slowSince, w.fastestSince = min(took, cmp.Or(w.fastestSince, took)), now, 0
+		w.unloaded, w.slowSince, w.fastestSince = fastest, now, 0
 	default:
-		w.fastestSince = min(took, cmp.Or(w.fastestSince, took))
+		w.fastestSince = fastest
 	}
-	factor := min(max(float64(2*w.unloaded+queueDelay)/float64(took), 0.75), 2)
+	factor := min(max(float64(w.target())/float64(took), 0.75), 2)
 	if factor < 1 || load >= w.size {
 		w.size = min(max(time.Duration(float64(w.size)*factor), w.least), maxWindow)
 	}
 }
 
-// noteTxn is called for every txn that is applied, whichever server it came from.
+// noteTxn is called for every txn that is applied, whichever server it came from. A small one shows
+// that the ensemble has clients whom huge writes would hold up.
 func (w *window) noteTxn(x *txn.Txn) {
 	const small = 4 << 10
 	if len(x.Changes) == 1 && x.Changes[0].Path != nil && len(x.Changes[0].Data) < small {

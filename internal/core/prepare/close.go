@@ -22,7 +22,9 @@ func (p *Preparer) closeSession() txn.Change {
 	size := txn.HeaderSize + 16
 	count, length := p.tree.EphemeralCount(session), p.tree.EphemeralPathBytes(session)
 	listed := make([]byte, 0, min(length, p.opts.MaxTxn))
-	c.Paths = slices.Grow(c.Paths, min(count, cap(listed)/max(1, length/max(1, count))))
+	// Size the buffers once. Growing them would copy megabytes while all writes wait.
+	averagePath := max(1, length/max(1, count))
+	c.Paths = slices.Grow(c.Paths, min(count, cap(listed)/averagePath))
 	p.scratch = slices.Grow(p.scratch[:0], cap(listed))
 	var parents families
 	p.ephemerals(session, func(path []byte, m *tree.Meta) {

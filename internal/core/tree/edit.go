@@ -71,9 +71,7 @@ func (t *Tree) remove(n Node, path []byte) {
 	t.dataSize -= int64(len(path) + r.dataLen())
 	t.count--
 	t.compaction.freed += int64(pages.Size[record]() + r.blobSize())
-	if len(t.extremes.churned) > 0 {
-		delete(t.extremes.churned, n)
-	}
+	delete(t.extremes.churned, n)
 	t.acls.release(r.acl)
 	t.nodes.remove(n)
 }

@@ -40,6 +40,8 @@ func (m *Monitor) inTurn(long bool, build func() []byte) []byte {
 	return build()
 }
 
+// isLong reports whether the time to build a word's answer grows with the number of connections,
+// watches or nodes.
 func isLong(word string) bool {
 	return isListing(word) || word == "stat" || word == "cons" || word == "wchs" || word == "mntr"
 }

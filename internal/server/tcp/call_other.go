@@ -15,5 +15,5 @@ func result(n int, err error) (int, syscall.Errno) {
 	return n, errno
 }
 
-// limitUnsent does nothing, because the send buffers of other systems are small already.
+// limitUnsent does nothing on systems other than Linux.
 func limitUnsent(uintptr) {}

@@ -124,8 +124,8 @@ func (n *narrator) seed(files *store.Files) error {
 			return err
 		}
 		for session := range b.Tree.Sessions() {
-			for node := range b.Tree.Ephemerals(session) {
-				n.own(string(b.Tree.AppendPath(nil, node)), session)
+			for _, path := range b.Tree.EphemeralPaths(session) {
+				n.own(string(path), session)
 			}
 		}
 		break
