@@ -3,10 +3,7 @@
 // synchronize access to them.
 package metrics
 
-import (
-	"math/bits"
-	"time"
-)
+import "time"
 
 // A Summary holds the minimum, the maximum, the sum and the number of some durations.
 type Summary struct {
@@ -36,21 +33,15 @@ func (s *Summary) Merge(other Summary) {
 // Mean returns the average duration, or 0 if there are no events.
 func (s *Summary) Mean() time.Duration { return s.Total / time.Duration(max(1, s.Count)) }
 
-const (
-	// stepBits gives eight buckets per doubling of the duration, so a quantile is
-	// accurate to within 7%.
-	stepBits = 3
-	// buckets is enough to cover durations from a microsecond to more than an
-	// hour.
-	buckets = 30 << stepBits
-	// decayWeight is the total count at which all buckets are halved, so that
-	// quantiles reflect recent events.
-	decayWeight = 1 << 14
-)
+// decayWeight is the total count at which all buckets are halved, so that
+// quantiles reflect recent events.
+const decayWeight = 1 << 14
 
 // A Distribution is a Summary that also estimates quantiles.
 type Distribution struct {
 	Summary
+	// All counts every event, and never forgets one.
+	All    Histogram
 	counts [buckets]uint32
 	weight uint32
 }
@@ -80,10 +71,9 @@ func (x *Distribution) place(d time.Duration, n int64) {
 			x.weight += x.counts[i]
 		}
 	}
-	micros := uint64(max(d.Microseconds(), 0))
-	shift := max(bits.Len64(micros)-stepBits-1, 0)
-	weight := uint32(min(n, decayWeight))
-	x.counts[min(shift<<stepBits+int(micros>>shift), buckets-1)] += weight
+	bucket, weight := bucketOf(d), uint32(min(n, decayWeight))
+	x.All[bucket] += n
+	x.counts[bucket] += weight
 	x.weight += weight
 }
 
@@ -94,9 +84,7 @@ func (x *Distribution) Quantile(q float64) time.Duration {
 	for i, n := range x.counts {
 		seen += n
 		if n > 0 && float64(seen) >= q*float64(x.weight) {
-			shift := max(i>>stepBits-1, 0)
-			middle := time.Duration(2*(i-shift<<stepBits)+1) << shift * time.Microsecond / 2
-			return min(max(middle, x.Min), x.Max)
+			return min(max(middleOf(i), x.Min), x.Max)
 		}
 	}
 	return 0
