@@ -28,6 +28,7 @@ func layers() [][]string {
 		{"internal/auth/secure", "recipes"},
 
 		{"internal/core/clock", "internal/core/metrics", "internal/core/profile", "internal/core/refusal"},
+		{"internal/core/limit", "internal/core/slow", "internal/core/usage"},
 		{"internal/core/zab", "internal/core/tree", "internal/core/acl", "internal/core/session", "internal/core/watch"},
 		{"internal/core/conn", "internal/core/history", "internal/core/prepare"},
 		{"internal/core/replica"},

@@ -7,6 +7,7 @@ import (
 
 	"github.com/zooid/zooid/client"
 	"github.com/zooid/zooid/internal/tools/quota"
+	"github.com/zooid/zooid/internal/tools/remote"
 	"github.com/zooid/zooid/recipes"
 )
 
@@ -50,10 +51,10 @@ func exitCode(err error) int {
 	// Test for ErrOutcomeUnknown first, because such an error also matches its cause.
 	case is(client.ErrOutcomeUnknown):
 		return exitUnknown
-	case is(client.ErrNoNode):
+	case is(client.ErrNoNode, remote.ErrNotFound):
 		return exitNoNode
 	case is(client.ErrNodeExists, client.ErrNotEmpty, client.ErrBadVersion, client.ErrNoChildrenForEphemerals,
-		client.ErrReconfigInProgress, recipes.ErrHeld, quota.ErrNested):
+		client.ErrReconfigInProgress, recipes.ErrHeld, quota.ErrNested, remote.ErrRefused):
 		return exitConflict
 	case is(client.ErrNoAuth, client.ErrAuthFailed, client.ErrAuthRequired, client.ErrQuotaExceeded, client.ErrReadOnly):
 		return exitDenied

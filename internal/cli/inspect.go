@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/zooid/zooid/internal/protocol/control"
 	"github.com/zooid/zooid/internal/tools/offline"
 )
 
@@ -87,6 +88,8 @@ type eventJSON struct {
 	Mode    string `json:"mode,omitempty"`
 	Bytes   *int   `json:"dataLength,omitempty"`
 	Code    int32  `json:"code,omitempty"`
+	Address string `json:"address,omitempty"`
+	User    string `json:"user,omitempty"`
 }
 
 func (e eventJSON) String() string {
@@ -105,6 +108,12 @@ func (e eventJSON) String() string {
 	}
 	if e.Via != "" {
 		line += "  via " + e.Via
+	}
+	if e.User != "" {
+		line += "  user " + printable(e.User)
+	}
+	if e.Address != "" {
+		line += "  from " + printable(e.Address)
 	}
 	return line
 }
@@ -126,7 +135,7 @@ func inspectLogCommand() *cobra.Command {
 			read = source.KeptLog
 		}
 		return read(filter, func(e offline.Event) error {
-			line := eventJSON{offline.FormatTime(e.Time), e.Zxid.String(), hexID(e.Session), e.Op, e.Path, e.Via, e.Mode, e.Bytes, int32(e.Code)}
+			line := eventJSON{offline.FormatTime(e.Time), e.Zxid.String(), control.FormatID(e.Session), e.Op, e.Path, e.Via, e.Mode, e.Bytes, int32(e.Code), e.Address, e.User}
 			return r.print(line, line.String())
 		}, r.warn)
 	})

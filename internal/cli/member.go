@@ -14,22 +14,18 @@ import (
 	"github.com/zooid/zooid/client"
 	"github.com/zooid/zooid/internal/config"
 	"github.com/zooid/zooid/internal/core/quorum"
+	"github.com/zooid/zooid/internal/protocol/control"
 )
 
 func memberCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use: "member", Short: "List, add or remove an ensemble's servers", Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			return exitError{exitConfig, errors.New("say member list, member add or member remove")}
-		},
-	}
+	cmd := &cobra.Command{Use: "member", Short: "List, add or remove an ensemble's servers"}
 	list := &cobra.Command{Use: "list", Short: "List the servers", Args: cobra.NoArgs}
 	add := &cobra.Command{
 		Use: "add LINE...", Short: "Add servers, or change their lines", Args: cobra.MinimumNArgs(1),
 		Example: "  zooid member add 'server.4=zk4:2888:3888;2181'",
 	}
 	remove := &cobra.Command{Use: "remove ID...", Short: "Remove servers", Args: cobra.MinimumNArgs(1)}
-	cmd.AddCommand(
+	return needsSubcommand(cmd,
 		clientCommand(list, func(ctx context.Context, j *job) error {
 			m, err := readMembership(j.c.Membership(ctx))
 			if err != nil {
@@ -55,7 +51,6 @@ func memberCommand() *cobra.Command {
 			}
 			return change, nil
 		}))
-	return cmd
 }
 
 func reconfigCommand(cmd *cobra.Command, plan func([]string, *quorum.Membership) (client.MembershipChange, error)) *cobra.Command {
@@ -111,7 +106,7 @@ func (j *job) printMembership(m *quorum.Membership) error {
 	result := struct {
 		Version string   `json:"version"`
 		Members []member `json:"members"`
-	}{Version: hexID(m.Version)}
+	}{Version: control.FormatID(m.Version)}
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "ID\tROLE\tQUORUM\tELECTION\tCLIENT")

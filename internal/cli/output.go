@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
 	"time"
 
 	"golang.org/x/term"
 
 	"github.com/zooid/zooid/client"
+	"github.com/zooid/zooid/internal/protocol/control"
 	"github.com/zooid/zooid/internal/tools/acltext"
 	"github.com/zooid/zooid/internal/tools/escape"
 	"github.com/zooid/zooid/internal/tools/export"
@@ -88,12 +88,10 @@ type statJSON struct {
 	NumChildren    int32  `json:"numChildren"`
 }
 
-func hexID(id int64) string { return "0x" + strconv.FormatUint(uint64(id), 16) }
-
 func statOf(s client.Stat) *statJSON {
 	date := func(ms int64) string { return time.UnixMilli(ms).UTC().Format("2006-01-02T15:04:05.000Z") }
-	return &statJSON{hexID(s.Czxid), hexID(s.Mzxid), hexID(s.Pzxid), date(s.Ctime), date(s.Mtime),
-		s.Version, s.Cversion, s.Aversion, hexID(s.EphemeralOwner), s.DataLength, s.NumChildren}
+	return &statJSON{control.FormatID(s.Czxid), control.FormatID(s.Mzxid), control.FormatID(s.Pzxid), date(s.Ctime), date(s.Mtime),
+		s.Version, s.Cversion, s.Aversion, control.FormatID(s.EphemeralOwner), s.DataLength, s.NumChildren}
 }
 
 // printNode prints a node that a walk found. With --json it prints the node's path and Stat.

@@ -31,7 +31,8 @@ func Main() int {
 	}
 	cobra.EnableCommandSorting = false
 	group("Servers:", serveCommand(), devCommand(), checkCommand(), purgeCommand(), rescueCommand(), discardCommand())
-	group("Ensembles:", statusCommand(), consoleCommand(), memberCommand(), syncCommand())
+	group("Ensembles:", statusCommand(), consoleCommand(), memberCommand(), leaderCommand(), drainCommand(), syncCommand())
+	group("Incidents:", topCommand(), slowCommand(), historyCommand(), sessionCommand(), limitCommand())
 	group("Nodes:", lsCommand(), getCommand(), setCommand(), createCommand(), rmCommand(), statCommand(), aclCommand(), watchCommand())
 	group("Subtrees:", treeCommand(), findCommand(), duCommand(), quotaCommand(), exportCommand(), importCommand())
 	group("Backup and history:", backupCommand(), restoreCommand(), inspectCommand())

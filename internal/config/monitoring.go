@@ -31,6 +31,9 @@ type Monitoring struct {
 	// restore commands.
 	OpenAdmin bool
 
+	// SlowRequest is the latency from which a request is recorded as slow, or 0 to record none.
+	SlowRequest time.Duration
+
 	AuditFile string // empty if there is no audit log
 	LogJSON   bool
 	LogLevel  slog.Level
@@ -71,6 +74,7 @@ func monitoringKeys() []key {
 			s.Treatment, s.Reason = Refused, "the metrics port has no TLS"
 			l.fail(s.Origin, "%s; remove metricsProvider.*, and scrape /metrics on the admin port with admin.forceHttps=true", s.Reason)
 		}},
+		row("zooid.slowRequest", number(0, maxInt, func(l *loader, n int64) { l.Config.Monitoring.SlowRequest = millis(n) })),
 		row("audit.enable", flag),
 		row("zooid.auditFile", path(func(*loader, string) {})),
 		row("zooid.logFormat", func(l *loader, s *Setting) {
@@ -121,6 +125,9 @@ func (l *loader) finalizeMonitoring() {
 	m.CommandURL = cmp.Or(m.CommandURL, "/commands")
 	if _, given := l.given("admin.rateLimiterIntervalInMS"); !given {
 		m.TransferInterval = 5 * time.Minute
+	}
+	if _, given := l.given("zooid.slowRequest"); !given {
+		m.SlowRequest = 100 * time.Millisecond
 	}
 	if value("metricsProvider.className", "") == prometheusProvider {
 		m.MetricsAddr = addr("metricsProvider.httpHost", "metricsProvider.httpPort", "7000")

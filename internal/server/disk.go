@@ -56,7 +56,7 @@ func newDisk(turn func(func()), slow time.Duration, waits func() int64, log *slo
 			took := time.Since(began)
 			wasSlow := took > slow && waits() == waited
 			if wasSlow {
-				log.Warn("the disk is slow, and writes wait for it", "took", took.Round(time.Millisecond))
+				log.Warn("the disk is slow, and writes wait for it", "took", took.Round(time.Millisecond), "event", "disk")
 			}
 			turn(func() {
 				d.times.Add(took, 1)

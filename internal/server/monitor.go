@@ -21,6 +21,7 @@ type monitoring struct {
 	adminPort, metricsPort net.Listener // may be nil
 	audit                  *audit.Log   // may be nil
 	monitor                *admin.Monitor
+	events                 admin.Events
 }
 
 // bindHTTP opens the admin port and the metrics port. Many programs use the default admin port,
@@ -45,6 +46,17 @@ func (s *server) bindHTTP() (err error) {
 	return nil
 }
 
+// adminAddress returns what the other members are told of the admin port, or "" if there is none.
+func (s *server) adminAddress() string {
+	if s.adminPort == nil {
+		return ""
+	}
+	// Keep the configured host, which may be the name in the server's certificate.
+	host, _, _ := net.SplitHostPort(s.cfg.Monitoring.AdminAddr)
+	_, port, _ := net.SplitHostPort(s.adminPort.Addr().String())
+	return net.JoinHostPort(host, port) + s.cfg.Monitoring.CommandURL
+}
+
 // openMonitor opens the audit log and creates the Monitor. It must be called after replica.Open
 // and before the replica's Start.
 func (s *server) openMonitor() (err error) {
@@ -56,7 +68,7 @@ func (s *server) openMonitor() (err error) {
 	}
 	s.monitor = admin.New(admin.Options{
 		Config: s.cfg, Replica: s.replica, Turn: s.turn, ProcessStats: s.processStats, ProcessReady: s.ready, FreeSpace: s.replica.FreeSpace,
-		Started: s.started, Log: s.log, Audit: s.audit, LogLinesLost: s.host.LogLinesLost,
+		Started: s.started, Log: s.log, Events: &s.events, Audit: s.audit, LogLinesLost: s.host.LogLinesLost,
 	})
 	return nil
 }
@@ -73,6 +85,7 @@ func (s *server) serveHTTP(ctx context.Context, tasks *sync.WaitGroup) {
 	}
 	if s.adminPort != nil {
 		serve("admin", s.monitor.AdminServer(), s.encryption.adminListener(reservingListener{s.adminPort, s, leftByHTTP}))
+		tasks.Go(func() { s.monitor.KeepHistory(ctx) })
 	}
 	if s.metricsPort != nil {
 		serve("metrics", s.monitor.MetricsServer(), reservingListener{s.metricsPort, s, leftByHTTP})

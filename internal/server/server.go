@@ -8,11 +8,13 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -24,6 +26,7 @@ import (
 	"github.com/zooid/zooid/internal/pace"
 	"github.com/zooid/zooid/internal/server/admin"
 	"github.com/zooid/zooid/internal/server/peer"
+	"github.com/zooid/zooid/internal/storage/authors"
 	"github.com/zooid/zooid/internal/storage/vfs"
 	"github.com/zooid/zooid/internal/version"
 )
@@ -129,8 +132,9 @@ func Run(ctx context.Context, cfg *config.Config, log *slog.Logger, logLinesLost
 
 // Run runs one server on h's network and file system, until ctx is cancelled or the disk fails.
 func (h Host) Run(ctx context.Context, cfg *config.Config, log *slog.Logger) error {
-	s := &server{cfg: cfg, host: h, log: log, started: time.Now(), failed: make(chan error, 1), newSelf: make(chan quorum.Member, 1)}
-	s.refusals.log, s.heavyWork = log, newGate()
+	s := &server{cfg: cfg, host: h, started: time.Now(), failed: make(chan error, 1), newSelf: make(chan quorum.Member, 1)}
+	log = s.events.Tap(log)
+	s.log, s.refusals.log, s.heavyWork = log, log, newGate()
 	s.network = peer.Network{Turn: s.turn, Connect: s.dialPeer, DialLimit: cfg.CnxTimeout, Refused: s.refused}
 	if err := s.loadCredentials(); err != nil {
 		return err
@@ -158,12 +162,14 @@ func (h Host) Run(ctx context.Context, cfg *config.Config, log *slog.Logger) err
 	// the load, such a wait ends only once the server has handed over any leadership and left
 	// the ensemble.
 	opened := context.AfterFunc(ctx, giveUp)
+	record := authors.NewWriter(h.FS, filepath.Join(cmp.Or(cfg.DataLogDir, cfg.DataDir), "version-2"), log)
+	defer record.Close()
 	supply, endSupply := supplyMemory()
 	s.replica, err = replica.Open(cfg, replica.Env{
 		FS: s.files, Disk: s.disk, Network: &s.network, Log: log, Limits: replica.DefaultLimits(), Pool: true, Supply: supply,
 		Reconfigured:   s.reconfigured,
 		SaveMembership: s.saveMembership,
-		Auth:           s.auth, Refused: s.refused, Fail: s.fail,
+		Auth:           s.auth, Refused: s.refused, Fail: s.fail, Admin: s.adminAddress(), Author: record.Add,
 	})
 	opened()
 	endSupply()
@@ -179,7 +185,7 @@ func (h Host) Run(ctx context.Context, cfg *config.Config, log *slog.Logger) err
 	s.turn(func() {
 		loaded := s.replica.Status()
 		log.Info("started", "version", version.Full, "id", cfg.ID, "clients", ports.describe(),
-			"data", cfg.DataDir, "nodes", loaded.Tree.Nodes, "zxid", loaded.Zxid)
+			"data", cfg.DataDir, "nodes", loaded.Tree.Nodes, "zxid", loaded.Zxid, "event", "start")
 		s.replica.Start()
 	})
 

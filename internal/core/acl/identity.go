@@ -49,7 +49,7 @@ func (p *Policy) Authenticate(scheme, secret []byte) (ids []wire.Identity, ok bo
 	user, _, _ := bytes.Cut(secret, []byte(":"))
 	id := string(user) + ":" + base64.StdEncoding.EncodeToString(p.Hash(secret))
 	if sameSecret(id, p.SuperDigest) {
-		ids = append(ids, wire.Identity{Scheme: schemeSuper})
+		ids = append(ids, Super())
 	}
 	return append(ids, wire.Identity{Scheme: schemeDigest, ID: id}), true
 }
@@ -116,4 +116,34 @@ func parseAddress(s string) (netip.Addr, bool) {
 		b[i] = byte(n)
 	}
 	return netip.AddrFrom4(b), true
+}
+
+// Super returns the identity that passes every ACL.
+func Super() wire.Identity { return wire.Identity{Scheme: schemeSuper} }
+
+// UserNames returns the names under which a client with these identities has logged in.
+func UserNames(ids []wire.Identity) (names []string) {
+	for _, id := range ids {
+		if name := UserName(id); name != "" && id.Scheme != schemeIP {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// Users returns UserNames as one text of at most 256 bytes, to show to an operator.
+func Users(ids []wire.Identity) string {
+	const longest = 256
+	text := strings.Join(UserNames(ids), ",")
+	return strings.Clone(text[:min(len(text), longest)])
+}
+
+// Address returns the client's IP address from among its identities, or "".
+func Address(ids []wire.Identity) string {
+	for _, id := range ids {
+		if id.Scheme == schemeIP {
+			return id.ID
+		}
+	}
+	return ""
 }

@@ -44,6 +44,8 @@ type authenticator struct {
 	exchange sasl.Acceptor
 	// certified means that the client presented a valid TLS certificate.
 	certified bool
+	// user names the identities for an operator. It is empty until the client has logged in.
+	user string
 }
 
 // Certified gives the connection the identities of a verified client certificate. Call it
@@ -148,11 +150,16 @@ func (a *authenticator) stepSASL(req *request) {
 }
 
 func (a *authenticator) add(ids []wire.Identity) {
+	before := len(a.identities)
 	for _, id := range ids {
 		if !slices.Contains(a.identities, id) {
 			a.identities = append(a.identities, id)
 		}
 	}
+	if len(a.identities) == before || a.conn.refuseIfBanned() {
+		return
+	}
+	a.user = acl.Users(a.identities)
 	if identityBytes(a.identities) > maxIdentityBytes {
 		a.conn.refuse(refusal.TooLarge, "more than 64 KiB of identities")
 	}

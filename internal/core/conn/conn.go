@@ -12,8 +12,8 @@
 // says otherwise, every other method must be called in the replica's event loop. Locks are
 // taken in this order: the event loop, the tree, a Conn, the watch table. Events are delivered
 // with the last two in reverse. That is safe because the tree is then locked for writing, and a
-// Conn uses the watch table only with the tree locked. The locks of the budget and of pinned data
-// come last of all.
+// Conn uses the watch table only with the tree locked. The locks of the budget, pinned data,
+// limits, tallies and the slow log come last of all.
 //
 // Replies and events enter a connection's output while the tree is locked. That one rule gives
 // both orderings that clients depend on: an event arrives before any reply that shows its
@@ -27,6 +27,7 @@ import (
 	"time"
 
 	"github.com/zooid/zooid/internal/core/refusal"
+	"github.com/zooid/zooid/internal/core/usage"
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
@@ -91,6 +92,10 @@ type Conn struct {
 	requests requestQueue
 	account  account
 	stats    connStats
+	throttle throttle
+	// sampler picks the requests that the tallies of `meter` count.
+	sampler usage.Sampler
+	meter   *meter
 
 	// out holds the replies and events that Take has not yet handed out for writing.
 	out output
@@ -155,6 +160,7 @@ func (c *Conn) abort() {
 func (c *Conn) dropRequests() {
 	c.dropLongRead()
 	c.account.leaveLine()
+	c.throttle.cancel()
 	c.requests = requestQueue{}
 }
 

@@ -39,7 +39,7 @@ func (c *Conn) takeUnsent(list []wire.Request, inTurn, syncByTxn bool) (_ []wire
 			// could keep the window full, and the others would never get a turn.
 			work = 1
 		}
-		req.mark = c.hub.turns.window.add(work)
+		req.mark, req.sent = c.hub.turns.window.add(work), c.hub.opts.Clock.Now
 		c.turn.mark = req.mark
 		out := wire.Request{Session: c.hello.Session, Cxid: req.xid, Op: req.op, Body: req.body, Identities: req.identities, Local: req.local}
 		if req.op == wire.OpSync && syncByTxn {

@@ -11,8 +11,10 @@ import (
 	"github.com/zooid/zooid/internal/core/acl"
 	"github.com/zooid/zooid/internal/core/clock"
 	"github.com/zooid/zooid/internal/core/refusal"
+	"github.com/zooid/zooid/internal/core/slow"
 	"github.com/zooid/zooid/internal/core/tree"
 	"github.com/zooid/zooid/internal/core/watch"
+	"github.com/zooid/zooid/internal/protocol/txn"
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
@@ -38,16 +40,27 @@ type Options struct {
 	Pool bool
 	// Refused is told of each connection that breaks a limit or fails to authenticate.
 	Refused refusal.Func
+	// Slow is the latency from which a request is logged as slow, or 0 to log none.
+	Slow time.Duration
+	// Explain divides the time since a slow request was sent to the leader. The txn is the request's
+	// outcome, or nil.
+	Explain func(*txn.Txn, time.Duration) slow.Phases
 }
 
 // A Hub is the set of one server's client connections, and the state that they share.
 type Hub struct {
-	opts     Options
-	treeLock *sync.RWMutex
-	tree     *tree.Tree
-	watches  watch.Table[*Conn]
-	budget   budget
-	stats    hubStats
+	opts       Options
+	treeLock   *sync.RWMutex
+	tree       *tree.Tree
+	watches    watch.Table[*Conn]
+	budget     budget
+	stats      hubStats
+	throttling throttling
+	// meter is nil while nobody is counting the clients' usage.
+	meter atomic.Pointer[meter]
+	slow  slow.Log
+	// lapse is the latest period without a serving lease that has ended, or nil.
+	lapse atomic.Pointer[lapse]
 	// leaseEnd is when the serving lease, the right to answer clients, runs out. It is a
 	// time.Duration on the server's monotonic clock.
 	leaseEnd atomic.Int64
@@ -154,9 +167,9 @@ func (h *Hub) CloseSession(session int64) {
 // Lease sets the end of the serving lease, the time until which connections may send to their
 // clients.
 func (h *Hub) Lease(until, now time.Duration) {
-	hadRunOut := !h.Leased(now)
-	h.leaseEnd.Store(int64(until))
-	if hadRunOut && until > now {
+	ended := time.Duration(h.leaseEnd.Swap(int64(until)))
+	if ended <= now && until > now {
+		h.lapse.Store(&lapse{ended, now})
 		for _, c := range h.conns {
 			h.wake(c)
 		}

@@ -89,8 +89,9 @@ func (c *Conn) answerLonePing(p []byte, now time.Duration) bool {
 	}
 	zxid := c.hub.applied.Load()
 	c.out.tail = wire.EndFrame(wire.BeginReply(c.beginFrame(), wire.XidPing, zxid, wire.OK))
-	c.stats.answered(&request{op: wire.OpPing, xid: wire.XidPing}, txn.Zxid(zxid))
-	c.stats.answeredAtOnce(now)
+	ping := request{op: wire.OpPing, xid: wire.XidPing, arrived: now}
+	c.stats.answered(&ping, txn.Zxid(zxid))
+	c.answeredAtOnce(&ping)
 	c.stats.traffic.Received++
 	c.stats.traffic.BytesReceived += opcodeEnd
 	c.inputPaused = false
@@ -99,7 +100,7 @@ func (c *Conn) answerLonePing(p []byte, now time.Duration) bool {
 }
 
 // accept answers or queues one whole frame. It returns false if the clients' memory budget has
-// no room, and the frame must be offered again later. The parameter `uncharged` is how many
+// no room or a limit makes the client wait, and the frame must be offered again later. The parameter `uncharged` is how many
 // bytes of the frame are not counted against the budget yet.
 func (c *Conn) accept(frame []byte, uncharged int, now time.Duration) bool {
 	r := wire.NewReader(frame)
@@ -122,13 +123,14 @@ func (c *Conn) accept(frame []byte, uncharged int, now time.Duration) bool {
 
 // acceptRequest does the work of accept for a decoded request that is `size` bytes long.
 func (c *Conn) acceptRequest(req *request, size, uncharged int, now time.Duration) bool {
-	if expected := c.assess(req); !c.makeRoom(req, expected, size, uncharged) {
+	expected := c.assess(req)
+	if !c.withinLimits(req, size+expected.reply-requestOverhead+replyHeaderSize, now) || !c.makeRoom(req, expected, size, uncharged) {
 		if size > cutAbove && c.framer.long == nil {
 			c.refused = &assessment{route: req.route, code: req.code, last: req.last, local: req.local, expected: expected}
 		}
 		return false
 	}
-	c.refused = nil
+	c.refused, c.throttle.hasTicket = nil, false
 	c.stats.traffic.Received++
 	// This may change how the request is answered. If the client still has to authenticate, its
 	// write is refused here and does not go to the leader.
@@ -141,7 +143,7 @@ func (c *Conn) acceptRequest(req *request, size, uncharged int, now time.Duratio
 		c.state = finishing
 	}
 	if c.requests.empty() && !req.route.needsLeader() && !req.long {
-		c.stats.answeredAtOnce(req.arrived)
+		c.answeredAtOnce(req)
 		c.answer(req)
 		return true
 	}
@@ -169,8 +171,8 @@ func (c *Conn) assess(req *request) cost {
 	}
 	c.route(req)
 	// The usual read is answered at once, and its reply is small or pinned. Estimating it would
-	// look its path up twice, which is worth it only when memory is tight.
-	if (req.op == wire.OpGetData || req.op == wire.OpExists) && c.requests.empty() && !c.hub.budget.isTight() {
+	// look its path up twice, which is worth it only when memory is tight or bytes may be limited.
+	if (req.op == wire.OpGetData || req.op == wire.OpExists) && c.requests.empty() && !c.hub.budget.isTight() && c.hub.throttling.rules.Load() == nil {
 		return cost{reply: requestOverhead}
 	}
 	return c.estimate(req)

@@ -48,12 +48,13 @@ func (c *Conn) continueLongRead(now time.Duration) {
 		}
 	}
 	last := &l.chunks[len(l.chunks)-1]
-	l.finish(l.chunks[0], l.size+len(*last))
+	size := l.size + len(*last)
+	l.finish(l.chunks[0], size)
 	if len(*last) == 0 {
 		l.chunks = l.chunks[:len(l.chunks)-1]
 	}
 	c.out.fillPlace(l.chunks)
-	c.endLongRead(now)
+	c.endLongRead(size, now)
 }
 
 // beginLongRead reports whether the read has begun. If not, it has failed and been answered.
@@ -68,7 +69,7 @@ func (c *Conn) beginLongRead(now time.Duration) bool {
 	case code != wire.OK:
 		c.out.tail = wire.EndFrame(wire.BeginReply(c.beginFrame(), req.xid, int64(zxid), code))
 		c.hub.stats.countRefusal(code)
-		c.endLongRead(now)
+		c.endLongRead(replyHeaderSize, now)
 		return false
 	}
 	c.stats.traffic.Sent++
@@ -77,8 +78,10 @@ func (c *Conn) beginLongRead(now time.Duration) bool {
 	return true
 }
 
-func (c *Conn) endLongRead(now time.Duration) {
-	c.stats.answeredAtOnce(c.requests.front().arrived)
+func (c *Conn) endLongRead(replyBytes int, now time.Duration) {
+	req := c.requests.front()
+	c.answeredAtOnce(req)
+	c.countUsage(req, replyBytes, req.work)
 	c.long = nil
 	c.requests.pop()
 	c.touch(now)

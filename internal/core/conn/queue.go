@@ -40,8 +40,9 @@ type request struct {
 	// work is what the request is expected to take.
 	work time.Duration
 	// mark is what the window of writes returned when the request was sent to the leader.
-	mark    time.Duration
-	arrived time.Duration
+	mark time.Duration
+	// arrived is when the request was read, and sent is when it was last sent to the leader.
+	arrived, sent time.Duration
 }
 
 // A requestQueue holds a connection's unanswered requests, in order of arrival.

@@ -95,8 +95,9 @@ func (c *Conn) Committed(x *txn.Txn, stats []wire.Stat, now time.Duration) {
 			b = appendResult(b, req, x, stats)
 		}
 		c.out.tail = wire.EndFrame(b, start)
+		c.countUsage(req, len(b)-start, req.work)
 	}
-	c.advance(now)
+	c.advance(x, now)
 }
 
 // Synced answers the connection's oldest request, if that is a sync request, and then the
@@ -116,17 +117,20 @@ func (c *Conn) answerSync(now time.Duration) {
 	r := wire.NewReader(req.body)
 	b, start := wire.BeginReply(c.beginFrame(), req.xid, int64(c.hub.tree.Zxid()), wire.OK)
 	c.out.tail = wire.EndFrame(wire.AppendBuf(b, r.Buf()), start)
-	c.advance(now)
+	c.countUsage(req, len(c.out.tail)-start, req.work)
+	c.advance(nil, now)
 }
 
 // advance removes the request that was just answered from the queue. It then answers the
 // reads behind it, up to the next request that needs the leader. A long read is left to Feed.
-func (c *Conn) advance(now time.Duration) {
+// The txn x is the answered request's outcome, or nil.
+func (c *Conn) advance(x *txn.Txn, now time.Duration) {
 	c.hub.wake(c)
 	c.touch(now)
 	q := &c.requests
 	c.hub.turns.window.confirm(q.front().mark)
-	for {
+	for ; ; x = nil {
+		c.noteIfSlow(q.front(), x, now)
 		c.hub.stats.dequeued(&c.stats, q.front(), c.hub.tree.Zxid(), now)
 		q.pop()
 		if q.empty() || q.front().route.needsLeader() || q.front().long {
@@ -149,6 +153,7 @@ func (c *Conn) advance(now time.Duration) {
 func (c *Conn) answer(req *request) {
 	c.stats.answered(req, c.hub.tree.Zxid())
 	xid, zxid, code := req.xid, int64(c.hub.tree.Zxid()), req.code
+	pending, spent := c.out.pending(), c.reader.spent
 	switch {
 	case code == wire.AuthRequired:
 		zxid = 0
@@ -178,6 +183,7 @@ func (c *Conn) answer(req *request) {
 		c.out.tail = wire.EndFrame(b, start)
 	}
 	c.hub.stats.countRefusal(code)
+	c.countUsage(req, c.out.pending()-pending, readWork+c.reader.spent-spent)
 	if req.last {
 		c.drain()
 	}

@@ -17,6 +17,7 @@ func (c *Conn) Take(now time.Duration) []byte {
 	out := c.out.take()
 	c.writing = cap(out)
 	c.unwritten = len(out)
+	c.noteBatchIfSlow(now)
 	c.stats.outputTaken(len(out), now)
 	c.noteProgress(now)
 	return out

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/zooid/zooid/internal/core/metrics"
+	"github.com/zooid/zooid/internal/core/slow"
 	"github.com/zooid/zooid/internal/protocol/txn"
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
@@ -21,14 +22,23 @@ type connStats struct {
 	last           Answer
 	latency        metrics.Summary
 
-	// batchSize counts the reads that were answered on arrival, and whose replies Conn.Take has
-	// not yet handed out for writing. They are all timed as one batch, from batchBegan until
-	// Take, so that a read does not have to look at the clock.
-	batchSize  int64
-	batchBegan time.Duration
-	// uncollected holds the latencies of those reads until the event loop adds them to the
+	batch readBatch
+	// uncollected holds the latencies of the batches until the event loop adds them to the
 	// hub's totals. So timing a read writes to no memory that other connections use.
 	uncollected metrics.Summary
+}
+
+// A readBatch is the reads that were answered on arrival, and whose replies Conn.Take has not yet
+// handed out for writing. They are all timed as one, from `began` until Take, so that a read does
+// not have to look at the clock.
+type readBatch struct {
+	size  int64
+	began time.Duration
+	// These describe the first read, in case the batch turns out slow.
+	op   wire.Op
+	path []byte
+	// behindOutput means that earlier replies were still being written.
+	behindOutput bool
 }
 
 // answered records a request as the connection's latest. Pings and other requests with
@@ -43,10 +53,12 @@ func (s *connStats) answered(req *request, zxid txn.Zxid) {
 
 // answeredAtOnce counts a read that was answered on arrival. Such reads are timed together, as
 // one batch.
-func (s *connStats) answeredAtOnce(arrived time.Duration) {
-	s.batchSize++
-	if s.batchSize == 1 {
-		s.batchBegan = arrived
+func (c *Conn) answeredAtOnce(req *request) {
+	b := &c.stats.batch
+	if b.size++; b.size == 1 {
+		path := wire.LeadingPath(req.op, req.body)
+		b.began, b.op, b.behindOutput = req.arrived, req.op, c.writing > 0
+		b.path = append(b.path[:0], path[:min(len(path), slow.MaxPath)]...)
 	}
 }
 
@@ -54,11 +66,11 @@ func (s *connStats) answeredAtOnce(arrived time.Duration) {
 // timing the batch of reads whose replies are in that output.
 func (s *connStats) outputTaken(size int, now time.Duration) {
 	s.traffic.BytesSent += int64(size)
-	if s.batchSize > 0 {
-		s.last.At, s.last.Took = now, now-s.batchBegan
-		s.latency.Add(s.last.Took, s.batchSize)
-		s.uncollected.Add(s.last.Took, s.batchSize)
-		s.batchSize = 0
+	if s.batch.size > 0 {
+		s.last.At, s.last.Took = now, now-s.batch.began
+		s.latency.Add(s.last.Took, s.batch.size)
+		s.uncollected.Add(s.last.Took, s.batch.size)
+		s.batch.size = 0
 	}
 }
 

@@ -39,6 +39,8 @@ type Answer struct {
 type Client struct {
 	Addr   netip.AddrPort
 	Secure bool
+	// User is empty if the client has not logged in.
+	User string
 	Traffic
 	// Session is 0 until the handshake has been answered.
 	Session   int64
@@ -53,10 +55,13 @@ type Client struct {
 // Status describes all of a Hub's connections at one moment.
 type Status struct {
 	Traffic
-	Connections, Watches int
+	// Sessions counts the connections that have a session.
+	Connections, Sessions, Watches int
 	// Memory is the bytes of requests, replies and events that all connections hold.
 	Memory     int64
 	Handshakes int64
+	// Slow counts the requests that took at least Options.Slow.
+	Slow int64
 	// AuthFailures counts the clients that failed to authenticate, or lacked a required identity.
 	AuthFailures int64
 	// Reads and Updates are the latencies of requests that this server answered by itself,
@@ -70,7 +75,7 @@ type Status struct {
 func (h *Hub) Status() Status {
 	totals := &h.stats
 	s := Status{
-		Traffic: totals.closed, Connections: len(h.conns), Watches: h.watches.Len(),
+		Traffic: totals.closed, Connections: len(h.conns), Sessions: len(h.sessions), Watches: h.watches.Len(), Slow: h.slow.Total(),
 		Memory: int64(h.budget.size()), Handshakes: totals.handshakes, AuthFailures: totals.authFailures.Load(),
 	}
 	for _, c := range h.conns {
@@ -93,7 +98,7 @@ func (c *Conn) Describe() Client {
 	defer c.unlock()
 	s := &c.stats
 	client := Client{
-		Addr: c.addr, Secure: s.secure, Traffic: s.traffic, Opened: s.opened, Deadline: c.lastHeard + helloTimeout,
+		Addr: c.addr, Secure: s.secure, User: c.auth.user, Traffic: s.traffic, Opened: s.opened, Deadline: c.lastHeard + helloTimeout,
 		Last: s.last, Latency: s.latency,
 	}
 	client.Queued = len(c.requests.list)

@@ -29,6 +29,7 @@ const (
 func (h *Hub) Sweep(now time.Duration) {
 	h.watches.Sweep(sweptWatches)
 	h.budget.resume(len(h.conns))
+	h.tendHeld(now)
 	if h.budget.overdrawn() {
 		h.shedEvents()
 	}

@@ -96,7 +96,7 @@ func (i *Integrity) Distrust(cause error) {
 
 func (i *Integrity) distrustInMemory(cause error) {
 	i.lost, i.damage, i.h.provisional = true, cause, true
-	i.h.opts.Logger.Error("the data is damaged; this server votes again once a leader has synced it", "error", cause)
+	i.h.opts.Logger.Error("the data is damaged; this server votes again once a leader has synced it", "error", cause, "event", "damage")
 }
 
 // tolerate reports whether the server can go on after err. It can if err reports

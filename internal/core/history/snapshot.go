@@ -121,6 +121,7 @@ func (s *Snapshots) finish(view *tree.View, began time.Duration, err error) {
 	if err == nil {
 		h.stats.Snapshots++
 		h.stats.SnapshotTime.Add(h.opts.Clock.Now-began, 1)
+		h.opts.Logger.Info("wrote a snapshot", "took", (h.opts.Clock.Now - began).Round(time.Millisecond), "event", "snapshot")
 		// Give a purge its chance now. Under heavy writes the next snapshot is always due
 		// already, and a purge that waited for the next tick might never run.
 		h.upkeep.startIfDue()
@@ -129,7 +130,7 @@ func (s *Snapshots) finish(view *tree.View, began time.Duration, err error) {
 	s.requested = true
 	if !errors.Is(err, errCancelled) {
 		s.notBefore = h.opts.Clock.Now + retrySnapshot
-		h.opts.Logger.Error("a snapshot failed; the log still holds everything", "error", err)
+		h.opts.Logger.Error("a snapshot failed; the log still holds everything", "error", err, "event", "snapshot")
 	}
 }
 

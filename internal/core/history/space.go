@@ -54,10 +54,10 @@ func (s *Space) NoteFree(free int64, measureErr error) {
 	case s.warnedAt != 0 && free+1 > s.warnedAt/2:
 	case s.full():
 		s.warnedAt = free + 1
-		s.h.opts.Logger.Error("the disk is full, so this server is not ready; "+s.advice(), "freeBytes", free)
+		s.h.opts.Logger.Error("the disk is full, so this server is not ready; "+s.advice(), "freeBytes", free, "event", "disk")
 	default:
 		s.warnedAt = free + 1
-		s.h.opts.Logger.Warn("the disk is filling, and writes stop when it is full; "+s.advice(), "freeMiB", free>>20)
+		s.h.opts.Logger.Warn("the disk is filling, and writes stop when it is full; "+s.advice(), "freeMiB", free>>20, "event", "disk")
 	}
 }
 

@@ -131,9 +131,9 @@ func (w *writer) finish(err error) {
 		return
 	}
 	if full && !w.diskFull {
-		h.opts.Logger.Error("the disk is full; writes wait until there is room; "+h.Space.advice(), "error", err)
+		h.opts.Logger.Error("the disk is full; writes wait until there is room; "+h.Space.advice(), "error", err, "event", "disk")
 	} else if w.diskFull && !full {
-		h.opts.Logger.Info("the disk has room again")
+		h.opts.Logger.Info("the disk has room again", "event", "disk")
 	}
 	w.running, w.diskFull = false, full
 	if full {

@@ -23,6 +23,8 @@ func (p *Preparer) write(w *wire.Write, ids []wire.Identity, sessionState wire.C
 	switch {
 	case sessionState != wire.OK:
 		return refusal(sessionState)
+	case touchesLimits(w):
+		return refusal(wire.NoAuth)
 	case w.Op.IsCreate():
 		return p.create(w, ids)
 	case w.Op == wire.OpDelete:
@@ -90,14 +92,19 @@ func parentOf(path []byte) ([]byte, wire.Code) {
 }
 
 func (p *Preparer) create(w *wire.Write, ids []wire.Identity) txn.Change {
-	parentPath, code := parentOf(w.Path)
-	if code != wire.OK {
+	if _, code := parentOf(w.Path); code != wire.OK {
 		return refusal(code)
 	}
 	list, ok := p.opts.Policy.Resolve(w.ACL, ids)
 	if !ok {
 		return refusal(wire.InvalidACL)
 	}
+	return p.createWithACL(w, list, ids)
+}
+
+// createWithACL is the rest of create, once the ACL to store is known.
+func (p *Preparer) createWithACL(w *wire.Write, list wire.ACL, ids []wire.Identity) txn.Change {
+	parentPath, _ := wire.SplitPath(w.Path)
 	parent, code := p.access(parentPath, wire.PermCreate, ids)
 	if code != wire.OK {
 		return refusal(code)

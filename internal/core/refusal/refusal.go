@@ -31,6 +31,8 @@ const (
 	SlowClient
 	// Other covers the rest, such as a malformed request.
 	Other
+	// Banned means that the operator has banned the client's address or user.
+	Banned
 
 	// Count is the number of reasons.
 	Count = int(iota)
@@ -50,6 +52,7 @@ func (r Reason) String() string {
 		TooLarge:       "too_large",
 		SlowClient:     "slow_client",
 		Other:          "other",
+		Banned:         "banned",
 	}[r]
 }
 

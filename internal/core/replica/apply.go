@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/zooid/zooid/internal/core/conn"
+	"github.com/zooid/zooid/internal/core/limit"
 	"github.com/zooid/zooid/internal/core/prepare"
 	"github.com/zooid/zooid/internal/core/tree"
 	"github.com/zooid/zooid/internal/protocol/txn"
@@ -24,6 +25,8 @@ type applier struct {
 	// onEffect is the method value a.noteEffect, made once to save an allocation for each txn.
 	onEffect func(*tree.Effect)
 	auditor  Auditor
+	// changesLimits means that the current txn has changed the operator's limits.
+	changesLimits bool
 }
 
 func (a *applier) init(r *Replica) { a.r, a.onEffect = r, a.noteEffect }
@@ -83,9 +86,14 @@ func (a *applier) apply(x *txn.Txn) {
 	a.stats = a.stats[:0]
 	r.history.Tree().Apply(x, a.onEffect)
 	r.hub.Applied(x)
+	if a.changesLimits {
+		a.changesLimits = false
+		r.loadLimits(r.history.Tree())
+	}
 
 	if a.writer != nil {
 		a.auditWrite(a.writer, x)
+		r.noteOwnAuthor(a.writer, x)
 		a.writer.Committed(x, a.stats, r.clock.Now)
 		a.writer = nil
 	}
@@ -101,6 +109,7 @@ func (a *applier) apply(x *txn.Txn) {
 // noteEffect is called by the tree for each node that the current txn changes.
 func (a *applier) noteEffect(e *tree.Effect) {
 	a.r.hub.FireWatches(a.current.Zxid, e)
+	a.changesLimits = a.changesLimits || string(e.Path) == limit.Path
 	if e.Op != wire.OpDelete && a.writer != nil {
 		a.stats = append(a.stats, e.Stat)
 	}
@@ -120,4 +129,5 @@ func (a *applier) DigestIsPortable() bool { return a.r.history.Tree().HasOnlyASC
 func (r *Replica) treeReplaced(t *tree.Tree) {
 	clear(r.locals)
 	r.hub.SetTree(t)
+	r.loadLimits(t)
 }

@@ -66,8 +66,9 @@ func (r *Replica) zxid() txn.Zxid { return max(r.applier.Applied(), txn.MakeZxid
 // away.
 func (r *Replica) greet(c *conn.Conn, hello wire.Hello) {
 	switch {
-	case !r.takesClients() && (!r.readOnly || !hello.ReadOnly):
+	case !r.takesClients() && (!r.readOnly || !hello.ReadOnly), r.Draining():
 		c.Close()
+	case c.RefuseIfBanned():
 	case r.readOnly && !r.cfg.Sessions.Local:
 		r.env.Refused(c.Addr(), refusal.ReadOnly, "read-only mode cannot make a session without a quorum; set localSessionsEnabled=true")
 		c.Close()

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/zooid/zooid/internal/core/conn"
+	"github.com/zooid/zooid/internal/core/limit"
 	"github.com/zooid/zooid/internal/core/prepare"
 	"github.com/zooid/zooid/internal/core/session"
 	"github.com/zooid/zooid/internal/protocol/wire"
@@ -23,6 +24,8 @@ type leadership struct {
 	// search has toSearch nodes left to look at, and may still delete toReap of them.
 	nextReap         time.Duration
 	toSearch, toReap int
+	// proposedLimits are the operator's limits as they will be once all proposals have committed.
+	proposedLimits []limit.Rule
 }
 
 func newLeadership(r *Replica) *leadership {
@@ -34,8 +37,9 @@ func newLeadership(r *Replica) *leadership {
 			EnforceQuota: r.cfg.EnforceQuota, Warn: r.warn, OverQuota: r.noteOverQuota,
 			MemoryLimit: r.cfg.MemoryLimit, OverMemory: func() { r.stats.OverMemory++ },
 		}),
-		sessions: session.NewTracker(r.cfg.TickTime),
-		nextReap: r.clock.Awake + r.cfg.ContainerCheckInterval,
+		sessions:       session.NewTracker(r.cfg.TickTime),
+		nextReap:       r.clock.Awake + r.cfg.ContainerCheckInterval,
+		proposedLimits: r.limits,
 	}
 	// Every session gets a full timeout from now. An Apache server needs no lease from its
 	// leader, and goes on answering its clients for syncLimit after it is cut off. So if one may
@@ -63,6 +67,7 @@ func (l *leadership) propose(build func(prepare.Stamp) []byte) {
 // the order.
 func (l *leadership) prepare(server int64, req *wire.Request) {
 	l.propose(func(at prepare.Stamp) []byte {
+		l.noteAuthor(req, at.Zxid)
 		state := wire.OK
 		switch req.Op {
 		case wire.OpCreateSession:

@@ -90,3 +90,6 @@ func (r *Replica) FreeSpace() (int64, error) { return r.store.FreeSpace() }
 // NoteFreeSpace records a result of FreeSpace, so that the next Ready uses it in place of
 // the last periodic measurement.
 func (r *Replica) NoteFreeSpace(free int64, err error) { r.history.Space.NoteFree(free, err) }
+
+// AdminOf returns the Env.Admin of a member of the ensemble, or "" if it has not announced one.
+func (r *Replica) AdminOf(id int64) string { return r.node.AdminOf(id) }

@@ -31,7 +31,7 @@ func MarkerDir(cfg *config.Config) string { return filepath.Join(cfg.DataDir, "v
 func (r *Replica) connOptions() conn.Options {
 	return conn.Options{
 		Policy: &r.policy, Limits: r.env.Limits.Clients, Clock: &r.clock, Auth: r.env.Auth, MaxFrame: r.cfg.MaxBuffer, Tick: r.cfg.TickTime,
-		Upgrade: r.cfg.Sessions.Upgrade, Pool: r.env.Pool, Refused: r.env.Refused,
+		Upgrade: r.cfg.Sessions.Upgrade, Pool: r.env.Pool, Refused: r.env.Refused, Slow: r.cfg.Monitoring.SlowRequest, Explain: r.explain,
 	}
 }
 
@@ -64,7 +64,7 @@ func (r *Replica) zabOptions() zab.Options {
 	const roomForIdentities = 1 << 20
 	cfg, h := r.cfg, r.history
 	opts := zab.Options{
-		ID: cfg.ID, Membership: cfg.Membership(), Self: cfg.Self(), Next: cfg.Reconfig.Next,
+		ID: cfg.ID, Membership: cfg.Membership(), Self: cfg.Self(), Next: cfg.Reconfig.Next, Admin: r.env.Admin,
 		Log: &h.Log, Epochs: &h.Epochs, Integrity: &h.Integrity, Transfer: transfer{r},
 		State: &r.applier, Service: service{r},
 		Network: r.env.Network, Clock: &r.clock, Logger: r.env.Log,

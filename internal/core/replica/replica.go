@@ -18,6 +18,7 @@ import (
 	"github.com/zooid/zooid/internal/core/clock"
 	"github.com/zooid/zooid/internal/core/conn"
 	"github.com/zooid/zooid/internal/core/history"
+	"github.com/zooid/zooid/internal/core/limit"
 	"github.com/zooid/zooid/internal/core/quorum"
 	"github.com/zooid/zooid/internal/core/refusal"
 	"github.com/zooid/zooid/internal/core/session"
@@ -73,6 +74,11 @@ type Env struct {
 	// Appended, if it is not nil, is called with each txn that enters the log and the zxid
 	// before it. The simulator's checker uses it.
 	Appended func(prev txn.Zxid, payload []byte)
+	// Admin says where this server's admin port is, for the other servers to pass on to operators.
+	Admin string
+	// Author, if it is not nil, is told the address and the user behind a session's writes, from the
+	// given txn on. It must not wait.
+	Author func(session int64, from txn.Zxid, address, user string)
 }
 
 // A Replica is one server.
@@ -110,6 +116,15 @@ type Replica struct {
 	nextPrune time.Duration
 	// sender is the method value r.send, made once to save an allocation for each write.
 	sender conn.Sender
+
+	// limits are the operator's limits, and badLimits is why the stored ones could not be read.
+	limits    []limit.Rule
+	badLimits error
+	// drain is nil unless the server is shedding its clients.
+	drain   *drain
+	authors authors
+	// nextSlowLog is the time from which a slow request may be logged again.
+	nextSlowLog time.Duration
 
 	stats Stats
 	// overQuota counts, by namespace, the writes that this server, as leader, has refused for
@@ -177,6 +192,8 @@ func (r *Replica) Tick() {
 	r.history.Tick()
 	r.tickLocal()
 	r.hub.Sweep(r.clock.Now)
+	r.tickDrain()
+	r.logSlow()
 	if r.leadership != nil {
 		r.leadership.tick()
 	}

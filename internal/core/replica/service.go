@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/zooid/zooid/internal/core/zab"
+	"github.com/zooid/zooid/internal/protocol/txn"
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
@@ -65,6 +66,8 @@ func (s service) Lease(until time.Duration) {
 }
 
 func (s service) Touched(visit func(session int64, timeoutMs int32)) { s.hub.Touched(visit) }
+
+func (s service) Annotated(z txn.Zxid, note []byte) { s.recordAuthor(z, note) }
 
 func (s service) Prepare(server int64, req *wire.Request) { s.leadership.prepare(server, req) }
 

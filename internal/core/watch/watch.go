@@ -85,6 +85,16 @@ func (t *Table[T]) Len() int {
 	return t.count
 }
 
+// Held returns the number of w's watches.
+func (t *Table[T]) Held(w *Watcher[T]) int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if w.gone {
+		return 0
+	}
+	return len(w.held)
+}
+
 // Add sets a watch of one kind, and returns about how many bytes w's watches now take.
 func (t *Table[T]) Add(w *Watcher[T], path []byte, kind Kind) int {
 	t.mu.Lock()

@@ -135,7 +135,7 @@ func (l *leader) ack(p *learner, z txn.Zxid) error {
 	case z > l.log.Last(), z.Epoch() != l.epoch && z > l.committed:
 		return fmt.Errorf("it acknowledged %v, which was never proposed", z)
 	default:
-		p.acked, p.ackedAt = z, l.clock.Awake
+		p.acked, p.ackedAt, l.timing.lastAcker = z, l.clock.Awake, p.id
 	}
 	return nil
 }
@@ -148,6 +148,7 @@ func (l *leader) flush() {
 	if l.heartbeatWanted && l.confirmed == l.lastHeartbeat {
 		l.sendHeartbeat()
 	}
+	l.noteDurable()
 	// Invariant: a txn commits only when it is durable on a quorum. The leader's own log counts
 	// like a follower's.
 	target := quorumReached(&l.memberships, l.committed, func(id int64) txn.Zxid {
@@ -172,8 +173,8 @@ func (l *leader) flush() {
 	default:
 		l.commitThrough(target)
 	}
-	if l.role == l && l.leaving != nil && l.committed == l.log.Last() {
-		l.leave(l.leaving)
+	if l.role == l {
+		l.stepDownIfDone()
 	}
 }
 
@@ -202,6 +203,10 @@ func (l *leader) commit(z txn.Zxid) {
 	}
 	txns := l.log.Between(l.committed, z)
 	l.noteCommits(txns)
+	var delay []byte
+	if len(txns) > 0 {
+		delay = l.explainCommit(txns[0], z)
+	}
 	for _, p := range l.learners {
 		switch {
 		case p.phase < syncing:
@@ -209,6 +214,8 @@ func (l *leader) commit(z txn.Zxid) {
 			for _, payload := range txns {
 				p.send(inform, txn.ZxidOf(payload), payload)
 			}
+		case p.features&operable != 0:
+			p.send(commit, z, delay)
 		case p.extended():
 			p.send(commit, z, nil)
 		default:

@@ -26,6 +26,8 @@ const (
 	// maxAddresses limits how many addresses this server takes from the hello of a server that
 	// the membership does not list.
 	maxAddresses = 8
+	// maxAdmin limits the bytes that are kept of a server's admin address.
+	maxAdmin = 1024
 	// dialCrossing is a short period after this server has dialled a peer. If a hello from
 	// that peer arrives within it, the two servers are assumed to have dialled each other
 	// at the same time.
@@ -96,6 +98,8 @@ type contact struct {
 	// software is what the other server ran when it was last heard from. It may have been
 	// replaced since, so message formats depend on each connection's feature flags instead.
 	software implementation
+	// admin is the other server's Options.Admin, or empty if it has not sent one.
+	admin string
 	// latest is the other server's latest notification on the present election connection, or
 	// nil.
 	latest *notification
@@ -301,6 +305,10 @@ func (n *Node) readNotification(c *contact, p []byte) (int, error) {
 		}
 		c.profile, c.refuses = theirs, refuses
 	}
+	if c.admin = ""; sender&operable != 0 {
+		admin := r.Buf()
+		c.admin = string(admin[:min(len(admin), maxAdmin)])
+	}
 	c.promptedAt = 0
 	c.software, c.latest, c.lostAsLeader, c.wantsCallBack, c.failure = implementationOf(sender), &said, false, false, nil
 	c.hasHistory = said.hasHistory()
@@ -350,8 +358,8 @@ func (n *Node) notify(c *contact) {
 		next = []byte(n.next.Text())
 	}
 	own := n.integrity.Profile()
-	b = wire.AppendBuf(appendFeatures(wire.AppendBuf(b, n.text), extended|profiled), next)
-	b = wire.AppendBool(own.Append(b), c.toldRefused)
+	b = wire.AppendBuf(appendFeatures(wire.AppendBuf(b, n.text), ownFeatures), next)
+	b = wire.AppendString(wire.AppendBool(own.Append(b), c.toldRefused), n.opts.Admin)
 	c.link.out = wire.EndFrame(b, mark)
 }
 

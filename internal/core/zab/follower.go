@@ -34,6 +34,8 @@ type follower struct {
 	epoch int64
 	// extended means that the leader runs zooid.
 	extended bool
+	// operable means that the leader has announced the feature of that name.
+	operable bool
 	// observer means that this server introduced itself to the leader as an observer.
 	observer bool
 	// skippedElection means that no election was held, because the previous leader named the
@@ -104,7 +106,7 @@ func (f *follower) connect() {
 	f.link.limit, f.link.lost = maxFromLeader, f.lose
 	f.link.packets(f.receive)
 
-	kind, wanted := followerInfo, extended|profiled
+	kind, wanted := followerInfo, ownFeatures
 	if f.observer {
 		kind = observerInfo
 	}
@@ -182,6 +184,7 @@ func (f *follower) receive(pk *packet) error {
 	case proposal:
 		return f.propose(pk.zxid, pk.data)
 	case commit:
+		f.readDelay(pk)
 		return f.commit(pk.zxid)
 	case inform:
 		if err := f.propose(pk.zxid, pk.data); err != nil {
@@ -207,6 +210,10 @@ func (f *follower) receive(pk *packet) error {
 		if f.serving && f.extended {
 			f.service.Lease(time.Duration(pk.zxid) + min(time.Duration(r.Long()), f.opts.Lease))
 		}
+	case annotation:
+		f.service.Annotated(pk.zxid, pk.data)
+	case succession:
+		return f.followHeir(pk)
 	case resync:
 		if f.extended {
 			f.diverged(fmt.Errorf("its tree differs from a quorum's at %v", pk.zxid))
@@ -235,7 +242,7 @@ func (f *follower) promise(pk *packet) error {
 	r.Int()
 	leader := readFeatures(&r)
 	f.leader.software, f.leader.failedJoins, f.phase = implementationOf(leader), 0, promising
-	f.epoch, f.extended = pk.zxid.Epoch(), f.leader.software == zooid
+	f.epoch, f.extended, f.operable = pk.zxid.Epoch(), f.leader.software == zooid, leader&operable != 0
 	if f.extended {
 		f.learnCommitted(f.parseIfNewer(r.Buf()))
 		f.link.signalWhileBusy()
@@ -368,8 +375,8 @@ func (f *follower) applyCommitted() {
 	// A tree that was loaded from disk can hold txns that have not committed yet. Serve
 	// clients only once those txns have committed.
 	if !f.serving && f.state.Applied() <= f.committed {
-		f.opts.Logger.Info("following", "leader", f.leader.id, "epoch", f.epoch, "zxid", f.state.Applied())
-		f.serve(Term{Epoch: f.epoch, Extended: f.extended})
+		f.opts.Logger.Info("following", "leader", f.leader.id, "epoch", f.epoch, "zxid", f.state.Applied(), "event", "election")
+		f.serve(Term{Epoch: f.epoch, Extended: f.extended, Annotated: f.operable})
 		if !f.extended {
 			f.service.Lease(math.MaxInt64)
 		}

@@ -98,8 +98,11 @@ type leader struct {
 	activatedAt txn.Zxid
 	barriers    []barrier
 	heartbeats
+	timing commitTiming
 	// leaving is why this leader is stepping down, or nil.
 	leaving error
+	// heir is the learner that the operator wants as the next leader, or nil.
+	heir *learner
 	// leaveBy is when a leader that is stepping down leaves, even if its last proposals have not
 	// committed.
 	leaveBy time.Duration
@@ -130,7 +133,7 @@ func (n *Node) serveStandalone() {
 	n.ownVote.leader = n.opts.ID
 	l.standalone, l.epoch, l.phase = true, l.committed.Epoch(), broadcasting
 	n.state.Commit(l.committed)
-	n.serve(Term{Epoch: l.epoch, Leading: true, Extended: true})
+	n.serve(Term{Epoch: l.epoch, Leading: true, Extended: true, Annotated: true})
 	n.service.Lease(math.MaxInt64)
 }
 
@@ -236,7 +239,7 @@ func (l *leader) lose(p *learner, reason error) {
 	// acknowledged.
 	l.learners = slices.DeleteFunc(slices.Clone(l.learners), func(other *learner) bool { return other == p })
 	if !errors.Is(reason, errRefused) {
-		l.opts.Logger.Info("lost a learner", "server", p.id, "because", reason)
+		l.opts.Logger.Info("lost a learner", "server", p.id, "because", reason, "event", "peer")
 	}
 	if p.catchup != nil && p.catchup.failure.Load() != nil {
 		// The learner's synchronization failed because this leader could not read its own files. A
@@ -383,12 +386,13 @@ func (l *leader) advanceLearner(p *learner) {
 		l.handOver(fmt.Errorf("server %d needs an epoch above %d", p.id, l.epoch))
 	case p.phase == introducing && l.phase >= promising:
 		p.phase = promising
-		p.send(leaderInfo, txn.MakeZxid(l.epoch, 0), wire.AppendBuf(appendFeatures(wire.AppendInt(nil, protocolVersion), extended|profiled), l.text))
+		p.send(leaderInfo, txn.MakeZxid(l.epoch, 0), wire.AppendBuf(appendFeatures(wire.AppendInt(nil, protocolVersion), ownFeatures), l.text))
 	case p.phase == promised && l.phase >= syncing:
 		l.sync(p)
 	case p.phase == synced && l.phase == broadcasting:
 		p.phase, p.heard, p.ackedAt, p.reportedUpTo = broadcasting, l.clock.Awake, l.clock.Awake, l.clock.Awake
 		p.send(upToDate, -1, nil)
+		l.joins++
 		l.heartbeatWanted, l.nextPing = true, 0
 	}
 }
@@ -411,8 +415,8 @@ func (l *leader) establish() {
 		l.setMemberships(l.next, nil)
 	}
 	l.announce(l.epoch)
-	l.opts.Logger.Info("leading", "epoch", l.epoch, "zxid", l.committed)
-	l.serve(Term{Epoch: l.epoch, Leading: true, Extended: true})
+	l.opts.Logger.Info("leading", "epoch", l.epoch, "zxid", l.committed, "event", "election")
+	l.serve(Term{Epoch: l.epoch, Leading: true, Extended: true, Annotated: true})
 	l.heartbeatWanted = true
 	if l.needsOwnCommit || l.anyMember(func(c *contact) bool { return c.divergedAt >= l.committed && c.divergedAt != 0 }) {
 		l.proposeNoOp()

@@ -111,7 +111,7 @@ func (n *Node) setMemberships(members, next *quorum.Membership) {
 	n.saving++
 	n.opts.Memberships.Save(n.self, members, next, func() { n.saving-- })
 	if changed {
-		n.opts.Logger.Info("the membership has changed", "version", txn.Zxid(members.Version), "voters", members.Voters(), "servers", len(members.Members))
+		n.opts.Logger.Info("the membership has changed", "version", txn.Zxid(members.Version), "voters", members.Voters(), "servers", len(members.Members), "event", "membership")
 		n.opts.Memberships.Changed(n.self)
 	}
 }

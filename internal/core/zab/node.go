@@ -21,6 +21,8 @@ type Options struct {
 	Next *quorum.Membership
 	// Self is this server's own server.N line in the membership.
 	Self quorum.Member
+	// Admin says where this server's admin port is. It is only passed on to the other servers.
+	Admin string
 	// Memberships is nil if reconfig is off. The membership then never changes.
 	Memberships MembershipStore
 
@@ -107,8 +109,11 @@ type Node struct {
 	// appointed, if it is not nil, names the next leader, so that no election is held.
 	appointed *vote
 	// stopping is nil until Stop is called, and then the callback that Stop was given.
-	stopping             func()
-	stats                Stats
+	stopping func()
+	stats    Stats
+	delay    Delay
+	// joins counts how often a learner has begun to serve under this server.
+	joins                int64
 	startedAt, electedAt time.Duration
 	// nextWarning holds, for each topic, the time from which its warning may be logged again.
 	nextWarning map[string]time.Duration
@@ -197,7 +202,7 @@ func (n *Node) leave(reason error) {
 	}
 	// In a long run of failures, log only those whose number is a power of two.
 	if n.stopping == nil && n.failures&(n.failures-1) == 0 {
-		n.opts.Logger.Warn("looking for a leader", "because", reason)
+		n.opts.Logger.Warn("looking for a leader", "because", reason, "event", "election")
 	}
 	n.failures++
 	if n.stopping != nil {
@@ -326,6 +331,21 @@ func (n *Node) NextZxid() (txn.Zxid, bool) {
 // Propose broadcasts an encoded txn, whose zxid must be the one that NextZxid has just
 // returned. The Node keeps payload.
 func (n *Node) Propose(payload []byte) { n.role.(*leader).propose(payload) }
+
+// Annotate sends a note about the txn z to the learners that take notes, if this server leads. A
+// learner that is not connected misses it.
+func (n *Node) Annotate(z txn.Zxid, note []byte) {
+	if l, ok := n.role.(*leader); ok {
+		for _, p := range l.learners {
+			if p.phase >= syncing && p.features&operable != 0 {
+				p.send(annotation, z, note)
+			}
+		}
+	}
+}
+
+// Joins returns a number that changes whenever a learner has joined this leader.
+func (n *Node) Joins() int64 { return n.joins }
 
 // Reported returns the time up to which a server has reported which of its clients are alive.
 // The time is on the leader's Clock.Awake, which leaves out pauses of the process. A session

@@ -51,6 +51,10 @@ const (
 	// leaderProfile carries a summary of the leader's history, just before NEWLEADER. A learner
 	// that got a snapshot learns from this summary which txns its new history holds.
 	leaderProfile packetType = 0x7a06
+	// annotation carries a note about a txn from the leader's Service to the learner's.
+	annotation packetType = 0x7a07
+	// succession tells a learner that the leader is leaving, and which server to follow next.
+	succession packetType = 0x7a08
 )
 
 const (
@@ -127,6 +131,12 @@ const (
 	// of others. It also promises to repeat its notification often during an election or a
 	// learner's synchronization, so that its silence can be taken for a failure.
 	profiled
+	// operable means that the sender has what the operator's commands need. Its notifications
+	// carry its admin address, and it knows annotations, successions, and the data of a COMMIT.
+	operable
+
+	// ownFeatures are those that this server always announces.
+	ownFeatures = extended | profiled | operable
 )
 
 const featuresMagic = "zooid\x00\x00\x01"

@@ -169,3 +169,4 @@ func (service) Touched(func(int64, int32))      {}
 func (service) Resume(int64, int64, int32) bool { return false }
 func (service) Touch(int64, int64, int32)       {}
 func (service) Lost(int64, time.Duration)       {}
+func (service) Annotated(txn.Zxid, []byte)      {}

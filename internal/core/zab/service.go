@@ -40,6 +40,8 @@ type Service interface {
 	Lease(until time.Duration)
 	// Touched visits the sessions whose clients have been heard from since the last call.
 	Touched(visit func(session int64, timeoutMs int32))
+	// Annotated passes on a note that the leader has given to Node.Annotate. It must not keep the slice.
+	Annotated(z txn.Zxid, note []byte)
 
 	// The methods below are only called on a leader. Their parameter `server` is the id
 	// of the server that the client is connected to.
@@ -64,6 +66,8 @@ type Term struct {
 	Leading bool
 	// Extended means that the leader runs zooid, so zooid's extensions of the protocol are in use.
 	Extended bool
+	// Annotated means that the leader sends notes about txns.
+	Annotated bool
 	// ApacheVoters means that some other voter is not known to run zooid.
 	ApacheVoters bool
 	// ApacheMembers means that some other voter or observer is not known to run zooid.

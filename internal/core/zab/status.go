@@ -94,6 +94,16 @@ func (n *Node) Status() Status {
 	return s
 }
 
+// AdminOf returns the Options.Admin of a server, as it last announced it, or "".
+func (n *Node) AdminOf(id int64) string {
+	if c := n.contact(id); c != nil {
+		return c.admin
+	} else if id == n.opts.ID {
+		return n.opts.Admin
+	}
+	return ""
+}
+
 func (l *leader) describe(s *Status) {
 	s.Learners, s.PendingSyncs, s.LeaderUptime = len(l.learners), len(l.barriers), l.clock.Awake-l.phaseBegan
 	s.LastProposal, s.MinProposal, s.MaxProposal = l.lastSize, l.minSize, l.maxSize

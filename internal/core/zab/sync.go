@@ -58,6 +58,7 @@ func (f *follower) beginSync(pk *packet) error {
 		f.stats.Truncs++
 		f.truncate(pk.zxid)
 	}
+	f.opts.Logger.Info("synchronizing", "by", map[packetType]string{diff: "DIFF", trunc: "TRUNC", snap: "SNAP"}[pk.kind], "from", f.reported, "event", "sync")
 	return nil
 }
 

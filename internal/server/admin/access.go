@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"errors"
 	"fmt"
 	"net/http"
 	"net/netip"
@@ -21,46 +20,47 @@ type httpError struct {
 	error
 }
 
+func (e httpError) Unwrap() error { return e.error }
+
 func refuse(code int, format string, args ...any) error {
 	return httpError{code, fmt.Errorf(format, args...)}
 }
 
-// A transferRequest is one HTTP request for the snapshot or the restore command.
-type transferRequest struct {
+// A call is one HTTP request that may need permission.
+type call struct {
 	w    http.ResponseWriter
 	r    *http.Request
 	addr netip.Addr
 	ids  []wire.Identity
+	// subject says what a change is about, for the audit log.
+	subject string
+}
+
+func newCall(w http.ResponseWriter, r *http.Request) *call {
+	remote, _ := netip.ParseAddrPort(r.RemoteAddr)
+	return &call{w: w, r: r, addr: remote.Addr().Unmap()}
 }
 
 // serveTransfer authorizes and runs the snapshot or the restore command, and audits the outcome.
 func (m *Monitor) serveTransfer(w http.ResponseWriter, r *http.Request, cmd command) {
-	remote, _ := netip.ParseAddrPort(r.RemoteAddr)
-	c := &transferRequest{w: w, r: r, addr: remote.Addr().Unmap()}
-	err := m.authorize(c)
+	c := newCall(w, r)
+	err := m.authorize(c, m.whileReady)
 	if err == nil {
 		err = cmd.transfer(m, c)
 	}
 	if m.Audit != nil {
 		m.Audit.Admin(c.addr, c.ids, cmd.name(), err == nil)
 	}
-	if err == nil {
-		return
+	if err != nil {
+		respondJSON(w, m.statusOf(err), cmd.name(), failure("%v", err))
 	}
-	code := http.StatusInternalServerError
-	if r, ok := errors.AsType[httpError](err); ok {
-		code = r.code
-	}
-	if code == http.StatusUnauthorized || code == http.StatusForbidden {
-		m.denied.Add(1)
-	}
-	respondJSON(w, code, cmd.name(), failure("%v", err))
 }
 
 // authorize checks that the caller is a super user, or has all permissions in the ACL of the
 // root znode. Unlike in Apache, a world:anyone entry counts only with zooid.openAdmin. Otherwise
-// anyone could download or replace the data while the root has its default ACL.
-func (m *Monitor) authorize(c *transferRequest) error {
+// anyone could download or replace the data while the root has its default ACL. It reads that ACL
+// through the callback `inLoop`.
+func (m *Monitor) authorize(c *call, inLoop func(func()) error) error {
 	open := m.Config.Monitoring.OpenAdmin
 	if fromWebPage(c.r, open) {
 		return refuse(http.StatusForbidden, "another site's page may not use this command; call it directly, or through 127.0.0.1 under zooid.openAdmin")
@@ -77,7 +77,7 @@ func (m *Monitor) authorize(c *transferRequest) error {
 		}
 	}
 	var root wire.ACL
-	if err := m.whileReady(func() {
+	if err := inLoop(func() {
 		t, _ := m.Replica.Tree()
 		root = t.ACL(t.Lookup([]byte("/")))
 	}); err != nil {
@@ -96,7 +96,7 @@ func (m *Monitor) authorize(c *transferRequest) error {
 	return nil
 }
 
-func identify(policy *acl.Policy, c *transferRequest) []wire.Identity {
+func identify(policy *acl.Policy, c *call) []wire.Identity {
 	switch scheme, secret, _ := strings.Cut(c.r.Header.Get("Authorization"), " "); scheme {
 	case "digest":
 		ids, _ := policy.Authenticate([]byte(scheme), []byte(secret))

@@ -31,7 +31,7 @@ type command struct {
 	run     func(*Monitor, *status, *http.Request) object
 	// transfer replaces the field `run` for the snapshot and restore commands, which write their
 	// own response.
-	transfer func(*Monitor, *transferRequest) error
+	transfer func(*Monitor, *call) error
 }
 
 func commands() []command {

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/zooid/zooid/internal/protocol/control"
 )
 
 const (
@@ -40,6 +42,8 @@ func (m *Monitor) AdminServer() *http.Server {
 			http.Error(w, "use GET or POST", http.StatusMethodNotAllowed)
 		case !below || name == "":
 			serveLinks(w, base)
+		case strings.HasPrefix(name, control.Prefix):
+			m.serveRoute(w, r, name[len(control.Prefix):])
 		default:
 			m.serveCommand(w, r, name)
 		}

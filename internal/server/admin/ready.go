@@ -20,7 +20,10 @@ func (m *Monitor) ready() error {
 	if err := m.ProcessReady(); err != nil {
 		return err
 	}
-	return m.Replica.Ready()
+	if err := m.Replica.Ready(); err != nil || !m.Replica.Draining() {
+		return err
+	}
+	return replica.Waiting("this server is draining; a restart or zooid drain --cancel ends that")
 }
 
 // checkReady returns nil if the server is ready for clients. The caller may stop another server

@@ -1,6 +1,6 @@
 // Package admin reports a server's state to operators, in the forms that tools expect from
 // Apache ZooKeeper: four-letter words, the AdminServer's HTTP commands, and Prometheus metrics.
-// It also serves snapshot downloads and restores.
+// It also serves snapshot downloads and restores, and zooid's own routes for the operator's commands.
 //
 // It holds the replica's event loop only briefly, to read the state, and does all formatting and
 // I/O outside that loop, so a slow reader does not hold up the server. The caller owns the
@@ -41,6 +41,7 @@ type Options struct {
 	// Started is when the server started. The replica's clock counts from this time.
 	Started time.Time
 	Log     *slog.Logger
+	Events  *Events
 	Audit   *audit.Log // nil if there is no audit log
 	// LogLinesLost returns how many lines the server's text log has dropped. It may be nil.
 	LogLinesLost func() int64
@@ -91,7 +92,10 @@ type Monitor struct {
 	// reading is held around readStatus, so that only one command at a time queues for the event loop.
 	reading             sync.Mutex
 	snapshots, restores transferLimiter
-	// denied counts the snapshot and restore requests that failed authentication or authorization.
+	history             figureHistory
+	// tops counts the samples for zooid top that are running.
+	tops atomic.Int32
+	// denied counts the requests that failed authentication or authorization.
 	denied atomic.Int64
 }
 
@@ -101,6 +105,7 @@ func New(opts Options) *Monitor {
 	m := &Monitor{Options: opts, snapshots: transferLimiter{busy: make(chan struct{}, 1)}, restores: transferLimiter{busy: make(chan struct{}, 1)}}
 	m.status, m.clients = m.readStatus, m.readClients
 	m.traceMask.Store(apacheTraceMask)
+	m.history.last.at = opts.Started
 	return m
 }
 

@@ -18,7 +18,7 @@ const maxRestore = 16 << 30
 
 // snapshot serves the snapshot command. It has the server write an ordinary snapshot file, and then
 // sends that file, so a slow download does not keep an old version of the tree in memory.
-func (m *Monitor) snapshot(c *transferRequest) error {
+func (m *Monitor) snapshot(c *call) error {
 	if m.Config.Monitoring.NoSnapshot {
 		return refuse(http.StatusServiceUnavailable, "admin.snapshot.enabled is false")
 	}
@@ -59,7 +59,7 @@ func (m *Monitor) snapshot(c *transferRequest) error {
 // await calls the function `start` in the event loop, and passes it a callback, `done`. It then
 // waits until that callback is called or the request is cancelled. It lifts the HTTP deadlines
 // meanwhile, because there is no limit on how long the disk may take.
-func (m *Monitor) await(c *transferRequest, start func(done func(txn.Zxid, error))) (z txn.Zxid, err error) {
+func (m *Monitor) await(c *call, start func(done func(txn.Zxid, error))) (z txn.Zxid, err error) {
 	var outcome struct {
 		zxid txn.Zxid
 		err  error
@@ -83,7 +83,7 @@ func (m *Monitor) await(c *transferRequest, start func(done func(txn.Zxid, error
 	}
 }
 
-func (c *transferRequest) setDeadline(deadline time.Time) {
+func (c *call) setDeadline(deadline time.Time) {
 	control := http.NewResponseController(c.w)
 	_, _ = control.SetReadDeadline(deadline), control.SetWriteDeadline(deadline)
 }
@@ -91,7 +91,7 @@ func (c *transferRequest) setDeadline(deadline time.Time) {
 // A deadlineReader extends the request's deadlines on each read, so that a long transfer times
 // out only if it stalls.
 type deadlineReader struct {
-	request *transferRequest
+	request *call
 	source  io.Reader
 }
 
@@ -100,7 +100,7 @@ func (p deadlineReader) Read(b []byte) (int, error) {
 	return p.source.Read(b)
 }
 
-func (m *Monitor) restore(c *transferRequest) error {
+func (m *Monitor) restore(c *call) error {
 	switch {
 	case m.Config.Monitoring.NoRestore:
 		return refuse(http.StatusServiceUnavailable, "admin.restore.enabled is false")
@@ -131,7 +131,7 @@ func (m *Monitor) restore(c *transferRequest) error {
 
 // receive reads the uploaded snapshot into b, and checks that the snapshot can be restored. It
 // returns the snapshot's highest zxid.
-func (m *Monitor) receive(c *transferRequest, b *history.Builder) (txn.Zxid, error) {
+func (m *Monitor) receive(c *call, b *history.Builder) (txn.Zxid, error) {
 	// maxEpoch leaves room for 2^24 more epochs before a zxid, which is signed, turns negative.
 	const maxEpoch = 1<<31 - 1<<24
 	file, err := store.ReadSnapshot("the upload", deadlineReader{c, http.MaxBytesReader(c.w, c.r.Body, maxRestore)}, maxRestore, b)

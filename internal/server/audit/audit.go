@@ -96,9 +96,10 @@ func (l *Log) Ended(session int64, path []byte) {
 		znode: string(path), result: "success"})
 }
 
-// Admin logs a call of an AdminServer command that needs authorization: snapshot or restore.
+// Admin logs a call of an AdminServer command that needs authorization, such as a snapshot or a new
+// limit. The text `command` may include what the command was about.
 func (l *Log) Admin(client netip.Addr, ids []wire.Identity, command string, succeeded bool) {
-	e := event{user: users(ids), ip: acl.AddressIdentity(client).ID, operation: command, result: "failure"}
+	e := event{user: users(ids), ip: acl.AddressIdentity(client).ID, operation: quote(command, ""), result: "failure"}
 	if succeeded {
 		e.result = "success"
 	}

@@ -20,7 +20,11 @@ import (
 	"github.com/zooid/zooid/internal/protocol/txn"
 	"github.com/zooid/zooid/internal/storage/vfs"
 	"github.com/zooid/zooid/internal/tools/offline"
+	"github.com/zooid/zooid/internal/tools/remote"
 )
+
+// stallLimit is how long a download may make no progress.
+const stallLimit = time.Minute
 
 // Options say what Take may do.
 type Options struct {
@@ -44,7 +48,7 @@ type Taken struct {
 
 // Take writes a backup to dest. After an error, dest is either unchanged or a
 // complete backup.
-func Take(ctx context.Context, from Admin, dest string, opts Options) (Taken, error) {
+func Take(ctx context.Context, from remote.Admin, dest string, opts Options) (Taken, error) {
 	// A server allows only one snapshot every five minutes by default, so make
 	// the local checks before asking for it.
 	if err := checkDest(dest, opts.Overwrite); err != nil {
@@ -56,7 +60,7 @@ func Take(ctx context.Context, from Admin, dest string, opts Options) (Taken, er
 	}
 	defer os.Remove(temp.Name())
 	defer temp.Close()
-	if err := from.confirm(ctx); err != nil {
+	if err := from.Confirm(ctx); err != nil {
 		return Taken{}, err
 	}
 	taken, err := download(ctx, from, temp, opts)
@@ -97,11 +101,11 @@ func checkDest(dest string, overwrite bool) error {
 	return err
 }
 
-func download(ctx context.Context, from Admin, to *os.File, opts Options) (Taken, error) {
+func download(ctx context.Context, from remote.Admin, to *os.File, opts Options) (Taken, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	opts.Stage("waiting for the snapshot", -1)(0)
-	resp, err := from.snapshot(ctx)
+	resp, err := from.Snapshot(ctx)
 	if err != nil {
 		return Taken{}, err
 	}

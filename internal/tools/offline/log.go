@@ -11,7 +11,9 @@ import (
 	"github.com/zooid/zooid/internal/core/history"
 	"github.com/zooid/zooid/internal/protocol/txn"
 	"github.com/zooid/zooid/internal/protocol/wire"
+	"github.com/zooid/zooid/internal/storage/authors"
 	"github.com/zooid/zooid/internal/storage/store"
+	"github.com/zooid/zooid/internal/storage/vfs"
 )
 
 // An Event is one thing that a txn did. It omits the znode's data and ACL,
@@ -30,6 +32,8 @@ type Event struct {
 	Bytes *int
 	// Code is why a write was refused.
 	Code wire.Code
+	// Author is who was behind the session, if the server has a record of that.
+	authors.Author
 }
 
 // A Filter selects events. A field with its zero value matches every event.
@@ -72,6 +76,10 @@ func (s Source) Log(filter Filter, visit func(Event) error, warn func(string)) e
 	if err := n.seed(files); err != nil {
 		return err
 	}
+	record, err := authors.Read(vfs.OS(), files.Dirs())
+	if err != nil {
+		warn(fmt.Sprintf("users and addresses may be missing: %v", err))
+	}
 	var (
 		damage      error
 		first, last txn.Header
@@ -89,7 +97,7 @@ func (s Source) Log(filter Filter, visit func(Event) error, warn func(string)) e
 		last = t.Header
 		for _, e := range n.events(t) {
 			if filter.takes(&e) {
-				found = true
+				found, e.Author = true, record.Of(e.Session, e.Zxid)
 				if err := visit(e); err != nil {
 					return err
 				}

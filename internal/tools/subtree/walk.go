@@ -12,6 +12,8 @@ import (
 	"sync"
 
 	"github.com/zooid/zooid/client"
+
+	"github.com/zooid/zooid/internal/core/limit"
 )
 
 // These constants limit one batch of concurrent requests: `window` limits the number of
@@ -119,6 +121,10 @@ func lookAhead(ctx context.Context, c *client.Client, p *pendingNode, maxDepth i
 		}
 		if p.depth != maxDepth {
 			slices.Sort(found.names)
+			// The operator's limits are the servers' own state, which no client may read.
+			if p.path == "/zookeeper" {
+				found.names = slices.DeleteFunc(found.names, func(name string) bool { return Join(p.path, name) == limit.Path })
+			}
 			for i, name := range slices.Backward(found.names) {
 				p.next = &pendingNode{path: Join(p.path, name), depth: p.depth + 1, last: i == len(found.names)-1, next: p.next}
 			}

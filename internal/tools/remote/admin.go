@@ -1,4 +1,9 @@
-package backup
+// Package remote is the client of the servers' admin ports. It finds the members of an ensemble, merges
+// what they report, and makes an operator's changes. The commands and the console share it.
+//
+// It sends credentials only to a server that the user has named, or that has proved to be the member
+// that it was looking for.
+package remote
 
 import (
 	"context"
@@ -9,23 +14,23 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/zooid/zooid/client"
 )
 
 const (
-	defaultPort       = "8080"
-	defaultClientPort = "2181"
-	defaultCommands   = "/commands"
+	defaultPort     = "8080"
+	defaultCommands = "/commands"
 
 	connectLimit = 10 * time.Second
 	// writeLimit is how long a server may take to write its snapshot.
 	writeLimit = 30 * time.Minute
-	stallLimit = time.Minute
 	maxAnswer  = 64 << 10
 )
 
@@ -73,37 +78,47 @@ func At(address string, secure *tls.Config) (Admin, error) {
 	return Admin{URL: u, TLS: secure}, nil
 }
 
-// Beside guesses the AdminServer of the first server in a connect string: the
-// same host, on the default port.
-func Beside(connect string, secure *tls.Config) (Admin, error) {
-	servers, _, _ := strings.Cut(connect, "/")
-	first, _, _ := strings.Cut(servers, ",")
-	first = strings.TrimSpace(first)
-	host, port, err := net.SplitHostPort(first)
+// Beside guesses the AdminServer of the server at a client address: the same
+// host, on the default port.
+func Beside(address string, secure *tls.Config) (Admin, error) {
+	host, port, err := net.SplitHostPort(address)
 	if err != nil {
-		host, port = strings.Trim(first, "[]"), defaultClientPort
+		return Admin{}, fmt.Errorf("--server: %w", err)
 	}
 	a, err := At(net.JoinHostPort(host, defaultPort), secure)
 	a.ClientPort = port
 	return a, err
 }
 
-// get runs an AdminServer command. It follows no redirect and uses no proxy, so
+// A request is one HTTP request for a command.
+type request struct {
+	method, command, authorization string
+	query                          url.Values
+	body                           io.Reader
+}
+
+// do runs an AdminServer command. It follows no redirect and uses no proxy, so
 // that credentials reach only that server.
-func (a Admin) get(ctx context.Context, command, authorization string) (*http.Response, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, a.URL.JoinPath(command).String(), nil)
+func (a Admin) do(ctx context.Context, r request) (*http.Response, error) {
+	at := a.URL.JoinPath(r.command)
+	at.RawQuery = r.query.Encode()
+	var sent atomic.Bool
+	trace := &httptrace.ClientTrace{WroteHeaders: func() { sent.Store(true) }}
+	req, err := http.NewRequestWithContext(httptrace.WithClientTrace(ctx, trace), r.method, at.String(), r.body)
 	if err != nil {
 		return nil, err
 	}
-	if authorization != "" {
-		req.Header.Set("Authorization", authorization)
+	if r.authorization != "" {
+		req.Header.Set("Authorization", r.authorization)
 	}
 	transport := &http.Transport{
 		DialContext: (&net.Dialer{Timeout: connectLimit}).DialContext, DisableKeepAlives: true, DisableCompression: true,
 		TLSClientConfig: a.TLS, TLSHandshakeTimeout: connectLimit, ResponseHeaderTimeout: writeLimit,
 	}
 	resp, err := transport.RoundTrip(req)
-	if err != nil && ctx.Err() == nil {
+	if err != nil && r.method == http.MethodPost && sent.Load() {
+		err = failure{client.ErrOutcomeUnknown, fmt.Errorf("%s did not answer, so the change may or may not take effect: %w", a.URL, err)}
+	} else if err != nil && ctx.Err() == nil {
 		err = failure{client.ErrConnectionLost, fmt.Errorf("cannot reach the AdminServer at %s: %w; name it with --admin", a.URL, err)}
 	}
 	return resp, err
@@ -132,16 +147,16 @@ func answerOf(resp *http.Response) (a answer) {
 	return a
 }
 
-// confirm checks that a guessed URL is the AdminServer of the intended server.
+// Confirm checks that a guessed URL is the AdminServer of the intended server.
 // Otherwise credentials could go to an unrelated program on port 8080, or the
 // backup could come from another server on the same machine.
-func (a Admin) confirm(ctx context.Context) error {
+func (a Admin) Confirm(ctx context.Context) error {
 	if a.ClientPort == "" {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*connectLimit)
 	defer cancel()
-	resp, err := a.get(ctx, "configuration", "")
+	resp, err := a.do(ctx, request{method: http.MethodGet, command: "configuration"})
 	if err != nil {
 		return fmt.Errorf("asking %s which server it is: %w", a.URL, err)
 	}
@@ -157,15 +172,23 @@ func (a Admin) confirm(ctx context.Context) error {
 	return nil
 }
 
-// snapshot returns a response whose body is a snapshot file.
-func (a Admin) snapshot(ctx context.Context) (*http.Response, error) {
-	authorization := "ip"
-	if a.Digest != nil {
-		authorization = "digest " + a.Digest.User + ":" + a.Digest.Password
-	} else if a.TLS != nil && len(a.TLS.Certificates) > 0 {
-		authorization = "x509"
+func (a Admin) authorization() string {
+	switch {
+	case a.Digest != nil:
+		return "digest " + a.Digest.User + ":" + a.Digest.Password
+	case a.TLS != nil && len(a.TLS.Certificates) > 0:
+		return "x509"
 	}
-	resp, err := a.get(ctx, "snapshot", authorization)
+	return "ip"
+}
+
+func denied(err error) error {
+	return failure{client.ErrNoAuth, fmt.Errorf("%w; log in with --digest-file, ZOOID_DIGEST or --tls-cert", err)}
+}
+
+// Snapshot returns a response whose body is a snapshot file.
+func (a Admin) Snapshot(ctx context.Context) (*http.Response, error) {
+	resp, err := a.do(ctx, request{method: http.MethodGet, command: "snapshot", authorization: a.authorization()})
 	if err != nil || resp.StatusCode == http.StatusOK && resp.Header.Get("last_zxid") != "" {
 		return resp, err
 	}
@@ -177,7 +200,7 @@ func (a Admin) snapshot(ctx context.Context) (*http.Response, error) {
 	err = fmt.Errorf("%s gave no snapshot: %s", a.URL, reason)
 	switch resp.StatusCode {
 	case http.StatusUnauthorized, http.StatusForbidden:
-		err = failure{client.ErrNoAuth, fmt.Errorf("%w; log in with --digest-file, ZOOID_DIGEST or --tls-cert", err)}
+		err = denied(err)
 	case http.StatusOK, http.StatusNotFound:
 		err = fmt.Errorf("%w; it must be the AdminServer of zooid, or of Apache 3.9 or later. With an older one, use zooid restore on its data directory", err)
 	}

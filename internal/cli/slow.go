@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/zooid/zooid/internal/protocol/control"
+	"github.com/zooid/zooid/internal/tools/offline"
+)
+
+func slowCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "slow", Short: "List recent slow requests, and where their time went", Args: cobra.NoArgs,
+		Long: `List recent slow requests, and where their time went. A request is slow from zooid.slowRequest on,
+which is 100 ms by default. It needs the same permission as zooid backup.
+
+  queue       on the client's own server, behind other requests
+  disk        until the leader had the write on its disk
+  follower N  then until that follower's acknowledgement made a quorum
+  quorum      until a quorum had confirmed the leader, for a sync
+  leader      on the way to the leader and back, or in its queue
+  no quorum   while the server could not answer, as in an election
+  unread      while the client had not read its earlier replies`,
+		Example: "  zooid slow --since 15m",
+	}
+	var period period
+	period.addFlags(cmd)
+	most := cmd.Flags().Uint("top", 50, "show so many `lines`, the slowest")
+	return adminCommand(cmd, func(ctx context.Context, o *operation) error {
+		found, err := o.ensemble.Slow(ctx, period.since)
+		if err != nil {
+			return err
+		}
+		all := slices.DeleteFunc(found.Requests, func(r control.SlowRequest) bool { return period.endsBefore(r.Time) })
+		if uint(len(all)) > *most {
+			warn(fmt.Sprintf("these are the slowest %d of %d; --top shows more", *most, len(all)))
+			slices.SortStableFunc(all, func(a, b control.SlowRequest) int { return cmp.Compare(b.TookMs, a.TookMs) })
+			all = all[:*most]
+			slices.SortStableFunc(all, func(a, b control.SlowRequest) int { return a.Time.Compare(b.Time) })
+		}
+		found.Requests = all
+		lines := []string{"The servers that answered have recorded no slow request in that time."}
+		if len(all) > 0 {
+			t := newTable("TIME", "TOOK", "WHERE", "SERVER", "SESSION", "CLIENT", "USER", "OP", "PATH")
+			for _, r := range all {
+				t.add(offline.FormatTime(r.Time.UnixMilli()), millisText(r.TookMs), whereText(r), r.Server, r.Session, r.Client, r.User, r.Op, r.Path)
+			}
+			lines = t.lines()
+		}
+		return errors.Join(o.print(found, lines...), incomplete(found.Missing))
+	})
+}
+
+// whereText names the phases that took at least a twentieth of a request's time, the longest first.
+func whereText(r control.SlowRequest) string {
+	type phase struct {
+		name string
+		ms   float64
+	}
+	quorum := "quorum"
+	if r.Follower != nil {
+		quorum = fmt.Sprint("follower ", *r.Follower)
+	}
+	phases := []phase{{"queue", r.QueueMs}, {"no quorum", r.NoQuorumMs}, {"leader", r.LeaderMs}, {"disk", r.DiskMs}, {quorum, r.QuorumMs}, {"unread", r.UnreadMs}}
+	slices.SortStableFunc(phases, func(a, b phase) int { return cmp.Compare(b.ms, a.ms) })
+	var parts []string
+	for _, p := range phases {
+		if p.ms >= r.TookMs/20 {
+			parts = append(parts, p.name+": "+millisText(p.ms))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+func millisText(ms float64) string { return rateText(ms) + "ms" }
+
+// A period is the time between --since and --until. A zero time means no bound.
+type period struct{ since, until time.Time }
+
+func (p *period) addFlags(cmd *cobra.Command) {
+	timeFlag(cmd, &p.since, "since", "only from this `time` on")
+	timeFlag(cmd, &p.until, "until", "only up to this `time`")
+}
+
+func (p *period) endsBefore(at time.Time) bool { return !p.until.IsZero() && at.After(p.until) }
