@@ -69,6 +69,7 @@ func (s *server) openMonitor() (err error) {
 	s.monitor = admin.New(admin.Options{
 		Config: s.cfg, Replica: s.replica, Turn: s.turn, ProcessStats: s.processStats, ProcessReady: s.ready, FreeSpace: s.replica.FreeSpace,
 		Started: s.started, Log: s.log, Events: &s.events, Audit: s.audit, LogLinesLost: s.host.LogLinesLost,
+		Certificates: s.encryption.certificates,
 	})
 	return nil
 }

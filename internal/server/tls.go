@@ -2,6 +2,7 @@ package server
 
 import (
 	"crypto/tls"
+	"crypto/x509"
 	"io"
 	"log/slog"
 	"net"
@@ -9,6 +10,7 @@ import (
 	"github.com/zooid/zooid/internal/auth/secure"
 	"github.com/zooid/zooid/internal/config"
 	"github.com/zooid/zooid/internal/core/refusal"
+	"github.com/zooid/zooid/internal/server/admin"
 	"github.com/zooid/zooid/internal/server/peer"
 )
 
@@ -39,6 +41,28 @@ func loadEncryption(cfg *config.Config, log *slog.Logger) (e *encryption, err er
 		e.peers = &secure.Peers{Endpoint: e.quorum, DialTLS: t.Quorum, AcceptPlain: t.QuorumUnified}
 	}
 	return e, nil
+}
+
+// certificates returns the certificates that the next handshake on each port could present.
+func (e *encryption) certificates() (all []admin.Certificate) {
+	add := func(port string, certs []*x509.Certificate) {
+		for _, cert := range certs {
+			all = append(all, admin.Certificate{Port: port, Subject: secure.Subject(cert), Serial: cert.SerialNumber.Text(16), Expiry: cert.NotAfter})
+		}
+	}
+	if e.clients != nil {
+		add("client", e.clients.ServerCertificates())
+	}
+	if e.peers != nil {
+		add("quorum", e.quorum.ServerCertificates())
+	}
+	if e.settings.Quorum {
+		add("quorum", e.quorum.CallerCertificates())
+	}
+	if e.settings.AdminHTTPS || e.settings.AdminUnified {
+		add("admin", e.quorum.ServerCertificates())
+	}
+	return all
 }
 
 // adminListener wraps the admin port's listener so that it accepts only TLS, or both TLS and

@@ -45,6 +45,8 @@ type Options struct {
 	Audit   *audit.Log // nil if there is no audit log
 	// LogLinesLost returns how many lines the server's text log has dropped. It may be nil.
 	LogLinesLost func() int64
+	// Certificates returns the certificates that the server presents now. It may be nil.
+	Certificates func() []Certificate
 }
 
 // ProcessStats holds the stats that the server process keeps outside the replica.
