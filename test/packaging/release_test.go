@@ -44,7 +44,17 @@ func TestArchiveHasAStaticBinaryAndEveryLicence(t *testing.T) {
 		harness.WantContains(t, licences, module.Path+"@"+module.Version)
 	}
 	harness.WantContains(t, harness.ReadFile(t, dir+"/LICENSE"), "Apache License")
+	wantMonitoringFiles(t, dir+"/monitoring")
 	wantFailure(t, exec.Command(repo+"/packaging/build", "-o", dir, "windows/amd64"), 2, "usage:")
+}
+
+func wantMonitoringFiles(t *testing.T, dir string) {
+	t.Helper()
+	for name, source := range map[string]string{"alerts.yaml": "prometheus", "prometheus.yaml": "prometheus", "dashboard.json": "grafana"} {
+		if harness.ReadFile(t, dir+"/"+name) != harness.ReadFile(t, repo+"/packaging/"+source+"/"+name) {
+			t.Errorf("%s differs from its source", name)
+		}
+	}
 }
 
 func TestDebSharesNoFileWithApacheAndStartsNothing(t *testing.T) {
@@ -61,6 +71,7 @@ func TestDebSharesNoFileWithApacheAndStartsNothing(t *testing.T) {
 	for _, file := range []string{"bash-completion/completions/zooid", "zsh/vendor-completions/_zooid", "fish/vendor_completions.d/zooid.fish"} {
 		harness.WantContains(t, harness.ReadFile(t, root+"/usr/share/"+file), "__complete")
 	}
+	wantMonitoringFiles(t, root+"/usr/share/zooid/monitoring")
 	for _, word := range []string{" start", " restart", "try-restart", " enable", "invoke"} {
 		for line := range strings.Lines(harness.ReadFile(t, root+"/DEBIAN/postinst")) {
 			if !strings.HasPrefix(line, "#") && strings.Contains(line, word) {
