@@ -123,6 +123,9 @@ func (m *Monitor) reportQuotas(out statsSink) {
 func (m *Monitor) reportOwn(s *status, out statsSink) {
 	number := map[bool]int{true: 1}
 	out.gauge("zooid_ready", number[s.ready], "1 while /readyz passes, and otherwise 0.")
+	out.gauge("zooid_draining", number[s.Draining], "1 from zooid drain until a restart or zooid drain --cancel.")
+	out.gauge("zooid_limits", s.Limits, "The number of limits from zooid limit that are in force.")
+	out.counter("zooid_slow_requests", s.Clients.Slow, "The requests that took at least zooid.slowRequest.")
 	out.gauge("zooid_stays_out", number[s.Zab.StaysOut], "1 while the server refuses to join its ensemble and waits for an operator.")
 	out.gauge("zooid_data_damaged", number[s.Damaged], "1 while the server waits for a leader to replace its damaged data.")
 	out.gauge("zooid_disk_full", number[s.DiskFull], "1 while writes wait for disk space.")

@@ -120,9 +120,8 @@ func (m *Monitor) statusOf(err error) int {
 
 func (m *Monitor) serveMembers(*call) (any, error) {
 	s := m.status()
-	answer := control.Server{ID: m.id(), Role: s.mode(), Sessions: s.Clients.Sessions, Members: []control.Member{}}
+	answer := control.Server{ID: m.id(), Role: s.mode(), Draining: s.Draining, Sessions: s.Clients.Sessions, Members: []control.Member{}}
 	err := m.inLoop(func() {
-		answer.Draining = m.Replica.Draining()
 		if m.standalone() {
 			return
 		}

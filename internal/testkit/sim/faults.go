@@ -1,6 +1,10 @@
 package sim
 
-import "time"
+import (
+	"time"
+
+	"github.com/zooid/zooid/internal/core/replica"
+)
 
 // victim picks a server for a fault: the leader half of the time, and otherwise a random
 // server.
@@ -50,6 +54,7 @@ func (s *storm) allFaults() []func() {
 		func() { s.Reset(s.victim(), s.victim()) },
 		func() { s.victim().Skew(s.between(-time.Hour, time.Hour)) },
 		func() { s.anyClient().Move() },
+		s.moveLeadership, s.drainOne,
 		func() { c := s.anyClient(); s.sendRequests(c); c.Abandon(s.between(0, time.Second)) },
 		func() {
 			s.anyClient().Vanish()
@@ -57,6 +62,26 @@ func (s *storm) allFaults() []func() {
 			s.repeat(time.Second/5, func() { s.sendRequests(c) })
 		},
 	}
+}
+
+// moveLeadership asks the leader to hand over to a random server, as zooid leader does. Half of the
+// time, one of the two fails meanwhile.
+func (s *storm) moveLeadership() {
+	leader, heir := s.Leader(), s.anyServer()
+	if leader == nil {
+		return
+	}
+	leader.Operate(func(r *replica.Replica) { s.trace("hand over to s%d: %v", heir.ID, r.TransferLeadership(heir.ID)) })
+	if victim := []*Server{leader, heir}[s.rng.IntN(2)]; s.oneIn(2) {
+		s.after(min(s.between(0, 5*time.Millisecond), s.end-s.now), func() { s.takeDown(victim, (*Server).PowerCut) })
+	}
+}
+
+// drainOne drains a server for a while, as zooid drain does.
+func (s *storm) drainOne() {
+	v, over := s.anyServer(), s.between(0, 200*time.Millisecond)
+	v.Operate(func(r *replica.Replica) { s.trace("drain s%d: %v", v.ID, r.Drain(over)) })
+	s.later(func() { v.Operate((*replica.Replica).EndDrain) })
 }
 
 // blackout waits for the next commit, and right after it cuts the power of most servers.

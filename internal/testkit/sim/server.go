@@ -96,6 +96,14 @@ type process struct {
 // Running reports whether the server has a process, paused or not.
 func (s *Server) Running() bool { return s.process != nil }
 
+// Operate runs an operator's request in the server's event loop, as the admin port does. It does
+// nothing if the server is down.
+func (s *Server) Operate(f func(*replica.Replica)) {
+	if p := s.process; p != nil {
+		p.whenRunning(func() { p.turn(func() { f(p.replica) }) })
+	}
+}
+
 // Status returns the status of the server's process, or the zero Status if it is not running.
 func (s *Server) Status() replica.Status {
 	if s.process == nil {
