@@ -2,6 +2,7 @@ package test
 
 import (
 	"encoding/json"
+	"strings"
 	"testing"
 
 	"github.com/zooid/zooid/internal/testkit/harness"
@@ -27,11 +28,17 @@ func TestStatusTellsWhetherAServerCanBeSpared(t *testing.T) {
 	if report.Voters != 3 || !report.SafeToStop || m.Address != leader.Addr() || m.Role != "leader" || m.Kind != "zooid" || m.Nodes != 6 || m.Sessions < 1 {
 		t.Errorf("got %+v", report)
 	}
-	harness.Zooid(t, servers, []string{"status", "--server", leader.Addr()}, 0, "only 1 are listed", "Do not stop")
+	harness.Zooid(t, servers, []string{"status", "--server", leader.Addr()}, 0, "3 of 3 voters", "One more server may be stopped")
+	renamed := strings.ReplaceAll(servers.ConnectString(), "127.0.0.1", "localhost")
+	if out := harness.Zooid(t, servers, []string{"status", "--server", renamed}, 0, "3 of 3 voters"); strings.Contains(out, "127.0.0.1") {
+		t.Errorf("members that are listed under other names appear twice:\n%s", out)
+	}
+	harness.Zooid(t, servers, status("--tls"), 1, "may not speak TLS")
 
 	followers := servers.VotersBut(leader)
 	followers[0].Kill()
 	harness.Zooid(t, servers, status(), 0, "unreachable", "2 of 3 voters", "Do not stop")
+	harness.Zooid(t, servers, []string{"status", "--server", followers[1].Addr()}, 0, followers[0].Addr(), "2 of 3 voters", "Do not stop")
 	harness.Zooid(t, servers, status("--wait", "--timeout=300ms"), 1, "no server can be spared")
 	harness.Check(t, followers[0].Start())
 	harness.Zooid(t, servers, status("--wait"), 0, "One more server may be stopped")

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/zooid/zooid/client"
 	"github.com/zooid/zooid/internal/console"
+	"github.com/zooid/zooid/internal/tools/probe"
 )
 
 const minToken, maxToken = 16, 1024
@@ -21,7 +23,7 @@ func consoleCommand() *cobra.Command {
 		Use:   "console",
 		Short: "Serve a web page that shows an ensemble, its tree and its sessions",
 		Long: `Serve a web page that shows an ensemble, its tree and its sessions, until Ctrl-C.
-List every member. It works on Apache ZooKeeper too, with the rights of its credentials.`,
+It works on Apache ZooKeeper too, with the rights of its credentials.`,
 		Example: "  zooid console --server zk1:2181,zk2:2181,zk3:2181",
 		Args:    cobra.NoArgs,
 	}
@@ -54,7 +56,7 @@ List every member. It works on Apache ZooKeeper too, with the rights of its cred
 		if c, err := conn.open(ctx, conn.server); err == nil {
 			c.Close()
 		} else if errors.Is(err, client.ErrConnectionLost) {
-			warn(err.Error() + "; the page will keep trying")
+			warn(whyNoSession(ctx, opts) + "; the console starts anyway, and keeps trying")
 		} else {
 			return err
 		}
@@ -62,6 +64,15 @@ List every member. It works on Apache ZooKeeper too, with the rights of its cred
 		return console.Serve(ctx, l, opts)
 	}
 	return cmd
+}
+
+// whyNoSession says what to check when no server has opened a session.
+func whyNoSession(ctx context.Context, opts console.Options) string {
+	e := probe.Survey(ctx, opts.Addrs, opts.Client)
+	if e.Health() == probe.NoAnswer {
+		return fmt.Sprintf("no server answers; %s: %s", e.Members[0].Address, e.Members[0].Hint)
+	}
+	return "no server opens a session; zooid status shows whether there is a quorum"
 }
 
 // listenForConsole opens the console's listener. It fails if other machines could reach the

@@ -22,7 +22,8 @@ func statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show an ensemble's members, and whether one more may be stopped",
-		Long: `Show an ensemble's members, and whether one more may be stopped. List every member.
+		Long: `Show an ensemble's members, and whether one more may be stopped.
+One address is enough if the membership names the client ports; otherwise list every member.
 It works on Apache ZooKeeper too, and needs no word in 4lw.commands.whitelist.
 
 Exit codes: 0 there is a quorum, 1 there is none or a server needs an operator, as with
@@ -54,6 +55,8 @@ a full disk. With --wait: 0 a server may be stopped, 1 none may.`,
 			return err
 		}
 		switch {
+		case e.Health() == probe.NoAnswer:
+			return fmt.Errorf("no server answers, so no quorum is seen; %s: %s", e.Members[0].Address, e.Members[0].Hint)
 		case !e.Quorum:
 			return errors.New("there is no quorum")
 		case *wait && !e.SafeToStop:
@@ -105,7 +108,7 @@ func printEnsemble(out io.Writer, e probe.Ensemble) {
 	fmt.Fprintln(out)
 	for _, m := range e.Members {
 		if m.Error != "" {
-			fmt.Fprintf(out, "%s: %s\n", printable(m.Address), printable(m.Error))
+			fmt.Fprintf(out, "%s: %s; %s\n", printable(m.Address), printable(m.Error), m.Hint)
 		}
 		if m.NotReady != "" {
 			fmt.Fprintf(out, "%s: not ready: %s\n", printable(m.Address), printable(m.NotReady))

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/zooid/zooid/client"
@@ -61,9 +62,38 @@ func reply(w http.ResponseWriter, body any, err error) {
 	w.Header().Set("Content-Type", "application/json")
 	if err != nil {
 		w.WriteHeader(statusOf(err))
-		body = map[string]string{"error": err.Error()}
+		body = map[string]string{"error": explain(err)}
 	}
 	_ = json.NewEncoder(w).Encode(body) // fails if the browser has disconnected
+}
+
+// explain returns the text that the page shows for err. It replaces the errors of dialling
+// and of deadlines, which tell a user nothing.
+func explain(err error) string {
+	if own, ok := errors.AsType[httpError](err); ok {
+		return own.reason
+	}
+	if status := statusOf(err); status == http.StatusServiceUnavailable || status == http.StatusGatewayTimeout {
+		return "No server answered in time."
+	}
+	return strings.TrimSuffix(err.Error(), ".") + "."
+}
+
+// writing wraps a route that changes nodes, so that each error says whether anything was written.
+func writing(answer route) route {
+	return func(ctx context.Context, r *http.Request) (any, error) {
+		body, err := answer(ctx, r)
+		if err == nil {
+			return body, nil
+		}
+		outcome := "Nothing was written."
+		if partial, ok := errors.AsType[partlyDeleted](err); ok {
+			outcome = fmt.Sprintf("The deletion stopped after %d of the nodes. Look at the tree to see what is left.", partial.deleted)
+		} else if errors.Is(err, client.ErrOutcomeUnknown) {
+			outcome = "The change was sent, and may have been made or may still be. Look at the node before you try again."
+		}
+		return nil, httpError{statusOf(err), strings.TrimSuffix(explain(err), ".") + ". " + outcome}
+	}
 }
 
 func statusOf(err error) int {

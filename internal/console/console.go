@@ -18,6 +18,7 @@ import (
 	"golang.org/x/net/netutil"
 
 	"github.com/zooid/zooid/client"
+	"github.com/zooid/zooid/internal/tools/probe"
 )
 
 // DefaultAddr is where the console listens unless the user chooses another address.
@@ -65,9 +66,15 @@ type console struct {
 	requests, scans chan struct{}
 }
 
+func newConsole(opts Options) *console {
+	c := &console{Options: opts, requests: make(chan struct{}, maxRequests), scans: make(chan struct{}, maxScans)}
+	c.cached.poller = probe.Poller{Addrs: opts.Addrs, TLS: opts.Client.TLS, Limit: probeTimeout, Session: c.connect}
+	return c
+}
+
 // Serve serves the console on l until ctx ends.
 func Serve(ctx context.Context, l net.Listener, opts Options) error {
-	c := &console{Options: opts, requests: make(chan struct{}, maxRequests), scans: make(chan struct{}, maxScans)}
+	c := newConsole(opts)
 	defer c.session.close()
 	server := &http.Server{
 		Handler:        c.guard(c.routes()),
@@ -95,11 +102,14 @@ func (c *console) routes() http.Handler {
 	mux.Handle("GET /api/ensemble", c.api(callTimeout, c.ensemble))
 	mux.Handle("GET /api/children", c.api(callTimeout, c.withClient(c.children)))
 	mux.Handle("GET /api/node", c.api(callTimeout, c.withClient(readNode)))
-	mux.Handle("GET /api/lock", c.api(callTimeout, c.withClient(c.lock)))
+	mux.Handle("GET /api/count", c.api(callTimeout, c.withClient(countNodes)))
+	mux.Handle("GET /api/locks", c.api(scanTimeout, c.scan(c.locks)))
 	mux.Handle("GET /api/search", c.api(scanTimeout, c.scan(c.withClient(search))))
 	mux.Handle("GET /api/sizes", c.api(scanTimeout, c.scan(c.withClient(sizes))))
 	mux.Handle("GET /api/sessions", c.api(scanTimeout, c.scan(c.sessions)))
-	mux.Handle("POST /api/node/{action}", c.api(callTimeout, c.withClient(changeNode)))
+	mux.Handle("POST /api/node/{action}", c.api(callTimeout, writing(c.withClient(changeNode))))
+	mux.Handle("POST /api/subtree/delete", c.api(scanTimeout, writing(c.scan(c.withClient(c.deleteSubtree)))))
+	mux.Handle("POST /api/acl/review", c.api(callTimeout, writing(c.withClient(c.reviewACL))))
 	mux.Handle("POST /api/process/{action}", c.api(callTimeout, c.control))
 	return mux
 }

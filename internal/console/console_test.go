@@ -3,6 +3,7 @@ package console
 import (
 	"cmp"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -34,11 +35,32 @@ func TestGuards(t *testing.T) {
 		if key, value, ok := strings.Cut(test.header, ": "); ok {
 			r.Header.Set(key, value)
 		}
-		c := &console{Options: test.opts, requests: make(chan struct{}, 1)}
+		c := newConsole(test.opts)
 		c.guard(c.routes()).ServeHTTP(w, r)
 		if w.Code != test.want || w.Header().Get("Content-Security-Policy") != policy {
 			t.Errorf("%s: got %d, %v, %s; want %d", test.name, w.Code, w.Header(), w.Body, test.want)
 		}
+	}
+}
+
+func TestOnlyWholeWordsMakeATicket(t *testing.T) {
+	for prefix, want := range map[string]bool{
+		"lock-": true, "_c_1f-lock-": true, "1f__lock__": true, "_c_1f-permit-": true, "_c_1f-lease-": true,
+		"block-": false, "clock-": false, "unlatch-": false, "release-": false, "élock-": false,
+	} {
+		if _, got := parseTicket(prefix + "0000000000"); got != want {
+			t.Errorf("%s: got %v", prefix, got)
+		}
+	}
+}
+
+func TestAMatchingPathComesFirst(t *testing.T) {
+	s, h := sessionReport{filter: "/job"}, new(sessionInfo)
+	for _, node := range slices.Concat(slices.Repeat([]string{"/other"}, 150), slices.Repeat([]string{"/jobs"}, 150), []string{"/job"}) {
+		s.add(h, &h.Watches, node)
+	}
+	if w := h.Watches; w.Count != 301 || len(w.First) != pageSize || w.First[0] != "/job" || w.First[pageSize-1] != "/jobs" {
+		t.Errorf("got %+v", w)
 	}
 }
 

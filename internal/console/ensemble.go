@@ -19,6 +19,8 @@ const (
 	probeTimeout = time.Second
 	// ensembleCacheTime is how long one reading of the servers is reused for all open pages.
 	ensembleCacheTime = 500 * time.Millisecond
+	// maxCounted is the most connections that a server is asked to list for each reading.
+	maxCounted = 1000
 )
 
 // Processes controls the operating-system processes of the servers. A server is identified
@@ -50,28 +52,41 @@ const (
 )
 
 type member struct {
-	probe.Reading
-	Process ProcessState `json:"process,omitempty"`
+	probe.Member
+	Received  int64        `json:"received"`
+	LatencyMs float64      `json:"latencyMs"`
+	Process   ProcessState `json:"process,omitempty"`
+	// Counted means that Sessions leaves out the console and the connections of probes.
+	// Otherwise it is the number of connections.
+	Counted bool `json:"counted"`
 }
 
 type ensemble struct {
-	Time    int64    `json:"time"` // in Unix ms
-	Members []member `json:"members"`
+	probe.Ensemble
+	Time    int64        `json:"time"` // in Unix ms
+	Health  probe.Health `json:"health"`
+	Members []member     `json:"members"`
 	// Bytes is the approximate size of the tree according to mntr, or nil if mntr did not
 	// report it.
 	Bytes      *int64 `json:"bytes"`
 	MntrDenied bool   `json:"mntrDenied"`
+	ConsDenied bool   `json:"consDenied"`
 	Chroot     string `json:"chroot"`
 	Write      bool   `json:"write"`
 }
 
 type ensembleCache struct {
-	mu    sync.Mutex
-	taken time.Time
-	last  ensemble
+	mu     sync.Mutex
+	taken  time.Time
+	last   ensemble
+	poller probe.Poller
 }
 
 func (c *console) ensemble(ctx context.Context, _ *http.Request) (any, error) {
+	return c.recentEnsemble(ctx), nil
+}
+
+func (c *console) recentEnsemble(ctx context.Context) ensemble {
 	c.cached.mu.Lock()
 	defer c.cached.mu.Unlock()
 	if time.Since(c.cached.taken) > ensembleCacheTime {
@@ -80,24 +95,32 @@ func (c *console) ensemble(ctx context.Context, _ *http.Request) (any, error) {
 		c.cached.last = c.readEnsemble(context.WithoutCancel(ctx))
 		c.cached.taken = time.Now()
 	}
-	return c.cached.last, nil
+	return c.cached.last
 }
 
 func (c *console) readEnsemble(ctx context.Context) ensemble {
 	e := ensemble{Time: time.Now().UnixMilli(), Chroot: c.Chroot, Write: c.Write}
-	for i, reading := range probe.Poll(ctx, c.Addrs, c.Client.TLS, probeTimeout) {
-		e.Members = append(e.Members, member{Reading: reading})
-		if c.Processes != nil {
+	e.Ensemble = c.cached.poller.Poll(ctx)
+	e.Health = e.Ensemble.Health()
+	e.Members = make([]member, len(e.Ensemble.Members))
+	failures := make([]error, len(e.Members))
+	var counting sync.WaitGroup
+	for i, m := range e.Ensemble.Members {
+		e.Members[i] = member{Member: m, Received: m.Received, LatencyMs: m.LatencyMs}
+		if c.Processes != nil && i < len(c.Addrs) {
 			e.Members[i].Process = c.Processes.State(i)
 		}
+		if m.Zxid != "" && m.Sessions <= maxCounted {
+			counting.Go(func() { failures[i] = c.countSessions(ctx, &e.Members[i]) })
+		}
 	}
+	counting.Wait()
+	e.ConsDenied = errors.Is(errors.Join(failures...), probe.ErrNotAllowed)
 	serving := slices.IndexFunc(e.Members, func(m member) bool { return m.Zxid != "" })
 	if serving < 0 {
 		return e
 	}
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
-	mntr, err := probe.Word(ctx, c.Addrs[serving], "mntr", c.Client.TLS)
+	mntr, err := c.word(ctx, e.Members[serving].Address, "mntr", probeTimeout)
 	e.MntrDenied = errors.Is(err, probe.ErrNotAllowed)
 	_, size, _ := strings.Cut(mntr, "zk_approximate_data_size\t")
 	size, _, _ = strings.Cut(size, "\n")
@@ -105,6 +128,31 @@ func (c *console) readEnsemble(ctx context.Context) ensemble {
 		e.Bytes = &bytes
 	}
 	return e
+}
+
+// countSessions replaces m's number of connections with its number of clients' sessions.
+func (c *console) countSessions(ctx context.Context, m *member) error {
+	cons, err := c.word(ctx, m.Address, "cons", probeTimeout)
+	if err != nil {
+		return err
+	}
+	report := sessionReport{byID: map[string]*sessionInfo{}}
+	report.addConnections(m.Address, cons)
+	delete(report.byID, hex(c.session.id()))
+	m.Sessions, m.Counted = len(report.byID), true
+	return nil
+}
+
+// word sends a four-letter word. A server that hangs up or has stopped serving gives an error,
+// so that its answer is not taken for an empty list.
+func (c *console) word(ctx context.Context, addr, word string, limit time.Duration) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	answer, err := probe.Word(ctx, addr, word, c.Client.TLS)
+	if err == nil && (answer == "" || strings.HasPrefix(answer, "This ZooKeeper instance is not currently serving")) {
+		return "", errors.New("it is not serving")
+	}
+	return answer, err
 }
 
 func (c *console) control(_ context.Context, r *http.Request) (any, error) {

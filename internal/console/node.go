@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"path"
+	"slices"
 
 	"github.com/zooid/zooid/client"
 	"github.com/zooid/zooid/internal/tools/acltext"
@@ -44,8 +46,8 @@ type node struct {
 // copy that the page already has, as "mzxid/aversion/children". If that copy is current,
 // readNode returns nil.
 func readNode(ctx context.Context, zk *client.Client, r *http.Request) (any, error) {
-	path := r.URL.Query().Get("path")
-	acl, s, err := zk.GetACL(ctx, path)
+	at := r.URL.Query().Get("path")
+	acl, s, err := zk.GetACL(ctx, at)
 	if err != nil {
 		// A client that may not read the ACL may not read the value either, so there is
 		// nothing to show.
@@ -55,7 +57,7 @@ func readNode(ctx context.Context, zk *client.Client, r *http.Request) (any, err
 		return nil, nil
 	}
 	n := node{Stat: statOf(s), ACL: acltext.Entries(acl)}
-	data, later, err := zk.Get(ctx, path)
+	data, later, err := zk.Get(ctx, at)
 	n.Denied = errors.Is(err, client.ErrNoAuth)
 	if n.Denied {
 		return n, nil
@@ -75,6 +77,8 @@ type change struct {
 	Version int32
 	Data    []byte
 	ACL     string
+	// Nodes is the size of the subtree that the user agreed to delete.
+	Nodes int
 }
 
 func changeNode(ctx context.Context, zk *client.Client, r *http.Request) (any, error) {
@@ -86,7 +90,7 @@ func changeNode(ctx context.Context, zk *client.Client, r *http.Request) (any, e
 	if action == "create" {
 		acl, err := acltext.Parse(ch.ACL)
 		if err == nil {
-			_, _, err = zk.Create(ctx, ch.Path, ch.Data, client.WithACL(acl...))
+			err = create(ctx, zk, ch.Path, ch.Data, client.WithACL(acl...))
 		}
 		return nil, err
 	}
@@ -104,9 +108,31 @@ func changeNode(ctx context.Context, zk *client.Client, r *http.Request) (any, e
 		}
 		return nil, err
 	case "delete":
-		return nil, zk.Delete(ctx, ch.Path, ch.Version)
+		err := zk.Delete(ctx, ch.Path, ch.Version)
+		if errors.Is(err, client.ErrNotEmpty) {
+			return nil, httpError{http.StatusConflict, "the node has gained children"}
+		}
+		return nil, err
 	}
 	return nil, httpError{http.StatusNotFound, "there is no such action"}
+}
+
+// create makes a node and its missing parents in one transaction. The parents get the node's
+// ACL, so that they are no more open than it is.
+func create(ctx context.Context, zk *client.Client, node string, data []byte, acl client.CreateOption) error {
+	ops := []client.Op{client.CreateOp(node, data, acl)}
+	for parent := path.Dir(node); parent != "/"; parent = path.Dir(parent) {
+		exists, _, err := zk.Exists(ctx, parent)
+		if exists || errors.Is(err, client.ErrNoAuth) {
+			break
+		} else if err != nil {
+			return err
+		}
+		ops = append(ops, client.CreateOp(parent, []byte{}, acl))
+	}
+	slices.Reverse(ops)
+	_, err := zk.Multi(ctx, ops...)
+	return err
 }
 
 // check refuses a change that has no version, or whose node has been deleted and created

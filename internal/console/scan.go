@@ -71,14 +71,19 @@ type size struct {
 	Path  string `json:"path"`
 	Nodes int    `json:"nodes"`
 	Bytes int64  `json:"bytes"`
+	// Denied is the number of nodes that may not be read, whose data and children are left out.
+	Denied int `json:"denied"`
+	// Cut means that the walk stopped before it was known to have left this subtree.
+	Cut bool `json:"cut"`
 }
 
 // sizes returns the largest subtrees directly under a node, by bytes or by number of nodes.
 func sizes(ctx context.Context, zk *client.Client, r *http.Request) (any, error) {
 	found := struct {
 		walk
-		Bytes   int64  `json:"bytes"`
-		Largest []size `json:"largest"`
+		Bytes    int64  `json:"bytes"`
+		Largest  []size `json:"largest"`
+		Subtrees int    `json:"subtrees"`
 	}{Largest: []size{}}
 	byNodes := r.URL.Query().Get("by") == "nodes"
 	keepLargest := func() {
@@ -99,13 +104,20 @@ func sizes(ctx context.Context, zk *client.Client, r *http.Request) (any, error)
 			if len(found.Largest) == 2*maxLargest {
 				keepLargest()
 			}
+			found.Subtrees++
 			found.Largest = append(found.Largest, size{Path: n.Path})
 		}
 		current := &found.Largest[len(found.Largest)-1]
 		current.Nodes++
+		if n.Denied != nil {
+			current.Denied++
+		}
 		current.Bytes += int64(n.Stat.DataLength)
 		return nil
 	})
+	if found.Partial && len(found.Largest) > 0 {
+		found.Largest[len(found.Largest)-1].Cut = true
+	}
 	keepLargest()
 	return found, err
 }

@@ -19,7 +19,7 @@ type session struct {
 
 func (c *console) withClient(answer func(context.Context, *client.Client, *http.Request) (any, error)) route {
 	return func(ctx context.Context, r *http.Request) (any, error) {
-		zk, err := c.session.open(ctx, strings.Join(c.Addrs, ",")+c.Chroot, c.Client)
+		zk, err := c.connect(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -27,18 +27,36 @@ func (c *console) withClient(answer func(context.Context, *client.Client, *http.
 	}
 }
 
-func (s *session) open(ctx context.Context, servers string, opts client.Options) (_ *client.Client, err error) {
+// connect returns the console's client, and opens a session if there is none. It does not
+// hold the mutex while it connects, so that each request waits only until its own deadline.
+func (c *console) connect(ctx context.Context) (*client.Client, error) {
+	if zk, err := c.session.adopt(nil); zk != nil || err != nil {
+		return zk, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	fresh, err := client.Connect(ctx, strings.Join(c.Addrs, ",")+c.Chroot, c.Client)
+	if err != nil {
+		return nil, err
+	}
+	zk, err := c.session.adopt(fresh)
+	if zk != fresh {
+		fresh.Close()
+	}
+	return zk, err
+}
+
+// adopt returns the session's client. If it has none that is open, it takes fresh, which may be nil.
+func (s *session) adopt(fresh *client.Client) (*client.Client, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
 		return nil, client.ErrClosed
 	}
 	if s.client == nil || s.client.Status().State == client.Closed {
-		ctx, cancel := context.WithTimeout(ctx, callTimeout)
-		defer cancel()
-		s.client, err = client.Connect(ctx, servers, opts)
+		s.client = fresh
 	}
-	return s.client, err
+	return s.client, nil
 }
 
 // id returns the session's id, or 0 if there is no session.

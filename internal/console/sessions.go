@@ -28,14 +28,17 @@ type sessionInfo struct {
 	Ephemerals paths  `json:"ephemerals"`
 	Watches    paths  `json:"watches"`
 
-	matches bool
+	// matches and exact say that one of the paths contains the filter, or equals it.
+	matches, exact bool
 }
 
 // The type paths is a possibly truncated list of paths. Count is the length of the full
-// list, and First holds up to pageSize of the paths.
+// list, and First holds up to pageSize of the paths. Those that match the filter come
+// first, and Matching is their number.
 type paths struct {
-	Count int      `json:"count"`
-	First []string `json:"first"`
+	Count    int      `json:"count"`
+	First    []string `json:"first"`
+	Matching int      `json:"matching"`
 }
 
 type lockSummary struct {
@@ -53,6 +56,9 @@ type sessionReport struct {
 	// Denied maps each four-letter word to the servers that do not allow it.
 	Denied   map[string][]string `json:"denied"`
 	Problems []string            `json:"problems"`
+	// Answered holds the words that at least one server has answered. A list that depends on
+	// another word is unknown, and not empty.
+	Answered map[string]bool `json:"answered"`
 
 	chroot, filter string
 	byID           map[string]*sessionInfo
@@ -60,45 +66,62 @@ type sessionReport struct {
 }
 
 func (c *console) sessions(ctx context.Context, r *http.Request) (any, error) {
+	s, err := c.report(ctx, r.URL.Query().Get("filter"), "cons", "wchc", "dump")
+	if err != nil {
+		return nil, err
+	}
+	s.listSessions(hex(c.session.id()))
+	return s, nil
+}
+
+// report sends the words to the servers, and gathers the answers. It fails if no server
+// answers or refuses any of them.
+func (c *console) report(ctx context.Context, filter string, words ...string) (*sessionReport, error) {
 	s := &sessionReport{
-		Sessions: []*sessionInfo{}, Locks: []lockSummary{}, Denied: map[string][]string{}, Problems: []string{},
-		chroot: c.Chroot, filter: strings.ToLower(r.URL.Query().Get("filter")), byID: map[string]*sessionInfo{}, tickets: map[string]int{},
+		Sessions: []*sessionInfo{}, Locks: []lockSummary{}, Denied: map[string][]string{}, Problems: []string{}, Answered: map[string]bool{},
+		chroot: c.Chroot, filter: strings.ToLower(filter), byID: map[string]*sessionInfo{}, tickets: map[string]int{},
 	}
-	ask := func(addr, word string) (string, bool) {
-		ctx, cancel := context.WithTimeout(ctx, callTimeout)
-		defer cancel()
-		answer, err := probe.Word(ctx, addr, word, c.Client.TLS)
-		if errors.Is(err, probe.ErrNotAllowed) {
-			s.Denied[word] = append(s.Denied[word], addr)
-		} else if err != nil {
-			s.Problems = append(s.Problems, fmt.Sprintf("%s, %s: %v", addr, word, err))
-		}
-		return answer, err == nil
-	}
-	dumped := false
-	for _, m := range probe.Poll(ctx, c.Addrs, c.Client.TLS, callTimeout/2) {
+	members := slices.Clone(c.recentEnsemble(ctx).Members)
+	// One dump is enough, because every server knows all the ephemeral nodes. It should come
+	// from a server that does not lag.
+	slices.SortStableFunc(members, func(a, b member) int { return cmp.Compare(a.Lag, b.Lag) })
+	for _, m := range members {
 		if m.Zxid == "" {
 			s.Problems = append(s.Problems, m.Address+" is "+m.Role)
 			continue
 		}
-		if cons, ok := ask(m.Address, "cons"); ok {
-			s.addConnections(m.Address, cons)
-		}
-		if wchc, ok := ask(m.Address, "wchc"); ok {
-			s.eachPath(wchc, func(h *sessionInfo, node string) { s.add(h, &h.Watches, node) })
-		}
-		// One dump is enough, because every server knows all the ephemeral nodes.
-		if dumped {
-			continue
-		}
-		if dump, ok := ask(m.Address, "dump"); ok {
-			dumped = true
-			delete(s.Denied, "dump")
-			s.addEphemerals(dump)
+		for _, word := range words {
+			if word != "dump" || !s.Answered[word] {
+				answer, err := c.word(ctx, m.Address, word, callTimeout)
+				s.record(m.Address, word, answer, err)
+			}
 		}
 	}
-	s.finish(hex(c.session.id()))
+	if len(s.Answered)+len(s.Denied) == 0 {
+		return nil, httpError{http.StatusServiceUnavailable, strings.Join(s.Problems, "; ") + "."}
+	}
 	return s, nil
+}
+
+func (s *sessionReport) record(server, word, answer string, err error) {
+	if errors.Is(err, probe.ErrNotAllowed) {
+		s.Denied[word] = append(s.Denied[word], server)
+		return
+	}
+	if err != nil {
+		s.Problems = append(s.Problems, fmt.Sprintf("%s, %s: %v", server, word, err))
+		return
+	}
+	s.Answered[word] = true
+	switch word {
+	case "cons":
+		s.addConnections(server, answer)
+	case "wchc":
+		s.eachPath(answer, func(h *sessionInfo, node string) { s.add(h, &h.Watches, node) })
+	case "dump":
+		delete(s.Denied, word)
+		s.addEphemerals(answer)
+	}
 }
 
 func (s *sessionReport) session(id string) *sessionInfo {
@@ -118,7 +141,7 @@ func (s *sessionReport) addConnections(server, cons string) {
 			key, value, _ := strings.Cut(field, "=")
 			fields[key] = value
 		}
-		if end := strings.LastIndex(peer, "["); end > 0 && fields["sid"] != "" {
+		if end := strings.LastIndex(peer, "["); end > 0 && fields["sid"] != "" && fields["sid"] != "0x0" {
 			h := s.session(fields["sid"])
 			h.Address, h.Server = peer[:end], server
 			h.TimeoutMs, _ = strconv.Atoi(fields["to"])
@@ -151,18 +174,24 @@ func (s *sessionReport) eachPath(text string, visit func(h *sessionInfo, node st
 }
 
 func (s *sessionReport) add(h *sessionInfo, list *paths, node string) {
-	h.matches = h.matches || containsFold(node, s.filter)
 	list.Count++
-	if len(list.First) < pageSize {
-		list.First = append(list.First, node)
+	at := len(list.First)
+	if s.filter != "" && containsFold(node, s.filter) {
+		at, h.matches = min(at, list.Matching), true
+		list.Matching++
+		if strings.EqualFold(node, s.filter) {
+			at, h.exact = 0, true
+		}
+	}
+	if at < pageSize {
+		list.First = slices.Insert(list.First[:min(len(list.First), pageSize-1)], at, node)
 	}
 }
 
-// finish builds the lists to send. It filters the sessions, and sorts them by their number
-// of ephemeral nodes and watches. It sorts the locks by their number of holders and waiters.
-// Each list has the highest numbers first, and is cut at maxRows. The parameter `own` is the
-// id of the console's session.
-func (s *sessionReport) finish(own string) {
+// listSessions lists up to maxRows of the sessions that pass the filter. Those that have the
+// very path come first, and then those with the most ephemeral nodes and watches. The
+// parameter `own` is the id of the console's session.
+func (s *sessionReport) listSessions(own string) {
 	for _, h := range s.byID {
 		h.Own = h.ID == own
 		if h.matches || containsFold(h.ID+" "+h.Address, s.filter) {
@@ -170,9 +199,19 @@ func (s *sessionReport) finish(own string) {
 		}
 	}
 	slices.SortFunc(s.Sessions, func(a, b *sessionInfo) int {
+		if a.exact && !b.exact {
+			return -1
+		} else if b.exact && !a.exact {
+			return 1
+		}
 		return cmp.Or(b.Ephemerals.Count+b.Watches.Count-a.Ephemerals.Count-a.Watches.Count, cmp.Compare(a.ID, b.ID))
 	})
 	s.Matches, s.Sessions = len(s.Sessions), s.Sessions[:min(len(s.Sessions), maxRows)]
+}
+
+// listLocks lists up to maxRows locks, those with the most holders and waiters first.
+func (s *sessionReport) listLocks() {
+	s.Locks = s.Locks[:0]
 	for _, lock := range slices.Sorted(maps.Keys(s.tickets)) {
 		s.Locks = append(s.Locks, lockSummary{lock, s.tickets[lock]})
 	}

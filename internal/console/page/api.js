@@ -20,21 +20,23 @@ async function call(url, signal, options) {
 export const get = (route, params, signal) => call(`api/${route}?${new URLSearchParams(params)}`, signal);
 export const post = (route, body) => call(`api/${route}`, null, {method: 'POST', body: JSON.stringify(body)});
 
-// poll runs step once a second while the page is visible, until signal is aborted. It
-// returns a function that aborts any step in progress and starts the next one at once.
-export function poll(signal, step, failed) {
+// poll runs step again and again while the page is visible, until signal is aborted. After a
+// step that took so many ms, it waits for pause(ms), or stops if that is null. It returns a
+// function that aborts any step in progress and starts the next one at once.
+export function poll(signal, step, failed, pause = () => 1000) {
   let timer, current;
   async function run(wanted = true) {
     clearTimeout(timer);
     current?.abort();
     current = new AbortController();
-    const turn = AbortSignal.any([signal, current.signal]);
+    const turn = AbortSignal.any([signal, current.signal]), began = performance.now();
     try {
       if (wanted && !turn.aborted) await step(turn);
     } catch (error) {
       if (!turn.aborted) failed(error);
     }
-    if (!turn.aborted) timer = setTimeout(() => run(!document.hidden), 1000);
+    const wait = turn.aborted ? null : pause(performance.now() - began);
+    if (wait !== null) timer = setTimeout(() => run(!document.hidden), wait);
   }
   run();
   return () => run();

@@ -12,12 +12,15 @@ export function fill(element, attributes, children) {
 
 const present = children => children.flat(Infinity).filter(child => child !== false && child != null);
 
+// Paths, values and ACLs are not prose, so a phone must not correct them.
+const verbatim = {spellcheck: 'false', autocorrect: 'off', autocapitalize: 'none', autocomplete: 'off'};
+
 // h creates an element from a tag with CSS classes, optional attributes, and children, as in
 // h('p.muted', {title: 'tooltip'}, 'text').
 export function h(spec, ...children) {
   const [tag, ...classes] = spec.split('.');
   const attributes = children[0]?.constructor === Object ? children.shift() : {};
-  return fill(document.createElement(tag), {class: classes.join(' ') || null, ...attributes}, children);
+  return fill(document.createElement(tag), {class: classes.join(' ') || null, ...['input', 'textarea'].includes(tag) && verbatim, ...attributes}, children);
 }
 
 // show replaces the children of parent. It updates the existing elements in place where it
@@ -63,12 +66,18 @@ export const join = (parent, name) => (parent === '/' ? '' : parent) + '/' + nam
 export const parentOf = path => path.slice(0, path.lastIndexOf('/')) || '/';
 export const nameOf = path => path.slice(path.lastIndexOf('/') + 1);
 export const href = (view, params) => `#${view}?${new URLSearchParams(params)}`;
+
+// navigate goes to a link. If the page is there already, the view loads again.
+export function navigate(link) {
+  const before = location.hash;
+  location.hash = link;
+  if (location.hash === before) dispatchEvent(new Event('hashchange'));
+}
+
 export const pathLink = (path, view = 'tree') => h('a.mono.wrap', {href: href(view, {path})}, visible(path));
 export const sessionLink = id => h('a.mono', {href: href('sessions', {filter: id})}, id);
 
 export const badge = (text, tone = 'plain') => h(`span.badge.${tone}`, text);
-export const state = (title, ...detail) => h('div.state', h('strong', title), h('span', detail));
-export const loading = (text = 'Loading…') => h('div.state', {role: 'status'}, text);
 export const notice = (...content) => h('div.notice', content);
 export const card = (title, tools, ...body) => h('section.card', h('div.head.row', h('h2.grow.wrap', title), tools), body);
 
@@ -90,7 +99,7 @@ export function table(titles, rows) {
 }
 
 export function queryForm(label, value, action, submit) {
-  const input = h('input', {type: 'search', placeholder: label, 'aria-label': label, value, spellcheck: 'false', 'data-query': ''});
+  const input = h('input', {type: 'search', placeholder: label, 'aria-label': label, value, 'data-query': ''});
   return h('form.row', {onsubmit: event => { event.preventDefault(); submit(input.value); }}, input, h('button', action));
 }
 
@@ -100,19 +109,10 @@ export function crumbs(path, to) {
     names.map((name, i) => [i > 0 && h('span.muted', '/'), h('a', {href: to('/' + names.slice(0, i + 1).join('/'))}, visible(name))]));
 }
 
-export function failure(error) {
-  const [title, advice] = {
-    0: ['Disconnected'],
-    403: ['Permission denied', 'The console has only the rights of its credentials; see --digest-file in zooid console --help.'],
-    404: ['No such node', 'It may have been deleted.'],
-    503: ['No server answers', 'The ensemble may have lost its quorum.'],
-  }[error.status] ?? ['That did not work'];
-  return state(title, visible(error.message), advice && [h('br'), advice]);
-}
-
-export const needsWords = (what, words) => notice(
-  h('span', `${what} Add this line to zoo.cfg, or its words to the line that is there, and restart each server:`),
-  h('code', `4lw.commands.whitelist=${words.join(',')}`));
+// needsWords names the words of all the views, because only the last such line in zoo.cfg counts.
+export const needsWords = what => notice(
+  h('span', `${what} This line in zoo.cfg serves every view. Only the last such line counts, so keep any words that you have. Then restart each server.`),
+  h('code', '4lw.commands.whitelist=srvr,mntr,cons,dump,wchc'));
 
 // walkNotes returns the notices that say which nodes a search or a size scan left out.
 export const walkNotes = (walk, advice) => [

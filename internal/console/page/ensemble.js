@@ -4,6 +4,8 @@ import {badge, button, bytes, card, count, h, needsWords, notice, show, table} f
 
 const keptMs = 300_000;
 const serves = member => Boolean(member.zxid);
+const at = (sample, address) => sample?.members.find(m => m.address === address);
+const sum = (members, field) => members.reduce((total, m) => total + (m[field] ?? 0), 0);
 const leaderOf = sample => sample.members.find(m => (m.role === 'leader' || m.role === 'standalone') && !m.lag);
 
 // record appends a sample and drops samples older than keptMs. It also computes each
@@ -12,29 +14,28 @@ export function record(samples, sample) {
   const last = samples.at(-1);
   if (last?.time === sample.time) samples.pop();
   const before = samples.at(-1);
-  sample.members.forEach((member, i) => {
-    const old = before?.members[i];
+  sample.members.forEach(member => {
+    const old = at(before, member.address);
     if (old && serves(old) && member.received >= old.received) member.rate = (member.received - old.received) * 1000 / (sample.time - before.time);
   });
   samples.push(sample);
   while (samples[0].time < sample.time - keptMs) samples.shift();
 }
 
-// health returns the ensemble's health as a label and a CSS class. One serving member is
-// enough to show a quorum, because a follower serves only while it has a leader.
-export function health({members}) {
-  if (members.every(m => m.role === 'unreachable')) return ['No server answers', 'bad'];
-  if (!members.some(m => serves(m) && m.role !== 'read-only')) return ['No quorum', 'bad'];
-  return members.every(m => serves(m) && m.role !== 'read-only') ? ['Healthy', 'good'] : ['Degraded', 'warn'];
-}
+// health returns the verdict, which is that of zooid status, as a label and a CSS class.
+export const health = sample => [sample.health, {'Healthy': 'good', 'Degraded': 'warn', 'Partly unknown': 'warn'}[sample.health] ?? 'bad'];
 
 function tiles(sample) {
-  const tile = (title, value, detail, tone = 'plain') => h('div.card.pad.tile', h('span.muted.small', title), h(`strong.${tone}`, value), h('span.muted.small', detail));
-  const up = sample.members.filter(serves), leader = leaderOf(sample), [verdict, tone] = health(sample);
+  const tile = (title, value, detail, tone = 'plain') => h('div.card.pad.tile', {id: title.toLowerCase() + '-tile'},
+    h('span.muted.small', title), h(`strong.${tone}`, value), h('span.muted.small', detail));
+  const up = sample.members.filter(serves), leader = leaderOf(sample), [verdict, tone] = health(sample), unasked = 'could not ask';
   return h('div.tiles',
-    tile('Ensemble', verdict, `${up.length} of ${sample.members.length} serving`, tone),
-    tile('Leader', leader?.address ?? 'None seen', leader?.role === 'leader' ? `epoch ${BigInt(leader.zxid) >> 32n}` : leader?.role ?? 'among the listed servers'),
-    tile('Sessions', up.length ? count(up.reduce((sum, m) => sum + m.sessions, 0)) : '–', 'connected now'),
+    tile('Ensemble', verdict, `${sample.votersUp} of ${sample.voters} voters serve and have caught up`, tone),
+    tile('Leader', leader?.address ?? 'None seen', leader?.role === 'leader' ? `epoch ${BigInt(leader.zxid) >> 32n}` : leader?.role ?? 'among the servers below'),
+    tile('Requests', up.some(m => m.rate != null) ? `${count(Math.round(sum(up, 'rate')))} a second` : '–',
+      up.length ? `${count(sum(up, 'received'))} in total since the servers started` : unasked),
+    tile('Sessions', up.length ? count(sum(up, 'sessions')) : '–',
+      !up.length ? unasked : up.every(m => m.counted) ? 'connected, besides the console' : 'connections, which include probes'),
     tile('Nodes', up.length ? count((leader ?? up[0]).nodes) : '–', sample.bytes == null ? 'size unknown' : `${bytes(sample.bytes)} of paths and data`));
 }
 
@@ -59,15 +60,22 @@ function members(sample, act) {
     h('span.mono', m.zxid ?? '–'),
     serves(m) && leaderOf(sample) ? h(m.lag ? 'span.warn' : 'span', count(m.lag)) : '–',
     serves(m) ? count(m.sessions) : '–',
-    ...dev ? [controls(m, act)] : []]);
-  const errors = sample.members.filter(m => m.error && !dev).map(m => h('p.foot.small.bad.wrap', `${m.address}: ${m.error}`));
+    ...dev ? [m.process && controls(m, act)] : []]);
+  const remark = (tone, ...text) => h(`p.foot.small.wrap.${tone}`, text);
+  const errors = [
+    sample.members.map(m => [
+      m.error && !m.process && remark('bad', `${m.address}: ${m.hint}. The console keeps trying.`, h('details.muted', h('summary', 'The error'), m.error)),
+      m.notReady && remark('warn', `${m.address} is not ready: ${m.notReady}`)]),
+    sample.warnings.map(warning => remark('warn', `Warning: ${warning}.`)),
+    sample.members.some(m => m.kind === 'apache') && remark('muted', 'Unavailable on Apache ZooKeeper: whether a server is ready, so a full disk does not show here.'),
+    sample.quorum && remark('muted', sample.safeToStop ? 'One more server may be stopped.' : 'Do not stop another server.')];
   return h('div', {id: 'members'}, card('Members', dev && h('span.muted.small', 'Kill the leader to watch a failover'),
     table(['Server', 'Role', 'Version', 'Last zxid', '#Lag', '#Sessions', ...dev ? ['Process'] : []], rows), errors));
 }
 
 function charts(samples, width) {
   const one = (title, unit, field, digits, least) => {
-    const series = samples.at(-1).members.map((_, i) => samples.map(({members: {[i]: m}}) => m && serves(m) ? m[field] : null));
+    const series = samples.at(-1).members.map(({address}) => samples.map(s => at(s, address)).map(m => m && serves(m) ? m[field] : null));
     const latest = series.map((values, i) => h('span.small', dot(i), values.at(-1)?.toLocaleString('en', {maximumFractionDigits: digits}) ?? '–'));
     return h('section.card.pad.chart', h('div.row', h('h2', title), h('span.muted.small.grow', unit), h('span', latest)),
       chart(`${title}, ${unit}`, width, samples.map(s => s.time), series, least));
@@ -85,7 +93,7 @@ export function ensembleView(main, params, signal, app) {
   function draw() {
     const sample = app.samples.at(-1), width = main.querySelector('svg')?.clientWidth;
     show(main, tiles(sample), members(sample, act), problem && notice(problem), charts(app.samples, width ?? 300),
-      sample.mntrDenied && needsWords('The size in bytes needs mntr.', ['mntr']));
+      (sample.mntrDenied || sample.consDenied) && needsWords('The size in bytes needs mntr, and telling sessions from probes needs cons.'));
     if (width === undefined) draw(); // the first pass guessed the charts' width; redraw with the real one
   }
   addEventListener('resize', draw, {signal});

@@ -2,13 +2,11 @@
 // asks for the token and switches the theme.
 
 import {get, poll} from './api.js';
-import {badge, h, loading, show} from './dom.js';
-import {ensembleView, health, record} from './ensemble.js';
-import {locksView, sessionsView} from './holders.js';
-import {sizesView} from './sizes.js';
-import {treeView} from './tree.js';
+import {badge, h, show} from './dom.js';
+import {health, record} from './ensemble.js';
+import {loading} from './source.js';
+import {views} from './views.js';
 
-const views = new Map(Object.entries({ensemble: ensembleView, tree: treeView, sessions: sessionsView, locks: locksView, sizes: sizesView}));
 const $ = selector => document.querySelector(selector);
 const main = $('main'), root = document.documentElement;
 
@@ -31,7 +29,7 @@ function route() {
     if (link.ariaCurrent) document.title = `${link.textContent} · zooid console`;
   }
   main.replaceChildren();
-  views.get(name)(main, params, shown.life.signal, app);
+  views.get(name).open(main, params, shown.life.signal, app);
   if (document.activeElement === document.body) main.focus({preventScroll: true});
 }
 
@@ -72,6 +70,7 @@ function start() {
   });
 }
 
+show($('header nav'), [...views].map(([name, {title}]) => h('a', {href: '#' + name}, title)));
 if (localStorage.theme) root.dataset.theme = localStorage.theme;
 $('#theme').onclick = () => {
   const dark = root.dataset.theme ? root.dataset.theme === 'dark' : matchMedia('(prefers-color-scheme: dark)').matches;

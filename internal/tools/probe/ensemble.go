@@ -2,7 +2,6 @@ package probe
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"slices"
@@ -30,24 +29,64 @@ type Ensemble struct {
 	Quorum     bool     `json:"quorum"`
 	SafeToStop bool     `json:"safeToStop"`
 	Warnings   []string `json:"warnings"`
+
+	// guessed means that Voters is only the number of listed servers, because the membership
+	// could not be read.
+	guessed bool
+	// unseen is the number of voters for which no address was probed.
+	unseen int
 }
 
-// Survey probes the servers at addrs and assesses the ensemble's health. It uses the
-// credentials and the TLS settings in opts.
+// A Health sums up an Ensemble in a few words.
+type Health string
+
+// These are the values of Health.
+const (
+	Healthy  Health = "Healthy"
+	Degraded Health = "Degraded"
+	NoQuorum Health = "No quorum"
+	NoAnswer Health = "No server answers"
+	// Unknown means that the probed servers are well, and that others may not be.
+	Unknown Health = "Partly unknown"
+)
+
+// Health sums up e.
+func (e *Ensemble) Health() Health {
+	switch {
+	case !slices.ContainsFunc(e.Members, answers):
+		return NoAnswer
+	case !e.Quorum:
+		return NoQuorum
+	case e.VotersUp+e.unseen < e.Voters, slices.ContainsFunc(e.Members, func(m Member) bool { return !m.uncounted && !m.well() }):
+		return Degraded
+	case e.guessed, e.unseen > 0:
+		return Unknown
+	}
+	return Healthy
+}
+
+// Survey probes the servers at addrs, and any other members that their membership names, and
+// assesses the ensemble's health. It uses the credentials and the TLS settings in opts.
 func Survey(ctx context.Context, addrs []string, opts client.Options) Ensemble {
-	e := Ensemble{Members: make([]Member, len(addrs)), Warnings: []string{}}
-	e.each(func(i int, m *Member) { *m = ask(ctx, addrs[i], opts.TLS) })
+	p := prober{opts.TLS, answerTimeout}
+	e := Ensemble{Members: p.askAll(ctx, addrs), Warnings: []string{}}
 	// Reading the membership opens a session and makes a write, which advances the leader's
 	// zxid. So even in an idle ensemble, a follower that has been cut off and does not know
 	// it yet shows a lag.
 	membership := e.readMembership(ctx, opts)
-	if leader := e.leader(); leader != nil {
-		*leader = ask(ctx, leader.Address, opts.TLS)
-		e.measureLag(ctx, *leader, opts.TLS)
-	}
-	e.each(func(_ int, m *Member) { m.askReady(ctx, opts.TLS) })
-	e.assess(membership)
+	e.complete(ctx, p, p.findOthers(ctx, e.Members, membership))
+	e.assess(membership, membership != "")
 	return e
+}
+
+// complete adds the members that were not listed, and asks for each member's lag and readiness.
+func (e *Ensemble) complete(ctx context.Context, p prober, found []Member) {
+	e.include(found)
+	if leader := e.leader(); leader != nil {
+		p.askAgain(ctx, leader)
+		e.measureLag(ctx, p, *leader)
+	}
+	e.each(func(_ int, m *Member) { p.askReady(ctx, m) })
 }
 
 func (e *Ensemble) each(f func(int, *Member)) {
@@ -61,7 +100,7 @@ func (e *Ensemble) each(f func(int, *Member)) {
 // leader returns the member that leads the highest epoch, or nil.
 func (e *Ensemble) leader() (leader *Member) {
 	for i, m := range e.Members {
-		if m.Role == "leader" && (leader == nil || m.zxid > leader.zxid) {
+		if m.Role == "leader" && !m.uncounted && (leader == nil || m.zxid > leader.zxid) {
 			leader = &e.Members[i]
 		}
 	}
@@ -103,21 +142,23 @@ func membershipOf(ctx context.Context, addr string, opts client.Options) (string
 	return text, err
 }
 
-func (e *Ensemble) measureLag(ctx context.Context, leader Member, secure *tls.Config) {
+func (e *Ensemble) measureLag(ctx context.Context, p prober, leader Member) {
 	deadline := time.Now().Add(catchUpTimeout)
 	e.each(func(_ int, m *Member) {
-		for m.Zxid != "" {
+		for pause := catchUpTimeout / 50; m.Zxid != ""; pause *= 2 {
 			m.Lag = m.behind(leader.zxid)
 			if m.Lag == 0 || time.Now().After(deadline) {
 				return
 			}
-			time.Sleep(catchUpTimeout / 50)
-			*m = ask(ctx, m.Address, secure)
+			time.Sleep(min(pause, time.Until(deadline)))
+			p.askAgain(ctx, m)
 		}
 	})
 }
 
-func (e *Ensemble) assess(membership string) {
+// assess draws the verdict. The parameter `proven` says that a request has just been through
+// the leader, which shows a quorum even if some of its members cannot be probed.
+func (e *Ensemble) assess(membership string, proven bool) {
 	leader := e.leader()
 	var seen []string
 	listed, serving, observing := 0, 0, 0
@@ -125,7 +166,7 @@ func (e *Ensemble) assess(membership string) {
 		if m.tooOld() {
 			e.warn("%s runs Apache ZooKeeper %s; upgrade it to 3.6 or later before any server runs zooid", m.Address, m.Version)
 		}
-		if slices.Contains(seen, m.remote) {
+		if m.uncounted || slices.Contains(seen, m.remote) {
 			continue
 		}
 		seen = append(seen, m.remote)
@@ -142,6 +183,8 @@ func (e *Ensemble) assess(membership string) {
 		}
 	}
 	e.Voters = strings.Count(membership, ":participant")
+	e.unseen = max(0, e.Voters-listed)
+	e.guessed = e.Voters == 0 && !slices.ContainsFunc(e.Members, func(m Member) bool { return m.Role == "standalone" })
 	switch {
 	case e.Voters > listed:
 		e.warn("the ensemble has %d voters, and only %d are listed; the others count as down", e.Voters, listed)
@@ -156,9 +199,7 @@ func (e *Ensemble) assess(membership string) {
 		e.VotersUp = max(0, e.VotersUp-nonMembers)
 	}
 	e.VotersUp = min(e.VotersUp, e.Voters)
-	// If the membership could be read, there is a quorum, because membershipOf commits a
-	// write first. Otherwise, count the servers that are serving.
-	e.Quorum = membership != "" || 2*serving > e.Voters && (leader != nil || e.Voters == 1)
+	e.Quorum = proven || 2*serving > e.Voters && (leader != nil || e.Voters == 1)
 	// A leader that reports itself as not ready may be unable to commit anything, however
 	// many followers it has.
 	led := leader != nil && leader.NotReady == ""

@@ -37,10 +37,45 @@ func TestVerdict(t *testing.T) {
 				NotReady: strings.Repeat("the disk is full", strings.Count(role, "?")),
 			})
 		}
-		e.assess(strings.Repeat("server.1=a:1:2:participant\n", tc.voters))
+		e.assess(strings.Repeat("server.1=a:1:2:participant\n", tc.voters), tc.voters > 0)
 		warnings := strings.Join(e.Warnings, "\n")
 		if e.Quorum != tc.quorum || e.SafeToStop != tc.safe || !strings.Contains(warnings, tc.warning) || tc.warning == "" && warnings != "" {
 			t.Errorf("%s of %d: %+v", tc.roles, tc.voters, e)
+		}
+	}
+}
+
+func TestNoServerCountsTwice(t *testing.T) {
+	// A server is written as its address, with ! if it is down. The server "a" leads.
+	members := func(text string) (list []Member) {
+		for _, word := range strings.Fields(text) {
+			m := Member{Address: word, remote: strings.Trim(word, "!"), Role: "follower", Zxid: "0x1"}
+			if word == "a" {
+				m.Role = "leader"
+			} else if m.remote != word {
+				m.Role, m.Zxid = Unreachable, ""
+			}
+			list = append(list, m)
+		}
+		return list
+	}
+	for _, tc := range []struct {
+		listed, found string
+		up            int
+		health        Health
+	}{
+		{"b", "a b c", 3, Healthy},
+		{"b", "a b c!", 2, Degraded},
+		{"tunnel", "a b c", 3, Healthy},
+		{"tunnel", "a b c!", 2, Degraded},
+		{"tunnel other", "a! b! c!", 2, Unknown},
+		{"b", "", 1, Unknown},
+	} {
+		e := Ensemble{Members: members(tc.listed)}
+		e.include(members(tc.found))
+		e.assess(strings.Repeat("server.1=a:1:2:participant\n", 3), true)
+		if e.VotersUp != tc.up || e.Health() != tc.health || e.SafeToStop != (tc.up == 3) {
+			t.Errorf("%s, then %s: %s, %+v", tc.listed, tc.found, e.Health(), e)
 		}
 	}
 }
@@ -51,7 +86,7 @@ func TestOldApacheServerDrawsAWarning(t *testing.T) {
 		if err := e.Members[0].parse("Zookeeper version: " + version + ", built on 01/01/2020 00:00 GMT\nZxid: 0x1\nMode: standalone\n"); err != nil {
 			t.Fatal(err)
 		}
-		e.assess("")
+		e.assess("", false)
 		if (len(e.Warnings) == 1) != old {
 			t.Errorf("%s: %q", version, e.Warnings)
 		}

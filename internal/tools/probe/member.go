@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"strconv"
 	"strings"
 	"syscall"
@@ -47,36 +48,87 @@ type Member struct {
 	// NeedsOperator means that the reason in NotReady, such as a full disk, will not pass by
 	// itself. It is false for a server that is only waiting for a leader or is stopping.
 	NeedsOperator bool `json:"needsOperator,omitempty"`
+	// Hint says what to check if the server is unreachable.
+	Hint string `json:"hint,omitempty"`
+	// Received is the number of requests since the server started, and LatencyMs is their
+	// mean latency.
+	Received  int64   `json:"-"`
+	LatencyMs float64 `json:"-"`
 
 	zxid txn.Zxid
 	// remote is the resolved address, which shows when two names lead to the same server.
 	remote string
+	// uncounted marks a listed address that may be another name of a member that was found.
+	uncounted bool
 }
 
-func ask(ctx context.Context, addr string, secure *tls.Config) Member {
+func answers(m Member) bool { return m.Role != Unreachable }
+
+func (m *Member) well() bool {
+	return m.Zxid != "" && m.Role != "read-only" && m.Lag == 0 && m.NotReady == ""
+}
+
+// A prober sends four-letter words, and gives a server the time `limit` for each answer.
+type prober struct {
+	secure *tls.Config
+	limit  time.Duration
+}
+
+func (p prober) ask(ctx context.Context, addr string) Member {
 	m := Member{Address: addr, remote: addr}
-	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	ctx, cancel := context.WithTimeout(ctx, p.limit)
 	defer cancel()
-	answer, from, err := exchange(ctx, addr, "srvr", secure)
+	answer, from, err := exchange(ctx, addr, "srvr", p.secure)
 	if err == nil {
 		m.remote, err = from.String(), m.parse(answer)
+	} else if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Addr != nil {
+		m.remote = failed.Addr.String()
 	}
 	if err != nil {
-		m.Role, m.Error = Unreachable, err.Error()
+		m.Role, m.Error, m.Hint = Unreachable, err.Error(), p.hint(err, ctx.Err() != nil)
 	}
 	return m
 }
 
+func (p prober) askAgain(ctx context.Context, m *Member) {
+	uncounted := m.uncounted
+	*m = p.ask(ctx, m.Address)
+	m.uncounted = uncounted
+}
+
+func (p prober) askAll(ctx context.Context, addrs []string) []Member {
+	e := Ensemble{Members: make([]Member, len(addrs))}
+	e.each(func(i int, m *Member) { *m = p.ask(ctx, addrs[i]) })
+	return e.Members
+}
+
+// hint says what to check after a probe has failed with err.
+func (p prober) hint(err error, late bool) string {
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	failed, _ := errors.AsType[*net.OpError](err)
+	switch {
+	case untrusted:
+		return "its certificate is not accepted; check --tls-ca, and that the certificate has this name"
+	case late:
+		return "it does not answer in time; it may be paused, overloaded or behind a firewall"
+	case failed != nil && failed.Op == "dial":
+		return "it cannot be reached; check that the server runs, and that this is its client address"
+	case p.secure == nil:
+		return "it may need TLS (--tls), have too many connections, or not be a ZooKeeper client port"
+	}
+	return "this port may not speak TLS (leave out the TLS flags), or may need a client certificate (--tls-cert)"
+}
+
 // askReady asks a zooid server whether it is ready, and records the answer in m. The Member
-// must have come from the function `ask`. A server that is not serving does not reveal
+// must have come from the method `ask`. A server that is not serving does not reveal
 // whether it is zooid or Apache, so such a server is asked too.
-func (m *Member) askReady(ctx context.Context, secure *tls.Config) {
+func (p prober) askReady(ctx context.Context, m *Member) {
 	if m.Role == Unreachable || m.Kind == "apache" {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	ctx, cancel := context.WithTimeout(ctx, p.limit)
 	defer cancel()
-	answer, err := Word(ctx, m.Address, "zrdy", secure)
+	answer, err := Word(ctx, m.Address, "zrdy", p.secure)
 	verdict, reason, _ := strings.Cut(strings.TrimSpace(answer), ": ")
 	switch {
 	case verdict == "waiting", verdict == "not ready":
@@ -111,6 +163,8 @@ func (m *Member) parse(srvr string) error {
 		m.Kind, m.Version = "zooid", own
 	}
 	m.Nodes, _ = strconv.Atoi(fields["Node count"])
+	m.Received, _ = strconv.ParseInt(fields["Received"], 10, 64)
+	_, _ = fmt.Sscanf(fields["Latency min/avg/max"], "%d/%g", new(int), &m.LatencyMs)
 	connections, _ := strconv.Atoi(fields["Connections"])
 	m.Sessions = max(0, connections-1) // do not count this probe's own connection
 	return nil

@@ -3,65 +3,47 @@ package probe
 import (
 	"context"
 	"crypto/tls"
-	"fmt"
-	"strings"
-	"sync"
+	"slices"
 	"time"
+
+	"github.com/zooid/zooid/client"
 )
 
-// A Reading is a Member together with the request counters that the server has kept since it
-// started.
-type Reading struct {
-	Member
-	Received  int64   `json:"received"`
-	LatencyMs float64 `json:"latencyMs"` // the mean latency of requests
+// A Poller assesses an ensemble as Survey does, but makes no writes, so it is cheap to use
+// continuously. It remembers the membership, and so still knows the members when the listed
+// servers are down. It is not safe for concurrent use.
+type Poller struct {
+	Addrs []string
+	TLS   *tls.Config
+	// Limit is how long a server gets for each answer.
+	Limit time.Duration
+	// Session returns a client that the caller keeps open, because opening one is a write.
+	Session func(context.Context) (*client.Client, error)
+
+	membership string
 }
 
-// Poll sends the four-letter word srvr to each server. The parameter `limit` is the timeout
-// for each answer. Unlike Survey it makes no writes, so it is cheap to call continuously.
-func Poll(ctx context.Context, addrs []string, secure *tls.Config, limit time.Duration) []Reading {
-	all := make([]Reading, len(addrs))
-	var asking sync.WaitGroup
-	for i, addr := range addrs {
-		asking.Go(func() { all[i] = read(ctx, addr, secure, limit) })
-	}
-	asking.Wait()
-	var leader Member
-	for _, r := range all {
-		if r.Role == "leader" && r.zxid >= leader.zxid {
-			leader = r.Member
-		}
-	}
-	for i := range all {
-		// A server may seem behind only because it answered before the leader did. Ask it
-		// again before reporting a lag.
-		if r := &all[i]; r.Zxid != "" && r.behind(leader.zxid) > 0 {
-			asking.Go(func() {
-				*r = read(ctx, r.Address, secure, limit)
-				if r.Zxid != "" {
-					r.Lag = r.behind(leader.zxid)
-				}
-			})
-		}
-	}
-	asking.Wait()
-	return all
+// Poll probes the servers once.
+func (p *Poller) Poll(ctx context.Context) Ensemble {
+	asker := prober{p.TLS, p.Limit}
+	e := Ensemble{Members: asker.askAll(ctx, p.Addrs), Warnings: []string{}}
+	inEnsemble := func(m Member) bool { return m.Role == "leader" || m.Role == "follower" || m.Role == "observer" }
+	proven := slices.ContainsFunc(e.Members, inEnsemble) && p.readMembership(ctx)
+	e.complete(ctx, asker, asker.findOthers(ctx, e.Members, p.membership))
+	e.assess(p.membership, proven)
+	return e
 }
 
-func read(ctx context.Context, addr string, secure *tls.Config, limit time.Duration) Reading {
-	ctx, cancel := context.WithTimeout(ctx, limit)
+// readMembership refreshes the membership, and reports whether a sync got through to a leader.
+func (p *Poller) readMembership(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, p.Limit)
 	defer cancel()
-	r := Reading{Member: Member{Address: addr}}
-	answer, err := Word(ctx, addr, "srvr", secure)
-	if err == nil {
-		err = r.parse(answer)
+	c, err := p.Session(ctx)
+	if err != nil || c.Sync(ctx) != nil {
+		return false
 	}
-	if err != nil {
-		r.Role, r.Error = Unreachable, err.Error()
+	if text, _, err := c.Membership(ctx); err == nil {
+		p.membership = text
 	}
-	for line := range strings.Lines(answer) {
-		_, _ = fmt.Sscanf(line, "Received: %d", &r.Received) // both scans fail on other lines
-		_, _ = fmt.Sscanf(line, "Latency min/avg/max: %d/%g", new(int), &r.LatencyMs)
-	}
-	return r
+	return c.Status().State == client.Connected
 }

@@ -41,7 +41,8 @@ func clientAddrs(line quorum.Member) (addrs []string) {
 }
 
 func serves(ctx context.Context, addr string, secure *tls.Config) bool {
-	m := ask(ctx, addr, secure)
-	m.askReady(ctx, secure)
+	p := prober{secure, answerTimeout}
+	m := p.ask(ctx, addr)
+	p.askReady(ctx, &m)
 	return m.NotReady == "" && slices.Contains([]string{"leader", "follower", "observer"}, m.Role)
 }
