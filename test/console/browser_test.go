@@ -91,6 +91,16 @@ func (p tab) see(selector string, texts ...string) {
 func (p tab) visit(hash string) { p.eval("location.hash = %q", hash) }
 func (p tab) keys(keys string)  { p.do(chromedp.KeyEvent(keys)) }
 
+// fill replaces the text of the dialog's last text area.
+func (p tab) fill(text string) {
+	p.eval("(e => { e.value = %q; e.dispatchEvent(new Event('input', {bubbles: true})) })([...document.querySelectorAll('textarea')].at(-1))", text)
+}
+
+func (p tab) awaitClosedDialog() {
+	p.t.Helper()
+	p.await("!document.querySelector('dialog')")
+}
+
 // press focuses the button or field with that label, and presses Enter.
 func (p tab) press(label string) {
 	p.t.Helper()
@@ -113,7 +123,9 @@ func (p tab) checkView(name string) {
 	save("light", "light")
 	save("dark", "dark")
 	p.do(chromedp.EmulateViewport(375, 800))
-	p.await("innerWidth === 375 && document.documentElement.scrollWidth <= 375")
+	p.await("innerWidth === 375 && [document.documentElement, ...document.querySelectorAll('.scroll, dialog')].every(e => e.scrollWidth <= e.clientWidth)")
+	p.await("[...document.querySelectorAll('button')].every(e => e.offsetHeight >= 44)")
+	p.await("[...document.querySelectorAll('input, textarea')].every(e => e.getAttribute('autocorrect') === 'off')")
 	save("narrow", "light")
 	p.do(chromedp.EmulateViewport(1280, 800))
 }

@@ -4,12 +4,14 @@ package console
 
 import (
 	"fmt"
+	"net"
 	"strconv"
 	"testing"
 
 	"github.com/zooid/zooid/client"
 	"github.com/zooid/zooid/internal/testkit/cluster"
 	"github.com/zooid/zooid/internal/testkit/harness"
+	"github.com/zooid/zooid/recipes"
 )
 
 func TestWhoHoldsWhat(t *testing.T) {
@@ -30,24 +32,45 @@ func TestWhoHoldsWhat(t *testing.T) {
 			address, _ := startConsole(t, servers)
 			p := open(t, address)
 			p.see("main", "standalone", "of paths and data")
+			// A connection without a session is what a probe looks like to a server.
+			defer harness.Must(net.Dial("tcp", servers.ConnectString())).Close()
+			create(t, first, "/later", "")
+			p.see("#nodes-tile strong", "9")
+			p.await("document.querySelector('#sessions-tile strong').innerText === '2'")
+			p.see("#requests-tile", "a second", "in total")
 			p.visit("tree?path=/jobs")
 			p.see("#value", "nightly")
 			p.await("!document.querySelector('[aria-label=\"Edit the value\"]')")
 			p.visit("sessions")
 			p.see("#sessions tbody tr", id(second), "127.0.0.1:", "/jobs/a-lock-", held)
 			p.checkView("sessions")
+			create(t, first, "/block-", "", client.Ephemeral(), client.Sequential())
+			p.visit("sessions?filter=/block")
+			p.see("#sessions", "1 session", "/block-", "1 other path")
 			p.visit("locks")
+			p.await("document.querySelectorAll('#locks a').length === 1")
 			p.see("#queue tbody tr", "holder", id(first), "127.0.0.1:")
 			p.see("#queue tbody tr + tr", "waiting 1", id(second))
 			p.checkView("locks")
 			first.Close()
 			p.see("#queue tbody tr", id(second), "holder")
+			p.see("#locks", "1 in line")
+			p.visit("locks?path=/released")
+			p.see("#queue", "Nobody holds it")
+
+			for range 2 {
+				harness.Must(recipes.NewSemaphore(second, "/pool", 2).Acquire(t.Context()))
+			}
+			create(t, second, "/pool/x-permit-", "", client.Ephemeral(), client.Sequential())
+			p.visit("locks?path=/pool")
+			p.see("#queue tr:nth-child(2)", "holder", "127.0.0.1:")
+			p.see("#queue tr:nth-child(3)", "waiting 1")
 		})
 	}
 }
 
 func TestTokenDeniedWordsAndDisconnection(t *testing.T) {
-	const token = "0123456789abcdef"
+	const token, whitelist = "0123456789abcdef", "4lw.commands.whitelist=srvr,mntr,cons,dump,wchc"
 	servers, _ := standalone(t, cluster.Zooid, "srvr")
 	file := harness.TempFile(t, "token", "\ufeff"+token+" \r\n")
 	address, stop := startConsole(t, servers, "--token-file", file)
@@ -57,9 +80,11 @@ func TestTokenDeniedWordsAndDisconnection(t *testing.T) {
 	p.see("main", "not the token")
 	p.checkView("token")
 	p.keys(token + "\r")
-	p.see("main", "4lw.commands.whitelist=mntr")
+	p.see("main", whitelist)
 	p.visit("sessions")
-	p.see("main", "4lw.commands.whitelist=cons,dump,wchc")
+	p.see("main", whitelist, "Could not ask")
+	p.visit("locks")
+	p.see("#locks", "Could not ask")
 	p.checkView("words")
 	stop()
 	p.see("#banner", "does not answer")
