@@ -2,10 +2,15 @@ package console
 
 import (
 	"cmp"
+	"context"
+	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/zooid/zooid/client"
 )
 
 func TestGuards(t *testing.T) {
@@ -68,5 +73,18 @@ func TestReadersShareALockUntilAWriter(t *testing.T) {
 	queue, holders := queueOf([]string{"a__READ__0000000004", "b__WRIT__0000000003", "c__rlock__0000000002", "d__READ__0000000001", "item-0000000000"})
 	if len(queue) != 4 || holders != 2 || queue[2].name != "b__WRIT__0000000003" {
 		t.Errorf("got %v with %d holders", queue, holders)
+	}
+}
+
+func TestAFailedChangeSaysWhetherItWasWritten(t *testing.T) {
+	for cause, want := range map[error]string{
+		context.DeadlineExceeded: "No server answered in time. Nothing was written.",
+		fmt.Errorf("%w: %w", client.ErrOutcomeUnknown, context.DeadlineExceeded): "No server answered in time. The change was sent, and may have been made",
+		partlyDeleted{client.ErrNoAuth, 3}:                                       "permission denied. The deletion stopped after 3 of the nodes.",
+	} {
+		_, err := writing(func(context.Context, *http.Request) (any, error) { return nil, cause })(t.Context(), nil)
+		if !strings.HasPrefix(explain(err), want) || statusOf(err) != statusOf(cause) {
+			t.Errorf("%v: got %d, %q", cause, statusOf(err), explain(err))
+		}
 	}
 }

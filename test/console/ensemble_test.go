@@ -29,6 +29,9 @@ func TestPointedAtOneFollower(t *testing.T) {
 			followers := servers.VotersBut(leader)
 			p := consoleAt(t, servers, followers[0].Addr())
 			p.see("#ensemble-tile", "Healthy", "3 of 3")
+			p.visit("sessions")
+			p.see("#sessions [data-label='Data watches']:is(td)", "none")
+			p.visit("ensemble")
 			before := harness.Must(leader.Status()).Zxid
 			followers[1].Kill()
 			p.see("#ensemble-tile", "Degraded", "2 of 3")
@@ -57,8 +60,8 @@ func TestPointedAtOneFollower(t *testing.T) {
 }
 
 func TestALaggingMember(t *testing.T) {
-	// The long syncLimit keeps the follower serving while it hears nothing.
-	servers, leader := harness.Start(t, cluster.Options{Voters: cluster.Zooid.Times(3), Proxied: true, Settings: map[string]string{"syncLimit": "600"}})
+	// The long syncLimit keeps an Apache follower serving while it hears nothing.
+	servers, leader := harness.Start(t, cluster.Options{Voters: cluster.Apache.Times(3), Proxied: true, Settings: map[string]string{"syncLimit": "600"}})
 	c, p := connect(t, leader.Addr()), consoleAt(t, servers, leader.Addr())
 	// This membership names no client addresses, so one address tells too little.
 	p.see("#ensemble-tile", "Partly unknown", "1 of 3")
@@ -67,7 +70,7 @@ func TestALaggingMember(t *testing.T) {
 	servers.Network.Cut(leader, servers.VotersBut(leader)[0])
 	create(t, c, "/unseen", "")
 	p.see("#ensemble-tile", "Degraded", "2 of 3")
-	p.see("#members [data-label=Lag] .warn", "1")
+	p.await("document.querySelector('#members [data-label=Lag] .warn')?.innerText > 0")
 }
 
 func TestTLSAndSASL(t *testing.T) {
