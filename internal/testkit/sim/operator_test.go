@@ -58,6 +58,9 @@ func TestLeadershipStaysIfTheMoveWouldHurt(t *testing.T) {
 		s.require(handOver(leader, s.Servers[3]) != nil, "it hands over to an observer")
 		s.require(handOver(s.others(leader)[1], leader) != nil, "a follower hands over")
 	})
+}
+
+func TestLeadershipStaysBesideApache(t *testing.T) {
 	play(t, Options{Voters: 3, AsApache: []int64{1}}, func(s *scene) {
 		s.makeLeader(s.Servers[2])
 		s.require(handOver(s.Servers[2], s.Servers[1]) != nil, "it hands over although Apache would drop its clients")
@@ -135,7 +138,6 @@ func TestASlowWriteSaysWhereItsTimeWent(t *testing.T) {
 func TestLimitsReachEveryServerAndOutliveThem(t *testing.T) {
 	play(t, Options{Voters: 3}, func(s *scene) {
 		leader, late, _ := s.settleThree()
-		s.unchecked = true // The ledger knows only txns that a client has asked for.
 		late.Kill()
 		for _, user := range []string{"a", "b"} {
 			leader.Operate(func(r *replica.Replica) {
