@@ -97,6 +97,8 @@ func (m *monitor) sentByLeader(e *endpoint, kind int32, z txn.Zxid) {
 	case commit:
 		if z.Epoch() == r.epoch {
 			r.wantAcked(z)
+			// A leader that hands over follows its heir before the turn of its last commit has ended.
+			m.committed = max(m.committed, z)
 		}
 	case leaseGrant:
 		if to := e.other.process; to != nil {

@@ -106,7 +106,7 @@ func TestASlowWriteSaysWhereItsTimeWent(t *testing.T) {
 			},
 		},
 		"the way from the leader": {
-			func(s *scene, leader, home, _ *Server) { s.Delay(leader, home, delay) },
+			func(s *scene, leader, home, _ *Server) { s.Cut(leader, home); s.after(delay, s.Heal) },
 			func(r slow.Request, _ *Server) time.Duration { return r.Leader + r.NoQuorum },
 		},
 		"an election": {
