@@ -2,9 +2,11 @@ package server
 
 import (
 	"crypto/tls"
+	"errors"
 	"io"
 	"net"
 	"net/netip"
+	"os"
 	"runtime"
 	"slices"
 	"sync/atomic"
@@ -110,11 +112,26 @@ func (c *client) read(p []byte) {
 		switch {
 		case fed.Full:
 			<-c.room
+			if fed.Listen {
+				p, err = c.poll(in)
+			}
 		case !fed.More:
 			p, err = in.Next()
 			heavy = heavy && len(p) > lightInput
 		}
 	}
+}
+
+// poll returns the input that has already arrived, if there is any.
+func (c *client) poll(in *readbuf.Reader) ([]byte, error) {
+	_ = c.socket.SetReadDeadline(time.Now().Add(time.Millisecond))
+	p, err := in.Next()
+	// This may undo the deadline with which Close interrupts a read, but the caller checks c.closed next.
+	_ = c.socket.SetReadDeadline(time.Time{})
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		err = nil
+	}
+	return p, err
 }
 
 // writeReplies is how the reader goroutine writes. It writes only once, and leaves any further

@@ -51,10 +51,7 @@ func (s *server) adminAddress() string {
 	if s.adminPort == nil {
 		return ""
 	}
-	// Keep the configured host, which may be the name in the server's certificate.
-	host, _, _ := net.SplitHostPort(s.cfg.Monitoring.AdminAddr)
-	_, port, _ := net.SplitHostPort(s.adminPort.Addr().String())
-	return net.JoinHostPort(host, port) + s.cfg.Monitoring.CommandURL
+	return admin.Announcement(s.cfg, s.adminPort.Addr(), s.started)
 }
 
 // openMonitor opens the audit log and creates the Monitor. It must be called after replica.Open

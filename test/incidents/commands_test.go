@@ -5,8 +5,10 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/zooid/zooid/client"
+	"github.com/zooid/zooid/internal/protocol/wire"
 	"github.com/zooid/zooid/internal/testkit/cluster"
 	"github.com/zooid/zooid/internal/testkit/harness"
 	"github.com/zooid/zooid/internal/testkit/rawclient"
@@ -86,4 +88,31 @@ func TestPermissionsLocalSessionsAndNoQuorum(t *testing.T) {
 	e.Eventually("the quorum is lost", func() bool { return !e.known.Serves() })
 	e.run("history", 8, "looking for a leader", "could not ask server")
 	e.run("limit list", 8, "could not ask server")
+}
+
+func TestTwoEnsemblesAreNotTakenForOne(t *testing.T) {
+	e, _ := start(t, cluster.Options{})
+	other, _ := start(t, cluster.Options{})
+	for _, s := range other.Servers[:2] {
+		harness.Zooid(t, e.Cluster, []string{"leader", "--admin", e.Servers[0].SpareAddr(0) + "," + s.SpareAddr(0)}, 2, "not of one ensemble")
+	}
+}
+
+func TestALimitedClientsPingsAreAnsweredWhileItWaits(t *testing.T) {
+	e, _ := start(t, cluster.Options{})
+	c := harness.Dial(t, e.known, rawclient.NewSession(8*time.Second))
+	e.run("limit set --address 127.0.0.0/8 --rate 0.01", 0)
+	e.awaitLimits(1)
+	c.OK(rawclient.Exists("/", false))
+	harness.Check(t, c.Send(rawclient.Exists("/", false)))
+	for range 2 {
+		harness.Check(t, c.Send(rawclient.Ping()))
+		if reply, err := c.Next(); err != nil || reply.Xid != wire.XidPing {
+			t.Fatalf("got %v, %v", reply, err)
+		}
+	}
+	e.run("limit lift --address 127.0.0.0/8", 0)
+	if reply, err := c.Next(); err != nil || reply.Xid == wire.XidPing || reply.Code != wire.OK {
+		t.Errorf("once the limit is lifted: %v, %v", reply, err)
+	}
 }

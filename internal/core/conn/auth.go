@@ -156,10 +156,10 @@ func (a *authenticator) add(ids []wire.Identity) {
 			a.identities = append(a.identities, id)
 		}
 	}
-	if len(a.identities) == before || a.conn.refuseIfBanned() {
+	if len(a.identities) == before {
 		return
 	}
-	a.user = acl.Users(a.identities)
+	a.user, a.conn.throttle.banned = acl.Users(a.identities), a.conn.isBanned()
 	if identityBytes(a.identities) > maxIdentityBytes {
 		a.conn.refuse(refusal.TooLarge, "more than 64 KiB of identities")
 	}

@@ -93,9 +93,9 @@ type Conn struct {
 	account  account
 	stats    connStats
 	throttle throttle
-	// sampler picks the requests that the tallies of `meter` count.
-	sampler usage.Sampler
-	meter   *meter
+	// sampler picks the requests to count. It began with the meter that has the number sampledFor.
+	sampler    usage.Sampler
+	sampledFor int64
 
 	// out holds the replies and events that Take has not yet handed out for writing.
 	out output
@@ -127,7 +127,7 @@ func (c *Conn) Session() int64 {
 // unlock releases the lock. It first charges the clients' shared memory budget for what the
 // connection now holds, so that no code path can forget to.
 func (c *Conn) unlock() {
-	c.account.charge(cap(c.framer.partial) + c.requests.weight + c.longReadExcess() + c.out.memory + cap(c.out.tail) + c.writing)
+	c.account.charge(cap(c.framer.partial) + cap(c.throttle.ahead.input) + c.requests.weight + c.longReadExcess() + c.out.memory + cap(c.out.tail) + c.writing)
 	c.mu.Unlock()
 }
 
@@ -161,6 +161,7 @@ func (c *Conn) dropRequests() {
 	c.dropLongRead()
 	c.account.leaveLine()
 	c.throttle.cancel()
+	c.throttle.ahead = readAhead{}
 	c.requests = requestQueue{}
 }
 

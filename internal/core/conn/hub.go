@@ -81,6 +81,8 @@ type Hub struct {
 	nextSweep time.Duration
 	turns     turns
 	events    eventBatch
+	// tallied counts the tallies that have begun.
+	tallied int64
 	// stalledUntil is when this process last came back from a pause.
 	stalledUntil time.Duration
 }

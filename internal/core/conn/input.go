@@ -17,6 +17,9 @@ type Fed struct {
 	// Conn's output without waiting for the socket, and wait for Transport.Wake or Resume if there
 	// is none. Then it must call Feed again with the unused input, even if that is empty.
 	Full bool
+	// Listen is set with Full while a request waits for a limit. The caller must then also feed any
+	// input that has arrived during the wait, but must not wait for input.
+	Listen bool
 	// More means that the Conn has used up its slice of work, and has more to do. The caller must
 	// let other connections have their turn, and then call Feed again in the same way.
 	More bool
@@ -38,10 +41,32 @@ func (c *Conn) Feed(p []byte, now time.Duration) Fed {
 	c.mu.Lock()
 	defer c.unlock()
 
-	c.reader.spent = 0
+	c.reader.spent, c.throttle.waits = 0, false
 	var fed Fed
-	rest, offered := p, false
-	for !fed.Full && (len(rest) > 0 || c.requests.endsInLongRead() || len(c.framer.partial) > 0 && !offered) {
+	if t := &c.throttle; len(t.ahead.input) > 0 {
+		fed.Used = c.readAhead(p)
+		t.ahead.keepLast(len(c.cutFrames(t.ahead.input, &fed, now)))
+		fed.More = fed.More || !fed.Full && fed.Used < len(p)
+	} else if fed.Used = len(p) - len(c.cutFrames(p, &fed, now)); t.waits {
+		fed.Used += c.readAhead(p[fed.Used:])
+	}
+	// Part of a handshake does not count as a sign of life. Otherwise a client could put
+	// off the handshake's deadline by sending one byte at a time.
+	if fed.Used > 0 && c.state != awaitingHello {
+		c.touch(now)
+	}
+	fed.Listen = c.throttle.waits && fed.Used == len(p) && c.roomAhead() > 0
+	c.inputPaused, c.throttle.listening = fed.Full || fed.More, fed.Listen
+	fed.Work = c.reader.spent + copyWork(len(c.framer.partial))
+	fed.Forward = c.state == helloReceived || c.requests.sent < len(c.requests.list) && !c.requests.awaitsTurn
+	c.stats.traffic.BytesReceived += int64(fed.Used)
+	return fed
+}
+
+// cutFrames passes the input to the framer until it has to stop, and returns what is left. It sets
+// fed.Full or fed.More if that is why it stopped.
+func (c *Conn) cutFrames(rest []byte, fed *Fed, now time.Duration) []byte {
+	for offered := false; !fed.Full && (len(rest) > 0 || c.requests.endsInLongRead() || len(c.framer.partial) > 0 && !offered); {
 		if fed.More = c.mustYield(); fed.More {
 			break
 		}
@@ -60,16 +85,7 @@ func (c *Conn) Feed(p []byte, now time.Duration) Fed {
 			rest, c.framer.partial = nil, nil
 		}
 	}
-	// Part of a handshake does not count as a sign of life. Otherwise a client could put
-	// off the handshake's deadline by sending one byte at a time.
-	if len(rest) < len(p) && c.state != awaitingHello {
-		c.touch(now)
-	}
-	c.inputPaused = fed.Full || fed.More
-	fed.Used, fed.Work = len(p)-len(rest), c.reader.spent+copyWork(len(c.framer.partial))
-	fed.Forward = c.state == helloReceived || c.requests.sent < len(c.requests.list) && !c.requests.awaitsTurn
-	c.stats.traffic.BytesReceived += int64(fed.Used)
-	return fed
+	return rest
 }
 
 // mustYield reports whether the present Feed has used up its slice of work.
@@ -78,19 +94,17 @@ func (c *Conn) mustYield() bool { return c.reader.spent >= c.hub.opts.Limits.Sli
 // answerLonePing answers p if it is one ping that has no request ahead of it. It does not lock the
 // tree, so a client hears from the server even while a huge txn is being applied.
 func (c *Conn) answerLonePing(p []byte, now time.Duration) bool {
-	if r := wire.NewReader(p); len(p) != opcodeEnd || r.Int() != opcodeEnd-4 || r.Int() != wire.XidPing || wire.Op(r.Int()) != wire.OpPing {
+	if !isPing(p) {
 		return false
 	}
 	c.mu.Lock()
 	defer c.unlock()
-	betweenFrames := len(c.framer.partial) == 0 && c.framer.long == nil
+	betweenFrames := len(c.framer.partial) == 0 && c.framer.long == nil && len(c.throttle.ahead.input) == 0
 	if c.state != open || !betweenFrames || !c.requests.empty() || c.auth.required() || !c.reserve(requestOverhead) {
 		return false
 	}
-	zxid := c.hub.applied.Load()
-	c.out.tail = wire.EndFrame(wire.BeginReply(c.beginFrame(), wire.XidPing, zxid, wire.OK))
 	ping := request{op: wire.OpPing, xid: wire.XidPing, arrived: now}
-	c.stats.answered(&ping, txn.Zxid(zxid))
+	c.stats.answered(&ping, txn.Zxid(c.answerPing()))
 	c.answeredAtOnce(&ping)
 	c.stats.traffic.Received++
 	c.stats.traffic.BytesReceived += opcodeEnd
@@ -135,6 +149,7 @@ func (c *Conn) acceptRequest(req *request, size, uncharged int, now time.Duratio
 	// This may change how the request is answered. If the client still has to authenticate, its
 	// write is refused here and does not go to the leader.
 	c.auth.check(req)
+	c.endSessionIfBanned(req)
 	if c.state == closed {
 		return true
 	}

@@ -84,7 +84,7 @@ func (c *Conn) endLongRead(replyBytes int, now time.Duration) {
 	c.countUsage(req, replyBytes, req.work)
 	c.long = nil
 	c.requests.pop()
-	c.touch(now)
+	c.presumeAlive(now)
 }
 
 // dropLongRead gives up the long read that is under way, if there is one. The output after its

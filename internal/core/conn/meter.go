@@ -11,11 +11,16 @@ import (
 )
 
 // A meter is the list of tallies that are counting. It is replaced, and never changed.
-type meter struct{ tallies []*usage.Tally }
+type meter struct {
+	tallies []*usage.Tally
+	// number goes up with each new tally.
+	number int64
+}
 
 // BeginTally makes t count the requests that are answered from now on.
 func (h *Hub) BeginTally(t *usage.Tally) {
-	next := &meter{[]*usage.Tally{t}}
+	h.tallied++
+	next := &meter{[]*usage.Tally{t}, h.tallied}
 	if m := h.meter.Load(); m != nil {
 		next.tallies = append(next.tallies, m.tallies...)
 	}
@@ -28,7 +33,7 @@ func (h *Hub) EndTally(t *usage.Tally) {
 	if len(rest) == 0 {
 		h.meter.Store(nil)
 	} else {
-		h.meter.Store(&meter{rest})
+		h.meter.Store(&meter{rest, h.tallied})
 	}
 }
 
@@ -38,8 +43,8 @@ func (c *Conn) countUsage(req *request, replyBytes int, work time.Duration) {
 	if m == nil || req.op == wire.OpPing {
 		return
 	}
-	if c.meter != m {
-		c.meter, c.sampler = m, usage.Sampler{}
+	if c.sampledFor != m.number {
+		c.sampledFor, c.sampler = m.number, usage.Sampler{}
 	}
 	u := usage.Usage{Requests: 1, BytesIn: int64(opcodeEnd + len(req.body)), BytesOut: int64(max(replyBytes, 0)), Work: work}
 	if req.route == byTxn {

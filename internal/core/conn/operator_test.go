@@ -3,6 +3,7 @@ package conn
 import (
 	"encoding/binary"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -61,22 +62,70 @@ func TestClientsShareTheRateOfTheirRuleAndOthersAreNotSlowed(t *testing.T) {
 	}
 }
 
-func TestAClientThatWaitsLongerThanItsTimeoutKeepsItsSession(t *testing.T) {
+func TestAWaitingClientKeepsItsSessionForAsLongAsItPings(t *testing.T) {
 	s := newServer(t)
 	c := s.connect()
 	s.SetLimits([]limit.Rule{{Kind: limit.Address, Target: c.Addr().Addr().String(), Requests: 0.01}})
-	c.feed(reads(2, "/")...)
-	for range 9 {
-		s.Touched(func(int64, int32) {})
-		_, pings := s.run(sessionTimeout/3, c)
-		touched := false
-		s.Touched(func(int64, int32) { touched = true })
-		if pings[0] == 0 || !touched || c.socket.closed {
-			t.Fatalf("at %v: %d pings, touched %v, closed %v", s.now, pings[0], touched, c.socket.closed)
+	c.feed(reads(100, "/")...)
+	touched := func() (was bool) {
+		s.Touched(func(int64, int32) { was = true })
+		return was
+	}
+	for range 12 {
+		touched()
+		c.feed(ping()[:5])
+		c.feed(ping()[5:], reads(1, "/")[0])
+		if _, pings := s.run(sessionTimeout/3, c); pings[0] != 1 || !touched() || c.socket.closed {
+			t.Fatalf("at %v: %d replies to one ping, closed %v", s.now, pings[0], c.socket.closed)
 		}
 	}
-	if replies, _ := s.run(11*time.Second, c); replies[0] != 1 {
-		t.Errorf("%d replies once the wait was over", replies[0])
+	if _, pings := s.run(2*sessionTimeout, c); pings[0] != 0 || touched() || !c.socket.closed {
+		t.Errorf("a silent client got %d pings, and closed is %v", pings[0], c.socket.closed)
+	}
+}
+
+func TestAClientWhosePingsAreOutOfReachKeepsItsSession(t *testing.T) {
+	s := newServer(t)
+	c := s.connect()
+	s.SetLimits([]limit.Rule{{Kind: limit.Subtree, Target: "/", Requests: 0.01}})
+	c.feed(reads(maxReadAhead/10, "/")...)
+	for range 9 {
+		if _, pings := s.run(sessionTimeout/3, c); pings[0] == 0 || c.socket.closed {
+			t.Fatalf("at %v: %d pings, closed %v", s.now, pings[0], c.socket.closed)
+		}
+	}
+}
+
+func TestReadingAheadLosesAndReordersNothing(t *testing.T) {
+	for seed := range uint64(50) {
+		rng, s := rand.New(rand.NewPCG(seed, 0)), newServer(t)
+		c := s.connect()
+		s.SetLimits([]limit.Rule{{Kind: limit.Subtree, Target: "/", Requests: 500}})
+		var input []byte
+		var sent, pings, answered, ponged int32
+		for range 400 {
+			if rng.IntN(3) == 0 {
+				input, pings = append(input, ping()...), pings+1
+				continue
+			}
+			sent++
+			input = append(input, frame(sent, wire.OpExists, "/"+strings.Repeat("a", 1<<rng.IntN(17)), false)...)
+		}
+		for ; s.now < time.Minute && (answered < sent || ponged < pings); s.now += time.Duration(rng.IntN(1000)) * time.Microsecond {
+			n := min(len(input), 1<<rng.IntN(17)-1)
+			c.feed(input[:n])
+			input = input[n:]
+			for _, f := range c.frames() {
+				if xid := int32(binary.BigEndian.Uint32(f)); xid == wire.XidPing {
+					ponged++
+				} else if answered++; xid != answered {
+					t.Fatalf("seed %d: reply %d is to request %d", seed, answered, xid)
+				}
+			}
+		}
+		if answered != sent || ponged != pings {
+			t.Fatalf("seed %d: %d of %d requests and %d of %d pings were answered", seed, answered, sent, ponged, pings)
+		}
 	}
 }
 
@@ -101,13 +150,18 @@ func TestEachEntryOfAMultiCountsAgainstALimit(t *testing.T) {
 	c := s.connect()
 	entries := slices.Concat(entry(wire.OpGetData, "/other", false), slices.Repeat(entry(wire.OpGetData, "/jobs/a", false), 50), multiEnd())
 	c.feed(frame(1, wire.OpMultiRead, entries), frame(2, wire.OpMultiRead, entries))
-	early, _ := s.run(4*time.Second, c)
-	if late, _ := s.run(2*time.Second, c); early[0] != 1 || late[0] != 1 {
-		t.Errorf("%d replies in the first 4 s, and %d in the next 2 s", early[0], late[0])
+	other := s.connect()
+	other.feed(reads(1, "/jobs")...)
+	early, _ := s.run(4500*time.Millisecond, c, other)
+	if late, _ := s.run(time.Second, c); early[0] != 1 || late[0] != 1 {
+		t.Errorf("%d replies in the first 4.5 s, and %d in the next second", early[0], late[0])
+	}
+	if early[1] != 1 {
+		t.Error("another client waits for all that the multis cost")
 	}
 }
 
-func TestABanClosesTheConnectionThatLogsIn(t *testing.T) {
+func TestABanEndsTheSessionThatLogsIn(t *testing.T) {
 	s := newServer(t)
 	present, other := s.connect(), s.connect()
 	present.send(login("eve"))
@@ -120,6 +174,9 @@ func TestABanClosesTheConnectionThatLogsIn(t *testing.T) {
 	present.wantClosed(false)
 	other.wantClosed(false)
 	fresh.wantClosed(true)
+	if _, alive := s.tree.Session(fresh.Session()); alive || len(fresh.frames()) > 0 {
+		t.Error("the banned user has kept its session, or got a reply")
+	}
 }
 
 func TestUsageIsCountedOnlyWhileATallyRuns(t *testing.T) {

@@ -26,7 +26,8 @@ type request struct {
 	code  wire.Code
 	// last means that the connection closes after the reply.
 	last bool
-	// noReply marks each piece of a long setWatches except the final one.
+	// noReply marks a request that the client does not await: a piece of a long setWatches other
+	// than the final one, or the close of a banned user's session.
 	noReply bool
 	// local means that the session was a local session when the request arrived.
 	local bool

@@ -86,6 +86,7 @@ func (c *Conn) Committed(x *txn.Txn, stats []wire.Stat, now time.Duration) {
 		if c.state == joining {
 			c.answerHello()
 		}
+	case req.noReply:
 	case req.op == wire.OpSync && code == wire.OK:
 		c.answerSync(now)
 		return
@@ -126,7 +127,7 @@ func (c *Conn) answerSync(now time.Duration) {
 // The txn x is the answered request's outcome, or nil.
 func (c *Conn) advance(x *txn.Txn, now time.Duration) {
 	c.hub.wake(c)
-	c.touch(now)
+	c.presumeAlive(now)
 	q := &c.requests
 	c.hub.turns.window.confirm(q.front().mark)
 	for ; ; x = nil {

@@ -35,7 +35,7 @@ func (c *Conn) noteProgress(now time.Duration) {
 	// While input is paused, the client's pings are not read. So a client that accepts output
 	// counts as alive, even without pings.
 	if c.inputPaused {
-		c.touch(now)
+		c.presumeAlive(now)
 	}
 }
 

@@ -21,8 +21,8 @@ type throttling struct {
 	held   []*Conn
 }
 
-// A throttle is one connection's part. A request that has to wait is left unread, as one is for which
-// there is no memory. So nothing of a limited client piles up in the server.
+// A throttle is one connection's part. A request that has to wait stays in the input, as one does for
+// which there is no memory. So little of a limited client piles up in the server.
 type throttle struct {
 	client limit.Client
 	// identities is how many identities the connection had when `client` was made.
@@ -32,8 +32,14 @@ type throttle struct {
 	hasTicket bool
 	// listed means that the connection is in throttling.held.
 	listed bool
-	// pingAt is when the client is next told that the server is alive.
-	pingAt time.Duration
+	// waits means that the last Feed stopped at a request that has to wait, and listening that further
+	// input is being read meanwhile.
+	waits, listening bool
+	ahead            readAhead
+	// checkAt is when a waiting connection's input is next looked at for pings.
+	checkAt time.Duration
+	// banned means that the client has just logged in as a banned user.
+	banned bool
 }
 
 // SetLimits replaces the operator's limits.
@@ -49,16 +55,32 @@ func (h *Hub) Delayed(rule limit.Rule) int64 { return h.throttling.rules.Load().
 func (c *Conn) RefuseIfBanned() bool {
 	c.mu.Lock()
 	defer c.unlock()
-	return c.refuseIfBanned()
+	banned := c.isBanned()
+	if banned {
+		c.refuse(refusal.Banned, bannedDetail)
+	}
+	return banned
 }
 
-func (c *Conn) refuseIfBanned() bool {
+const bannedDetail = "its address or its user is banned; see zooid limit list"
+
+func (c *Conn) isBanned() bool {
 	rules := c.hub.throttling.rules.Load()
-	if rules == nil || !c.limitsFrom(rules).Banned {
-		return false
+	return rules != nil && c.limitsFrom(rules).Banned
+}
+
+// endSessionIfBanned turns the request with which a banned user has logged in into the close of its
+// session. The handshake came before the login, and has renewed that session. So a client that kept
+// reconnecting would otherwise keep its locks for ever.
+func (c *Conn) endSessionIfBanned(req *request) {
+	switch {
+	case !c.throttle.banned || c.state == closed:
+	case c.local:
+		c.refuse(refusal.Banned, bannedDetail)
+	default:
+		c.hub.opts.Refused(c.addr, refusal.Banned, bannedDetail)
+		*req = request{op: wire.OpCloseSession, route: byTxn, last: true, noReply: true, work: CloseWork(c.hub.tree, c.hello.Session), arrived: req.arrived}
 	}
-	c.refuse(refusal.Banned, "its address or its user is banned; see zooid limit list")
-	return true
 }
 
 // limitsFrom returns the rules of a Set that apply to this connection.
@@ -98,10 +120,10 @@ func (c *Conn) withinLimits(req *request, size int, now time.Duration) bool {
 	if now >= t.ticket.Due {
 		return true
 	}
-	if !t.listed {
+	if t.waits = true; !t.listed {
 		t.listed = true
-		if every := c.pingInterval(); t.pingAt < now-every {
-			t.pingAt = now + every
+		if every := c.checkInterval(); t.checkAt < now-every {
+			t.checkAt = now + every
 		}
 		c.hub.throttling.heldMu.Lock()
 		c.hub.throttling.held = append(c.hub.throttling.held, c)
@@ -110,8 +132,8 @@ func (c *Conn) withinLimits(req *request, size int, now time.Duration) bool {
 	return false
 }
 
-// pingInterval is well below a third of the session timeout, for which kazoo waits for a ping's reply.
-func (c *Conn) pingInterval() time.Duration { return c.timeout() / 6 }
+// checkInterval is well below a third of the session timeout, for which kazoo waits for a ping's reply.
+func (c *Conn) checkInterval() time.Duration { return c.timeout() / 8 }
 
 // tendHeld visits the connections that are waiting for a limit.
 func (h *Hub) tendHeld(now time.Duration) {
@@ -133,16 +155,18 @@ func (c *Conn) staysHeld(now time.Duration) bool {
 	c.mu.Lock()
 	defer c.unlock()
 	t := &c.throttle
-	// The client's pings are stuck behind the request that waits, so answer them unread. Clients do
-	// not match the replies to pings with their requests. A client that accepts the reply counts as
-	// alive, which keeps its session.
-	if c.state == open && now >= t.pingAt {
-		t.pingAt = now + c.pingInterval()
-		c.out.tail = wire.EndFrame(wire.BeginReply(c.beginFrame(), wire.XidPing, c.hub.applied.Load(), wire.OK))
+	check := c.state == open && now >= t.checkAt
+	if check {
+		t.checkAt = now + c.checkInterval()
+	}
+	// If too much input is waiting, the client's pings cannot be reached, so answer them unread. Nearly
+	// all clients accept that. One that reads the reply counts as alive, which keeps its session.
+	if check && t.waits && !t.listening {
+		c.answerPing()
 		c.hub.wake(c)
 	}
 	t.listed = t.hasTicket && now < t.ticket.Due && t.client.Set() == c.hub.throttling.rules.Load()
-	if !t.listed {
+	if check || !t.listed {
 		c.transport.Resume()
 	}
 	return t.listed

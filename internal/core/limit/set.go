@@ -13,6 +13,10 @@ import (
 // at which waiting requests are let in.
 const burst = 100 * time.Millisecond
 
+// mostShared is the longest that one large request makes other clients wait. Its own client waits for
+// the rest of what it costs.
+const mostShared = 2 * time.Second
+
 // A Set applies a list of rules. It is safe for concurrent use.
 type Set struct {
 	buckets []*bucket
@@ -78,6 +82,8 @@ func (s *Set) Delayed(r Rule) int64 {
 type Client struct {
 	set *Set
 	own []*bucket
+	// paid is when the client's own requests will have been covered in full.
+	paid time.Duration
 	// Banned means that a rule bans the client's address or one of its users.
 	Banned bool
 }
@@ -113,7 +119,7 @@ type charge struct {
 // Reserve charges a request to its rules, and makes t its ticket. The parameter `size` is the bytes
 // of the request and of its reply. Each entry of a multi counts as a request.
 func (c *Client) Reserve(t *Ticket, op wire.Op, body []byte, size int, now time.Duration) {
-	t.Due, t.charges = now, t.charges[:0]
+	t.Due, t.charges = max(now, c.paid), t.charges[:0]
 	entries := 0
 	wire.EachPath(op, body, func(path []byte) {
 		entries++
@@ -130,11 +136,20 @@ func (c *Client) Reserve(t *Ticket, op wire.Op, body []byte, size int, now time.
 	for _, b := range c.own {
 		t.charges = append(t.charges, charge{bucket: b, entries: entries})
 	}
+	var cost time.Duration
 	for i := range t.charges {
 		ch := &t.charges[i]
-		ch.requests = timeFor(ch.entries, ch.bucket.Requests)
-		ch.bytes = timeFor(size*ch.entries/entries, ch.bucket.Bytes)
+		requests, bytes := timeFor(ch.entries, ch.bucket.Requests), timeFor(size*ch.entries/entries, ch.bucket.Bytes)
+		const smallRequest = 1 << 10
+		ch.requests = min(requests, max(mostShared, timeFor(1, ch.bucket.Requests)))
+		ch.bytes = min(bytes, max(mostShared, timeFor(smallRequest, ch.bucket.Bytes)))
 		t.Due = max(t.Due, ch.pay(now))
+		if requests > ch.requests || bytes > ch.bytes {
+			cost = max(cost, requests, bytes)
+		}
+	}
+	if cost > 0 {
+		c.paid = t.Due + cost
 	}
 }
 
@@ -154,7 +169,7 @@ func timeFor(amount int, rate float64) time.Duration {
 	if rate == 0 {
 		return 0
 	}
-	// No single request holds up its rule for longer than this, however large it is.
+	// No single request holds up its client for longer than this, however large it is.
 	const longest = time.Hour
 	return time.Duration(min(float64(amount)/rate*float64(time.Second), float64(longest)))
 }

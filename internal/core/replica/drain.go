@@ -15,8 +15,8 @@ type drain struct {
 // Drain makes the server refuse new clients, and close the connections that it has, evenly over the
 // given time. That lasts until EndDrain or a restart.
 func (r *Replica) Drain(over time.Duration) error {
-	if len(r.cfg.Members) == 0 {
-		return errors.New("a standalone server's clients have nowhere else to go")
+	if members, _ := r.node.Membership(); len(members.Members) < 2 {
+		return errors.New("a lone server's clients have nowhere else to go")
 	}
 	r.drain = &drain{began: r.clock.Awake, length: over, sessions: r.hub.Status().Sessions}
 	return nil

@@ -29,7 +29,9 @@ type Status struct {
 	// ReadOnly means that the server has no leader, and serves read-only clients.
 	ReadOnly      bool
 	LocalSessions int
-	Draining      bool
+	// TakesClients means that a new client would be served.
+	TakesClients bool
+	Draining     bool
 	// Limits counts the operator's limits.
 	Limits int
 }
@@ -41,7 +43,7 @@ func (r *Replica) Status() Status {
 		Stats: r.stats, Zab: r.node.Status(), Clients: r.hub.Status(), Tree: t.Stats(), TreeMemory: t.Memory(), History: r.history.Stats(),
 		Zxid: r.zxid(), Digest: t.Digest(), Lost: r.history.Integrity.Lost(), DiskFull: r.history.Log.DiskFull(),
 		Damaged: r.history.Integrity.Damage() != nil, ReadOnly: r.readOnly, LocalSessions: len(r.locals),
-		Draining: r.Draining(), Limits: len(r.limits),
+		TakesClients: r.takesClients() && !r.Draining(), Draining: r.Draining(), Limits: len(r.limits),
 	}
 }
 

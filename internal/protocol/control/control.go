@@ -27,8 +27,11 @@ type Failure struct {
 type Server struct {
 	ID int64 `json:"id"`
 	// Role is leader, follower, observer, standalone or read-only, or empty while it is not serving.
-	Role     string `json:"role"`
-	Draining bool   `json:"draining"`
+	Role         string `json:"role"`
+	Draining     bool   `json:"draining"`
+	TakesClients bool   `json:"takesClients"`
+	// Instance tells this process from every other, in any ensemble.
+	Instance string `json:"instance"`
 	// Sessions counts the clients that are connected to it.
 	Sessions int      `json:"sessions"`
 	Members  []Member `json:"members"`
@@ -42,6 +45,8 @@ type Member struct {
 	// Admin is its commands' URL without the scheme, such as zk1:8080/commands. It is empty if the
 	// member has not announced one.
 	Admin string `json:"admin,omitempty"`
+	// Instance is the Server.Instance that it last announced, or empty.
+	Instance string `json:"instance,omitempty"`
 }
 
 // Usage is what one session, user or path has asked of the servers during a sample.

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"net"
 	"net/http"
-	"net/netip"
+	"net/url"
+	"strconv"
 	"strings"
 	"time"
 
+	"github.com/zooid/zooid/internal/config"
 	"github.com/zooid/zooid/internal/protocol/control"
 )
 
@@ -120,29 +122,37 @@ func (m *Monitor) statusOf(err error) int {
 
 func (m *Monitor) serveMembers(*call) (any, error) {
 	s := m.status()
-	answer := control.Server{ID: m.id(), Role: s.mode(), Draining: s.Draining, Sessions: s.Clients.Sessions, Members: []control.Member{}}
+	answer := control.Server{ID: m.id(), Role: s.mode(), Draining: s.Draining, TakesClients: s.TakesClients, Instance: instance(m.Started), Sessions: s.Clients.Sessions, Members: []control.Member{}}
 	err := m.inLoop(func() {
 		if m.standalone() {
 			return
 		}
 		for _, member := range s.Zab.Membership.Members {
 			host, _, _ := net.SplitHostPort(member.QuorumAddrs()[0])
-			answer.Members = append(answer.Members, control.Member{ID: member.ID, Host: host, Admin: adminAt(m.Replica.AdminOf(member.ID), host)})
+			answer.Members = append(answer.Members, announcedBy(member.ID, host, m.Replica.AdminOf(member.ID)))
 		}
 	})
 	return answer, err
 }
 
-// adminAt completes the admin address that a member has announced. If the member listens on all
-// interfaces, its host is the one from its server.N line.
-func adminAt(announced, memberHost string) string {
-	address, path, _ := strings.Cut(announced, "/")
-	host, port, err := net.SplitHostPort(address)
-	if err != nil {
-		return ""
+func instance(started time.Time) string { return strconv.FormatInt(started.UnixNano(), 36) }
+
+// Announcement returns what a server tells the other members of its admin port, which listens on the
+// given address.
+func Announcement(cfg *config.Config, address net.Addr, started time.Time) string {
+	return (&url.URL{Host: address.String(), Path: cfg.Monitoring.CommandURL, Fragment: instance(started)}).String()
+}
+
+// announcedBy reads a member's Announcement. Commands send credentials to the result, and anybody may
+// be able to reach the election port. So the host is always that of the member's server.N line, unless
+// the port is on loopback.
+func announcedBy(id int64, host, announcement string) control.Member {
+	member := control.Member{ID: id, Host: host}
+	if at, err := url.Parse(announcement); err == nil && at.Port() != "" {
+		if config.IsLoopback(at.Hostname()) {
+			host = at.Hostname()
+		}
+		member.Admin, member.Instance = net.JoinHostPort(host, at.Port())+at.EscapedPath(), at.Fragment
 	}
-	if ip, _ := netip.ParseAddr(host); host == "" || ip.IsUnspecified() {
-		host = memberHost
-	}
-	return net.JoinHostPort(host, port) + "/" + path
+	return member
 }

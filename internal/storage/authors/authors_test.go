@@ -15,7 +15,10 @@ func TestVersion1IsReadPastATornLine(t *testing.T) {
 	if err != nil || len(record) != 1 {
 		t.Fatal(record, err)
 	}
-	for z, user := range map[txn.Zxid]string{0x100000001: "", 0x100000008: "", 0x100000009: "deploy", 0x200000001: "deploy"} {
+	if a := record.Of(0x100000a, 0x100000004); a != (Author{}) {
+		t.Errorf("before the first note: %+v", a)
+	}
+	for z, user := range map[txn.Zxid]string{0x100000005: "", 0x100000008: "", 0x100000009: "deploy", 0x200000001: "deploy"} {
 		if a := record.Of(0x100000a, z); a.User != user || a.Address != "10.0.0.7" {
 			t.Errorf("at %v: %+v", z, a)
 		}

@@ -64,11 +64,10 @@ func (r Record) read(files vfs.FS, path string) error {
 	return nil
 }
 
-// Of returns who was behind a session at the txn z, or the zero Author if that is not on record. For
-// a txn before the session's first note, such as its creation, it returns that note's author.
+// Of returns the last that is known of who was behind a session at the txn z, or the zero Author.
 func (r Record) Of(session int64, z txn.Zxid) (author Author) {
-	for i, a := range r[session] {
-		if i == 0 || a.from <= z {
+	for _, a := range r[session] {
+		if a.from <= z {
 			author = a
 		}
 	}

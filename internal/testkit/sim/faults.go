@@ -80,8 +80,14 @@ func (s *storm) moveLeadership() {
 // drainOne drains a server for a while, as zooid drain does.
 func (s *storm) drainOne() {
 	v, over := s.anyServer(), s.between(0, 200*time.Millisecond)
-	v.Operate(func(r *replica.Replica) { s.trace("drain s%d: %v", v.ID, r.Drain(over)) })
-	s.later(func() { v.Operate((*replica.Replica).EndDrain) })
+	// A paused server may get the two requests in either order.
+	cancelled := false
+	v.Operate(func(r *replica.Replica) {
+		if !cancelled {
+			s.trace("drain s%d: %v", v.ID, r.Drain(over))
+		}
+	})
+	s.later(func() { cancelled = true; v.Operate((*replica.Replica).EndDrain) })
 }
 
 // blackout waits for the next commit, and right after it cuts the power of most servers.

@@ -131,9 +131,7 @@ func (e *Ensemble) serving() (count int) {
 // has none. It calls `progress` with the number that are left. Unless `force` is true, it refuses if no
 // other member is known to take the clients.
 func (e *Ensemble) Drain(ctx context.Context, m *Member, over time.Duration, force bool, progress func(left int)) error {
-	takesClients := func(other Member) bool {
-		return other.ID != m.ID && other.Role != "" && other.Role != "read-only" && !other.Draining
-	}
+	takesClients := func(other Member) bool { return other.ID != m.ID && other.TakesClients }
 	if !force && len(e.Members) > 1 && !slices.ContainsFunc(e.Members, takesClients) {
 		return failure{ErrRefused, errors.New("no other member is known to take clients; add --force to drain anyway")}
 	}

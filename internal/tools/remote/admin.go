@@ -1,8 +1,8 @@
 // Package remote is the client of the servers' admin ports. It finds the members of an ensemble, merges
 // what they report, and makes an operator's changes. The commands and the console share it.
 //
-// It sends credentials only to a server that the user has named, or that has proved to be the member
-// that it was looking for.
+// It sends credentials only to a server that the user has named, or to the host in a member's
+// server.N line once the port there has answered as that member.
 package remote
 
 import (

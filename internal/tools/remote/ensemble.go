@@ -48,7 +48,7 @@ func Discover(ctx context.Context, given []Admin) (*Ensemble, error) {
 			problems = append(problems, m.Err)
 		case len(e.Members) == 0:
 			e.Members, e.First = append(e.Members, m), m.ID
-		case !slices.ContainsFunc(e.Members[0].Members, func(listed control.Member) bool { return listed.ID == m.ID }) && m.ID != e.First:
+		case areStrangers(&e.Members[0], &m):
 			return nil, failure{client.ErrBadArguments, fmt.Errorf("%s and %s are not of one ensemble", e.Members[0].Admin.URL, m.Admin.URL)}
 		case e.Member(m.ID) == nil:
 			e.Members = append(e.Members, m)
@@ -62,6 +62,18 @@ func Discover(ctx context.Context, given []Admin) (*Ensemble, error) {
 	e.askUnasked(ctx, true)
 	slices.SortFunc(e.Members, func(a, b Member) int { return cmp.Compare(a.ID, b.ID) })
 	return &e, nil
+}
+
+// areStrangers reports whether two servers are known to be of different ensembles. Each knows the
+// other's instance unless one has restarted out of its reach, and that one then knows none.
+func areStrangers(a, b *Member) bool {
+	// doubts reports whether x does not list y, or knows another process by y's id.
+	doubts := func(x, y *Member) bool {
+		return !slices.ContainsFunc(x.Members, func(listed control.Member) bool {
+			return listed.ID == y.ID && (listed.Instance == "" || listed.Instance == y.Instance)
+		})
+	}
+	return a.Instance != b.Instance && doubts(a, b) && doubts(b, a)
 }
 
 func identify(ctx context.Context, a Admin) Member {
@@ -89,12 +101,12 @@ func (e *Ensemble) askUnasked(ctx context.Context, last bool) {
 			}
 		}
 	}
-	like := e.Members[0].Admin
+	first := e.Members[0]
 	var mu sync.Mutex
 	var asking sync.WaitGroup
 	for _, listed := range unasked {
 		asking.Go(func() {
-			m := reach(ctx, listed, like)
+			m := reach(ctx, listed, &first)
 			mu.Lock()
 			defer mu.Unlock()
 			e.Members = append(e.Members, m)
@@ -103,8 +115,9 @@ func (e *Ensemble) askUnasked(ctx context.Context, last bool) {
 	asking.Wait()
 }
 
-// reach asks a member at the address that it has announced, with the scheme and credentials of `like`.
-func reach(ctx context.Context, listed control.Member, like Admin) (m Member) {
+// reach asks a member at the address that it has announced, with the scheme and credentials of `first`.
+func reach(ctx context.Context, listed control.Member, first *Member) (m Member) {
+	like := first.Admin
 	at, err := url.Parse(like.URL.Scheme + "://" + listed.Admin)
 	switch {
 	case listed.Admin == "" || err != nil:
@@ -113,8 +126,8 @@ func reach(ctx context.Context, listed control.Member, like Admin) (m Member) {
 		m.Err = failure{client.ErrConnectionLost, errors.New("its admin port listens only on its own loopback address")}
 	default:
 		like.URL = at
-		if m = identify(ctx, like); m.Err == nil && m.ID != listed.ID {
-			m = Member{Err: failure{client.ErrConnectionLost, fmt.Errorf("%s is server %d", at, m.ID)}}
+		if m = identify(ctx, like); m.Err == nil && (m.ID != listed.ID || areStrangers(first, &m)) {
+			m = Member{Err: failure{client.ErrConnectionLost, fmt.Errorf("%s is another server", at)}}
 		}
 	}
 	m.ID = listed.ID
