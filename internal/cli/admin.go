@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/zooid/zooid/client"
 	"github.com/zooid/zooid/internal/tools/remote"
 )
 
@@ -39,11 +40,6 @@ func (a *adminPorts) given() ([]remote.Admin, error) {
 	if a.conn.saslFile != "" {
 		return nil, exitError{exitConfig, errors.New("the AdminServer has no SASL; use --digest-file or --tls-cert")}
 	}
-	return a.givenBesideSASL()
-}
-
-// givenBesideSASL is `given` for a command that also opens a session, which may use SASL.
-func (a *adminPorts) givenBesideSASL() (all []remote.Admin, err error) {
 	opts, err := a.conn.options()
 	if err != nil {
 		return nil, err
@@ -51,6 +47,12 @@ func (a *adminPorts) givenBesideSASL() (all []remote.Admin, err error) {
 	if len(opts.Digest) > 1 {
 		return nil, exitError{exitConfig, errors.New("the AdminServer takes one user:password, and more are given")}
 	}
+	return a.givenBesideSASL(opts)
+}
+
+// givenBesideSASL is `given` for a command that also opens a session with opts, which may use SASL or
+// several digests. The admin ports get the first digest.
+func (a *adminPorts) givenBesideSASL(opts client.Options) (all []remote.Admin, err error) {
 	addresses, find := a.address, remote.At
 	if flags := a.cmd.Flags(); !flags.Changed("admin") && !flags.Changed("server") {
 		addresses = os.Getenv("ZOOID_ADMIN")
@@ -63,7 +65,7 @@ func (a *adminPorts) givenBesideSASL() (all []remote.Admin, err error) {
 		if err != nil {
 			return nil, exitError{exitConfig, err}
 		}
-		if len(opts.Digest) == 1 {
+		if len(opts.Digest) > 0 {
 			admin.Digest = &opts.Digest[0]
 		}
 		all = append(all, admin)

@@ -23,15 +23,17 @@ func consoleCommand() *cobra.Command {
 		Use:   "console",
 		Short: "Serve a web page that shows an ensemble, its tree and its sessions",
 		Long: `Serve a web page that shows an ensemble, its tree and its sessions, until Ctrl-C.
-It works on Apache ZooKeeper too, with the rights of its credentials.`,
+It works on Apache ZooKeeper too, with the rights of its credentials. History, top, slow
+requests and limits come from the admin ports of zooid servers.`,
 		Example: "  zooid console --server zk1:2181,zk2:2181,zk3:2181",
 		Args:    cobra.NoArgs,
 	}
 	conn, flags := connectionFlags(cmd), cmd.Flags()
+	ports := addAdminFlag(cmd, conn)
 	var opts console.Options
 	listen := flags.String("listen", console.DefaultAddr, "the page's `host:port`; any but loopback needs a token")
 	tokenFile := flags.String("token-file", "", "a `file` with the token that the page asks for; or put that in ZOOID_CONSOLE_TOKEN")
-	flags.BoolVar(&opts.Write, "write", false, "let the page change nodes")
+	flags.BoolVar(&opts.Write, "write", false, "let the page change nodes, kill sessions and set limits")
 	flags.StringSliceVar(&opts.Hosts, "allow-host", nil, "another host `name` by which the page is reached; needs a token")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		ctx, stop := untilSignal(cmd.Context())
@@ -45,6 +47,13 @@ It works on Apache ZooKeeper too, with the rights of its credentials.`,
 		opts.Addrs, opts.Chroot = serverAddresses(conn.server), conn.chroot()
 		if len(opts.Addrs) == 0 {
 			return exitError{exitConfig, errors.New("--server names no server")}
+		}
+		// The console is of use without admin ports, so only a wrong --admin stops it.
+		if opts.Admins, err = ports.givenBesideSASL(opts.Client); err != nil {
+			if flags.Changed("admin") {
+				return err
+			}
+			warn(err.Error() + "; the console starts without admin ports")
 		}
 		l, err := listenForConsole(*listen, &opts)
 		if err != nil {

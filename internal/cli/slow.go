@@ -58,23 +58,11 @@ which is 100 ms by default. It needs the same permission as zooid backup.
 	})
 }
 
-// whereText names the phases that took at least a twentieth of a request's time, the longest first.
+// whereText says where a request's time went.
 func whereText(r control.SlowRequest) string {
-	type phase struct {
-		name string
-		ms   float64
-	}
-	quorum := "quorum"
-	if r.Follower != nil {
-		quorum = fmt.Sprint("follower ", *r.Follower)
-	}
-	phases := []phase{{"queue", r.QueueMs}, {"no quorum", r.NoQuorumMs}, {"leader", r.LeaderMs}, {"disk", r.DiskMs}, {quorum, r.QuorumMs}, {"unread", r.UnreadMs}}
-	slices.SortStableFunc(phases, func(a, b phase) int { return cmp.Compare(b.ms, a.ms) })
 	var parts []string
-	for _, p := range phases {
-		if p.ms >= r.TookMs/20 {
-			parts = append(parts, p.name+": "+millisText(p.ms))
-		}
+	for _, p := range r.Phases() {
+		parts = append(parts, p.Name+": "+millisText(p.Ms))
 	}
 	return strings.Join(parts, ", ")
 }

@@ -19,6 +19,7 @@ import (
 
 	"github.com/zooid/zooid/client"
 	"github.com/zooid/zooid/internal/tools/probe"
+	"github.com/zooid/zooid/internal/tools/remote"
 )
 
 // DefaultAddr is where the console listens unless the user chooses another address.
@@ -42,6 +43,8 @@ var page embed.FS
 type Options struct {
 	// Addrs are the client addresses of the servers.
 	Addrs []string
+	// Admins are admin ports, through which the console finds those of all members.
+	Admins []remote.Admin
 	// Chroot is the path that the page shows as the root, or "".
 	Chroot string
 	Client client.Options
@@ -58,16 +61,18 @@ type Options struct {
 
 type console struct {
 	Options
-	session  session
-	listings listings
-	cached   ensembleCache
+	session   session
+	listings  listings
+	cached    ensembleCache
+	discovery discovery
+	activity  *activity
 	// requests and scans are semaphores that limit how many API requests, and how many
 	// expensive API requests, run at once.
 	requests, scans chan struct{}
 }
 
 func newConsole(opts Options) *console {
-	c := &console{Options: opts, requests: make(chan struct{}, maxRequests), scans: make(chan struct{}, maxScans)}
+	c := &console{Options: opts, activity: newActivity(), requests: make(chan struct{}, maxRequests), scans: make(chan struct{}, maxScans)}
 	c.cached.poller = probe.Poller{Addrs: opts.Addrs, TLS: opts.Client.TLS, Limit: probeTimeout, Session: c.connect}
 	return c
 }
@@ -107,6 +112,13 @@ func (c *console) routes() http.Handler {
 	mux.Handle("GET /api/search", c.api(scanTimeout, c.scan(c.withClient(search))))
 	mux.Handle("GET /api/sizes", c.api(scanTimeout, c.scan(c.withClient(sizes))))
 	mux.Handle("GET /api/sessions", c.api(scanTimeout, c.scan(c.sessions)))
+	mux.Handle("GET /api/history", c.api(scanTimeout, c.history))
+	mux.Handle("GET /api/top", c.api(scanTimeout, c.top))
+	mux.Handle("GET /api/slow", c.api(scanTimeout, c.slow))
+	mux.Handle("GET /api/limits", c.api(scanTimeout, c.limits))
+	mux.Handle("POST /api/session/kill", c.api(scanTimeout, c.killSession))
+	mux.Handle("POST /api/limit/set", c.api(scanTimeout, c.changeLimit((*remote.Ensemble).SetLimit)))
+	mux.Handle("POST /api/limit/lift", c.api(scanTimeout, c.changeLimit((*remote.Ensemble).LiftLimit)))
 	mux.Handle("POST /api/node/{action}", c.api(callTimeout, writing(c.withClient(changeNode))))
 	mux.Handle("POST /api/subtree/delete", c.api(scanTimeout, writing(c.scan(c.withClient(c.deleteSubtree)))))
 	mux.Handle("POST /api/acl/review", c.api(callTimeout, writing(c.withClient(c.reviewACL))))

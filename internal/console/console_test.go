@@ -8,7 +8,9 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/zooid/zooid/client"
 )
@@ -46,6 +48,62 @@ func TestGuards(t *testing.T) {
 			t.Errorf("%s: got %d, %v, %s; want %d", test.name, w.Code, w.Header(), w.Body, test.want)
 		}
 	}
+}
+
+func TestAnOperatorsChangesAreGuarded(t *testing.T) {
+	for _, path := range []string{"/api/session/kill", "/api/limit/set", "/api/limit/lift"} {
+		for _, test := range []struct {
+			opts          Options
+			header, value string
+			want          int
+		}{
+			{Options{}, "Accept", "*/*", 403},
+			{Options{Write: true}, "Origin", "http://other.example", 403},
+			{Options{Write: true}, "Content-Type", "text/plain", 415},
+			{Options{Write: true, Token: "0123456789abcdef"}, "Accept", "*/*", 401},
+			{Options{Write: true}, "Accept", "*/*", 501}, // passes the guards, and finds no admin port
+		} {
+			r, w := httptest.NewRequest(http.MethodPost, "http://localhost"+path, strings.NewReader(`{"id": "0x1"}`)), httptest.NewRecorder()
+			r.Header.Set("Content-Type", "application/json")
+			r.Header.Set(test.header, test.value)
+			c := newConsole(test.opts)
+			c.guard(c.routes()).ServeHTTP(w, r)
+			if w.Code != test.want {
+				t.Errorf("%s, %+v: got %d, %s", path, test, w.Code, w.Body)
+			}
+		}
+	}
+}
+
+func TestOnlyARefusalMeansThatNothingWasChanged(t *testing.T) {
+	for cause, want := range map[error]string{
+		client.ErrNoAuth: "Nothing was changed", client.ErrBadArguments: "Nothing was changed", context.Canceled: "may have been made",
+		fmt.Errorf("%w: %w", client.ErrOutcomeUnknown, client.ErrConnectionLost): "may have been made",
+	} {
+		if got := explain(outcome(cause)); !strings.Contains(got, want) {
+			t.Errorf("%v: got %q", cause, got)
+		}
+	}
+}
+
+func TestPagesShareOneAnswer(t *testing.T) {
+	var s shared[int]
+	var pages sync.WaitGroup
+	gone, leave := context.WithCancel(t.Context())
+	leave()
+	asked := 0
+	for range 20 {
+		pages.Go(func() {
+			got, err := s.get(gone, time.Hour, func(ctx context.Context) (int, error) {
+				asked++
+				return asked, ctx.Err()
+			})
+			if got != 1 || err != nil {
+				t.Errorf("got %d, %v", got, err)
+			}
+		})
+	}
+	pages.Wait()
 }
 
 func TestOnlyWholeWordsMakeATicket(t *testing.T) {

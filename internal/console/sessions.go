@@ -12,10 +12,12 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/zooid/zooid/internal/protocol/control"
 	"github.com/zooid/zooid/internal/tools/probe"
+	"github.com/zooid/zooid/internal/tools/remote"
 )
 
-// maxRows limits how many sessions, and how many locks, one reply lists.
+// maxRows limits how many rows, such as sessions or locks, one reply lists.
 const maxRows = 200
 
 // A sessionInfo describes one session: its connection, its ephemeral nodes and its watches.
@@ -27,6 +29,9 @@ type sessionInfo struct {
 	Own        bool   `json:"own"`
 	Ephemerals paths  `json:"ephemerals"`
 	Watches    paths  `json:"watches"`
+	// Listed is what the admin ports say of the session, or nil.
+	Listed *control.Session `json:"listed"`
+	User   string           `json:"user"`
 
 	// matches and exact say that one of the paths contains the filter, or equals it.
 	matches, exact bool
@@ -46,8 +51,8 @@ type lockSummary struct {
 	Tickets int    `json:"tickets"`
 }
 
-// A sessionReport lists the ensemble's sessions and locks. It is built from the servers'
-// answers to the four-letter words cons, wchc and dump.
+// A sessionReport lists the ensemble's sessions and locks. It is built from the admin ports'
+// list, and from the answers to the four-letter words cons, wchc and dump.
 type sessionReport struct {
 	Sessions []*sessionInfo `json:"sessions"`
 	Matches  int            `json:"matches"`
@@ -59,6 +64,9 @@ type sessionReport struct {
 	// Answered holds the words that at least one server has answered. A list that depends on
 	// another word is unknown, and not empty.
 	Answered map[string]bool `json:"answered"`
+	// Unlisted says why the admin ports gave no list. Missing names the members that their list lacks.
+	Unlisted string           `json:"unlisted"`
+	Missing  []remote.Missing `json:"missing"`
 
 	chroot, filter string
 	byID           map[string]*sessionInfo
@@ -66,16 +74,27 @@ type sessionReport struct {
 }
 
 func (c *console) sessions(ctx context.Context, r *http.Request) (any, error) {
-	s, err := c.report(ctx, r.URL.Query().Get("filter"), "cons", "wchc", "dump")
-	if err != nil {
+	listed, unlisted := askAdmin(ctx, c, new(shared[remote.Sessions]), 0, (*remote.Ensemble).Sessions)
+	// Only the words give paths. The word cons adds nothing to a whole list from the admin ports.
+	words := []string{"wchc", "dump"}
+	if unlisted != nil || len(listed.Missing) > 0 {
+		words = slices.Insert(words, 0, "cons")
+	}
+	s, err := c.report(ctx, r.URL.Query().Get("filter"), words...)
+	switch {
+	case unlisted == nil:
+		s.addListed(listed)
+	case err != nil:
 		return nil, err
+	default:
+		s.Unlisted = explain(unlisted)
 	}
 	s.listSessions(hex(c.session.id()))
 	return s, nil
 }
 
 // report sends the words to the servers, and gathers the answers. It fails if no server
-// answers or refuses any of them.
+// answers or refuses any of them, and then returns an empty report too.
 func (c *console) report(ctx context.Context, filter string, words ...string) (*sessionReport, error) {
 	s := &sessionReport{
 		Sessions: []*sessionInfo{}, Locks: []lockSummary{}, Denied: map[string][]string{}, Problems: []string{}, Answered: map[string]bool{},
@@ -98,7 +117,7 @@ func (c *console) report(ctx context.Context, filter string, words ...string) (*
 		}
 	}
 	if len(s.Answered)+len(s.Denied) == 0 {
-		return nil, httpError{http.StatusServiceUnavailable, strings.Join(s.Problems, "; ") + "."}
+		return s, httpError{http.StatusServiceUnavailable, strings.Join(s.Problems, "; ") + "."}
 	}
 	return s, nil
 }
@@ -129,6 +148,26 @@ func (s *sessionReport) session(id string) *sessionInfo {
 		s.byID[id] = &sessionInfo{ID: id}
 	}
 	return s.byID[id]
+}
+
+func (s *sessionReport) addListed(found remote.Sessions) {
+	s.Missing = found.Missing
+	for _, listed := range found.Sessions {
+		h := s.session(listed.ID)
+		h.Listed, h.User, h.TimeoutMs = &listed, listed.User, int(listed.TimeoutMs)
+		if listed.Server != nil {
+			h.Address, h.Server = listed.Client, fmt.Sprint("server ", *listed.Server)
+		}
+	}
+}
+
+// holds returns how many ephemeral nodes and watches the session is known to have.
+func (h *sessionInfo) holds() int {
+	count := h.Ephemerals.Count + h.Watches.Count
+	if h.Listed != nil {
+		return max(count, h.Listed.Ephemerals+h.Listed.Watches)
+	}
+	return count
 }
 
 // addConnections records each session's client address and timeout from a server's answer to
@@ -194,7 +233,7 @@ func (s *sessionReport) add(h *sessionInfo, list *paths, node string) {
 func (s *sessionReport) listSessions(own string) {
 	for _, h := range s.byID {
 		h.Own = h.ID == own
-		if h.matches || containsFold(h.ID+" "+h.Address, s.filter) {
+		if h.matches || containsFold(h.ID+" "+h.Address+" "+h.User, s.filter) {
 			s.Sessions = append(s.Sessions, h)
 		}
 	}
@@ -204,7 +243,7 @@ func (s *sessionReport) listSessions(own string) {
 		} else if b.exact && !a.exact {
 			return 1
 		}
-		return cmp.Or(b.Ephemerals.Count+b.Watches.Count-a.Ephemerals.Count-a.Watches.Count, cmp.Compare(a.ID, b.ID))
+		return cmp.Or(b.holds()-a.holds(), cmp.Compare(a.ID, b.ID))
 	})
 	s.Matches, s.Sessions = len(s.Sessions), s.Sessions[:min(len(s.Sessions), maxRows)]
 }

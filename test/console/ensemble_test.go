@@ -17,8 +17,9 @@ import (
 	"github.com/zooid/zooid/internal/testkit/harness"
 )
 
+// consoleAt names an admin port that the cluster has reserved and does not use, so that the console guesses none.
 func consoleAt(t *testing.T, servers *cluster.Cluster, addr string, args ...string) tab {
-	url, _ := run(t, servers.Binary(), append([]string{"console", "--server", addr, "--listen", "127.0.0.1:0"}, args...)...)
+	url, _ := run(t, servers.Binary(), append([]string{"console", "--server", addr, "--listen", "127.0.0.1:0", "--admin", servers.Servers[0].SpareAddr(1)}, args...)...)
 	return open(t, url)
 }
 

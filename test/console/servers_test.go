@@ -60,6 +60,7 @@ func run(t *testing.T, binary string, args ...string) (url string, stop func()) 
 	return strings.TrimSpace(url), stop
 }
 
+// startConsole names the first server's admin port, whether or not it is on, so that the console guesses none.
 func startConsole(t *testing.T, servers *cluster.Cluster, args ...string) (url string, stop func()) {
-	return run(t, servers.Binary(), append([]string{"console", "--server", servers.ConnectString(), "--listen", "127.0.0.1:0"}, args...)...)
+	return run(t, servers.Binary(), append([]string{"console", "--server", servers.ConnectString(), "--listen", "127.0.0.1:0", "--admin", servers.Servers[0].SpareAddr(0)}, args...)...)
 }

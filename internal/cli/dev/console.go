@@ -4,11 +4,13 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"net/url"
 	"os"
 	"syscall"
 	"time"
 
 	"github.com/zooid/zooid/internal/console"
+	"github.com/zooid/zooid/internal/tools/remote"
 )
 
 // listenForConsole opens the console's listener. An ensemble on the default client port
@@ -21,6 +23,14 @@ func listenForConsole(firstClientPort int) (net.Listener, error) {
 		}
 	}
 	return net.Listen("tcp", "127.0.0.1:0")
+}
+
+// adminPorts returns the members' admin ports, which need no credentials.
+func adminPorts(members []member) (all []remote.Admin) {
+	for _, m := range members {
+		all = append(all, remote.Admin{URL: &url.URL{Scheme: "http", Host: m.adminAddr, Path: "/commands"}})
+	}
+	return all
 }
 
 // A handle is the state through which the console's buttons control one server's process.

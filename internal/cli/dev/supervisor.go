@@ -52,7 +52,7 @@ func supervise(parent context.Context, opts Options, dir *ensembleDir, members [
 	// Do not wait for the console to return. It closes its session while the servers are
 	// stopping, and may have to wait for a timeout.
 	go func() {
-		if err := console.Serve(ctx, page, console.Options{Addrs: addrs, Write: true, Processes: s}); err != nil {
+		if err := console.Serve(ctx, page, console.Options{Addrs: addrs, Admins: adminPorts(members), Write: true, Processes: s}); err != nil {
 			s.say("The console has stopped: %v", err)
 		}
 	}()

@@ -29,6 +29,7 @@ export function ask(title, fields, verb, act, done) {
     busy = value;
     submit.ariaDisabled = cancel.ariaDisabled = String(value);
     for (const input of inputs) input.readOnly = value;
+    for (const select of form.querySelectorAll('select')) select.disabled = value;
   }
 
   async function onsubmit(event) {

@@ -1,6 +1,8 @@
-import {post} from './api.js';
-import {chart} from './chart.js';
-import {badge, button, bytes, card, count, h, needsWords, notice, show, table} from './dom.js';
+import {get, post} from './api.js';
+import {chartCard} from './chart.js';
+import {badge, button, bytes, card, count, h, needsWords, notice, show, table, visible} from './dom.js';
+import {history, spans} from './history.js';
+import {loading, source} from './source.js';
 
 const keptMs = 300_000;
 const serves = member => Boolean(member.zxid);
@@ -52,10 +54,10 @@ function controls({address, process}, act) {
 
 const dot = i => h(`span.dot.series${i % 6}`);
 
-function members(sample, act) {
+function members(sample, act, dotted) {
   const dev = Boolean(sample.members[0].process);
   const rows = sample.members.map((m, i) => [
-    h('span.mono', dot(i), m.address), role(m),
+    h('span.mono', dotted && dot(i), m.address), role(m),
     h('span.muted', serves(m) ? `${m.kind === 'apache' ? 'Apache' : m.kind} ${m.version}` : '–'),
     h('span.mono', m.zxid ?? '–'),
     serves(m) && leaderOf(sample) ? h(m.lag ? 'span.warn' : 'span', count(m.lag)) : '–',
@@ -73,30 +75,51 @@ function members(sample, act) {
     table(['Server', 'Role', 'Version', 'Last zxid', '#Lag', '#Sessions', ...dev ? ['Process'] : []], rows), errors));
 }
 
-function charts(samples, width) {
-  const one = (title, unit, field, digits, least) => {
-    const series = samples.at(-1).members.map(({address}) => samples.map(s => at(s, address)).map(m => m && serves(m) ? m[field] : null));
-    const latest = series.map((values, i) => h('span.small', dot(i), values.at(-1)?.toLocaleString('en', {maximumFractionDigits: digits}) ?? '–'));
-    return h('section.card.pad.chart', h('div.row', h('h2', title), h('span.muted.small.grow', unit), h('span', latest)),
-      chart(`${title}, ${unit}`, width, samples.map(s => s.time), series, least));
-  };
-  return h('div.charts', one('Requests', 'per second', 'rate', 0, 2), one('Latency', 'mean ms since start', 'latencyMs', 2, 0.1),
+// polledCharts draws what the page has seen itself, for servers that give no history.
+function polledCharts(samples, width) {
+  const one = (title, unit, field, digits, least) => chartCard(title, unit, width, least, samples.at(-1).members.map(({address}) => ({
+    name: address, points: samples.map(s => [s.time, serves(at(s, address) ?? {}) ? at(s, address)[field] : null]),
+  })), value => value.toLocaleString('en', {maximumFractionDigits: digits}));
+  return h('div.charts', {id: 'polled'}, one('Requests', 'per second', 'rate', 0, 2), one('Latency', 'mean ms since start', 'latencyMs', 2, 0.1),
     one('Sessions', 'connected', 'sessions', 0, 2), one('Size', 'nodes', 'nodes', 0, 2));
 }
 
 export function ensembleView(main, params, signal, app) {
-  let problem;
+  const chosen = {span: '5 min', percentile: 'p99'};
+  // `kept` is the servers' history, and `unkept` says why there is none. Neither is set while it loads.
+  let problem, kept, unkept, asking;
+  function askHistory() {
+    asking?.abort();
+    asking = new AbortController();
+    const {span, everyMs} = spans[chosen.span];
+    source(AbortSignal.any([signal, asking.signal]), {
+      ask: turn => get('history', {span}, turn), live: true, everyMs,
+      draw: answer => { kept = answer; unkept = null; draw(); },
+      place: (state, error) => { if (error) { kept = null; unkept = error.message; draw(); } },
+    });
+  }
+  function choose(change) {
+    Object.assign(chosen, change);
+    if (change.span) askHistory();
+    draw();
+  }
   async function act(action, address) {
     problem = await post(`process/${action}`, {address}).then(() => null, error => error.message);
     app.refresh();
   }
   function draw() {
     const sample = app.samples.at(-1), width = main.querySelector('svg')?.clientWidth;
-    show(main, tiles(sample), members(sample, act), problem && notice(problem), charts(app.samples, width ?? 300),
+    const polled = Boolean(unkept) || kept?.servers.length < sample.members.filter(serves).length;
+    show(main, tiles(sample), members(sample, act, polled), problem && notice(problem),
+      kept ? history(kept, width ?? 300, chosen, choose) : !unkept && h('div.card', loading("Loading the servers' history…")),
+      polled && notice(unkept && h('span', h('strong', 'History, percentiles and events are unavailable. '), visible(unkept)),
+        h('span', 'The charts below come from polling, begin when this page was opened, and have the colours of the list of members.')),
+      polled && polledCharts(app.samples, width ?? 300),
       (sample.mntrDenied || sample.consDenied) && needsWords('The size in bytes needs mntr, and telling sessions from probes needs cons.'));
-    if (width === undefined) draw(); // the first pass guessed the charts' width; redraw with the real one
+    if (width === undefined && (kept || polled)) draw(); // the first pass guessed the charts' width; redraw with the real one
   }
   addEventListener('resize', draw, {signal});
   app.onSample = draw;
+  askHistory();
   draw();
 }

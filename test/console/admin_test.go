@@ -1,0 +1,107 @@
+//go:build interop
+
+package console
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/zooid/zooid/client"
+	"github.com/zooid/zooid/internal/testkit/cluster"
+	"github.com/zooid/zooid/internal/testkit/harness"
+)
+
+func (p tab) set(name, value string) {
+	p.t.Helper()
+	p.await("(e => e && (e.value = %q, e.dispatchEvent(new Event('input', {bubbles: true}))))(document.querySelector('dialog [name=%s]'))", value, name)
+}
+
+func TestFindAndStopAClient(t *testing.T) {
+	servers, _ := harness.Start(t, cluster.Options{Voters: cluster.Zooid.Times(1), Admin: true, Settings: map[string]string{
+		"4lw.commands.whitelist": "srvr", "DigestAuthenticationProvider.superDigest": harness.Digest("super:secret"),
+	}})
+	const user = "<b>batch"
+	c := harness.Must(client.Connect(t.Context(), servers.ConnectString(), client.Options{Digest: []client.Credentials{{User: user, Password: "x"}}}))
+	defer c.Close()
+	id := fmt.Sprintf("%#x", uint64(c.Status().Session))
+	create(t, c, "/held", "", client.Ephemeral())
+	if _, _, _, err := c.GetW(t.Context(), "/held"); err != nil {
+		t.Fatal(err)
+	}
+
+	address, _ := startConsole(t, servers)
+	p := open(t, address)
+	p.see("#history", "Write latency", "p99")
+	p.see("#events", "start")
+	p.await("document.querySelector('#history line.event') && !document.body.innerText.includes('since start')")
+	p.visit("top")
+	p.see("#top", "Permission denied", "--digest-file")
+
+	address, _ = startConsole(t, servers, "--write", "--digest-file", harness.TempFile(t, "digests", "super:secret\nother:word\n"))
+	p = open(t, address+"#top")
+	p.see("#top", id, user)
+	p.checkView("top")
+	p.press("Limit " + id)
+	p.set("requests", "0.001")
+	p.press("Review")
+	p.press("Set the limit")
+	p.see("dialog", "least rates", "Nothing was changed")
+	p.set("requests", "2")
+	p.press("Review")
+	p.see("dialog", "user "+user+" will share 2 requests a second")
+	p.checkView("limit")
+	p.press("Set the limit")
+	p.see("#outcome", "is set")
+
+	// The limit makes these requests slow.
+	for range 5 {
+		create(t, c, "/job-", "", client.Sequential())
+	}
+	p.visit("slow")
+	p.see("#slow tbody", "/job-", id, "queue: ")
+	p.checkView("slow")
+	p.visit("limits")
+	p.see("#limits", user)
+	p.checkView("limits")
+	p.press("Lift user " + user)
+	p.press("Lift it")
+	p.see("#limits", "No limit is set")
+
+	p.visit("sessions?filter=batch")
+	p.see("#sessions", "1 session", id, user)
+	p.see("#sessions td[data-label=Ephemerals]", "1")
+	p.checkView("listed")
+	p.press("Limit " + id)
+	p.set("ban", "ban")
+	p.press("Review")
+	p.press("Set the ban")
+	p.see("#outcome", "The ban for user")
+	p.press("Kill " + id)
+	p.see("dialog", "ephemeral nodes (1) go at once")
+	p.press("Kill the session")
+	p.see("#outcome", id+" has ended")
+	p.visit("tree?path=/held")
+	p.see("main", "No such node")
+	p.visit("limits")
+	p.see("#limits", "banned")
+}
+
+func TestWithoutZooidsAdminPorts(t *testing.T) {
+	for kind, why := range map[cluster.Kind]string{cluster.Apache: "is Apache ZooKeeper or an older zooid", cluster.Zooid: "name it with --admin"} {
+		t.Run(string(kind), func(t *testing.T) {
+			servers, _ := harness.Start(t, cluster.Options{Voters: kind.Times(1), Admin: kind == cluster.Apache})
+			address, _ := startConsole(t, servers, "--write")
+			p := open(t, address)
+			p.see("main", "events are unavailable", why)
+			p.see("#polled", "Requests")
+			p.checkView("polled-" + string(kind))
+			for _, view := range []string{"top", "slow", "limits"} {
+				p.visit(view)
+				p.see("#"+view+" [data-state=failed]", why)
+			}
+			p.visit("sessions")
+			p.see("#sessions", why, "127.0.0.1:")
+			p.await("!document.querySelector('#sessions button')")
+		})
+	}
+}
