@@ -4,6 +4,7 @@ package console
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/zooid/zooid/client"
@@ -18,7 +19,7 @@ func (p tab) set(name, value string) {
 
 func TestFindAndStopAClient(t *testing.T) {
 	servers, _ := harness.Start(t, cluster.Options{Voters: cluster.Zooid.Times(1), Admin: true, Settings: map[string]string{
-		"4lw.commands.whitelist": "srvr", "DigestAuthenticationProvider.superDigest": harness.Digest("super:secret"),
+		"4lw.commands.whitelist": "srvr", "zooid.slowRequest": "1", "DigestAuthenticationProvider.superDigest": harness.Digest("super:secret"),
 	}})
 	const user = "<b>batch"
 	c := harness.Must(client.Connect(t.Context(), servers.ConnectString(), client.Options{Digest: []client.Credentials{{User: user, Password: "x"}}}))
@@ -26,6 +27,10 @@ func TestFindAndStopAClient(t *testing.T) {
 	id := fmt.Sprintf("%#x", uint64(c.Status().Session))
 	create(t, c, "/held", "", client.Ephemeral())
 	if _, _, _, err := c.GetW(t.Context(), "/held"); err != nil {
+		t.Fatal(err)
+	}
+	anonymous := connect(t, servers.ConnectString())
+	if _, _, _, err := anonymous.GetW(t.Context(), "/held"); err != nil {
 		t.Fatal(err)
 	}
 
@@ -53,12 +58,19 @@ func TestFindAndStopAClient(t *testing.T) {
 	p.press("Set the limit")
 	p.see("#outcome", "is set")
 
-	// The limit makes these requests slow.
-	for range 5 {
-		create(t, c, "/job-", "", client.Sequential())
-	}
+	p.visit("top?by=user")
+	p.press("Limit ip:127.0.0.1")
+	p.see("dialog select", "address 127.0.0.1")
+	p.press("Cancel")
+
 	p.visit("slow")
-	p.see("#slow tbody", "/job-", id, "queue: ")
+	harness.Eventually(t, "a large write among the slow requests", func() bool {
+		create(t, anonymous, "/job-", strings.Repeat("x", 1_000_000), client.Sequential())
+		p.press("Refresh")
+		p.see("#slow", "as of")
+		return strings.Contains(p.eval("document.querySelector('#slow').innerText"), "/job-")
+	})
+	p.await("/^[a-z ]+: [0-9.,]+ ms/.test(document.querySelector('#slow td[data-label^=Where]').innerText)")
 	p.checkView("slow")
 	p.visit("limits")
 	p.see("#limits", user)

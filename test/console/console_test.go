@@ -112,7 +112,7 @@ func TestFailoverUnderDev(t *testing.T) {
 	p.press("Resume " + next)
 	p.press("Restart " + old)
 	p.see("#health", "Healthy")
-	p.await("document.querySelectorAll('.legend .dot').length === 3 && !document.querySelector('#polled')")
+	p.await("document.querySelector('#history') && !document.querySelector('#history .notice, #polled')")
 	p.checkView("ensemble")
 	// Leave a server paused: "zooid dev" must still stop cleanly when the test ends.
 	p.press("Pause " + old)

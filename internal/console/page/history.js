@@ -22,13 +22,15 @@ function eventsCard(events, missing) {
 // percentile, and choose changes them.
 export function history({servers, missing}, width, chosen, choose) {
   const events = eventsOf(servers), marks = events.slice(0, mostEvents).map(e => ({at: e.at, text: `${time(e.at)}, server ${e.server}: ${visible(e.text)}`}));
+  // A member that could not be asked keeps its place, so that the others keep their colours.
+  const members = [...servers, ...missing.map(({server}) => ({server, intervals: []}))].sort((a, b) => a.server - b.server);
   // An interval that has only just begun is too short to give a rate.
-  const one = (title, unit, least, value) => chartCard(title, unit, width, least, servers.map(({server, intervals}) => ({
+  const one = (title, unit, least, value) => chartCard(title, unit, width, least, members.map(({server, intervals}) => ({
     name: `server ${server}`, points: intervals.filter(i => i.seconds >= 1).map(i => [Date.parse(i.time), value(i)])})), figure, marks);
   const latency = (title, field) => one(title, `${chosen.percentile} ms, each 5 s`, 0.1, i => i[field].count ? i[field][percentiles[chosen.percentile]] : null);
   return h('div.stack', {id: 'history'},
-    h('div.row', h('div.row.grow.legend', servers.map(({server, intervals}, i) =>
-      h('span.small', h(`span.dot.series${i % 6}`), `server ${server} `, h('span.muted', intervals.at(-1).role)))),
+    h('div.row', h('div.row.grow.legend', members.map(({server, intervals}, i) =>
+      h('span.small', h(`span.dot.series${i % 6}`), `server ${server} `, h('span.muted', intervals.at(-1)?.role ?? 'not asked')))),
     choice('Percentile', Object.keys(percentiles), chosen.percentile, percentile => choose({percentile})),
     choice('Time', Object.keys(spans), chosen.span, span => choose({span}))),
     unasked(missing),

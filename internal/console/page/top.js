@@ -6,17 +6,23 @@ import {inCard, source} from './source.js';
 
 const groupings = {session: 'Session', user: 'User', path: 'Path'};
 
+// subject returns what a row of users or paths stands for. A client that has not logged in is
+// named ip:ADDRESS, and the lighter descendants of a path are merged as PATH/*.
+function subject(by, name) {
+  if (by === 'user') return name.startsWith('ip:') ? {kind: 'address', target: name.slice(3)} : {kind: 'user', target: name};
+  return {kind: 'path', target: name.replace(/\/\*$/, '') || '/'};
+}
+
 export function topView(main, params, signal, app) {
   const by = Object.hasOwn(groupings, params.get('by')) ? params.get('by') : 'session', body = h('div.stack', {id: 'top'});
   const operate = operations(() => refresh());
-  // The servers put a name in brackets if it stands for no one session, user or path.
-  const real = ({name}) => name !== '' && !name.startsWith('(');
+  const real = ({name}) => !['(others)', '(no path)'].includes(name);
   function who(row) {
-    if (!real(row) || by === 'user') return h('span.wrap', visible(row.name));
+    if (!real(row) || by === 'user' || row.name.endsWith('/*')) return h('span.mono.wrap', visible(row.name));
     return by === 'path' ? serverPath(row.name, app) : h('div', sessionLink(row.name), clientCell(row.client, row.user));
   }
   const actions = ({name, client, user}) => h('div.row', by === 'session' ?
-    [operate.limit(name, targetsOf(client, user)), operate.kill({id: name, client, user})] : operate.limit(name, [{kind: by, target: name}]));
+    [operate.limit(name, targetsOf(client, user)), operate.kill({id: name, client, user})] : operate.limit(name, [subject(by, name)]));
   function draw({rows, all, total, seconds, missing, moreWatches}) {
     const line = (first, u, last) => [first, figure(u.requests / seconds), figure(u.writes / seconds), bytes(Math.round(u.bytesIn / seconds)),
       bytes(Math.round(u.bytesOut / seconds)), figure(u.serverMs / seconds), count(u.watches), ...app.write ? [last] : []];
