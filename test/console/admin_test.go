@@ -4,10 +4,14 @@ package console
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"path"
 	"strings"
 	"testing"
 
 	"github.com/zooid/zooid/client"
+	"github.com/zooid/zooid/internal/protocol/control"
 	"github.com/zooid/zooid/internal/testkit/cluster"
 	"github.com/zooid/zooid/internal/testkit/harness"
 )
@@ -116,4 +120,39 @@ func TestWithoutZooidsAdminPorts(t *testing.T) {
 			p.await("!document.querySelector('#sessions button')")
 		})
 	}
+}
+
+func TestAnUnaskedMemberAndAnUnknownOutcome(t *testing.T) {
+	hangUp := make(chan struct{})
+	mock := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPost {
+			select {
+			case <-hangUp:
+			case <-t.Context().Done():
+			}
+			panic(http.ErrAbortHandler)
+		}
+		w.Header().Set(control.Header, "mock")
+		fmt.Fprint(w, map[string]string{
+			"members": `{"id": 1, "role": "leader", "members": [{"id": 1}, {"id": 2}]}`, "top": `{"rows": []}`, "slow": "[]", "limits": "[]",
+		}[path.Base(r.URL.Path)])
+	}))
+	t.Cleanup(mock.Close)
+	servers, _ := standalone(t, cluster.Zooid, "*")
+	p := consoleAt(t, servers, servers.ConnectString(), "--write", "--admin", mock.URL)
+	for _, view := range []string{"top", "slow", "limits"} {
+		p.visit(view)
+		p.see("#"+view, "Could not ask server 2", "Could not ask every server")
+	}
+	p.press("Set a limit")
+	p.set("target", "batch")
+	p.set("requests", "5")
+	p.press("Review")
+	p.press("Set the limit")
+	p.see("dialog", "Waiting for the servers")
+	close(hangUp)
+	p.see("dialog", "may have been made")
+	p.press("Cancel")
+	p.press("Discard")
+	p.awaitClosedDialog()
 }
