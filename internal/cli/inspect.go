@@ -30,7 +30,7 @@ func inspection(cmd *cobra.Command, run func(offline.Source, *report) error) *co
 	cmd.Args = cobra.ExactArgs(1)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		r := &report{out: newOutput(*asJSON), bar: newProgress("reading, bytes", unknownTotal)}
-		err := run(source(args[0], r.bar), r)
+		err := run(source.at(args[0], r.bar), r)
 		r.bar.clear()
 		return cmp.Or(r.out.buffer.Flush(), dataError(err))
 	}

@@ -10,17 +10,7 @@ import (
 
 	"github.com/zooid/zooid/internal/protocol/control"
 	"github.com/zooid/zooid/internal/protocol/wire"
-	"github.com/zooid/zooid/internal/tools/offline"
 )
-
-// sourceFlags adds --log-dir to a command that reads a data directory or a backup. It
-// returns a function that builds the offline.Source for a path.
-func sourceFlags(cmd *cobra.Command) func(path string, bar progress) offline.Source {
-	logDir := cmd.Flags().String("log-dir", "", "the dataLogDir of the `directory` that is read, if it has one")
-	return func(path string, bar progress) offline.Source {
-		return offline.Source{Path: path, LogDir: *logDir, Progress: bar.add}
-	}
-}
 
 // dataError gives err the exit code for a bad data directory. It returns nil for nil.
 func dataError(err error) error {

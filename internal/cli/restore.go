@@ -26,12 +26,13 @@ With --export and no DIR it writes one subtree to standard output, for zooid imp
   zooid restore /var/lib/zookeeper --to-zxid 0x300000a41 --export /app | zooid import /app`,
 	}
 	var (
-		to   offline.Target
-		zxid *int64
-		root string
+		to           offline.Target
+		zxid, before *int64
+		root         string
 	)
 	source, flags := sourceFlags(cmd), cmd.Flags()
 	idFlag(cmd, &zxid, "to-zxid", "stop after the txn with this `zxid`")
+	idFlag(cmd, &before, "before-zxid", "stop before the txn with this `zxid`")
 	timeFlag(cmd, &to.Time, "to-time", "stop before the first txn after this `time`")
 	pathFlag(cmd, &root, "export", "write the subtree at this `path` to standard output")
 	flags.BoolVar(&to.AllowInexact, "allow-inexact", false, "take a tree that the files cannot prove to have existed")
@@ -39,8 +40,8 @@ With --export and no DIR it writes one subtree to standard output, for zooid imp
 	asJSON := flags.Bool("json", false, "print JSON")
 	cmd.Args = func(_ *cobra.Command, args []string) error {
 		switch {
-		case zxid != nil && !to.Time.IsZero():
-			return errors.New("give --to-zxid or --to-time, not both")
+		case zxid != nil && before != nil, (zxid != nil || before != nil) && !to.Time.IsZero():
+			return errors.New("give only one of --to-zxid, --before-zxid and --to-time")
 		case flags.Changed("epoch") && *epoch <= 0:
 			return errors.New("--epoch must be above 0")
 		case root != "" && (len(args) != 1 || *epoch != 0):
@@ -50,7 +51,7 @@ With --export and no DIR it writes one subtree to standard output, for zooid imp
 		}
 		return nil
 	}
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if root == "" {
 			if err := offline.CheckUnused(args[1]); err != nil {
 				return dataError(err)
@@ -59,14 +60,15 @@ With --export and no DIR it writes one subtree to standard output, for zooid imp
 		if zxid != nil {
 			to.Zxid = new(txn.Zxid(*zxid))
 		}
+		if before != nil {
+			to.Before = new(txn.Zxid(*before))
+		}
 		bar := newProgress("restoring, bytes", unknownTotal)
-		st, err := source(args[0], bar).Load(to)
-		bar.clear()
+		st, err := source.load(cmd.Context(), args[0], to, bar)
 		if err != nil {
 			return dataError(fmt.Errorf("%w\nnothing was written", err))
 		}
 		defer st.Close()
-		warnAll(st.Warnings)
 		if root != "" {
 			defer bar.clear()
 			return exportState(st, root)

@@ -22,12 +22,17 @@ const MaxBackup = 256 << 30
 type Target struct {
 	// Zxid, if not nil, is the last txn to apply.
 	Zxid *txn.Zxid
+	// Before, if not nil, is the first txn not to apply.
+	Before *txn.Zxid
 	// Time, if not zero, stops the replay before the first txn with a later time.
 	Time time.Time
 	// AllowInexact accepts a tree that may never have existed, if the files give no
 	// tree that can be shown to have existed.
 	AllowInexact bool
 }
+
+// IsEnd reports whether t is the end of the history.
+func (t Target) IsEnd() bool { return t.Zxid == nil && t.Before == nil && t.Time.IsZero() }
 
 // An inexactError explains why a tree may differ from the tree that the
 // ensemble had. Target.AllowInexact turns it into a warning.
@@ -79,8 +84,8 @@ func (st *State) Close() { st.builder.Close() }
 
 func (st *State) loadBackup(to Target) error {
 	path := st.source.Path
-	if to.Zxid != nil || !to.Time.IsZero() {
-		return fmt.Errorf("%s is a backup, which holds one moment; --to-zxid and --to-time need a data directory", path)
+	if !to.IsEnd() {
+		return fmt.Errorf("%s is a backup, which holds one moment; a zxid or a time needs a data directory, an archive or --log-dir", path)
 	}
 	f, err := os.Open(path)
 	if err != nil {

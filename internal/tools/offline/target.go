@@ -24,6 +24,8 @@ func resolve(files *store.Files, to Target) (txn.Zxid, error) {
 	switch {
 	case to.Zxid != nil:
 		return *to.Zxid, nil
+	case to.Before != nil:
+		return predecessor(files, *to.Before)
 	case to.Time.IsZero():
 		return theEnd, nil
 	}
@@ -59,6 +61,30 @@ func resolve(files *store.Files, to Target) (txn.Zxid, error) {
 			before.Zxid, FormatTime(before.Time), after.Zxid, FormatTime(after.Time))
 	}
 	return before.Zxid, nil
+}
+
+// predecessor returns the zxid of the state just before the txn z.
+func predecessor(files *store.Files, z txn.Zxid) (before txn.Zxid, err error) {
+	if z.Counter() > 1 {
+		return z - 1, nil
+	}
+	// The txn begins an epoch, so only the files tell where the one before it ended.
+	for _, s := range files.Snapshots {
+		if s.Zxid < z {
+			before = s.Zxid
+		}
+	}
+	found := false
+	err = scanLogs(files, files.Logs, func(t *txn.Txn, _ int) error {
+		if found = found || t.Zxid == z; t.Zxid < z {
+			before = max(before, t.Zxid)
+		}
+		return nil
+	}, func(error) {})
+	if err == nil && !found {
+		err = fmt.Errorf("the logs hold no txn %v", z)
+	}
+	return before, err
 }
 
 // adjacent reports whether the zxid `after` can directly follow the zxid
