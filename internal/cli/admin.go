@@ -80,6 +80,8 @@ type operation struct {
 	args     []string
 	// given is how many admin ports the flags name.
 	given int
+	// chroot is that of --server, or empty.
+	chroot string
 }
 
 // adminCommand completes a command. It adds the flags of adminFlags and --json, and makes the command
@@ -93,7 +95,7 @@ func adminCommand(cmd *cobra.Command, run func(context.Context, *operation) erro
 		}
 		ctx, stop := untilSignal(cmd.Context())
 		defer stop()
-		o := &operation{output: newOutput(*asJSON), args: args, given: len(given)}
+		o := &operation{output: newOutput(*asJSON), args: args, given: len(given), chroot: ports.conn.chroot()}
 		if o.ensemble, err = remote.Discover(ctx, given); err != nil {
 			return err
 		}

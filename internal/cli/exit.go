@@ -27,6 +27,7 @@ const (
 	exitUnreachable = 8
 	exitUnknown     = 9 // a write may have taken effect
 	exitLockLost    = 10
+	exitGone        = 12 // the servers no longer have the history that was asked for
 )
 
 // An exitError is an error together with the exit code that it should cause.
@@ -51,6 +52,8 @@ func exitCode(err error) int {
 	// Test for ErrOutcomeUnknown first, because such an error also matches its cause.
 	case is(client.ErrOutcomeUnknown):
 		return exitUnknown
+	case is(remote.ErrGone):
+		return exitGone
 	case is(client.ErrNoNode, remote.ErrNotFound):
 		return exitNoNode
 	case is(client.ErrNodeExists, client.ErrNotEmpty, client.ErrBadVersion, client.ErrNoChildrenForEphemerals,

@@ -2,19 +2,22 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/zooid/zooid/internal/protocol/control"
+	"github.com/zooid/zooid/internal/tools/archive"
 	"github.com/zooid/zooid/internal/tools/offline"
 )
 
 func inspectCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "inspect", Short: "Check and search a data directory or a backup",
-		Long: `Check and search a data directory, zooid's or Apache's, or a backup. It needs no
+		Use: "inspect", Short: "Check and search a data directory, a backup or an archive",
+		Long: `Check and search a data directory, zooid's or Apache's, a backup or an archive. It needs no
 server, takes no lock and changes nothing.`,
 		Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
@@ -22,15 +25,23 @@ server, takes no lock and changes nothing.`,
 	return cmd
 }
 
+// An inspector is a subcommand of zooid inspect.
+type inspector struct {
+	files   func(offline.Source, *report) error
+	archive func(context.Context, *archive.Archive, *report) error
+}
+
 // inspection completes a subcommand of zooid inspect. It adds the DIR argument, --log-dir
-// and --json, and makes the command show a progress bar while it runs the callback `run`.
-func inspection(cmd *cobra.Command, run func(offline.Source, *report) error) *cobra.Command {
+// and --json, and makes the command show a progress bar while it runs.
+func inspection(cmd *cobra.Command, run inspector) *cobra.Command {
 	source := sourceFlags(cmd)
 	asJSON := cmd.Flags().Bool("json", false, "print JSON, one object on each line")
 	cmd.Args = cobra.ExactArgs(1)
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		r := &report{out: newOutput(*asJSON), bar: newProgress("reading, bytes", unknownTotal)}
-		err := run(source.at(args[0], r.bar), r)
+		err := source.open(cmd.Context(), args[0], r.bar,
+			func(a *archive.Archive) error { return run.archive(cmd.Context(), a, r) },
+			func(files offline.Source) error { return run.files(files, r) })
 		r.bar.clear()
 		return cmp.Or(r.out.buffer.Flush(), dataError(err))
 	}
@@ -59,9 +70,9 @@ func (r *report) warn(line string) {
 
 func inspectVerifyCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "verify DIR", Short: "Check every file, and load the history as a server would"}
-	return inspection(cmd, func(source offline.Source, r *report) error {
+	verify := func(r *report, check func(report func(offline.Finding)) error) error {
 		failed := 0
-		err := source.Verify(func(f offline.Finding) {
+		err := check(func(f offline.Finding) {
 			verdict := "ok"
 			if !f.OK {
 				verdict = "FAILED"
@@ -74,6 +85,12 @@ func inspectVerifyCommand() *cobra.Command {
 			err = fmt.Errorf("checks that failed: %d", failed)
 		}
 		return err
+	}
+	return inspection(cmd, inspector{
+		files: func(source offline.Source, r *report) error { return verify(r, source.Verify) },
+		archive: func(ctx context.Context, a *archive.Archive, r *report) error {
+			return verify(r, func(report func(offline.Finding)) error { return a.Verify(ctx, report) })
+		},
 	})
 }
 
@@ -129,7 +146,7 @@ func inspectLogCommand() *cobra.Command {
 	timeFlag(cmd, &filter.Since, "since", "only from this `time` on")
 	timeFlag(cmd, &filter.Until, "until", "only up to this `time`")
 	kept := cmd.Flags().Bool("kept", false, "read the logs that the server has set aside as zooid-kept-*")
-	return inspection(cmd, func(source offline.Source, r *report) error {
+	list := func(source offline.Source, r *report) error {
 		read := source.Log
 		if *kept {
 			read = source.KeptLog
@@ -138,7 +155,16 @@ func inspectLogCommand() *cobra.Command {
 			line := eventJSON{offline.FormatTime(e.Time), e.Zxid.String(), control.FormatID(e.Session), e.Op, e.Path, e.Via, e.Mode, e.Bytes, int32(e.Code), e.Address, e.User}
 			return r.print(line, line.String())
 		}, r.warn)
-	})
+	}
+	return inspection(cmd, inspector{files: list, archive: func(ctx context.Context, a *archive.Archive, r *report) (err error) {
+		for _, h := range a.Histories {
+			if len(a.Histories) > 1 {
+				r.warn("what follows is of " + h.String())
+			}
+			err = errors.Join(err, a.Read(ctx, h, filter.Since, func(source offline.Source) error { return list(source, r) }), r.out.buffer.Flush())
+		}
+		return err
+	}})
 }
 
 func inspectSizeCommand() *cobra.Command {
@@ -151,7 +177,7 @@ func inspectSizeCommand() *cobra.Command {
 		}
 		return nil
 	}
-	return inspection(cmd, func(source offline.Source, r *report) error {
+	measure := func(source offline.Source, r *report) error {
 		sizes, err := source.Size(*depth, *top, r.warn)
 		if err != nil {
 			return err
@@ -170,5 +196,8 @@ func inspectSizeCommand() *cobra.Command {
 		table("NODES", "LARGEST NODE", sizes.Largest)
 		table("TXNS", "WRITTEN BELOW", sizes.Writes)
 		return r.print(sizes, lines...)
-	})
+	}
+	return inspection(cmd, inspector{files: measure, archive: func(ctx context.Context, a *archive.Archive, r *report) error {
+		return a.Read(ctx, a.Histories[len(a.Histories)-1], time.Time{}, func(source offline.Source) error { return measure(source, r) })
+	}})
 }

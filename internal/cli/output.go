@@ -40,9 +40,11 @@ func escapedOn(f *os.File, to io.Writer) io.Writer {
 	return to
 }
 
-func newOutput(asJSON bool) *output {
-	o := &output{buffer: bufio.NewWriterSize(os.Stdout, 64<<10), asJSON: asJSON, terminal: isTerminal(os.Stdout)}
-	o.Writer = escapedOn(os.Stdout, o.buffer)
+func newOutput(asJSON bool) *output { return newOutputTo(os.Stdout, asJSON) }
+
+func newOutputTo(f *os.File, asJSON bool) *output {
+	o := &output{buffer: bufio.NewWriterSize(f, 64<<10), asJSON: asJSON, terminal: isTerminal(f)}
+	o.Writer = escapedOn(f, o.buffer)
 	o.encoder = json.NewEncoder(o.Writer)
 	o.encoder.SetEscapeHTML(false)
 	return o

@@ -29,7 +29,7 @@ says what would be lost. The old files are kept as zooid-kept-*.`,
 	}
 	loadConfig := configFlags(cmd)
 	yes := cmd.Flags().Bool("yes", false, "do it")
-	epoch := cmd.Flags().Int64("epoch", 0, "the new epoch, above any that the ensemble reached (default: the Unix time in minutes)")
+	epoch := cmd.Flags().Int64("epoch", 0, "the new epoch, above any that the ensemble reached (default: one that grows with the date)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		cfg, err := loadConfig(args)
 		if err != nil {
@@ -70,6 +70,7 @@ func rescue(out io.Writer, cfg *config.Config, epoch int64, yes bool) error {
 	if err := r.Commit(); err != nil {
 		return exitError{exitDataDir, err}
 	}
+	warnOfLargeTokens(r.Epoch)
 	fmt.Fprintf(out, "\nDone: the history starts again in epoch %d. The old files are kept as zooid-kept-*.\n", r.Epoch)
 	if len(cfg.Members) == 0 {
 		fmt.Fprintln(out, "Start the server.")

@@ -9,14 +9,16 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/zooid/zooid/client"
+	"github.com/zooid/zooid/internal/protocol/control"
 	"github.com/zooid/zooid/internal/protocol/txn"
 	"github.com/zooid/zooid/internal/tools/offline"
 )
 
 func restoreCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "restore SOURCE DIR", Short: "Build a new data directory from a backup or an old directory",
-		Long: `Build a new data directory from a backup, or from a data directory up to a txn or a time.
+		Use: "restore SOURCE DIR", Short: "Build a new data directory from a backup, an archive or an old directory",
+		Long: `Build a new data directory from a backup, or from an archive or a data directory up to a txn or a time.
+A backup or an archive may be at an S3 URL.
 It drops sessions and ephemeral nodes, starts a new epoch, and never writes over data.
 For an ensemble, restore every member with the same --epoch before any starts.
 
@@ -36,7 +38,7 @@ With --export and no DIR it writes one subtree to standard output, for zooid imp
 	timeFlag(cmd, &to.Time, "to-time", "stop before the first txn after this `time`")
 	pathFlag(cmd, &root, "export", "write the subtree at this `path` to standard output")
 	flags.BoolVar(&to.AllowInexact, "allow-inexact", false, "take a tree that the files cannot prove to have existed")
-	epoch := flags.Int64("epoch", 0, "the new epoch, above any that the ensemble reached (default: the Unix time in minutes)")
+	epoch := flags.Int64("epoch", 0, "the new epoch, above any that the ensemble reached (default: one that grows with the date)")
 	asJSON := flags.Bool("json", false, "print JSON")
 	cmd.Args = func(_ *cobra.Command, args []string) error {
 		switch {
@@ -78,9 +80,17 @@ With --export and no DIR it writes one subtree to standard output, for zooid imp
 		if err != nil {
 			return dataError(err)
 		}
+		warnOfLargeTokens(done.Epoch)
 		return printRestored(*asJSON, args[1], st.Zxid, done)
 	}
 	return cmd
+}
+
+// warnOfLargeTokens warns if the zxids of an epoch are too large for a double.
+func warnOfLargeTokens(epoch int64) {
+	if epoch >= offline.LargeEpoch {
+		warn(fmt.Sprintf("from epoch %d on, zxids and fencing tokens exceed 2^53, so compare them as 64-bit integers; jq, awk and JavaScript may take different ones for equal", offline.LargeEpoch))
+	}
 }
 
 func exportState(st *offline.State, root string) error {
@@ -116,5 +126,6 @@ func printRestored(asJSON bool, dir string, z txn.Zxid, done offline.Restored) e
 		Nodes      int    `json:"nodes"`
 		Sessions   int    `json:"droppedSessions"`
 		Ephemerals int    `json:"droppedEphemerals"`
-	}{dir, z.String(), done.Epoch, done.Nodes, done.Sessions, done.Ephemerals}, lines...)
+		Digest     string `json:"digest"`
+	}{dir, z.String(), done.Epoch, done.Nodes, done.Sessions, done.Ephemerals, control.FormatID(int64(done.Digest))}, lines...)
 }

@@ -35,7 +35,7 @@ func Main() int {
 	group("Incidents:", topCommand(), slowCommand(), historyCommand(), sessionCommand(), limitCommand())
 	group("Nodes:", lsCommand(), getCommand(), setCommand(), createCommand(), rmCommand(), statCommand(), aclCommand(), watchCommand())
 	group("Subtrees:", treeCommand(), findCommand(), duCommand(), quotaCommand(), exportCommand(), importCommand())
-	group("Backup and history:", backupCommand(), restoreCommand(), inspectCommand())
+	group("Backup and history:", backupCommand(), restoreCommand(), changesCommand(), inspectCommand())
 	group("Tools:", lockCommand(), shellCommand(), benchCommand())
 	root.AddCommand(versionCommand(), watchdogCommand())
 

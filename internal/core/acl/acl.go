@@ -182,3 +182,18 @@ func UserName(id wire.Identity) string {
 	}
 	return id.ID
 }
+
+// Texts returns each entry of an ACL as scheme:id:permissions. It masks the hashes of digests, from
+// which passwords could be guessed.
+func Texts(list wire.ACL) (texts []string) {
+	for e := range Masked(list).Entries() {
+		text := string(e.Scheme) + ":" + string(e.ID) + ":"
+		for i, perm := range []wire.Perm{wire.PermCreate, wire.PermDelete, wire.PermRead, wire.PermWrite, wire.PermAdmin} {
+			if e.Perms&perm != 0 {
+				text += "cdrwa"[i : i+1]
+			}
+		}
+		texts = append(texts, text)
+	}
+	return texts
+}

@@ -124,6 +124,26 @@ func (l Lineage) Lacks(z Zxid) bool {
 	return s.Last < z
 }
 
+// Has reports whether the lineage proves that the history passes through z, if
+// it has come that far.
+func (l Lineage) Has(z Zxid) bool {
+	s, _ := l.span(z.Epoch())
+	return z >= l.Base && (z.Counter() == 0 || z <= s.Last)
+}
+
+// Next returns the zxid of the txn that follows z, or false if there is none.
+// The history must pass through z.
+func (l Lineage) Next(z Zxid) (Zxid, bool) {
+	if l.Last() <= z {
+		return 0, false
+	}
+	i := len(l.Spans) - 1
+	for i > 0 && l.Spans[i-1].Last > z {
+		i--
+	}
+	return max(z+1, MakeZxid(l.Spans[i].Last.Epoch(), 1)), true
+}
+
 // Holds reports whether the lineages prove that l's history contains every txn
 // of the other history up to z.
 func (l Lineage) Holds(other Lineage, z Zxid) bool {

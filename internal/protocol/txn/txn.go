@@ -50,6 +50,19 @@ type Change struct {
 	Code    wire.Code // error
 }
 
+// Mode returns "container", "ttl" or "ephemeral" for the create of such a node, and otherwise "".
+func (c *Change) Mode() string {
+	switch {
+	case c.Type == wire.OpCreateContainer:
+		return "container"
+	case c.Type == wire.OpCreateTTL:
+		return "ttl"
+	case c.Ephemeral:
+		return "ephemeral"
+	}
+	return ""
+}
+
 // A Txn is a decoded transaction. Its slices point into the encoded form.
 type Txn struct {
 	Header

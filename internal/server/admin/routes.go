@@ -38,6 +38,8 @@ func routes() map[string]route {
 		"sessions": {viewer, (*Monitor).serveSessions},
 		"slow":     {viewer, (*Monitor).serveSlow},
 		"limits":   {viewer, (*Monitor).serveLimits},
+		"txns":     {viewer, (*Monitor).serveTxns},
+		"changes":  {viewer, (*Monitor).serveChanges},
 		"kill":     {actor, (*Monitor).killSession},
 		"limit":    {actor, (*Monitor).setLimit},
 		"lift":     {actor, (*Monitor).liftLimit},

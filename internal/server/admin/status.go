@@ -95,8 +95,8 @@ type Monitor struct {
 	reading             sync.Mutex
 	snapshots, restores transferLimiter
 	history             figureHistory
-	// tops counts the samples for zooid top that are running.
-	tops atomic.Int32
+	// These count the samples for zooid top, and the streams of txns, that are running.
+	tops, streams atomic.Int32
 	// denied counts the requests that failed authentication or authorization.
 	denied atomic.Int64
 }

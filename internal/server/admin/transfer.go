@@ -9,6 +9,7 @@ import (
 
 	"github.com/zooid/zooid/internal/core/history"
 	"github.com/zooid/zooid/internal/core/tree"
+	"github.com/zooid/zooid/internal/protocol/control"
 	"github.com/zooid/zooid/internal/protocol/txn"
 	"github.com/zooid/zooid/internal/storage/store"
 )
@@ -44,6 +45,7 @@ func (m *Monitor) snapshot(c *call) error {
 			respondJSON(c.w, http.StatusOK, "snapshot", object{"last_zxid": int64(z), "snapshot_size": file.Length})
 			return nil
 		}
+		header.Set(control.InstanceHeader, instance(m.Started))
 		header.Set("Content-Length", size)
 		header.Set("Content-Disposition", "attachment; filename="+file.Name)
 		respond(c.w, http.StatusOK, "application/octet-stream", nil)

@@ -83,7 +83,7 @@ func (l *Log) change(e event, w wire.Write, outcome *txn.Change) {
 	case w.Op == wire.OpSetData:
 		e.operation = "setData"
 	case w.Op == wire.OpSetACL:
-		e.operation, e.acl = "setAcl", aclText(w.ACL)
+		e.operation, e.acl = "setAcl", quote(strings.Join(acl.Texts(w.ACL), ""), "")
 	default:
 		return
 	}
@@ -116,18 +116,4 @@ func users(ids []wire.Identity) string {
 		}
 	}
 	return strings.Join(names, ",")
-}
-
-// aclText formats an ACL for the log. It masks digest hashes, from which passwords could be guessed.
-func aclText(list wire.ACL) string {
-	var b []byte
-	for e := range acl.Masked(list).Entries() {
-		b = fmt.Appendf(b, "%s:%s:", e.Scheme, e.ID)
-		for i, perm := range []wire.Perm{wire.PermCreate, wire.PermDelete, wire.PermRead, wire.PermWrite, wire.PermAdmin} {
-			if e.Perms&perm != 0 {
-				b = append(b, "cdrwa"[i])
-			}
-		}
-	}
-	return quote(string(b), "")
 }

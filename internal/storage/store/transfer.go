@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"strings"
 
 	"github.com/zooid/zooid/internal/protocol/txn"
 )
@@ -85,14 +84,8 @@ type Backup struct {
 func ReadSnapshot(name string, source io.Reader, limit int64, sink Sink) (Backup, error) {
 	in := bufio.NewReaderSize(source, readSize)
 	magic, _ := in.Peek(len(snappyMagic))
-	method := ""
-	if strings.HasPrefix(string(magic), gzipMagic) {
-		method = gzipMethod
-	} else if string(magic) == snappyMagic {
-		method = snappyMethod
-	}
 	r := &snapshotReader{path: name}
-	if err := r.start(in, method, readSize); err != nil {
+	if err := r.start(in, compressionOf(magic), readSize); err != nil {
 		return Backup{}, r.classifyError(err)
 	}
 	limited := &io.LimitedReader{R: r.source, N: limit}

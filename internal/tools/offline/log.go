@@ -200,13 +200,7 @@ func (n *narrator) describe(e *Event, c *txn.Change) {
 		n.disown(e.Path)
 	default:
 		e.Op, e.Bytes = "create", new(len(c.Data))
-		switch {
-		case c.Type == wire.OpCreateContainer:
-			e.Mode = "container"
-		case c.Type == wire.OpCreateTTL:
-			e.Mode = "ttl"
-		case c.Ephemeral:
-			e.Mode = "ephemeral"
+		if e.Mode = c.Mode(); c.Ephemeral {
 			n.own(e.Path, e.Session)
 		}
 	}

@@ -23,17 +23,30 @@ import (
 // for 2^24 later elections before a zxid would become negative.
 const maxEpoch = math.MaxInt32 - 1<<24
 
+// LargeEpoch is the first epoch whose zxids a double cannot hold exactly.
+const LargeEpoch = 1 << (53 - 32)
+
+// leastGain allows for elections after the last txn in the files.
+const leastGain = 100
+
 // newEpoch returns the epoch in which the new history starts after zooid restore
 // or zooid rescue. The epoch must exceed every epoch that the old ensemble
 // reached, even on servers whose files are not at hand. Otherwise old clients are
 // refused forever, and zxids used as fencing tokens repeat.
 //
 // The parameter `seen` is the highest epoch in the files, and `wanted` is the
-// operator's choice. If `wanted` is 0, the new epoch is the Unix time in
-// minutes, which is far above any real count of elections.
+// operator's choice. If `wanted` is 0, the new epoch grows with the date, so
+// that it is far above any real count of elections, and above an earlier restore's.
 func newEpoch(wanted, seen int64, now time.Time) (int64, error) {
 	if wanted == 0 {
-		wanted = max(seen+1, now.Unix()/60)
+		// This stays below LargeEpoch until 2045.
+		const origin, step = 1767225600, 5 * 60 // 2026-01-01, and seconds
+		wanted = max(seen+leastGain, (now.Unix()-origin)/step)
+		if seen >= LargeEpoch {
+			// The history has been restored with the Unix time in minutes as its epoch, as older releases do.
+			// That may have happened again since these files were written.
+			wanted = max(seen+1, now.Unix()/60)
+		}
 	}
 	if wanted <= seen || wanted > maxEpoch {
 		return 0, fmt.Errorf("the epoch must be above %d, the highest in these files, and at most %d", seen, maxEpoch)

@@ -21,7 +21,9 @@ import (
 // Restored describes a new data directory.
 type Restored struct {
 	Epoch int64
-	Nodes int
+	// Digest is that of the tree at the point that was restored, before its sessions were dropped.
+	Digest uint64
+	Nodes  int
 	// TTLNodes is the number of TTL znodes. They expire only on a server with
 	// extendedTypesEnabled.
 	TTLNodes int
@@ -66,7 +68,7 @@ func (st *State) Restore(dir string, epoch int64, now time.Time) (Restored, erro
 	if err != nil {
 		return Restored{}, err
 	}
-	before := st.Stats()
+	before, digest := st.Stats(), st.builder.Digest()
 	restart(st.builder.Tree, epoch)
 	after := st.Stats()
 
@@ -93,7 +95,7 @@ func (st *State) Restore(dir string, epoch int64, now time.Time) (Restored, erro
 		// its own.
 		err = s.SaveProgress(store.Progress{Lineage: txn.Lineage{Base: txn.MakeZxid(epoch, 0), Whole: true}})
 	}
-	done := Restored{Epoch: epoch, Nodes: after.Nodes, TTLNodes: after.Ephemerals, Sessions: before.Sessions, Ephemerals: before.Nodes - after.Nodes}
+	done := Restored{Epoch: epoch, Digest: digest, Nodes: after.Nodes, TTLNodes: after.Ephemerals, Sessions: before.Sessions, Ephemerals: before.Nodes - after.Nodes}
 	return done, errors.Join(err, s.Close())
 }
 

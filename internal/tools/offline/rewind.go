@@ -30,12 +30,15 @@ func (st *State) loadDirectory(to Target) error {
 	if err := st.source.missingLogs(files); err != nil {
 		return err
 	}
-	target, err := resolve(files, to)
+	target, err := resolve(files, to, st.source.Archived)
 	if err != nil {
 		return err
 	}
 	if st.seenEpoch, err = highestEpoch(files); err != nil {
 		return err
+	}
+	if archived := st.source.Archived; archived != nil {
+		st.seenEpoch = max(st.seenEpoch, archived.Epoch)
 	}
 	usable := slices.DeleteFunc(slices.Clone(files.Snapshots), func(s store.File) bool { return s.Zxid > target })
 	if len(usable) == 0 {
@@ -49,7 +52,7 @@ func (st *State) loadDirectory(to Target) error {
 		r           rewind
 	)
 	for _, snapshot := range slices.Backward(usable[max(0, len(usable)-maxAttempts):]) {
-		r = rewind{files: files, builder: &st.builder, snapshot: snapshot}
+		r = rewind{files: files, builder: &st.builder, snapshot: snapshot, archived: st.source.Archived != nil}
 		err := r.exactly(target)
 		if err == nil {
 			for _, failure := range failures {
@@ -85,6 +88,8 @@ type rewind struct {
 	files    *store.Files
 	builder  *history.Builder
 	snapshot store.File
+	// archived means that the snapshot is exact, and that every txn has committed.
+	archived bool
 
 	last txn.Zxid
 	// exactFrom is the zxid of the newest txn whose changes are known to be in the
@@ -117,7 +122,7 @@ func (r *rewind) exactly(target txn.Zxid) error {
 		return err
 	}
 	next, ok := r.snapshotAfter(r.last)
-	if !ok || next.Zxid.Epoch() == r.last.Epoch() {
+	if !ok || next.Zxid.Epoch() == r.last.Epoch() || r.archived {
 		return nil
 	}
 	if err := r.checkCommitted(next); err != nil {
@@ -203,6 +208,7 @@ func (r *rewind) checkTree() error {
 		return inexactf("%s was written during writes, and holds parts of txns up to %v, after %v", r.snapshot.Path, r.exactFrom, r.last)
 	case r.checked != 0 && !r.matches:
 		return inexactf("the tree from %s and the logs does not match the digest of txn %v; try another server's directory", r.snapshot.Path, r.checked)
+	case r.archived:
 	case r.checked == 0 && r.more && r.snapshot.Zxid != 0 && !passedNext:
 		return inexactf("no digest shows that %s holds nothing from after %v", r.snapshot.Path, r.last)
 	case r.jumped && passedNext:

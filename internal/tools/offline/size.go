@@ -3,6 +3,7 @@ package offline
 import (
 	"cmp"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -125,7 +126,7 @@ func measureFiles(files *store.Files, kinds tally) error {
 			return err
 		}
 		for _, e := range entries {
-			info, err := e.Info()
+			info, err := os.Stat(filepath.Join(dir, e.Name()))
 			if err != nil {
 				return err
 			}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/zooid/zooid/internal/core/tree"
 	"github.com/zooid/zooid/internal/protocol/txn"
@@ -26,6 +27,17 @@ type Source struct {
 	// Progress, if not nil, is called after each read or write, with its size in
 	// bytes.
 	Progress func(bytes int)
+	// Archived is set if the directory is part of an archive.
+	Archived *Archived
+}
+
+// Archived is what an archive knows of its files. They hold only committed txns and exact snapshots.
+type Archived struct {
+	// If the logs reach the zxid Last, the files have every txn that committed between these times.
+	From, Until time.Time
+	Last        txn.Zxid
+	// Epoch is the highest anywhere in the archive.
+	Epoch int64
 }
 
 func (s Source) progress(bytes int) {
@@ -40,7 +52,7 @@ func (s Source) isBackup() (bool, error) {
 		return false, err
 	}
 	if !info.IsDir() && s.LogDir != "" {
-		return false, fmt.Errorf("%s is a file, and --log-dir goes with a data directory", s.Path)
+		return false, fmt.Errorf("%s is a file, and here --log-dir goes with a data directory", s.Path)
 	}
 	return !info.IsDir(), nil
 }

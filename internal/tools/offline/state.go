@@ -56,6 +56,9 @@ type State struct {
 // Load builds the tree as it was at the point in history given by `to`, or says
 // why the source cannot give that tree.
 func (s Source) Load(to Target) (*State, error) {
+	if info, err := os.Stat(s.Path); err == nil && !info.IsDir() && s.LogDir != "" {
+		return s.replayOverBackup(to)
+	}
 	isBackup, err := s.isBackup()
 	if err != nil {
 		return nil, err

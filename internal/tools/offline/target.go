@@ -20,7 +20,7 @@ func FormatTime(unixMs int64) string {
 
 // resolve returns the zxid of the last txn to apply in order to reach `to`, which
 // is a zxid, a time or the end of the history.
-func resolve(files *store.Files, to Target) (txn.Zxid, error) {
+func resolve(files *store.Files, to Target, archived *Archived) (txn.Zxid, error) {
 	switch {
 	case to.Zxid != nil:
 		return *to.Zxid, nil
@@ -45,11 +45,17 @@ func resolve(files *store.Files, to Target) (txn.Zxid, error) {
 		before, damage = t.Header, nil
 		return nil
 	}, func(err error) { damage = err })
+	// An archive also knows of times at which nothing was written.
+	first := files.Snapshots[0].Zxid
+	covered := archived != nil && !to.Time.Before(archived.From) &&
+		(after.Zxid > first || after.Zxid == 0 && !to.Time.After(archived.Until) && max(before.Zxid, first) >= archived.Last)
 	switch {
 	case err != nil && !errors.Is(err, found):
 		return 0, err
 	case damage != nil && after.Zxid != before.Zxid+1:
 		return 0, fmt.Errorf("the logs cannot be read around that time: %w", damage)
+	case covered && (after.Zxid == 0 || before.Zxid == 0 && after.Zxid.Follows(first)):
+		return max(before.Zxid, first), nil
 	case before.Zxid == 0 && after.Zxid == 0:
 		return 0, errors.New("the logs hold no txn, so they tell no time")
 	case before.Zxid == 0:

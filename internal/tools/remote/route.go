@@ -92,6 +92,7 @@ func refusal(status int, reason string) error {
 	return failure{map[int]error{
 		http.StatusBadRequest:         client.ErrBadArguments,
 		http.StatusNotFound:           ErrNotFound,
+		http.StatusGone:               ErrGone,
 		http.StatusConflict:           ErrRefused,
 		http.StatusMisdirectedRequest: errNotLeader,
 		http.StatusNotImplemented:     ErrUnsupported,
