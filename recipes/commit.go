@@ -51,7 +51,7 @@ func (tx transaction) commit(ctx context.Context, c *client.Client) error {
 		if tx.parent == "" {
 			_, err = c.Multi(ctx, ops...)
 		} else {
-			_, err = multiUnder(ctx, c, tx.parent, ops...)
+			_, err = multiUnder(ctx, c, tx.parent, ops)
 		}
 		unknown = errors.Is(err, client.ErrOutcomeUnknown)
 		return err

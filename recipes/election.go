@@ -13,7 +13,9 @@ import (
 type Election struct{ lock Lock }
 
 // NewElection returns an election.
-func NewElection(c *client.Client, path string) *Election { return &Election{Lock{c, path, kindLatch}} }
+func NewElection(c *client.Client, path string) *Election {
+	return &Election{Lock{c: c, path: path, kind: kindLatch}}
+}
 
 // Lead enters the election as a candidate, and runs the callback `lead` when this candidate
 // wins. id is the name that the method Leader returns for this candidate.

@@ -112,7 +112,7 @@ func (m *Member) step(ctx context.Context) error {
 		}
 		return await(ctx, events)
 	}
-	_, err = multiUnder(ctx, m.c, parentOf(m.path), client.CreateOp(m.path, m.data, client.Ephemeral()))
+	_, err = multiUnder(ctx, m.c, parentOf(m.path), []client.Op{client.CreateOp(m.path, m.data, client.Ephemeral())})
 	m.unresolved = err == nil || errors.Is(err, client.ErrOutcomeUnknown)
 	return ignore(err, client.ErrNodeExists)
 }

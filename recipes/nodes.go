@@ -12,8 +12,8 @@ import (
 )
 
 // autoParentData is the data of every parent node that a recipe creates, and marks the node
-// as safe to prune. Recipes must never remove a parent that the user created. They cannot
-// tell the two apart by Stat, which does not show whether a node is a container.
+// as safe to prune. Recipes must never remove a parent that the user created, or has given
+// a value or an ACL since.
 const autoParentData = "zooid recipes"
 
 func newUUID() string {
@@ -45,11 +45,13 @@ func parentOf(node string) string {
 
 func nameOf(node string) string { return node[strings.LastIndexByte(node, '/')+1:] }
 
-// multiUnder applies ops in one transaction that also creates dir and its ancestors as
-// containers, if they are missing. With separate transactions, the servers could delete an
-// empty parent before ops ran. A parent could also remain forever, because servers do not
-// delete a container that never had a child.
-func multiUnder(ctx context.Context, c *client.Client, dir string, ops ...client.Op) ([]client.Result, error) {
+// multiUnder applies ops in one transaction that also creates dir and its ancestors, if they
+// are missing. With separate transactions, another client could prune an empty parent before
+// ops ran.
+//
+// The parents are persistent nodes, because the servers delete an empty container whatever a
+// user has stored in it. dirOptions apply to dir alone.
+func multiUnder(ctx context.Context, c *client.Client, dir string, ops []client.Op, dirOptions ...client.CreateOption) ([]client.Result, error) {
 	var parents []client.Op
 	for next := dir; ; {
 		results, err := c.Multi(ctx, slices.Concat(parents, ops)...)
@@ -60,7 +62,11 @@ func multiUnder(ctx context.Context, c *client.Client, dir string, ops ...client
 		case refused == nil:
 			return nil, err
 		case refused.Index == 0 && errors.Is(err, client.ErrNoNode) && next != "/":
-			parents = slices.Insert(parents, 0, client.CreateOp(next, []byte(autoParentData), client.Container()))
+			var options []client.CreateOption
+			if next == dir {
+				options = dirOptions
+			}
+			parents = slices.Insert(parents, 0, client.CreateOp(next, []byte(autoParentData), options...))
 			next = parentOf(next)
 		case refused.Index < len(parents) && errors.Is(err, client.ErrNodeExists):
 			parents, next = nil, dir
@@ -71,16 +77,17 @@ func multiUnder(ctx context.Context, c *client.Client, dir string, ops ...client
 }
 
 // prune deletes dir and then its ancestors, for as long as each is an empty parent that a
-// recipe created. A failure here is harmless, because the servers delete empty containers
-// too. But the servers take up to a minute for each level.
+// recipe created and no user has changed. After a refusal, the node stays until the next
+// participant leaves.
 func prune(ctx context.Context, c *client.Client, dir string) error {
 	for ; dir != "/" && strings.HasPrefix(dir, "/"); dir = parentOf(dir) {
 		data, stat, err := c.Get(ctx, dir)
 		if err == nil {
-			if string(data) != autoParentData || stat.NumChildren > 0 {
+			if string(data) != autoParentData || stat.NumChildren > 0 || stat.Aversion != 0 {
 				return nil
 			}
-			err = c.Delete(ctx, dir, client.AnyVersion)
+			// The version protects a value that a user has set since the read.
+			err = c.Delete(ctx, dir, stat.Version)
 		}
 		if transient(err) {
 			return err

@@ -46,6 +46,9 @@ func (o *Once[T]) Do(ctx context.Context, key string,
 	// The callers line up under a node named for the key's hash. A caller that has the value
 	// writes to that node, which raises its version and wakes the waiters.
 	t := &ticket{c: o.c, dir: child(o.path, fmt.Sprintf("%x", sha256.Sum256([]byte(key)))), kind: kindLock}
+	// That node is a container, so that crashes do not leave one behind for each key. No user
+	// stores anything in it.
+	t.dirOptions = []client.CreateOption{client.Container()}
 	var seen client.Stat
 	hold, err := t.acquire(ctx, func(ctx context.Context) (bool, error) {
 		_, stat, success, err := o.c.ExistsW(ctx, t.dir)

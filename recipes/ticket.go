@@ -25,12 +25,21 @@ const (
 	kindClaim  = "claim-"
 )
 
+// These are the kinds of kazoo's Lock and WriteLock, and of its ReadLock. The recipes wait for
+// such nodes, and never create them.
+const (
+	kindKazooLock = "__lock__"
+	kindKazooRead = "__rlock__"
+)
+
 // A ticket is one caller's place in the line for a lock or another recipe: an ephemeral
 // sequential node with a unique name.
 type ticket struct {
 	c         *client.Client
 	dir, kind string
 	data      []byte
+	// dirOptions say what kind of node dir is, if the ticket has to create it.
+	dirOptions []client.CreateOption
 
 	// prefix is the node's name without its sequence number. It is set whenever a create
 	// request may have made the node, and is empty otherwise.
@@ -52,7 +61,7 @@ func (t *ticket) create(ctx context.Context) error {
 	}
 	t.prefix = uniquePrefix() + t.kind
 	create := client.CreateOp(child(t.dir, t.prefix), t.data, client.Ephemeral(), client.Sequential())
-	results, err := multiUnder(ctx, t.c, t.dir, create)
+	results, err := multiUnder(ctx, t.c, t.dir, []client.Op{create}, t.dirOptions...)
 	if err == nil {
 		t.name = nameOf(results[0].Path)
 	} else if !errors.Is(err, client.ErrOutcomeUnknown) {

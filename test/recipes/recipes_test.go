@@ -74,8 +74,7 @@ func (s *scene) untilChildren(path string, n int) {
 }
 
 // wantNothingLeft waits until the test's root znode is gone. That shows that the recipe cleans
-// up by itself: the wait ends after 30 seconds, and the servers delete empty containers only
-// once a minute.
+// up by itself, because the servers do not delete its parents.
 func (s *scene) wantNothingLeft() {
 	s.Helper()
 	harness.Eventually(s, "the removal of "+s.root, func() bool {
