@@ -65,6 +65,10 @@ func check(out io.Writer, src config.Sources, dir string) error {
 			configErr = errors.Join(configErr, secure.Check(report, whole))
 		}
 	}
+	if configErr == nil && report.Config.PurgeInterval == 0 {
+		report.Warnings = append(report.Warnings, config.Problem{Origin: config.Origin{Source: src.File},
+			Text: "purging is off, so old logs and snapshots will fill the disk; set autopurge.purgeInterval=1, or run zooid purge on a schedule"})
+	}
 	printSettings(out, report)
 	printProblems(out, "Warnings", report.Warnings)
 	printProblems(out, "Errors", report.Errors)
@@ -73,6 +77,11 @@ func check(out io.Writer, src config.Sources, dir string) error {
 		dataErr = checkData(out, report.Config)
 	}
 	fmt.Fprintln(out, "\nJMX and logback settings stop applying: zooid has no JMX, and logs to standard error.")
+	if report.Config.EnforceQuota {
+		fmt.Fprintln(out, "Hard quotas are enforced while this server leads.")
+	} else if configErr == nil {
+		fmt.Fprintln(out, "Hard quotas are not enforced while this server leads, because enforceQuota is off.")
+	}
 	if dir != "" {
 		printServeLine(out, report, src.File, dir)
 	}

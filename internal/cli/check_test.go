@@ -12,7 +12,7 @@ import (
 
 func TestCheckGivesAVerdictBesideALiveServer(t *testing.T) {
 	dir, port := t.TempDir(), freePorts(t, 1)
-	file := writeConfig(t, dir, port, "globalOutstandingLimit=5")
+	file := writeConfig(t, dir, port, "globalOutstandingLimit=5\nautopurge.purgeInterval=1")
 	start(t, "check", file).wantExit(0, "start empty", "Verdict: READY.")
 	if files, _ := os.ReadDir(dir); len(files) > 0 {
 		t.Errorf("it made %v", files)
@@ -95,4 +95,12 @@ func TestCheckTakesTheSwitchesOfAProcess(t *testing.T) {
 		t.Error("the secret is shown")
 	}
 	start(t, "check", "--pid", strconv.Itoa(os.Getpid())).wantExit(1, "not a ZooKeeper server")
+}
+
+func TestCheckSaysWhatIsSwitchedOff(t *testing.T) {
+	dir, port := t.TempDir(), freePorts(t, 1)
+	for _, off := range []string{"", "autopurge.purgeInterval=0", "autopurge.snapRetainCount=5"} {
+		start(t, "check", writeConfig(t, dir, port, off)).wantExit(0, "purging is off", "read the warnings", "Hard quotas are not enforced")
+	}
+	start(t, "check", writeConfig(t, dir, port, "autopurge.purgeInterval=1\nenforceQuota=true")).wantExit(0, "Verdict: READY.", "Hard quotas are enforced")
 }

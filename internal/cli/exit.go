@@ -27,6 +27,7 @@ const (
 	exitUnreachable = 8
 	exitUnknown     = 9 // a write may have taken effect
 	exitLockLost    = 10
+	exitTimedOut    = 11 // the servers answered, and the condition of a wait was not met
 	exitGone        = 12 // the servers no longer have the history that was asked for
 )
 

@@ -18,7 +18,7 @@ func quotaCommand() *cobra.Command {
 		Use: "quota PATH", Short: "Print, set or remove a subtree's quota", Args: cobra.ExactArgs(1),
 		Long: `Print, set or remove a subtree's quota. A limit that is not given stays, and -1 lifts one.
 Past a soft limit the servers log a warning. Past a hard one they refuse the write,
-if they have enforceQuota.`,
+if they have enforceQuota. A client cannot see that setting; zooid check on a server shows it.`,
 		Example: "  zooid quota /app --count 1000 --hard-bytes 10000000",
 	}
 	limits := func(l *quota.Limits) map[string]*int64 {
@@ -66,10 +66,24 @@ if they have enforceQuota.`,
 			if err != nil {
 				return err
 			}
+			warnAboutHardLimits(q)
 			return j.print(q, quotaRow("", "USED", "SOFT", "HARD"),
 				quotaRow("count", q.UsedCount, q.Count, q.HardCount), quotaRow("bytes", q.UsedBytes, q.Bytes, q.HardBytes))
 		})
 	})
+}
+
+// warnAboutHardLimits keeps a hard limit from looking enforced. Neither zooid nor Apache tells
+// a client whether it has enforceQuota.
+func warnAboutHardLimits(q quota.Quota) {
+	if q.HardCount < 0 && q.HardBytes < 0 {
+		return
+	}
+	if q.HardCount >= 0 && q.UsedCount > q.HardCount || q.HardBytes >= 0 && q.UsedBytes > q.HardBytes {
+		warn("the subtree is already above a hard limit: either that is not enforced, or it was set after the subtree grew")
+	}
+	warn("hard limits may not be enforced: they need enforceQuota=true, which is off by default and which a client cannot see; " +
+		"run zooid check on each server to find out")
 }
 
 func quotaRow(name string, cells ...any) string {

@@ -33,7 +33,7 @@ func Main() int {
 	group("Servers:", serveCommand(), devCommand(), checkCommand(), purgeCommand(), rescueCommand(), discardCommand())
 	group("Ensembles:", statusCommand(), consoleCommand(), memberCommand(), leaderCommand(), drainCommand(), syncCommand())
 	group("Incidents:", topCommand(), slowCommand(), historyCommand(), sessionCommand(), limitCommand())
-	group("Nodes:", lsCommand(), getCommand(), setCommand(), createCommand(), rmCommand(), statCommand(), aclCommand(), watchCommand())
+	group("Nodes:", lsCommand(), getCommand(), setCommand(), createCommand(), rmCommand(), txnCommand(), statCommand(), aclCommand(), watchCommand(), waitCommand())
 	group("Subtrees:", treeCommand(), findCommand(), duCommand(), quotaCommand(), exportCommand(), importCommand())
 	group("Backup and history:", backupCommand(), restoreCommand(), changesCommand(), inspectCommand())
 	group("Tools:", lockCommand(), shellCommand(), benchCommand())

@@ -19,7 +19,7 @@ func wantCheck(t *testing.T, s settings, wantCode int, want ...string) {
 	t.Helper()
 	all := settings{
 		"dataDir": filepath.Dir(harness.TempFile(t, "myid", "1")), "clientPort": "2181", "initLimit": "10", "syncLimit": "5", "sslQuorum": "true",
-		"server.1": "127.0.0.1:2888:3888", "server.2": "127.0.0.1:2889:3889", "server.3": "127.0.0.1:2890:3890",
+		"server.1": "127.0.0.1:2888:3888", "server.2": "127.0.0.1:2889:3889", "server.3": "127.0.0.1:2890:3890", "autopurge.purgeInterval": "1",
 	}
 	maps.Copy(all, s)
 	var file strings.Builder

@@ -107,7 +107,7 @@ func (s *Shell) runLine(ctx context.Context, line string) {
 	if line == "" || line[0] == '#' {
 		return
 	}
-	if words, err := split(line); err != nil {
+	if words, err := Split(line); err != nil {
 		s.fail(exitFailed, err.Error())
 	} else {
 		s.Run(ctx, words)
@@ -194,7 +194,7 @@ func (s *Shell) redo(ctx context.Context, a arguments) error {
 	if err != nil || n < 0 || n >= len(s.history) {
 		return errors.New("the history has no command of that number")
 	}
-	words, err := split(s.history[n])
+	words, err := Split(s.history[n])
 	if err == nil && words[0] == "redo" {
 		err = errors.New("a redo cannot be redone")
 	}

@@ -9,9 +9,9 @@ import (
 	"strings"
 )
 
-// split divides a line into words. A quote character is special only at the start of a word,
+// Split divides a line into words. A quote character is special only at the start of a word,
 // and there are no escape sequences.
-func split(line string) (words []string, err error) {
+func Split(line string) (words []string, err error) {
 	for line = strings.TrimLeft(line, " \t"); line != ""; line = strings.TrimLeft(line, " \t") {
 		var word string
 		if quote := line[:1]; quote == `"` || quote == "'" {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -104,10 +105,36 @@ func Set(ctx context.Context, c *client.Client, node string, change func(*Limits
 		return err
 	}
 	// Creating the stats node makes the servers compute the subtree's usage.
-	_, _, err = c.Create(ctx, dir+statsNode, []byte("count=0,bytes=0"))
+	if exists, _, err := c.Exists(ctx, dir+statsNode); exists || err != nil {
+		return err
+	}
+	err = createLikeParent(ctx, c, dir+statsNode, []byte("count=0,bytes=0"))
 	if errors.Is(err, client.ErrNodeExists) {
 		return nil
 	}
+	return err
+}
+
+// createLikeParent creates a node, and any missing ancestors below Root, with the ACL of its
+// parent. Servers do not pass ACLs down, so a new quota would otherwise be open to its tenant
+// though Root is closed.
+func createLikeParent(ctx context.Context, c *client.Client, node string, data []byte) error {
+	parent := path.Dir(node)
+	acl, _, err := c.GetACL(ctx, parent)
+	if errors.Is(err, client.ErrNoNode) && strings.HasPrefix(parent, Root+"/") {
+		if err = createLikeParent(ctx, c, parent, []byte{}); err == nil || errors.Is(err, client.ErrNodeExists) {
+			acl, _, err = c.GetACL(ctx, parent)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	// A server hides password digests from a caller that lacks the admin permission. A copy of
+	// such an ACL would lock its users out.
+	if slices.ContainsFunc(acl, func(a client.ACL) bool { return a.Scheme == "digest" && strings.HasSuffix(a.ID, ":x") }) {
+		return fmt.Errorf("copy the ACL of %q to a new quota: %w; that needs the admin permission", parent, client.ErrNoAuth)
+	}
+	_, _, err = c.Create(ctx, node, data, client.WithACL(acl...))
 	return err
 }
 
@@ -123,13 +150,10 @@ func create(ctx context.Context, c *client.Client, node string, limits Limits) e
 		}
 		return nil
 	})
-	if err == nil {
-		err = subtree.MakeParents(ctx, c, Root+node+LimitsNode)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		_, _, err = c.Create(ctx, Root+node+LimitsNode, []byte(limits.String()))
-	}
-	return err
+	return createLikeParent(ctx, c, Root+node+LimitsNode, []byte(limits.String()))
 }
 
 // Remove deletes a node's quota, and then any ancestors under Root that are left empty.
