@@ -3,6 +3,8 @@ package cli
 import (
 	"fmt"
 	"os"
+	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -185,9 +187,12 @@ func testMinHold(u user) {
 		func(holder running) { _ = holder.Process.Signal(syscall.SIGTERM) },
 		func(running) { u.ok("rm -r /l") },
 	} {
-		holder := u.background("lock", "/l", "--min-hold", "1h", "--", "sh", "-c", "ps -o pgid= $$; exit 42")
-		var group int
-		harness.Must(fmt.Sscan(holder.line(), &group))
+		// The command lives until the test has opened this pipe.
+		pipe := filepath.Join(u.t.TempDir(), "go")
+		harness.Check(u.t, syscall.Mkfifo(pipe, 0o600))
+		holder := u.background("lock", "/l", "--min-hold", "1h", "--", "sh", "-c", `echo $$; : <"$0"; exit 42`, pipe)
+		group := harness.Must(syscall.Getpgid(harness.Must(strconv.Atoi(holder.line()))))
+		harness.Check(u.t, os.WriteFile(pipe, nil, 0o600))
 		// The process group is gone only once zooid has taken the command's exit code.
 		harness.Eventually(u.t, "the command has ended", func() bool { return syscall.Kill(-group, 0) != nil })
 		u.fails("lock /l --try -- true", 6, "held")
