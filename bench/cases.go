@@ -35,6 +35,7 @@ func allCases() []benchCase {
 		{"ceilings", "what a server that only replies, and the disk, can do", alone, ceilings, false, nil},
 		{"throughput", "3 servers, 1,000 nodes of 1 KiB, under several loads", everyone(), throughput, true, plotThroughput},
 		{"top", "what zooid top costs in throughput", alone, topCost, true, nil},
+		{"standby", "the lag of backup --follow, and a takeover from its archive, with a million nodes", alone, standby, true, nil},
 		{"idle", "one server's start and its memory", asShipped, idle, false, nil},
 		{"million", "one server with a million nodes of 100 bytes", asShipped, million, false, nil},
 		{"watchers", "one server with 5,000 sessions that watch one node", asShipped, watchers(5000), false, nil},

@@ -134,15 +134,16 @@ func (s *stream) open() (anchor []byte, err error) {
 func (s *stream) awaitStart() error {
 	for f := &s.frontier; ; {
 		arrived := s.last <= f.Logged || f.Logged == f.Applied && s.last <= f.Reached
+		late := time.Since(s.began) > arrivalLimit
 		switch {
 		case arrived && f.Lineage.Has(s.last):
 			return nil
 		case arrived && s.last < f.Lineage.Base:
 			return refuse(http.StatusGone, "this server's history begins at %v, after %v: it was purged, restored, or taken over from a snapshot", f.Lineage.Base, s.last)
-		case arrived, f.Leads && s.last > f.Reached:
+		case arrived, s.last > f.Reached && (f.Leads || late):
 			return refuse(http.StatusGone, "%v is not in this ensemble's history, which has reached %v", s.last, f.Reached)
-		case time.Since(s.began) > arrivalLimit || !pace.Sleep(s.call.r.Context(), streamPoll):
-			return refuse(http.StatusServiceUnavailable, "this server has not reached %v", s.last)
+		case late || !pace.Sleep(s.call.r.Context(), streamPoll):
+			return refuse(http.StatusServiceUnavailable, "this server has not logged %v yet", s.last)
 		}
 		if err := s.look(); err != nil {
 			return err

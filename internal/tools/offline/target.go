@@ -61,7 +61,7 @@ func resolve(files *store.Files, to Target, archived *Archived) (txn.Zxid, error
 	case before.Zxid == 0:
 		return 0, fmt.Errorf("the logs begin after that time, with txn %v at %s; use an older backup", after.Zxid, FormatTime(after.Time))
 	case after.Zxid == 0 && before.Time < to.Time.UnixMilli():
-		return 0, fmt.Errorf("the logs end before that time, with txn %v at %s; leave out --to-time to take them all", before.Zxid, FormatTime(before.Time))
+		return 0, fmt.Errorf("the logs end before that time, with txn %v at %s; give an earlier time, or none to take them all", before.Zxid, FormatTime(before.Time))
 	case after.Zxid != 0 && !adjacent(files, before.Zxid, after.Zxid):
 		return 0, fmt.Errorf("the logs have a gap around that time, from txn %v at %s to txn %v at %s; use another server's directory",
 			before.Zxid, FormatTime(before.Time), after.Zxid, FormatTime(after.Time))
