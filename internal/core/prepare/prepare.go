@@ -52,6 +52,9 @@ type Preparer struct {
 	txn     txn.Txn // the txn being built
 	before  uint64  // the digest before that txn
 	scratch []byte
+	// sequence is the counter that a check of SequencePath has asked for, until a create of
+	// the same multi uses it. It is 0 otherwise.
+	sequence int32
 }
 
 // New returns a Preparer for a tree that holds the whole history so far.
@@ -73,7 +76,7 @@ func (p *Preparer) begin(at Stamp, session int64, cxid int32) {
 		Header:  txn.Header{Session: session, Cxid: cxid, Zxid: at.Zxid, Time: at.Time},
 		Changes: p.txn.Changes[:0],
 	}
-	p.before, p.grown = p.digest, 0
+	p.before, p.grown, p.sequence = p.digest, 0, 0
 }
 
 // finish encodes the txn being built, which is a multi or has exactly one

@@ -35,6 +35,8 @@ func (p *Preparer) write(w *wire.Write, ids []wire.Identity, sessionState wire.C
 		return p.setACL(w, ids)
 	case w.Op == wire.OpSetData:
 		return p.setData(w, ids)
+	case string(w.Path) == SequencePath:
+		return p.askForSequence(w)
 	}
 	n, code := p.access(w.Path, wire.PermRead, ids)
 	code = orBadVersion(code, w.Version, n.Version)
@@ -109,6 +111,10 @@ func (p *Preparer) createWithACL(w *wire.Write, list wire.ACL, ids []wire.Identi
 	if code != wire.OK {
 		return refusal(code)
 	}
+	cversion, code := p.nextCversion(parent, ids)
+	if code != wire.OK {
+		return refusal(code)
+	}
 	path := w.Path
 	if w.Mode.IsSequential() {
 		path = fmt.Appendf(nil, "%s%010d", path, parent.Cversion)
@@ -125,7 +131,7 @@ func (p *Preparer) createWithACL(w *wire.Write, list wire.ACL, ids []wire.Identi
 		return refusal(code)
 	}
 
-	c := txn.Change{Type: w.Op, Path: path, Data: w.Data, ACL: list, Version: parent.Cversion + 1}
+	c := txn.Change{Type: w.Op, Path: path, Data: w.Data, ACL: list, Version: cversion}
 	zxid, now := p.txn.Zxid, p.txn.Time
 	n := node{exists: true, acl: bytes.Clone(list), Meta: tree.Meta{
 		Czxid: int64(zxid), Mzxid: int64(zxid), Pzxid: int64(zxid), Ctime: now, Mtime: now, Sum: tree.Sum(path, w.Data),
