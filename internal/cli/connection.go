@@ -27,6 +27,8 @@ type connection struct {
 	tls                  bool
 	trust, cert          keystore.File
 	keyFile              string
+	// anonymous withholds the passwords and the certificate, which are meant for other servers.
+	anonymous bool
 
 	connectTimeout, sessionTimeout time.Duration
 	readOnly                       bool
@@ -82,6 +84,12 @@ func (conn *connection) options() (client.Options, error) {
 	opts.Digest, opts.TLS = digest, secure
 	if len(sasl) == 1 {
 		opts.SASL = &sasl[0]
+	}
+	if conn.anonymous {
+		opts.Digest, opts.SASL = nil, nil
+		if secure != nil {
+			secure.Certificates = nil
+		}
 	}
 	return opts, nil
 }

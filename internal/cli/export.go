@@ -15,8 +15,9 @@ import (
 func exportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "export PATH", Short: "Write a subtree to standard output as JSON Lines", Args: cobra.ExactArgs(1),
-		Long: `Write a subtree to standard output as JSON Lines, with its values and ACLs. It leaves out
-ephemeral nodes and /zookeeper. Writes that happen meanwhile may or may not be in it.`,
+		Long: `Write a subtree to standard output as JSON Lines, with its values, ACLs and sequence counters.
+It leaves out ephemeral nodes and /zookeeper. Writes that happen meanwhile may or may not
+be in it.`,
 		Example: "  zooid export /app --server old:2181 | zooid import /app --server new:2181",
 	}
 	noACL := cmd.Flags().Bool("no-acl", false, "leave out the ACLs, so that imported nodes are open to all")

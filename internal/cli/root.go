@@ -34,8 +34,8 @@ func Main() int {
 	group("Ensembles:", statusCommand(), consoleCommand(), memberCommand(), leaderCommand(), drainCommand(), syncCommand())
 	group("Incidents:", topCommand(), slowCommand(), historyCommand(), sessionCommand(), limitCommand())
 	group("Nodes:", lsCommand(), getCommand(), setCommand(), createCommand(), rmCommand(), txnCommand(), statCommand(), aclCommand(), watchCommand(), waitCommand())
-	group("Subtrees:", treeCommand(), findCommand(), duCommand(), quotaCommand(), exportCommand(), importCommand())
-	group("Backup and history:", backupCommand(), restoreCommand(), changesCommand(), inspectCommand())
+	group("Subtrees:", treeCommand(), findCommand(), duCommand(), quotaCommand(), exportCommand(), importCommand(), diffCommand())
+	group("Backup and history:", backupCommand(), restoreCommand(), undoCommand(), changesCommand(), inspectCommand())
 	group("Tools:", lockCommand(), shellCommand(), benchCommand())
 	root.AddCommand(versionCommand(), watchdogCommand())
 

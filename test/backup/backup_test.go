@@ -109,7 +109,9 @@ func TestAMistakeIsFoundAndUndone(t *testing.T) {
 	c := login(t, s)
 	c.OK(create("/app", "1"), create("/app/b", "\xff"), rawclient.Create("/app/a", nil, wire.Persistent), create("/app/a/x", ""))
 	exported := e.run(0, args("export", "/app", "--server", s.Addr()))
+	// An ephemeral node is not exported, but it does raise its parent's counter.
 	c.OK(rawclient.Create("/app/lock", nil, wire.Ephemeral))
+	exported = strings.Replace(exported, `"sequence":2`, `"sequence":3`, 1)
 	wantDeletionsExplained(t, e, s, "--log-dir", logDir)
 	e.run(0, args("rm", "-r", "/app", "--server", s.Addr()))
 	e.backup(s) // This also makes the server write a snapshot from after the mistake.

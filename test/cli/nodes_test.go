@@ -110,20 +110,26 @@ func testWatch(u user) {
 
 func testTransfer(u user) {
 	sample := string(harness.Must(os.ReadFile("../../internal/tools/export/testdata/version1.jsonl")))
+	exports := func(root string) {
+		u.t.Helper()
+		if got := asVersion1(u.ok("export " + root)); got != strings.Replace(sample, "/app", root, 1) {
+			u.t.Errorf("the export of %s is\n%s", root, got)
+		}
+	}
 	u.feed(sample[:strings.LastIndex(sample, "{")]).fails("import /app", 1, "cut short")
 	u.feed(sample).fails("import /app --max-request 120", 1, "too large")
 	u.prints("ls", "")
 	u.feed(sample).prints("import /app", "5 created, 0 changed, 0 unchanged\n")
-	u.prints("export /app", sample)
+	exports("/app")
 	u.ok("set /app/binary other")
 	u.ok("acl /app/binary world:anyone:ra")
 	u.ok("rm /app/empty")
 	u.feed(sample).fails("import /app", 6, "--overwrite")
 	u.prints("ls /app", "binary\nfrozen\n")
 	u.feed(sample).prints("import /app --overwrite", "1 created, 1 changed, 3 unchanged\n")
-	u.prints("export /app", sample)
+	exports("/app")
 	u.with("ZOOID_DIGEST=other:s3cret").feed(sample).ok("import /deep/copy")
-	u.prints("export /deep/copy", strings.Replace(sample, "/app", "/deep/copy", 1))
+	exports("/deep/copy")
 }
 
 // testWide imports, exports and deletes a wide tree. Two levels of the tree each have more
@@ -136,7 +142,7 @@ func testWide(u user) {
 	}
 	text.WriteString(`{"end":true,"nodes":5001}` + "\n")
 	u.feed(text.String()).ok("import /w")
-	if u.ok("export /w --no-acl") != text.String() {
+	if asVersion1(u.ok("export /w --no-acl")) != text.String() {
 		u.t.Error("the export differs from the import")
 	}
 	u.matches("rm -r /w --json", `"deleted":5001`)

@@ -8,16 +8,22 @@ import (
 	"fmt"
 	"io"
 	"path"
+	"time"
 	"unicode/utf8"
 
 	"github.com/zooid/zooid/internal/protocol/wire"
 	"github.com/zooid/zooid/internal/tools/lines"
 )
 
-const maxLine = 256 << 20
+const (
+	maxLine = 256 << 20
+	// maxTTL is the longest TTL that a server accepts, in ms.
+	maxTTL = 1<<40 - 1
+)
 
 type reader struct {
 	begun, ended bool
+	version      int
 	seen         map[string]struct{}
 }
 
@@ -90,9 +96,9 @@ func (r *reader) begin(text []byte) error {
 	if json.Unmarshal(text, &h) != nil || h.Format != formatName {
 		return errors.New("it is not the header that zooid export writes; the input is JSON Lines, one object on each line")
 	}
-	r.begun = true
-	if h.Version != version {
-		return fmt.Errorf("the format has version %d, and this zooid reads %d; import it with the zooid that wrote it", h.Version, version)
+	r.begun, r.version = true, h.Version
+	if h.Version < 1 || h.Version > version {
+		return fmt.Errorf("the format has version %d, and this zooid reads 1 to %d; import it with the zooid that wrote it", h.Version, version)
 	}
 	return nil
 }
@@ -111,9 +117,23 @@ func (r *reader) node(l line) (*Node, error) {
 		return nil, fmt.Errorf("%q has both data and base64", l.Path)
 	case l.ACL != nil && len(l.ACL) == 0:
 		return nil, fmt.Errorf("%q has an empty ACL", l.Path)
+	case r.version == 1 && (l.Sequence != 0 || l.Container || l.TTL != nil):
+		return nil, fmt.Errorf("%q has sequence, container or ttlMs, which need version 2 in the header", l.Path)
+	case l.Sequence < 0:
+		return nil, fmt.Errorf("%q has a negative sequence", l.Path)
+	case l.TTL != nil && (*l.TTL < 1 || *l.TTL > maxTTL):
+		return nil, fmt.Errorf("%q has a ttlMs that is not from 1 to %d", l.Path, int64(maxTTL))
+	case l.TTL != nil && l.Container:
+		return nil, fmt.Errorf("%q has both container and ttlMs", l.Path)
 	}
 	r.seen[l.Path] = struct{}{}
-	n := &Node{Path: l.Path, Data: l.Base64}
+	n := &Node{Path: l.Path, Data: l.Base64, Sequence: l.Sequence, Container: l.Container}
+	if r.version == 1 {
+		n.Sequence = NoSequence
+	}
+	if l.TTL != nil {
+		n.TTL = time.Duration(*l.TTL) * time.Millisecond
+	}
 	if l.Data != nil {
 		n.Data = append([]byte{}, *l.Data...)
 	}

@@ -9,6 +9,7 @@ import (
 	"bufio"
 	"encoding/json"
 	"io"
+	"time"
 	"unicode/utf8"
 
 	"github.com/zooid/zooid/client"
@@ -17,8 +18,11 @@ import (
 
 const (
 	formatName = "zooid-export"
-	version    = 1
+	version    = 2
 )
+
+// NoSequence is the Sequence of every node in an export of version 1, which has no counters.
+const NoSequence = -1
 
 // A Node is one line of an export.
 type Node struct {
@@ -28,6 +32,11 @@ type Node struct {
 	Data []byte
 	// ACL is nil if the export was made without ACLs.
 	ACL []client.ACL
+	// Sequence is the number that the node's next sequential child gets, or NoSequence.
+	Sequence int32
+	// Container and TTL are set only if the source tells them. A running server does not.
+	Container bool
+	TTL       time.Duration
 }
 
 // A Value is the JSON form of a node's data. Data is set if the bytes are valid UTF-8, and
@@ -55,9 +64,12 @@ type header struct {
 type line struct {
 	Path string `json:"path,omitempty"`
 	Value
-	ACL   []acltext.Entry `json:"acl,omitempty"`
-	End   bool            `json:"end,omitempty"`
-	Nodes int             `json:"nodes,omitempty"`
+	ACL       []acltext.Entry `json:"acl,omitempty"`
+	Sequence  int32           `json:"sequence,omitempty"`
+	Container bool            `json:"container,omitempty"`
+	TTL       *int64          `json:"ttlMs,omitempty"`
+	End       bool            `json:"end,omitempty"`
+	Nodes     int             `json:"nodes,omitempty"`
 }
 
 // A Writer writes one export.
@@ -82,7 +94,11 @@ func NewWriter(to io.Writer, root string) *Writer {
 // children.
 func (w *Writer) Write(n Node) error {
 	w.nodes++
-	return w.json.Encode(line{Path: n.Path, Value: ValueOf(n.Data), ACL: acltext.Entries(n.ACL)})
+	l := line{Path: n.Path, Value: ValueOf(n.Data), ACL: acltext.Entries(n.ACL), Sequence: max(0, n.Sequence), Container: n.Container}
+	if n.TTL != 0 {
+		l.TTL = new(n.TTL.Milliseconds())
+	}
+	return w.json.Encode(l)
 }
 
 // Finish writes the end line, which marks the export as complete. Read refuses an export

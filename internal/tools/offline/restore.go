@@ -3,19 +3,14 @@ package offline
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
-	"github.com/zooid/zooid/client"
 	"github.com/zooid/zooid/internal/core/history"
-	"github.com/zooid/zooid/internal/core/tree"
 	"github.com/zooid/zooid/internal/protocol/txn"
 	"github.com/zooid/zooid/internal/storage/store"
-	"github.com/zooid/zooid/internal/tools/export"
 )
 
 // Restored describes a new data directory.
@@ -97,35 +92,6 @@ func (st *State) Restore(dir string, epoch int64, now time.Time) (Restored, erro
 	}
 	done := Restored{Epoch: epoch, Digest: digest, Nodes: after.Nodes, TTLNodes: after.Ephemerals, Sessions: before.Sessions, Ephemerals: before.Nodes - after.Nodes}
 	return done, errors.Join(err, s.Close())
-}
-
-// Export writes the subtree at root in the format of zooid export. It omits
-// ephemeral znodes, and omits /zookeeper unless root is /zookeeper or below it.
-func (st *State) Export(root string, to io.Writer) error {
-	t := st.builder.Tree
-	if t.Lookup([]byte(root)) == 0 {
-		return fmt.Errorf("%q at %v: %w", root, st.Zxid, client.ErrNoNode)
-	}
-	t.Restart(st.Zxid)
-	if t.Lookup([]byte(root)) == 0 {
-		return fmt.Errorf("%q is ephemeral, and an export holds no ephemeral nodes", root)
-	}
-	w := export.NewWriter(to, root)
-	err := walk(t, root, func(path string, n tree.Node) error {
-		if path == "/zookeeper" && path != root {
-			return fs.SkipDir
-		}
-		node := export.Node{Path: "/" + strings.TrimPrefix(path[len(root):], "/"), Data: t.Data(n)}
-		for e := range t.ACL(n).Entries() {
-			node.ACL = append(node.ACL, client.ACL{Scheme: string(e.Scheme), ID: string(e.ID), Perms: client.Perm(e.Perms)})
-		}
-		st.source.progress(len(node.Data))
-		return w.Write(node)
-	})
-	if err != nil {
-		return err
-	}
-	return w.Finish()
 }
 
 func isMissing(dir string) bool {

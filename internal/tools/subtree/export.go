@@ -49,7 +49,7 @@ func Export(ctx context.Context, c *client.Client, root string, to io.Writer, op
 			return fmt.Errorf("get ACL %q: %w: its digests are hidden without the admin permission; log in, or use --no-acl", n.Path, client.ErrNoAuth)
 		}
 		opts.Progress()
-		return w.Write(export.Node{Path: Join("/", n.Path[len(root):]), Data: n.Data, ACL: n.ACL})
+		return w.Write(export.Node{Path: Join("/", n.Path[len(root):]), Data: n.Data, ACL: n.ACL, Sequence: sequenceOf(n.Stat)})
 	}}
 	err = Walk(ctx, c, root, AnyDepth, func(n Node) error {
 		if n.Path == opts.Skip && n.Depth > 0 {

@@ -1,13 +1,9 @@
 package subtree
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
-	"path"
 	"slices"
 	"strings"
 	"time"
@@ -16,173 +12,80 @@ import (
 	"github.com/zooid/zooid/internal/tools/export"
 )
 
-// An Input is an export that has been read to its end and validated, and is ready to import.
-type Input struct {
-	Nodes int
-
-	spool   *os.File
-	root    export.Node
-	parents map[string]bool // the nodes with children
-	top     map[string]bool // the names of the root's children
-}
-
-// ReadInput validates an export, and keeps a copy in a temporary file until Close. It fails
-// if a node's path, data and ACL together exceed maxNode bytes. It runs the callback
-// `progress` once for each node.
-func ReadInput(from io.Reader, maxNode int, progress func()) (*Input, error) {
-	spool, err := os.CreateTemp("", "zooid-import-")
-	if err != nil {
-		return nil, err
-	}
-	in := &Input{spool: spool, parents: map[string]bool{}, top: map[string]bool{}}
-	// Unlink the file at once, so that it disappears however the process ends.
-	if err = os.Remove(spool.Name()); err == nil {
-		err = export.Read(io.TeeReader(from, spool), func(n export.Node) error {
-			progress()
-			return in.note(n, maxNode)
-		})
-	}
-	if err != nil {
-		in.Close()
-		return nil, err
-	}
-	return in, nil
-}
-
-func (in *Input) note(n export.Node, maxNode int) error {
-	const entryOverhead, openACL = 12, 23
-	size := len(n.Path) + len(n.Data)
-	for _, acl := range n.ACL {
-		size += entryOverhead + len(acl.Scheme) + len(acl.ID)
-	}
-	if n.ACL == nil {
-		size += openACL
-	}
-	if size > maxNode {
-		return fmt.Errorf("%q: %w; if the servers' jute.maxbuffer allows it, raise --max-request", n.Path, client.ErrTooLarge)
-	}
-	in.Nodes++
-	if n.Path == "/" {
-		in.root = n
-		return nil
-	}
-	parent := path.Dir(n.Path)
-	in.parents[parent] = true
-	if parent == "/" {
-		in.top[n.Path[1:]] = true
-	}
-	return nil
-}
-
-// Close releases the temporary file that holds the export.
-func (in *Input) Close() { in.spool.Close() }
-
-// Counts say how many nodes an import created, changed and left alone. zooid import --json
-// prints them.
-type Counts struct {
-	Created   int `json:"created"`
-	Changed   int `json:"changed"`
-	Unchanged int `json:"unchanged"`
-}
-
+// An importer carries out one Plan.
 type importer struct {
-	Counts
-	*Input
-	c      *client.Client
+	*Plan
 	writes *pipeline
 	// grant is a temporary ACL entry that gives the importer all permissions. It is added to
-	// a node whose own ACL might keep the importer from creating the node's children or
-	// setting its data.
+	// a node whose own ACL might keep the importer from finishing the node.
 	grant client.ACL
-	// granted lists the nodes whose ACL currently includes the temporary entry `grant`, each
-	// with its final ACL. Only the client's callbacks may touch this list while writes are
-	// in flight.
-	granted []export.Node
+	// granted lists the nodes whose ACL currently includes the temporary entry `grant`. Only
+	// the client's callbacks may touch this list while writes are in flight.
+	granted []finalACL
+	// noTTL is set once the servers have refused a TTL node, and hasTTL once they have made one.
+	noTTL, hasTTL bool
+	inexact       []Note
 }
 
-// Import writes the exported nodes at root, and runs the callback `progress` for each node.
-// Unless `overwrite` is true, Import never changes an existing node, and checks for a
-// conflict before it writes anything.
-func (in *Input) Import(ctx context.Context, c *client.Client, root string, overwrite bool, progress func()) (Counts, error) {
-	im := importer{Input: in, c: c, writes: newPipeline()}
-	rootExists, err := im.prepare(ctx, root, overwrite)
+// A finalACL is the ACL that a node gets when the import ends.
+type finalACL struct {
+	path    string
+	acl     []client.ACL
+	version int32
+}
+
+// Apply makes the plan's changes, and runs the callback `progress` for each node of the export.
+// It returns the ways in which the result differs from the export, beyond those in p.Notes.
+func (p *Plan) Apply(ctx context.Context, progress func()) ([]Note, error) {
+	identities, err := p.c.WhoAmI(ctx)
+	if err == nil && p.opts.Guard {
+		err = p.checkUnchanged(ctx)
+	}
+	if err == nil && p.live.nodes["/"] == nil {
+		err = MakeParents(ctx, p.c, p.root)
+	}
 	if err != nil {
-		return Counts{}, err
+		return nil, err
 	}
-	var waiting []export.Node
-	present := Reader{Client: c, WithACL: true, Visit: func(old Contents) error {
-		n := waiting[0]
-		waiting[0], waiting = export.Node{}, waiting[1:]
-		switch {
-		case errors.Is(old.Err, client.ErrNoNode):
-			im.create(ctx, old.Path, n)
-		case old.Err != nil:
-			return old.Err
-		default:
-			im.replace(ctx, old, n)
+	im := importer{Plan: p, writes: newPipeline(), grant: narrowestGrant(identities)}
+	// Create before deleting, so that the servers do not remove a container that is empty
+	// only for a moment.
+	err = im.writes.finish(p.input.each(func(n export.Node) error {
+		defer progress()
+		switch d := p.changes[n.Path]; d.Change {
+		case Added:
+			im.create(ctx, n)
+		case Changed:
+			im.replace(ctx, n, d)
 		}
-		progress()
 		return im.writes.failure()
-	}}
-	err = export.Read(in.spool, func(n export.Node) error {
-		target := Join(root, n.Path)
-		switch {
-		case overwrite && rootExists:
-			waiting = append(waiting, n)
-			return present.Add(ctx, Node{Path: target, Stat: client.Stat{DataLength: int32(len(n.Data))}})
-		case n.Path == "/" && rootExists:
-			im.Unchanged++
-		default:
-			im.create(ctx, target, n)
-		}
-		progress()
-		return im.writes.failure()
-	})
+	}))
 	if err == nil {
-		err = present.Flush(ctx)
+		err = im.prune(ctx)
 	}
-	err = im.writes.finish(err)
+	if err == nil {
+		var short []Note
+		short, err = p.raiseCounters(ctx)
+		im.inexact = append(im.inexact, short...)
+	}
 	if revoked := im.revoke(ctx); err == nil {
 		err = revoked
 	}
-	if err != nil {
+	switch {
+	case err != nil && p.opts.Guard:
+		err = fmt.Errorf("%w; part of the plan may be done, and the same command shows what is left", err)
+	case err != nil:
 		err = fmt.Errorf("%w; part of the import may be written, and --overwrite completes it", err)
 	}
-	return im.Counts, err
+	return im.inexact, err
 }
 
-func (im *importer) prepare(ctx context.Context, root string, overwrite bool) (rootExists bool, err error) {
-	if _, err := im.spool.Seek(0, io.SeekStart); err != nil {
-		return false, err
+// expect returns the version that a write must find, given the one that the plan saw.
+func (im *importer) expect(seen int32) int32 {
+	if im.opts.Guard {
+		return seen
 	}
-	identities, err := im.c.WhoAmI(ctx)
-	if err != nil {
-		return false, err
-	}
-	im.grant = narrowestGrant(identities)
-	data, _, err := im.c.Get(ctx, root)
-	if errors.Is(err, client.ErrNoNode) {
-		return false, MakeParents(ctx, im.c, root)
-	}
-	if err != nil || overwrite {
-		return true, err
-	}
-	acl, _, err := im.c.GetACL(ctx, root)
-	if err != nil {
-		return true, err
-	}
-	names, _, err := im.c.Children(ctx, root)
-	slices.Sort(names)
-	taken := ""
-	if i := slices.IndexFunc(names, func(name string) bool { return im.top[name] }); i >= 0 {
-		taken = Join(root, names[i])
-	} else if !bytes.Equal(data, im.root.Data) || im.root.ACL != nil && !slices.Equal(acl, im.root.ACL) {
-		taken = root
-	}
-	if taken != "" {
-		err = fmt.Errorf("import %q: %w; nothing was written, and --overwrite replaces it", taken, client.ErrNodeExists)
-	}
-	return true, err
+	return client.AnyVersion
 }
 
 // narrowestGrant returns an ACL entry that gives this client all permissions, and covers as
@@ -202,60 +105,90 @@ func narrowestGrant(identities []client.Identity) client.ACL {
 }
 
 // workingACL returns the ACL to give a node during the import, and the callback for the
-// write that sets it. Unless acl already gives everyone the needed permissions, workingACL
-// adds im.grant, a temporary entry that gives the importer all permissions. The callback
-// then records the node, so that im.revoke can remove that entry later.
-func (im *importer) workingACL(target string, acl []client.ACL, needed client.Perm) ([]client.ACL, func(error)) {
-	if needed == 0 || slices.ContainsFunc(acl, func(e client.ACL) bool { return e.Scheme == "world" && e.Perms&needed == needed }) {
-		return acl, im.writes.done
+// write that sets it. Unless the node's ACL already gives everyone the needed permissions,
+// workingACL adds im.grant. The callback then records the node, so that im.revoke can remove
+// that entry later.
+func (im *importer) workingACL(n export.Node, needed client.Perm) ([]client.ACL, func(client.Stat, error)) {
+	needed |= im.needs[n.Path]
+	if needed == 0 || slices.ContainsFunc(n.ACL, func(e client.ACL) bool { return e.Scheme == "world" && e.Perms&needed == needed }) {
+		return n.ACL, func(_ client.Stat, err error) { im.writes.done(err) }
 	}
-	return append(slices.Clip(acl), im.grant), func(err error) {
+	final := finalACL{path: Join(im.root, n.Path), acl: n.ACL}
+	return append(slices.Clip(n.ACL), im.grant), func(stat client.Stat, err error) {
 		if err == nil {
-			im.granted = append(im.granted, export.Node{Path: target, ACL: acl})
+			final.version = im.expect(stat.Aversion)
+			im.granted = append(im.granted, final)
 		}
 		im.writes.done(err)
 	}
 }
 
-func (im *importer) needs(n export.Node) client.Perm {
-	if im.parents[n.Path] {
-		return client.PermCreate
-	}
-	return 0
-}
-
-func (im *importer) create(ctx context.Context, target string, n export.Node) {
-	im.Created++
+func (im *importer) create(ctx context.Context, n export.Node) {
 	if n.ACL == nil {
 		n.ACL = []client.ACL{{Scheme: "world", ID: "anyone", Perms: client.PermAll}}
 	}
-	acl, done := im.workingACL(target, n.ACL, im.needs(n))
+	acl, done := im.workingACL(n, 0)
+	target, options := Join(im.root, n.Path), []client.CreateOption{client.WithACL(acl...)}
+	if n.TTL != 0 && !im.hasTTL && !im.noTTL {
+		// The first TTL node shows whether the servers allow them. Its reply must come before
+		// its children are sent, and nothing else may be in flight when `done` runs here.
+		if im.writes.finish(nil) != nil {
+			return
+		}
+		_, stat, err := im.c.Create(ctx, target, n.Data, append(options, client.TTL(n.TTL))...)
+		im.noTTL = errors.Is(err, client.ErrUnsupported)
+		if !im.noTTL {
+			im.hasTTL = true
+			im.writes.begin()
+			done(stat, err)
+			return
+		}
+	}
+	switch {
+	case n.Container:
+		options = append(options, client.Container())
+	case n.TTL != 0 && im.noTTL:
+		im.inexact = append(im.inexact, Note{n.Path, fmt.Sprintf("it is an ordinary node without its TTL of %v, because the servers lack extendedTypesEnabled", n.TTL)})
+	case n.TTL != 0:
+		options = append(options, client.TTL(n.TTL))
+	}
 	im.writes.begin()
-	im.c.CreateAsync(ctx, target, n.Data, func(_ string, _ client.Stat, err error) { done(err) }, client.WithACL(acl...))
+	im.c.CreateAsync(ctx, target, n.Data, func(_ string, stat client.Stat, err error) { done(stat, err) }, options...)
 }
 
 // replace updates an existing node to match n. It sets the ACL before the data, so that the
 // new data is never readable under the old ACL.
-func (im *importer) replace(ctx context.Context, old Contents, n export.Node) {
-	newData := !bytes.Equal(old.Data, n.Data) || (old.Data == nil) != (n.Data == nil)
-	newACL := n.ACL != nil && !slices.Equal(old.ACL, n.ACL)
-	if !newData && !newACL {
-		im.Unchanged++
-		return
-	}
-	im.Changed++
-	if newACL {
-		acl, done := im.workingACL(old.Path, n.ACL, im.needs(n)|client.PermWrite)
+func (im *importer) replace(ctx context.Context, n export.Node, d Difference) {
+	target, seen := Join(im.root, n.Path), im.live.nodes[n.Path].stat
+	if d.In&InACL != 0 {
+		acl, done := im.workingACL(n, client.PermWrite)
 		im.writes.begin()
-		im.c.SetACLAsync(ctx, old.Path, acl, client.AnyVersion, func(_ client.Stat, err error) { done(err) })
-		if newData && im.writes.finish(nil) != nil {
+		im.c.SetACLAsync(ctx, target, acl, im.expect(seen.Aversion), done)
+		if d.In&InValue != 0 && im.writes.finish(nil) != nil {
 			return
 		}
 	}
-	if newData {
+	if d.In&InValue != 0 {
 		im.writes.begin()
-		im.c.SetAsync(ctx, old.Path, n.Data, client.AnyVersion, func(_ client.Stat, err error) { im.writes.done(err) })
+		im.c.SetAsync(ctx, target, n.Data, im.expect(seen.Version), func(_ client.Stat, err error) { im.writes.done(err) })
 	}
+}
+
+// prune deletes the nodes that the plan removes, children first.
+func (im *importer) prune(ctx context.Context) error {
+	for _, d := range slices.Backward(im.Changes) {
+		if d.Change != Removed || im.writes.failure() != nil {
+			continue
+		}
+		im.writes.begin()
+		im.c.DeleteAsync(ctx, Join(im.root, d.Path), im.expect(im.live.nodes[d.Path].stat.Version), func(err error) {
+			if errors.Is(err, client.ErrNoNode) {
+				err = nil
+			}
+			im.writes.done(err)
+		})
+	}
+	return im.writes.finish(nil)
 }
 
 // revoke removes the temporary ACL entry that gave the importer all permissions. It does so
@@ -270,7 +203,13 @@ func (im *importer) revoke(ctx context.Context) error {
 	writes := newPipeline()
 	for _, n := range im.granted {
 		writes.begin()
-		im.c.SetACLAsync(ctx, n.Path, n.ACL, client.AnyVersion, func(_ client.Stat, err error) { writes.done(err) })
+		im.c.SetACLAsync(ctx, n.path, n.acl, n.version, func(_ client.Stat, err error) {
+			// The servers may already have removed an empty container.
+			if errors.Is(err, client.ErrNoNode) {
+				err = nil
+			}
+			writes.done(err)
+		})
 	}
 	return writes.finish(nil)
 }

@@ -1,4 +1,4 @@
-// Package subtree reads, deletes, exports and imports whole subtrees through a client, with
+// Package subtree reads, compares, deletes, exports and imports whole subtrees through a client, with
 // many requests in flight. These operations are not atomic: they may see concurrent changes,
 // and a failure can leave a change half done.
 package subtree
