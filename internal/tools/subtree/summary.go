@@ -16,7 +16,7 @@ import (
 )
 
 // A Summary holds what is needed to compare a subtree with another. It has hashes in place of
-// values and ACLs, so it takes about 250 bytes and the path for each node.
+// values and ACLs, so its size depends only on the number of nodes and on their paths.
 type Summary struct {
 	// NoSequences is set for an export of version 1. Its counters are only lower bounds.
 	NoSequences bool
