@@ -55,3 +55,19 @@ func wantReapedWhenEmpty(t *testing.T, e ensemble, c *harness.Client, paths ...s
 		t.Errorf("%d digests differ, %v", mismatches, err)
 	}
 }
+
+func TestAnArchiveOfVersion1OpensWholeAndCanBeContinued(t *testing.T) {
+	t.Parallel()
+	e, _ := start(t, cluster.Zooid.Times(1), nil)
+	dest := t.TempDir()
+	harness.Check(t, os.CopyFS(dest, os.DirFS("testdata/archive-1")))
+	check := func() {
+		e.run(0, args("inspect", "verify", dest), `ok +archive .*000001`, `ok +archive .*000002`)
+		e.run(0, args("restore", dest, "--export", "/app", "--to-time", "2026-12-31T05:31:43.900Z"), `"three"`, `/job-0000000000`)
+		e.run(0, args("restore", dest, "--export", "/app", "--before-zxid", "0x500000005"), `"four"`)
+	}
+	check()
+	e.follow(dest)
+	check()
+	e.run(0, args("undo", "/app", "--from", dest, "--before", "0x500000005", "--server", e.ConnectString(), "--force"), "3 created")
+}

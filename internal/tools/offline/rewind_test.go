@@ -236,13 +236,13 @@ func TestRestoreBeatsLaterEpochsAndSurvivesACrash(t *testing.T) {
 	}
 	check(t, os.Mkdir(filepath.Join(fresh.dir, versionDir), 0o700))
 	check(t, os.WriteFile(filepath.Join(fresh.dir, versionDir, "zooid-snapshot.tmp"), bytes.Repeat([]byte("ZKSN"), 999), 0o600))
-	_, err = st.Restore(fresh.dir, 0, time.Unix(6000, 0))
+	_, err = st.Restore(fresh.dir, 0, time.Date(2026, 1, 2, 0, 0, 0, 0, time.UTC))
 	check(t, err)
 	var b history.Builder
 	defer b.Close()
 	loaded, err := store.Inspect(Source{Path: fresh.dir}.options(), &b)
 	check(t, err)
-	if loaded.Last != txn.MakeZxid(100, 0) || loaded.DigestMismatches != 0 || b.Tree.Stats().Nodes != 5 {
+	if loaded.Last != txn.MakeZxid(24*12, 0) || loaded.DigestMismatches != 0 || b.Tree.Stats().Nodes != 5 {
 		t.Errorf("the directory holds %+v, %+v", loaded, b.Tree.Stats())
 	}
 	if _, err := st.Restore(fresh.dir, 0, time.Now()); err == nil {
@@ -260,5 +260,19 @@ func TestRescueForgetsTheOldMembers(t *testing.T) {
 	check(t, rebase(files, t0, 2, true))
 	if b, err := os.ReadFile(s.path("snapshot", e2)); err != nil || bytes.Contains(b, []byte("old:2888")) {
 		t.Errorf("the snapshot is %q, %v", b, err)
+	}
+}
+
+func TestTheDefaultEpochKeepsTokensExactInADoubleWhereItCan(t *testing.T) {
+	for _, year := range []int{1970, 2026, 2044} {
+		now := time.Date(year, 12, 31, 0, 0, 0, 0, time.UTC)
+		if epoch, err := newEpoch(0, 7, now); err != nil || epoch <= 7 || txn.MakeZxid(epoch+1, 0) > 1<<53 {
+			t.Errorf("in %d the epoch is %d, %v", year, epoch, err)
+		}
+	}
+	// A history that an older release has restored must go on above what that release would choose.
+	now := time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
+	if epoch, _ := newEpoch(0, now.Unix()/60-1000, now); epoch < now.Unix()/60 {
+		t.Errorf("the epoch is %d", epoch)
 	}
 }
