@@ -118,9 +118,11 @@ func (a *Archive) historyOf(to offline.Target) (*History, error) {
 	}
 	candidates := slices.DeleteFunc(slices.Clone(a.Histories), func(h *History) bool {
 		ended := to.Zxid != nil && *to.Zxid > txn.Zxid(h.Last) || to.Before != nil && *to.Before > txn.Zxid(h.Last) || to.Time.After(h.Until)
-		// The newest history may reach further than its manifest says.
-		return !h.Snapshots[0].precedes(to) || ended && h != newest
+		return !h.Snapshots[0].precedes(to) || ended
 	})
+	if len(candidates) == 0 && newest.Snapshots[0].precedes(to) {
+		return newest, nil // It may reach further than its manifest says.
+	}
 	if len(candidates) == 1 {
 		return candidates[0], nil
 	}
