@@ -110,11 +110,14 @@ func (c *client) read(p []byte) {
 		}
 		p, heavy = p[fed.Used:], fed.Work > lightWork
 		switch {
+		case fed.Listen:
+			// One read may not return all that has arrived, so wait only after a Feed that had no input.
+			if fed.Used == 0 {
+				<-c.room
+			}
+			p, err = c.poll(in)
 		case fed.Full:
 			<-c.room
-			if fed.Listen {
-				p, err = c.poll(in)
-			}
 		case !fed.More:
 			p, err = in.Next()
 			heavy = heavy && len(p) > lightInput

@@ -20,6 +20,7 @@ import (
 	"github.com/zooid/zooid/internal/protocol/control"
 	"github.com/zooid/zooid/internal/testkit/cluster"
 	"github.com/zooid/zooid/internal/testkit/harness"
+	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
 // asOperator returns the flags with which a command reaches the admin ports.
@@ -256,7 +257,7 @@ func TestATornOrMissingLogIsNoticedAndFetchedAgain(t *testing.T) {
 	t.Parallel()
 	e, s := start(t, cluster.Zooid.Times(1), nil)
 	dest, c := t.TempDir(), login(t, s)
-	f := e.follow(dest)
+	f, backup := e.follow(dest), e.backup(s)
 	last := control.FormatID(c.OK(create("/a", strings.Repeat("x", 2000))).Zxid)
 	for _, harm := range []func(log string) error{func(log string) error { return os.Truncate(log, 300) }, os.Remove} {
 		e.Eventually("the manifest names the txn", func() bool {
@@ -266,6 +267,7 @@ func TestATornOrMissingLogIsNoticedAndFetchedAgain(t *testing.T) {
 		logs := harness.Must(filepath.Glob(filepath.Join(dest, "*", "version-2", "log.*")))
 		harness.Check(t, harm(logs[len(logs)-1]))
 		e.run(3, args("restore", dest, t.TempDir()), "once reached "+last)
+		e.run(3, args("restore", backup, t.TempDir(), "--log-dir", dest))
 		e.run(3, args("inspect", "verify", dest), "FAILED +archive")
 		f.restart()
 		f.catchUp()
@@ -361,4 +363,51 @@ func TestABackupGoesToStandardOutput(t *testing.T) {
 	snapshot, err := harness.Command(t, e.Binary(), append(args("backup", "-"), e.asOperator()...)...).Output()
 	harness.Check(t, err)
 	e.run(0, args("restore", harness.TempFile(t, "backup", string(snapshot)), "--export", "/a"), `"value"`)
+}
+
+func TestKeepDoesNotDropTheLastGoodHistoryForBeingOld(t *testing.T) {
+	t.Parallel()
+	e, _ := start(t, cluster.Zooid.Times(1), nil)
+	dest := t.TempDir()
+	harness.Check(t, os.CopyFS(dest, os.DirFS("testdata/archive-1")))
+	manifest := filepath.Join(dest, "zooid-archive.json")
+	harness.WriteFile(t, manifest, strings.ReplaceAll(harness.ReadFile(t, manifest), "2026-", "2016-"))
+	e.follow(dest, "--keep", "1h")
+	e.Eventually("the history that was superseded long ago is gone", func() bool {
+		_, err := os.Stat(filepath.Join(dest, "000001"))
+		return err != nil
+	})
+	e.run(0, args("restore", filepath.Join(dest, "000002"), "--before-zxid", "0x500000005", "--export", "/app"), "four")
+}
+
+func TestALogThatIsMissingAtTheEndOfAnEpochIsNoticed(t *testing.T) {
+	t.Parallel()
+	e, leader := start(t, cluster.Zooid.Times(3), nil)
+	dest, c := t.TempDir(), login(t, leader)
+	f := e.follow(dest)
+	f.restart()
+	lost := c.OK(create("/lost", "")).Zxid
+	f.catchUp()
+	f.Kill()
+	leader.Kill()
+	c = login(t, e.Leader())
+	f.restart()
+	e.Eventually("the manifest has the epoch's end", func() bool {
+		return strings.Contains(harness.ReadFile(t, filepath.Join(dest, "zooid-archive.json")), "epochEnds")
+	})
+	f.Kill()
+	harness.Check(t, os.Remove(filepath.Join(dest, "000001", "version-2", fmt.Sprintf("log.%x", lost))))
+	e.run(3, args("restore", dest, t.TempDir(), "--before-zxid", control.FormatID(c.OK(rawclient.Sync()).Zxid>>32<<32+1)), "lacks txns")
+}
+
+func TestADamagedLogOnTheServerEndsTheFeedWhereItIs(t *testing.T) {
+	t.Parallel()
+	e, s := start(t, cluster.Zooid.Times(1), nil)
+	c := login(t, s)
+	from := control.FormatID(c.OK(rawclient.Sync()).Zxid)
+	c.OK(create("/before", ""), create("/bad", "flipped"), create("/after", ""))
+	log := harness.Must(os.OpenFile(s.Files("log.*")[0], os.O_RDWR, 0))
+	defer log.Close()
+	harness.Must(log.WriteAt([]byte("F"), int64(strings.Index(harness.ReadFile(t, log.Name()), "flipped"))))
+	e.run(12, append(args("changes", "/", "--from", from), e.asOperator()...), "create /before", "cannot be read")
 }

@@ -181,6 +181,9 @@ func (h *Hub) Lease(until, now time.Duration) {
 // EndLease ends the serving lease early, so that no connection sends anything more.
 func (h *Hub) EndLease(now time.Duration) { h.leaseEnd.Store(min(h.leaseEnd.Load(), int64(now))) }
 
+// LeaseEnd returns when the serving lease runs out.
+func (h *Hub) LeaseEnd() time.Duration { return time.Duration(h.leaseEnd.Load()) }
+
 // Leased reports whether the server holds a serving lease, and so may answer clients. It is
 // safe to call from any goroutine.
 func (h *Hub) Leased(now time.Duration) bool { return int64(now) < h.leaseEnd.Load() }

@@ -67,5 +67,5 @@ func (h *Hub) unleased(from, to time.Duration) (total time.Duration) {
 	if l := h.lapse.Load(); l != nil {
 		total = max(0, min(to, l.to)-max(from, l.from))
 	}
-	return min(to-from, total+max(0, to-max(from, time.Duration(h.leaseEnd.Load()))))
+	return min(to-from, total+max(0, to-max(from, h.LeaseEnd())))
 }

@@ -80,7 +80,7 @@ func (h *Hub) sweep(c *Conn, now time.Duration) {
 			c.refuse(refusal.Handshake, "no handshake within 10s")
 		}
 	case c.state == helloReceived, c.state == closed:
-	case now-time.Duration(h.leaseEnd.Load()) > timeout/3:
+	case now-h.LeaseEnd() > timeout/3:
 		// This server has been unable to answer for a third of the session timeout. Close
 		// now, while the client still has time to resume its session on another server.
 		c.abort()

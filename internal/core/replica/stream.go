@@ -1,6 +1,10 @@
 package replica
 
-import "github.com/zooid/zooid/internal/protocol/txn"
+import (
+	"time"
+
+	"github.com/zooid/zooid/internal/protocol/txn"
+)
 
 // A Frontier says how far a server's committed history has come, for a stream of its txns.
 type Frontier struct {
@@ -11,7 +15,10 @@ type Frontier struct {
 	Reached txn.Zxid
 	// Lineage describes the history up to Logged.
 	Lineage txn.Lineage
-	Leads   bool
+	// If Confirmed is true, Applied includes every txn that had committed the time Age ago. It is false
+	// under an Apache leader, which does not tell its followers how current they are.
+	Confirmed bool
+	Age       time.Duration
 }
 
 // Frontier returns how far the history has come. It returns false while the server has no serving
@@ -20,7 +27,9 @@ func (r *Replica) Frontier() (Frontier, bool) {
 	if !r.serving || !r.hub.Leased(r.clock.Now) {
 		return Frontier{}, false
 	}
-	f := Frontier{Applied: r.applier.Applied(), Reached: r.zxid(), Leads: r.Leads()}
+	f := Frontier{Applied: r.applier.Applied(), Reached: r.zxid(), Confirmed: r.term.Extended}
+	// A lease runs from a heartbeat that a quorum has answered, which came after the commits before it.
+	f.Age = max(0, r.leaseLength()-(r.hub.LeaseEnd()-r.clock.Now))
 	f.Logged = min(f.Applied, r.history.Log.Durable())
 	f.Lineage = r.history.Integrity.Profile().Lineage.UpTo(f.Logged)
 	return f, true

@@ -15,7 +15,7 @@ const (
 	// FrameTxn has the next committed txn, encoded as in the log.
 	FrameTxn = 'T'
 	// FrameMark says that all txns which had committed at some moment have been sent. Its body gives
-	// that moment twice, in 64 bits each: in nanoseconds since the request, and in Unix milliseconds.
+	// that moment twice, in 64 bits each: in nanoseconds since the request, which may be negative, and in Unix milliseconds.
 	FrameMark = 'M'
 )
 

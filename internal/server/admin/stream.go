@@ -42,7 +42,7 @@ type stream struct {
 	// last is the zxid of the last txn that has been passed on.
 	last     txn.Zxid
 	frontier replica.Frontier
-	// seenAt is when the frontier was read.
+	// seenAt is a time at which all that had committed was within the frontier.
 	seenAt time.Time
 }
 
@@ -90,6 +90,7 @@ func (s *stream) look() error {
 		s.seenAt = time.Now()
 		s.Turn(func() { s.frontier, serving = s.Replica.Frontier() })
 		if serving {
+			s.seenAt = s.seenAt.Add(-s.frontier.Age)
 			return s.tail.Refresh()
 		}
 		if time.Now().After(deadline) || !pace.Sleep(s.call.r.Context(), streamPoll) {
@@ -140,10 +141,10 @@ func (s *stream) awaitStart() error {
 			return nil
 		case arrived && s.last < f.Lineage.Base:
 			return refuse(http.StatusGone, "this server's history begins at %v, after %v: it was purged, restored, or taken over from a snapshot", f.Lineage.Base, s.last)
-		case arrived, s.last > f.Reached && (f.Leads || late):
+		case arrived, s.last > f.Reached && (f.Confirmed && s.seenAt.After(s.began) || !f.Confirmed && late):
 			return refuse(http.StatusGone, "%v is not in this ensemble's history, which has reached %v", s.last, f.Reached)
 		case late || !pace.Sleep(s.call.r.Context(), streamPoll):
-			return refuse(http.StatusServiceUnavailable, "this server has not logged %v yet", s.last)
+			return refuse(http.StatusServiceUnavailable, "this server has not reached %v yet", s.last)
 		}
 		if err := s.look(); err != nil {
 			return err
@@ -155,9 +156,10 @@ func (s *stream) awaitStart() error {
 func (s *stream) run(format streamFormat) error {
 	// The next mark is for the time markAt, and is due once the txn markAfter has been passed on.
 	markAfter, markAt := s.frontier.Applied, s.seenAt
-	for authorized := s.began; ; {
+	for authorized, marked := s.began, s.began; ; {
 		if err := s.passOn(format); err != nil {
-			return err
+			// Send the good txns, so that the reader's next request is for the one that has failed.
+			return errors.Join(err, s.flush())
 		}
 		if s.last >= markAfter && !markAt.IsZero() {
 			format.mark(s, markAt)
@@ -169,12 +171,11 @@ func (s *stream) run(format streamFormat) error {
 		if !pace.Sleep(s.call.r.Context(), streamPoll) {
 			return s.call.r.Context().Err()
 		}
-		before := s.seenAt
 		if err := s.look(); err != nil {
 			return err
 		}
-		if markAt.IsZero() && s.seenAt.Sub(s.began)/markEvery > before.Sub(s.began)/markEvery {
-			markAfter, markAt = s.frontier.Applied, s.seenAt
+		if markAt.IsZero() && time.Since(marked) >= markEvery {
+			markAfter, markAt, marked = s.frontier.Applied, s.seenAt, time.Now()
 		}
 		if time.Since(authorized) > reauthorizeEvery {
 			if err := s.authorize(s.call, s.inLoop); err != nil {

@@ -3,6 +3,7 @@ package archive
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path"
@@ -28,13 +29,10 @@ func (a *Archive) withFiles(ctx context.Context, h *History, snapshots []snapsho
 		return err
 	}
 	logs = from(logs, snapshots[0].zxid())
-	known := offline.Archived{From: snapshots[0].Time, Until: h.Until, Epoch: a.epoch}
+	known := offline.Archived{From: snapshots[0].Time, Until: h.Until, Last: txn.Zxid(h.Last)}
 	if later := slices.IndexFunc(logs, func(l log) bool { return through != 0 && l.first > through }); later >= 0 {
 		logs, known.Until = logs[:later], known.From
-	} else if len(logs) > 0 {
-		known.Epoch = max(known.Epoch, logs[len(logs)-1].first.Epoch())
 	}
-	known.Last = txn.Zxid(h.Last)
 	root, err := os.MkdirTemp("", "zooid-archive-")
 	if err != nil {
 		return err
@@ -50,6 +48,9 @@ func (a *Archive) withFiles(ctx context.Context, h *History, snapshots []snapsho
 	}
 	if err := errors.Join(os.Mkdir(dir, 0o700), a.fetchAll(ctx, names, dir)); err != nil {
 		return err
+	}
+	if err := checkEpochEnds(dir, logs, h); err != nil {
+		return renamed(err, root, a.store.Where(folderOf(h.Number)))
 	}
 	if _, local := a.store.(objects.Directory); !local {
 		if err := removeOverlaps(dir, logs); err != nil {
@@ -98,6 +99,25 @@ func fetch(ctx context.Context, s objects.Store, name, local string, progress fu
 	n, err := io.Copy(out, in)
 	progress(int(n))
 	return errors.Join(err, out.Close())
+}
+
+// checkEpochEnds fails if txns are missing before a log that begins with a new epoch.
+func checkEpochEnds(dir string, logs []log, h *History) error {
+	for i := 1; i < len(logs); i++ {
+		ends, _ := slices.BinarySearch(h.EpochEnds, zxid(logs[i].first))
+		if logs[i].first.Counter() != 1 || ends == 0 {
+			continue
+		}
+		content, err := os.ReadFile(filepath.Join(dir, path.Base(logs[i-1].Name)))
+		if err != nil {
+			return err
+		}
+		want := txn.Zxid(h.EpochEnds[ends-1])
+		if txns, _ := store.SplitLog(content); len(txns) == 0 || txn.ZxidOf(txns[len(txns)-1]) < want {
+			return fmt.Errorf("%s lacks txns up to %v, before %s; give a zxid before the gap, and a copy of the folder as the source", dir, want, path.Base(logs[i].Name))
+		}
+	}
+	return nil
 }
 
 // removeOverlaps drops from the downloaded logs the txns that an earlier log has too. While one Follower

@@ -12,6 +12,7 @@ import (
 	"github.com/zooid/zooid/client"
 	"github.com/zooid/zooid/internal/pace"
 	"github.com/zooid/zooid/internal/protocol/txn"
+	"github.com/zooid/zooid/internal/storage/vfs"
 	"github.com/zooid/zooid/internal/tools/objects"
 	"github.com/zooid/zooid/internal/tools/remote"
 )
@@ -61,13 +62,15 @@ func (f *Follower) Lag() (lag time.Duration, known bool) {
 // Run follows the ensemble until ctx is cancelled, which is no error. Once it has worked, it outlasts
 // every failure of the servers and of the store.
 func (f *Follower) Run(ctx context.Context) (err error) {
-	if f.w, err = openWriter(ctx, f.Store, f.Log); err != nil {
+	if f.w, err = openWriter(ctx, f.Store, f.Keep, f.Log); err != nil {
 		return err
 	}
 	defer f.w.close()
 	defer f.stopChore()
 	if h := f.w.history(); h != nil {
-		f.storedAt.Store(new(h.Until))
+		if !f.w.isShort() {
+			f.storedAt.Store(new(h.Until))
+		}
 		f.Log.Info("resuming", "history", folderOf(h.Number), "after", f.w.last)
 	}
 	for ; ctx.Err() == nil; pace.Sleep(ctx, retryEvery) {
@@ -81,6 +84,10 @@ func (f *Follower) Run(ctx context.Context) (err error) {
 		case errors.Is(err, errSuperseded), misused && !f.streamed:
 			return err
 		default:
+			if vfs.IsNoSpace(err) {
+				f.stopChore()
+				f.w.makeRoom(ctx, err)
+			}
 			f.fail("the archive is falling behind; trying again", err)
 		}
 	}

@@ -49,6 +49,9 @@ type History struct {
 	// The logs reach at least the zxid Last, and have every txn that committed up to the time Until.
 	Last  zxid      `json:"last"`
 	Until time.Time `json:"until"`
+	// EpochEnds has the last txn before each log that begins with a new epoch. The zxids alone would not
+	// show that a log is missing there.
+	EpochEnds []zxid `json:"epochEnds,omitempty"`
 	// Instance is the server process that was last known to have this history.
 	Instance string `json:"instance"`
 }

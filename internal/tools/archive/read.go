@@ -92,9 +92,6 @@ func (a *Archive) Load(ctx context.Context, to offline.Target) (*offline.State, 
 		for _, failure := range failures {
 			st.Warnings = append(st.Warnings, "used an older snapshot: "+failure.Error())
 		}
-		if len(a.Histories) > 1 {
-			st.Warnings = append(st.Warnings, fmt.Sprintf("the archive has %d histories, and this is from %v; zooid inspect verify lists them", len(a.Histories), h))
-		}
 		return st, nil
 	}
 	return nil, errors.Join(ctx.Err(), errors.Join(slices.CompactFunc(failures, func(a, b error) bool { return a.Error() == b.Error() })...))
@@ -142,12 +139,24 @@ func (a *Archive) loadFrom(ctx context.Context, h *History, index int, to offlin
 		st, err = source.Load(to)
 		return err
 	})
-	if err == nil && to.IsEnd() && st.Zxid < txn.Zxid(h.Last) {
+	if err != nil {
+		return nil, err
+	}
+	return a.checked(st, h, to)
+}
+
+// checked returns a tree that was built from a history's logs, unless those end too early.
+func (a *Archive) checked(st *offline.State, h *History, to offline.Target) (*offline.State, error) {
+	st.NoteEpoch(a.epoch)
+	if len(a.Histories) > 1 {
+		st.Warnings = append(st.Warnings, fmt.Sprintf("the archive has %d histories, and this is from %v; zooid inspect verify lists them", len(a.Histories), h))
+	}
+	if to.IsEnd() && st.Zxid < txn.Zxid(h.Last) {
 		st.Close()
 		return nil, fmt.Errorf("the logs in %s end at %v, though they once reached %v; --to-zxid %[2]v takes what is left",
 			a.store.Where(h.files()), st.Zxid, txn.Zxid(h.Last))
 	}
-	return st, err
+	return st, nil
 }
 
 // logsNeeded returns a zxid beyond the given point, or 0 if all logs may be needed.
@@ -207,7 +216,10 @@ func (a *Archive) Replay(ctx context.Context, backup string, to offline.Target) 
 		st, err = offline.Source{Path: backup, LogDir: logs.Path, Progress: a.Progress}.Load(to)
 		return err
 	})
-	return st, err
+	if err != nil {
+		return nil, err
+	}
+	return a.checked(st, h, to)
 }
 
 // WithFile calls `use` with the path of a local copy of the object at an S3 URL.

@@ -9,7 +9,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/zooid/zooid/internal/protocol/txn"
 	"github.com/zooid/zooid/internal/storage/store"
+	"github.com/zooid/zooid/internal/storage/vfs"
 	"github.com/zooid/zooid/internal/tools/backup"
 	"github.com/zooid/zooid/internal/tools/objects"
 	"github.com/zooid/zooid/internal/tools/remote"
@@ -88,7 +90,7 @@ func (f *Follower) tend(ctx context.Context, m *remote.Member, instance string) 
 		f.Log.Info("stored a snapshot", "zxid", f.taken.zxid(), "bytes", f.taken.Size)
 		h.Snapshots, f.taken, f.w.sinceSnapshot, f.w.saved = append(h.Snapshots, *f.taken), nil, 0, time.Time{}
 	}
-	if f.expire() {
+	if f.w.expire() {
 		f.swept, f.w.saved = false, time.Time{}
 	}
 	newest := h.Snapshots[len(h.Snapshots)-1]
@@ -97,7 +99,8 @@ func (f *Follower) tend(ctx context.Context, m *remote.Member, instance string) 
 	case f.w.saved.IsZero(): // Files may go only once the stored manifest no longer names them.
 	case !f.swept:
 		f.swept = true
-		f.startSweep(ctx)
+		sweep := f.w.sweeper()
+		f.startChore(ctx, func(ctx context.Context) (func(), error) { return func() {}, sweep(ctx) })
 	case f.w.last > newest.zxid() && (f.w.sinceSnapshot >= max(leastLogs, newest.Size) || time.Since(newest.Time) >= f.snapshotGap()):
 		member := *m
 		f.startChore(ctx, func(ctx context.Context) (func(), error) {
@@ -148,7 +151,7 @@ func (f *Follower) beginHistory(ctx context.Context) error {
 		}
 		h.Snapshots, h.Last, f.ensemble.First = []snapshot{first}, zxid(first.zxid()), m.ID
 		if f.broken != "" {
-			f.Log.Warn("the archive cannot be continued, so a new history begins from a new snapshot; the old one stays restorable", "because", f.broken)
+			f.Log.Warn("the archive cannot be continued, so a new history begins from a new snapshot; the old one is kept", "because", f.broken)
 		}
 		f.Log.Info("began a history", "history", folderOf(h.Number), "zxid", first.zxid(), "bytes", first.Size)
 		f.broken, f.mark = "", remote.Mark{}
@@ -161,40 +164,45 @@ func (f *Follower) beginHistory(ctx context.Context) error {
 	return errors.Join(problems...)
 }
 
-// expire takes out of the manifest what is not needed to reach back for f.Keep, and reports whether there
-// was any. The newest history always keeps a snapshot.
-func (f *Follower) expire() (changed bool) {
-	if f.Keep == 0 {
+// expire takes out of the manifest what is not needed to restore the last w.keep, and reports whether there
+// was any. A snapshot or a history is needed until the next one is that old.
+func (w *writer) expire() (changed bool) {
+	if w.keep == 0 || w.history() == nil {
 		return false
 	}
-	m, newest, cutoff := f.w.manifest, f.w.history(), time.Now().Add(-f.Keep)
-	m.Histories = slices.DeleteFunc(m.Histories, func(h *History) bool {
-		for len(h.Snapshots) > 1 && !h.Snapshots[1].Time.After(cutoff) {
-			h.Snapshots, changed = h.Snapshots[1:], true
-		}
-		expired := h != newest && h.Until.Before(cutoff) && h.Snapshots[len(h.Snapshots)-1].Time.Before(cutoff)
-		changed = changed || expired
-		return expired
-	})
+	m, cutoff := w.manifest, time.Now().Add(-w.keep)
+	for len(m.Histories) > 1 && m.Histories[1].Snapshots[0].Time.Before(cutoff) {
+		m.Histories, changed = m.Histories[1:], true
+	}
+	for h := m.Histories[0]; len(h.Snapshots) > 1 && h.Snapshots[1].Time.Before(cutoff); changed = true {
+		h.Snapshots = h.Snapshots[1:]
+		h.EpochEnds = slices.DeleteFunc(h.EpochEnds, func(z zxid) bool { return txn.Zxid(z) < h.Snapshots[0].zxid() })
+	}
 	return changed
 }
 
-// startSweep removes the snapshots and logs that the manifest does not need. Those include the snapshots
-// that a crash kept out of it.
-func (f *Follower) startSweep(ctx context.Context) {
+// sweeper returns a function that removes the snapshots and logs that the manifest does not need now. Those
+// include the snapshots that a crash kept out of it. The function may run beside the writer.
+func (w *writer) sweeper() func(context.Context) error {
 	var histories []History
-	for _, h := range f.w.manifest.Histories {
+	for _, h := range w.manifest.Histories {
 		histories = append(histories, *h)
 	}
-	f.startChore(ctx, func(ctx context.Context) (func(), error) {
-		all, err := f.Store.List(ctx, "")
+	return func(ctx context.Context) error {
+		all, err := w.store.List(ctx, "")
 		for _, name := range unneeded(all, histories) {
 			if err == nil {
-				err = f.Store.Remove(ctx, name)
+				err = w.store.Remove(ctx, name)
 			}
 		}
-		return func() {}, err
-	})
+		return err
+	}
+}
+
+// makeRoom removes what has expired if err says that the disk is full, and reports whether there was any. It
+// does not wait until the stored manifest has stopped naming those files, because that needs room too.
+func (w *writer) makeRoom(ctx context.Context, err error) bool {
+	return vfs.IsNoSpace(err) && w.expire() && w.sweeper()(ctx) == nil
 }
 
 // unneeded returns the names of the snapshots and logs that none of the histories needs.

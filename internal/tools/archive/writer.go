@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
+	"path"
 	"slices"
 	"time"
 
@@ -48,6 +49,8 @@ var errSuperseded = errors.New("another zooid backup --follow has taken over thi
 type writer struct {
 	store objects.Store
 	cadence
+	// keep is Follower.Keep.
+	keep     time.Duration
 	lock     io.Closer // nil for S3
 	manifest *manifest
 	// saved is when the manifest was last written, or is zero if it has to be.
@@ -68,8 +71,8 @@ type writer struct {
 }
 
 // openWriter opens or creates an archive, and takes it over. The writer must be closed.
-func openWriter(ctx context.Context, s objects.Store, logger *slog.Logger) (_ *writer, err error) {
-	w := &writer{store: s, cadence: cadenceOf(s)}
+func openWriter(ctx context.Context, s objects.Store, keep time.Duration, logger *slog.Logger) (_ *writer, err error) {
+	w := &writer{store: s, cadence: cadenceOf(s), keep: keep}
 	defer func() {
 		if err != nil {
 			w.close()
@@ -97,7 +100,10 @@ func openWriter(ctx context.Context, s objects.Store, logger *slog.Logger) (_ *w
 		return nil, err
 	}
 	w.manifest.Writer = rand.Text()
-	if err := w.manifest.write(ctx, s); err != nil || w.history() == nil {
+	if err = w.manifest.write(ctx, s); w.makeRoom(ctx, err) {
+		err = w.manifest.write(ctx, s)
+	}
+	if err != nil || w.history() == nil {
 		return w, err
 	}
 	return w, w.findEnd(ctx, logger)
@@ -142,23 +148,41 @@ func (w *writer) findEnd(ctx context.Context, logger *slog.Logger) error {
 			return err
 		}
 		txns, intact := store.SplitLog(content)
-		if len(txns) == 0 {
-			if err := w.store.Remove(ctx, l.Name); err != nil {
+		if len(txns) > 0 {
+			w.setLast(txns[len(txns)-1])
+		}
+		// A crash cannot have torn what the manifest names. Keep such a log, because the servers may have lost it too.
+		if intact < len(content) && w.isShort() {
+			if err := w.store.Put(ctx, h.files()+"damaged-"+path.Base(l.Name), bytes.NewReader(content), int64(len(content))); err != nil {
 				return err
 			}
-			continue
 		}
-		w.setLast(txns[len(txns)-1])
-		// Store it again even if it is intact, because the last process may have died before its fsync.
-		if err := w.store.Put(ctx, l.Name, bytes.NewReader(content[:intact]), int64(intact)); err != nil {
+		if err := w.cut(ctx, l.Name, content[:intact], len(txns)); err != nil || len(txns) > 0 {
+			w.warnIfShort(logger)
 			return err
 		}
-		break
 	}
-	if w.last < txn.Zxid(h.Last) {
-		logger.Warn("the archive's last log is damaged or missing, so its txns are fetched again", "have", w.last, "had", txn.Zxid(h.Last))
-	}
+	w.warnIfShort(logger)
 	return nil
+}
+
+// cut makes a log hold only its intact part, durably. The last process may have died before its fsync.
+func (w *writer) cut(ctx context.Context, name string, intact []byte, txns int) error {
+	if _, local := w.store.(objects.Directory); txns > 0 && local {
+		return w.store.WriteAt(ctx, name, len(intact), nil)
+	} else if txns > 0 {
+		return w.store.WriteAt(ctx, name, 0, intact)
+	}
+	return w.store.Remove(ctx, name)
+}
+
+// isShort reports whether the logs end before they once did.
+func (w *writer) isShort() bool { return w.last < txn.Zxid(w.history().Last) }
+
+func (w *writer) warnIfShort(logger *slog.Logger) {
+	if w.isShort() {
+		logger.Warn("the archive's last log is damaged or missing; its txns are fetched again if a server still has them", "have", w.last, "had", txn.Zxid(w.history().Last))
+	}
 }
 
 func (w *writer) setLast(payload []byte) {
@@ -169,6 +193,9 @@ func (w *writer) setLast(payload []byte) {
 func (w *writer) add(payload []byte) {
 	if len(w.pending) == 0 {
 		w.firstPending = txn.ZxidOf(payload)
+		if h := w.history(); w.logUsed == 0 && w.firstPending > w.last+1 && !slices.Contains(h.EpochEnds, zxid(w.last)) {
+			h.EpochEnds = append(h.EpochEnds, zxid(w.last))
+		}
 	}
 	w.pending = store.AppendRecord(w.pending, payload)
 	w.setLast(payload)

@@ -23,7 +23,7 @@ type Store interface {
 	// Put replaces an object in one step.
 	Put(ctx context.Context, name string, content io.Reader, size int64) error
 	// WriteAt cuts an object to `at` bytes, and appends data. Unless `at` is 0, the previous call of
-	// WriteAt must have been for the same object. A crash may leave a part of data.
+	// WriteAt to a bucket must have been for the same object. A crash may leave a part of data.
 	WriteAt(ctx context.Context, name string, at int, data []byte) error
 	// Remove deletes an object, if it exists.
 	Remove(ctx context.Context, name string) error

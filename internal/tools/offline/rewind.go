@@ -37,9 +37,6 @@ func (st *State) loadDirectory(to Target) error {
 	if st.seenEpoch, err = highestEpoch(files); err != nil {
 		return err
 	}
-	if archived := st.source.Archived; archived != nil {
-		st.seenEpoch = max(st.seenEpoch, archived.Epoch)
-	}
 	usable := slices.DeleteFunc(slices.Clone(files.Snapshots), func(s store.File) bool { return s.Zxid > target })
 	if len(usable) == 0 {
 		return fmt.Errorf("the oldest snapshot is at %v, after %v; use an older backup", files.Snapshots[0].Zxid, target)

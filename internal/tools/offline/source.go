@@ -36,8 +36,6 @@ type Archived struct {
 	// If the logs reach the zxid Last, the files have every txn that committed between these times.
 	From, Until time.Time
 	Last        txn.Zxid
-	// Epoch is the highest anywhere in the archive.
-	Epoch int64
 }
 
 func (s Source) progress(bytes int) {

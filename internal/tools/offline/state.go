@@ -79,6 +79,9 @@ func (s Source) Load(to Target) (*State, error) {
 	return st, nil
 }
 
+// NoteEpoch records an epoch that the ensemble has reached, although the source's files do not show it.
+func (st *State) NoteEpoch(epoch int64) { st.seenEpoch = max(st.seenEpoch, epoch) }
+
 // Stats describe the tree.
 func (st *State) Stats() tree.Stats { return st.builder.Tree.Stats() }
 
