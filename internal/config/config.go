@@ -39,6 +39,10 @@ type Config struct {
 	SilenceLimit time.Duration
 	// MemoryLimit is the tree's size in memory, in bytes, from which it may not grow. 0 means no limit.
 	MemoryLimit int64
+	// Keeper turns on ClickHouse Keeper's dialect of the client protocol.
+	Keeper bool
+	// AvailabilityZone is the zone that the server names to ClickHouse clients.
+	AvailabilityZone string
 	// CnxTimeout is the time allowed for connecting to a peer.
 	CnxTimeout                           time.Duration
 	MinSessionTimeout, MaxSessionTimeout time.Duration

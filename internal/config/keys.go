@@ -113,6 +113,8 @@ func switchKeys() []key {
 	return []key{
 		row("zooid.silenceLimit", number(0, maxInt, func(l *loader, n int64) { l.Config.SilenceLimit = millis(n) })),
 		row("zooid.memoryLimit", size(func(c *Config, bytes int64) { c.MemoryLimit = bytes })),
+		row("zooid.keeper", boolean(func(l *loader, on bool) { l.Config.Keeper = on })),
+		row("zooid.availabilityZone", func(l *loader, s *Setting) { l.Config.AvailabilityZone = s.value }),
 		row("4lw.commands.whitelist", setWhitelist),
 		row("multiAddress.enabled", boolean(func(l *loader, on bool) { l.Config.MultiAddress = on })),
 		row("leaderServes", yesOrNo(func(c *Config) *bool { return &c.LeaderServes })),

@@ -93,6 +93,7 @@ type Conn struct {
 	account  account
 	stats    connStats
 	throttle throttle
+	keeper   keeperState
 	// sampler picks the requests to count. It began with the meter that has the number sampledFor.
 	sampler    usage.Sampler
 	sampledFor int64

@@ -15,6 +15,7 @@ const (
 	watchWork      time.Duration = 500 // one path of a setWatches
 	nameWork       time.Duration = 60  // one name in a list of children
 	pathWork       time.Duration = 150 // one path in a list of ephemeral nodes
+	pathByteWork   time.Duration = 8   // one byte of a path that is put together from its names
 	aclByteWork    time.Duration = 10  // checking one identity against one byte of an ACL
 	bufferByteWork time.Duration = 1   // allocating one byte for a large request
 	txnWork        time.Duration = 4000
@@ -66,10 +67,16 @@ func (c *Conn) estimate(req *request) cost {
 	switch req.op {
 	case wire.OpGetData, wire.OpExists, wire.OpGetChildren, wire.OpGetChildren2, wire.OpGetACL, wire.OpGetAllChildrenNumber:
 		sum.add(c.estimateNode(req.op, r.Buf()))
+	case wire.OpFilteredList, wire.OpListWithData, wire.OpListRecursive:
+		sizes, read := sizer{conn: c}, r.Read(req.op)
+		sum.add(sizes.estimate(&read))
 	case wire.OpMultiRead:
-		for op, more := r.MultiHeader(); more; op, more = r.MultiHeader() {
-			node := c.estimateNode(op, r.Buf())
-			r.Bool()
+		sizes := sizer{conn: c}
+		for read, more := r.MultiRead(); more; read, more = r.MultiRead() {
+			node := sizes.estimate(&read)
+			if read.Watch {
+				node.work += watchWork
+			}
 			sum.add(cost{requestOverhead + node.reply, readWork + node.work + copyWork(node.reply)})
 		}
 		sum.reply = min(sum.reply, maxBacklog)
@@ -87,7 +94,7 @@ func (c *Conn) estimate(req *request) cost {
 }
 
 func (c *Conn) estimateNode(op wire.Op, path []byte) cost {
-	t := c.hub.tree
+	t := c.hub.treeOf(path)
 	n := t.Guess(path)
 	if n == 0 {
 		return cost{}
@@ -119,10 +126,10 @@ func listCost(count, length int, each time.Duration) cost {
 // growth returns how much the writes that are ahead in the connection's queue could add to the
 // reply to a read.
 func (c *Conn) growth(req *request) int {
-	switch req.op {
-	case wire.OpGetData, wire.OpGetACL:
+	switch {
+	case req.op == wire.OpGetData, req.op == wire.OpGetACL:
 		return c.requests.largestWrite
-	case wire.OpGetChildren, wire.OpGetChildren2, wire.OpGetEphemerals, wire.OpMultiRead:
+	case isListing(req.op):
 		return c.requests.writeBytes
 	}
 	return 0
@@ -136,22 +143,29 @@ func (c *Conn) estimateWrite(req *request) time.Duration {
 		return CloseWork(c.hub.tree, c.hello.Session)
 	case wire.OpMulti:
 		for w, more := r.MultiWrite(); more; w, more = r.MultiWrite() {
-			work += c.estimateChange(w.Op, w.Path)
+			if w.Op == wire.OpRemoveRecursive {
+				work += c.estimateRemoval(&w)
+			} else {
+				work += c.estimateChange(w.Op, w.Path)
+			}
 		}
 		return work
+	case wire.OpRemoveRecursive:
+		w := r.Write(req.op)
+		return work + c.estimateRemoval(&w)
 	}
 	return work + c.estimateChange(req.op, r.Buf())
 }
 
 func (c *Conn) estimateChange(op wire.Op, path []byte) time.Duration {
 	const shortACL = 512
-	t := c.hub.tree
+	t, creates := c.hub.tree, op.IsCreate() || op == wire.OpCreateIfNotExists
 	switch {
-	case op.IsCreate() && bytes.HasSuffix(path, []byte("/zookeeper_stats")):
+	case creates && bytes.HasSuffix(path, []byte("/zookeeper_stats")):
 		return recountWork
 	case t.LongestACL()*len(c.auth.identities) <= shortACL:
 		return changeWork
-	case op.IsCreate() || op == wire.OpDelete:
+	case creates || op == wire.OpDelete || op == wire.OpTryRemove:
 		path, _ = wire.SplitPath(path)
 	}
 	if n := t.Guess(path); n != 0 {

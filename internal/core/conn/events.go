@@ -52,6 +52,9 @@ func (h *Hub) Applied(x *txn.Txn) {
 	h.turns.window.noteTxn(x)
 }
 
+// Announced is Applied for a change to the nodes of discovery, which no txn makes.
+func (h *Hub) Announced() { h.deliver() }
+
 // fire adds an event to the batch, if a connection watches path.
 func (h *Hub) fire(zxid txn.Zxid, path []byte, event wire.EventType, nodeACL wire.ACL) {
 	const sizeWithoutPath = 32

@@ -41,7 +41,10 @@ func (c *Conn) takeUnsent(list []wire.Request, inTurn, syncByTxn bool) (_ []wire
 		}
 		req.mark, req.sent = c.hub.turns.window.add(work), c.hub.opts.Clock.Now
 		c.turn.mark = req.mark
-		out := wire.Request{Session: c.hello.Session, Cxid: req.xid, Op: req.op, Body: req.body, Identities: req.identities, Local: req.local}
+		out := wire.Request{
+			Session: c.hello.Session, Cxid: req.xid, Op: req.op, Body: req.body, Identities: req.identities,
+			Local: req.local, Keeper: c.hub.opts.Discovery != nil,
+		}
 		if req.op == wire.OpSync && syncByTxn {
 			req.route, out.Op, out.Body = byTxn, wire.OpMulti, wire.AppendMultiEnd(nil)
 		}

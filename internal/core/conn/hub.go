@@ -45,6 +45,9 @@ type Options struct {
 	// Explain divides the time since a slow request was sent to the leader. The txn is the request's
 	// outcome, or nil.
 	Explain func(*txn.Txn, time.Duration) slow.Phases
+	// Discovery holds the nodes below /keeper, and is guarded by the tree's lock. If it is not nil, the
+	// Hub serves ClickHouse Keeper's dialect.
+	Discovery *tree.Tree
 }
 
 // A Hub is the set of one server's client connections, and the state that they share.
@@ -67,6 +70,8 @@ type Hub struct {
 	// applied is the zxid of the last txn whose events are in the output. A ping is answered with
 	// it, and so needs no lock on the tree.
 	applied atomic.Int64
+	// leaderServesKeeper means that Keeper's writes may be sent to the leader.
+	leaderServesKeeper atomic.Bool
 
 	// touched lists the connections that have been heard from since the last call of Touched.
 	touchedMu sync.Mutex

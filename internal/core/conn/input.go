@@ -122,7 +122,9 @@ func (c *Conn) accept(frame []byte, uncharged int, now time.Duration) bool {
 		c.hello, c.state, c.lastHeard = r.ClientHello(), helloReceived, now
 		c.hello.Password = bytes.Clone(c.hello.Password)
 		c.stats.traffic.Received++
-		if r.Err() != nil {
+		c.keeper.mayBeClickHouse = resemblesClickHouse(&c.hello)
+		// An extension shifts the other fields. The replica refuses such a handshake with its own reply.
+		if r.Err() != nil && (c.hub.opts.Discovery == nil || c.hello.Extension() == "") {
 			c.refuse(refusal.Handshake, "a malformed handshake")
 		}
 		return true
@@ -214,35 +216,4 @@ func (c *Conn) makeRoom(req *request, expected cost, size, uncharged int) bool {
 	req.weight, req.work = size+expected.reply, expected.work
 	c.reader.spent += readWork + copyWork(size)
 	return true
-}
-
-// route decides how the request will be answered.
-func (c *Conn) route(req *request) {
-	switch req.op {
-	case wire.OpMultiRead:
-		if !wellFormedMultiRead(req.body) {
-			req.route, req.code = decided, wire.MarshallingError
-		}
-		return
-	case wire.OpGetData, wire.OpExists, wire.OpGetChildren, wire.OpGetChildren2, wire.OpGetACL,
-		wire.OpGetAllChildrenNumber, wire.OpGetEphemerals, wire.OpPing, wire.OpWhoAmI,
-		wire.OpAddWatch, wire.OpCheckWatches, wire.OpRemoveWatches, wire.OpSetWatches, wire.OpSetWatches2,
-		wire.OpAuth, wire.OpSASL:
-		return
-	case wire.OpCreate, wire.OpCreate2, wire.OpCreateContainer, wire.OpCreateTTL, wire.OpDelete,
-		wire.OpSetData, wire.OpSetACL, wire.OpMulti, wire.OpReconfig:
-		req.route = byTxn
-	case wire.OpCloseSession:
-		req.route, req.last = byTxn, true
-	case wire.OpSync:
-		req.route = bySync
-	default:
-		req.route, req.code, req.last = decided, wire.Unimplemented, true
-		return
-	}
-	if !wire.WellFormed(req.op, req.body) {
-		req.route, req.code = decided, wire.MarshallingError
-	} else if c.local {
-		c.routeLocal(req)
-	}
 }

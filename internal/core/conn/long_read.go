@@ -43,7 +43,7 @@ func (c *Conn) continueLongRead(now time.Duration) {
 			return
 		}
 		if c.reader.spent >= slice && !l.done {
-			l.moment.Hold(l.op == wire.OpMultiRead)
+			l.hold()
 			return
 		}
 	}
@@ -54,6 +54,7 @@ func (c *Conn) continueLongRead(now time.Duration) {
 		l.chunks = l.chunks[:len(l.chunks)-1]
 	}
 	c.out.fillPlace(l.chunks)
+	c.hub.stats.countRefusal(l.code)
 	c.endLongRead(size, now)
 }
 
@@ -91,7 +92,7 @@ func (c *Conn) endLongRead(replyBytes int, now time.Duration) {
 // place must not be sent, because the client would miss a reply.
 func (c *Conn) dropLongRead() {
 	if c.long != nil {
-		c.long.moment.Release()
+		c.long.release()
 		c.long = nil
 		c.out.cutAtPlace()
 	}

@@ -63,7 +63,7 @@ func (rd *reader) list(b []byte, start int, req *request) ([]byte, wire.Code) {
 		}
 	}
 	l.finish(b[start:], len(b)-start)
-	return b, code
+	return b, l.code
 }
 
 // read appends the body of a reply that is no listing to b. If the result `large` is not 0, the
@@ -132,7 +132,8 @@ func (rd *reader) readNode(b []byte, op wire.Op, path []byte, watching bool, ids
 	if op == wire.OpGetACL {
 		perms |= wire.PermAdmin
 	}
-	now := hub.tree.Now()
+	t := hub.treeOf(path)
+	now := t.Now()
 	n, code := rd.find(&now, path, perms, ids)
 	if watching && (code == wire.OK || code == wire.NoNode && op == wire.OpExists) {
 		rd.watch(path, watch.Data)
@@ -142,20 +143,20 @@ func (rd *reader) readNode(b []byte, op wire.Op, path []byte, watching bool, ids
 	}
 	switch op {
 	case wire.OpGetData:
-		if data := hub.tree.Data(n); len(data) < hub.opts.Limits.Share {
+		if data := t.Data(n); len(data) < hub.opts.Limits.Share || t != hub.tree {
 			b = wire.AppendBuf(b, data)
 		} else {
 			b, large = wire.AppendInt(b, int32(len(data))), n
 		}
 	case wire.OpGetACL:
-		list := hub.tree.ACL(n)
+		list := t.ACL(n)
 		if !hub.opts.Policy.Allows(list, wire.PermAdmin, ids) {
 			list = acl.Masked(list)
 		}
 		b = append(b, list...)
 	case wire.OpGetAllChildrenNumber:
-		return wire.AppendInt(b, int32(hub.tree.Descendants(n))), 0, wire.OK
+		return wire.AppendInt(b, int32(t.Descendants(n))), 0, wire.OK
 	}
-	stat := hub.tree.Stat(n)
+	stat := t.Stat(n)
 	return stat.Append(b), large, wire.OK
 }

@@ -53,7 +53,7 @@ func (c *Conn) awaits(x *txn.Txn, now time.Duration) bool {
 // opcode op.
 func answers(txnType, op wire.Op) bool {
 	return txnType == op || txnType == wire.OpError || txnType.IsCreate() && op.IsCreate() ||
-		txnType == wire.OpMulti && op == wire.OpSync
+		txnType == wire.OpMulti && isLoggedAsMulti(op)
 }
 
 // Committed answers the connection's oldest write, which x has just carried out or refused,

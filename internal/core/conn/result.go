@@ -31,34 +31,45 @@ func statsNeeded(x *txn.Txn) (n int) {
 
 // appendResult appends the body of the reply to a write, which x has carried out.
 func appendResult(b []byte, req *request, x *txn.Txn, stats []wire.Stat) []byte {
-	if x.Type != wire.OpMulti {
+	switch {
+	case req.op == wire.OpCreateIfNotExists:
+		return wire.AppendBuf(b, x.Changes[0].Path)
+	case isLoggedAsMulti(req.op):
+		return b
+	case x.Type != wire.OpMulti:
 		return appendChange(b, req.op, &x.Changes[0], stats)
-	}
-	failed := x.Failed()
-	r := wire.NewReader(req.body)
-	for i := range x.Changes {
-		change := &x.Changes[i]
-		if failed {
-			b = appendMultiError(b, change.Code)
-			continue
+	case x.Failed():
+		for i := range x.Changes {
+			b = appendMultiError(b, x.Changes[i].Code)
 		}
-		// The reply to a create2 includes the Stat, and the reply to a plain create does not. A
-		// multi's txn records both as a create, so read the operation again from the request.
-		w, _ := r.MultiWrite()
+		return wire.AppendMultiEnd(b)
+	}
+	for w, changes := range x.Outcomes(wire.NewReader(req.body)) {
+		change := &changes[len(changes)-1]
 		op := change.Type
-		if op.IsCreate() && (op != wire.OpCreate || w.Op == wire.OpCreate2) {
+		switch {
+		case w.Op.IsKeeperWrite():
+			op = w.Op
+		case op.IsCreate() && (op != wire.OpCreate || w.Op == wire.OpCreate2):
+			// The reply to a create2 includes the Stat, and the reply to a plain create does not. A
+			// multi's txn records both as a create.
 			op = wire.OpCreate2
 		}
 		b = appendChange(wire.AppendMultiHeader(b, op, wire.OK), op, change, stats)
-		if hasStat(op) {
+		if hasStat(change.Type) {
 			stats = stats[1:]
 		}
 	}
 	return wire.AppendMultiEnd(b)
 }
 
+// isLoggedAsMulti reports whether op is no multi, but succeeds with a txn of that type.
+func isLoggedAsMulti(op wire.Op) bool {
+	return op == wire.OpSync || op == wire.OpCheck || op.IsKeeperWrite()
+}
+
 func appendChange(b []byte, op wire.Op, change *txn.Change, stats []wire.Stat) []byte {
-	if op.IsCreate() {
+	if op.IsCreate() || op == wire.OpCreateIfNotExists {
 		b = wire.AppendBuf(b, change.Path)
 	} else if op == wire.OpReconfig {
 		b = wire.AppendBuf(b, change.Data)

@@ -56,11 +56,11 @@ func (rd *reader) setWatches(req *request) wire.Code {
 		return wire.MarshallingError
 	}
 
-	t := rd.conn.hub.tree
-	now := t.Now()
+	var t *tree.Tree // The tree of the path that is being restored.
 	restore := func(paths [][]byte, kind watch.Kind, missed func(tree.Node) wire.EventType) {
 		for _, path := range paths {
-			n := t.Lookup(path)
+			t = rd.conn.hub.treeOf(path)
+			now, n := t.Now(), t.Lookup(path)
 			rd.spent += readWork
 			if event := missed(n); event == 0 {
 				rd.watch(path, kind)
@@ -86,6 +86,41 @@ func (rd *reader) setWatches(req *request) wire.Code {
 	restore(persistent, watch.Persistent, never)
 	restore(recursive, watch.Recursive, never)
 	return wire.OK
+}
+
+// watchSince sets the watch of a read that has seen the node n, or no node, at the given Moment. A long
+// read's Moment may be past. If the node has changed since, the watch fires at once instead, and its
+// event follows the place that the reply holds in the output.
+func (rd *reader) watchSince(at *tree.Moment, n tree.Node, path []byte, kind watch.Kind, ids []wire.Identity) {
+	var event wire.EventType
+	if rd.conn.long != nil {
+		event = rd.missedSince(at, n, path, kind, ids)
+	}
+	if event == 0 {
+		rd.watch(path, kind)
+	} else if rd.conn.state != closed {
+		rd.conn.out.tail = wire.AppendEvent(rd.conn.beginFrame(), -1, event, path)
+	}
+}
+
+func (rd *reader) missedSince(at *tree.Moment, n tree.Node, path []byte, kind watch.Kind, ids []wire.Identity) wire.EventType {
+	now := rd.conn.hub.treeOf(path).Now()
+	if n == 0 {
+		_, code := rd.find(&now, path, wire.PermRead, ids)
+		return eventIf(code == wire.OK, wire.NodeCreated)
+	}
+	present := now.Lookup(path)
+	if present == 0 {
+		return wire.NodeDeleted
+	}
+	switch was, is := at.Stat(n), now.Stat(present); {
+	case was.Czxid != is.Czxid:
+		return wire.NodeDeleted
+	case kind == watch.Child:
+		return eventIf(was.Pzxid != is.Pzxid, wire.NodeChildrenChanged)
+	default:
+		return eventIf(was.Mzxid != is.Mzxid || was.Version != is.Version, wire.NodeDataChanged)
+	}
 }
 
 func eventIf(happened bool, event wire.EventType) wire.EventType {

@@ -9,7 +9,7 @@ import (
 // touchesLimits reports whether a client's write would change the znode that holds the operator's limits.
 func touchesLimits(w *wire.Write) bool {
 	const n = len(limit.Path)
-	if len(w.Path) < n || string(w.Path[:n]) != limit.Path || w.Op == wire.OpCheck {
+	if len(w.Path) < n || string(w.Path[:n]) != limit.Path || w.Op == wire.OpCheck || w.Op == wire.OpCheckNotExists || w.Op == wire.OpCheckStat {
 		return false
 	}
 	return len(w.Path) == n || w.Path[n] == '/' && w.Op.IsCreate()

@@ -1,6 +1,10 @@
 package prepare
 
 import (
+	"iter"
+	"slices"
+	"strings"
+
 	"github.com/zooid/zooid/internal/core/tree"
 	"github.com/zooid/zooid/internal/protocol/txn"
 	"github.com/zooid/zooid/internal/protocol/wire"
@@ -31,6 +35,8 @@ type edit struct {
 	previous *edit // the previous edit of this path, which pending.undo restores
 }
 
+func (e *edit) parent() string { return e.path[:max(1, strings.LastIndexByte(e.path, '/'))] }
+
 type closing struct {
 	session int64
 	zxid    txn.Zxid
@@ -50,6 +56,9 @@ type pending struct {
 	closes  []closing
 	// created lists each session's ephemerals that the tree does not have yet.
 	created map[int64][]*edit
+	// born lists the pending creates by their parent's path, oldest first. Only a recursive remove
+	// needs it, so it is nil unless Options.Keeper is set.
+	born map[string][]*edit
 	// charged caches, by quota path, the usage that the pending edits add. It has
 	// an entry only for the quotas for which the method inFlight has been called.
 	charged map[string]tree.Usage
@@ -84,6 +93,9 @@ func (p *pending) put(path []byte, zxid txn.Zxid, old, now node) *edit {
 	p.newest[e.path] = e
 	p.edits = append(p.edits, e)
 	p.tally(e, 1)
+	if p.isListedAsBorn(e) {
+		p.born[e.parent()] = append(p.born[e.parent()], e)
+	}
 	return e
 }
 
@@ -100,7 +112,11 @@ func (p *pending) undo(zxid txn.Zxid, digest uint64) {
 			delete(p.newest, e.path)
 		}
 		if list := p.created[e.node.Owner]; len(list) > 0 && list[len(list)-1] == e {
-			p.setCreated(e.node.Owner, list[:len(list)-1])
+			setList(p.created, e.node.Owner, list[:len(list)-1])
+		}
+		if p.isListedAsBorn(e) {
+			list := p.born[e.parent()]
+			setList(p.born, e.parent(), list[:len(list)-1])
 		}
 	}
 }
@@ -116,7 +132,10 @@ func (p *pending) Applied(zxid txn.Zxid) {
 			delete(p.newest, e.path)
 		}
 		if list := p.created[e.node.Owner]; len(list) > 0 && list[0] == e {
-			p.setCreated(e.node.Owner, list[1:])
+			setList(p.created, e.node.Owner, list[1:])
+		}
+		if p.isListedAsBorn(e) {
+			setList(p.born, e.parent(), p.born[e.parent()][1:])
 		}
 	}
 	for len(p.closes) > 0 && p.closes[0].zxid <= zxid {
@@ -125,9 +144,44 @@ func (p *pending) Applied(zxid txn.Zxid) {
 	}
 }
 
-func (p *pending) setCreated(session int64, list []*edit) {
-	p.created[session] = list
+func setList[K comparable](lists map[K][]*edit, key K, list []*edit) {
+	lists[key] = list
 	if len(list) == 0 {
-		delete(p.created, session)
+		delete(lists, key)
+	}
+}
+
+func (p *pending) isListedAsBorn(e *edit) bool { return p.born != nil && e.change.Count > 0 }
+
+// children yields the paths of the children of a node other than the root, which has `count` of them. It
+// stops at that count, and looks at the newest creates first. So it spends no time on the children
+// of an earlier node that had the same path.
+func (p *pending) children(parent []byte, count int32) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		left, seen := count, map[string]bool{}
+		// offer reports whether to go on.
+		offer := func(path []byte) bool {
+			if seen[string(path)] || !p.get(path).exists {
+				return true
+			}
+			left--
+			return yield(path) && left > 0
+		}
+		if count == 0 {
+			return
+		}
+		for _, e := range slices.Backward(p.born[string(parent)]) {
+			if !offer([]byte(e.path)) {
+				return
+			}
+			seen[e.path] = true
+		}
+		if n := p.tree.Lookup(parent); n != 0 {
+			for name := range p.tree.Children(n) {
+				if !offer(slices.Concat(parent, []byte("/"), name)) {
+					return
+				}
+			}
+		}
 	}
 }

@@ -36,6 +36,8 @@ type Options struct {
 	OverMemory func()
 	// MaxTxn is the largest txn that an Apache server with the same settings can read.
 	MaxTxn int
+	// Keeper turns on ClickHouse Keeper's writes, and protects its nodes of discovery.
+	Keeper bool
 }
 
 // A Stamp is the zxid and the time that a txn will have.
@@ -55,14 +57,19 @@ type Preparer struct {
 	// sequence is the counter that a check of SequencePath has asked for, until a create of
 	// the same multi uses it. It is 0 otherwise.
 	sequence int32
+	removed  removals
 }
 
 // New returns a Preparer for a tree that holds the whole history so far.
 func New(t *tree.Tree, opts Options) *Preparer {
-	return &Preparer{opts: opts, pending: pending{
+	p := &Preparer{opts: opts, pending: pending{
 		tree: t, digest: t.Digest(),
 		newest: map[string]*edit{}, closing: map[int64]bool{}, created: map[int64][]*edit{}, charged: map[string]tree.Usage{},
 	}}
+	if opts.Keeper {
+		p.born = map[string][]*edit{}
+	}
+	return p
 }
 
 func (p *Preparer) warn(message string, attrs ...any) {
@@ -76,7 +83,7 @@ func (p *Preparer) begin(at Stamp, session int64, cxid int32) {
 		Header:  txn.Header{Session: session, Cxid: cxid, Zxid: at.Zxid, Time: at.Time},
 		Changes: p.txn.Changes[:0],
 	}
-	p.before, p.grown, p.sequence = p.digest, 0, 0
+	p.before, p.grown, p.sequence, p.removed = p.digest, 0, 0, removals{}
 }
 
 // finish encodes the txn being built, which is a multi or has exactly one
@@ -117,14 +124,14 @@ func refusal(code wire.Code) txn.Change { return txn.Change{Type: wire.OpError, 
 // result of checking the request's session: OK, SessionExpired or SessionMoved.
 func (p *Preparer) Request(at Stamp, req *wire.Request, sessionState wire.Code) []byte {
 	p.begin(at, req.Session, req.Cxid)
-	r := wire.NewReader(req.Body)
+	r, dialect := wire.NewReader(req.Body), wire.DialectOf(req.Op, req.Body)
 	switch {
 	case sessionState == wire.SessionMoved:
 		// Check for a moved session before anything else. The session's new
 		// connection may be using the same cxid, and would mistake any other
 		// outcome for the reply to its own request.
 		return p.refuse(sessionState)
-	case !wire.WellFormed(req.Op, req.Body):
+	case dialect == wire.Malformed, dialect == wire.Keeper && (!p.opts.Keeper || !req.Keeper):
 		return p.refuse(wire.MarshallingError)
 	case req.Op == wire.OpCreateSession:
 		return p.single(txn.Change{Type: req.Op, Timeout: r.Int()})
@@ -136,6 +143,12 @@ func (p *Preparer) Request(at Stamp, req *wire.Request, sessionState wire.Code) 
 		return p.multi(&r, req.Identities, sessionState)
 	}
 	w := r.Write(req.Op)
+	if r.Err() != nil {
+		return p.refuse(wire.MarshallingError) // A peer has forwarded a read.
+	}
+	if dialect == wire.Keeper {
+		return p.keeperRequest(&w, req.Identities, sessionState)
+	}
 	return p.single(p.write(&w, req.Identities, sessionState))
 }
 
@@ -159,7 +172,7 @@ func (p *Preparer) Reconfig(at Stamp, req *wire.Request, text string, verdict wi
 }
 
 func (p *Preparer) multi(r *wire.Reader, ids []wire.Identity, sessionState wire.Code) []byte {
-	failed, aclBytes := false, 0
+	failed, aclBytes, entries := false, 0, *r
 	for w, more := r.MultiWrite(); more; w, more = r.MultiWrite() {
 		c := refusal(wire.RuntimeInconsistency)
 		if !failed {
@@ -167,7 +180,9 @@ func (p *Preparer) multi(r *wire.Reader, ids []wire.Identity, sessionState wire.
 				w.Op = multiCreateOp(&w)
 			}
 			c = p.write(&w, ids, sessionState)
-			failed = c.Type == wire.OpError
+			if failed = c.Type == wire.OpError; failed && p.removed.nodes > 0 {
+				p.dropDescendants(entries)
+			}
 		}
 		if c.Code == wire.MarshallingError {
 			return p.refuse(c.Code)
@@ -182,6 +197,16 @@ func (p *Preparer) multi(r *wire.Reader, ids []wire.Identity, sessionState wire.
 		p.txn.Changes = append(p.txn.Changes, c)
 	}
 	return p.finish(true)
+}
+
+// dropDescendants leaves one change in the txn for each of the given entries that has been prepared.
+// The reply to a failed multi lists its changes one by one.
+func (p *Preparer) dropDescendants(entries wire.Reader) {
+	kept := p.txn.Changes[:0]
+	for _, changes := range p.txn.Outcomes(entries) {
+		kept = append(kept, changes[len(changes)-1])
+	}
+	p.txn.Changes = kept
 }
 
 // multiCreateOp returns the txn type for a create inside a multi. There the

@@ -25,6 +25,10 @@ func (p *Preparer) write(w *wire.Write, ids []wire.Identity, sessionState wire.C
 		return refusal(sessionState)
 	case touchesLimits(w):
 		return refusal(wire.NoAuth)
+	case p.touchesDiscovery(w):
+		return refusal(wire.BadArguments)
+	case w.Op.IsKeeperWrite():
+		return p.keeperWrite(w, ids)
 	case w.Op.IsCreate():
 		return p.create(w, ids)
 	case w.Op == wire.OpDelete:
@@ -168,8 +172,7 @@ func (p *Preparer) delete(w *wire.Write, ids []wire.Identity) txn.Change {
 	if code != wire.OK {
 		return refusal(code)
 	}
-	switch string(w.Path) {
-	case "/", "/zookeeper", "/zookeeper/quota", "/zookeeper/config":
+	if isSystemNode(w.Path) {
 		return refusal(wire.BadArguments)
 	}
 	parent, code := p.access(parentPath, wire.PermDelete, ids)
@@ -184,9 +187,30 @@ func (p *Preparer) delete(w *wire.Write, ids []wire.Identity) txn.Change {
 	if n.Children > 0 {
 		return refusal(wire.NotEmpty)
 	}
-	p.put(w.Path, p.txn.Zxid, n, node{})
+	return p.deleteChecked(w.Path, n, parent)
+}
+
+// isSystemNode reports whether path names one of the nodes that can never be deleted.
+func isSystemNode(path []byte) bool {
+	switch string(path) {
+	case "/", "/zookeeper", "/zookeeper/quota", "/zookeeper/config":
+		return true
+	}
+	return false
+}
+
+// deleteLeaf deletes a node that exists and has no children.
+func (p *Preparer) deleteLeaf(path []byte) txn.Change {
+	parentPath, _ := wire.SplitPath(path)
+	return p.deleteChecked(path, p.get(path), p.get(parentPath))
+}
+
+// deleteChecked is deleteLeaf for a caller that has looked up the node n and its parent.
+func (p *Preparer) deleteChecked(path []byte, n, parent node) txn.Change {
+	parentPath, _ := wire.SplitPath(path)
+	p.put(path, p.txn.Zxid, n, node{})
 	p.removeChildren(parentPath, parent, 1)
-	return txn.Change{Type: wire.OpDelete, Path: w.Path}
+	return txn.Change{Type: wire.OpDelete, Path: path}
 }
 
 func (p *Preparer) removeChildren(path []byte, parent node, count int32) {

@@ -69,6 +69,12 @@ func (r *Replica) greet(c *conn.Conn, hello wire.Hello) {
 	case !r.takesClients() && (!r.readOnly || !hello.ReadOnly), r.Draining():
 		c.Close()
 	case c.RefuseIfBanned():
+	case r.cfg.Keeper && hello.Extension() != "":
+		// The reply has protocol version 0. ClickHouse then tries again without compression, or reports
+		// that the server lacks the extension.
+		r.env.Refused(c.Addr(), refusal.Handshake, "it is a ClickHouse client with "+hello.Extension()+
+			", which zooid does not serve; turn that off in ClickHouse's <zookeeper> settings")
+		c.Expire()
 	case r.readOnly && !r.cfg.Sessions.Local:
 		r.env.Refused(c.Addr(), refusal.ReadOnly, "read-only mode cannot make a session without a quorum; set localSessionsEnabled=true")
 		c.Close()

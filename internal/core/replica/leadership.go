@@ -35,7 +35,7 @@ func newLeadership(r *Replica) *leadership {
 		preparer: prepare.New(t, prepare.Options{
 			Policy: &r.policy, ExtendedTypes: r.cfg.ExtendedTypes, Digests: r.cfg.TreeDigest, MaxTxn: r.maxTxn(),
 			EnforceQuota: r.cfg.EnforceQuota, Warn: r.warn, OverQuota: r.noteOverQuota,
-			MemoryLimit: r.cfg.MemoryLimit, OverMemory: func() { r.stats.OverMemory++ },
+			MemoryLimit: r.cfg.MemoryLimit, OverMemory: func() { r.stats.OverMemory++ }, Keeper: r.cfg.Keeper,
 		}),
 		sessions:       session.NewTracker(r.cfg.TickTime),
 		nextReap:       r.clock.Awake + r.cfg.ContainerCheckInterval,
@@ -86,7 +86,7 @@ func (l *leadership) prepare(server int64, req *wire.Request) {
 				state = wire.OK
 			}
 		}
-		if req.Op == wire.OpReconfig && l.cfg.Reconfig.Enabled && wire.WellFormed(req.Op, req.Body) {
+		if req.Op == wire.OpReconfig && l.cfg.Reconfig.Enabled && wire.DialectOf(req.Op, req.Body) == wire.Apache {
 			return l.reconfig(at, req, state)
 		}
 		return l.preparer.Request(at, req, state)

@@ -32,6 +32,7 @@ func (r *Replica) connOptions() conn.Options {
 	return conn.Options{
 		Policy: &r.policy, Limits: r.env.Limits.Clients, Clock: &r.clock, Auth: r.env.Auth, MaxFrame: r.cfg.MaxBuffer, Tick: r.cfg.TickTime,
 		Upgrade: r.cfg.Sessions.Upgrade, Pool: r.env.Pool, Refused: r.env.Refused, Slow: r.cfg.Monitoring.SlowRequest, Explain: r.explain,
+		Discovery: r.discovery.tree,
 	}
 }
 
@@ -64,7 +65,7 @@ func (r *Replica) zabOptions() zab.Options {
 	const roomForIdentities = 1 << 20
 	cfg, h := r.cfg, r.history
 	opts := zab.Options{
-		ID: cfg.ID, Membership: cfg.Membership(), Self: cfg.Self(), Next: cfg.Reconfig.Next, Admin: r.env.Admin,
+		ID: cfg.ID, Membership: cfg.Membership(), Self: cfg.Self(), Next: cfg.Reconfig.Next, Admin: r.env.Admin, Keeper: cfg.Keeper,
 		Log: &h.Log, Epochs: &h.Epochs, Integrity: &h.Integrity, Transfer: transfer{r},
 		State: &r.applier, Service: service{r},
 		Network: r.env.Network, Clock: &r.clock, Logger: r.env.Log,

@@ -22,6 +22,7 @@ import (
 	"github.com/zooid/zooid/internal/core/quorum"
 	"github.com/zooid/zooid/internal/core/refusal"
 	"github.com/zooid/zooid/internal/core/session"
+	"github.com/zooid/zooid/internal/core/tree"
 	"github.com/zooid/zooid/internal/core/tree/pages"
 	"github.com/zooid/zooid/internal/core/zab"
 	"github.com/zooid/zooid/internal/protocol/txn"
@@ -90,12 +91,13 @@ type Replica struct {
 
 	// treeLock is held for writing while txns are applied, and for reading while the
 	// connections' goroutines answer reads.
-	treeLock sync.RWMutex
-	store    *store.Store
-	history  *history.History
-	node     *zab.Node
-	hub      *conn.Hub
-	applier  applier
+	treeLock  sync.RWMutex
+	store     *store.Store
+	history   *history.History
+	node      *zab.Node
+	hub       *conn.Hub
+	applier   applier
+	discovery discovery
 
 	serving, stopping bool
 	// term describes the period under one leader in which this server is serving clients. If it
@@ -146,11 +148,16 @@ func Open(cfg *config.Config, env Env) (*Replica, error) {
 	if r.policy, err = acl.NewPolicy(cfg); err != nil {
 		return nil, err
 	}
+	if cfg.Keeper {
+		r.discovery.tree = tree.New(tree.Options{})
+	}
 	r.hub = conn.NewHub(r.connOptions(), &r.treeLock)
 	if r.store, err = store.Open(StoreOptions(cfg, env.FS, env.Log)); err != nil {
+		r.closeDiscovery()
 		return nil, err
 	}
 	if r.history, err = history.Open(r.historyOptions()); err != nil {
+		r.closeDiscovery()
 		r.store.Close()
 		return nil, err
 	}
@@ -231,6 +238,7 @@ func (r *Replica) Abandon() {
 
 // Close frees the tree and closes the store. No Conn.Feed or disk job may be running.
 func (r *Replica) Close() error {
+	r.closeDiscovery()
 	r.history.Close()
 	return r.store.Close()
 }

@@ -41,6 +41,7 @@ func (s service) Serve(term zab.Term) {
 			c.Close()
 		}
 	}
+	s.hub.SetLeaderServesKeeper(term.Keeper)
 	s.hub.Rewind()
 	for _, c := range s.hub.Conns() {
 		s.Forward(c)
@@ -62,6 +63,7 @@ func (s service) Halt() {
 
 func (s service) Lease(until time.Duration) {
 	s.setReadOnly(false)
+	s.updateDiscovery()
 	s.hub.Lease(until, s.clock.Now)
 }
 

@@ -164,16 +164,21 @@ func (t *Tree) Name(n Node) []byte { return t.nodes.name(t.nodes.at(n)) }
 
 // Stat returns n's metadata as clients see it.
 func (t *Tree) Stat(n Node) wire.Stat {
-	r := t.nodes.at(n)
+	m := t.Meta(n)
+	return t.StatOf(&m)
+}
+
+// StatOf returns stored metadata as clients see it.
+func (t *Tree) StatOf(m *Meta) wire.Stat {
 	s := wire.Stat{
-		Czxid: r.Czxid, Mzxid: r.Mzxid, Pzxid: r.Pzxid, Ctime: r.Ctime, Mtime: r.Mtime,
-		Version: r.Version, Aversion: r.Aversion,
+		Czxid: m.Czxid, Mzxid: m.Mzxid, Pzxid: m.Pzxid, Ctime: m.Ctime, Mtime: m.Mtime,
+		Version: m.Version, Aversion: m.Aversion,
 		// The stored cversion counts creates; clients see creates and deletes.
-		Cversion:   2*r.Cversion - r.Children,
-		DataLength: int32(r.dataLen()), NumChildren: r.Children,
+		Cversion:   2*m.Cversion - m.Children,
+		DataLength: m.DataLength, NumChildren: m.Children,
 	}
-	if owner := t.nodes.owner(r); t.IsSession(owner) {
-		s.EphemeralOwner = owner
+	if t.IsSession(m.Owner) {
+		s.EphemeralOwner = m.Owner
 	}
 	return s
 }

@@ -30,7 +30,7 @@ func (l *leader) serveLearner(p *learner, pk *packet) error {
 		return l.readHeartbeatReply(p, pk)
 	case request, localRequest:
 		req := wire.Request{Session: r.Long(), Cxid: r.Int(), Op: wire.Op(r.Int()), Body: r.Rest(), Identities: pk.identities}
-		req.Local = pk.kind == localRequest || !p.extended()
+		req.Local, req.Keeper = pk.kind == localRequest || !p.extended(), p.features&keeper != 0
 		switch {
 		case r.Err() != nil:
 		case req.Op == wire.OpSync:

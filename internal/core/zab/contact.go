@@ -98,6 +98,8 @@ type contact struct {
 	// software is what the other server ran when it was last heard from. It may have been
 	// replaced since, so message formats depend on each connection's feature flags instead.
 	software implementation
+	// keeper means that the other server served Keeper's dialect when it was last heard from.
+	keeper bool
 	// admin is the other server's Options.Admin, or empty if it has not sent one.
 	admin string
 	// latest is the other server's latest notification on the present election connection, or
@@ -309,6 +311,9 @@ func (n *Node) readNotification(c *contact, p []byte) (int, error) {
 		admin := r.Buf()
 		c.admin = string(admin[:min(len(admin), maxAdmin)])
 	}
+	if c.keeper = sender&keeper != 0; c.keeper {
+		n.learnKeeperServers(r.Buf())
+	}
 	c.promptedAt = 0
 	c.software, c.latest, c.lostAsLeader, c.wantsCallBack, c.failure = implementationOf(sender), &said, false, false, nil
 	c.hasHistory = said.hasHistory()
@@ -358,8 +363,11 @@ func (n *Node) notify(c *contact) {
 		next = []byte(n.next.Text())
 	}
 	own := n.integrity.Profile()
-	b = wire.AppendBuf(appendFeatures(wire.AppendBuf(b, n.text), ownFeatures), next)
+	b = wire.AppendBuf(appendFeatures(wire.AppendBuf(b, n.text), n.ownFeatures()), next)
 	b = wire.AppendString(wire.AppendBool(own.Append(b), c.toldRefused), n.opts.Admin)
+	if n.opts.Keeper {
+		b = wire.AppendBuf(b, n.appendKeeperServers([]byte{}))
+	}
 	c.link.out = wire.EndFrame(b, mark)
 }
 

@@ -36,6 +36,8 @@ type follower struct {
 	extended bool
 	// operable means that the leader has announced the feature of that name.
 	operable bool
+	// keeper means that both this server and the leader serve Keeper's dialect.
+	keeper bool
 	// observer means that this server introduced itself to the leader as an observer.
 	observer bool
 	// skippedElection means that no election was held, because the previous leader named the
@@ -106,7 +108,7 @@ func (f *follower) connect() {
 	f.link.limit, f.link.lost = maxFromLeader, f.lose
 	f.link.packets(f.receive)
 
-	kind, wanted := followerInfo, ownFeatures
+	kind, wanted := followerInfo, f.ownFeatures()
 	if f.observer {
 		kind = observerInfo
 	}
@@ -208,7 +210,9 @@ func (f *follower) receive(pk *packet) error {
 	case leaseGrant:
 		f.applyCommitted()
 		if f.serving && f.extended {
-			f.service.Lease(time.Duration(pk.zxid) + min(time.Duration(r.Long()), f.opts.Lease))
+			length := min(time.Duration(r.Long()), f.opts.Lease)
+			f.keeperEverywhere = f.keeper && r.Bool()
+			f.service.Lease(time.Duration(pk.zxid) + length)
 		}
 	case annotation:
 		f.service.Annotated(pk.zxid, pk.data)
@@ -243,6 +247,8 @@ func (f *follower) promise(pk *packet) error {
 	leader := readFeatures(&r)
 	f.leader.software, f.leader.failedJoins, f.phase = implementationOf(leader), 0, promising
 	f.epoch, f.extended, f.operable = pk.zxid.Epoch(), f.leader.software == zooid, leader&operable != 0
+	f.leader.keeper = leader&keeper != 0
+	f.keeper = f.leader.keeper && f.opts.Keeper
 	if f.extended {
 		f.learnCommitted(f.parseIfNewer(r.Buf()))
 		f.link.signalWhileBusy()
@@ -376,7 +382,7 @@ func (f *follower) applyCommitted() {
 	// clients only once those txns have committed.
 	if !f.serving && f.state.Applied() <= f.committed {
 		f.opts.Logger.Info("following", "leader", f.leader.id, "epoch", f.epoch, "zxid", f.state.Applied(), "event", "election")
-		f.serve(Term{Epoch: f.epoch, Extended: f.extended, Annotated: f.operable})
+		f.serve(Term{Epoch: f.epoch, Extended: f.extended, Annotated: f.operable, Keeper: f.keeper})
 		if !f.extended {
 			f.service.Lease(math.MaxInt64)
 		}

@@ -167,11 +167,16 @@ func (l *leader) renewLeases() {
 	if l.needsOwnCommit || left <= 0 {
 		return
 	}
+	l.keeperEverywhere = l.allVotersServeKeeper()
 	l.service.Lease(l.leaseEnd)
 	for _, p := range l.learners {
 		if p.leaseOwed && !p.differs && p.answered <= l.confirmed {
 			p.leaseOwed = false
-			p.send(leaseGrant, txn.Zxid(p.stamp), wire.AppendLong(nil, left))
+			data := wire.AppendLong(nil, left)
+			if l.opts.Keeper && p.features&keeper != 0 {
+				data = wire.AppendBool(data, l.keeperEverywhere)
+			}
+			p.send(leaseGrant, txn.Zxid(p.stamp), data)
 		}
 	}
 }

@@ -133,7 +133,8 @@ func (n *Node) serveStandalone() {
 	n.ownVote.leader = n.opts.ID
 	l.standalone, l.epoch, l.phase = true, l.committed.Epoch(), broadcasting
 	n.state.Commit(l.committed)
-	n.serve(Term{Epoch: l.epoch, Leading: true, Extended: true, Annotated: true})
+	n.serve(Term{Epoch: l.epoch, Leading: true, Extended: true, Annotated: true, Keeper: n.opts.Keeper})
+	n.keeperEverywhere = n.opts.Keeper
 	n.service.Lease(math.MaxInt64)
 }
 
@@ -219,7 +220,7 @@ func (l *leader) introduce(link *Link, pk *packet) error {
 		}
 	}
 	if c := l.contact(p.id); c != nil {
-		c.software = implementationOf(p.features)
+		c.software, c.keeper = implementationOf(p.features), p.features&keeper != 0
 	}
 	l.compareHistory(p)
 	p.firstHeartbeat, l.heartbeatWanted = l.lastHeartbeat+1, true
@@ -386,7 +387,7 @@ func (l *leader) advanceLearner(p *learner) {
 		l.handOver(fmt.Errorf("server %d needs an epoch above %d", p.id, l.epoch))
 	case p.phase == introducing && l.phase >= promising:
 		p.phase = promising
-		p.send(leaderInfo, txn.MakeZxid(l.epoch, 0), wire.AppendBuf(appendFeatures(wire.AppendInt(nil, protocolVersion), ownFeatures), l.text))
+		p.send(leaderInfo, txn.MakeZxid(l.epoch, 0), wire.AppendBuf(appendFeatures(wire.AppendInt(nil, protocolVersion), l.ownFeatures()), l.text))
 	case p.phase == promised && l.phase >= syncing:
 		l.sync(p)
 	case p.phase == synced && l.phase == broadcasting:
@@ -416,7 +417,7 @@ func (l *leader) establish() {
 	}
 	l.announce(l.epoch)
 	l.opts.Logger.Info("leading", "epoch", l.epoch, "zxid", l.committed, "event", "election")
-	l.serve(Term{Epoch: l.epoch, Leading: true, Extended: true, Annotated: true})
+	l.serve(Term{Epoch: l.epoch, Leading: true, Extended: true, Annotated: true, Keeper: l.opts.Keeper})
 	l.heartbeatWanted = true
 	if l.needsOwnCommit || l.anyMember(func(c *contact) bool { return c.divergedAt >= l.committed && c.divergedAt != 0 }) {
 		l.proposeNoOp()

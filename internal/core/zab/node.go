@@ -23,6 +23,8 @@ type Options struct {
 	Self quorum.Member
 	// Admin says where this server's admin port is. It is only passed on to the other servers.
 	Admin string
+	// Keeper means that this server serves ClickHouse Keeper's dialect.
+	Keeper bool
 	// Memberships is nil if reconfig is off. The membership then never changes.
 	Memberships MembershipStore
 
@@ -93,6 +95,8 @@ type Node struct {
 
 	// serving is true between Service.Serve and Service.Halt.
 	serving bool
+	// keeperEverywhere is what the method KeeperEverywhere returns.
+	keeperEverywhere bool
 	// failures counts how often this server has given up its role, such as leader or follower,
 	// since it last began to serve.
 	failures int
@@ -225,6 +229,7 @@ func (n *Node) leave(reason error) {
 func (n *Node) serve(term Term) {
 	n.serving, n.failures, n.slowStarts, n.conflict = true, 0, 0, conflict{}
 	n.noteServing(term)
+	n.keeperEverywhere = n.keeperEverywhere && term.Keeper
 	term.ApacheMembers = n.anyMember(func(c *contact) bool { return c.software != zooid })
 	term.ApacheVoters = n.anyMember(func(c *contact) bool { return c.software != zooid && n.isVoter(c.id) })
 	n.service.Serve(term)

@@ -34,7 +34,8 @@ const (
 
 	// leaseGrant gives a learner a serving lease, the time for which it may answer clients. Its
 	// zxid field holds the learner's own clock reading from its last heartbeat reply. Its data
-	// is how many nanoseconds after that reading the lease ends.
+	// is how many nanoseconds after that reading the lease ends. If both sides have the feature
+	// `keeper`, a byte follows that says whether every voter has it.
 	leaseGrant packetType = 0x7a01
 	// resync tells a learner that its tree differs from a quorum's, so it must take a snapshot
 	// from the leader.
@@ -134,9 +135,9 @@ const (
 	// operable means that the sender has what the operator's commands need. Its notifications
 	// carry its admin address, and it knows annotations, successions, and the data of a COMMIT.
 	operable
-
-	// ownFeatures are those that this server always announces.
-	ownFeatures = extended | profiled | operable
+	// keeper means that the sender serves ClickHouse Keeper's dialect: it can prepare those writes, and
+	// answer them from their txns. Its notifications list the servers that it knows to do the same.
+	keeper
 )
 
 const featuresMagic = "zooid\x00\x00\x01"

@@ -68,6 +68,8 @@ type Term struct {
 	Extended bool
 	// Annotated means that the leader sends notes about txns.
 	Annotated bool
+	// Keeper means that both this server and the leader serve ClickHouse Keeper's dialect.
+	Keeper bool
 	// ApacheVoters means that some other voter is not known to run zooid.
 	ApacheVoters bool
 	// ApacheMembers means that some other voter or observer is not known to run zooid.

@@ -67,13 +67,16 @@ func (r *Reader) Long() int64 {
 	return int64(v)
 }
 
-// Bool reads one byte.
-func (r *Reader) Bool() bool {
+// Bool reads one byte as a truth value.
+func (r *Reader) Bool() bool { return r.Byte() != 0 }
+
+// Byte reads one byte.
+func (r *Reader) Byte() byte {
 	if len(r.rest) < 1 {
 		r.fail(ErrShort)
-		return false
+		return 0
 	}
-	v := r.rest[0] != 0
+	v := r.rest[0]
 	r.rest = r.rest[1:]
 	return v
 }

@@ -36,6 +36,8 @@ func (r *Reader) Stat() Stat {
 // Hello is the handshake, the first frame in each direction: ZooKeeper's
 // ConnectRequest or ConnectResponse. Only a client sends LastZxid.
 type Hello struct {
+	// Version is the protocol version that a client has sent. zooid always sends 0.
+	Version  int32
 	LastZxid int64
 	Timeout  int32 // ms
 	Session  int64
@@ -47,8 +49,10 @@ type Hello struct {
 
 // ClientHello reads a client's handshake.
 func (r *Reader) ClientHello() Hello {
-	r.Int()
-	return r.hello(r.Long())
+	version := r.Int()
+	h := r.hello(r.Long())
+	h.Version = version
+	return h
 }
 
 // ServerHello reads a server's handshake.

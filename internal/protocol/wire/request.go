@@ -12,9 +12,8 @@ func EachPath(op Op, body []byte, visit func(path []byte)) {
 			visit(w.Path)
 		}
 	case OpMultiRead:
-		for _, more := r.MultiHeader(); more; _, more = r.MultiHeader() {
-			visit(r.Buf())
-			r.Bool()
+		for rd, more := r.MultiRead(); more; rd, more = r.MultiRead() {
+			visit(rd.Path)
 		}
 	default:
 		if path := LeadingPath(op, body); path != nil {
@@ -43,6 +42,9 @@ func (op Op) Name() string {
 		OpCheckWatches: "checkWatches", OpRemoveWatches: "removeWatches", OpMultiRead: "multiRead", OpAuth: "auth", OpSASL: "sasl",
 		OpSetWatches: "setWatches", OpSetWatches2: "setWatches", OpGetEphemerals: "getEphemerals",
 		OpGetAllChildrenNumber: "getAllChildrenNumber", OpAddWatch: "addWatch", OpWhoAmI: "whoAmI",
+		OpFilteredList: "filteredList", OpCheckNotExists: "checkNotExists", OpCreateIfNotExists: "createIfNotExists",
+		OpRemoveRecursive: "removeRecursive", OpCheckStat: "checkStat", OpTryRemove: "tryRemove",
+		OpListWithData: "listWithData", OpListRecursive: "listRecursive",
 	}[op]
 	if !known {
 		return "opcode " + strconv.Itoa(int(op))

@@ -102,6 +102,9 @@ func multi(writes ...Write) (b []byte) {
 	return AppendMultiEnd(b)
 }
 
+// wellFormed reports whether Apache can decode the request.
+func wellFormed(op Op, body []byte) bool { return DialectOf(op, body) == Apache }
+
 func TestOnlyWholeRequestsAreWellFormed(t *testing.T) {
 	check := Write{Op: OpCheck, Path: []byte("/a")}
 	bodies := map[Op][]byte{OpMulti: multi(sampleWrites()[0], check), OpSync: AppendString(nil, "/a")}
@@ -109,16 +112,16 @@ func TestOnlyWholeRequestsAreWellFormed(t *testing.T) {
 		bodies[w.Op] = w.Append(nil)
 	}
 	for op, body := range bodies {
-		if !WellFormed(op, body) || !WellFormed(op, append(body, 0xff)) {
+		if !wellFormed(op, body) || !wellFormed(op, append(body, 0xff)) {
 			t.Errorf("op %d is refused, with or without a byte after it", op)
 		}
 		for n := range len(body) {
-			if WellFormed(op, body[:n]) {
+			if wellFormed(op, body[:n]) {
 				t.Errorf("op %d passes with %d of %d bytes", op, n, len(body))
 			}
 		}
 	}
-	if WellFormed(OpCheck, check.Append(nil)) {
+	if wellFormed(OpCheck, check.Append(nil)) {
 		t.Error("a check passes outside a multi")
 	}
 	open := WorldACL(PermAll)
@@ -126,7 +129,7 @@ func TestOnlyWholeRequestsAreWellFormed(t *testing.T) {
 		{Op: OpSetACL, ACL: open}, {Op: OpGetData}, {Op: OpMulti}, {Op: OpCreate, ACL: open, Mode: 7},
 		{Op: OpCreate, ACL: open, Mode: TTL},
 	} {
-		if WellFormed(OpMulti, multi(check, w)) {
+		if wellFormed(OpMulti, multi(check, w)) {
 			t.Errorf("a multi passes with %+v", w)
 		}
 	}

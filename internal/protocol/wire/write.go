@@ -10,14 +10,16 @@ type Write struct {
 	ACL     ACL        // creates, setACL
 	Mode    CreateMode // creates
 	TTL     int64      // createTTL, in ms; -1 in other creates
-	Version int32      // delete, setData, setACL, check; -1 matches any
+	Version int32      // deletes, setData, setACL, checks; -1 matches any
+	Limit   uint32     // removeRecursive: the most nodes to delete
+	Stat    *Stat      // checkStat; a field that is -1 matches any
 }
 
-// Write reads the body of a create, delete, setData, setACL or check.
+// Write reads the body of a create, delete, setData, setACL or check, or of one of Keeper's forms of these.
 func (r *Reader) Write(op Op) Write {
 	w := Write{Op: op, Path: r.Buf(), TTL: -1}
 	switch op {
-	case OpCreate, OpCreate2, OpCreateContainer:
+	case OpCreate, OpCreate2, OpCreateContainer, OpCreateIfNotExists:
 		w.Data, w.ACL, w.Mode = r.Buf(), r.ACL(), CreateMode(r.Int())
 	case OpCreateTTL:
 		w.Data, w.ACL, w.Mode, w.TTL = r.Buf(), r.ACL(), CreateMode(r.Int()), r.Long()
@@ -25,8 +27,12 @@ func (r *Reader) Write(op Op) Write {
 		w.Data, w.Version = r.Buf(), r.Int()
 	case OpSetACL:
 		w.ACL, w.Version = r.ACL(), r.Int()
-	case OpDelete, OpCheck:
+	case OpDelete, OpCheck, OpTryRemove, OpCheckNotExists:
 		w.Version = r.Int()
+	case OpRemoveRecursive:
+		w.Limit = uint32(r.Int())
+	case OpCheckStat:
+		w.Version, w.Stat = r.Int(), new(r.Stat())
 	default:
 		r.Reject()
 	}
@@ -37,7 +43,11 @@ func (r *Reader) Write(op Op) Write {
 func (w *Write) Append(b []byte) []byte {
 	b = AppendBuf(b, w.Path)
 	switch w.Op {
-	case OpCreate, OpCreate2, OpCreateContainer:
+	case OpRemoveRecursive:
+		return AppendInt(b, int32(w.Limit))
+	case OpCheckStat:
+		return w.Stat.Append(AppendInt(b, w.Version))
+	case OpCreate, OpCreate2, OpCreateContainer, OpCreateIfNotExists:
 		return AppendInt(append(AppendBuf(b, w.Data), w.ACL...), w.Mode)
 	case OpCreateTTL:
 		return AppendLong(AppendInt(append(AppendBuf(b, w.Data), w.ACL...), w.Mode), w.TTL)
@@ -75,12 +85,14 @@ type Request struct {
 	// Local means that the session may be a local session, which only the
 	// client's own server knows and the leader does not track.
 	Local bool
+	// Keeper means that the client's own server can build the reply to one of Keeper's writes.
+	Keeper bool
 }
 
 // CreatesEphemeral reports whether a well-formed request asks for an ephemeral node.
 func CreatesEphemeral(op Op, body []byte) bool {
 	r := NewReader(body)
-	if op.IsCreate() {
+	if op.IsCreate() || op == OpCreateIfNotExists {
 		return r.Write(op).Mode.IsEphemeral()
 	}
 	for more := op == OpMulti; more; {
@@ -91,32 +103,4 @@ func CreatesEphemeral(op Op, body []byte) bool {
 		}
 	}
 	return false
-}
-
-// WellFormed reports whether body decodes as a request of type op. Only such a
-// request may be forwarded to the leader, because an undecodable one stops an
-// Apache 3.9 leader from committing anything.
-func WellFormed(op Op, body []byte) bool {
-	r := NewReader(body)
-	switch op {
-	case OpCloseSession:
-	case OpCreateSession:
-		r.Int()
-	case OpSync:
-		r.Buf()
-	case OpMulti:
-		for more := true; more; {
-			_, more = r.MultiWrite()
-		}
-	case OpReconfig:
-		r.Buf()
-		r.Buf()
-		r.Buf()
-		r.Long()
-	case OpCheck:
-		return false
-	default:
-		r.Write(op)
-	}
-	return r.err == nil
 }

@@ -54,22 +54,30 @@ func (l *Log) Write(client netip.Addr, req *wire.Request, x *txn.Txn) {
 		e.operation, e.znode = "reconfig", "/zookeeper/config"
 		l.add(e)
 	case req.Op != wire.OpMulti:
-		l.change(e, r.Write(req.Op), &x.Changes[0])
+		l.change(e, r.Write(req.Op), x.Changes)
 	case x.Failed():
 		e.operation = "multiOperation"
 		l.add(e)
 	default:
-		for i := range x.Changes {
-			w, _ := r.MultiWrite()
-			l.change(e, w, &x.Changes[i])
+		for w, changes := range x.Outcomes(r) {
+			l.change(e, w, changes)
 		}
 	}
 }
 
-func (l *Log) change(e event, w wire.Write, outcome *txn.Change) {
+// change logs one write, given the changes that it became. One of Keeper's writes is logged as the creates
+// and deletes that it made or tried, and not at all if it found nothing to do.
+func (l *Log) change(e event, w wire.Write, changes []txn.Change) {
+	outcome := &changes[len(changes)-1]
+	for _, descendant := range changes[:len(changes)-1] {
+		e.operation, e.znode = "delete", string(descendant.Path)
+		l.add(e)
+	}
 	e.znode = string(w.Path)
 	switch {
-	case w.Op.IsCreate():
+	case outcome.Type == wire.OpCheck:
+		return
+	case w.Op.IsCreate(), w.Op == wire.OpCreateIfNotExists:
 		e.operation = "create"
 		if w.Mode.Valid() {
 			e.znodeType = [...]string{"persistent", "ephemeral", "persistent_sequential", "ephemeral_sequential",
@@ -78,7 +86,7 @@ func (l *Log) change(e event, w wire.Write, outcome *txn.Change) {
 		if outcome.Type.IsCreate() {
 			e.znode = string(outcome.Path)
 		}
-	case w.Op == wire.OpDelete:
+	case w.Op == wire.OpDelete, w.Op == wire.OpTryRemove, w.Op == wire.OpRemoveRecursive:
 		e.operation = "delete"
 	case w.Op == wire.OpSetData:
 		e.operation = "setData"

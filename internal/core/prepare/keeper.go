@@ -1,0 +1,72 @@
+package prepare
+
+import (
+	"slices"
+
+	"github.com/zooid/zooid/internal/protocol/txn"
+	"github.com/zooid/zooid/internal/protocol/wire"
+)
+
+// ClickHouse Keeper's writes become Apache's changes: a create, deletes, or a check if there is nothing
+// to do. Each write yields one change for its own path. A recursive remove puts the deletes of the
+// descendants before that one. Txn.Outcomes relies on this to match changes with writes.
+
+// keeperWrite checks one of Keeper's writes, and returns the change for its own path.
+func (p *Preparer) keeperWrite(w *wire.Write, ids []wire.Identity) txn.Change {
+	if w.Op == wire.OpCreateIfNotExists && w.Mode.IsSequential() || !wire.ValidPath(w.Path) {
+		return refusal(wire.BadArguments)
+	}
+	switch w.Op {
+	case wire.OpCreateIfNotExists:
+		create := *w
+		create.Op = wire.OpCreate
+		create.Op = multiCreateOp(&create)
+		return tolerate(p.write(&create, ids, wire.OK), w.Path, wire.NodeExists)
+	case wire.OpTryRemove:
+		remove := wire.Write{Op: wire.OpDelete, Path: w.Path, Version: w.Version}
+		return tolerate(p.write(&remove, ids, wire.OK), w.Path, wire.NoNode, wire.BadVersion, wire.NotEmpty)
+	case wire.OpRemoveRecursive:
+		return tolerate(p.removeRecursive(w, ids), w.Path, wire.NoNode)
+	}
+	n, code := p.access(w.Path, wire.PermRead, ids)
+	code = orBadVersion(code, w.Version, n.Version)
+	if w.Op == wire.OpCheckNotExists {
+		if code == wire.OK {
+			code = wire.NodeExists
+		}
+		return tolerate(refusal(code), w.Path, wire.NoNode, wire.BadVersion)
+	}
+	if stat := p.tree.StatOf(&n.Meta); code == wire.OK && !stat.Matches(w.Stat) {
+		code = wire.BadVersion
+	}
+	if code != wire.OK {
+		return refusal(code)
+	}
+	return noChange(w.Path)
+}
+
+// tolerate turns a refusal with one of the given codes into a success that changes nothing.
+func tolerate(c txn.Change, path []byte, codes ...wire.Code) txn.Change {
+	if c.Type == wire.OpError && slices.Contains(codes, c.Code) {
+		return noChange(path)
+	}
+	return c
+}
+
+func noChange(path []byte) txn.Change { return txn.Change{Type: wire.OpCheck, Path: path, Version: -1} }
+
+// keeperRequest returns the txn for one of Keeper's writes, or a check, that is a whole request. That is a
+// multi, because Apache can log neither a check nor several deletes in any other way.
+func (p *Preparer) keeperRequest(w *wire.Write, ids []wire.Identity, sessionState wire.Code) []byte {
+	c := p.write(w, ids, sessionState)
+	if c.Type == wire.OpError {
+		return p.refuse(c.Code)
+	}
+	p.txn.Changes = append(p.txn.Changes, c)
+	return p.finish(true)
+}
+
+// touchesDiscovery reports whether a write names one of the nodes that each server makes up for itself.
+func (p *Preparer) touchesDiscovery(w *wire.Write) bool {
+	return p.opts.Keeper && wire.IsDiscoveryPath(w.Path, func() bool { return p.get([]byte(wire.KeeperPath)).exists })
+}
