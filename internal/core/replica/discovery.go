@@ -75,9 +75,10 @@ func (r *Replica) publish(path string, data []byte) {
 		change.Type, change.Version = wire.OpSetData, t.Meta(n).Version+1
 	}
 	// The zxid is that of the next txn, so that a client which has seen the present one gets the event
-	// when it restores a watch.
+	// when it restores a watch. The times are 0, as in Keeper, by which a client can tell these nodes
+	// from any that a user has made at their paths.
 	zxid := r.history.Tree().Zxid()
-	x := txn.Txn{Header: txn.Header{Zxid: zxid + 1, Time: r.clock.UnixMs}, Changes: []txn.Change{change}}
+	x := txn.Txn{Header: txn.Header{Zxid: zxid + 1}, Changes: []txn.Change{change}}
 	t.Apply(&x, func(e *tree.Effect) {
 		if e.Op == wire.OpSetData {
 			r.hub.FireWatches(zxid, e)
