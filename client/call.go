@@ -33,6 +33,9 @@ type call struct {
 	// request is lost, its outcome is unknown.
 	write   bool
 	watcher *watcher
+	// If needsFeature is set, the request is sent only to a server that has announced `feature`.
+	needsFeature bool
+	feature      wire.Feature
 	// done is closed when a blocking call finishes. It is nil for an asynchronous call.
 	done chan struct{}
 	// callback receives the finished asynchronous call. It is nil for a blocking call.

@@ -79,6 +79,7 @@ type Client struct {
 	session          wire.Hello
 	auths            [][]byte // the bodies of the auth requests to repeat on each new connection
 	xid              int32
+	keeper           keeperOffer
 	unsent           queue
 	sent             queue
 	async            queue // calls whose callbacks have yet to run
@@ -200,6 +201,7 @@ func (c *Client) disconnect(why error) {
 	const tries = 3
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.keeper = keeperOffer{}
 	var again []*call
 	for c.sent.len() > 0 {
 		// A blocking read may be sent again: its caller is blocked, so resending it cannot

@@ -105,10 +105,14 @@ func (c *Client) takeUnsent(out []byte) []byte {
 	defer c.mu.Unlock()
 	var now time.Time
 	for c.unsent.len() > 0 && len(out) < maxBatch {
+		if c.awaitsOffer(c.unsent.all()[0]) {
+			return c.askForOffer(out)
+		}
 		k := c.unsent.pop()
 		if !k.finished && k.ctx.Err() != nil {
 			c.giveUp(k)
 		}
+		c.refuseUnoffered(k)
 		if k.finished {
 			c.retire(k)
 			continue
@@ -188,6 +192,9 @@ func (c *Client) receive(r wire.Reader) error {
 	}
 	if !k.finished {
 		c.answer(k, zxid, code, r)
+	}
+	if k == c.keeper.question {
+		c.noteOffer(k)
 	}
 	if k.op != wire.OpAddWatch {
 		return nil

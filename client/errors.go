@@ -88,7 +88,7 @@ func (e *callError) Error() string {
 		wire.OpExists: "stat", wire.OpGetData: "get", wire.OpSetData: "set", wire.OpGetChildren2: "list",
 		wire.OpGetACL: "get ACL", wire.OpSetACL: "set ACL", wire.OpSync: "sync", wire.OpMulti: "multi", wire.OpMultiRead: "multi-read",
 		wire.OpReconfig: "reconfig", wire.OpAuth: "add auth", wire.OpGetEphemerals: "list ephemerals", wire.OpWhoAmI: "who am I",
-		wire.OpGetAllChildrenNumber: "count", wire.OpAddWatch: "watch", wire.OpCloseSession: "close",
+		wire.OpGetAllChildrenNumber: "count", wire.OpAddWatch: "watch", wire.OpCloseSession: "close", wire.OpListWithData: "list",
 	}[e.op]
 	if e.path == "" {
 		return fmt.Sprintf("%s: %v", name, e.err)

@@ -118,20 +118,27 @@ func (c *Client) multiReadCall(ops []ReadOp) *call {
 	return k
 }
 
+// readResults decodes the reply to a multiRead. Apache gives a failed read the type OpError and its
+// code as a body. ClickHouse Keeper leaves it its type, puts the code in the header, and sends no body.
 func (k *call) readResults() ([]ReadResult, error) {
 	var results []ReadResult
-	r := &k.reply
-	for op, more := r.MultiHeader(); more; op, more = r.MultiHeader() {
+	for r := &k.reply; ; {
+		op, done, code := wire.Op(r.Int()), r.Bool(), wire.Code(r.Int())
 		var result ReadResult
-		switch op {
-		case wire.OpGetData:
+		switch {
+		case done || r.Err() != nil:
+			return results, k.outcome()
+		case op == wire.OpError:
+			result.Err = codeError(wire.Code(r.Int()))
+		case code != wire.OK:
+			result.Err = codeError(code)
+		case op == wire.OpGetData:
 			result.Data, result.Stat = r.Buf(), Stat(r.Stat())
-		case wire.OpGetChildren:
+		case op == wire.OpGetChildren:
 			result.Children = readStrings(r)
 		default:
-			result.Err = codeError(wire.Code(r.Int()))
+			r.Reject()
 		}
 		results = append(results, result)
 	}
-	return results, k.outcome()
 }

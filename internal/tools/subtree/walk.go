@@ -1,19 +1,15 @@
 // Package subtree reads, compares, deletes, exports and imports whole subtrees through a client, with
-// many requests in flight. These operations are not atomic: they may see concurrent changes,
-// and a failure can leave a change half done.
+// many requests in flight. Apart from some deletes, these operations are not atomic: they may see
+// concurrent changes, and a failure can leave a change half done.
 package subtree
 
 import (
 	"context"
 	"errors"
 	"io/fs"
-	"slices"
 	"strings"
-	"sync"
 
 	"github.com/zooid/zooid/client"
-
-	"github.com/zooid/zooid/internal/core/limit"
 )
 
 // These constants limit one batch of concurrent requests: `window` limits the number of
@@ -45,14 +41,10 @@ type pendingNode struct {
 	path  string
 	depth int
 	last  bool
+	// many is set if the node is known to have more than maxChildStats children.
+	many  bool
 	found *listing
 	next  *pendingNode
-}
-
-type listing struct {
-	names []string
-	stat  client.Stat
-	err   error
 }
 
 // Join returns the path of a child, or of a relative path, under parent.
@@ -65,12 +57,13 @@ func Join(parent, name string) string {
 }
 
 // Walk visits root and its descendants down to maxDepth levels below it. A parent comes
-// before its children, and siblings come in byte order. Nodes that are deleted during the
-// walk are skipped. The callback `visit` may return fs.SkipDir to skip a node's descendants.
+// before its children, and siblings come in byte order. A node that is deleted during the
+// walk may be skipped. The callback `visit` may return fs.SkipDir to skip a node's descendants.
 func Walk(ctx context.Context, c *client.Client, root string, maxDepth int, visit func(Node) error) error {
+	w := walker{c: c, maxDepth: maxDepth}
 	for p := (&pendingNode{path: root, last: true}); p != nil; p = p.next {
 		if p.found == nil {
-			lookAhead(ctx, c, p, maxDepth)
+			w.lookAhead(ctx, p)
 		}
 		err := p.found.err
 		if errors.Is(err, client.ErrNoNode) && p.depth > 0 {
@@ -88,47 +81,4 @@ func Walk(ctx context.Context, c *client.Client, root string, maxDepth int, visi
 		}
 	}
 	return nil
-}
-
-// lookAhead sends one batch of requests for the children of pending nodes. It starts at p,
-// and skips the nodes whose children are already known. It inserts the children that it
-// finds into the list of pending nodes.
-func lookAhead(ctx context.Context, c *client.Client, p *pendingNode, maxDepth int) {
-	var asked []*pendingNode
-	var replies sync.WaitGroup
-	for range 4 * window {
-		if p.found == nil {
-			found := new(listing)
-			p.found, asked = found, append(asked, p)
-			replies.Add(1)
-			c.ChildrenAsync(ctx, p.path, func(names []string, stat client.Stat, err error) {
-				*found = listing{names, stat, err}
-				replies.Done()
-			})
-		}
-		p = p.next
-		if p == nil || len(asked) == window {
-			break
-		}
-	}
-	replies.Wait()
-	for _, p := range asked {
-		found := p.found
-		// An asynchronous read fails when the connection is lost. Retry with a blocking
-		// read, which the client resends after reconnecting.
-		if errors.Is(found.err, client.ErrConnectionLost) {
-			found.names, found.stat, found.err = c.Children(ctx, p.path)
-		}
-		if p.depth != maxDepth {
-			slices.Sort(found.names)
-			// The operator's limits are the servers' own state, which no client may read.
-			if p.path == "/zookeeper" {
-				found.names = slices.DeleteFunc(found.names, func(name string) bool { return Join(p.path, name) == limit.Path })
-			}
-			for i, name := range slices.Backward(found.names) {
-				p.next = &pendingNode{path: Join(p.path, name), depth: p.depth + 1, last: i == len(found.names)-1, next: p.next}
-			}
-		}
-		found.names = nil
-	}
 }

@@ -56,11 +56,27 @@ func (p *pipeline) finish(err error) error {
 }
 
 // Delete removes root and all its descendants. It runs the callback `deleted` once for each
-// node that it removes.
+// node that it removes. It removes them in one transaction if client.DeleteTree can, and
+// otherwise one at a time.
 func Delete(ctx context.Context, c *client.Client, root string, deleted func()) error {
 	if root == "/" {
 		return fmt.Errorf("%w: the root cannot be removed; name the nodes below it", client.ErrBadArguments)
 	}
+	nodes, err := c.DeleteTree(ctx, root)
+	// After these refusals nothing has been deleted, and single deletes may still succeed. They need
+	// no permission on a node without children, and have no limit on the size of the subtree.
+	for _, refusal := range []error{client.ErrUnsupported, client.ErrNotEmpty, client.ErrNoAuth, client.ErrBadArguments, client.ErrTooLarge} {
+		if errors.Is(err, refusal) {
+			return deleteInSteps(ctx, c, root, deleted)
+		}
+	}
+	for range nodes {
+		deleted()
+	}
+	return err
+}
+
+func deleteInSteps(ctx context.Context, c *client.Client, root string, deleted func()) error {
 	writes := newPipeline()
 	var ancestors []string
 	leave := func(depth int) {

@@ -1,0 +1,4 @@
+package client
+
+// CountByListing lets a test reach the count that only ClickHouse Keeper itself needs.
+var CountByListing = (*Client).countByListing
