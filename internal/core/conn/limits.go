@@ -16,11 +16,13 @@ type Limits struct {
 	Share int
 	// Slice is how much work a connection may do in one hold of the tree's lock.
 	Slice time.Duration
+	// Watches is the most memory that one connection's watches may take.
+	Watches int
 }
 
 // DefaultLimits returns the limits of a real server.
 func DefaultLimits() Limits {
-	return Limits{Total: 64 << 20, Allowance: 16 << 10, Share: 8 << 10, Slice: 500 * time.Microsecond}
+	return Limits{Total: 64 << 20, Allowance: 16 << 10, Share: 8 << 10, Slice: 500 * time.Microsecond, Watches: 2 << 30}
 }
 
 const (

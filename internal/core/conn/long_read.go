@@ -37,7 +37,9 @@ func (c *Conn) continueLongRead(now time.Duration) {
 			l.size, l.chunks = l.size+len(*b), append(l.chunks, make([]byte, 0, chunkSize))
 			b = &l.chunks[len(l.chunks)-1]
 		}
-		*b = l.step(*b)
+		if *b = l.step(*b); c.state == closed {
+			return // A watch of the read was one too many.
+		}
 		if l.exceedsLimit(l.size + len(*b)) {
 			c.refuse(refusal.TooLarge, multiReadLimit)
 			return

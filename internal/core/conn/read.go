@@ -56,7 +56,7 @@ func (rd *reader) list(b []byte, start int, req *request) ([]byte, wire.Code) {
 	if code != wire.OK {
 		return b, code
 	}
-	for !l.done {
+	for !l.done && rd.conn.state != closed {
 		if b = l.step(b); l.exceedsLimit(len(b) - start) {
 			rd.conn.refuse(refusal.TooLarge, multiReadLimit)
 			return b, code

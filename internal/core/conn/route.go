@@ -38,6 +38,8 @@ func (c *Conn) route(req *request) {
 	case dialect == wire.Malformed, dialect == wire.Keeper && !servesKeeper:
 		req.route, req.code = decided, wire.MarshallingError
 	case !req.route.needsLeader():
+	case c.local && c.hello.ReadOnly:
+		c.routeLocal(req)
 	case dialect == wire.Keeper && !c.hub.leaderServesKeeper.Load():
 		req.route, req.code = decided, wire.Unimplemented
 	case c.local:

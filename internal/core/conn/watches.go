@@ -7,12 +7,9 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
-// maxWatchBytes limits the memory that one connection's watches take.
-const maxWatchBytes = 2 << 30
-
 func (rd *reader) watch(path []byte, kind watch.Kind) {
 	rd.spent += watchWork
-	if rd.conn.state != closed && rd.conn.hub.watches.Add(&rd.watcher, path, kind) > maxWatchBytes {
+	if rd.conn.state != closed && rd.conn.hub.watches.Add(&rd.watcher, path, kind) > rd.conn.hub.opts.Limits.Watches {
 		rd.conn.refuse(refusal.TooLarge, "more than 2 GiB of watches")
 	}
 }
@@ -107,7 +104,7 @@ func (rd *reader) missedSince(at *tree.Moment, n tree.Node, path []byte, kind wa
 	now := rd.conn.hub.treeOf(path).Now()
 	if n == 0 {
 		_, code := rd.find(&now, path, wire.PermRead, ids)
-		return eventIf(code == wire.OK, wire.NodeCreated)
+		return eventIf(code == wire.OK || code == wire.NoNode && at.Relinked(path), wire.NodeCreated)
 	}
 	present := now.Lookup(path)
 	if present == 0 {

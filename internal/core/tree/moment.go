@@ -54,6 +54,16 @@ func (m *Moment) Lookup(path []byte) Node {
 	return m.tree.Lookup(path)
 }
 
+// Relinked reports whether path has led to another node at any time since the Moment. For a path that had no
+// node then, it means that one was created, even if that is gone again. The rules for Lookup apply.
+func (m *Moment) Relinked(path []byte) bool {
+	if m.hold == nil {
+		return false
+	}
+	_, changed := m.tree.past.paths.at(string(path), m.hold.serial)
+	return changed
+}
+
 // Stat returns n's metadata as clients see it.
 func (m *Moment) Stat(n Node) wire.Stat {
 	if old := m.saved(n); old != nil {
