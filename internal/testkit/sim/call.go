@@ -27,6 +27,7 @@ type Call struct {
 	op         wire.Op
 	path       string
 	watch      bool
+	filter     wire.Filter
 	writes     []wire.Write
 	// The field `before` is the previous write on the same connection. That write must commit
 	// before this call does.
@@ -47,8 +48,8 @@ func (c *Call) String() string {
 // Done reports whether the call has been answered or lost.
 func (c *Call) Done() bool { return c.Answered || c.Lost }
 
-// Create returns a write that creates a node. The node must be a child of the root, because
-// the checker's model of the tree has no deeper nodes.
+// Create returns a write that creates a node. The mode must be persistent or ephemeral,
+// because the checker's model of the tree has no other nodes.
 func Create(path string, data []byte, mode wire.CreateMode) wire.Write {
 	return wire.Write{Op: wire.OpCreate, Path: []byte(path), Data: data, ACL: wire.WorldACL(wire.PermAll), Mode: mode}
 }
@@ -64,7 +65,7 @@ func Delete(path string) wire.Write {
 }
 
 // Write sends one write, or several as a multi. The writes of a multi must be to different
-// nodes. The returned Call is marked as Lost at once if the client is not connected.
+// subtrees. The returned Call is marked as Lost at once if the client is not connected.
 func (c *Client) Write(writes ...wire.Write) *Call {
 	if len(writes) == 1 {
 		return c.send(&Call{op: writes[0].Op, writes: writes}, writes[0].Append(nil))
@@ -96,7 +97,10 @@ func (c *Client) send(call *Call, body []byte) *Call {
 	}
 	if call.writes != nil || call.op == wire.OpCloseSession {
 		c.writes[callKey{c.Session, call.xid}] = call
-		call.before, k.lastWrite = k.lastWrite, call
+		// A refused write makes no txn, so later ones may commit without it.
+		if call.before = k.lastWrite; !call.mayBeRefused() {
+			k.lastWrite = call
+		}
 	}
 	k.pending, k.sent = append(k.pending, call), c.world.now
 	frame, mark := wire.BeginRequest(nil, call.xid, call.op)
@@ -120,6 +124,9 @@ func (c *Client) handleReply(k *connection, r *wire.Reader) {
 	call := k.pending[0]
 	k.pending = k.pending[1:]
 	call.Answered, call.Zxid, call.Code, call.ended = true, zxid, code, w.now
+	if (code == wire.Unimplemented || code == wire.MarshallingError) && call.mayBeRefused() && call.committed == 0 {
+		return
+	}
 
 	switch rec := w.records[zxid]; {
 	case rec == nil || !rec.committed:
@@ -142,6 +149,8 @@ func (c *Client) handleReply(k *connection, r *wire.Reader) {
 		c.checkRead(call, r)
 	case wire.OpGetChildren:
 		c.checkList(call, r)
+	case wire.OpListWithData, wire.OpListRecursive:
+		c.checkKeeperList(call, r)
 	case wire.OpCloseSession:
 		c.dropSession()
 	}

@@ -164,6 +164,9 @@ func (l *ledger) nodeAt(path string, z txn.Zxid) (v version, next txn.Zxid) {
 func (l *ledger) nextChange(path string, z txn.Zxid) (first txn.Zxid, kind wire.EventType) {
 	if path == root {
 		for child := range l.nodes {
+			if !isTopLevel(child) {
+				continue
+			}
 			next, kind := l.nextChange(child, z)
 			for kind == wire.NodeDataChanged {
 				next, kind = l.nextChange(child, next)
@@ -212,6 +215,8 @@ func (l *ledger) checkCommit(call *Call, r *record) {
 	switch {
 	case call.committed != 0:
 		l.world.violate("%v committed twice: as %v and %v", call, call.committed, r.Zxid)
+	case call.Answered:
+		l.world.violate("%v committed as %v, after it was refused", call, r.Zxid)
 	case r.Type == wire.OpError && r.Changes[0].Code == wire.SessionMoved, r.Type == wire.OpCloseSession:
 	case call.before != nil && call.before.committed == 0:
 		l.world.violate("%v committed as %v, without %v before it", call, r.Zxid, call.before)
@@ -219,6 +224,8 @@ func (l *ledger) checkCommit(call *Call, r *record) {
 		l.world.violate("%v committed as %v, after its session had resumed elsewhere", call, r.Zxid)
 	case l.expectedCode(call, r.Session) != codeOf(r):
 		l.world.violate("%v committed as %v with code %d, not %d", call, r.Zxid, codeOf(r), l.expectedCode(call, r.Session))
+	case !r.Failed():
+		l.checkEffects(call, r)
 	}
 	call.committed = r.Zxid
 }
@@ -235,20 +242,14 @@ func codeOf(r *record) wire.Code {
 
 // expectedCode returns the code that the model predicts for a call that commits next. It
 // judges each write of a multi separately, which is correct because each write changes a
-// different child of the root.
+// different subtree.
 func (l *ledger) expectedCode(call *Call, session int64) wire.Code {
 	for _, w := range call.writes {
-		now, _ := l.nodeAt(string(w.Path), l.tip)
-		switch {
-		case !l.sessions[session]:
+		if !l.sessions[session] {
 			return wire.SessionExpired
-		case w.Op.IsCreate() && now.exists:
-			return wire.NodeExists
-		case w.Op.IsCreate():
-		case !now.exists:
-			return wire.NoNode
-		case w.Version != -1 && w.Version != now.version:
-			return wire.BadVersion
+		}
+		if code, _ := l.predict(&w); code != wire.OK {
+			return code
 		}
 	}
 	return wire.OK

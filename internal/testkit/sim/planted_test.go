@@ -49,10 +49,12 @@ var planted = []struct {
 	{"sync trusts a heartbeat in flight", []edit{{"core/zab/broadcast.go", "l.lastHeartbeat+1, true", "l.confirmed+1, true"}}},
 	{"wiped member is synced without a new heartbeat", []edit{{"core/zab/admission.go", "&& l.confirmed >= p.firstHeartbeat", ""}}},
 	{"restored watch misses a change", []edit{{"core/conn/watches.go", "t.Meta(n).Pzxid > seen", "false"}}},
-	{"long read shows later writes", []edit{{"core/conn/long_read.go", "l.moment.Hold(l.op == wire.OpMultiRead)", ""}}},
+	{"long read shows later writes", []edit{{"core/conn/long_read.go", "l.hold()", ""}}},
 	{"write overtakes a long read", []edit{{"core/conn/queue.go", "!q.empty() && q.list[len(q.list)-1].long", "!q.empty() && q.front().long"}}},
 	{"pinned value is overwritten", []edit{{"core/tree/edit.go", "t.pins.copyOut(n)\n\tr := ", "r := "}}},
 	{"event follows the reply", []edit{{"core/conn/events.go", "h.deliver()\n\th.applied", "h.applied"}}},
+	{"recursive remove misses a pending create", []edit{{"core/prepare/pending.go", "p.born[string(parent)]", "p.born[\"\"]"}}},
+	{"Keeper's write reaches a leader without it", []edit{{"core/conn/keeper.go", "if c.keeper.speaks {", "if false {"}}},
 	{"moved node keeps its old handle", []edit{{"core/tree/compact.go", "t.relinkSiblings(r, from, to)", ""}}},
 }
 

@@ -22,6 +22,8 @@ const stormLength = 5 * time.Second
 // A Summary says how much a random run did.
 type Summary struct {
 	Txns, Answered, Faults, Reconfigs, Accidents, Forks int
+	// Subtrees counts the recursive removes that have deleted more than one node.
+	Subtrees int
 	// Digest is the digest of the first server's tree after the recovery, or 0 if the history
 	// forked before then. It helps to show that two runs of a seed were the same.
 	Digest uint64
@@ -55,6 +57,9 @@ func Random(seed uint64, trace io.Writer) (summary Summary, err error) {
 	for _, call := range s.calls {
 		if call.Answered {
 			summary.Answered++
+		}
+		if r := w.records[call.committed]; r != nil && call.op == wire.OpRemoveRecursive && len(r.Changes) > 1 {
+			summary.Subtrees++
 		}
 	}
 	// Close is not deferred, because after a panic a server may still hold its locks.
@@ -93,8 +98,10 @@ func randomOptions(seed uint64, trace io.Writer) Options {
 	if pick(0, 0, 1) == 1 {
 		limits.Clients.Total, limits.Clients.Allowance = pick(2000, 8000), 100
 	}
+	var servesKeeper func() bool
+	opts.keeper, servesKeeper = pickKeeperUse(seed)
 	opts.Configure = func(cfg *config.Config, l *replica.Limits) {
-		cfg.SilenceLimit = silence
+		cfg.SilenceLimit, cfg.Keeper = silence, servesKeeper()
 		*l, cfg.PurgeInterval, cfg.SnapshotCompression = limits, purge, []string{"", "snappy"}[compression]
 	}
 	return opts
@@ -220,6 +227,8 @@ func (s *storm) sendRequests(c *Client) {
 		data := fmt.Appendf(nil, "%d.%d", c.id, c.xid)
 		var call *Call
 		switch n := s.rng.IntN(200); {
+		case s.opts.keeper != keeperNowhere && s.oneIn(2):
+			call = s.sendKeeperRequest(c, data)
 		case n < 50:
 			call = c.Write(Set(node(i), data, int32(s.rng.IntN(8)/6*s.rng.IntN(4))-1))
 		case n < 60:

@@ -33,7 +33,7 @@ func TestRandom(t *testing.T) {
 	} else if testing.Short() {
 		count = min(count, 100)
 	}
-	var next, failures, txns, answered, faults, reconfigs, accidents, forks atomic.Uint64
+	var next, failures, txns, answered, faults, reconfigs, accidents, forks, subtrees atomic.Uint64
 	var workers sync.WaitGroup
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
@@ -47,15 +47,16 @@ func TestRandom(t *testing.T) {
 				answered.Add(uint64(summary.Answered))
 				reconfigs.Add(uint64(summary.Reconfigs))
 				accidents.Add(uint64(summary.Accidents))
+				subtrees.Add(uint64(summary.Subtrees))
 				forks.Add(uint64(summary.Forks))
 				faults.Add(uint64(summary.Faults))
 			}
 		})
 	}
 	workers.Wait()
-	t.Logf("%d seeds: %d faults, %d accidents, %d forks, %d reconfigs, %d txns, %d calls answered",
-		count, faults.Load(), accidents.Load(), forks.Load(), reconfigs.Load(), txns.Load(), answered.Load())
-	if count >= 100 && !t.Failed() && (answered.Load() < 100*count || reconfigs.Load() < count/2 || accidents.Load() < count/4) {
+	t.Logf("%d seeds: %d faults, %d accidents, %d forks, %d reconfigs, %d txns, %d calls answered, %d subtrees removed",
+		count, faults.Load(), accidents.Load(), forks.Load(), reconfigs.Load(), txns.Load(), answered.Load(), subtrees.Load())
+	if count >= 100 && !t.Failed() && (answered.Load() < 100*count || reconfigs.Load() < count/2 || accidents.Load() < count/4 || subtrees.Load() < count/4) {
 		t.Error("the runs did too little to show anything")
 	}
 }

@@ -4,12 +4,15 @@ import (
 	"bytes"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/zooid/zooid/internal/protocol/txn"
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
 
 const root = "/"
+
+func isTopLevel(path string) bool { return strings.Count(path, "/") == 1 }
 
 // Get reads a node's data. If the argument `watch` is true and the node exists, Get also sets
 // a watch.
@@ -62,7 +65,7 @@ func (c *Client) checkList(call *Call, r *wire.Reader) {
 		got = append(got, root+string(name))
 	}
 	for path := range c.world.nodes {
-		if v, _ := c.world.nodeAt(path, call.Zxid); v.exists {
+		if v, _ := c.world.nodeAt(path, call.Zxid); v.exists && isTopLevel(path) {
 			want = append(want, path)
 		}
 	}

@@ -44,6 +44,9 @@ type Options struct {
 	Configure func(*config.Config, *replica.Limits)
 	// Trace, unless nil, receives the servers' log lines and a line for each fault.
 	Trace io.Writer
+
+	// keeper says whether the clients of a random run speak Keeper's dialect, and who serves it.
+	keeper keeperUse
 }
 
 // These are the timeouts of a simulated server. They are shorter than those of a real server,
