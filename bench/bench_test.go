@@ -28,7 +28,7 @@ func TestEveryUnfriendlyLoadRuns(t *testing.T) {
 	if err := run(opts, &out, io.Discard); err != nil {
 		t.Fatal(err)
 	}
-	if got := len(regexp.MustCompile(`disconnects and elections +0 `).FindAllString(out.String(), -1)); got != len(unfriendlyLoads()) {
+	if got := len(regexp.MustCompile(`disconnects and elections +0 `).FindAllString(out.String(), -1)); got != len(unfriendlyLoads())+len(keeperLoads()) {
 		t.Errorf("%d loads left the quiet clients connected:\n%s", got, &out)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"path"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,13 +19,14 @@ import (
 // neighbours runs two quiet clients beside each unfriendly load, on a fresh cluster each time.
 func neighbours(t *trial) ([]measurement, error) {
 	var measurements []measurement
+	apaches := unfriendlyLoads()
 	for _, voters := range []int{1, 3} {
-		for _, load := range unfriendlyLoads() {
+		for i, load := range slices.Concat(apaches, keeperLoads()) {
 			name := fmt.Sprintf("%s on %d", load.name, voters)
 			if wanted, _ := path.Match(t.loads, name); !wanted {
 				continue
 			}
-			values, err := t.besideLoad(voters, load)
+			values, err := t.besideLoad(voters, load, i >= len(apaches))
 			if err != nil && t.contender == zooid {
 				return nil, fmt.Errorf("%s: %w", name, err)
 			}
@@ -64,9 +66,16 @@ type crowd struct {
 	conns            []*rawclient.Conn
 }
 
-// besideLoad returns the figures that neighbourFigures names.
-func (t *trial) besideLoad(voters int, load unfriendlyLoad) ([]float64, error) {
-	c, err := t.start(layout{voters: voters, admin: t.contender == zooid}, t.shrink(load.dataset))
+// besideLoad returns the figures that neighbourFigures names. Apache has none for a load in Keeper's dialect.
+func (t *trial) besideLoad(voters int, load unfriendlyLoad, keeper bool) ([]float64, error) {
+	l := layout{voters: voters, admin: t.contender == zooid}
+	if keeper {
+		if t.contender != zooid {
+			return nil, nil
+		}
+		l.settings = map[string]string{"zooid.keeper": "true"}
+	}
+	c, err := t.start(l, t.shrink(load.dataset))
 	if err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -61,6 +62,42 @@ func unfriendlyLoads() []unfriendlyLoad {
 		{"a million watches end", many, dropWatches},
 
 		{"admin commands", few, askEverything},
+	}
+}
+
+// keeperLoads returns the loads in ClickHouse Keeper's dialect, which Apache lacks.
+func keeperLoads() []unfriendlyLoad {
+	const noLimit = math.MaxUint32
+	few, many, large := classic(), dataset{1_000_000, tagSize}, dataset{50, 1_000_000}
+	send := func(clients, depth int, requests ...rawclient.Request) func(*crowd) error {
+		return func(cr *crowd) error { return cr.add(clients, habit{depth: depth}, requests...) }
+	}
+	first := nodePath(0)
+	checks := []rawclient.Request{rawclient.CreateIfNotExists(first, nil, wire.Persistent), rawclient.CheckNotExists("/absent", 0), rawclient.TryRemove(root, 0)}
+	return []unfriendlyLoad{
+		{"keeper filtered lists", many, send(10, 10, rawclient.FilteredList(root, wire.PersistentChildren, false))},
+		{"keeper recursive lists", many, send(10, 10, rawclient.ListRecursive(root, noLimit))},
+		{"keeper lists with data", large, send(10, 10, rawclient.ListWithData(root, wire.AllChildren, false, true, true))},
+		{"keeper watching multiReads", few, send(10, 2, rawclient.MultiRead(slices.Repeat([]rawclient.Request{rawclient.Exists(first, true)}, 20_000)...))},
+		{"keeper idle multis", few, send(100, 2, rawclient.Multi(slices.Repeat(checks, 5000)...))},
+		{"keeper recursive removes", few, removeSubtrees(rawclient.RemoveRecursive("/doomed", noLimit), true)},
+		{"keeper undone removes", few, removeSubtrees(rawclient.Multi(rawclient.RemoveRecursive("/doomed", noLimit), rawclient.Check("/absent", 0)), false)},
+	}
+}
+
+// removeSubtrees has clients keep sending a request that removes the largest subtree that one request may.
+// If `rebuild` is true, they create the subtree again each time.
+func removeSubtrees(remove rawclient.Request, rebuild bool) func(*crowd) error {
+	return func(cr *crowd) error {
+		creates := []rawclient.Request{rawclient.CreateIfNotExists("/doomed", nil, wire.Persistent)}
+		for i := range cr.scaled(wire.MaxRemoved - 1) {
+			creates = append(creates, rawclient.CreateIfNotExists(fmt.Sprint("/doomed/", i), nil, wire.Persistent))
+		}
+		build, round := rawclient.Multi(creates...), []rawclient.Request{remove}
+		if rebuild {
+			round = append(round, build)
+		}
+		return errors.Join(cr.setUp(build), cr.add(10, habit{depth: 10}, round...))
 	}
 }
 
