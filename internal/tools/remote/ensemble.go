@@ -122,7 +122,7 @@ func reach(ctx context.Context, listed control.Member, first *Member) (m Member)
 	switch {
 	case listed.Admin == "" || err != nil:
 		m.Err = failure{ErrUnsupported, errors.New("it has announced no admin port: it is down, has none, or is Apache ZooKeeper or an older zooid")}
-	case config.IsLoopback(at.Hostname()) && !(config.IsLoopback(listed.Host) && config.IsLoopback(like.URL.Hostname())):
+	case config.IsLoopback(at.Hostname()) && (!config.IsLoopback(listed.Host) || !config.IsLoopback(like.URL.Hostname())):
 		m.Err = failure{client.ErrConnectionLost, errors.New("its admin port listens only on its own loopback address")}
 	default:
 		like.URL = at
