@@ -72,8 +72,8 @@ const (
 	FeatureListWithData
 	FeatureListRecursive
 	FeatureCreateTTL
-	FeatureMaxRequestSize
 	FeatureCreateContainer
+	FeatureMaxRequestSize
 
 	// FeatureCount is the number of features.
 	FeatureCount
@@ -84,7 +84,7 @@ func (f Feature) String() string {
 	return [FeatureCount]string{
 		"filtered_list", "multi_read", "check_not_exists", "create_if_not_exists", "remove_recursive", "multi_watches",
 		"check_stat", "persistent_watches", "create_with_stats", "try_remove", "list_with_stat_and_data",
-		"get_children_recursive", "create_ttl", "max_request_size", "create_container",
+		"get_children_recursive", "create_ttl", "create_container", "max_request_size",
 	}[f]
 }
 
