@@ -26,6 +26,7 @@ func (l *loader) finalize() {
 	l.finalizeTLS()
 	l.finalizePeerLimits()
 	l.finalizeSessions()
+	l.finalizeKeeper()
 	l.finalizeAuth()
 	l.finalizeMonitoring()
 }

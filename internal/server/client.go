@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/zooid/zooid/internal/core/conn"
-	"github.com/zooid/zooid/internal/server/admin"
 	"github.com/zooid/zooid/internal/server/readbuf"
 	"github.com/zooid/zooid/internal/server/tcp"
 )
@@ -73,7 +72,7 @@ func (c *client) run() {
 	defer s.exit(c)
 	s.turn(func() { c.conn = s.replica.Connect(c.addr, c) })
 	first := make([]byte, 4)
-	if opened := c.open(first); opened && admin.IsWord(first) {
+	if opened := c.open(first); opened && s.monitor.IsWord(first) {
 		s.answerWord(string(first), c.stream)
 	} else if opened {
 		c.read(first)

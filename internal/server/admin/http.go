@@ -32,6 +32,10 @@ func (m *Monitor) AdminServer() *http.Server {
 	mux.HandleFunc("GET /livez", m.serveLive)
 	mux.HandleFunc("GET /readyz", m.serveReady)
 	mux.HandleFunc("GET /metrics", m.serveMetrics)
+	if m.Config.Keeper {
+		mux.HandleFunc("GET /ready", m.serveKeeperReady)
+		mux.HandleFunc("/api/v1/commands", m.serveKeeperCommand)
+	}
 	// Match the commands before the fixed paths, because admin.commandURL may be set to any path.
 	return m.httpServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		name, below := strings.CutPrefix(r.URL.Path, base+"/")

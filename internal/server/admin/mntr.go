@@ -217,6 +217,16 @@ func (m *Monitor) flatten(s *status, put flatSink) {
 }
 
 func (m *Monitor) mntr(s *status) (b []byte) {
-	m.flatten(s, func(key string, value any) { b = fmt.Appendf(b, "zk_%s\t%v\n", key, value) })
+	m.flatten(s, func(key string, value any) {
+		// ClickHouse parses this key as an integer.
+		if key == "avg_latency" && m.Config.Keeper {
+			value = s.latency().Mean().Milliseconds()
+		}
+		b = fmt.Appendf(b, "zk_%s\t%v\n", key, value)
+	})
+	// ClickHouse and its operator recognize a leader by this key, which Apache dropped in 3.6.
+	if m.Config.Keeper && s.isLeader() {
+		b = fmt.Appendf(b, "zk_followers\t%d\n", s.Zab.Learners-s.Zab.SyncedObservers)
+	}
 	return b
 }

@@ -11,13 +11,13 @@ import (
 const notServing = "This ZooKeeper instance is not currently serving requests"
 
 // IsWord reports whether the first four bytes of a connection are a four-letter word.
-func IsWord(first4 []byte) bool {
+func (m *Monitor) IsWord(first4 []byte) bool {
 	switch string(first4) {
 	case readyWord, "ruok", "srvr", "stat", "mntr", "conf", "envi", "isro",
 		"cons", "crst", "dirs", "dump", "gtmk", "hash", "srst", "stmk", "wchc", "wchp", "wchs":
 		return true
 	}
-	return false
+	return m.Config.Keeper && isKeeperWord(string(first4))
 }
 
 // Answer writes the reply to a four-letter word in a single write. It reads from the client only
@@ -49,8 +49,12 @@ func isLong(word string) bool {
 func isListing(word string) bool { return word == "dump" || word == "wchc" || word == "wchp" }
 
 func (m *Monitor) reply(word string, rest io.Reader) []byte {
-	if !IsWord([]byte(word)) {
+	if !m.IsWord([]byte(word)) {
 		return nil
+	}
+	if isKeeperAction(word) {
+		answer, _ := m.keeperAction(word, senderOf(rest))
+		return answer
 	}
 	if !m.whitelisted(word) {
 		return []byte(word + " is not executed because it is not in the whitelist.\n")
@@ -105,7 +109,15 @@ func (m *Monitor) answerServing(word string, s *status) (b []byte) {
 		return m.conf(s)
 	case "dirs":
 		data, log := m.dirSizes()
-		return fmt.Appendf(nil, "datadir_size: %d\nlogdir_size: %d\n", data, log)
+		b = fmt.Appendf(nil, "datadir_size: %d\nlogdir_size: %d\n", data, log)
+		if m.Config.Keeper {
+			b = fmt.Appendf(b, "snapshot_dir_size: %d\nlog_dir_size: %d\n", data, log)
+		}
+		return b
+	case "lgif":
+		return m.lgif(s)
+	case "ftfl", "apiv":
+		return m.features(word)
 	case "srst":
 		m.resetServer()
 		return []byte("Server stats reset.\n")
