@@ -22,15 +22,20 @@ be in it.`,
 	}
 	noACL := cmd.Flags().Bool("no-acl", false, "leave out the ACLs, so that imported nodes are open to all")
 	return clientCommand(cmd, func(ctx context.Context, j *job) error {
+		keeper, err := subtree.IsKeeper(ctx, j.c)
+		if err != nil {
+			return err
+		}
 		var bar progress
-		if !j.terminal && isTerminal(os.Stderr) {
+		// Keeper closes the connection when it is asked for the number of descendants.
+		if !keeper && !j.terminal && isTerminal(os.Stderr) {
 			below, err := j.c.Descendants(ctx, j.path())
 			if err != nil {
 				return err
 			}
 			bar = newProgress("exporting", int64(below)+1)
 		}
-		opts := subtree.ExportOptions{NoACL: *noACL, Progress: bar.step}
+		opts := subtree.ExportOptions{NoACL: *noACL, FromKeeper: keeper, Progress: bar.step}
 		if j.conn.chroot() == "" {
 			opts.Skip = "/zookeeper"
 		}

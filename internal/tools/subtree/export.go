@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/zooid/zooid/client"
+	"github.com/zooid/zooid/internal/protocol/wire"
 	"github.com/zooid/zooid/internal/tools/acltext"
 	"github.com/zooid/zooid/internal/tools/export"
 )
@@ -18,6 +19,8 @@ type ExportOptions struct {
 	NoACL bool
 	// Skip is the path of a subtree to leave out.
 	Skip string
+	// FromKeeper is the result of IsKeeper. It leaves out /keeper, and changes how counters are found.
+	FromKeeper bool
 	// Progress is called for each node written.
 	Progress func()
 }
@@ -26,6 +29,10 @@ type ExportOptions struct {
 // nodes it left out. If a node cannot be read in full, Export fails without writing the line
 // that marks an export as complete, so the partial output cannot be imported.
 func Export(ctx context.Context, c *client.Client, root string, to io.Writer, opts ExportOptions) (ephemerals int, err error) {
+	sequence, keeperPath := sequenceOf, ""
+	if opts.FromKeeper {
+		sequence, keeperPath = keeperSequenceOf, wire.KeeperPath
+	}
 	w := export.NewWriter(to, root)
 	// The variable `gone` holds the path, plus a slash, of the last node that was left out.
 	// Its descendants must be left out too, because they would have no parent in the export.
@@ -49,10 +56,10 @@ func Export(ctx context.Context, c *client.Client, root string, to io.Writer, op
 			return fmt.Errorf("get ACL %q: %w: its digests are hidden without the admin permission; log in, or use --no-acl", n.Path, client.ErrNoAuth)
 		}
 		opts.Progress()
-		return w.Write(export.Node{Path: Join("/", n.Path[len(root):]), Data: n.Data, ACL: n.ACL, Sequence: sequenceOf(n.Stat)})
+		return w.Write(export.Node{Path: Join("/", n.Path[len(root):]), Data: n.Data, ACL: n.ACL, Sequence: sequence(n.Stat)})
 	}}
 	err = Walk(ctx, c, root, AnyDepth, func(n Node) error {
-		if n.Path == opts.Skip && n.Depth > 0 {
+		if (n.Path == opts.Skip || n.Path == keeperPath) && n.Depth > 0 {
 			return fs.SkipDir
 		}
 		if n.Denied != nil {
