@@ -18,6 +18,7 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 	"github.com/zooid/zooid/internal/testkit/cluster"
 	"github.com/zooid/zooid/internal/testkit/harness"
+	"github.com/zooid/zooid/internal/testkit/rawclient"
 )
 
 // nodes returns the addresses in the form of ClickHouse's configuration.
@@ -169,7 +170,21 @@ func TestClickHouseUsesKeepersOperations(t *testing.T) {
 		"BEGIN TRANSACTION", "INSERT INTO t VALUES (1)", "COMMIT",
 		"BEGIN TRANSACTION", "INSERT INTO t VALUES (2)", "ROLLBACK")
 	db.want("SELECT twice(k) FROM t", "2")
-	sent.want(t, "501 in multi", "502 in multi", "503", "503 in multi", "506", "506 in multiRead")
+
+	// A server advances its tail in the log of transactions, and chdb does not. Once the test has done
+	// that, ClickHouse trims the log, guarded by a check of its lock's Stat.
+	db.run("BEGIN TRANSACTION", "INSERT INTO t VALUES (3)", "COMMIT")
+	list := func(node string) []string {
+		return strings.Fields(harness.Zooid(t, c, []string{"ls", "/clickhouse/txn/" + node, "--server", follower.Addr()}, 0))
+	}
+	log := list("log")
+	for _, name := range list("replicas") {
+		if strings.HasSuffix(name, "_tail_ptr") {
+			nodesOf.OK(rawclient.SetData("/clickhouse/txn/replicas/"+name, []byte(slices.Max(log)), -1))
+		}
+	}
+	harness.Eventually(t, "the log of transactions is trimmed", func() bool { return len(list("log")) < len(log) })
+	sent.want(t, "501 in multi", "502 in multi", "503", "503 in multi", "504 in multi", "506", "506 in multiRead")
 }
 
 func TestExtensionsOfTheHandshakeAreRefused(t *testing.T) {
