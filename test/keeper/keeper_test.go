@@ -15,7 +15,7 @@ const (
 	anyVersion = rawclient.AnyVersion
 	noLimit    = 1<<32 - 1
 	// allFlags has the flags 0 to 6, 9, 10, 11 and 13.
-	allFlags, noFlags = "\xfe\x74", "\x00\x00"
+	allFlags, noFlags = "\xfe\x72", "\x00\x00"
 )
 
 func withKeeper(settings map[string]string) map[string]string {
