@@ -7,8 +7,10 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
+	"image/color"
 	"io"
 	"os"
 
@@ -16,6 +18,8 @@ import (
 	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/plotutil"
 	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/draw"
+	"gonum.org/v1/plot/vg/vgsvg"
 
 	"github.com/zooid/zooid/bench/internal/chart"
 )
@@ -41,11 +45,17 @@ func run(in io.Reader, out io.Writer) error {
 		return err
 	}
 	layOut(p, c)
-	svg, err := p.WriterTo(22*vg.Centimeter, 11*vg.Centimeter, "svg")
-	if err != nil {
+	const margin = 3 * vg.Millimeter
+	canvas := vgsvg.New(22*vg.Centimeter, 11*vg.Centimeter)
+	page := draw.New(canvas)
+	page.SetColor(color.White)
+	page.Fill(page.Path())
+	p.Draw(draw.Crop(page, margin, -margin, margin, -margin))
+	var svg bytes.Buffer
+	if _, err := canvas.WriteTo(&svg); err != nil {
 		return err
 	}
-	_, err = svg.WriteTo(out)
+	_, err := out.Write(fixTextWidths(svg.Bytes()))
 	return err
 }
 
