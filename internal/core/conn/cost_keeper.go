@@ -16,13 +16,13 @@ type sizer struct {
 	spent time.Duration
 }
 
-// look reports whether the sizer may look at one more node.
-func (s *sizer) look() bool {
+// look reports whether the sizer may look at one more node, which takes the given work.
+func (s *sizer) look(work time.Duration) bool {
 	if s.spent >= s.conn.hub.opts.Limits.Slice {
 		return false
 	}
-	s.spent += nameWork
-	s.conn.reader.spent += nameWork
+	s.spent += work
+	s.conn.reader.spent += work
 	return true
 }
 
@@ -40,10 +40,9 @@ func (s *sizer) estimate(read *wire.Read) cost {
 	each := 4*nameWork + c.longestACLWork()
 	switch {
 	case read.Op == wire.OpListRecursive:
-		// Unreadable nodes take work without counting toward the limit.
-		count, sum.reply = t.Descendants(n), s.pathBytes(t, n, len(read.Path))
+		count, sum.reply = s.descendants(t, n, read)
 		each += pathWork
-		sum.work += pathByteWork * time.Duration(sum.reply)
+		sum.work = pathByteWork * time.Duration(sum.reply)
 	case read.WithData:
 		sum.reply += count*childSize(read, 0, 0) + s.dataBytes(t, n, count)
 	default:
@@ -58,7 +57,7 @@ func (s *sizer) estimate(read *wire.Read) cost {
 func (s *sizer) dataBytes(t *tree.Tree, n tree.Node, count int) (size int) {
 	now := t.Now()
 	for child := now.FirstChild(n); child != 0; count-- {
-		if !s.look() {
+		if !s.look(nameWork) {
 			return int(min(int64(size)+int64(count)*int64(s.conn.hub.opts.MaxFrame), t.Memory()))
 		}
 		size += len(t.Data(child))
@@ -67,21 +66,30 @@ func (s *sizer) dataBytes(t *tree.Tree, n tree.Node, count int) (size int) {
 	return size
 }
 
-// pathBytes returns an upper bound on the size of a list of all paths below a node whose own path has the
-// given length.
-func (s *sizer) pathBytes(t *tree.Tree, n tree.Node, length int) (size int) {
-	now := t.Now()
-	for todo := []pickedNode{{n, int32(length)}}; len(todo) > 0; todo = todo[1:] {
-		for child := now.FirstChild(todo[0].node); child != 0; {
-			if !s.look() {
-				return maxBacklog
+// descendants returns upper bounds on how many nodes a recursive list from n looks at, and on the size
+// of its paths. It takes the same walk as the list.
+func (s *sizer) descendants(t *tree.Tree, n tree.Node, read *wire.Read) (count, size int) {
+	now, ids, left := t.Now(), s.conn.auth.identities, read.Limit
+	// Unreadable nodes do not count toward the limit. If it cuts nothing off, their ACLs do not matter here.
+	isCut := int64(read.Limit) < int64(t.Descendants(n))
+	for todo := []pickedNode{{n, int32(len(read.Path))}}; len(todo) > 0; todo = todo[1:] {
+		for child := now.FirstChild(todo[0].node); child != 0 && left > 0; count++ {
+			var list wire.ACL
+			if isCut {
+				list = t.ACL(child)
+			}
+			if !s.look(nameWork + aclWork(list, ids)) {
+				return t.Descendants(n), maxBacklog
 			}
 			name, next := now.Child(child)
-			path := todo[0].path + 1 + int32(len(name))
-			todo, size, child = append(todo, pickedNode{child, path}), size+4+int(path), next
+			if !isCut || s.conn.hub.opts.Policy.Allows(list, wire.PermRead, ids) {
+				path := todo[0].path + 1 + int32(len(name))
+				todo, size, left = append(todo, pickedNode{child, path}), size+4+int(path), left-1
+			}
+			child = next
 		}
 	}
-	return size
+	return count, size
 }
 
 // longestACLWork returns an upper bound on the work of checking the client against one node's ACL.

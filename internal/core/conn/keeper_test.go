@@ -163,3 +163,13 @@ func TestReadOnlyServerThatNeverHadALeaderRefusesKeepersWritesAsReadOnly(t *test
 	c.send(frame(1, wire.OpTryRemove, "/a", -1))
 	c.want("1@0 -119")
 }
+
+func TestShortRecursiveListOfALargeTreeIsCheap(t *testing.T) {
+	s := newKeeperServer(t)
+	c := s.fill("/big", 20_000, 0)
+	read := wire.Read{Op: wire.OpListRecursive, Path: []byte("/big"), Limit: 10}
+	expected := c.estimate(&request{op: read.Op, body: read.Append(nil)})
+	if least := 10 * len(childPath("/big", 0)); expected.reply < least || expected.reply > 4<<10 || expected.work > s.opts.Limits.Slice {
+		t.Errorf("a list of ten paths is expected to take %d bytes and %v", expected.reply, expected.work)
+	}
+}
