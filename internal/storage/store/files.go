@@ -43,6 +43,16 @@ func ListFiles(o Options) (*Files, error) {
 	return &Files{Snapshots: filesOf(snaps), Logs: filesOf(logs), dir: d, logs: logs}, err
 }
 
+// LastCommit returns the last txn that the directory's server has recorded as committed, or 0.
+func LastCommit(o Options) (txn.Zxid, error) {
+	r := replay{dir: newDirectory(o.withDefaults())}
+	recorded, err := r.readProgressFile()
+	if recorded == nil {
+		return 0, err
+	}
+	return recorded.Committed, err
+}
+
 func filesOf(list []entry) (files []File) {
 	for _, e := range list {
 		files = append(files, File{e.path, e.zxid})

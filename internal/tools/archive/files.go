@@ -49,7 +49,7 @@ func (a *Archive) withFiles(ctx context.Context, h *History, snapshots []snapsho
 	if err := errors.Join(os.Mkdir(dir, 0o700), a.fetchAll(ctx, names, dir)); err != nil {
 		return err
 	}
-	if err := checkEpochEnds(dir, logs, h); err != nil {
+	if err := checkEpochEnds(dir, snapshots[0].zxid(), logs, h); err != nil {
 		return renamed(err, root, a.store.Where(folderOf(h.Number)))
 	}
 	if _, local := a.store.(objects.Directory); !local {
@@ -101,19 +101,25 @@ func fetch(ctx context.Context, s objects.Store, name, local string, progress fu
 	return errors.Join(err, out.Close())
 }
 
-// checkEpochEnds fails if txns are missing before a log that begins with a new epoch.
-func checkEpochEnds(dir string, logs []log, h *History) error {
-	for i := 1; i < len(logs); i++ {
+// checkEpochEnds fails if txns are missing before a log that begins with a new epoch. The first log
+// has to go on from the snapshot at the zxid `start`.
+func checkEpochEnds(dir string, start txn.Zxid, logs []log, h *History) error {
+	for i := range logs {
 		ends, _ := slices.BinarySearch(h.EpochEnds, zxid(logs[i].first))
 		if logs[i].first.Counter() != 1 || ends == 0 {
 			continue
 		}
-		content, err := os.ReadFile(filepath.Join(dir, path.Base(logs[i-1].Name)))
-		if err != nil {
-			return err
+		reached := start
+		if i > 0 {
+			content, err := os.ReadFile(filepath.Join(dir, path.Base(logs[i-1].Name)))
+			if err != nil {
+				return err
+			}
+			if txns, _ := store.SplitLog(content); len(txns) > 0 {
+				reached = max(reached, txn.ZxidOf(txns[len(txns)-1]))
+			}
 		}
-		want := txn.Zxid(h.EpochEnds[ends-1])
-		if txns, _ := store.SplitLog(content); len(txns) == 0 || txn.ZxidOf(txns[len(txns)-1]) < want {
+		if want := txn.Zxid(h.EpochEnds[ends-1]); reached < want {
 			return fmt.Errorf("%s lacks txns up to %v, before %s; give a zxid before the gap, and a copy of the folder as the source", dir, want, path.Base(logs[i].Name))
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/zooid/zooid/internal/protocol/wire"
 	"github.com/zooid/zooid/internal/storage/store"
 	"github.com/zooid/zooid/internal/tools/objects"
+	"github.com/zooid/zooid/internal/tools/offline"
 )
 
 func TestLogsOfTwoWritersGiveEachTxnOnce(t *testing.T) {
@@ -39,5 +40,19 @@ func TestLogsOfTwoWritersGiveEachTxnOnce(t *testing.T) {
 	}
 	if !slices.Equal(got, []txn.Zxid{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}) {
 		t.Errorf("the logs hold %v", got)
+	}
+}
+
+func TestAMissingFirstLogIsNoticedBeforeANewEpoch(t *testing.T) {
+	end, next := txn.MakeZxid(1, 9), txn.MakeZxid(2, 1)
+	a, h := &Archive{store: objects.Directory(t.TempDir())}, &History{Number: 1, EpochEnds: []zxid{zxid(end)}}
+	if err := a.store.WriteAt(t.Context(), h.files()+store.LogName(next), 0, logOf(nil)); err != nil {
+		t.Fatal(err)
+	}
+	for z, whole := range map[txn.Zxid]bool{end - 1: false, end: true, next - 1: true, next: true} {
+		err := a.withFiles(t.Context(), h, []snapshot{{Name: store.SnapshotName(z, nil)}}, 0, func(offline.Source) error { return nil })
+		if (err == nil) != whole {
+			t.Errorf("a snapshot at %v gives %v", z, err)
+		}
 	}
 }

@@ -13,16 +13,17 @@ import (
 
 // BackupZxid returns the zxid after which logs have to be replayed over a backup file.
 func (s Source) BackupZxid() (txn.Zxid, error) {
-	// A snapshot that Apache wrote during writes needs the txns from its beginning on, and only its name
-	// tells where that is.
-	if z, named := store.ParseSnapshotName(filepath.Base(s.Path)); named {
-		return z, nil
-	}
 	st, err := Source{Path: s.Path, Progress: s.Progress}.Load(Target{AllowInexact: true})
 	if err != nil {
 		return 0, err
 	}
 	defer st.Close()
+	// A snapshot that Apache wrote during writes needs the txns from its beginning on, and only its name
+	// tells where that is. An exact one knows better than its name, which may hold a date. Only the start
+	// of an epoch is not recorded in it.
+	if z, named := store.ParseSnapshotName(filepath.Base(s.Path)); named && (!st.exact || z.Counter() == 0) {
+		return z, nil
+	}
 	return st.Zxid, nil
 }
 
@@ -41,7 +42,7 @@ func (s Source) replayOverBackup(to Target) (*State, error) {
 	if err := s.link(filepath.Join(root, versionDir), z); err != nil {
 		return nil, err
 	}
-	st, err := Source{Path: root, Progress: s.Progress}.Load(to)
+	st, err := Source{Path: root, Progress: s.Progress, overBackup: true}.Load(to)
 	if err != nil {
 		return nil, fmt.Errorf("replaying %s over %s: %w", s.LogDir, s.Path, err)
 	}

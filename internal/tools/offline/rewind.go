@@ -20,6 +20,8 @@ const maxAttempts = 5
 // never existed. So it tries the snapshots at or before that point, newest first,
 // until one gives a tree that can be shown to have existed.
 func (st *State) loadDirectory(to Target) error {
+	// Read this first, because a running server may commit more after its files have been listed.
+	committed, unreadable := store.LastCommit(st.source.options())
 	files, err := st.source.files()
 	if err != nil {
 		return err
@@ -49,13 +51,17 @@ func (st *State) loadDirectory(to Target) error {
 		r           rewind
 	)
 	for _, snapshot := range slices.Backward(usable[max(0, len(usable)-maxAttempts):]) {
-		r = rewind{files: files, builder: &st.builder, snapshot: snapshot, archived: st.source.Archived != nil}
+		r = rewind{files: files, builder: &st.builder, snapshot: snapshot, archived: st.source.Archived != nil,
+			overBackup: st.source.overBackup, untilNext: to.Zxid == nil && !to.IsEnd()}
 		err := r.exactly(target)
 		if err == nil {
 			for _, failure := range failures {
 				st.Warnings = append(st.Warnings, "used an older snapshot: "+failure.Error())
 			}
 			st.Zxid = r.last
+			if to.IsEnd() {
+				st.warnIfShort(committed, unreadable)
+			}
 			return nil
 		}
 		if errors.As(err, new(inexactError)) && inexactErr == nil {
@@ -75,6 +81,17 @@ func (st *State) loadDirectory(to Target) error {
 	return err
 }
 
+// warnIfShort warns if the logs end before the last txn that their server knew to have committed. It is
+// no error, because a restore is how the rest of a damaged directory is saved.
+func (st *State) warnIfShort(committed txn.Zxid, unreadable error) {
+	if unreadable != nil {
+		st.Warnings = append(st.Warnings, "could not check that the logs are complete: "+unreadable.Error())
+	} else if st.Zxid < committed {
+		st.Warnings = append(st.Warnings, fmt.Sprintf("the logs end at %v, though this server had committed txn %v, so acknowledged writes are missing; "+
+			"check --log-dir, or try another server's directory", st.Zxid, committed))
+	}
+}
+
 // A rewind replays the logs onto one snapshot up to a target, and collects the
 // evidence that the resulting tree really existed. With Apache's files, the
 // result may be a tree that never existed, for two reasons. First, a snapshot
@@ -87,6 +104,10 @@ type rewind struct {
 	snapshot store.File
 	// archived means that the snapshot is exact, and that every txn has committed.
 	archived bool
+	// overBackup means that the snapshot is not from the same place as the logs.
+	overBackup bool
+	// untilNext means that the target was taken to be the last txn before some other txn or a time.
+	untilNext bool
 
 	last txn.Zxid
 	// exactFrom is the zxid of the newest txn whose changes are known to be in the
@@ -102,6 +123,9 @@ type rewind struct {
 	// The field `more` is true if the logs continue past the last txn that was
 	// replayed.
 	more bool
+	// provable means that the next txn begins an epoch, and has a digest. Only that digest can show that no
+	// txn is missing before it.
+	provable bool
 	// final means that building the tree failed, and would fail from an older snapshot
 	// too.
 	final bool
@@ -118,8 +142,13 @@ func (r *rewind) exactly(target txn.Zxid) error {
 	if err := r.checkTree(); err != nil {
 		return err
 	}
-	next, ok := r.snapshotAfter(r.last)
-	if !ok || next.Zxid.Epoch() == r.last.Epoch() || r.archived {
+	var next string
+	switch snapshot, ok := r.snapshotAfter(r.last); {
+	case ok && snapshot.Zxid.Epoch() != r.last.Epoch() && !r.archived:
+		next = snapshot.Path
+	case r.untilNext && r.provable:
+		next = "the next epoch"
+	default:
 		return nil
 	}
 	if err := r.checkCommitted(next); err != nil {
@@ -148,6 +177,7 @@ func (r *rewind) reach(target txn.Zxid) error {
 		}
 		r.more = err != nil || t.Zxid > target
 		if r.more {
+			r.provable = err == nil && t.Zxid != r.last+1 && t.HasDigest
 			break
 		}
 		r.apply(t)
@@ -206,6 +236,8 @@ func (r *rewind) checkTree() error {
 	case r.checked != 0 && !r.matches:
 		return inexactf("the tree from %s and the logs does not match the digest of txn %v; try another server's directory", r.snapshot.Path, r.checked)
 	case r.archived:
+	case r.overBackup && r.files.Logs[0].Zxid > r.snapshot.Zxid+1 && (r.jumped && r.checked <= r.snapshot.Zxid || r.untilNext && r.last == r.snapshot.Zxid && !r.provable):
+		return inexactf("the logs begin with %v, and no digest shows that this is the next txn after %v", r.files.Logs[0].Zxid, r.snapshot.Zxid)
 	case r.checked == 0 && r.more && r.snapshot.Zxid != 0 && !passedNext:
 		return inexactf("no digest shows that %s holds nothing from after %v", r.snapshot.Path, r.last)
 	case r.jumped && passedNext:
@@ -217,9 +249,9 @@ func (r *rewind) checkTree() error {
 // checkCommitted checks that the txns replayed so far were committed. It continues
 // the replay into a later epoch, and compares the tree's digest with one that was
 // logged there. They match only if that epoch's leader had exactly the txns in
-// these logs. The parameter `next` is the following snapshot, which may have come
-// from that leader.
-func (r *rewind) checkCommitted(next store.File) error {
+// these logs. The parameter `next` names what the logs should lead to, such as the
+// following snapshot, which may have come from that leader.
+func (r *rewind) checkCommitted(next string) error {
 	target := r.last
 	for t, err := range r.files.After(target) {
 		if isDamage(err) {
@@ -236,5 +268,5 @@ func (r *rewind) checkCommitted(next store.File) error {
 		return nil
 	}
 	return inexactf("nothing shows that the logs lead from %v to %s, so they may lack txns or hold some that were never committed; "+
-		"try another server's directory", target, next.Path)
+		"try another server's directory", target, next)
 }

@@ -276,3 +276,102 @@ func TestTheDefaultEpochKeepsTokensExactInADoubleWhereItCan(t *testing.T) {
 		t.Errorf("the epoch is %d", epoch)
 	}
 }
+
+func before(z txn.Zxid) Target { return Target{Before: &z} }
+
+// backup moves a snapshot of all committed txns out of the directory, and gives it the name.
+func (s *story) backup(name string) string {
+	const label = 1 << 60
+	s.snapshot(label)
+	path := filepath.Join(s.TempDir(), name)
+	check(s.T, os.Rename(s.path("snapshot", label), path))
+	return path
+}
+
+func TestThePointBeforeAnEpochNeedsAllOfTheLastOne(t *testing.T) {
+	s := newStory(t, true)
+	s.log(s.commit(e1+1, "ab"))
+	s.log(s.commit(e1+3, "cd"))
+	s.log(s.commit(e2+1, "e"))
+	s.want(before(e2+1), "abcd")
+	s.want(until(1999), "abcd")
+
+	s.rot(s.path("log", e1+3))
+	s.refuses(before(e2+1), "cannot be read")
+
+	check(t, os.Remove(s.path("log", e1+3)))
+	s.refuses(before(e2+1), "lack txns")
+	s.refuses(until(1999), "lack txns")
+	s.want(Target{Before: new(e2 + 1), AllowInexact: true}, "ab")
+	s.want(upTo(e1+2), "ab")
+}
+
+func TestLogsMustGoOnFromTheBackup(t *testing.T) {
+	for _, digests := range []bool{true, false} {
+		s := newStory(t, digests)
+		first := s.commit(e1+1, "ab")
+		source := Source{Path: s.backup("monday"), LogDir: s.dir}
+		s.log(append(first, s.commit(e1+3, "cd")...))
+		s.log(s.commit(e2+1, "e"))
+		for _, purged := range []bool{false, true} {
+			if purged {
+				check(t, os.Remove(s.path("log", e1+1)))
+			}
+			for _, to := range []Target{{}, before(e2 + 1), upTo(e2 + 1)} {
+				st, err := source.Load(to)
+				if err == nil {
+					st.Close()
+				}
+				// Without digests, no snapshot is known to be exact within its own epoch.
+				if refused := purged || !digests && to.Before != nil; (err != nil) != refused {
+					t.Errorf("with digests %v and purged %v, %+v gives %v", digests, purged, to, err)
+				}
+			}
+		}
+	}
+}
+
+func TestADateInTheNameOfABackupIsNoZxid(t *testing.T) {
+	for _, name := range []string{"snapshot.202603021200", "snapshot.20260302", "snapshot.db", "snapshot.100000002"} {
+		s := newStory(t, true)
+		s.commit(e1+1, "ab")
+		path := s.backup(name)
+		s.log(s.commit(e1+3, "cd"))
+		st, err := Source{Path: path, LogDir: s.dir}.Load(Target{})
+		if err != nil {
+			t.Errorf("%s gives %v", name, err)
+			continue
+		}
+		if st.Zxid != e1+4 {
+			t.Errorf("%s and the logs end at %v", name, st.Zxid)
+		}
+		st.Close()
+	}
+}
+
+func TestLostLastLogIsReported(t *testing.T) {
+	s := newStory(t, true)
+	s.log(s.commit(1, "ab"))
+	s.log(s.commit(3, "cd"))
+	files, err := store.Open(store.Options{DataDir: s.dir, Digests: true})
+	check(t, err)
+	var b history.Builder
+	defer b.Close()
+	loaded, err := files.Load(&b)
+	check(t, err)
+	check(t, files.SaveProgress(loaded.Progress))
+	check(t, files.Close())
+	warnings := func() string {
+		st, err := Source{Path: s.dir}.Load(Target{})
+		check(t, err)
+		defer st.Close()
+		return strings.Join(st.Warnings, "\n")
+	}
+	if got := warnings(); got != "" {
+		t.Errorf("a whole directory gives %q", got)
+	}
+	check(t, os.Remove(s.path("log", 3)))
+	if got := warnings(); !strings.Contains(got, "0x4") {
+		t.Errorf("the warnings are %q", got)
+	}
+}

@@ -29,6 +29,9 @@ type Source struct {
 	Progress func(bytes int)
 	// Archived is set if the directory is part of an archive.
 	Archived *Archived
+
+	// overBackup means that the directory joins a backup to logs from elsewhere.
+	overBackup bool
 }
 
 // Archived is what an archive knows of its files. They hold only committed txns and exact snapshots.

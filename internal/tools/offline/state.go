@@ -51,6 +51,8 @@ type State struct {
 	// seenEpoch is the highest epoch anywhere in the source, including the txns
 	// after State.Zxid.
 	seenEpoch int64
+	// exact means that the source is a backup whose digest shows it to be the tree at State.Zxid.
+	exact bool
 }
 
 // Load builds the tree as it was at the point in history given by `to`, or says
@@ -109,7 +111,7 @@ func (st *State) loadBackup(to Target) error {
 	st.seenEpoch = max(file.Zxid, t.NewestZxid()).Epoch()
 	t.ForgetMembers()
 	newest := t.NewestZxid()
-	st.Zxid = max(file.Zxid, newest)
+	st.Zxid, st.exact = max(file.Zxid, newest), file.HasDigest && !file.Fuzzy
 	if !file.HasDigest && newest != 0 {
 		st.Warnings = append(st.Warnings, "the snapshot has no digest; if Apache wrote it during writes, it may hold a part of a multi")
 	}

@@ -80,17 +80,27 @@ func predecessor(files *store.Files, z txn.Zxid) (before txn.Zxid, err error) {
 			before = s.Zxid
 		}
 	}
-	found := false
+	var (
+		damage error // any damage found since the last txn before z
+		found  = errors.New("found")
+	)
 	err = scanLogs(files, files.Logs, func(t *txn.Txn, _ int) error {
-		if found = found || t.Zxid == z; t.Zxid < z {
-			before = max(before, t.Zxid)
+		if t.Zxid == z {
+			return found
+		} else if t.Zxid < z {
+			before, damage = max(before, t.Zxid), nil
 		}
 		return nil
-	}, func(error) {})
-	if err == nil && !found {
-		err = fmt.Errorf("the logs hold no txn %v", z)
+	}, func(err error) { damage = err })
+	switch {
+	case err == nil:
+		return 0, fmt.Errorf("the logs hold no txn %v", z)
+	case !errors.Is(err, found):
+		return 0, err
+	case damage != nil && z != before+1:
+		return 0, fmt.Errorf("the logs cannot be read between %v and %v: %w", before, z, damage)
 	}
-	return before, err
+	return before, nil
 }
 
 // adjacent reports whether the zxid `after` can directly follow the zxid
