@@ -49,7 +49,8 @@ func TestRescueOfADamagedStandaloneServer(t *testing.T) {
 	after := dataFiles(t, s)
 	for name, content := range before {
 		kept := "zooid-kept-1." + name
-		if name == "zooid-reserve" { // This file only sets disk space aside, so rescue leaves it in place.
+		// These are no part of the history, so rescue leaves them in place.
+		if name == "zooid-reserve" || name == "zooid-sessions" {
 			kept = name
 		}
 		if after[kept] != content {
