@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -33,6 +34,8 @@ type call struct {
 	// request is lost, its outcome is unknown.
 	write   bool
 	watcher *watcher
+	// inSession is set if the call was made through a Session.
+	inSession bool
 	// If needsFeature is set, the request is sent only to a server that has announced `feature`.
 	needsFeature bool
 	feature      wire.Feature
@@ -80,6 +83,9 @@ func (k *call) outcome() error {
 // setError records why the call failed. If the parameter `unknown` is true, the error also
 // matches ErrOutcomeUnknown.
 func (k *call) setError(cause error, unknown bool) {
+	if k.inSession && errors.Is(cause, ErrSessionExpired) {
+		cause = errSessionOver
+	}
 	if unknown {
 		cause = fmt.Errorf("%w: %w", ErrOutcomeUnknown, cause)
 	}
@@ -160,7 +166,8 @@ func (c *Client) start(ctx context.Context, k *call, wanted bool, callback func(
 // calls have reached their memory limit, maxWeight, submit first waits for room, and
 // releases c.mu during that wait.
 func (c *Client) submit(k *call) {
-	for k.err == nil && c.weight >= maxWeight && !c.closing && k.ctx.Err() == nil {
+	k.inSession = c.only != 0
+	for k.err == nil && c.weight >= maxWeight && !c.closing && !c.outlived() && k.ctx.Err() == nil {
 		if c.room == nil {
 			c.room = make(chan struct{})
 		}
@@ -177,6 +184,8 @@ func (c *Client) submit(k *call) {
 		c.fail(k, k.err)
 	case size > c.opts.MaxRequest:
 		c.fail(k, fmt.Errorf("%w: %d bytes, and the limit is %d", ErrTooLarge, size, c.opts.MaxRequest))
+	case c.outlived():
+		c.fail(k, ErrSessionExpired)
 	case c.closing:
 		c.fail(k, ErrClosed)
 	case k.ctx.Err() != nil:

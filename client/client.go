@@ -3,16 +3,17 @@
 // A Client keeps one session alive. It reconnects by itself, restores its credentials and
 // watches, and never reads a state older than one it has already seen. When its session
 // expires, it opens a new session. A call made while the Client is disconnected waits for
-// a connection until the call's context ends.
+// a connection until the call's context ends. Calls that must not run in a later session go
+// through a [Session].
 //
-// Each operation has a blocking form and an asynchronous form. Calls from one goroutine take
+// Most operations have a blocking form and an asynchronous form. Calls from one goroutine take
 // effect in the order in which they were made. Callbacks run one at a time, in the order of
 // their calls, on a goroutine that the Client owns. A callback may call the Client, and may
 // be nil.
 //
 // A write whose error matches [ErrOutcomeUnknown] may or may not have taken effect, and the
-// caller must find out before repeating it. After any other error the write has not taken
-// effect, and never will.
+// caller must find out before repeating it: call [Client.Settle], and then read. After any
+// other error the write has not taken effect, and never will.
 package client
 
 import (
@@ -61,6 +62,14 @@ type Credentials struct{ User, Password string }
 // A Client is a connection to a ZooKeeper ensemble, with one session at a time. It is safe
 // for concurrent use.
 type Client struct {
+	*engine
+	// only is the one session in which calls may run, if this Client belongs to a Session. It
+	// is 0 otherwise.
+	only int64
+}
+
+// An engine is the state that a Client shares with its Sessions.
+type engine struct {
 	opts    Options
 	servers []string
 	chroot  string
@@ -93,7 +102,7 @@ type Client struct {
 	// derivedParent is the path for which notify has just synthesized a ChildrenChanged
 	// event. If the server sends the same event next, notify drops that duplicate.
 	derivedParent string
-	statuses      map[chan Status]struct{}
+	statuses      map[chan Status]int64 // the value is the subscriber's Client.only
 	leases        map[*lease]struct{}
 	// provedAliveAt is when the Client sent its latest write that found the session alive.
 	// Each session lease (a period in which the session cannot have expired) runs from this
@@ -113,10 +122,10 @@ func Connect(ctx context.Context, servers string, opts Options) (*Client, error)
 	if opts.SessionTimeout < time.Millisecond || opts.SessionTimeout > 24*24*time.Hour {
 		return nil, fmt.Errorf("%w: SessionTimeout must be from 1 ms to 24 days", ErrBadArguments)
 	}
-	c := &Client{
+	c := &Client{engine: &engine{
 		opts: opts, sendable: make(chan struct{}, 1), finished: make(chan struct{}, 1), leased: make(chan struct{}, 1),
-		watches: map[string]*pathWatches{}, statuses: map[chan Status]struct{}{}, leases: map[*lease]struct{}{},
-	}
+		watches: map[string]*pathWatches{}, statuses: map[chan Status]int64{}, leases: map[*lease]struct{}{},
+	}}
 	var err error
 	if c.servers, c.chroot, err = parseServers(servers); err != nil {
 		return nil, err
@@ -147,6 +156,10 @@ func (c *Client) Close() error {
 	k := newCall(wire.OpCloseSession, "")
 	k.ctx, k.done = ctx, make(chan struct{})
 	c.mu.Lock()
+	if c.outlived() {
+		c.mu.Unlock()
+		return nil
+	}
 	if c.closing {
 		c.mu.Unlock()
 		c.running.Wait()

@@ -40,8 +40,11 @@ var (
 	ErrConnectionLost = errors.New("no connection to a server")
 	// ErrTooLarge means that a request exceeds Options.MaxRequest.
 	ErrTooLarge = errors.New("the request is too large")
-	// ErrClosed means that Close has been called.
+	// ErrClosed means that Close has been called, or that the call was made through a Session
+	// that has expired.
 	ErrClosed = errors.New("the client is closed")
+	// ErrWatchEnded means that a watcher was closed, or has delivered its only event.
+	ErrWatchEnded = errors.New("the watch has ended")
 )
 
 // A MultiError says which operation made a Multi fail.

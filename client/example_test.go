@@ -35,18 +35,19 @@ func Example() {
 	// true set "/colour": the version does not match
 }
 
-func ExampleClient_WatchTree() {
+func ExampleClient_WatchSubtree() {
 	ctx := context.Background()
 	servers := must(zooidtest.Start(1))
 	defer servers.Close()
 	c := must(client.Connect(ctx, servers.Addr(), client.Options{}))
 	defer c.Close()
 
-	events := must(c.WatchTree(ctx, "/jobs"))
+	watcher := must(c.WatchSubtree(ctx, "/jobs"))
+	defer watcher.Close()
 	c.CreateAsync(ctx, "/jobs", nil, nil)
 	c.CreateAsync(ctx, "/jobs/job-", nil, nil, client.Sequential())
 	for range 2 {
-		fmt.Println(<-events)
+		fmt.Println(must(watcher.Next(ctx)))
 	}
 	// Output:
 	// {created /jobs}
@@ -74,4 +75,36 @@ func ExampleClient_Lease() {
 	<-held.Done()
 	fmt.Println(context.Cause(held))
 	// Output: the session has expired
+}
+
+func ExampleSession() {
+	ctx := context.Background()
+	servers := must(zooidtest.Start(1))
+	defer servers.Close()
+	c := must(client.Connect(ctx, servers.Addr(), client.Options{}))
+	defer c.Close()
+
+	session := must(c.Session(ctx))
+	must(session.CreateWithParents(ctx, "/jobs/owner", nil, client.Ephemeral()))
+	servers.Expire(session.ID())
+	fmt.Println(errors.Is(session.Settle(ctx), client.ErrSessionExpired))
+
+	// The client goes on in a new session, but the former owner can no longer write.
+	_, err := session.Set(ctx, "/jobs", []byte("mine"), client.AnyVersion)
+	fmt.Println(err)
+	// Output:
+	// true
+	// set "/jobs": the session has expired
+}
+
+func ExampleClient_DeleteTree() {
+	ctx := context.Background()
+	servers := must(zooidtest.Start(1))
+	defer servers.Close()
+	c := must(client.Connect(ctx, servers.Addr(), client.Options{}))
+	defer c.Close()
+
+	must(c.CreateWithParents(ctx, "/app/config/db", []byte("primary")))
+	fmt.Println(c.DeleteTree(ctx, "/app"))
+	// Output: 3 <nil>
 }

@@ -42,7 +42,7 @@ func TestKeeperFlagsAreReadOnceAndOnlyWhenNeeded(t *testing.T) {
 	if err != nil || len(results) != 3 || !errors.Is(results[0].Err, client.ErrNoNode) || !errors.Is(results[1].Err, client.ErrNoNode) || results[2].Stat != want {
 		t.Errorf("multiRead: %v, %v", results, err)
 	}
-	if n, err := c.DeleteTree(t.Context(), "/a"); n != 2 || err != nil || reads.Load() != 1 {
+	if n, err := client.DeleteAtOnce(c, t.Context(), "/a"); n != 2 || err != nil || reads.Load() != 1 {
 		t.Errorf("deleted %d after %d reads of the flags: %v", n, reads.Load(), err)
 	}
 }
@@ -51,7 +51,7 @@ func TestKeeperFlagsThatAUserMadeAreIgnored(t *testing.T) {
 	c := zooidtest.NewServer(t).Client(t)
 	createAll(t, c, "/keeper", wire.FeatureFlagsPath)
 	_, _, listErr := c.ChildStats(t.Context(), "/keeper")
-	_, deleteErr := c.DeleteTree(t.Context(), "/keeper")
+	_, deleteErr := client.DeleteAtOnce(c, t.Context(), "/keeper")
 	for _, err := range []error{listErr, deleteErr} {
 		if !errors.Is(err, client.ErrUnsupported) {
 			t.Error(err)
@@ -107,10 +107,10 @@ func TestKeeperDeleteTreeThroughAFollower(t *testing.T) {
 	}))
 	c := connect(t, follower.Addr(), client.Options{})
 	createAll(t, c, "/a", "/a/b", "/a/b/c")
-	if n, err := c.DeleteTree(t.Context(), "/a"); n != 3 || err != nil {
+	if n, err := client.DeleteAtOnce(c, t.Context(), "/a"); n != 3 || err != nil {
 		t.Errorf("deleted %d: %v", n, err)
 	}
-	if _, err := c.DeleteTree(t.Context(), "/a"); !errors.Is(err, client.ErrNoNode) {
+	if _, err := client.DeleteAtOnce(c, t.Context(), "/a"); !errors.Is(err, client.ErrNoNode) {
 		t.Errorf("a second time: %v", err)
 	}
 }

@@ -40,6 +40,8 @@ func (c *Client) Lease(ctx context.Context, session int64) (_ context.Context, r
 	for {
 		c.mu.Lock()
 		switch {
+		case c.outlived():
+			err = errSessionOver
 		case c.closing:
 			err = ErrClosed
 		case c.session.Session != session:
@@ -57,6 +59,23 @@ func (c *Client) Lease(ctx context.Context, session int64) (_ context.Context, r
 			return nil, nil, err
 		}
 		err = nil
+	}
+}
+
+// Settle returns once each earlier write of this Client has either been applied on the
+// connected server or can never be applied. After ErrOutcomeUnknown, a read that follows
+// Settle therefore shows whether the write took effect. Sync does not promise that, because an
+// Apache leader may answer it before it has applied the writes that it has proposed.
+//
+// Settle makes a write that changes nothing, and repeats it through lost connections.
+func (c *Client) Settle(ctx context.Context) error {
+	for {
+		err := c.proveAlive(ctx)
+		again := errors.Is(err, ErrConnectionLost) || errors.Is(err, ErrSessionExpired) && c.only == 0
+		if !again || ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+			return err
+		}
+		pace.Sleep(ctx, 5*time.Millisecond)
 	}
 }
 

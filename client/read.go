@@ -120,7 +120,8 @@ func (c *Client) ephemerals(k *call) ([]string, error) {
 }
 
 // Sync waits for the connected server to catch up with the leader. Reads made after Sync see
-// every write, from any client, that had completed before Sync was called.
+// every write, from any client, that had completed before Sync was called. To learn the
+// fate of a write whose outcome is unknown, use Settle.
 func (c *Client) Sync(ctx context.Context) error { return c.do(ctx, c.onPath(wire.OpSync, "/")).err }
 
 // SyncAsync is the asynchronous form of Sync.

@@ -45,24 +45,69 @@ type Status struct {
 func (c *Client) Status() Status {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	return c.currentStatus()
+}
+
+func (c *Client) currentStatus() Status {
+	if c.outlived() {
+		return Status{State: Expired, Session: c.only}
+	}
 	return c.status
 }
+
+// A StatusWatcher reports the changes of a Client's Status. It is safe for concurrent use.
+type StatusWatcher struct {
+	c        *Client
+	statuses <-chan Status
+	life     context.Context
+	end      context.CancelFunc
+}
+
+// WatchStatus returns a watcher that delivers the current Status and then each change. The
+// caller must close it.
+//
+// A receiver that falls 16 statuses behind loses the oldest status. The receiver can still
+// detect that a session expired, because Status.Session changes.
+func (c *Client) WatchStatus() *StatusWatcher {
+	life, end := context.WithCancel(context.Background())
+	return &StatusWatcher{c, c.Statuses(life), life, end}
+}
+
+// Next waits for the next Status. If ctx ends first, Next returns its error, and the watcher
+// goes on. Any other error is final: ErrWatchEnded after Close, ErrClosed after the Status
+// Closed, or ErrSessionExpired after the Status Expired of a Session.
+func (w *StatusWatcher) Next(ctx context.Context) (Status, error) {
+	return receive(ctx, w.statuses, func() error {
+		switch {
+		case w.life.Err() != nil:
+			return ErrWatchEnded
+		case w.c.Status().State == Expired:
+			return errSessionOver
+		}
+		return ErrClosed
+	})
+}
+
+// Close ends the watcher. Next still delivers the statuses that had arrived.
+func (w *StatusWatcher) Close() { w.end() }
 
 // Statuses returns a channel that delivers the current Status and then each change. The
 // channel is closed when ctx ends, or after it has delivered Closed.
 //
 // A receiver that falls 16 statuses behind loses the oldest status. The receiver can still
 // detect that a session expired, because Status.Session changes.
+//
+// Deprecated: The closed channel reads as Disconnected for ever. Use [Client.WatchStatus].
 func (c *Client) Statuses(ctx context.Context) <-chan Status {
 	ch := make(chan Status, 16)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	ch <- c.status
-	if c.status.State == Closed {
+	ch <- c.currentStatus()
+	if c.status.State == Closed || c.outlived() {
 		close(ch)
 		return ch
 	}
-	c.statuses[ch] = struct{}{}
+	c.statuses[ch] = c.only
 	context.AfterFunc(ctx, func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
@@ -76,7 +121,7 @@ func (c *Client) Statuses(ctx context.Context) <-chan Status {
 
 func (c *Client) setStatus(status Status) {
 	c.status = status
-	for ch := range c.statuses {
+	for ch, only := range c.statuses {
 		if len(ch) == cap(ch) {
 			select {
 			case <-ch:
@@ -84,7 +129,7 @@ func (c *Client) setStatus(status Status) {
 			}
 		}
 		ch <- status
-		if status.State == Closed {
+		if status.State == Closed || status.State == Expired && only != 0 {
 			delete(c.statuses, ch)
 			close(ch)
 		}

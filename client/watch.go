@@ -26,9 +26,8 @@ func (t EventType) String() string {
 	return [...]string{"missed", "created", "deleted", "data changed", "children changed"}[t]
 }
 
-// An Event reports a change to a watched node. The Client puts the Event into its channel
-// before it returns any result that shows the change. The zero Event, which a closed channel
-// yields, has the type Missed.
+// An Event reports a change to a watched node. The Client hands the Event to its watcher
+// before it returns any result that shows the change.
 type Event struct {
 	Type EventType
 	Path string
@@ -40,11 +39,16 @@ type Event struct {
 // The channel delivers one Event, and is then closed. The watch survives a reconnection. If
 // the session expires, the Event has the type Missed. If ctx ends or the Client is closed
 // first, the channel is closed without an Event.
+//
+// Deprecated: ctx ends the watch, whose closed channel then reads as Missed for ever. Use
+// [Client.GetAndWatch].
 func (c *Client) GetW(ctx context.Context, path string) ([]byte, Stat, <-chan Event, error) {
 	return c.do(ctx, c.watchOnce(wire.OpGetData, path)).dataW()
 }
 
 // GetWAsync is the asynchronous form of GetW.
+//
+// Deprecated: Use [Client.GetAndWatch].
 func (c *Client) GetWAsync(ctx context.Context, path string, done func([]byte, Stat, <-chan Event, error)) {
 	c.start(ctx, c.watchOnce(wire.OpGetData, path), done != nil, func(k *call) { done(k.dataW()) })
 }
@@ -57,11 +61,16 @@ func (k *call) dataW() ([]byte, Stat, <-chan Event, error) {
 // ExistsW is like Exists, and also sets a one-time watch that fires when the node is
 // created, changed or deleted. The channel behaves as described at GetW. The watch misses a
 // node that is created and deleted again while the Client is disconnected.
+//
+// Deprecated: ctx ends the watch, whose closed channel then reads as Missed for ever. Use
+// [Client.ExistsAndWatch].
 func (c *Client) ExistsW(ctx context.Context, path string) (bool, Stat, <-chan Event, error) {
 	return c.do(ctx, c.watchOnce(wire.OpExists, path)).existsW()
 }
 
 // ExistsWAsync is the asynchronous form of ExistsW.
+//
+// Deprecated: Use [Client.ExistsAndWatch].
 func (c *Client) ExistsWAsync(ctx context.Context, path string, done func(bool, Stat, <-chan Event, error)) {
 	c.start(ctx, c.watchOnce(wire.OpExists, path), done != nil, func(k *call) { done(k.existsW()) })
 }
@@ -73,11 +82,16 @@ func (k *call) existsW() (bool, Stat, <-chan Event, error) {
 
 // ChildrenW is like Children, and also sets a one-time watch that fires when the list of
 // children changes or the node is deleted. The channel behaves as described at GetW.
+//
+// Deprecated: ctx ends the watch, whose closed channel then reads as Missed for ever. Use
+// [Client.ChildrenAndWatch].
 func (c *Client) ChildrenW(ctx context.Context, path string) ([]string, Stat, <-chan Event, error) {
 	return c.do(ctx, c.watchOnce(wire.OpGetChildren2, path)).childrenW()
 }
 
 // ChildrenWAsync is the asynchronous form of ChildrenW.
+//
+// Deprecated: Use [Client.ChildrenAndWatch].
 func (c *Client) ChildrenWAsync(ctx context.Context, path string, done func([]string, Stat, <-chan Event, error)) {
 	c.start(ctx, c.watchOnce(wire.OpGetChildren2, path), done != nil, func(k *call) { done(k.childrenW()) })
 }
@@ -103,11 +117,16 @@ func (c *Client) watchOnce(op wire.Op, path string) *call {
 // The watch survives reconnections and session expiries, and after each it delivers Missed,
 // which says that events may have been lost. It also delivers Missed if the receiver falls
 // 1,024 events behind.
+//
+// Deprecated: ctx ends the watch, whose closed channel then reads as Missed for ever. Use
+// [Client.WatchNode].
 func (c *Client) Watch(ctx context.Context, path string) (<-chan Event, error) {
 	return c.do(ctx, c.watchOn(persistent, path)).events()
 }
 
 // WatchAsync is the asynchronous form of Watch.
+//
+// Deprecated: Use [Client.WatchNode].
 func (c *Client) WatchAsync(ctx context.Context, path string, done func(<-chan Event, error)) {
 	c.start(ctx, c.watchOn(persistent, path), done != nil, func(k *call) { done(k.events()) })
 }
@@ -115,11 +134,16 @@ func (c *Client) WatchAsync(ctx context.Context, path string, done func(<-chan E
 // WatchTree is like Watch, but covers the node and all its descendants. It never delivers
 // ChildrenChanged. It also delivers Missed (events may have been lost) when the same Client
 // starts a Watch on the same path.
+//
+// Deprecated: ctx ends the watch, whose closed channel then reads as Missed for ever. Use
+// [Client.WatchSubtree].
 func (c *Client) WatchTree(ctx context.Context, path string) (<-chan Event, error) {
 	return c.do(ctx, c.watchOn(recursive, path)).events()
 }
 
 // WatchTreeAsync is the asynchronous form of WatchTree.
+//
+// Deprecated: Use [Client.WatchSubtree].
 func (c *Client) WatchTreeAsync(ctx context.Context, path string, done func(<-chan Event, error)) {
 	c.start(ctx, c.watchOn(recursive, path), done != nil, func(k *call) { done(k.events()) })
 }

@@ -35,6 +35,12 @@ type watcher struct {
 	closed bool // the channel `events` has been closed
 	// lastMissed means that the newest event in the channel has the type Missed.
 	lastMissed bool
+	// outlivesCall means that the context of the call that set the watch does not end it.
+	outlivesCall bool
+	// inSession means that the watch was set through a Session, and ends with it.
+	inSession bool
+	// ended says why the channel was closed, if the Client or the Session ended the watch.
+	ended error
 }
 
 // A pathWatches holds all the watchers of one path.
@@ -48,7 +54,7 @@ type pathWatches struct {
 
 func (c *Client) newWatcher(kind watchKind, path string, room int) *watcher {
 	absolute, _ := c.absolute(path, false)
-	return &watcher{kind: kind, path: absolute, given: path, events: make(chan Event, room)}
+	return &watcher{kind: kind, path: absolute, given: path, events: make(chan Event, room), inSession: c.only != 0}
 }
 
 func (c *Client) addWatcher(ctx context.Context, w *watcher) {
@@ -58,6 +64,9 @@ func (c *Client) addWatcher(ctx context.Context, w *watcher) {
 		c.watches[w.path] = at
 	}
 	at.watchers = append(at.watchers, w)
+	if w.outlivesCall {
+		ctx = context.Background()
+	}
 	w.stop = context.AfterFunc(ctx, func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
@@ -224,13 +233,24 @@ func (c *Client) missedAt(path string, kind watchKind) {
 }
 
 func (c *Client) expireWatches() {
+	c.eachWatcher(func(w *watcher) {
+		if w.inSession {
+			w.ended = errSessionOver
+			c.dropWatcher(w, false)
+		}
+	})
 	for path := range c.watches {
 		c.missedAt(path, dataOnce)
 		c.missedAt(path, childOnce)
 	}
 }
 
-func (c *Client) closeWatches() { c.eachWatcher(c.removeWatcher) }
+func (c *Client) closeWatches() {
+	c.eachWatcher(func(w *watcher) {
+		w.ended = ErrClosed
+		c.removeWatcher(w)
+	})
+}
 
 // restoreWatches returns the setWatches2 requests for a new connection. They register again
 // every watch that a server had confirmed. It also delivers a Missed event (events may have

@@ -70,13 +70,15 @@ func TestExpireOnEachServer(t *testing.T) {
 	for _, s := range e.Servers {
 		c := connect(t, s.Addr())
 		create(t, c, "/mine", client.Ephemeral())
-		statuses := c.Statuses(t.Context())
+		statuses := c.WatchStatus()
 		e.Expire(c.Status().Session)
 		if exists(t, witness, "/mine") {
 			t.Error("the node outlived Expire")
 		}
-		for (<-statuses).State != client.Expired {
-			continue
+		for status := (client.Status{}); status.State != client.Expired; {
+			var err error
+			status, err = statuses.Next(t.Context())
+			check(t, err)
 		}
 	}
 }
@@ -100,12 +102,13 @@ func TestIsolatedLeaderIsReplacedAndRejoins(t *testing.T) {
 
 func TestContainersAndTTLNodesAreReaped(t *testing.T) {
 	c := zooidtest.NewServer(t).Client(t)
-	events, err := c.Watch(t.Context(), "/box")
+	events, err := c.WatchNode(t.Context(), "/box")
 	check(t, err)
 	create(t, c, "/box", client.Container())
 	create(t, c, "/box/brief", client.TTL(time.Millisecond))
-	for (<-events).Type != client.Deleted {
-		continue
+	for event := (client.Event{}); event.Type != client.Deleted; {
+		event, err = events.Next(t.Context())
+		check(t, err)
 	}
 	if exists(t, c, "/box") {
 		t.Error("the container is still there")

@@ -185,19 +185,22 @@ func (conn *connection) open(ctx context.Context, server string) (*client.Client
 func (conn *connection) whileReachable(ctx context.Context, c *client.Client) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	go func() {
-		var late <-chan time.Time
-		for statuses := c.Statuses(ctx); conn.connectTimeout > 0; {
-			select {
-			case <-late:
-				cancel(fmt.Errorf("%w for %v", client.ErrConnectionLost, conn.connectTimeout))
-			case status, open := <-statuses:
-				if !open {
-					return
-				} else if status.Server != "" {
-					late = nil
-				} else if late == nil {
-					late = time.After(conn.connectTimeout)
-				}
+		statuses := c.WatchStatus()
+		defer statuses.Close()
+		var late *time.Timer
+		for conn.connectTimeout > 0 {
+			status, err := statuses.Next(ctx)
+			if late != nil && (err != nil || status.Server != "") {
+				late.Stop()
+				late = nil
+			}
+			if err != nil {
+				return
+			}
+			if late == nil && status.Server == "" {
+				late = time.AfterFunc(conn.connectTimeout, func() {
+					cancel(fmt.Errorf("%w for %v", client.ErrConnectionLost, conn.connectTimeout))
+				})
 			}
 		}
 	}()

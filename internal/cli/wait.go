@@ -108,7 +108,17 @@ func (want condition) read(ctx context.Context, c *client.Client, node string) (
 			return "", nil, err
 		}
 	}
-	exists, _, events, err := c.ExistsW(ctx, node)
+	exists, _, watcher, err := c.ExistsAndWatch(ctx, node)
+	if err != nil {
+		return "", nil, err
+	}
+	events := make(chan client.Event, 1)
+	go func() {
+		defer watcher.Close()
+		if event, err := watcher.Next(ctx); err == nil {
+			events <- event
+		}
+	}()
 	var data []byte
 	if exists && want.value != nil {
 		if data, _, err = c.Get(ctx, node); errors.Is(err, client.ErrNoNode) {

@@ -21,26 +21,28 @@ says that the watch is set. "missed" says that events may have been lost: read a
 		ctx, stop := untilSignal(ctx)
 		defer stop()
 		return j.connect(ctx, func(reachable context.Context) error {
-			set := j.c.Watch
+			set := j.c.WatchNode
 			if *recursive {
-				set = j.c.WatchTree
+				set = j.c.WatchSubtree
 			}
 			events, err := set(reachable, j.path())
-			if err == nil {
-				err = j.printEvent("watching", j.path(), true)
+			if err != nil {
+				return err
 			}
+			defer events.Close()
+			err = j.printEvent("watching", j.path())
 			names := map[client.EventType]string{
 				client.Missed: "missed", client.Created: "created", client.Deleted: "deleted", client.DataChanged: "changed", client.ChildrenChanged: "children",
 			}
 			for seen := uint(1); err == nil; seen++ {
-				event, open := <-events
-				if !open && ctx.Err() == nil {
-					return context.Cause(reachable)
+				event, ended := events.Next(reachable)
+				if ended != nil && ctx.Err() == nil {
+					return cmp.Or(context.Cause(reachable), ended)
 				}
-				if !open {
+				if ended != nil {
 					break
 				}
-				err = j.printEvent(names[event.Type], cmp.Or(event.Path, j.path()), len(events) == 0)
+				err = j.printEvent(names[event.Type], cmp.Or(event.Path, j.path()))
 				if seen == *count {
 					break
 				}
@@ -50,12 +52,12 @@ says that the watch is set. "missed" says that events may have been lost: read a
 	})
 }
 
-func (j *job) printEvent(event, node string, flush bool) error {
+func (j *job) printEvent(event, node string) error {
 	err := j.print(struct {
 		Event string `json:"event"`
 		Path  string `json:"path"`
 	}{event, node}, event+" "+node)
-	if err == nil && flush {
+	if err == nil {
 		err = j.buffer.Flush()
 	}
 	return err

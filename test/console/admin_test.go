@@ -30,11 +30,11 @@ func TestFindAndStopAClient(t *testing.T) {
 	defer c.Close()
 	id := fmt.Sprintf("%#x", uint64(c.Status().Session))
 	create(t, c, "/held", "", client.Ephemeral())
-	if _, _, _, err := c.GetW(t.Context(), "/held"); err != nil {
+	if _, _, _, err := c.GetAndWatch(t.Context(), "/held"); err != nil {
 		t.Fatal(err)
 	}
 	anonymous := connect(t, servers.ConnectString())
-	if _, _, _, err := anonymous.GetW(t.Context(), "/held"); err != nil {
+	if _, _, _, err := anonymous.GetAndWatch(t.Context(), "/held"); err != nil {
 		t.Fatal(err)
 	}
 

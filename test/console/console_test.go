@@ -24,7 +24,7 @@ func TestWhoHoldsWhat(t *testing.T) {
 			// sequence number and not by name.
 			held := create(t, first, "/jobs/z-lock-", "", client.Ephemeral(), client.Sequential())
 			create(t, second, "/jobs/a-lock-", "", client.Ephemeral(), client.Sequential())
-			if _, _, _, err := second.GetW(t.Context(), held); err != nil {
+			if _, _, _, err := second.GetAndWatch(t.Context(), held); err != nil {
 				t.Fatal(err)
 			}
 			id := func(c *client.Client) string { return fmt.Sprintf("%#x", uint64(c.Status().Session)) }

@@ -42,8 +42,8 @@ func (s *Shell) children(ctx context.Context, path string, watched bool) (names 
 	if !watched {
 		return s.c.Children(ctx, path)
 	}
-	err = s.watch(ctx, watch{path, childWatch}, func(ctx context.Context) (events <-chan client.Event, err error) {
-		names, stat, events, err = s.c.ChildrenW(ctx, path)
+	err = s.watch(watch{path, childWatch}, func() (events *client.Watcher, err error) {
+		names, stat, events, err = s.c.ChildrenAndWatch(ctx, path)
 		return events, err
 	})
 	return names, stat, err
@@ -89,8 +89,8 @@ func (s *Shell) read(ctx context.Context, path string, watched bool) (data []byt
 	if !watched {
 		return s.c.Get(ctx, path)
 	}
-	err = s.watch(ctx, watch{path, dataWatch}, func(ctx context.Context) (events <-chan client.Event, err error) {
-		data, stat, events, err = s.c.GetW(ctx, path)
+	err = s.watch(watch{path, dataWatch}, func() (events *client.Watcher, err error) {
+		data, stat, events, err = s.c.GetAndWatch(ctx, path)
 		return events, err
 	})
 	return data, stat, err
@@ -116,8 +116,8 @@ func (s *Shell) stat(ctx context.Context, a arguments) (err error) {
 	var exists bool
 	var stat client.Stat
 	if a.watches() {
-		err = s.watch(ctx, watch{a.word(0), dataWatch}, func(ctx context.Context) (events <-chan client.Event, err error) {
-			exists, stat, events, err = s.c.ExistsW(ctx, a.word(0))
+		err = s.watch(watch{a.word(0), dataWatch}, func() (events *client.Watcher, err error) {
+			exists, stat, events, err = s.c.ExistsAndWatch(ctx, a.word(0))
 			return events, err
 		})
 	} else {

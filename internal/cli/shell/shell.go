@@ -51,7 +51,7 @@ type Shell struct {
 
 	printers sync.WaitGroup
 	mu       sync.Mutex
-	watches  map[watch]*activeWatch
+	watches  map[watch]*client.Watcher
 	quiet    bool
 }
 
@@ -67,9 +67,8 @@ func (s *Shell) open(ctx context.Context, server string) error {
 	if err != nil {
 		return err
 	}
-	s.c, s.Server, s.watches = c, server, map[watch]*activeWatch{}
-	statuses := c.Statuses(context.Background())
-	<-statuses // skip the initial status, so that only changes are printed
+	s.c, s.Server, s.watches = c, server, map[watch]*client.Watcher{}
+	statuses := c.WatchStatus()
 	s.printers.Go(func() { s.printStatuses(statuses) })
 	return nil
 }

@@ -25,33 +25,27 @@ type watch struct {
 	kind kind
 }
 
-type activeWatch struct {
-	cancel context.CancelFunc
-}
-
 // watch registers a watch through the callback `set`, and prints the watch's events in the
 // background. The watch outlives the command's context. It replaces any earlier watch of the
 // same path and kind, so that each event is printed once.
-func (s *Shell) watch(ctx context.Context, w watch, set func(context.Context) (<-chan client.Event, error)) error {
-	life, cancel := context.WithCancel(context.Background())
-	stop := context.AfterFunc(ctx, cancel)
-	events, err := set(life)
-	stop()
+func (s *Shell) watch(w watch, set func() (*client.Watcher, error)) error {
+	now, err := set()
 	if err != nil {
-		cancel()
 		return err
 	}
-	now := &activeWatch{cancel}
 	s.mu.Lock()
 	if old := s.watches[w]; old != nil {
-		// An event that is already in the old watch's channel is still printed.
-		old.cancel()
+		// An event that has already reached the old watcher is still printed.
+		old.Close()
 	}
 	s.watches[w] = now
 	s.mu.Unlock()
 	s.printers.Go(func() {
-		defer cancel()
-		for event := range events {
+		for {
+			event, err := now.Next(context.Background())
+			if err != nil {
+				break
+			}
 			s.printEvent("SyncConnected", eventName(event.Type), event.Path)
 		}
 		s.mu.Lock()
@@ -78,27 +72,33 @@ func (s *Shell) printEvent(state, event, path string) {
 	}
 }
 
-func (s *Shell) printStatuses(statuses <-chan client.Status) {
+func (s *Shell) printStatuses(statuses *client.StatusWatcher) {
 	names := map[client.State]string{
 		client.Connected: "SyncConnected", client.ConnectedReadOnly: "ConnectedReadOnly", client.Disconnected: "Disconnected", client.Expired: "Expired",
 	}
-	for status := range statuses {
-		if name, shown := names[status.State]; shown {
+	defer statuses.Close()
+	for first := true; ; first = false {
+		status, err := statuses.Next(context.Background())
+		if err != nil {
+			return
+		}
+		// The first status is the initial one, and only changes are printed.
+		if name, shown := names[status.State]; shown && !first {
 			s.printEvent(name, "None", "null")
 		}
 	}
 }
 
 func (s *Shell) addWatch(ctx context.Context, a arguments) error {
-	w, set := watch{a.word(0), recursiveWatch}, s.c.WatchTree
+	w, set := watch{a.word(0), recursiveWatch}, s.c.WatchSubtree
 	switch strings.ToUpper(a.flags["m"]) {
 	case "PERSISTENT":
-		w.kind, set = persistentWatch, s.c.Watch
+		w.kind, set = persistentWatch, s.c.WatchNode
 	case "PERSISTENT_RECURSIVE", "":
 	default:
 		return errors.New("-m takes PERSISTENT or PERSISTENT_RECURSIVE")
 	}
-	return s.watch(ctx, w, func(ctx context.Context) (<-chan client.Event, error) { return set(ctx, w.path) })
+	return s.watch(w, func() (*client.Watcher, error) { return set(ctx, w.path) })
 }
 
 func (s *Shell) removeWatches(_ context.Context, a arguments) error {
@@ -114,7 +114,7 @@ func (s *Shell) removeWatches(_ context.Context, a arguments) error {
 		}
 		s.mu.Unlock()
 		if found {
-			old.cancel()
+			old.Close()
 			err = nil
 			name := map[kind]string{childWatch: "Child", dataWatch: "Data", persistentWatch: "Persistent", recursiveWatch: "Persistent"}[k]
 			s.printEvent("SyncConnected", name+"WatchRemoved", w.path)

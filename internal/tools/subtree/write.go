@@ -56,53 +56,12 @@ func (p *pipeline) finish(err error) error {
 }
 
 // Delete removes root and all its descendants. It runs the callback `deleted` once for each
-// node that it removes. It removes them in one transaction if client.DeleteTree can, and
-// otherwise one at a time.
+// node that it has removed, even if it then failed.
 func Delete(ctx context.Context, c *client.Client, root string, deleted func()) error {
 	if root == "/" {
 		return fmt.Errorf("%w: the root cannot be removed; name the nodes below it", client.ErrBadArguments)
 	}
-	nodes, err := c.DeleteTree(ctx, root)
-	// After these refusals nothing has been deleted, and single deletes may still succeed. They need
-	// no permission on a node without children, and have no limit on the size of the subtree.
-	for _, refusal := range []error{client.ErrUnsupported, client.ErrNotEmpty, client.ErrNoAuth, client.ErrBadArguments, client.ErrTooLarge} {
-		if errors.Is(err, refusal) {
-			return deleteInSteps(ctx, c, root, deleted)
-		}
-	}
-	for range nodes {
-		deleted()
-	}
-	return err
-}
-
-func deleteInSteps(ctx context.Context, c *client.Client, root string, deleted func()) error {
-	writes := newPipeline()
-	var ancestors []string
-	leave := func(depth int) {
-		for ; len(ancestors) > depth; ancestors = ancestors[:len(ancestors)-1] {
-			writes.begin()
-			c.DeleteAsync(ctx, ancestors[len(ancestors)-1], client.AnyVersion, func(err error) {
-				if err == nil {
-					deleted()
-				} else if errors.Is(err, client.ErrNoNode) {
-					err = nil
-				}
-				writes.done(err)
-			})
-		}
-	}
-	// Ignore n.Denied. Even if the client may not list a node's children, it can still
-	// delete the node if there are none.
-	err := Walk(ctx, c, root, AnyDepth, func(n Node) error {
-		leave(n.Depth)
-		ancestors = append(ancestors, n.Path)
-		return writes.failure()
-	})
-	if err == nil {
-		leave(0)
-	}
-	return writes.finish(err)
+	return c.DeleteTreeFunc(ctx, root, deleted)
 }
 
 // SetACL sets the ACL of root and all its descendants. It runs the callback `changed` once

@@ -50,10 +50,11 @@ func Run(t *testing.T, start Start) {
 			"digest": digest, "SASL": sasl, "close": closing, "outcomes": outcomes,
 			"one-shot watches": oneShots, "lasting watches": lastingWatches, "kinds on one path": kindsOnOnePath,
 			"pipelined kinds": pipelinedKinds, "slow consumer": slowConsumer, "restored watches": restoredWatches,
+			"watchers": watchers, "trees": trees, "settle": settle,
 		})
 		// These tests have short session timeouts, so they run after the first group, when
 		// the servers are warmed up and otherwise idle.
-		together(t, "timed", follower, map[string]func(*scene){"expiry": expiry, "lease without rights": leaseWithoutRights})
+		together(t, "timed", follower, map[string]func(*scene){"expiry": expiry, "one session": oneSession, "lease without rights": leaseWithoutRights})
 		t.Run("spread", func(t *testing.T) { spread(newScene(t, e.Addrs...), e) })
 		t.Run("lease on a cut-off server", func(t *testing.T) { leaseOnCutOffServer(newScene(t, e.Addrs[e.Leader()]), e) })
 		t.Run("failover", func(t *testing.T) { failover(newScene(t, e.Addrs...), e) })

@@ -1,3 +1,4 @@
+//nolint:staticcheck // The deprecated calls that return channels must keep working.
 package suite
 
 import (
