@@ -14,15 +14,16 @@ import (
 type Barrier struct {
 	c    *client.Client
 	path string
+	acl  nodeACL
 }
 
 // NewBarrier returns a barrier, which is lowered until someone raises it.
-func NewBarrier(c *client.Client, path string) *Barrier { return &Barrier{c, path} }
+func NewBarrier(c *client.Client, path string) *Barrier { return &Barrier{c: c, path: path} }
 
 // Raise raises the barrier. It does nothing if the barrier is already raised.
 func (b *Barrier) Raise(ctx context.Context) error {
 	dir := parentOf(b.path)
-	tx := transaction{ops: []client.Op{client.CreateOp(b.path, nil)}, receiptDir: dir, parent: dir}
+	tx := transaction{ops: []client.Op{b.acl.createOp(b.path, nil)}, acl: b.acl, receiptDir: dir, parent: dir}
 	return ignore(tx.commit(ctx, b.c), client.ErrNodeExists)
 }
 
@@ -30,7 +31,7 @@ func (b *Barrier) Raise(ctx context.Context) error {
 func (b *Barrier) Lower(ctx context.Context) error {
 	var raised int64
 	return retry(ctx, func() error {
-		if err := awaitEarlierWrites(ctx, b.c); err != nil {
+		if err := b.c.Settle(ctx); err != nil {
 			return err
 		}
 		exists, stat, err := b.c.Exists(ctx, b.path)
@@ -60,15 +61,19 @@ func (b *Barrier) Wait(ctx context.Context) error {
 func awaitGone(ctx context.Context, c *client.Client, node string) error {
 	var czxid int64
 	return retry(ctx, func() error {
-		ctx, cancel := context.WithCancel(ctx)
-		defer cancel()
 		for {
-			_, stat, events, err := c.GetW(ctx, node)
-			if err != nil || czxid != 0 && stat.Czxid != czxid {
+			_, stat, events, err := c.GetAndWatch(ctx, node)
+			if err != nil {
 				return ignore(err, client.ErrNoNode)
 			}
+			if czxid != 0 && stat.Czxid != czxid {
+				events.Close()
+				return nil
+			}
 			czxid = stat.Czxid
-			if err := await(ctx, events); err != nil {
+			err = await(ctx, events)
+			events.Close()
+			if err != nil {
 				return err
 			}
 		}
@@ -80,13 +85,14 @@ func awaitGone(ctx context.Context, c *client.Client, node string) error {
 type DoubleBarrier struct {
 	c    *client.Client
 	path string
+	acl  nodeACL
 	size int
 }
 
 // NewDoubleBarrier returns a barrier that lets processes through in groups of the given
 // size, from 1 to 1,000. All its users must give the same size.
 func NewDoubleBarrier(c *client.Client, path string, size int) *DoubleBarrier {
-	return &DoubleBarrier{c, path, size}
+	return &DoubleBarrier{c: c, path: path, size: size}
 }
 
 // Enter waits until a whole party, the number of processes given to NewDoubleBarrier, has
@@ -96,16 +102,19 @@ func (b *DoubleBarrier) Enter(ctx context.Context) (*Hold, error) {
 	if b.size < 1 || b.size > 1000 {
 		return nil, fmt.Errorf("double barrier %q: %w: the size must be from 1 to 1,000", b.path, client.ErrBadArguments)
 	}
-	t := &ticket{c: b.c, dir: b.path, kind: kindParty}
+	t := &ticket{c: b.c, dir: b.path, kind: kindParty, acl: b.acl}
 	var party []byte
 	hold, err := t.acquire(ctx, func(ctx context.Context) (bool, error) {
-		data, _, admitted, err := b.c.GetW(ctx, t.path())
+		data, _, admitted, err := b.c.GetAndWatch(ctx, t.path())
 		if errors.Is(err, client.ErrNoNode) {
 			return false, errGone
 		}
-		party = data
-		if err != nil || len(party) > 0 {
-			return true, err
+		if err != nil {
+			return false, err
+		}
+		defer admitted.Close()
+		if party = data; len(party) > 0 {
+			return true, nil
 		}
 		if err := b.admit(ctx); err != nil {
 			return false, err

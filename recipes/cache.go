@@ -72,14 +72,14 @@ func OpenCache(ctx context.Context, c *client.Client, path string) (*Cache, erro
 func openCache(ctx context.Context, c *client.Client, root string, depth int) (*Cache, error) {
 	life, stop := context.WithCancel(context.Background())
 	k := &Cache{c: c, root: root, depth: depth, stop: stop, done: make(chan struct{}), changed: make(chan struct{})}
-	watch := c.WatchTree
+	watch := c.WatchSubtree
 	if depth == 0 {
-		watch = c.Watch
+		watch = c.WatchNode
 	}
-	var events <-chan client.Event
+	var watcher *client.Watcher
 	opened := context.AfterFunc(ctx, stop)
 	err := retry(life, func() (err error) {
-		events, err = watch(life, root)
+		watcher, err = watch(life, root)
 		return err
 	})
 	if err == nil {
@@ -90,9 +90,12 @@ func openCache(ctx context.Context, c *client.Client, root string, depth int) (*
 	}
 	if err != nil {
 		stop()
+		if watcher != nil {
+			watcher.Close()
+		}
 		return nil, err
 	}
-	go k.follow(life, events)
+	go k.follow(life, watcher)
 	return k, nil
 }
 
@@ -115,8 +118,16 @@ func (k *Cache) Children(path string) map[string]Node {
 	return nodes
 }
 
+// Watch returns a watcher whose Next returns at once, and again after each change of the cached
+// nodes or of Err. Read the Cache after each Next. The watcher ends when the Cache is closed.
+func (k *Cache) Watch() *Watcher[struct{}] {
+	return watchChanges(k.Changed, k.Err, func() struct{} { return struct{}{} })
+}
+
 // Changed returns a channel that is closed when the cached nodes or Err next change. Call
 // Changed before reading the Cache, so that no change can slip in between.
+//
+// Deprecated: Use [Cache.Watch].
 func (k *Cache) Changed() <-chan struct{} {
 	k.mu.RLock()
 	defer k.mu.RUnlock()
@@ -125,7 +136,7 @@ func (k *Cache) Changed() <-chan struct{} {
 
 // Err returns the reason why the Cache is not being updated, such as a root that the client
 // may no longer read, or nil. A lost connection is not reported. Once the Cache or its
-// client is closed, Err always returns client.ErrClosed.
+// client is closed, Err always matches client.ErrClosed.
 func (k *Cache) Err() error {
 	k.mu.RLock()
 	defer k.mu.RUnlock()
@@ -156,10 +167,22 @@ func (k *Cache) setErr(err error) {
 	})
 }
 
-func (k *Cache) follow(ctx context.Context, events <-chan client.Event) {
+func (k *Cache) follow(ctx context.Context, watcher *client.Watcher) {
 	defer close(k.done)
-	defer k.setErr(client.ErrClosed)
 	defer k.stop()
+	defer watcher.Close()
+	// The events pass through a channel, so that those that have piled up form one batch.
+	events := make(chan client.Event, 256)
+	var ended error
+	go func() {
+		defer close(events)
+		for ended == nil {
+			var e client.Event
+			if e, ended = watcher.Next(ctx); ended == nil {
+				events <- e
+			}
+		}
+	}()
 	// The channel `again` is a retry timer, set after a failure. The events of the failed
 	// batch are lost, so the retry reloads everything.
 	var again <-chan time.Time
@@ -169,6 +192,10 @@ func (k *Cache) follow(ctx context.Context, events <-chan client.Event) {
 		case <-again:
 		case e, open := <-events:
 			if !open {
+				if ctx.Err() != nil {
+					ended = client.ErrClosed
+				}
+				k.setErr(ended)
 				return
 			}
 			for batch = append(batch, e); len(events) > 0 && len(batch) < 256; {

@@ -14,6 +14,8 @@ import (
 // shows that the multi was applied.
 type transaction struct {
 	ops []client.Op
+	// acl is for the receipt and for the parents.
+	acl nodeACL
 	// receiptDir is the parent of the receipt, the node that shows that the multi was
 	// applied. receiptDir must exist once the operations in ops have been applied.
 	receiptDir string
@@ -32,7 +34,7 @@ type transaction struct {
 // applied.
 func (tx transaction) commit(ctx context.Context, c *client.Client) error {
 	receipt := child(tx.receiptDir, uniquePrefix()+"receipt")
-	ops := append(slices.Clone(tx.ops), client.CreateOp(receipt, nil, client.Ephemeral()))
+	ops := append(slices.Clone(tx.ops), tx.acl.createOp(receipt, nil, client.Ephemeral()))
 	var session int64
 	unknown := false
 	err := retry(ctx, func() (err error) {
@@ -51,7 +53,7 @@ func (tx transaction) commit(ctx context.Context, c *client.Client) error {
 		if tx.parent == "" {
 			_, err = c.Multi(ctx, ops...)
 		} else {
-			_, err = multiUnder(ctx, c, tx.parent, ops)
+			_, err = multiUnder(ctx, c, tx.acl, tx.parent, ops)
 		}
 		unknown = errors.Is(err, client.ErrOutcomeUnknown)
 		return err

@@ -17,10 +17,11 @@ import (
 type Discovery struct {
 	c    *client.Client
 	path string
+	acl  nodeACL
 }
 
 // NewDiscovery returns a registry of services.
-func NewDiscovery(c *client.Client, path string) *Discovery { return &Discovery{c, path} }
+func NewDiscovery(c *client.Client, path string) *Discovery { return &Discovery{c: c, path: path} }
 
 // An Instance is one place where a service can be reached.
 type Instance struct {
@@ -46,7 +47,7 @@ type registration struct {
 }
 
 func (d *Discovery) service(name string) (*Group, error) {
-	return NewGroup(d.c, child(d.path, name)), checkName("the service's name", name)
+	return &Group{d.c, child(d.path, name), d.acl}, checkName("the service's name", name)
 }
 
 // Register lists an instance until the returned Member leaves or the client is closed. If
@@ -60,6 +61,30 @@ func (d *Discovery) Register(ctx context.Context, instance Instance) (*Member, e
 	if instance.ID == "" {
 		instance.ID = newUUID()
 	}
+	data, err := encodeInstance(instance)
+	if err != nil {
+		return nil, err
+	}
+	return group.Join(ctx, instance.ID, data)
+}
+
+// Update replaces the description of the instance that Register returned as member, as
+// [Member.SetData] does. The instance's Name must stay the same. Its ID must too, or be empty.
+func (d *Discovery) Update(ctx context.Context, member *Member, instance Instance) error {
+	if instance.ID == "" {
+		instance.ID = nameOf(member.path)
+	}
+	if child(child(d.path, instance.Name), instance.ID) != member.path {
+		return fmt.Errorf("%w: the member %q is another instance", client.ErrBadArguments, member.path)
+	}
+	data, err := encodeInstance(instance)
+	if err != nil {
+		return err
+	}
+	return member.SetData(ctx, data)
+}
+
+func encodeInstance(instance Instance) ([]byte, error) {
 	if min(instance.Port, instance.SSLPort) < 0 || max(instance.Port, instance.SSLPort) > 65535 {
 		return nil, fmt.Errorf("%w: a port must be from 0 to 65,535", client.ErrBadArguments)
 	}
@@ -67,7 +92,7 @@ func (d *Discovery) Register(ctx context.Context, instance Instance) (*Member, e
 	if err != nil {
 		return nil, fmt.Errorf("%w: the payload is not JSON: %w", client.ErrBadArguments, err)
 	}
-	return group.Join(ctx, instance.ID, data)
+	return data, nil
 }
 
 // Instances returns the instances of a service, sorted by ID. It skips disabled instances.
@@ -82,22 +107,23 @@ func (d *Discovery) Instances(ctx context.Context, name string) ([]Instance, err
 	return decodeInstances(members), err
 }
 
+// WatchInstances returns a watcher of the list that Instances returns. The watcher ends with an
+// error if the service can no longer be read.
+func (d *Discovery) WatchInstances(ctx context.Context, name string) (*Watcher[[]Instance], error) {
+	group, err := d.service(name)
+	if err != nil {
+		return nil, err
+	}
+	return watchGroup(ctx, group, decodeInstances)
+}
+
 // Watch yields the instances of a service at once, and again after each change. A slow
 // receiver skips to the latest list. The sequence ends with an error, at the latest when ctx
 // ends.
+//
+// Deprecated: Use [Discovery.WatchInstances].
 func (d *Discovery) Watch(ctx context.Context, name string) iter.Seq2[[]Instance, error] {
-	return func(yield func([]Instance, error) bool) {
-		group, err := d.service(name)
-		if err != nil {
-			yield(nil, err)
-			return
-		}
-		for members, err := range group.Watch(ctx) {
-			if !yield(decodeInstances(members), err) {
-				return
-			}
-		}
-	}
+	return sequenceOf(ctx, func(ctx context.Context) (*Watcher[[]Instance], error) { return d.WatchInstances(ctx, name) })
 }
 
 func decodeInstances(members map[string][]byte) []Instance {

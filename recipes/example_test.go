@@ -202,16 +202,22 @@ func ExampleGroup() {
 	workers := recipes.NewGroup(c, "/workers")
 	member, err := workers.Join(ctx, "host-a", []byte("8 cores"))
 	check(err)
-	for members, err := range workers.Watch(ctx) {
+	watcher, err := workers.WatchMembers(ctx)
+	check(err)
+	defer watcher.Close()
+	show := func() {
+		members, err := watcher.Next(ctx)
 		check(err)
 		fmt.Printf("%s\n", members)
-		if len(members) == 0 {
-			break
-		}
-		check(member.Leave(ctx))
 	}
+	show()
+	check(member.SetData(ctx, []byte("draining")))
+	show()
+	check(member.Leave(ctx))
+	show()
 	// Output:
 	// map[host-a:8 cores]
+	// map[host-a:draining]
 	// map[]
 }
 
@@ -243,13 +249,17 @@ func ExampleConfig() {
 	})
 	check(err)
 	defer rate.Close()
+	watcher := rate.Watch()
+	defer watcher.Close()
+	fmt.Println(watcher.Next(ctx))
 	for _, text := range []string{"250", "fast"} {
-		changed := rate.Changed()
 		check(setting.Set(ctx, []byte(text)))
-		<-changed
-		fmt.Println(rate.Get(), rate.Err())
+		value, err := watcher.Next(ctx)
+		check(err)
+		fmt.Println(value, rate.Err())
 	}
 	// Output:
+	// 100 <nil>
 	// 250 <nil>
 	// 250 config "/settings/rate": strconv.Atoi: parsing "fast": invalid syntax
 }
@@ -262,10 +272,14 @@ func ExampleCache() {
 	routes, err := recipes.OpenCache(ctx, c, "/routes")
 	check(err)
 	defer routes.Close()
-	changed := routes.Changed()
+	watcher := routes.Watch()
+	defer watcher.Close()
 	_, _, err = c.Create(ctx, "/routes/us", []byte("lb-2"))
 	check(err)
-	<-changed
+	for len(routes.Children("/routes")) < 2 {
+		_, err := watcher.Next(ctx)
+		check(err)
+	}
 
 	node, _ := routes.Get("/routes/us")
 	fmt.Println(slices.Sorted(maps.Keys(routes.Children("/routes"))), string(node.Data))
@@ -300,4 +314,44 @@ func ExampleOnce() {
 	// 1.25 <nil>
 	// 1.25 <nil>
 	// 1.25 <nil>
+}
+
+func ExampleHold_Guard() {
+	ctx, c, stop := connect()
+	defer stop()
+
+	hold, err := recipes.NewLock(c, "/locks/report").Acquire(ctx)
+	check(err)
+	held, err := hold.Guard(ctx)
+	check(err)
+	_, err = c.Multi(ctx, held, client.CreateOp("/report", []byte("first")))
+	fmt.Println(err)
+
+	check(hold.Release(ctx))
+	_, err = c.Multi(ctx, held, client.SetOp("/report", []byte("late"), client.AnyVersion))
+	fmt.Println(err)
+	// Output:
+	// <nil>
+	// multi: operation 0: no such node
+}
+
+func ExampleElection_WatchLeader() {
+	ctx, c, stop := connect()
+	defer stop()
+
+	election := recipes.NewElection(c, "/scheduler")
+	watcher, err := election.WatchLeader(ctx)
+	check(err)
+	defer watcher.Close()
+	hold, err := election.Campaign(ctx, "host-a")
+	check(err)
+	term, err := watcher.Next(ctx)
+	fmt.Println(term.Leader, term.Token == hold.Token(), err)
+
+	check(hold.Release(ctx))
+	term, err = watcher.Next(ctx)
+	fmt.Println("nobody leads:", term == recipes.Term{}, err)
+	// Output:
+	// host-a true <nil>
+	// nobody leads: true <nil>
 }

@@ -1,7 +1,6 @@
 package recipes
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -15,10 +14,11 @@ import (
 type Group struct {
 	c    *client.Client
 	path string
+	acl  nodeACL
 }
 
 // NewGroup returns a group.
-func NewGroup(c *client.Client, path string) *Group { return &Group{c, path} }
+func NewGroup(c *client.Client, path string) *Group { return &Group{c: c, path: path} }
 
 // checkName checks that name is a single path element. The client checks its characters
 // later, as it does for every path.
@@ -55,23 +55,27 @@ func (g *Group) Members(ctx context.Context) (map[string][]byte, error) {
 	return members, nil
 }
 
-// Watch yields the members at once, and again after each change. A slow receiver skips to
-// the latest list. The sequence ends with an error, at the latest when ctx ends. The
-// members' data must not be modified.
-func (g *Group) Watch(ctx context.Context) iter.Seq2[map[string][]byte, error] {
-	return func(yield func(map[string][]byte, error) bool) {
-		cache, err := openCache(ctx, g.c, g.path, 1)
-		if err != nil {
-			yield(nil, err)
-			return
-		}
-		defer cache.Close()
-		var last map[string]Node
+// WatchMembers returns a watcher of the members' data, by id. The data must not be modified.
+// The watcher ends with an error if the group can no longer be read.
+func (g *Group) WatchMembers(ctx context.Context) (*Watcher[map[string][]byte], error) {
+	return watchGroup(ctx, g, func(members map[string][]byte) map[string][]byte { return members })
+}
+
+// watchGroup returns a watcher of what the callback `view` makes of the members.
+func watchGroup[T any](ctx context.Context, g *Group, view func(map[string][]byte) T) (*Watcher[T], error) {
+	cache, err := openCache(ctx, g.c, g.path, 1)
+	if err != nil {
+		return nil, err
+	}
+	changes := cache.Watch()
+	var last map[string]Node
+	return newWatcher(cache.Close, func(ctx context.Context) (none T, err error) {
 		for {
-			changed := cache.Changed()
-			if err := cmp.Or(ctx.Err(), cache.Err()); err != nil {
-				yield(nil, err)
-				return
+			if _, err = changes.Next(ctx); err == nil {
+				err = cache.Err()
+			}
+			if err != nil {
+				return none, err
 			}
 			if now := cache.Children(g.path); last == nil || !maps.EqualFunc(last, now, sameWrite) {
 				members := map[string][]byte{}
@@ -79,14 +83,17 @@ func (g *Group) Watch(ctx context.Context) iter.Seq2[map[string][]byte, error] {
 					members[id] = node.Data
 				}
 				last = now
-				if !yield(members, nil) {
-					return
-				}
-			}
-			select {
-			case <-changed:
-			case <-ctx.Done():
+				return view(members), nil
 			}
 		}
-	}
+	}), nil
+}
+
+// Watch yields the members at once, and again after each change. A slow receiver skips to
+// the latest list. The sequence ends with an error, at the latest when ctx ends. The
+// members' data must not be modified.
+//
+// Deprecated: Use [Group.WatchMembers].
+func (g *Group) Watch(ctx context.Context) iter.Seq2[map[string][]byte, error] {
+	return sequenceOf(ctx, g.WatchMembers)
 }

@@ -5,13 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/zooid/zooid/client"
 )
 
-// A Hold represents something that the caller has acquired: a lock, a semaphore's permit, a
-// queue's item or a place in a DoubleBarrier. The caller must always release it.
+// A Hold represents something that the caller has acquired: a lock, leadership, a semaphore's
+// permit, a queue's item or a place in a DoubleBarrier. The caller must always release it.
 type Hold struct {
 	ticket   *ticket
 	token    int64
@@ -22,6 +23,8 @@ type Hold struct {
 	release  func()
 	released chan struct{}
 	removal  backgroundResult
+	// guardVersion is the version of the node that Guard checks, or 0 before its first call.
+	guardVersion atomic.Int32
 }
 
 // Context returns a context that is cancelled before the session could have expired, and so
@@ -37,6 +40,48 @@ func (h *Hold) Context() context.Context { return h.ctx }
 // A former holder may have been paused, and may still try to act. So the protected resource
 // should refuse any token below the highest that it has seen.
 func (h *Hold) Token() int64 { return h.token }
+
+// Guard returns an operation that makes a client.Multi fail unless this hold is still held when
+// the servers apply the transaction. Put it first: a client.MultiError with the Index 0 then
+// means that the hold is gone. The operation can be used many times, and by any client that may
+// read the holder's node.
+//
+// Guard fails with ErrLost if the hold has ended. Only its first call makes requests.
+func (h *Hold) Guard(ctx context.Context) (client.Op, error) {
+	node := h.ticket.path()
+	ctx, cancel := h.within(ctx)
+	defer cancel()
+	var err error
+	for err == nil && h.guardVersion.Load() == 0 {
+		err = retry(ctx, func() error { return h.markNode(ctx) })
+	}
+	if h.ctx.Err() != nil || errors.Is(err, client.ErrNoNode) {
+		err = ErrLost
+	}
+	if err != nil {
+		return client.Op{}, fmt.Errorf("guard %q: %w", node, err)
+	}
+	return client.CheckOp(node, h.guardVersion.Load()), nil
+}
+
+// markNode raises the version of the holder's node above 0, and records it. A transaction can
+// check only a node's name and version. No recipe uses a name twice, but a tool may copy the
+// node back after it was deleted. The copy has the version 0, and so fails the check.
+func (h *Hold) markNode(ctx context.Context) error {
+	c, node := h.ticket.c, h.ticket.path()
+	data, stat, err := c.Get(ctx, node)
+	if err == nil && stat.Czxid == h.token && stat.Version == 0 {
+		stat, err = c.Set(ctx, node, data, 0)
+	}
+	if err != nil {
+		return ignore(err, client.ErrBadVersion)
+	}
+	if stat.Czxid != h.token {
+		return client.ErrNoNode
+	}
+	h.guardVersion.Store(stat.Version)
+	return nil
+}
 
 // Release gives up the hold, and waits until its node is deleted. If ctx ends first, the
 // deletion continues in the background. Release may be called more than once, and after the
@@ -81,10 +126,11 @@ func (h *Hold) lose(why error) { h.end(fmt.Errorf("%w: %w", ErrLost, why)) }
 func (h *Hold) watchNode() {
 	for h.ctx.Err() == nil {
 		err := retry(h.ctx, func() error {
-			_, _, events, err := h.ticket.c.GetW(h.ctx, h.ticket.path())
+			_, _, events, err := h.ticket.c.GetAndWatch(h.ctx, h.ticket.path())
 			if err != nil {
 				return err
 			}
+			defer events.Close()
 			return await(h.ctx, events)
 		})
 		if err != nil {
@@ -112,12 +158,7 @@ func (h *Hold) removeNode() {
 
 // within returns a context that ends when either ctx or the hold ends.
 func (h *Hold) within(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	stop := context.AfterFunc(h.ctx, func() { cancel(context.Cause(h.ctx)) })
-	return ctx, func() {
-		stop()
-		cancel(nil)
-	}
+	return joined(ctx, h.ctx)
 }
 
 func (h *Hold) lost() bool { return errors.Is(context.Cause(h.ctx), ErrLost) }

@@ -15,7 +15,8 @@ import (
 type Lock struct {
 	c          *client.Client
 	path, kind string
-	label      []byte
+	label      string
+	acl        nodeACL
 }
 
 // NewLock returns a lock with one holder at a time. It interoperates with a Curator
@@ -34,19 +35,27 @@ func NewWriteLock(c *client.Client, path string) *Lock {
 
 // WithLabel returns the same lock, whose node carries a label that tells others who holds it.
 func (l *Lock) WithLabel(label string) *Lock {
-	return &Lock{c: l.c, path: l.path, kind: l.kind, label: []byte(label)}
+	return &Lock{c: l.c, path: l.path, kind: l.kind, label: label, acl: l.acl}
 }
 
 // Acquire waits for the lock. If the session expires meanwhile, the caller rejoins the line
 // at the back.
-func (l *Lock) Acquire(ctx context.Context) (*Hold, error) { return l.acquire(ctx, l.label, true) }
+func (l *Lock) Acquire(ctx context.Context) (*Hold, error) { return l.acquire(ctx, l.data(), true) }
 
 // TryAcquire is like Acquire, but fails with ErrHeld if it would have to wait for another
 // holder. It still waits for a connection to a server.
-func (l *Lock) TryAcquire(ctx context.Context) (*Hold, error) { return l.acquire(ctx, l.label, false) }
+func (l *Lock) TryAcquire(ctx context.Context) (*Hold, error) { return l.acquire(ctx, l.data(), false) }
+
+// data returns the value of the lock's nodes, which is null without a label.
+func (l *Lock) data() []byte {
+	if l.label == "" {
+		return nil
+	}
+	return []byte(l.label)
+}
 
 func (l *Lock) acquire(ctx context.Context, data []byte, wait bool) (*Hold, error) {
-	t := &ticket{c: l.c, dir: l.path, kind: l.kind, data: data}
+	t := &ticket{c: l.c, dir: l.path, kind: l.kind, data: data, acl: l.acl}
 	return t.acquire(ctx, func(ctx context.Context) (bool, error) {
 		ahead, err := t.ahead(ctx, lockKinds()...)
 		if l.kind == kindRead {

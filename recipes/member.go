@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -15,9 +16,15 @@ import (
 type Member struct {
 	c       *client.Client
 	path    string
-	data    []byte
+	acl     nodeACL
+	life    context.Context // ends at Leave
 	stop    context.CancelFunc
 	removal backgroundResult
+
+	// writing guards data. It is held across each write of the node, so that a node that is
+	// created again cannot get an older value than the last that SetData stored.
+	writing mutex
+	data    []byte
 
 	// czxid is the Czxid of the node that this member last created. It is 0 until the member
 	// has created a node.
@@ -36,17 +43,79 @@ func (g *Group) Join(ctx context.Context, id string, data []byte) (*Member, erro
 	if err := checkName("the id", id); err != nil {
 		return nil, err
 	}
-	m := &Member{c: g.c, path: child(g.path, id), data: bytes.Clone(data), removal: backgroundResult{done: make(chan struct{})}}
+	m := &Member{
+		c: g.c, path: child(g.path, id), acl: g.acl, writing: make(mutex, 1), data: bytes.Clone(data),
+		removal: backgroundResult{done: make(chan struct{})},
+	}
 	for m.czxid == 0 {
 		if err := retry(ctx, func() error { return m.step(ctx) }); err != nil {
 			cleanUp(g.c, m.discard)
 			return nil, err
 		}
 	}
-	var life context.Context
-	life, m.stop = context.WithCancel(context.Background())
-	go m.maintain(life)
+	m.life, m.stop = context.WithCancel(context.Background())
+	go m.maintain(m.life)
 	return m, nil
+}
+
+// SetData replaces the member's data, also for each time that it rejoins. If the member is
+// rejoining, SetData waits for that. After Leave, it fails with client.ErrClosed.
+//
+// If the error matches client.ErrOutcomeUnknown, others may see the new data until the member
+// next rejoins with the old. SetData is safe to repeat.
+func (m *Member) SetData(ctx context.Context, data []byte) error {
+	ctx, cancel := joined(ctx, m.life)
+	defer cancel()
+	var err error
+	stored, unknown := false, false
+	for !stored && err == nil && m.life.Err() == nil {
+		err = retry(ctx, func() error {
+			// In a later session, the node at this path could be a successor's.
+			session, err := m.c.Session(ctx)
+			if err != nil {
+				return err
+			}
+			stored, err = m.store(ctx, session, data)
+			unknown = unknown || errors.Is(err, client.ErrOutcomeUnknown)
+			if errors.Is(err, client.ErrSessionExpired) {
+				// Without the match of ErrClosed, retry goes on to the next session.
+				return client.ErrSessionExpired
+			}
+			return err
+		})
+	}
+	if stored {
+		return nil
+	}
+	if m.life.Err() != nil {
+		err = client.ErrClosed
+	}
+	if unknown && !errors.Is(err, client.ErrOutcomeUnknown) {
+		err = fmt.Errorf("%w: %w", client.ErrOutcomeUnknown, err)
+	}
+	return fmt.Errorf("member %q: %w", m.path, err)
+}
+
+// store writes data to the member's node, if the session owns it. Otherwise it waits for the
+// node to change, and reports false.
+func (m *Member) store(ctx context.Context, session *client.Session, data []byte) (bool, error) {
+	_, stat, events, err := session.ExistsAndWatch(ctx, m.path)
+	if err != nil {
+		return false, err
+	}
+	defer events.Close()
+	if stat.EphemeralOwner != session.ID() {
+		return false, await(ctx, events)
+	}
+	if err := m.writing.lock(ctx); err != nil {
+		return false, err
+	}
+	defer m.writing.unlock()
+	if _, err := session.Set(ctx, m.path, data, stat.Version); err != nil {
+		return false, ignore(err, client.ErrNoNode, client.ErrBadVersion)
+	}
+	m.data = bytes.Clone(data)
+	return true, nil
 }
 
 // Leave removes the member, and waits until its node is deleted. If ctx ends first, the
@@ -100,19 +169,22 @@ func (m *Member) step(ctx context.Context) error {
 	if m.unresolved {
 		return m.resolve(ctx)
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	exists, stat, events, err := m.c.ExistsW(ctx, m.path)
+	exists, stat, events, err := m.c.ExistsAndWatch(ctx, m.path)
 	if err != nil {
 		return err
 	}
+	defer events.Close()
 	if exists {
 		if stat.Czxid == m.czxid {
 			m.setErr(nil)
 		}
 		return await(ctx, events)
 	}
-	_, err = multiUnder(ctx, m.c, parentOf(m.path), []client.Op{client.CreateOp(m.path, m.data, client.Ephemeral())})
+	if err := m.writing.lock(ctx); err != nil {
+		return err
+	}
+	defer m.writing.unlock()
+	_, err = multiUnder(ctx, m.c, m.acl, parentOf(m.path), []client.Op{m.acl.createOp(m.path, m.data, client.Ephemeral())})
 	m.unresolved = err == nil || errors.Is(err, client.ErrOutcomeUnknown)
 	return ignore(err, client.ErrNodeExists)
 }
@@ -120,7 +192,7 @@ func (m *Member) step(ctx context.Context) error {
 // resolve finds out whether the last create made a node for this session, and records the
 // node's Czxid if it did. It works whether or not the create got a reply.
 func (m *Member) resolve(ctx context.Context) error {
-	if err := awaitEarlierWrites(ctx, m.c); err != nil {
+	if err := m.c.Settle(ctx); err != nil {
 		return err
 	}
 	exists, stat, err := m.c.Exists(ctx, m.path)
@@ -142,7 +214,7 @@ func (m *Member) discard(ctx context.Context) error {
 	// An earlier delete whose reply was lost may have taken effect, and someone else may
 	// have joined with this id since. Wait for the server to catch up before comparing
 	// Czxids.
-	if err := awaitEarlierWrites(ctx, m.c); err != nil {
+	if err := m.c.Settle(ctx); err != nil {
 		return err
 	}
 	exists, stat, err := m.c.Exists(ctx, m.path)

@@ -51,7 +51,7 @@ func nameOf(node string) string { return node[strings.LastIndexByte(node, '/')+1
 //
 // The parents are persistent nodes, because the servers delete an empty container whatever a
 // user has stored in it. dirOptions apply to dir alone.
-func multiUnder(ctx context.Context, c *client.Client, dir string, ops []client.Op, dirOptions ...client.CreateOption) ([]client.Result, error) {
+func multiUnder(ctx context.Context, c *client.Client, acl nodeACL, dir string, ops []client.Op, dirOptions ...client.CreateOption) ([]client.Result, error) {
 	var parents []client.Op
 	for next := dir; ; {
 		results, err := c.Multi(ctx, slices.Concat(parents, ops)...)
@@ -66,7 +66,7 @@ func multiUnder(ctx context.Context, c *client.Client, dir string, ops []client.
 			if next == dir {
 				options = dirOptions
 			}
-			parents = slices.Insert(parents, 0, client.CreateOp(next, []byte(autoParentData), options...))
+			parents = slices.Insert(parents, 0, acl.createOp(next, []byte(autoParentData), options...))
 			next = parentOf(next)
 		case refused.Index < len(parents) && errors.Is(err, client.ErrNodeExists):
 			parents, next = nil, dir
@@ -106,14 +106,6 @@ func remove(ctx context.Context, c *client.Client, node string) error {
 		return err
 	}
 	return prune(ctx, c, parentOf(node))
-}
-
-// awaitEarlierWrites returns once each earlier write of the session has either been applied
-// on the connected server or can never be applied. It uses a no-op write, because a Sync on
-// an Apache leader can return before uncommitted proposals are applied.
-func awaitEarlierWrites(ctx context.Context, c *client.Client) error {
-	_, err := c.Multi(ctx, client.CheckOp("/", client.AnyVersion))
-	return ignore(err, client.ErrNoAuth, client.ErrNoNode)
 }
 
 // children lists the children of dir. If dir does not exist, the list is empty.

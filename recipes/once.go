@@ -15,10 +15,11 @@ import (
 type Once[T any] struct {
 	c    *client.Client
 	path string
+	acl  nodeACL
 }
 
 // NewOnce returns a Once for one cache.
-func NewOnce[T any](c *client.Client, path string) *Once[T] { return &Once[T]{c, path} }
+func NewOnce[T any](c *client.Client, path string) *Once[T] { return &Once[T]{c: c, path: path} }
 
 // errAnswered stops a caller's wait for the lock when its lookup has found the value or
 // failed.
@@ -45,16 +46,17 @@ func (o *Once[T]) Do(ctx context.Context, key string,
 	}
 	// The callers line up under a node named for the key's hash. A caller that has the value
 	// writes to that node, which raises its version and wakes the waiters.
-	t := &ticket{c: o.c, dir: child(o.path, fmt.Sprintf("%x", sha256.Sum256([]byte(key)))), kind: kindLock}
+	t := &ticket{c: o.c, dir: child(o.path, fmt.Sprintf("%x", sha256.Sum256([]byte(key)))), kind: kindLock, acl: o.acl}
 	// That node is a container, so that crashes do not leave one behind for each key. No user
 	// stores anything in it.
 	t.dirOptions = []client.CreateOption{client.Container()}
 	var seen client.Stat
 	hold, err := t.acquire(ctx, func(ctx context.Context) (bool, error) {
-		_, stat, success, err := o.c.ExistsW(ctx, t.dir)
+		_, stat, success, err := o.c.ExistsAndWatch(ctx, t.dir)
 		if err != nil {
 			return false, err
 		}
+		defer success.Close()
 		if stat.Version != 0 && stat.Mzxid != seen.Mzxid {
 			seen = stat
 			value, found, failure = lookup(ctx)
@@ -88,19 +90,19 @@ func (o *Once[T]) Do(ctx context.Context, key string,
 
 // awaitFetch reports true if t is first in line. Otherwise it waits until a fetch succeeds
 // or the node of the waiter just ahead of t is gone, and reports false.
-func awaitFetch(ctx context.Context, t *ticket, success <-chan client.Event) (bool, error) {
+func awaitFetch(ctx context.Context, t *ticket, success *client.Watcher) (bool, error) {
 	ahead, err := t.ahead(ctx, kindLock)
 	if err != nil || len(ahead) == 0 {
 		return true, err
 	}
-	_, _, left, err := t.c.GetW(ctx, child(t.dir, ahead[len(ahead)-1]))
+	_, _, left, err := t.c.GetAndWatch(ctx, child(t.dir, ahead[len(ahead)-1]))
 	if err != nil {
 		return false, ignore(err, client.ErrNoNode)
 	}
-	select {
-	case <-success:
-	case <-left:
-	case <-ctx.Done():
-	}
-	return false, ctx.Err()
+	defer left.Close()
+	// The caller closes the watcher `success`, which ends the other wait.
+	first := make(chan error, 2)
+	go func() { first <- await(ctx, success) }()
+	go func() { first <- await(ctx, left) }()
+	return false, <-first
 }

@@ -16,17 +16,18 @@ import (
 type Queue struct {
 	c    *client.Client
 	path string
+	acl  nodeACL
 }
 
 // NewQueue returns a queue.
-func NewQueue(c *client.Client, path string) *Queue { return &Queue{c, path} }
+func NewQueue(c *client.Client, path string) *Queue { return &Queue{c: c, path: path} }
 
 // Put adds an item. If it returns nil, the item was added exactly once. If its error matches
 // client.ErrOutcomeUnknown, the item may have been added. After any other error the item was
 // not added.
 func (q *Queue) Put(ctx context.Context, data []byte) error {
-	create := client.CreateOp(child(q.path, newUUID()+"-"+kindItem), data, client.Sequential())
-	return transaction{ops: []client.Op{create}, receiptDir: q.path, parent: q.path}.commit(ctx, q.c)
+	create := q.acl.createOp(child(q.path, newUUID()+"-"+kindItem), data, client.Sequential())
+	return transaction{ops: []client.Op{create}, acl: q.acl, receiptDir: q.path, parent: q.path}.commit(ctx, q.c)
 }
 
 // An Item is an entry that has been taken from a Queue. Call Done to remove it, or Release
@@ -43,6 +44,7 @@ func (q *Queue) Take(ctx context.Context) (*Item, error) {
 	// Consumers take turns through a lock, so that a Put wakes only the consumer that holds
 	// the lock.
 	takers := NewLock(q.c, child(q.path, "takers"))
+	takers.acl = q.acl
 	for {
 		first, err := takers.Acquire(ctx)
 		if err != nil {
@@ -72,9 +74,7 @@ func claimKind(item string) string { return item[:min(len(item), 36)] + "-" + ki
 // next claims the oldest unclaimed item. If there is none, it waits for the queue to change
 // and returns a nil Item.
 func (q *Queue) next(ctx context.Context) (*Item, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	names, _, changed, err := q.c.ChildrenW(ctx, q.path)
+	names, _, changed, err := q.c.ChildrenAndWatch(ctx, q.path)
 	if errors.Is(err, client.ErrNoNode) {
 		// Someone deleted the queue's node and everything below it, including the node by
 		// which this consumer holds the lock in Take. Losing that lock cancels ctx.
@@ -84,6 +84,7 @@ func (q *Queue) next(ctx context.Context) (*Item, error) {
 	if err != nil {
 		return nil, err
 	}
+	defer changed.Close()
 	items, err := inOrder(ctx, q.c, q.path, names, kindItem)
 	if err != nil {
 		return nil, err
@@ -101,7 +102,7 @@ func (q *Queue) next(ctx context.Context) (*Item, error) {
 // removed it first.
 func (q *Queue) claim(ctx context.Context, name string) (*Item, error) {
 	item := &Item{path: child(q.path, name)}
-	t := &ticket{c: q.c, dir: q.path, kind: claimKind(name)}
+	t := &ticket{c: q.c, dir: q.path, kind: claimKind(name), acl: q.acl}
 	var err error
 	item.Hold, err = t.acquire(ctx, func(ctx context.Context) (bool, error) {
 		// Consumers claim items only while they hold the lock in Take. But one that has lost
@@ -133,7 +134,7 @@ func (i *Item) Done(ctx context.Context) error {
 	defer i.drop()
 	t := i.ticket
 	ops := []client.Op{client.CheckOp(t.path(), client.AnyVersion), client.DeleteOp(i.path, client.AnyVersion)}
-	err := transaction{ops: ops, receiptDir: t.dir}.commit(ctx, t.c)
+	err := transaction{ops: ops, acl: t.acl, receiptDir: t.dir}.commit(ctx, t.c)
 	if errors.Is(err, client.ErrNoNode) {
 		return fmt.Errorf("item %q: %w", i.path, ErrLost)
 	}

@@ -19,10 +19,11 @@ import (
 type Register struct {
 	c    *client.Client
 	path string
+	acl  nodeACL
 }
 
 // NewRegister returns a register.
-func NewRegister(c *client.Client, path string) *Register { return &Register{c, path} }
+func NewRegister(c *client.Client, path string) *Register { return &Register{c: c, path: path} }
 
 // Get returns the value. The result reflects every write that completed before Get was
 // called.
@@ -75,10 +76,10 @@ func (r *Register) Update(ctx context.Context, change func(old []byte) ([]byte, 
 		if err != nil {
 			return nil, err
 		}
-		tx := transaction{ops: []client.Op{client.SetOp(r.path, value, stat.Version)}, receiptDir: r.path, keepReceiptDir: true}
+		tx := transaction{ops: []client.Op{client.SetOp(r.path, value, stat.Version)}, acl: r.acl, receiptDir: r.path, keepReceiptDir: true}
 		raced := []error{client.ErrBadVersion, client.ErrNoNode}
 		if stat.Czxid == 0 && r.path != "/" {
-			tx.ops[0], tx.parent, raced = client.CreateOp(r.path, value), parentOf(r.path), []error{client.ErrNodeExists}
+			tx.ops[0], tx.parent, raced = r.acl.createOp(r.path, value), parentOf(r.path), []error{client.ErrNodeExists}
 		}
 		if err = tx.commit(ctx, r.c); err == nil {
 			return value, nil
@@ -98,7 +99,7 @@ func (r *Register) Update(ctx context.Context, change func(old []byte) ([]byte, 
 type Counter struct{ register Register }
 
 // NewCounter returns a counter.
-func NewCounter(c *client.Client, path string) *Counter { return &Counter{Register{c, path}} }
+func NewCounter(c *client.Client, path string) *Counter { return &Counter{Register{c: c, path: path}} }
 
 // Get returns the number. The result reflects every Add that completed before Get was
 // called.

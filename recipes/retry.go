@@ -12,6 +12,10 @@ import (
 
 // transient reports whether a call that failed with err may succeed later.
 func transient(err error) bool {
+	// The expiry of a client.Session is final, and matches ErrClosed.
+	if errors.Is(err, client.ErrClosed) {
+		return false
+	}
 	return errors.Is(err, client.ErrConnectionLost) || errors.Is(err, client.ErrSessionExpired) ||
 		errors.Is(err, client.ErrOverloaded) || errors.Is(err, client.ErrReadOnly)
 }
@@ -43,14 +47,35 @@ func ignore(err error, harmless ...error) error {
 	return err
 }
 
-// await waits for a watch to fire or close.
-func await(ctx context.Context, events <-chan client.Event) error {
-	select {
-	case <-events:
-	case <-ctx.Done():
-	}
-	return ctx.Err()
+// await waits for a watcher's next event.
+func await(ctx context.Context, watcher *client.Watcher) error {
+	_, err := watcher.Next(ctx)
+	return err
 }
+
+// joined returns a context that ends when ctx or other ends, with the cause of that one.
+func joined(ctx, other context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	stop := context.AfterFunc(other, func() { cancel(context.Cause(other)) })
+	return ctx, func() {
+		stop()
+		cancel(nil)
+	}
+}
+
+// A mutex is a lock whose wait ends with a context. It must have a buffer of one.
+type mutex chan struct{}
+
+func (m mutex) lock(ctx context.Context) error {
+	select {
+	case m <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (m mutex) unlock() { <-m }
 
 // cleanUp runs the callback `work` in the background, and retries until the work is done or
 // the client is closed, even if the caller's context has ended. If the client is connected,

@@ -13,12 +13,13 @@ type Semaphore struct {
 	c       *client.Client
 	path    string
 	permits int
+	acl     nodeACL
 }
 
 // NewSemaphore returns a semaphore. All its users must give the same number of
 // permits, which is at least 1.
 func NewSemaphore(c *client.Client, path string, permits int) *Semaphore {
-	return &Semaphore{c, path, permits}
+	return &Semaphore{c: c, path: path, permits: permits}
 }
 
 // Acquire waits for one permit.
@@ -36,7 +37,7 @@ func (s *Semaphore) acquire(ctx context.Context, wait bool) (*Hold, error) {
 	if s.permits < 1 {
 		return nil, fmt.Errorf("semaphore %q: %w: it needs at least 1 permit", s.path, client.ErrBadArguments)
 	}
-	t := &ticket{c: s.c, dir: s.path, kind: kindPermit}
+	t := &ticket{c: s.c, dir: s.path, kind: kindPermit, acl: s.acl}
 	return t.acquire(ctx, func(ctx context.Context) (bool, error) {
 		ahead, err := t.ahead(ctx, kindPermit)
 		switch {
@@ -48,10 +49,11 @@ func (s *Semaphore) acquire(ctx context.Context, wait bool) (*Hold, error) {
 		case !wait:
 			return false, fmt.Errorf("semaphore %q: %w", s.path, ErrHeld)
 		case len(ahead) > s.permits:
-			_, stat, events, err := s.c.GetW(ctx, child(s.path, ahead[len(ahead)-1]))
+			_, stat, events, err := s.c.GetAndWatch(ctx, child(s.path, ahead[len(ahead)-1]))
 			if err != nil {
 				return false, ignore(err, client.ErrNoNode)
 			}
+			defer events.Close()
 			if stat.Version == 0 {
 				return false, await(ctx, events)
 			}
@@ -63,10 +65,11 @@ func (s *Semaphore) acquire(ctx context.Context, wait bool) (*Hold, error) {
 // awaitDeparture waits for the children of dir to change. It returns at once if any of the
 // named children is already gone.
 func awaitDeparture(ctx context.Context, c *client.Client, dir string, names []string) error {
-	now, _, events, err := c.ChildrenW(ctx, dir)
+	now, _, events, err := c.ChildrenAndWatch(ctx, dir)
 	if err != nil {
 		return ignore(err, client.ErrNoNode)
 	}
+	defer events.Close()
 	present := map[string]bool{}
 	for _, name := range now {
 		present[name] = true

@@ -38,6 +38,7 @@ type ticket struct {
 	c         *client.Client
 	dir, kind string
 	data      []byte
+	acl       nodeACL
 	// dirOptions say what kind of node dir is, if the ticket has to create it.
 	dirOptions []client.CreateOption
 
@@ -60,8 +61,8 @@ func (t *ticket) create(ctx context.Context) error {
 		return err
 	}
 	t.prefix = uniquePrefix() + t.kind
-	create := client.CreateOp(child(t.dir, t.prefix), t.data, client.Ephemeral(), client.Sequential())
-	results, err := multiUnder(ctx, t.c, t.dir, []client.Op{create}, t.dirOptions...)
+	create := t.acl.createOp(child(t.dir, t.prefix), t.data, client.Ephemeral(), client.Sequential())
+	results, err := multiUnder(ctx, t.c, t.acl, t.dir, []client.Op{create}, t.dirOptions...)
 	if err == nil {
 		t.name = nameOf(results[0].Path)
 	} else if !errors.Is(err, client.ErrOutcomeUnknown) {
@@ -76,7 +77,7 @@ func (t *ticket) find(ctx context.Context) error {
 	if t.name != "" || t.prefix == "" {
 		return nil
 	}
-	if err := awaitEarlierWrites(ctx, t.c); err != nil {
+	if err := t.c.Settle(ctx); err != nil {
 		return err
 	}
 	names, err := children(ctx, t.c, t.dir)
@@ -99,8 +100,7 @@ func (t *ticket) discard(ctx context.Context) error {
 
 // acquire creates the ticket's node, which is the caller's place in line, and runs the
 // callback `turn` repeatedly until it reports that the ticket may proceed. The callback
-// should block while the ticket has to wait. After each call, acquire cancels the callback's
-// context, which removes any watch that the callback set.
+// should block while the ticket has to wait.
 //
 // If the node disappears meanwhile, acquire creates a new one. If acquire fails, it deletes
 // the node.
@@ -111,8 +111,6 @@ func (t *ticket) acquire(ctx context.Context, turn func(context.Context) (bool, 
 		}
 	}()
 	step := func() error {
-		ctx, cancel := context.WithCancel(ctx)
-		defer cancel()
 		if err := t.create(ctx); err != nil {
 			return err
 		}
@@ -203,9 +201,10 @@ func isKind(name, kind string) bool {
 
 // awaitChange waits until a node's data is written or the node is gone.
 func awaitChange(ctx context.Context, c *client.Client, node string) error {
-	_, _, events, err := c.GetW(ctx, node)
+	_, _, events, err := c.GetAndWatch(ctx, node)
 	if err != nil {
 		return ignore(err, client.ErrNoNode)
 	}
+	defer events.Close()
 	return await(ctx, events)
 }

@@ -31,6 +31,12 @@ var calmTests = map[string]func(*scene){
 	"OnceHandsOverToOne":           onceHandsOverToOne,
 	"PartiesFormAndLeaveTogether":  partiesFormAndLeaveTogether,
 	"CacheReportsAnUnreadableRoot": cacheReportsAnUnreadableRoot,
+	"GuardFailsOnACopy":            guardFailsOnACopy,
+	"ACLCoversEveryNode":           aclCoversEveryNode,
+	"RecipesEndWithASession":       recipesEndWithASession,
+	"DataSurvivesARejoin":          dataSurvivesARejoin,
+	"ConfigFallsBack":              configFallsBack,
+	"LeaderIsWatched":              leaderIsWatched,
 }
 
 type acquirer interface {

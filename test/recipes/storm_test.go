@@ -380,7 +380,7 @@ func stormDiscovery(s *scene) {
 	var want [competitors]recipes.Instance
 	var latest atomic.Value
 	go func() {
-		for instances := range recipes.NewDiscovery(s.observer.Client, s.path).Watch(s.ctx, "web") {
+		for instances := range recipes.NewDiscovery(s.observer.Client, s.path).Watch(s.ctx, "web") { //nolint:staticcheck // The deprecated form must keep working.
 			latest.Store(fmt.Sprint(instances))
 		}
 	}()
