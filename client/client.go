@@ -41,6 +41,8 @@ type Options struct {
 	Digest []Credentials
 	// SASL, unless nil, is the user to authenticate as with SASL DIGEST-MD5.
 	SASL *Credentials
+	// SASLMechanism, unless nil, authenticates in place of SASL, such as with Kerberos.
+	SASLMechanism SASLMechanism
 	// TLS, unless nil, encrypts the connections. If its ServerName is empty, each server's
 	// certificate is checked against that server's host in the connect string.
 	TLS *tls.Config

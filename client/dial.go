@@ -15,7 +15,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/zooid/zooid/internal/auth/sasl"
 	"github.com/zooid/zooid/internal/pace"
 	"github.com/zooid/zooid/internal/protocol/wire"
 )
@@ -169,7 +168,10 @@ func (c *Client) open(ctx context.Context, conn *connection, limit time.Duration
 		if err := c.handshake(conn); err != nil {
 			return err
 		}
-		return c.authenticate(conn)
+		// A mechanism that waits for a third party gives up early, so that the server is not blamed.
+		ctx, cancel := context.WithTimeout(ctx, limit/2)
+		defer cancel()
+		return c.authenticate(ctx, conn)
 	})
 	if err != nil {
 		return err
@@ -216,26 +218,9 @@ func (c *Client) handshake(conn *connection) error {
 	return nil
 }
 
-func (c *Client) authenticate(conn *connection) error {
-	if login := c.opts.SASL; login != nil {
-		exchange := sasl.InitiateDigest(sasl.Clients, login.User, login.Password)
-		for token := []byte(nil); ; {
-			out, done, err := exchange.Step(token)
-			if err != nil {
-				return fmt.Errorf("%w: %w", ErrAuthFailed, err)
-			}
-			if done {
-				break
-			}
-			r, err := conn.ask(1, wire.OpSASL, wire.AppendString(nil, string(out)))
-			if errors.Is(err, ErrAuthRequired) {
-				err = ErrAuthFailed
-			}
-			token = r.Buf()
-			if err != nil {
-				return err
-			}
-		}
+func (c *Client) authenticate(ctx context.Context, conn *connection) error {
+	if err := c.loginBySASL(ctx, conn); err != nil {
+		return err
 	}
 	c.mu.Lock()
 	auths := c.auths

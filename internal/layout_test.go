@@ -34,7 +34,7 @@ func layers() [][]string {
 		{"internal/core/replica"},
 
 		{"internal/server", "internal/tools"},
-		{"internal/console", "zooidtest"},
+		{"internal/console", "zooidtest", "feed"},
 		{"internal/cli", "internal/testkit"},
 		{"cmd"},
 	}
@@ -46,8 +46,10 @@ func onlyImports() map[string][]string {
 		// Zab sees storage through interfaces, and knows nothing of znodes.
 		"internal/core/zab": {"internal/protocol", "internal/core/clock", "internal/core/metrics", "internal/core/profile", "internal/core/quorum"},
 		// A program that uses the client must not link the server.
-		"client":  {"internal/protocol/wire", "internal/auth/sasl", "internal/pace"},
-		"recipes": {"client"},
+		"client":          {"internal/protocol/wire", "internal/auth/sasl", "internal/pace"},
+		"recipes":         {"client"},
+		"feed":            {"client", "internal/protocol", "internal/tools/remote"},
+		"client/kerberos": {"client", "internal/auth/kerberos", "internal/auth/sasl"},
 	}
 }
 
@@ -188,7 +190,9 @@ func eachFile(t *testing.T, folders []string, visit func(name string, file *ast.
 	}
 }
 
-func productFolders() []string { return []string{"internal", "client", "recipes", "zooidtest", "cmd"} }
+func productFolders() []string {
+	return []string{"internal", "client", "feed", "recipes", "zooidtest", "cmd"}
+}
 
 func TestImportsPointDown(t *testing.T) {
 	eachFile(t, productFolders(), func(name string, file *ast.File) {

@@ -23,8 +23,8 @@ type adminPorts struct {
 
 // adminFlags adds --admin and the flags for the credentials to cmd.
 func adminFlags(cmd *cobra.Command) *adminPorts {
-	a := addAdminFlag(cmd, serverFlags(cmd))
-	_ = cmd.Flags().MarkHidden("sasl-file") // cannot fail, because serverFlags has just added the flag
+	a := addAdminFlag(cmd, flagsBesideKerberos(cmd))
+	_ = cmd.Flags().MarkHidden("sasl-file") // cannot fail, because the flag has just been added
 	return a
 }
 

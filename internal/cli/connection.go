@@ -27,6 +27,7 @@ type connection struct {
 	tls                  bool
 	trust, cert          keystore.File
 	keyFile              string
+	kerberos             kerberosLogin
 	// anonymous withholds the passwords and the certificate, which are meant for other servers.
 	anonymous bool
 
@@ -37,12 +38,24 @@ type connection struct {
 
 // serverFlags adds the flags for the connect string and the credentials to cmd.
 func serverFlags(cmd *cobra.Command) *connection {
+	conn := flagsBesideKerberos(cmd)
+	conn.kerberos.addFlags(cmd)
+	return conn
+}
+
+// isSet reports whether an environment variable turns a switch on.
+func isSet(variable string) bool {
+	return !slices.Contains([]string{"", "0", "false"}, os.Getenv(variable))
+}
+
+// flagsBesideKerberos is serverFlags for a command that opens no session.
+func flagsBesideKerberos(cmd *cobra.Command) *connection {
 	conn, flags := new(connection), cmd.Flags()
 	conn.trust.Password, conn.cert.Password = os.Getenv("ZOOID_TLS_CA_PASSWORD"), os.Getenv("ZOOID_TLS_PASSWORD")
 	flags.StringVar(&conn.server, "server", cmp.Or(os.Getenv("ZOOID_SERVER"), "127.0.0.1:2181"), "`host:port,...[/chroot]`; also ZOOID_SERVER")
 	flags.StringVar(&conn.digestFile, "digest-file", "", "a `file` with user:password for digest; or put that in ZOOID_DIGEST")
 	flags.StringVar(&conn.saslFile, "sasl-file", "", "a `file` with user:password for SASL; or put that in ZOOID_SASL")
-	flags.BoolVar(&conn.tls, "tls", !slices.Contains([]string{"", "0", "false"}, os.Getenv("ZOOID_TLS")), "use TLS, which the other TLS flags imply; also ZOOID_TLS=1")
+	flags.BoolVar(&conn.tls, "tls", isSet("ZOOID_TLS"), "use TLS, which the other TLS flags imply; also ZOOID_TLS=1")
 	flags.StringVar(&conn.trust.Path, "tls-ca", os.Getenv("ZOOID_TLS_CA"), "a PEM, JKS or PKCS#12 `file` to trust; also ZOOID_TLS_CA")
 	flags.StringVar(&conn.trust.PasswordPath, "tls-ca-password-file", "", "a `file` with its password; or put that in ZOOID_TLS_CA_PASSWORD")
 	flags.StringVar(&conn.cert.Path, "tls-cert", os.Getenv("ZOOID_TLS_CERT"), "a `file` with the client's certificate and key; also ZOOID_TLS_CERT")
@@ -90,8 +103,10 @@ func (conn *connection) options() (client.Options, error) {
 		if secure != nil {
 			secure.Certificates = nil
 		}
+		return opts, nil
 	}
-	return opts, nil
+	err := conn.kerberos.addTo(&opts)
+	return opts, err
 }
 
 // readCredentials reads one user:password from each line of the named file. If no file is

@@ -2,6 +2,7 @@ package kerberos
 
 import (
 	"cmp"
+	"context"
 	"encoding/binary"
 	"fmt"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"github.com/jcmturner/gokrb5/v8/gssapi"
 	"github.com/jcmturner/gokrb5/v8/iana/chksumtype"
 	"github.com/jcmturner/gokrb5/v8/iana/nametype"
+	"github.com/jcmturner/gokrb5/v8/keytab"
 	"github.com/jcmturner/gokrb5/v8/messages"
 	"github.com/jcmturner/gokrb5/v8/types"
 
@@ -53,7 +55,7 @@ func (l *Login) Initiate(service string) sasl.Exchange {
 }
 
 func (i *initiator) request([]byte) ([]byte, error) {
-	t, err := i.login.ticket(i.service)
+	t, err := i.login.ticket(context.Background(), i.service)
 	if err != nil {
 		return nil, fmt.Errorf("no Kerberos ticket for %s: %w", i.service, err)
 	}
@@ -100,11 +102,19 @@ func (l *Login) Refused(service string) {
 	}
 }
 
+// AwaitTicket returns once an exchange with the service need not wait for the KDC.
+func (l *Login) AwaitTicket(ctx context.Context, service string) error {
+	if _, err := l.ticket(ctx, service); err != nil {
+		return fmt.Errorf("no Kerberos ticket for %s: %w", service, err)
+	}
+	return nil
+}
+
 // ticket returns a valid ticket for the given service. If the cached ticket is due for replacement
 // but has not expired, it is returned while the new one is fetched. So a connection to a peer waits
 // for the KDC only if there is no valid ticket. That matters because elections wait for such
 // connections.
-func (l *Login) ticket(service string) (ticket, error) {
+func (l *Login) ticket(ctx context.Context, service string) (ticket, error) {
 	l.mu.Lock()
 	slot := l.tickets[service]
 	if slot == nil {
@@ -123,6 +133,8 @@ func (l *Login) ticket(service string) (ticket, error) {
 	}
 	select {
 	case <-fetching:
+	case <-ctx.Done():
+		return ticket{}, fmt.Errorf("no KDC of %s answered in time", l.realm)
 	case <-time.After(kdcTimeout):
 		return ticket{}, fmt.Errorf("no KDC of %s answered within %v", l.realm, kdcTimeout)
 	}
@@ -143,11 +155,27 @@ func (l *Login) refill(slot *ticketSlot, service string) {
 	slot.fetching = nil
 }
 
-// fetch gets a ticket for the given service from the KDC. It logs in from the keytab every time,
-// so that no ticket-granting ticket has to be kept and renewed.
+// grantingTicket reads the cache or logs in from the keytab every time, so that no ticket-granting
+// ticket has to be kept and renewed.
+func (l *Login) grantingTicket(c *client.Client) (ticket, error) {
+	if l.cache != "" {
+		return l.cachedGrantingTicket()
+	}
+	req, err := messages.NewASReqForTGT(l.realm, c.Config, c.Credentials.CName())
+	if err != nil {
+		return ticket{}, err
+	}
+	login, err := c.ASExchange(l.realm, req, 0)
+	return ticket{Ticket: login.Ticket, key: login.DecryptedEncPart.Key}, err
+}
+
+// fetch gets a ticket for the given service from the KDC.
 func (l *Login) fetch(service string) (_ ticket, err error) {
 	defer recoverMalformed(&err, "the KDC's answer")
-	keys, conf := l.keys(true), *l.site.conf
+	keys, conf := keytab.New(), *l.site.conf
+	if l.cache == "" {
+		keys = l.keys(true)
+	}
 	conf.LibDefaults.DefaultTktEnctypeIDs, conf.LibDefaults.DefaultTGSEnctypeIDs = l.keyTypes(keys), aes()
 	// Copy the lists of KDCs, because the library shuffles them in place and other goroutines share them.
 	conf.Realms = slices.Clone(conf.Realms)
@@ -156,17 +184,14 @@ func (l *Login) fetch(service string) (_ ticket, err error) {
 	}
 	c := client.NewWithKeytab(l.name, l.realm, keys, &conf, client.DisablePAFXFAST(true))
 	defer c.Destroy()
-	req, err := messages.NewASReqForTGT(l.realm, &conf, c.Credentials.CName())
+	login, err := l.grantingTicket(c)
 	if err != nil {
 		return ticket{}, err
 	}
-	login, err := c.ASExchange(l.realm, req, 0)
-	if err != nil {
-		return ticket{}, err
-	}
-	granting, key := login.Ticket, login.DecryptedEncPart.Key
+	granting, key := login.Ticket, login.key
+	service, realm, _ := strings.Cut(service, "@")
 	_, host, _ := strings.Cut(service, "/")
-	realm := cmp.Or(conf.ResolveRealm(host), l.realm)
+	realm = cmp.Or(realm, conf.ResolveRealm(host), l.realm)
 	if realm != l.realm {
 		other := types.NewPrincipalName(nametype.KRB_NT_SRV_INST, "krbtgt/"+realm)
 		_, rep, err := c.TGSREQGenerateAndExchange(other, l.realm, granting, key, false)

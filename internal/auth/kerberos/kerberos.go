@@ -1,5 +1,5 @@
 // Package kerberos implements both sides of SASL's GSSAPI mechanism (RFC 4752), using a keytab
-// with AES keys. It also has the rules that map a principal to the name that ACLs use.
+// or a ticket cache with AES keys. It also has the rules that map a principal to the name that ACLs use.
 //
 // The accepting side never contacts a KDC. No error contains a key. The caller carries the
 // tokens between the two sides.

@@ -25,10 +25,10 @@ func aes() []int32 {
 	}
 }
 
-// A Login is a principal and its keytab. Its methods are safe to call from any goroutine.
+// A Login is a principal and its keytab or ticket cache. Its methods are safe to call from any goroutine.
 type Login struct {
 	site        *Site
-	path        string
+	path, cache string // of the keytab, or else of the ticket cache
 	name, realm string
 
 	mu      sync.Mutex

@@ -22,6 +22,20 @@ type Exchange interface {
 	Step(in []byte) (out []byte, done bool, err error)
 }
 
+// Run takes the client side of an exchange to its end. The function `send` carries a token to the
+// server, and returns the answer.
+func Run(client Exchange, send func([]byte) ([]byte, error)) error {
+	for in := []byte(nil); ; {
+		out, done, err := client.Step(in)
+		if err == nil && (!done || out != nil) {
+			in, err = send(out)
+		}
+		if err != nil || done {
+			return err
+		}
+	}
+}
+
 // An Acceptor is the server side of an exchange.
 type Acceptor interface {
 	Exchange
