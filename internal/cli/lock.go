@@ -46,7 +46,8 @@ clock is behind then finds the lock held, though the job has already ended elsew
 		},
 	}
 	try := cmd.Flags().Bool("try", false, "exit with 6 if the lock is held")
-	wait := cmd.Flags().Duration("wait", 0, "exit with 6 if the lock is still held after so long")
+	wait := cmd.Flags().Duration("timeout", 0, "exit with 6 if the lock is still held after so long; 0 is never")
+	formerName(cmd, "wait", "timeout")
 	minHold := cmd.Flags().Duration("min-hold", 0, "keep the lock for at least so long, even if the command ends sooner")
 	return unconnectedCommand(cmd, func(ctx context.Context, j *job) error {
 		if *minHold < 0 {

@@ -19,16 +19,18 @@ func quotaCommand() *cobra.Command {
 		Long: `Print, set or remove a subtree's quota. A limit that is not given stays, and -1 lifts one.
 Past a soft limit the servers log a warning. Past a hard one they refuse the write,
 if they have enforceQuota. A client cannot see that setting; zooid check on a server shows it.`,
-		Example: "  zooid quota /app --count 1000 --hard-bytes 10000000",
+		Example: "  zooid quota /app --soft-count 1000 --hard-bytes 10000000",
 	}
 	limits := func(l *quota.Limits) map[string]*int64 {
-		return map[string]*int64{"count": &l.Count, "bytes": &l.Bytes, "hard-count": &l.HardCount, "hard-bytes": &l.HardBytes}
+		return map[string]*int64{"soft-count": &l.Count, "soft-bytes": &l.Bytes, "hard-count": &l.HardCount, "hard-bytes": &l.HardBytes}
 	}
 	var wanted quota.Limits
-	cmd.Flags().Int64Var(&wanted.Count, "count", 0, "the soft `limit` on nodes")
-	cmd.Flags().Int64Var(&wanted.Bytes, "bytes", 0, "the soft `limit` on the size of their values")
+	cmd.Flags().Int64Var(&wanted.Count, "soft-count", 0, "the soft `limit` on nodes")
+	cmd.Flags().Int64Var(&wanted.Bytes, "soft-bytes", 0, "the soft `limit` on the size of their values")
 	cmd.Flags().Int64Var(&wanted.HardCount, "hard-count", 0, "the hard `limit` on nodes")
 	cmd.Flags().Int64Var(&wanted.HardBytes, "hard-bytes", 0, "the hard `limit` on the size of their values")
+	formerName(cmd, "count", "soft-count")
+	formerName(cmd, "bytes", "soft-bytes")
 	remove := cmd.Flags().Bool("remove", false, "remove the quota")
 	return unconnectedCommand(cmd, func(ctx context.Context, j *job) error {
 		given := limits(&wanted)

@@ -12,15 +12,12 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// Main runs the command that the process's arguments name, and returns its exit code.
-func Main() int {
-	accepted := false // whether the command line was understood
+func rootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use:              "zooid",
-		Short:            "A server for Apache ZooKeeper's clients, data and peers",
-		SilenceErrors:    true,
-		SilenceUsage:     true,
-		PersistentPreRun: func(*cobra.Command, []string) { accepted = true },
+		Use:           "zooid",
+		Short:         "A server for Apache ZooKeeper's clients, data and peers",
+		SilenceErrors: true,
+		SilenceUsage:  true,
 	}
 	group := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title})
@@ -38,7 +35,14 @@ func Main() int {
 	group("Backup and history:", backupCommand(), restoreCommand(), undoCommand(), changesCommand(), inspectCommand())
 	group("Tools:", lockCommand(), shellCommand(), benchCommand())
 	root.AddCommand(versionCommand(), watchdogCommand())
+	return root
+}
 
+// Main runs the command that the process's arguments name, and returns its exit code.
+func Main() int {
+	accepted := false // whether the command line was understood
+	root := rootCommand()
+	root.PersistentPreRun = func(*cobra.Command, []string) { accepted = true }
 	cmd, err := root.ExecuteC()
 	if err == nil {
 		return 0

@@ -32,14 +32,17 @@ which is 100 ms by default. It needs the same permission as zooid backup.
 	}
 	var period period
 	period.addFlags(cmd)
-	most := cmd.Flags().Uint("top", 50, "show so many `lines`, the slowest")
+	most := cmd.Flags().Int("top", 50, "show so many `lines`, the slowest")
 	return adminCommand(cmd, func(ctx context.Context, o *operation) error {
+		if *most < 1 {
+			return exitError{exitConfig, errors.New("--top must be at least 1")}
+		}
 		found, err := o.ensemble.Slow(ctx, period.since)
 		if err != nil {
 			return err
 		}
 		all := slices.DeleteFunc(found.Requests, func(r control.SlowRequest) bool { return period.endsBefore(r.Time) })
-		if uint(len(all)) > *most {
+		if len(all) > *most {
 			warn(fmt.Sprintf("these are the slowest %d of %d; --top shows more", *most, len(all)))
 			slices.SortStableFunc(all, func(a, b control.SlowRequest) int { return cmp.Compare(b.TookMs, a.TookMs) })
 			all = all[:*most]

@@ -32,14 +32,14 @@ It needs the same permission as zooid backup.`,
 	flags := cmd.Flags()
 	flags.StringVar(&opts.by, "by", "session", "one line for each `session`, user or path")
 	flags.DurationVar(&opts.duration, "duration", 2*time.Second, "the length of a sample")
-	flags.IntVar(&opts.depth, "depth", 0, "group paths by so many `levels`; 0 keeps them whole")
+	flags.IntVar(&opts.depth, "depth", 0, "group paths by so many `levels` (default: whole paths)")
 	flags.IntVar(&opts.rows, "top", 20, "show so many `lines`")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		switch {
 		case !slices.Contains([]string{"session", "user", "path"}, opts.by):
 			return exitError{exitConfig, errors.New("--by must be session, user or path")}
-		case opts.duration < 100*time.Millisecond, opts.rows < 1, opts.depth < 0:
-			return exitError{exitConfig, errors.New("--duration must be at least 100ms, --top at least 1, and --depth at least 0")}
+		case opts.duration < 100*time.Millisecond, opts.rows < 1, opts.depth < 1 && cmd.Flags().Changed("depth"):
+			return exitError{exitConfig, errors.New("--duration must be at least 100ms, and --top and --depth at least 1")}
 		case opts.depth > 0 && opts.by != "path":
 			return exitError{exitConfig, errors.New("--depth goes with --by path")}
 		}

@@ -23,21 +23,21 @@ import (
 // An undo holds the flags of zooid undo.
 type undo struct {
 	source                      *sources
-	from                        string
+	sourcePath                  string
 	to                          offline.Target
 	yes, dryRun, keepNew, force bool
 }
 
 func undoCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "undo PATH --from SOURCE --before TIME|ZXID", Short: "Make a live subtree what it was before a mistake", Args: cobra.ExactArgs(1),
+		Use: "undo PATH --source SOURCE --before TIME|ZXID", Short: "Make a live subtree what it was before a mistake", Args: cobra.ExactArgs(1),
 		Long: `Make a live subtree what it was just before a txn or a time. It prints what it would change,
 and then does it. On a terminal it asks first. It never touches an ephemeral node, and stops
 rather than write over a change that was made after it printed its plan.`,
-		Example: "  zooid undo /app --from /var/lib/zookeeper --before 0x300000a42\n  zooid undo /app --from /var/lib/zookeeper --before 15m --dry-run",
+		Example: "  zooid undo /app --source /var/lib/zookeeper --before 0x300000a42\n  zooid undo /app --source /var/lib/zookeeper --before 15m --dry-run",
 	}
 	u, flags := &undo{source: sourceFlags(cmd)}, cmd.Flags()
-	flags.StringVar(&u.from, "from", "", "the `source` of the old tree: a data directory, an archive or a backup")
+	flags.StringVar(&u.sourcePath, "source", "", "the `path` of the old tree: a data directory, an archive or a backup")
 	flags.Func("before", "the `zxid or time` of the mistake, as 0x..., 2026-03-02T09:15:00Z, or so long ago as 15m", u.parseBefore)
 	flags.BoolVar(&u.yes, "yes", false, "do it without asking")
 	flags.BoolVar(&u.dryRun, "dry-run", false, "only show what would change")
@@ -68,13 +68,13 @@ func (u *undo) run(ctx context.Context, j *job) error {
 	if err != nil {
 		return err
 	}
-	if u.from == "" {
-		return exitError{exitConfig, errors.New("name a data directory, an archive or a backup with --from")}
+	if u.sourcePath == "" {
+		return exitError{exitConfig, errors.New("name a data directory, an archive or a backup with --source")}
 	}
-	if info, err := os.Stat(u.from); u.to.IsEnd() && (err != nil || !info.Mode().IsRegular() || u.source.logDir != "") {
+	if info, err := os.Stat(u.sourcePath); u.to.IsEnd() && (err != nil || !info.Mode().IsRegular() || u.source.logDir != "") {
 		return exitError{exitConfig, errors.New("give the mistake's zxid or time with --before, which only a backup file does not need; zooid inspect log --path finds it")}
 	}
-	st, err := u.source.load(ctx, u.from, u.to, newProgress("loading, bytes", unknownTotal))
+	st, err := u.source.load(ctx, u.sourcePath, u.to, newProgress("loading, bytes", unknownTotal))
 	if err != nil {
 		return err
 	}
@@ -140,7 +140,7 @@ func (u *undo) checkOrigin(ctx context.Context, plan *subtree.Plan, st *offline.
 	confirmed, err := plan.CheckOrigin(ctx, int64(st.Zxid), st.Created)
 	switch foreign := errors.Is(err, subtree.ErrForeign); {
 	case foreign && !u.force:
-		return exitError{exitConflict, fmt.Errorf("%w; check --server and --from, or add --force", err)}
+		return exitError{exitConflict, fmt.Errorf("%w; check --server and --source, or add --force", err)}
 	case foreign:
 		warn(err.Error())
 	case err != nil:

@@ -69,5 +69,5 @@ func TestAnArchiveOfVersion1OpensWholeAndCanBeContinued(t *testing.T) {
 	check()
 	e.follow(dest)
 	check()
-	e.run(0, args("undo", "/app", "--from", dest, "--before", "0x500000005", "--server", e.ConnectString(), "--force"), "3 created")
+	e.run(0, args("undo", "/app", "--source", dest, "--before", "0x500000005", "--server", e.ConnectString(), "--force"), "3 created")
 }

@@ -14,6 +14,6 @@ func TestTheWholeTreeIsUndoneFromABackup(t *testing.T) {
 	c.OK(create("/kept", ""), create("/q", ""), create("/q/a", ""), create("/q/b", ""), rawclient.Delete("/q/a", -1))
 	file := e.backup(leader)
 	c.OK(rawclient.Delete("/q/b", -1), rawclient.Delete("/q", -1), create("/new", ""))
-	e.run(0, args("undo", "/", "--from", file, "--server", follower), `^- /new\n\+ /q\n\+ /q/b\n`, "2 created, 0 changed, 2 unchanged, 1 deleted")
+	e.run(0, args("undo", "/", "--source", file, "--server", follower), `^- /new\n\+ /q\n\+ /q/b\n`, "2 created, 0 changed, 2 unchanged, 1 deleted")
 	e.run(0, args("create", "-s", "/q/n-", "--server", follower), "/q/n-0000000002")
 }

@@ -8,7 +8,7 @@ func TestUndoAsksAndSparesWhatChangedMeanwhile(t *testing.T) {
 	u.ok("create /app good")
 	u.ok("set /app mistake")
 	u.ok("create /app/new")
-	undo := []string{"undo", "/app", "--from", u.servers.Servers[0].DataDir(), "--before", u.first("setData", "/app").Zxid}
+	undo := []string{"undo", "/app", "--source", u.servers.Servers[0].DataDir(), "--before", u.first("setData", "/app").Zxid}
 	answer := func(keys, reply string, code int, meanwhile ...string) {
 		t.Helper()
 		term := u.onTerminal(undo...)

@@ -32,7 +32,7 @@ func TestUndo(t *testing.T) { t.Parallel(); testUndo(t, cluster.Zooid) }
 func testUndo(t *testing.T, kind cluster.Kind) {
 	u := start(t, cluster.Options{Voters: kind.Times(1), Switches: []string{"-Dzookeeper.extendedTypesEnabled=true"}})
 	s, sample := u.servers.Servers[0], sampleOfVersion2(t)
-	from := " --from " + s.DataDir()
+	from := " --source " + s.DataDir()
 	u.feed(sample).ok("import /app")
 	imported := time.Now().UnixMilli()
 	harness.Eventually(t, "the clock moves on", func() bool { return time.Now().UnixMilli() > imported })
@@ -84,7 +84,7 @@ func TestUndoRefusesAnotherEnsemblesHistory(t *testing.T) {
 	u, other := standalone(t), standalone(t)
 	u.ok("create /app ours")
 	u.ok("set /app mistake")
-	undo := "undo /app --from " + u.servers.Servers[0].DataDir() + " --before " + u.first("setData", "/app").Zxid
+	undo := "undo /app --source " + u.servers.Servers[0].DataDir() + " --before " + u.first("setData", "/app").Zxid
 	other.fails(undo, 6, "has only reached")
 	other.ok("create /app theirs")
 	other.warns(undo+" --dry-run", "could not confirm")

@@ -175,7 +175,7 @@ func TestOperatorsCommandsSeeKeepersWrites(t *testing.T) {
 	log := harness.Zooid(t, servers, []string{"inspect", "log", s.DataDir()}, 0)
 	harness.WantMatch(t, changes, history)
 	harness.WantMatch(t, log, history)
-	harness.Zooid(t, servers, []string{"undo", "/a", "--from", s.DataDir(), "--before", mistake, "--server", s.Addr(), "--yes"}, 0, "2 created")
+	harness.Zooid(t, servers, []string{"undo", "/a", "--source", s.DataDir(), "--before", mistake, "--server", s.Addr(), "--yes"}, 0, "2 created")
 	wantBody(c, rawclient.ListRecursive("/a", noLimit), 1, "/a/b")
 
 	harness.Zooid(t, servers, append([]string{"limit", "set", "--path", "/a", "--rate", "2"}, operator...), 0)
