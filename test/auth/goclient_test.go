@@ -4,8 +4,12 @@ package auth
 
 import (
 	"context"
+	"encoding/base64"
 	"errors"
+	"fmt"
+	"io"
 	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"slices"
@@ -163,6 +167,31 @@ func testKerberosClients(t *testing.T, kind cluster.Kind) {
 	run("console --listen 127.0.0.1:0 --kerberos-cache "+brief, 7, "expired at")
 	run("get /mine --kerberos-cache "+cache+" --sasl-file "+harness.TempFile(t, "sasl", "a:b"), 2, "one user")
 	run("status --kerberos-cache "+cache, 0)
+
+	console := harness.Command(t, servers.Binary(), "console", "--listen", "127.0.0.1:0", "--server", s.Addr(),
+		"--kerberos-cache", cache, "--kerberos-config", conf, "--kerberos-service", service)
+	out, err := console.StdoutPipe()
+	harness.Check(t, err)
+	harness.Check(t, console.Start())
+	t.Cleanup(func() { _, _ = console.Process.Kill(), console.Wait() }) // Wait reports the kill.
+	var page string
+	_, err = fmt.Fscanf(out, "Console: %s", &page)
+	harness.Check(t, err)
+	resp, err := http.Get(page + "api/node?path=/mine")
+	harness.Check(t, err)
+	defer resp.Body.Close()
+	harness.WantContains(t, string(harness.Must(io.ReadAll(resp.Body))), base64.StdEncoding.EncodeToString([]byte("hers")))
+
+	silent, err := net.ListenPacket("udp", "127.0.0.1:0")
+	harness.Check(t, err)
+	defer silent.Close()
+	silentConf := harness.TempFile(t, "krb5.conf", fmt.Sprintf("[libdefaults]\nudp_preference_limit = 32000\n[realms]\n%s = {\nkdc = %s\n}\n", realm, silent.LocalAddr()))
+	login, err = kerberos.New(kerberos.Options{Cache: cache, Config: silentConf})
+	harness.Check(t, err)
+	soon, stop := context.WithTimeout(ctx, 50*time.Millisecond)
+	defer stop()
+	harness.WantContains(t, fmt.Sprint(login(soon, "localhost", nil)), "no KDC of "+realm+" answered")
+
 	k.stop()
 	run("get /mine --kerberos-cache "+cache, 7, "no Kerberos ticket for "+service)
 }
