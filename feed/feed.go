@@ -111,7 +111,7 @@ func (f *Feed) follow(e *remote.Ensemble, path string, from *txn.Zxid, began cha
 // Next waits for the next transaction. The first one has no changes, and says where the Feed begins.
 //
 // ctx limits only this wait: if it ends, Next returns its error and the Feed goes on. Any other error
-// is final. It matches ErrGone, client.ErrNoAuth, client.ErrClosed after Close, or
+// is final. It matches ErrGone, client.ErrNoAuth, client.ErrWatchEnded after Close, or
 // client.ErrConnectionLost if no member has answered for 10 s. To go on after that, call Open with
 // the last Zxid.
 func (f *Feed) Next(ctx context.Context) (Txn, error) {
@@ -130,6 +130,6 @@ func (f *Feed) Next(ctx context.Context) (Txn, error) {
 
 // Close ends the Feed, and any call of Next. It may be called more than once.
 func (f *Feed) Close() {
-	f.stop(client.ErrClosed)
+	f.stop(client.ErrWatchEnded)
 	<-f.ended
 }

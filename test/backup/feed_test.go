@@ -94,7 +94,7 @@ func TestFeedInGoResumesExactlyThroughAKilledMember(t *testing.T) {
 	}
 	f.Close()
 	_, err = f.Next(ctx)
-	wantError(err, client.ErrClosed)
+	wantError(err, client.ErrWatchEnded)
 
 	harness.Check(t, leader.Start())
 	e.Leader()
