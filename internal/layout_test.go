@@ -34,7 +34,7 @@ func layers() [][]string {
 		{"internal/core/replica"},
 
 		{"internal/server", "internal/tools"},
-		{"internal/console", "zooidtest", "feed"},
+		{"internal/console", "zooidtest", "embedded", "feed"},
 		{"internal/cli", "internal/testkit"},
 		{"cmd"},
 	}
@@ -191,7 +191,7 @@ func eachFile(t *testing.T, folders []string, visit func(name string, file *ast.
 }
 
 func productFolders() []string {
-	return []string{"internal", "client", "feed", "recipes", "zooidtest", "cmd"}
+	return []string{"internal", "client", "feed", "recipes", "zooidtest", "embedded", "cmd"}
 }
 
 func TestImportsPointDown(t *testing.T) {

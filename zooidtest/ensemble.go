@@ -4,7 +4,10 @@
 // The servers do not fsync and have no admin port. They allow TTL nodes and session timeouts
 // from 300 ms to 10 minutes, and they delete empty containers every 50 ms. Each constructor
 // accepts extra lines of zoo.cfg, such as "enforceQuota=true", and switches, such as
-// "-Djute.maxbuffer=4096".
+// "-Djute.maxbuffer=4096". These override the defaults. A lone server also takes its port and
+// its directory from them. For several servers, to set those is an error.
+//
+// A [Proxy] cuts one client off, or drops the reply to one of its writes.
 //
 // A method that cannot do its work within 30 s fails the test, or panics if the Ensemble
 // came from [Start]. All methods are safe for concurrent use.
@@ -18,6 +21,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -31,6 +35,8 @@ const (
 	maxServers = 254
 )
 
+var errClosed = errors.New("the ensemble is closed")
+
 // An Ensemble is one standalone server, or several that replicate.
 type Ensemble struct {
 	// Servers are in the order of their ids, which start at 1.
@@ -39,6 +45,10 @@ type Ensemble struct {
 	dir   string
 	links links
 	fail  func(error)
+
+	mu      sync.Mutex
+	closed  bool
+	proxies []*Proxy
 }
 
 // NewServer starts a standalone server that ends with the test.
@@ -110,8 +120,14 @@ func serves(r *replica.Replica) bool {
 	return serving
 }
 
-// Close stops the servers for good, frees their ports and deletes their data.
+// Close stops the servers and the proxies for good, frees their ports and deletes their data.
 func (e *Ensemble) Close() error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.closed = true
+	for _, p := range e.proxies {
+		p.close()
+	}
 	var errs []error
 	for _, s := range e.Servers {
 		errs = append(errs, s.close())
@@ -131,9 +147,14 @@ func (e *Ensemble) Addr() string {
 // Client returns a client with a session of its own, which ends with the test.
 func (e *Ensemble) Client(t testing.TB) *client.Client {
 	t.Helper()
+	return connectForTest(t, e.Addr())
+}
+
+func connectForTest(t testing.TB, addr string) *client.Client {
+	t.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), waitTimeout)
 	defer cancel()
-	c, err := client.Connect(ctx, e.Addr(), client.Options{})
+	c, err := client.Connect(ctx, addr, client.Options{})
 	if err != nil {
 		t.Fatalf("zooidtest: %v", err)
 	}

@@ -24,8 +24,11 @@ type portListener struct {
 	end   sync.Once
 }
 
-func openPort() (*port, error) {
-	socket, err := net.Listen("tcp", "127.0.0.1:0")
+// anyPort lets the system choose a free port on the loopback interface.
+const anyPort = "127.0.0.1:0"
+
+func openPort(address string) (*port, error) {
+	socket, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, err
 	}

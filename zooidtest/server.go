@@ -20,7 +20,7 @@ import (
 	"github.com/zooid/zooid/internal/storage/vfs/memfs"
 )
 
-// settings is the base zoo.cfg of every server. The tick is short so that sessions expire
+// settings holds the defaults of every server. The tick is short so that sessions expire
 // promptly. initLimit and syncLimit are many ticks long so that a busy machine does not
 // break the quorum.
 const settings = `tickTime=50
@@ -33,7 +33,6 @@ maxClientCnxns=0
 forceSync=no
 preAllocSize=64
 extendedTypesEnabled=true
-admin.enableServer=false
 4lw.commands.whitelist=*
 `
 
@@ -50,11 +49,8 @@ type Server struct {
 
 	mu     sync.Mutex
 	closed bool
-	// end stops the server and waits for it. It is nil while the server is stopped.
-	end func() error
-	// inEventLoop runs a function in the server's event loop, where it may use the Replica.
-	// It is nil while the server is stopped.
-	inEventLoop func(func(*replica.Replica))
+	// running is nil while the server is stopped.
+	running *server.Running
 }
 
 // newDisk keeps the data in memory on Windows, which cannot rename or remove an open file.
@@ -88,7 +84,7 @@ func (s *Server) Rejoin() { s.ensemble.links.set(s, false) }
 
 func (s *Server) openPorts(member bool) error {
 	for len(s.ports) == 0 || member && len(s.ports) < 3 {
-		p, err := openPort()
+		p, err := openPort(anyPort)
 		if err != nil {
 			return err
 		}
@@ -108,71 +104,84 @@ func (s *Server) portAt(address string) *port {
 
 func (s *Server) configure(extra []string) error {
 	dir := filepath.Join(s.ensemble.dir, strconv.Itoa(s.id))
-	s.sources = config.Sources{File: filepath.Join(dir, "zoo.cfg"), Defines: []string{
-		"znode.container.checkIntervalMs=50", "znode.container.maxPerMinute=10000000",
-	}}
-	lines := []string{settings + "dataDir=" + filepath.ToSlash(dir), "clientPortAddress=127.0.0.1", fmt.Sprint("clientPort=", s.ports[0].number())}
+	lines, switches := config.SplitSwitches(extra)
+	s.sources = config.Sources{
+		File: filepath.Join(dir, "zoo.cfg"), DefinesFrom: "zooidtest",
+		Defines: append([]string{"znode.container.checkIntervalMs=50", "znode.container.maxPerMinute=10000000"}, switches...),
+		Guest:   &config.Guest{Defaults: settings},
+	}
+	data := config.EscapeValue(dir)
+	chosen := []string{"dataDir=" + data, "clientPortAddress=127.0.0.1", fmt.Sprint("clientPort=", s.ports[0].number())}
 	if members := s.ensemble.Servers; len(members) > 1 {
 		for _, m := range members {
-			lines = append(lines, fmt.Sprintf("server.%d=%s:%d;%s", m.id, m.ports[1].addr(), m.ports[2].number(), m.Addr()))
+			chosen = append(chosen, fmt.Sprintf("server.%d=%s:%d;%s", m.id, m.ports[1].addr(), m.ports[2].number(), m.Addr()))
+		}
+		if key := config.Contradiction(append(chosen, "dataLogDir="+data, "peerType=participant"), lines); key != "" {
+			return fmt.Errorf("%s cannot be set for several servers, because zooidtest chooses it for each; remove it", key)
 		}
 	}
-	for _, line := range extra {
-		if define, ok := strings.CutPrefix(line, "-D"); ok {
-			s.sources.Defines = append(s.sources.Defines, define)
-		} else {
-			lines = append(lines, line)
-		}
-	}
-	return errors.Join(os.Mkdir(dir, 0o700),
+	err := errors.Join(os.Mkdir(dir, 0o700),
 		os.WriteFile(filepath.Join(dir, "myid"), fmt.Appendln(nil, s.id), 0o600),
-		os.WriteFile(s.sources.File, []byte(strings.Join(lines, "\n")), 0o600))
+		os.WriteFile(s.sources.File, []byte(strings.Join(append(chosen, lines...), "\n")), 0o600))
+	if err != nil || len(s.ensemble.Servers) > 1 {
+		return err
+	}
+	return s.moveClientPort()
+}
+
+// moveClientPort moves the client port of a lone server to the address that the caller's settings
+// give it, if they do, so that Addr is where the server listens.
+func (s *Server) moveClientPort() error {
+	cfg, err := s.load()
+	if err != nil || cfg.ClientAddr == s.Addr() {
+		return err
+	}
+	s.ports[0].close()
+	p, err := openPort(cfg.ClientAddr)
+	if err != nil {
+		return fmt.Errorf("cannot open the address that clientPort and clientPortAddress give: %w", err)
+	}
+	s.ports[0] = p
+	return nil
+}
+
+func (s *Server) load() (*config.Config, error) {
+	report, err := config.Load(s.sources)
+	if err != nil {
+		return nil, err
+	}
+	return report.Config, report.Ineffective()
 }
 
 func (s *Server) start() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
-		return errors.New("the ensemble is closed")
-	} else if s.end != nil {
+		return errClosed
+	} else if s.running != nil {
 		return nil
 	}
 	// Load the configuration at every start, because a reconfig rewrites it.
-	report, err := config.Load(s.sources)
+	cfg, err := s.load()
 	if err != nil {
 		return err
 	}
-	for _, setting := range report.Settings {
-		if setting.Treatment == config.Ignored {
-			return fmt.Errorf("%s: %s", setting.Key, setting.Reason)
-		}
+	if len(s.ensemble.Servers) == 1 {
+		// The settings may give a host name or port 0, and the port is already bound.
+		cfg.ClientAddr = s.Addr()
 	}
-	started, ended := make(chan struct{}), make(chan error, 1)
-	host := server.Host{Listen: s.listen, Dial: s.dial, FS: s.disk, Started: func(turn func(func(*replica.Replica))) {
-		s.inEventLoop = turn
-		close(started)
-	}}
-	ctx, cancel := context.WithCancel(context.Background())
-	go func() { ended <- host.Run(ctx, report.Config, s.log) }()
-	s.end = func() error {
-		cancel()
-		return <-ended
-	}
-	select {
-	case <-started:
-		return nil
-	case err := <-ended:
-		cancel()
-		s.end, s.inEventLoop = nil, nil
+	host := server.Host{Listen: s.listen, Dial: s.dial, FS: s.disk, BindLimit: waitTimeout}
+	if s.running, err = host.Start(context.Background(), cfg, s.log); err != nil {
 		return fmt.Errorf("server %d: %w", s.id, err)
 	}
+	return nil
 }
 
 func (s *Server) stop() (err error) {
-	if s.end != nil {
-		err = s.end()
+	if s.running != nil {
+		err = s.running.Stop()
 	}
-	s.end, s.inEventLoop = nil, nil
+	s.running = nil
 	return err
 }
 
@@ -192,15 +201,18 @@ func (s *Server) close() error {
 func (s *Server) ask(question func(*replica.Replica) bool) (yes bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.inEventLoop != nil {
-		s.inEventLoop(func(r *replica.Replica) { yes = question(r) })
+	if s.running != nil {
+		s.running.Turn(func(r *replica.Replica) { yes = question(r) })
 	}
 	return yes
 }
 
 func (s *Server) listen(network, address string) (net.Listener, error) {
-	if p := s.portAt(address); p != nil {
-		return p.listen(), nil
+	// Compare only the numbers, because one wildcard address has several spellings.
+	for _, p := range s.ports {
+		if strings.HasSuffix(address, fmt.Sprint(":", p.number())) {
+			return p.listen(), nil
+		}
 	}
 	return net.Listen(network, address)
 }

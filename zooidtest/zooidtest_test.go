@@ -137,7 +137,7 @@ func TestCloseLeavesNothing(t *testing.T) {
 	before := runtime.NumGoroutine()
 	e, err := zooidtest.Start(3)
 	check(t, err)
-	c := connect(t, e.Addr())
+	c := connect(t, e.NewProxy().Addr())
 	create(t, c, "/a")
 	check(t, c.Close())
 	e.Leader().Stop()

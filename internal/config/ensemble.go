@@ -140,6 +140,10 @@ func (l *loader) readMyID(path string, required bool) bool {
 	}
 	text, err := readText(path)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		if l.guestID != 0 {
+			l.setID(l.guestID, l.fileOrigin)
+			return true
+		}
 		if required {
 			l.fail(l.origin("dataDir"), "myid is missing from this directory; write the N of this server's server.N line to %s", path)
 		}
@@ -154,14 +158,22 @@ func (l *loader) readMyID(path string, required bool) bool {
 		l.fail(Origin{path, 1}, "this is no server id; write only the N of this server's server.N line")
 		return false
 	}
+	if l.guestID != 0 && id != l.guestID {
+		l.fail(Origin{path, 1}, "this directory belongs to server %d, not to server %d; correct the id or the directory", id, l.guestID)
+		return false
+	}
+	l.setID(id, Origin{path, 1})
+	return true
+}
+
+func (l *loader) setID(id int64, origin Origin) {
+	l.Config.ID = id
 	// The top byte of a session id is the low byte of the server id. With extended types, an
 	// ephemeralOwner whose top byte is 0xff denotes a TTL node. So the ephemeral nodes of server
 	// 255's sessions would look like TTL nodes.
 	if l.Config.ExtendedTypes && id > 254 {
-		l.fail(Origin{path, 1}, "id %d cannot be used with extendedTypesEnabled; choose one up to 254", id)
+		l.fail(origin, "id %d cannot be used with extendedTypesEnabled; choose one up to 254", id)
 	}
-	l.Config.ID = id
-	return true
 }
 
 // adoptSecureAddr uses the TLS client address in this server's own server.N line, if the line has one.

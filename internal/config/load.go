@@ -11,8 +11,8 @@ import (
 // every -D switch, and the switches in Defines override every environment variable except
 // _JAVA_OPTIONS.
 type Sources struct {
-	// File is the path of zoo.cfg. If it is empty, Load configures a development server:
-	// LocalSettings, client port 2181, and the data directory zooid-data.
+	// File is the path of zoo.cfg. If it is empty and Guest is nil, Load configures a development
+	// server: LocalSettings, client port 2181, and the data directory zooid-data.
 	File string
 	// Defines are the -D arguments, each as key=value.
 	Defines []string
@@ -20,6 +20,8 @@ type Sources struct {
 	DefinesFrom string
 	// Getenv reads an environment variable. If Getenv is nil, the environment is taken to be empty.
 	Getenv func(name string) string
+	// Guest is set for a server that runs inside another program, and is otherwise nil.
+	Guest *Guest
 }
 
 // LocalSettings is the part of zoo.cfg that all local development servers have in common.
@@ -50,6 +52,8 @@ type loader struct {
 	dynamicFile       string
 	memberLines       map[int64]memberLine
 	groups, weights   map[int64]locatedNumber
+	// guestID is Guest.ID, or 0.
+	guestID int64
 }
 
 func newLoader(file string) *loader {
@@ -78,11 +82,12 @@ func Load(src Sources) (*Report, error) {
 }
 
 func (l *loader) load(src Sources) {
-	if src.File == "" {
+	if src.Guest != nil {
+		l.fileOrigin.Source, l.guestID = cmp.Or(src.File, src.DefinesFrom), src.Guest.ID
+		l.addDefaults(src.Guest.Defaults, Origin{Source: src.DefinesFrom})
+	} else if src.File == "" {
 		l.fileOrigin.Source = "local defaults"
-		for _, p := range parseProperties(LocalSettings + "clientPort=2181\ndataDir=zooid-data") {
-			l.put(Setting{Key: p.key, value: p.value, Origin: l.fileOrigin})
-		}
+		l.addDefaults(LocalSettings+"clientPort=2181\ndataDir=zooid-data", l.fileOrigin)
 	}
 	getenv := src.Getenv
 	if getenv == nil {
@@ -106,10 +111,26 @@ func (l *loader) load(src Sources) {
 			l.addFromFile(s)
 		}
 	}
+	if src.Guest != nil {
+		for _, s := range l.parseSettings(src.DefinesFrom, strings.Join(src.Guest.Lines, "\n")) {
+			l.addFromFile(s)
+		}
+	}
 	l.applyFrom(0)
 	l.readDynamicFile()
 	l.finalize()
-	l.warnOfScriptSwitches(src.File)
+	if src.Guest != nil {
+		l.confine()
+	} else {
+		l.warnOfScriptSwitches(src.File)
+	}
+}
+
+// addDefaults adds lines of zoo.cfg that every other source overrides. It must be called first.
+func (l *loader) addDefaults(text string, origin Origin) {
+	for _, p := range parseProperties(text) {
+		l.put(Setting{Key: p.key, value: p.value, Origin: origin})
+	}
 }
 
 // readFile returns a file's settings in order, duplicates included.
@@ -118,9 +139,12 @@ func (l *loader) readFile(path string) ([]Setting, error) {
 	if err != nil {
 		return nil, err
 	}
-	var settings []Setting
+	return l.parseSettings(path, text), nil
+}
+
+func (l *loader) parseSettings(source, text string) (settings []Setting) {
 	for _, p := range parseProperties(text) {
-		s := Setting{Key: trim(p.key), value: trim(p.value), Origin: Origin{path, p.line}}
+		s := Setting{Key: trim(p.key), value: trim(p.value), Origin: Origin{source, p.line}}
 		if p.badEscape {
 			l.fail(s.Origin, `\u must be followed by four hex digits; write a backslash as \\`)
 			continue
@@ -130,7 +154,7 @@ func (l *loader) readFile(path string) ([]Setting, error) {
 		}
 		settings = append(settings, s)
 	}
-	return settings, nil
+	return settings
 }
 
 func (l *loader) addFromFile(s Setting) {

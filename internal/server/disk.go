@@ -25,6 +25,8 @@ type disk struct {
 	ordered, background chan diskJob
 	// stop shuts down both job queues, and reports whether their jobs finished within stopLimit.
 	stop func() bool
+	// idle is closed when, after stop, the last job has finished.
+	idle chan struct{}
 	// jobs counts the jobs that have been started from the queue `ordered`, apart from those marked
 	// untimed. Pacer watches this count to detect writes to the log.
 	jobs atomic.Int64
@@ -41,7 +43,7 @@ type disk struct {
 // had to wait for a file descriptor, which is not the disk's fault. The callback `waits` returns
 // the total number of such waits so far.
 func newDisk(turn func(func()), slow time.Duration, waits func() int64, log *slog.Logger) *disk {
-	d := &disk{ordered: make(chan diskJob, 1), background: make(chan diskJob, 1)}
+	d := &disk{ordered: make(chan diskJob, 1), background: make(chan diskJob, 1), idle: make(chan struct{})}
 	var lanes sync.WaitGroup
 	runOrdered := func() {
 		for job := range d.ordered {
@@ -81,13 +83,12 @@ func newDisk(turn func(func()), slow time.Duration, waits func() int64, log *slo
 	d.stop = sync.OnceValue(func() bool {
 		close(d.ordered)
 		close(d.background)
-		idle := make(chan struct{})
 		go func() {
 			lanes.Wait()
-			close(idle)
+			close(d.idle)
 		}()
 		select {
-		case <-idle:
+		case <-d.idle:
 			return true
 		case <-time.After(stopLimit):
 			return false

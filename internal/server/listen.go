@@ -77,7 +77,8 @@ func (s *server) bindings(self quorum.Member) []binding {
 var errPeerPortTaken = errors.New("a port of this server's line is in use")
 
 // awaitPorts binds the client and peer ports. While a peer port is in use it keeps retrying, and
-// holds no port between the attempts. It returns nil, nil if ctx is cancelled first.
+// holds no port between the attempts. It returns nil, nil if ctx is cancelled first. On a Host with a
+// BindLimit, it returns the last attempt's error when either that limit or ctx ends.
 func (s *server) awaitPorts(ctx context.Context) (*ports, error) {
 	for warned := false; ; warned = true {
 		p, err := s.bind()
@@ -92,7 +93,11 @@ func (s *server) awaitPorts(ctx context.Context) (*ports, error) {
 		if !warned {
 			s.log.Warn("cannot start yet, and will keep trying; is another server running?", "error", err)
 		}
-		if !pace.Sleep(ctx, retryBind) {
+		waited := pace.Sleep(ctx, retryBind)
+		if limit := s.host.BindLimit; limit > 0 && (!waited || s.now() >= limit) {
+			return nil, err
+		}
+		if !waited {
 			return nil, nil
 		}
 	}

@@ -50,6 +50,9 @@ func (s *server) checkOwnAddresses() error {
 func (s *server) bindOne(b binding) (net.Listener, error) {
 	listener, err := s.host.Listen("tcp", b.addr)
 	s.ownAddresses.note(b.use, err)
+	if err == nil && b.use <= forSecureClients {
+		s.clientAddrs[b.use].Store(listener.Addr().(*net.TCPAddr))
+	}
 	return listener, err
 }
 

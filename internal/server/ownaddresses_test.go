@@ -70,11 +70,13 @@ func (l *lab) start(id int, absent, settings string) *labServer {
 			}
 			return nil, syscall.ECONNREFUSED
 		},
-		Started: func(turn func(func(*replica.Replica))) { s.turn.Store(turn) },
 	}
 	ended := make(chan error, 1)
 	go func() {
-		ended <- host.Run(l.t.Context(), report.Config, slog.New(slog.NewTextHandler(l.t.Output(), nil)))
+		srv := host.newServer(report.Config)
+		ended <- srv.run(l.t.Context(), slog.New(slog.NewTextHandler(l.t.Output(), nil)), func() {
+			s.turn.Store((&Running{server: srv}).Turn)
+		})
 	}()
 	l.t.Cleanup(func() { l.must(<-ended) })
 	return s

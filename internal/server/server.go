@@ -66,8 +66,10 @@ type server struct {
 	admission
 	monitoring
 	ownAddresses ownAddresses
-	encryption   *encryption
-	auth         conn.Auth
+	// clientAddrs holds the address that each of the two client ports last had.
+	clientAddrs [forSecureClients + 1]atomic.Pointer[net.TCPAddr]
+	encryption  *encryption
+	auth        conn.Auth
 
 	// loop makes the replica single-threaded, and so serves as its event loop. No goroutine is
 	// dedicated to the replica: whichever goroutine has input locks this mutex and calls the
@@ -94,6 +96,8 @@ type server struct {
 	network peer.Network
 	disk    *disk
 	files   *retryingFS
+	// diskStuck is set if the server has stopped without waiting for a disk job.
+	diskStuck bool
 	// failed receives the error that ends the server.
 	failed chan error
 	// newSelf holds this server's entry in the newest membership, until the goroutine that
@@ -105,34 +109,39 @@ type server struct {
 	clients sync.WaitGroup
 }
 
-// A Host gives a server its network and its file system. Tests and zooidtest supply their own.
+// A Host gives a server its network and its file system. zooidtest supplies its own.
 type Host struct {
 	// Listen opens each of the server's ports.
 	Listen func(network, address string) (net.Listener, error)
 	// Dial connects to a peer.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
-	// Started is called once the data is loaded and the ports are open. Its argument, `turn`, runs
-	// a function in the replica's event loop, or does nothing after the server has stopped.
-	Started func(turn func(func(*replica.Replica)))
 	// FS holds the data directory.
 	FS vfs.FS
 	// LogLinesLost returns how many lines the server's text log has dropped. It may be nil.
 	LogLinesLost func() int64
+	// BindLimit is how long the start waits for a peer port that is in use. 0 means for ever.
+	BindLimit time.Duration
 }
+
+// OS returns the Host that uses the operating system's network and files.
+func OS() Host { return Host{Listen: net.Listen, Dial: new(net.Dialer).DialContext, FS: vfs.OS()} }
 
 // Run runs one server until ctx is cancelled, which is not an error, or until its disk fails. It
 // calls the callback `listening` once the data is loaded and the ports accept connections,
 // whether or not there is a quorum yet.
 func Run(ctx context.Context, cfg *config.Config, log *slog.Logger, logLinesLost func() int64, listening func()) error {
-	return Host{
-		Listen: net.Listen, Dial: new(net.Dialer).DialContext, FS: vfs.OS(), LogLinesLost: logLinesLost,
-		Started: func(func(func(*replica.Replica))) { listening() },
-	}.Run(ctx, cfg, log)
+	h := OS()
+	h.LogLinesLost = logLinesLost
+	return h.newServer(cfg).run(ctx, log, listening)
 }
 
-// Run runs one server on h's network and file system, until ctx is cancelled or the disk fails.
-func (h Host) Run(ctx context.Context, cfg *config.Config, log *slog.Logger) error {
-	s := &server{cfg: cfg, host: h, started: time.Now(), failed: make(chan error, 1), newSelf: make(chan quorum.Member, 1)}
+func (h Host) newServer(cfg *config.Config) *server {
+	return &server{cfg: cfg, host: h, started: time.Now(), failed: make(chan error, 1), newSelf: make(chan quorum.Member, 1)}
+}
+
+// run is the whole life of a server, as described at Run.
+func (s *server) run(ctx context.Context, log *slog.Logger, listening func()) error {
+	h, cfg := s.host, s.cfg
 	log = s.events.Tap(log)
 	s.log, s.refusals.log, s.heavyWork = log, log, newGate()
 	s.network = peer.Network{Turn: s.turn, Connect: s.dialPeer, DialLimit: cfg.CnxTimeout, Refused: s.refused}
@@ -195,7 +204,7 @@ func (h Host) Run(ctx context.Context, cfg *config.Config, log *slog.Logger) err
 	tasks.Go(func() { s.signalLongTurns(running) })
 	s.accept(running, ports, &tasks)
 	s.serveHTTP(running, &tasks)
-	h.Started(func(f func(*replica.Replica)) { s.turn(func() { f(s.replica) }) })
+	listening()
 
 	select {
 	case err = <-s.failed:
@@ -296,7 +305,15 @@ func (s *server) close() error {
 	s.loop.Unlock()
 	s.network.Wait()
 	if !s.disk.stop() {
-		// A disk job is still using the tree and the files, so they cannot be closed.
+		// A disk job is still using the tree and the files, so they cannot be closed yet. The
+		// directory stays locked until then, which keeps a new server away from that job's writes.
+		s.diskStuck = true
+		go func() {
+			<-s.disk.idle
+			if err := s.replica.Close(); err != nil {
+				s.log.Error("cannot close the data directory", "error", err)
+			}
+		}()
 		return nil
 	}
 	return s.replica.Close()

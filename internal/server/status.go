@@ -31,5 +31,8 @@ func (s *server) ready() error {
 // fail makes Run stop the server and return err. It must be called in the event loop.
 func (s *server) fail(err error) {
 	s.stats.Failures++
-	s.failed <- err
+	select {
+	case s.failed <- err:
+	default: // An earlier failure is already stopping the server, and the event loop must not block.
+	}
 }

@@ -26,10 +26,10 @@ func (m *Monitor) ready() error {
 	return replica.Waiting("this server is draining; a restart or zooid drain --cancel ends that")
 }
 
-// checkReady returns nil if the server is ready for clients. The caller may stop another server
-// once this one reports ready, so the answer must be current. checkReady therefore measures the
+// CheckReady returns nil if the server is ready for clients. The caller may stop another server
+// once this one reports ready, so the answer must be current. CheckReady therefore measures the
 // free disk space afresh.
-func (m *Monitor) checkReady() error {
+func (m *Monitor) CheckReady() error {
 	free, unknown := m.FreeSpace()
 	err := errEnded
 	m.Turn(func() {
@@ -40,7 +40,7 @@ func (m *Monitor) checkReady() error {
 }
 
 func (m *Monitor) serveReady(w http.ResponseWriter, _ *http.Request) {
-	if err := m.checkReady(); err != nil {
+	if err := m.CheckReady(); err != nil {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		return
 	}

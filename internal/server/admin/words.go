@@ -61,7 +61,7 @@ func (m *Monitor) reply(word string, rest io.Reader) []byte {
 	}
 	switch word {
 	case readyWord:
-		return readyAnswer(m.checkReady())
+		return readyAnswer(m.CheckReady())
 	case "ruok":
 		return []byte("imok")
 	case "envi":

@@ -5,6 +5,7 @@ package pages
 import (
 	"fmt"
 	"os"
+	"sync/atomic"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -13,6 +14,13 @@ import (
 // minMapped is the smallest allocation, in bytes, that uses mmap. Smaller ones
 // come from the Go heap.
 const minMapped = 64 << 10
+
+// mapped counts bytes for the whole process, as the mappings belong to the whole process.
+var mapped atomic.Int64
+
+// Mapped returns how many bytes Alloc has mapped and Free has not released. No garbage collector
+// frees them, so tests use it to find leaks.
+func Mapped() int64 { return mapped.Load() }
 
 // Alloc returns n zero values. Like make, it ends the process if the system
 // has no memory.
@@ -25,6 +33,7 @@ func Alloc[T any](n int) []T {
 	if err != nil {
 		panic(fmt.Sprintf("pages: out of memory: mapping %d bytes: %v", size, err))
 	}
+	mapped.Add(int64(size))
 	advise(unsafe.Slice((*byte)(p), size))
 	return unsafe.Slice((*T)(p), n)
 }
@@ -35,6 +44,7 @@ func Free[T any](s []T) {
 	if size < minMapped {
 		return
 	}
+	mapped.Add(-int64(size))
 	// munmap may have to split a memory region, which fails at the kernel's limit
 	// on regions. Discard still releases the memory, so only address space leaks.
 	if unix.MunmapPtr(unsafe.Pointer(&s[0]), size) != nil {
