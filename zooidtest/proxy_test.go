@@ -82,7 +82,7 @@ func TestDropReplyWaitsForAWriteThatTakesEffect(t *testing.T) {
 }
 
 func TestDropReplySparesPingsAndLeases(t *testing.T) {
-	e, ctx := zooidtest.NewServer(t, "maxSessionTimeout=3000"), t.Context()
+	e, ctx := zooidtest.NewServer(t, "maxSessionTimeout=6000"), t.Context()
 	p := e.NewProxy()
 	c, witness := p.Client(t), e.Client(t)
 	dropped := p.DropReply("/")
