@@ -62,7 +62,7 @@ func Open(ctx context.Context, admins, path string, after int64, opts Options) (
 		if err != nil {
 			return nil, fmt.Errorf("%w: %w", client.ErrBadArguments, err)
 		}
-		admin.Digest = opts.Digest
+		admin.Digest, admin.NoFlags = opts.Digest, true
 		given = append(given, admin)
 	}
 	ensemble, err := remote.Discover(ctx, given)

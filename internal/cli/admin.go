@@ -62,6 +62,9 @@ func (a *adminPorts) givenBesideSASL(opts client.Options) (all []remote.Admin, e
 	}
 	for address := range strings.SplitSeq(addresses, ",") {
 		admin, err := find(address, opts.TLS)
+		if errors.Is(err, remote.ErrCredentialsInAddress) {
+			err = fmt.Errorf("%w; use --digest-file or ZOOID_DIGEST", err)
+		}
 		if err != nil {
 			return nil, exitError{exitConfig, err}
 		}

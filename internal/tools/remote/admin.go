@@ -46,6 +46,19 @@ type Admin struct {
 	// ClientPort is set if URL is only a guess. Credentials are then sent only after
 	// the server at URL has reported this port as its client port.
 	ClientPort string
+	// NoFlags keeps advice about flags out of errors, for a caller that is not one of zooid's commands.
+	NoFlags bool
+}
+
+// ErrCredentialsInAddress is the error of At for a URL that has a user or a password.
+var ErrCredentialsInAddress = errors.New("the AdminServer's address cannot hold credentials")
+
+// withFlagAdvice adds to err which flags may help, if the caller has flags.
+func (a Admin) withFlagAdvice(err error, advice string) error {
+	if a.NoFlags {
+		return err
+	}
+	return fmt.Errorf("%w; %s", err, advice)
 }
 
 // At returns the AdminServer at host, host:port or a URL.
@@ -67,7 +80,7 @@ func At(address string, secure *tls.Config) (Admin, error) {
 	case err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" || u.RawQuery != "":
 		return Admin{}, errors.New("the AdminServer's address must be host:port, or a URL such as http://host:8080/commands")
 	case u.User != nil:
-		return Admin{}, errors.New("the AdminServer's address cannot hold credentials; use --digest-file or ZOOID_DIGEST")
+		return Admin{}, ErrCredentialsInAddress
 	case u.Scheme == "http" && secure != nil:
 		return Admin{}, errors.New("TLS is asked for, and the AdminServer's address starts with http://; write https://")
 	}
@@ -119,7 +132,8 @@ func (a Admin) do(ctx context.Context, r request) (*http.Response, error) {
 	if err != nil && r.method == http.MethodPost && sent.Load() {
 		err = failure{client.ErrOutcomeUnknown, fmt.Errorf("%s did not answer, so the change may or may not take effect: %w", a.URL, err)}
 	} else if err != nil && ctx.Err() == nil {
-		err = failure{client.ErrConnectionLost, fmt.Errorf("cannot reach the AdminServer at %s: %w; name it with --admin", a.URL, err)}
+		err = fmt.Errorf("cannot reach the AdminServer at %s: %w", a.URL, err)
+		err = failure{client.ErrConnectionLost, a.withFlagAdvice(err, "name it with --admin")}
 	}
 	return resp, err
 }
@@ -182,8 +196,8 @@ func (a Admin) authorization() string {
 	return "ip"
 }
 
-func denied(err error) error {
-	return failure{client.ErrNoAuth, fmt.Errorf("%w; log in with --digest-file, ZOOID_DIGEST or --tls-cert", err)}
+func (a Admin) denied(err error) error {
+	return failure{client.ErrNoAuth, a.withFlagAdvice(err, "log in with --digest-file, ZOOID_DIGEST or --tls-cert")}
 }
 
 // Snapshot returns a response whose body is a snapshot file.
@@ -200,7 +214,7 @@ func (a Admin) Snapshot(ctx context.Context) (*http.Response, error) {
 	err = fmt.Errorf("%s gave no snapshot: %s", a.URL, reason)
 	switch resp.StatusCode {
 	case http.StatusUnauthorized, http.StatusForbidden:
-		err = denied(err)
+		err = a.denied(err)
 	case http.StatusOK, http.StatusNotFound:
 		err = fmt.Errorf("%w; it must be the AdminServer of zooid, or of Apache 3.9 or later. With an older one, use zooid restore on its data directory", err)
 	}

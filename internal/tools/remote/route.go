@@ -77,17 +77,18 @@ func (a Admin) open(ctx context.Context, r route) (*http.Response, error) {
 	answer := answerOf(resp)
 	switch {
 	case own:
-		return nil, refusal(resp.StatusCode, answer.Error)
+		return nil, a.refusal(resp.StatusCode, answer.Error)
 	case answer.Command != "" || answer.Error != "":
 		return nil, failure{ErrUnsupported, fmt.Errorf("%s is Apache ZooKeeper or an older zooid, which cannot do this", a.URL)}
 	}
-	return nil, failure{ErrUnsupported, fmt.Errorf("%s answers %q, and not as zooid's admin port does; check --admin, and --tls", a.URL, resp.Status)}
+	err = fmt.Errorf("%s answers %q, and not as zooid's admin port does", a.URL, resp.Status)
+	return nil, failure{ErrUnsupported, a.withFlagAdvice(err, "check --admin, and --tls")}
 }
 
-func refusal(status int, reason string) error {
+func (a Admin) refusal(status int, reason string) error {
 	err := errors.New(reason)
 	if status == http.StatusUnauthorized || status == http.StatusForbidden {
-		return denied(err)
+		return a.denied(err)
 	}
 	return failure{map[int]error{
 		http.StatusBadRequest:         client.ErrBadArguments,
