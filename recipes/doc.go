@@ -6,8 +6,8 @@
 //
 // A call keeps retrying through lost connections and expired sessions until its context ends
 // or the client is closed. The context limits only the call: a [Hold], [Member], [Cache],
-// [Config] or [Watcher] lasts until the caller releases, leaves or closes it. Nodes that a failed call
-// created are removed, in the background if the client is disconnected.
+// [Config] or [Watcher] lasts until the caller releases, leaves or closes it. Nodes that
+// a failed call created are removed, in the background if the client is disconnected.
 //
 // A recipe that is made from the Client of a [client.Session] works in that session alone. Once
 // the session has expired, its calls fail with client.ErrSessionExpired.

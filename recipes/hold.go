@@ -43,8 +43,8 @@ func (h *Hold) Token() int64 { return h.token }
 
 // Guard returns an operation that makes a client.Multi fail unless this hold is still held when
 // the servers apply the transaction. Put it first: a client.MultiError with the Index 0 then
-// means that the hold is gone. The operation can be used many times, and by any client that may
-// read the holder's node.
+// means that the hold is gone. The operation can be used many times, and by any client that has
+// the same chroot and may read the holder's node.
 //
 // Guard fails with ErrLost if the hold has ended. Only its first call makes requests.
 func (h *Hold) Guard(ctx context.Context) (client.Op, error) {
@@ -126,11 +126,14 @@ func (h *Hold) lose(why error) { h.end(fmt.Errorf("%w: %w", ErrLost, why)) }
 func (h *Hold) watchNode() {
 	for h.ctx.Err() == nil {
 		err := retry(h.ctx, func() error {
-			_, _, events, err := h.ticket.c.GetAndWatch(h.ctx, h.ticket.path())
+			_, stat, events, err := h.ticket.c.GetAndWatch(h.ctx, h.ticket.path())
 			if err != nil {
 				return err
 			}
 			defer events.Close()
+			if stat.Czxid != h.token {
+				return fmt.Errorf("%q was deleted and created again: %w", h.ticket.path(), client.ErrNoNode)
+			}
 			return await(h.ctx, events)
 		})
 		if err != nil {

@@ -51,6 +51,8 @@ func guardFailsOnACopy(s *scene) {
 		harness.Must(c.Multi(s.ctx, client.DeleteOp(node, client.AnyVersion), client.DeleteOp(s.path, client.AnyVersion),
 			client.CreateOp(s.path, nil), client.CreateOp(node, nil, client.Ephemeral())))
 		s.want(errOf(c.Multi(s.ctx, guard)), client.ErrBadVersion)
+		harness.Eventually(s, "the end of the hold", func() bool { return hold.Context().Err() != nil })
+		s.want(context.Cause(hold.Context()), recipes.ErrLost)
 		harness.Check(s, hold.Release(s.ctx))
 		s.want(errOf(c.Multi(s.ctx, guard)), client.ErrNoNode)
 		s.want(errOf(hold.Guard(s.ctx)), recipes.ErrLost)
