@@ -41,7 +41,7 @@ type Options struct {
 	Digest []Credentials
 	// SASL, unless nil, is the user to authenticate as with SASL DIGEST-MD5.
 	SASL *Credentials
-	// SASLMechanism, unless nil, authenticates in place of SASL, such as with Kerberos.
+	// SASLMechanism, unless nil, is another kind of login, such as Kerberos. SASL must then be nil.
 	SASLMechanism SASLMechanism
 	// TLS, unless nil, encrypts the connections. If its ServerName is empty, each server's
 	// certificate is checked against that server's host in the connect string.
@@ -124,6 +124,9 @@ func Connect(ctx context.Context, servers string, opts Options) (*Client, error)
 	if opts.SessionTimeout < time.Millisecond || opts.SessionTimeout > 24*24*time.Hour {
 		return nil, fmt.Errorf("%w: SessionTimeout must be from 1 ms to 24 days", ErrBadArguments)
 	}
+	if opts.SASL != nil && opts.SASLMechanism != nil {
+		return nil, fmt.Errorf("%w: a connection has one SASL login; set Options.SASL or Options.SASLMechanism, and not both", ErrBadArguments)
+	}
 	c := &Client{engine: &engine{
 		opts: opts, sendable: make(chan struct{}, 1), finished: make(chan struct{}, 1), leased: make(chan struct{}, 1),
 		watches: map[string]*pathWatches{}, statuses: map[chan Status]int64{}, leases: map[*lease]struct{}{},
@@ -152,16 +155,17 @@ const closeTimeout = 2 * time.Second
 // Close ends the session, after the calls made so far. If Close fails, the session and its
 // ephemeral nodes remain until the session expires. Callbacks may still run after Close has
 // returned.
+//
+// On a Session, Close does nothing, and fails with ErrBadArguments.
 func (c *Client) Close() error {
+	if c.only != 0 {
+		return fmt.Errorf("%w: a Session needs no Close; close the Client that it came from", ErrBadArguments)
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 	defer cancel()
 	k := newCall(wire.OpCloseSession, "")
 	k.ctx, k.done = ctx, make(chan struct{})
 	c.mu.Lock()
-	if c.outlived() {
-		c.mu.Unlock()
-		return nil
-	}
 	if c.closing {
 		c.mu.Unlock()
 		c.running.Wait()

@@ -207,7 +207,9 @@ func (c *Client) handshake(conn *connection) error {
 	if err = cmp.Or(err, r.Err()); err != nil {
 		return err
 	}
-	if granted.Timeout <= 0 {
+	// A server that cannot resume sessions may grant a new one instead. The old one is then lost,
+	// and its calls and leases must not carry over.
+	if granted.Timeout <= 0 || hello.Session != 0 && granted.Session != hello.Session {
 		return ErrSessionExpired
 	}
 	c.mu.Lock()

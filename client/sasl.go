@@ -26,12 +26,10 @@ func digestMD5(login *Credentials) SASLMechanism {
 // loginBySASL runs the mechanism of the Options on conn, if they have one.
 func (c *Client) loginBySASL(ctx context.Context, conn *connection) error {
 	mechanism := c.opts.SASLMechanism
-	switch {
-	case c.opts.SASL != nil && mechanism != nil:
-		return fmt.Errorf("%w: a connection has one SASL login; set Options.SASL or Options.SASLMechanism, and not both", ErrAuthFailed)
-	case c.opts.SASL != nil:
+	if c.opts.SASL != nil {
 		mechanism = digestMD5(c.opts.SASL)
-	case mechanism == nil:
+	}
+	if mechanism == nil {
 		return nil
 	}
 	host, _, _ := net.SplitHostPort(conn.server)

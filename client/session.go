@@ -8,8 +8,8 @@ import "context"
 // still fail with ErrOutcomeUnknown.
 //
 // A Session shares the connection, the identities and the order of calls with the Client that
-// it came from, and need not be closed. Its method Close closes that Client, unless the session
-// has expired.
+// it came from, and need not be closed. Its method Close is refused, because the session is
+// also that of the Client's other users.
 type Session struct {
 	// Client is the Session in the form that package recipes takes. It is tied to the session too.
 	*Client

@@ -103,8 +103,11 @@ func (c *Client) DeleteTree(ctx context.Context, path string) (nodes int, err er
 }
 
 // DeleteTreeFunc is like DeleteTree, but reports its progress: it calls `deleted` in the caller's
-// goroutine, once for each node that it has deleted.
+// goroutine, once for each node that it has deleted. The callback may be nil.
 func (c *Client) DeleteTreeFunc(ctx context.Context, path string, deleted func()) error {
+	if deleted == nil {
+		deleted = func() {}
+	}
 	if path == "/" {
 		return &callError{wire.OpDelete, path, fmt.Errorf("%w: the root cannot be deleted", ErrBadArguments)}
 	}
@@ -147,7 +150,8 @@ func (c *Client) deleteInSteps(ctx context.Context, paths []string, deleted func
 		for _, k := range c.doEach(ctx, batch, func(path string) *call { return c.writeCall(DeleteOp(path, AnyVersion)) }) {
 			if k.err == nil {
 				deleted()
-			} else if err == nil && !errors.Is(k.err, ErrNoNode) {
+			} else if err == nil && !errors.Is(k.err, ErrNoNode) || errors.Is(k.err, ErrOutcomeUnknown) {
+				// A refusal must not hide a delete that may yet take effect.
 				err = k.err
 			}
 		}

@@ -102,6 +102,8 @@ func oneSession(s *scene) {
 	s.ok(err)
 	s.create("/data")
 	s.ok(third(session.Create(s.ctx, "/mine", nil, client.Ephemeral())))
+	// Otherwise a server that lags would make the node seem to have expired already.
+	s.ok(s.c.Settle(s.ctx))
 	tied, lasting := s.opened(session.WatchNode(s.ctx, "/none")), s.opened(c.WatchNode(s.ctx, "/none"))
 	statuses := session.WatchStatus()
 	g.close()
@@ -128,7 +130,7 @@ func oneSession(s *scene) {
 		_, err = statuses.Next(s.ctx)
 	}
 	s.is(err, client.ErrSessionExpired)
-	s.ok(session.Close())
+	s.is(session.Close(), client.ErrBadArguments)
 	s.ok(later.Settle(s.ctx))
 	_, stat, err := later.Get(s.ctx, "/data")
 	s.ok(err)
