@@ -156,6 +156,10 @@ func testSeveralAddresses(t *testing.T, kinds []cluster.Kind) {
 				spare = 2
 			}
 			lines[fmt.Sprint("server.", peer.ID)] = fmt.Sprintf("%s:%d|%s", peer.SpareAddr(spare), peer.SparePort(spare+1), peerPorts(peer))
+			// Apache picks one of a peer's addresses by pinging its host, and may keep dialling the dead port.
+			if peer != s && s.Kind() == cluster.Apache {
+				lines[fmt.Sprint("server.", peer.ID)] = peerPorts(peer)
+			}
 		}
 		harness.Check(t, s.Configure(lines))
 	}

@@ -105,14 +105,21 @@ func TestAStoppedReaderHoldsUpNoWrite(t *testing.T) {
 	_, s := start(t, cluster.Zooid.Times(1), nil)
 	c := login(t, s)
 	c.OK(create("/a", ""))
+	const writes, size = 256, 512 << 10 // far more than the sockets hold
+	memoryAfter := func(writes int) int64 {
+		for range writes {
+			c.OK(setData("/a", strings.Repeat("x", size)))
+		}
+		return harness.Must(s.Memory())
+	}
+	// The first writes bring the heap to its working size, which the race detector multiplies.
+	before := memoryAfter(writes / 2)
 	stopped := harness.Must(net.Dial("tcp", s.SpareAddr(0)))
 	defer stopped.Close()
 	fmt.Fprintf(stopped, "GET /commands/zooid/txns HTTP/1.1\r\nHost: zooid\r\nAuthorization: digest %s\r\n\r\n", super)
-	const writes, size = 256, 512 << 10 // far more than the sockets hold
-	for range writes {
-		c.OK(setData("/a", strings.Repeat("x", size)))
-	}
-	if memory := harness.Must(s.Memory()); memory > writes*size {
-		t.Errorf("the server holds %d MiB", memory>>20)
+	grown := memoryAfter(writes) - before
+	t.Logf("the server has grown by %d MiB", grown>>20)
+	if grown > writes*size*3/4 {
+		t.Error("the server keeps the txns that the reader has not taken")
 	}
 }

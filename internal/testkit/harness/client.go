@@ -49,6 +49,13 @@ func AwaitSession(t testing.TB, s *cluster.Server, timeout time.Duration) *Clien
 	t.Helper()
 	var conn *rawclient.Conn
 	Eventually(t, s.String()+" grants a session", func() bool {
+		// Apache neither answers nor closes a connection that it accepts while it is starting. A
+		// four-letter word gives up on such a connection soon enough to try again.
+		if s.Kind() == cluster.Apache {
+			if _, err := s.Status(); err != nil {
+				return false
+			}
+		}
 		conn, _ = rawclient.Dial(s.Addr(), rawclient.NewSession(timeout))
 		return conn != nil
 	})
