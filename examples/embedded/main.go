@@ -5,7 +5,7 @@
 //	go run ./examples/embedded -id 2
 //	go run ./examples/embedded -id 3
 //
-// One of them prints that it leads. Stop or kill that one, and another takes over.
+// One of them prints that it leads. Once all have joined, stop or kill that one, and another takes over.
 package main
 
 import (

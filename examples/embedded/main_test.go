@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -32,6 +33,7 @@ func TestAnotherProcessLeadsAfterTheLeaderIsKilled(t *testing.T) {
 	type term struct{ id, token int64 }
 	dir, port := t.TempDir(), cluster.ReservePorts(t)[0]
 	terms, processes := make(chan term), map[int64]*exec.Cmd{}
+	joined := make(chan struct{}, 3)
 	for id := int64(1); id <= 3; id++ {
 		cmd := exec.CommandContext(t.Context(), harness.Must(os.Executable()), "-id", fmt.Sprint(id), "-dir", dir, "-port", fmt.Sprint(port))
 		cmd.Stderr = t.Output()
@@ -42,6 +44,9 @@ func TestAnotherProcessLeadsAfterTheLeaderIsKilled(t *testing.T) {
 		var reader sync.WaitGroup
 		reader.Go(func() {
 			for lines.Scan() {
+				if strings.HasSuffix(lines.Text(), "has joined") {
+					joined <- struct{}{}
+				}
 				var won term
 				if _, err := fmt.Sscanf(lines.Text(), "process %d leads with token %d", &won.id, &won.token); err == nil {
 					select {
@@ -63,6 +68,14 @@ func TestAnotherProcessLeadsAfterTheLeaderIsKilled(t *testing.T) {
 		return won
 	}
 
+	// A member that has never had the data cannot help to replace the leader.
+	for range processes {
+		select {
+		case <-joined:
+		case <-time.After(time.Minute):
+			t.Fatal("not every process has joined")
+		}
+	}
 	first := next()
 	harness.Check(t, processes[first.id].Process.Kill())
 	second := next()
