@@ -63,7 +63,8 @@ func appendResult(b []byte, req *request, x *txn.Txn, stats []wire.Stat) []byte 
 	return wire.AppendMultiEnd(b)
 }
 
-// isLoggedAsMulti reports whether op is no multi, but succeeds with a txn of that type.
+// isLoggedAsMulti reports whether a request with this opcode is logged as a multi txn, although
+// the client did not send a multi. Apache's log has no txn type for these operations.
 func isLoggedAsMulti(op wire.Op) bool {
 	return op == wire.OpSync || op == wire.OpCheck || op.IsKeeperWrite()
 }

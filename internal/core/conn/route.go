@@ -15,6 +15,7 @@ func (c *Conn) route(req *request) {
 		wire.OpAuth, wire.OpSASL:
 		return
 	case wire.OpMultiRead:
+		// This server answers it from the tree, once its entries have been checked below.
 	case wire.OpCreate, wire.OpCreate2, wire.OpCreateContainer, wire.OpCreateTTL, wire.OpDelete,
 		wire.OpSetData, wire.OpSetACL, wire.OpMulti, wire.OpReconfig:
 		req.route = byTxn
@@ -25,6 +26,7 @@ func (c *Conn) route(req *request) {
 	default:
 		switch {
 		case servesKeeper && req.op.IsKeeperList():
+			// Like a multiRead, it is checked below and answered from the tree.
 		case servesKeeper && isLoggedAsMulti(req.op):
 			req.route = byTxn
 		default:
@@ -39,6 +41,7 @@ func (c *Conn) route(req *request) {
 		req.route, req.code = decided, wire.MarshallingError
 	case !req.route.needsLeader():
 	case c.local && c.hello.ReadOnly:
+		// A read-only server refuses every write as such, whatever its last leader could serve.
 		c.routeLocal(req)
 	case dialect == wire.Keeper && !c.hub.leaderServesKeeper.Load():
 		req.route, req.code = decided, wire.Unimplemented

@@ -18,6 +18,7 @@ func (p *Preparer) keeperWrite(w *wire.Write, ids []wire.Identity) txn.Change {
 	}
 	switch w.Op {
 	case wire.OpCreateIfNotExists:
+		// Treat it as a plain create in a multi, where the mode decides the type of the txn.
 		create := *w
 		create.Op = wire.OpCreate
 		create.Op = multiCreateOp(&create)
@@ -55,8 +56,9 @@ func tolerate(c txn.Change, path []byte, codes ...wire.Code) txn.Change {
 
 func noChange(path []byte) txn.Change { return txn.Change{Type: wire.OpCheck, Path: path, Version: -1} }
 
-// keeperRequest returns the txn for one of Keeper's writes, or a check, that is a whole request. That is a
-// multi, because Apache can log neither a check nor several deletes in any other way.
+// keeperRequest prepares a check, or one of Keeper's writes, that a client has sent outside a multi.
+// It is logged as a multi txn, because that is the only txn in which Apache accepts a check or
+// several deletes.
 func (p *Preparer) keeperRequest(w *wire.Write, ids []wire.Identity, sessionState wire.Code) []byte {
 	c := p.write(w, ids, sessionState)
 	if c.Type == wire.OpError {
@@ -66,7 +68,8 @@ func (p *Preparer) keeperRequest(w *wire.Write, ids []wire.Identity, sessionStat
 	return p.finish(true)
 }
 
-// touchesDiscovery reports whether a write names one of the nodes that each server makes up for itself.
+// touchesDiscovery reports whether a write names one of the nodes below /keeper that describe the server.
+// Each server builds those nodes in its own memory, so no txn may change them.
 func (p *Preparer) touchesDiscovery(w *wire.Write) bool {
 	return p.opts.Keeper && wire.IsDiscoveryPath(w.Path, func() bool { return p.get([]byte(wire.KeeperPath)).exists })
 }

@@ -74,9 +74,10 @@ func (r *Replica) publish(path string, data []byte) {
 		}
 		change.Type, change.Version = wire.OpSetData, t.Meta(n).Version+1
 	}
-	// The zxid is that of the next txn, so that a client which has seen the present one gets the event
-	// when it restores a watch. The times are 0, as in Keeper, by which a client can tell these nodes
-	// from any that a user has made at their paths.
+	// The change gets a zxid just above the last applied txn. So a client that restores a watch after
+	// a reconnect finds the node newer than anything it has seen, and gets the event.
+	// The node's ctime and mtime stay 0. That lets a client tell it from a node that a user has
+	// created at the same path.
 	zxid := r.history.Tree().Zxid()
 	x := txn.Txn{Header: txn.Header{Zxid: zxid + 1}, Changes: []txn.Change{change}}
 	t.Apply(&x, func(e *tree.Effect) {
